@@ -1,0 +1,73 @@
+// Making tensors. None has a history, and random ones draw from the stream that `manual_seed` sets.
+#pragma once
+
+#include <tarn/autograd/tensor.hpp>
+#include <tarn/core/random.hpp>
+
+namespace tarn {
+
+Tensor full(const Shape& shape, double value, DType dtype = float32);
+inline Tensor zeros(const Shape& shape, DType dtype = float32) { return full(shape, 0, dtype); }
+inline Tensor ones(const Shape& shape, DType dtype = float32) { return full(shape, 1, dtype); }
+/// 0, 1, ..., count - 1.
+Tensor arange(Index count, DType dtype = int64);
+/// Uniform in [0, 1).
+Tensor rand(const Shape& shape, DType dtype = float32);
+/// Normal with mean 0 and variance 1.
+Tensor randn(const Shape& shape, DType dtype = float32);
+/// Uniform among the integers in [low, high), as int64.
+Tensor randint(Index low, Index high, const Shape& shape);
+
+/// A copy of `values` in row-major order. The dtype is T's; integer types that tarn lacks become int64.
+template <class T>
+Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
+  check(shape.numel("from_vector") == std::ssize(values), "from_vector: ", values.size(), " values do not fill shape ", shape);
+  using Stored = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
+  const Array array = Array::empty(shape, dtype_of<T>);
+  std::copy(values.begin(), values.end(), array.mutable_data<Stored>());
+  return Tensor(array);
+}
+
+namespace detail {
+
+template <class T>
+using List = std::initializer_list<T>;
+
+template <class T, class Item>
+void flatten(const Item& item, int depth, Shape& shape, std::vector<T>& values) {
+  if constexpr (std::is_same_v<Item, T>) {
+    values.push_back(item);
+  } else {
+    if (shape.size() == depth) shape.push_back(std::ssize(item));
+    check(shape[depth] == std::ssize(item), "tensor: lists at depth ", depth, " must have one length, got ", shape[depth], " and ", item.size());
+    for (const auto& inner : item) flatten(inner, depth + 1, shape, values);
+  }
+}
+
+template <class T, class Nested>
+Tensor from_nested(const Nested& nested) {
+  Shape shape;
+  std::vector<T> values;
+  flatten(nested, 0, shape, values);
+  return from_vector(values, shape);
+}
+
+template <class T>
+concept Number = std::is_arithmetic_v<T>;
+
+}  // namespace detail
+
+/// A tensor from a number or nested lists of up to four levels, as in `tensor({{1.0F, 2.0F}, {3.0F, 4.0F}})`.
+/// The dtype is that of the numbers.
+template <detail::Number T>
+Tensor tensor(T value) { return detail::from_nested<T>(value); }
+template <detail::Number T>
+Tensor tensor(detail::List<T> values) { return detail::from_nested<T>(values); }
+template <detail::Number T>
+Tensor tensor(detail::List<detail::List<T>> values) { return detail::from_nested<T>(values); }
+template <detail::Number T>
+Tensor tensor(detail::List<detail::List<detail::List<T>>> values) { return detail::from_nested<T>(values); }
+template <detail::Number T>
+Tensor tensor(detail::List<detail::List<detail::List<detail::List<T>>>> values) { return detail::from_nested<T>(values); }
+
+}  // namespace tarn

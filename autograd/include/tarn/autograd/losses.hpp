@@ -1,0 +1,22 @@
+#pragma once
+
+#include <tarn/autograd/tensor.hpp>
+
+namespace tarn {
+
+/// What becomes of the losses of single elements.
+enum class Reduction { mean, sum, none };
+
+struct ClassLossOptions {
+  Tensor weight{};            ///< One for each class. The mean is then over the targets' weights.
+  Index ignore_index = -100;  ///< Targets with this value add no loss, and do not count for the mean.
+  Reduction reduction = Reduction::mean;
+  double label_smoothing = 0;  ///< The share of each target that is spread over all classes.
+};
+
+/// Minus the log-probability of each target. Scores are (C), (N, C) or (N, C, ...), and the targets int64 or uint8 in
+/// [0, C), with that shape less the C. `cross_entropy` takes logits, and `nll_loss` log-probabilities.
+Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const ClassLossOptions& options = {});
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const ClassLossOptions& options = {});
+
+}  // namespace tarn

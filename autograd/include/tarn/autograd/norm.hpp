@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tarn/autograd/tensor.hpp>
+
+namespace tarn {
+
+struct BatchNormOptions {
+  bool training = false;  ///< Use the batch's own moments, and blend them into the running ones if there are any.
+  double momentum = 0.1;
+  double eps = 1e-5;
+  bool relu = false;  ///< Apply ReLU in the same pass.
+};
+
+/// Normalises each channel of (N, C, ...). The other tensors have shape (C); the running ones are needed only when not
+/// training, and the weight and bias never.
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight = {},
+                  const Tensor& bias = {}, const BatchNormOptions& options = {});
+
+}  // namespace tarn

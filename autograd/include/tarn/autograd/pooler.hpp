@@ -1,0 +1,108 @@
+// Pooling with checked arguments. The functions of pooling.hpp and the layers are thin names over this.
+#pragma once
+
+#include <tarn/autograd/tensor.hpp>
+#include <tarn/core/pooling.hpp>
+
+namespace tarn {
+
+// Options are in PyTorch's order, with tarn's own after them. An unset stride is the kernel size.
+
+struct MaxPoolOptions {
+  Size stride{};
+  Padding padding = 0;
+  Size dilation = 1;
+  bool ceil_mode = false;  ///< Round the output size up, and so keep a last window that overhangs.
+};
+
+struct AvgPoolOptions {
+  Size stride{};
+  Padding padding = 0;
+  bool ceil_mode = false;
+  bool count_include_pad = true;            ///< Count taps in the padding for the divisor.
+  std::optional<Index> divisor_override{};  ///< Divide by this instead. Not 0.
+  Size dilation = 1;
+};
+
+struct LPPoolOptions {
+  Size stride{};
+  bool ceil_mode = false;
+  Padding padding = 0;
+  Size dilation = 1;
+  bool absolute = false;        ///< Use |x| for odd p too, which gives the true norm.
+  bool rescale_partial = true;  ///< Scale up the sum of a window that ceil mode cut short, as PyTorch does.
+};
+
+struct FractionalMaxPoolOptions {
+  Size output_size{};  ///< Exactly one of this and `output_ratio`.
+  Ratio output_ratio{};
+  Tensor random_samples{};  ///< (N, C, axes) in [0, 1), with columns (W, H) or (D, H, W). Drawn anew if undefined.
+  Sequence sequence = Sequence::pseudorandom;
+  bool overlap = true;              ///< If false, each region runs up to the next one's start.
+  bool share_channels = false;      ///< One sample for all channels.
+  bool deterministic_eval = false;  ///< For a layer in eval mode, all samples are 0.5.
+};
+
+struct MaxUnpoolOptions {
+  Size stride{};
+  Padding padding = 0;
+  Shape output_size{};  ///< The spatial sizes or the whole shape. Any size that holds every index will do.
+  Size dilation = 1;
+};
+
+/// Maxima, and their int64 row-major positions in each plane of the input.
+struct ValuesAndIndices {
+  Tensor values, indices;
+};
+
+/// A window rule and a reducer. Input is (N, C, spatial...) or (C, spatial...), with any strides, and the result keeps
+/// its layout. Each factory throws if its arguments could fit no input, and every error starts with `op`.
+class Pooler {
+ public:
+  static Pooler max(std::string op, int rank, const Size& kernel, const MaxPoolOptions& options);
+  static Pooler avg(std::string op, int rank, const Size& kernel, const AvgPoolOptions& options);
+  static Pooler lp(std::string op, int rank, double p, const Size& kernel, const LPPoolOptions& options);
+  static Pooler adaptive_max(std::string op, int rank, const Size& output_size);
+  static Pooler adaptive_avg(std::string op, int rank, const Size& output_size);
+  static Pooler fractional_max(std::string op, int rank, const Size& kernel, const FractionalMaxPoolOptions& options);
+
+  /// `training` matters only to `deterministic_eval`.
+  Tensor operator()(const Tensor& x, bool training = true) const { return run(x, false, training).values; }
+  /// For the max reducers.
+  ValuesAndIndices with_indices(const Tensor& x, bool training = true) const { return run(x, true, training); }
+
+  /// The shape of the result, from the geometry alone. Throws if the windows do not fit.
+  Shape output_shape(const Shape& input) const { return rule_.on(input).result_shape(); }
+  /// The name and the arguments.
+  std::string describe() const;
+
+ private:
+  enum class Reducer { max, fractional_max, avg, lp };
+
+  Pooler(core::WindowRule rule, Reducer reducer) : rule_(std::move(rule)), reducer_(reducer) {}
+  ValuesAndIndices run(const Tensor& x, bool wants_indices, bool training) const;
+  Array samples(const Array& x, bool training) const;
+
+  core::WindowRule rule_;
+  Reducer reducer_;
+  core::Divisor divisor_{};
+  core::Power power_{};
+  FractionalMaxPoolOptions fractional_{};
+};
+
+/// The inverse of max pooling: zeros, but for each value at its index.
+class Unpooler {
+ public:
+  Unpooler(std::string op, int rank, const Size& kernel, const MaxUnpoolOptions& options);
+
+  /// `output_size`, if it is given, replaces that of the options.
+  Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const;
+  Shape output_shape(const Shape& input) const { return rule_.unpooled_shape(input, output_size_); }
+  const core::WindowRule& rule() const { return rule_; }
+
+ private:
+  core::WindowRule rule_;
+  Shape output_size_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace tarn {
+
+/// While one exists, it times the ops of this thread. Printing it gives a table, slowest op first.
+class Profile {
+ public:
+  struct Cost {
+    std::int64_t calls = 0;
+    double seconds = 0;
+  };
+  struct Row {
+    Cost forward, backward;
+  };
+
+  Profile();
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile();
+
+  /// By op. An op that another op calls counts as part of its caller.
+  const std::map<std::string, Row, std::less<>>& rows() const { return rows_; }
+
+ private:
+  friend class OpTimer;
+  std::map<std::string, Row, std::less<>> rows_;
+  Profile* outer_;
+};
+
+std::ostream& operator<<(std::ostream& out, const Profile& profile);
+
+/// Adds its lifetime to the thread's Profile, if there is one. An op declares one before it starts its work; the tape
+/// times backward functions by itself.
+class OpTimer {
+ public:
+  enum class Pass { forward, backward };
+
+  explicit OpTimer(std::string_view name, Pass pass = Pass::forward);
+  OpTimer(const OpTimer&) = delete;
+  OpTimer& operator=(const OpTimer&) = delete;
+  ~OpTimer();
+
+ private:
+  Profile* profile_;
+  Profile::Cost* cost_ = nullptr;
+  std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace tarn

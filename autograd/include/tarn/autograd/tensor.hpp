@@ -1,0 +1,157 @@
+#pragma once
+
+#include <tarn/core/array.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace tarn {
+
+struct Node;
+class Operand;
+
+/// The axes of a reduction: one, a list such as `{2, 3}`, or all if none is given.
+struct Axes {
+  Axes() = default;
+  Axes(Index axis) : list{axis} {}
+  Axes(std::initializer_list<Index> axes) : list(axes) {}
+  Axes(const Shape& axes) : list(axes) {}
+
+  Shape list;
+};
+
+struct BackwardOptions {
+  bool retain_graph = false;  ///< Keep what the ops saved, so that backward can run again.
+};
+
+/// An array and its place on the tape. Copies share both; `clone` copies the data.
+/// Anything but `defined` throws on an undefined tensor.
+class Tensor {
+ public:
+  /// An undefined tensor, which stands for "none".
+  Tensor() = default;
+  /// A tensor with no history.
+  explicit Tensor(Array value);
+
+  bool defined() const { return state_ != nullptr; }
+  /// Whether both are copies of one tensor.
+  bool is(const Tensor& other) const { return state_ == other.state_; }
+  const Array& array() const { return state().value; }
+  const Shape& shape() const { return array().shape(); }
+  const Shape& strides() const { return array().strides(); }
+  DType dtype() const { return array().dtype(); }
+  int dim() const { return array().rank(); }
+  Index numel() const { return array().numel(); }
+  /// The size of one axis; a negative axis counts from the end.
+  Index size(Index axis) const { return array().size(axis); }
+  bool is_contiguous() const { return array().has_layout(Layout::planar); }
+  bool is_channels_last() const { return array().has_layout(Layout::channels_last); }
+
+  /// The only element, converted to T. Throws if there are more or fewer.
+  template <class T>
+  T item() const {
+    check(numel() == 1, "item: needs a tensor of one element, got shape ", shape());
+    return to_vector<T>()[0];
+  }
+  /// The elements in row-major order, converted to T.
+  template <class T>
+  std::vector<T> to_vector() const {
+    using Stored = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
+    const Array values = array().to(dtype_of<T>).contiguous();
+    return std::vector<T>(values.data<Stored>(), values.data<Stored>() + values.numel());
+  }
+
+  // The tape.
+
+  bool requires_grad() const { return node() != nullptr; }
+  /// Makes a floating tensor with no history collect its gradient, or stop doing so.
+  Tensor requires_grad_(bool on = true) const;
+  /// Makes the result of an op collect its gradient too.
+  void retain_grad() const;
+  /// The sum of the gradients since `zero_grad`. It is undefined if there were none.
+  Tensor grad() const;
+  void zero_grad() const;
+  /// Adds this tensor's derivative, weighted by `seed`, to the gradient of each tensor that collects one. Without a
+  /// seed, it must have one element. If it throws, no gradient has changed.
+  void backward(const Tensor& seed = {}, const BackwardOptions& options = {}) const;
+  /// The same data with no history.
+  Tensor detach() const { return Tensor(array()); }
+  /// This tensor's node on the tape, or null.
+  const std::shared_ptr<Node>& node() const { return state().node; }
+
+  // Views, which share the data. Array describes each.
+
+  Tensor reshape(const Shape& shape) const;
+  /// Merges the axes from `first` to `last`, both included.
+  Tensor flatten(Index first = 0, Index last = -1) const;
+  /// Removes an axis if its size is 1, or all such axes.
+  Tensor squeeze(std::optional<Index> axis = {}) const;
+  /// Inserts an axis of size 1.
+  Tensor unsqueeze(Index axis) const;
+  Tensor permute(const Shape& axes) const;
+  Tensor transpose(Index first, Index second) const;
+  Tensor slice(Index axis, Index start, Index stop, Index step = 1) const;
+  Tensor expand(const Shape& shape) const;
+
+  // Copies, made only if need be, except by `clone`.
+
+  Tensor contiguous() const;
+  /// The same shape and values, with axis 1 innermost in memory.
+  Tensor channels_last() const;
+  Tensor to(DType dtype) const;
+  Tensor clone() const;
+
+  // Reductions. With `keepdim` the reduced axes stay, with size 1.
+
+  Tensor sum(const Axes& axes = {}, bool keepdim = false) const;
+  Tensor mean(const Axes& axes = {}, bool keepdim = false) const;
+  /// The int64 position of the first maximum along an axis, or among all elements in row-major order.
+  Tensor argmax(std::optional<Index> axis = {}, bool keepdim = false) const;
+
+  // Changes in place, which all copies and views see. They are not recorded, so they throw if either side requires a
+  // gradient, unless under NoGrad.
+
+  /// Overwrites the elements with a number or a tensor, broadcast and converted.
+  const Tensor& copy_(const Operand& source) const;
+  const Tensor& operator+=(const Operand& other) const;
+  const Tensor& operator-=(const Operand& other) const;
+  const Tensor& operator*=(const Operand& other) const;
+  const Tensor& operator/=(const Operand& other) const;
+  /// Makes this tensor, which must have no history, and all its copies stand for other data of the same shape.
+  void set_data(const Array& value) const;
+
+ private:
+  struct State {
+    Array value;
+    std::shared_ptr<Node> node;
+  };
+  State& state() const {
+    check(defined(), "tensor: it is undefined, as a gradient is before backward and after zero_grad");
+    return *state_;
+  }
+  friend struct Node;
+
+  std::shared_ptr<State> state_;
+};
+
+/// A tensor or a plain number, as one side of an elementwise op.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) : tensor_(tensor) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T number) : tensor_(Array::empty({}, std::is_floating_point_v<T> ? float64 : dtype_of<T>)), is_number_(true) {
+    core::dispatch(tensor_.dtype(), [&]<class Stored>() { *tensor_.array().mutable_data<Stored>() = static_cast<Stored>(number); });
+  }
+
+  /// The tensor. As in PyTorch, a number does not widen a partner of its own kind, and makes integers float32.
+  Tensor beside(const Operand& partner) const;
+
+ private:
+  Tensor tensor_;
+  bool is_number_ = false;
+};
+
+/// Prints the values as NumPy does.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+}  // namespace tarn

@@ -1,0 +1,89 @@
+#include <tarn/autograd/activations.hpp>
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/losses.hpp>
+#include <tarn/autograd/math.hpp>
+
+#include "op.hpp"
+
+namespace tarn {
+namespace {
+
+// Checked class targets, as the weight that each loss puts on each log-probability.
+class Targets {
+ public:
+  Targets(std::string_view op, const Tensor& scores, const Tensor& targets, const ClassLossOptions& options)
+      : ignored_(options.ignore_index), smoothing_(options.label_smoothing) {
+    core::check_floating(op, scores.dtype());
+    const int axis = scores.dim() > 1 ? 1 : 0;
+    check(scores.dim() > 0 && targets.shape() == scores.shape().without(axis), op, ": scores ", scores.shape(), " and targets ",
+          targets.shape(), " do not match; scores (N, C, ...) need targets (N, ...)");
+    check(targets.dtype() == int64 || targets.dtype() == uint8, op, ": targets must be int64 class numbers, got ", targets.dtype());
+    check(smoothing_ >= 0 && smoothing_ <= 1, op, ": label_smoothing must lie in [0, 1], got ", smoothing_);
+    classes_ = scores.size(axis);
+    pixels_ = scores.shape().sub(axis + 1, scores.dim()).numel();
+    if (options.weight.defined()) check_vector(op, scores, "class weight", options.weight.to(scores.dtype()), classes_);
+    weights_ = (options.weight.defined() ? options.weight : ones({classes_})).to_vector<double>();
+    labels_ = targets.to_vector<Index>();
+    for (const Index& label : labels_) {
+      if (label == ignored_) continue;
+      check(label >= 0 && label < classes_, op, ": label ", label, " at position ", &label - labels_.data(), " is outside the ", classes_, " classes; labels count from 0");
+      total_weight += weights_.data()[label];
+    }
+  }
+
+  // Calls body(target's position, score's position, weight) for each pair that has a weight.
+  template <class Body>
+  void each(Body body) const {
+    for (Index i = 0; i < std::ssize(labels_); ++i) {
+      const Index label = labels_.data()[i];
+      if (label == ignored_) continue;
+      const Index first = i / pixels_ * classes_ * pixels_ + i % pixels_;
+      body(i, first + label * pixels_, (1 - smoothing_) * weights_.data()[label]);
+      for (Index c = 0; c < classes_ && smoothing_ > 0; ++c) {
+        body(i, first + c * pixels_, smoothing_ / static_cast<double>(classes_) * weights_.data()[c]);
+      }
+    }
+  }
+
+  double total_weight = 0;
+
+ private:
+  Index ignored_, classes_, pixels_;
+  double smoothing_;
+  std::vector<double> weights_;
+  std::vector<Index> labels_;
+};
+
+// to[a] -= weight * from[b] over all weighted pairs. The gradient is the same sum, from targets to scores.
+Tensor weigh(const Targets& targets, const Tensor& from, const Shape& shape, bool to_scores) {
+  const Array source = from.array().contiguous();
+  const Array result = Array::full(shape, 0, from.dtype());
+  core::dispatch_floating(from.dtype(), [&]<class T>() {
+    targets.each([=, in = source.data<T>(), out = result.mutable_data<T>()](Index target, Index score, double weight) {
+      out[to_scores ? score : target] -= static_cast<T>(weight) * in[to_scores ? target : score];
+    });
+  });
+  return Tensor(result);
+}
+
+Tensor class_loss(const Targets& targets, const Tensor& scores, const Shape& shape, Reduction reduction) {
+  Tensor losses = record("nll_loss", {scores}, weigh(targets, scores, shape, false), {},
+                         [targets, whole = scores.shape()](const Tensor& grad) { return Grads{weigh(targets, grad, whole, true)}; });
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::sum ? losses.sum() : losses.sum() / targets.total_weight;
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const ClassLossOptions& options) {
+  const OpTimer timer("cross_entropy");
+  const Targets checked("cross_entropy", logits, targets, options);
+  return class_loss(checked, log_softmax(logits, logits.dim() > 1 ? 1 : 0), targets.shape(), options.reduction);
+}
+
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const ClassLossOptions& options) {
+  const OpTimer timer("nll_loss");
+  return class_loss({"nll_loss", log_probabilities, targets, options}, log_probabilities, targets.shape(), options.reduction);
+}
+
+}  // namespace tarn

@@ -1,0 +1,143 @@
+#include <tarn/autograd/pooler.hpp>
+#include <tarn/core/random.hpp>
+
+#include <cmath>
+
+#include "op.hpp"
+
+namespace tarn {
+
+using core::Divisor;
+using core::WindowRule;
+
+Pooler Pooler::max(std::string op, int rank, const Size& kernel, const MaxPoolOptions& o) {
+  return {WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::max};
+}
+
+Pooler Pooler::avg(std::string op, int rank, const Size& kernel, const AvgPoolOptions& o) {
+  check(o.divisor_override != 0, op, ": divisor_override must not be 0");
+  Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::avg);
+  pooler.divisor_.kind = o.count_include_pad ? Divisor::Kind::padded_taps : Divisor::Kind::real_taps;
+  if (o.divisor_override) pooler.divisor_ = {Divisor::Kind::fixed, static_cast<double>(*o.divisor_override)};
+  return pooler;
+}
+
+Pooler Pooler::lp(std::string op, int rank, double p, const Size& kernel, const LPPoolOptions& o) {
+  check(p != 0 && !std::isnan(p), op, ": norm_type must be a number other than 0, got ", p);
+  Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::lp);
+  pooler.power_ = {p, o.absolute};
+  if (o.rescale_partial) pooler.divisor_.kind = Divisor::Kind::padded_share;
+  return pooler;
+}
+
+Pooler Pooler::adaptive_max(std::string op, int rank, const Size& output_size) {
+  return {WindowRule::adaptive(std::move(op), rank, output_size), Reducer::max};
+}
+
+Pooler Pooler::adaptive_avg(std::string op, int rank, const Size& output_size) {
+  Pooler pooler(WindowRule::adaptive(std::move(op), rank, output_size), Reducer::avg);
+  pooler.divisor_.kind = Divisor::Kind::real_taps;
+  return pooler;
+}
+
+Pooler Pooler::fractional_max(std::string op, int rank, const Size& kernel, const FractionalMaxPoolOptions& o) {
+  check(rank > 1, op, ": needs 2 or 3 spatial axes, got ", rank);
+  Pooler pooler(WindowRule::fractional(op, rank, kernel, o.output_size, o.output_ratio), Reducer::fractional_max);
+  pooler.fractional_ = o;
+  if (!o.random_samples.defined()) return pooler;
+
+  const Array& given = o.random_samples.array();
+  check(is_floating(given.dtype()) && given.rank() == 3 && given.size(2) == rank, op,
+        ": random_samples must be floating and have shape (N, C, ", rank, "), got ", given.dtype(), " ", given.shape());
+  for (const double u : o.random_samples.to_vector<double>()) check(u >= 0 && u < 1, op, ": random_samples must lie in [0, 1), got ", u);
+  // A private copy, with its columns in the order of the axes. PyTorch's are (W, H) in 2d.
+  const Array own = Array::empty(given.shape(), given.dtype());
+  for (Index i = 0; i < rank; ++i) {
+    const Index column = rank == 2 ? 1 - i : i;
+    own.slice(2, i, i + 1).copy_from(given.slice(2, column, column + 1));
+  }
+  pooler.fractional_.random_samples = Tensor(own);
+  return pooler;
+}
+
+Array Pooler::samples(const Array& x, bool training) const {
+  const Shape shape{x.size(0), fractional_.share_channels ? 1 : x.size(1), rule_.rank()};
+  const DType dtype = x.dtype() == float64 ? float64 : float32;
+  if (!fractional_.random_samples.defined()) {
+    if (fractional_.deterministic_eval && !training) return Array::full(shape, 0.5, dtype);
+    // Drawn as float32 for any input, so that a seed gives the same samples in both precisions.
+    return core::uniform(shape, float32).to(dtype);
+  }
+  const Array& given = fractional_.random_samples.array();
+  check(given.size(0) == shape[0] && (given.size(1) == x.size(1) || given.size(1) == shape[1]), rule_.op(),
+        ": random_samples must have shape ", shape, " for input ", x.shape(), ", got ", given.shape());
+  Array result = given.slice(1, 0, shape[1]).contiguous();
+  if (result.dtype() == dtype || dtype == float64) return result.to(dtype);
+  result = result.to(float32);
+  auto* u = result.mutable_data<float>();
+  std::replace(u, u + result.numel(), 1.0F, std::nextafter(1.0F, 0.0F));  // Rounding may have reached 1.
+  return result;
+}
+
+ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training) const {
+  const std::string& op = rule_.op();
+  const OpTimer timer(op);
+  const core::Geometry geometry = rule_.on(x.shape());
+  if (!geometry.batched) {
+    const auto [values, indices] = run(x.unsqueeze(0), wants_indices, training);
+    return {values.squeeze(0), wants_indices ? indices.squeeze(0) : indices};
+  }
+  const Array& in = x.array();
+  const Layout layout = in.nearest_layout();
+  const auto winners = wants_indices ? core::Winners::int64 : needs_grad(x) ? core::Winners::for_backward : core::Winners::none;
+
+  if (reducer_ == Reducer::max || reducer_ == Reducer::fractional_max) {
+    check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
+    const core::Maxima y = reducer_ == Reducer::max ? core::max_pool(in, geometry, winners)
+        : core::fractional_max_pool(in, geometry, samples(in, training), fractional_.sequence, fractional_.overlap, winners);
+    const Tensor where(y.winners);
+    const auto backward = [=](const Tensor& grad) { return Grads{Tensor(core::max_pool_backward(grad.array(), where.array(), geometry, layout))}; };
+    return {record(op, {x}, Tensor(y.values), {where}, backward), wants_indices ? where : Tensor()};
+  }
+
+  check(!wants_indices, op, ": only max pooling has indices");
+  core::check_floating(op, x.dtype());
+  if (reducer_ == Reducer::avg) {
+    const auto backward = [=, divisor = divisor_](const Tensor& grad) { return Grads{Tensor(core::avg_pool_backward(grad.array(), geometry, divisor, layout))}; };
+    return {record(op, {x}, Tensor(core::avg_pool(in, geometry, divisor_)), {}, backward), {}};
+  }
+  const core::Maxima y = core::lp_pool(in, geometry, divisor_, power_, winners);
+  const auto backward = [=, divisor = divisor_, power = power_](const Tensor& grad) {
+    return Grads{Tensor(core::lp_pool_backward(grad.array(), in, y, geometry, divisor, power))};
+  };
+  return {record(op, {x}, Tensor(y.values), backward), {}};
+}
+
+std::string Pooler::describe() const {
+  return text(rule_.op(), '(', reducer_ == Reducer::lp ? text("norm_type=", power_.p, ", ") : "", rule_.describe(), ')');
+}
+
+Unpooler::Unpooler(std::string op, int rank, const Size& kernel, const MaxUnpoolOptions& o)
+    : rule_(WindowRule::convolution(std::move(op), rank, kernel, o.stride.is_set() ? o.stride : kernel, o.padding, o.dilation)),
+      output_size_(o.output_size) {
+  if (output_size_.empty()) return;
+  check(output_size_.size() >= rank && output_size_.size() <= rank + 2 && output_size_.sub(output_size_.size() - rank, output_size_.size()).numel(rule_.op()) > 0,
+        rule_.op(), ": output_size must be ", rank, " positive sizes or a whole shape, got ", output_size_);
+}
+
+Tensor Unpooler::operator()(const Tensor& x, const Tensor& indices, const Shape& output_size) const {
+  const std::string& op = rule_.op();
+  const OpTimer timer(op);
+  const Shape shape = rule_.unpooled_shape(x.shape(), output_size.empty() ? output_size_ : output_size);
+  check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
+  check(indices.defined(), op, ": needs the indices from max pooling, got an undefined tensor");
+  check(indices.dtype() == int64 && indices.shape() == x.shape(), op, ": indices must be int64 and have the input's shape ",
+        x.shape(), ", got ", indices.dtype(), " ", indices.shape());
+  if (x.dim() == rule_.rank() + 1) return (*this)(x.unsqueeze(0), indices.unsqueeze(0), shape.with(0, 1)).squeeze(0);
+  return record(op, {x}, Tensor(core::unpool(op, x.array(), indices.array(), shape)), {indices},
+                [indices, layout = x.array().nearest_layout()](const Tensor& grad) {
+                  return Grads{Tensor(core::unpool_backward(grad.array(), indices.array(), layout))};
+                });
+}
+
+}  // namespace tarn

@@ -1,0 +1,98 @@
+// Tensor's members that concern its gradient, and those that change it in place.
+#include <tarn/core/elementwise.hpp>
+
+#include "node.hpp"
+
+namespace tarn {
+namespace {
+
+std::shared_ptr<Node> make_leaf(const Array& value) {
+  core::check_floating("requires_grad", value.dtype());
+  auto leaf = std::make_shared<Node>("leaf", value);
+  leaf->keeps_grad = true;
+  return leaf;
+}
+
+void check_unrecorded(std::string_view op, const Tensor& target, const Tensor& source) {
+  check(!needs_grad(target) && !needs_grad(source), op, ": a change in place is not recorded, but the tensor of shape ",
+        needs_grad(target) ? target.shape() : source.shape(), " requires a gradient; use tarn::NoGrad, or write x = x + y");
+}
+
+const Tensor& update(std::string_view name, core::Binary op, const Tensor& target, const Operand& other) {
+  const Tensor operand = other.beside(target);
+  check_unrecorded(name, target, operand);
+  core::binary_in_place(op, target.array(), operand.array());
+  return target;
+}
+
+}  // namespace
+
+Tensor::Tensor(Array value) {
+  if (value.defined()) state_ = std::make_shared<State>(State{std::move(value), nullptr});
+}
+
+Tensor Tensor::requires_grad_(bool on) const {
+  if (on == requires_grad()) return *this;
+  if (!on) check(node()->is_leaf(), "requires_grad_: this tensor is the result of ", node()->name, "; use detach()");
+  state().node = on ? make_leaf(array()) : nullptr;
+  return *this;
+}
+
+void Tensor::retain_grad() const {
+  check(requires_grad(), "retain_grad: the tensor of shape ", shape(), " does not require a gradient");
+  node()->keeps_grad = true;
+}
+
+Tensor Tensor::grad() const { return requires_grad() ? node()->grad : Tensor(); }
+
+void Tensor::zero_grad() const {
+  if (requires_grad()) node()->grad = {};
+}
+
+void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const {
+  check(requires_grad(), "backward: the tensor of shape ", shape(), " has no history; no input requires a gradient, or it was computed under NoGrad");
+  check(seed.defined() || numel() == 1, "backward: a tensor of shape ", shape(), " needs a seed of that shape, or reduce it to one number");
+  if (seed.defined()) check(seed.shape() == shape(), "backward: the seed has shape ", seed.shape(), ", but the tensor ", shape());
+  const Tensor start = seed.defined() ? seed : Tensor(Array::full(shape(), 1, dtype()));
+  for (Arrival& arrival : propagate(*this, start, options.retain_graph)) {
+    Tensor& total = arrival.node->grad;
+    accumulate(total, std::exchange(arrival.grad, {}));
+    if (!Node::owns_data(total)) total = Tensor(total.array().clone());
+  }
+}
+
+const Tensor& Tensor::copy_(const Operand& source) const {
+  const Tensor values = source.beside(*this);
+  check_unrecorded("copy_", *this, values);
+  array().copy_from(values.array());
+  return *this;
+}
+
+const Tensor& Tensor::operator+=(const Operand& other) const { return update("add_", core::Binary::add, *this, other); }
+const Tensor& Tensor::operator-=(const Operand& other) const { return update("sub_", core::Binary::sub, *this, other); }
+const Tensor& Tensor::operator*=(const Operand& other) const { return update("mul_", core::Binary::mul, *this, other); }
+const Tensor& Tensor::operator/=(const Operand& other) const { return update("div_", core::Binary::div, *this, other); }
+
+void Tensor::set_data(const Array& value) const {
+  check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ", value.shape());
+  if (requires_grad()) {
+    check(node()->is_leaf(), "set_data: this tensor is the result of ", node()->name);
+    core::check_floating("set_data", value.dtype());
+    node()->dtype = value.dtype();
+    if (node()->grad.defined()) node()->grad = node()->grad.to(value.dtype());
+  }
+  array().mutable_bytes();  // To ops that saved this tensor, it has changed.
+  state().value = value;
+}
+
+Tensor Operand::beside(const Operand& partner) const {
+  if (!is_number_) return tensor_;
+  const DType own = tensor_.dtype();
+  const DType other = partner.tensor_.dtype();
+  if (is_floating(other)) return tensor_.to(other);
+  return is_floating(own) ? tensor_.to(float32) : tensor_;
+}
+
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor) { return out << (tensor.defined() ? tensor.array() : Array()); }
+
+}  // namespace tarn

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <tarn/core/shape.hpp>
+
+#include <utility>
+
+namespace tarn {
+
+/// Counters of the allocator behind all tensors and scratch space.
+struct MemoryStats {
+  Index live_bytes = 0;          ///< In use now.
+  Index peak_bytes = 0;          ///< The most that was in use since `release_cached_memory`.
+  Index cached_bytes = 0;        ///< Freed, and kept for reuse.
+  Index system_allocations = 0;  ///< Requests that the cache could not serve.
+};
+
+MemoryStats memory_stats();
+
+/// Hands cached blocks back to the system, and starts `peak_bytes` anew.
+void release_cached_memory();
+
+namespace core {
+
+/// Uninitialised memory from the caching allocator. It is aligned to 64 bytes and followed by 64 readable bytes,
+/// so a kernel may load a whole vector at the last element. Throws if the memory is not to be had.
+class Block {
+ public:
+  Block() = default;
+  Block(Index count, Index element_size);
+  Block(Block&& other) noexcept : data_(std::exchange(other.data_, nullptr)), bytes_(other.bytes_) {}
+  Block& operator=(Block&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Block();
+
+  void* data() const { return data_; }
+
+ private:
+  void* data_ = nullptr;
+  Index bytes_ = 0;
+};
+
+/// A Block of `count` values of a plain type, for scratch space.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index count) : block_(count, sizeof(T)) {}
+
+  T* data() const { return static_cast<T*>(block_.data()); }
+  T& operator[](Index i) const { return data()[i]; }
+
+ private:
+  Block block_;
+};
+
+}  // namespace core
+}  // namespace tarn

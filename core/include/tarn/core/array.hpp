@@ -1,0 +1,116 @@
+#pragma once
+
+#include <tarn/core/allocator.hpp>
+#include <tarn/core/dtype.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+namespace tarn {
+
+/// Where the channels of an (N, C, spatial...) array lie in memory: a plane each, or side by side in each pixel.
+enum class Layout { planar, channels_last };
+
+namespace core {
+
+class DerivedCache;
+
+/// The memory that an array and its views share.
+struct Storage {
+  Storage(Index count, DType dtype) : block(count, size_of(dtype)) {}
+
+  Block block;
+  std::atomic<std::uint64_t> version = 0;  ///< Goes up with each write access.
+  std::shared_ptr<DerivedCache> derived;   ///< Rearranged copies of the contents, such as packed weights.
+};
+
+}  // namespace core
+
+/// Data with no history: a strided view of shared storage. Copies share; `clone` copies.
+class Array {
+ public:
+  /// An undefined array, which stands for "none".
+  Array() = default;
+
+  /// Uninitialised, in row-major or channels-last order.
+  static Array empty(const Shape& shape, DType dtype, Layout layout = Layout::planar);
+  /// Uninitialised and without gaps, with the axes in the same order in memory as `other`'s.
+  static Array empty_like(const Array& other, DType dtype);
+  /// Filled with `value`.
+  static Array full(const Shape& shape, double value, DType dtype, Layout layout = Layout::planar);
+
+  bool defined() const { return storage_ != nullptr; }
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  /// Steps between neighbours along each axis, in elements. They are never negative.
+  const Shape& strides() const { return strides_; }
+  int rank() const { return shape_.size(); }
+  Index numel() const { return numel_; }
+  /// The size of one axis; a negative axis counts from the end.
+  Index size(Index axis) const { return shape_[core::wrap_axis("size", axis, shape_)]; }
+
+  /// The first element. Throws unless T is the dtype's type.
+  template <Element T>
+  const T* data() const {
+    check(dtype_of<T> == dtype_, "data: asked for ", dtype_of<T>, " from an array of ", dtype_);
+    return static_cast<const T*>(bytes());
+  }
+  /// The first element, for writing. It raises the version, so call it anew for each change.
+  template <Element T>
+  T* mutable_data() const {
+    data<T>();
+    return static_cast<T*>(mutable_bytes());
+  }
+  const void* bytes() const { return address(); }
+  void* mutable_bytes() const {
+    storage_->version.fetch_add(1, std::memory_order_relaxed);
+    return address();
+  }
+  const std::shared_ptr<core::Storage>& storage() const { return storage_; }
+
+  /// Whether the elements lie without gaps in the order of `layout`. Axes of size 1 may have any stride.
+  bool has_layout(Layout layout) const;
+  /// Channels-last if the channels are closer in memory than any other axis, else planar.
+  Layout nearest_layout() const;
+  /// Whether the elements lie without gaps or repeats, in any order of axes.
+  bool is_dense() const;
+  /// The axes, from the one with the longest stride to the one with the shortest.
+  Shape memory_order() const;
+
+  /// A view with the given geometry, `offset` elements further on. The caller keeps it inside the storage.
+  Array strided(const Shape& shape, const Shape& strides, Index offset = 0) const;
+  /// A view with the axes reordered.
+  Array permute(const Shape& axes) const;
+  /// A view with two axes swapped.
+  Array transpose(Index first, Index second) const;
+  /// A view of [start, stop) in steps along one axis. As in Python, bounds may be negative and are clamped.
+  Array slice(Index axis, Index start, Index stop, Index step = 1) const;
+  /// A view that repeats axes of size 1 and adds leading ones. A size of -1 keeps an axis.
+  Array expand(const Shape& shape) const;
+  /// The same elements in logical order under a new shape: a view where possible. One size may be -1.
+  Array reshape(const Shape& shape) const;
+
+  /// This array if it has the layout, else a copy that does.
+  Array in_layout(Layout layout) const;
+  Array contiguous() const { return in_layout(Layout::planar); }
+  /// This array if it has the dtype, else a converted copy.
+  Array to(DType dtype) const;
+  Array clone() const;
+  /// Overwrites the elements with `source`, broadcast and converted.
+  void copy_from(const Array& source) const;
+
+ private:
+  Array(const Shape& shape, const Shape& strides, DType dtype);
+  void* address() const { return static_cast<std::byte*>(storage_->block.data()) + offset_ * size_of(dtype_); }
+
+  std::shared_ptr<core::Storage> storage_;
+  Shape shape_, strides_;
+  Index offset_ = 0, numel_ = 0;
+  DType dtype_ = float32;
+};
+
+/// Prints the values as NumPy does, shortened when there are more than 1,000.
+std::ostream& operator<<(std::ostream& out, const Array& array);
+
+}  // namespace tarn

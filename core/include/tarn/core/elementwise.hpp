@@ -1,0 +1,36 @@
+#pragma once
+
+#include <tarn/core/array.hpp>
+
+namespace tarn::core {
+
+/// Those from `sqrt` on turn integers into float32.
+enum class Unary { neg, abs, sign, relu, sqrt, exp, log };
+
+/// `relu_grad` is the first operand, or 0 where the second is not positive.
+enum class Binary { add, sub, mul, div, relu_grad };
+
+enum class Compare { equal, unequal, less, at_most };
+
+std::string_view name_of(Unary op);
+std::string_view name_of(Binary op);
+
+/// The dtype in which `a` and `b` combine. As in PyTorch, a scalar does not widen an array of its own kind.
+DType common_dtype(const Array& a, const Array& b);
+
+/// Applies `op` to each element. The result keeps the layout.
+Array unary(Unary op, const Array& x);
+
+/// Broadcasts, promotes and applies `op`. The result has the layout of the first operand that has its shape.
+Array binary(Binary op, const Array& a, const Array& b);
+
+/// target = op(target, operand). Throws if the result would have another shape or kind of dtype.
+void binary_in_place(Binary op, const Array& target, const Array& operand);
+
+/// Broadcasts, promotes and compares. The result is bool.
+Array compare(Compare op, const Array& a, const Array& b);
+
+/// Whether |a - b| <= atol + rtol * |b| everywhere. Arrays of different shapes are not close, and nor are NaNs.
+bool allclose(const Array& a, const Array& b, double rtol, double atol);
+
+}  // namespace tarn::core

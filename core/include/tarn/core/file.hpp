@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace tarn::core {
+
+/// All bytes of a file. Throws with the path and the system's reason.
+std::string read_file(const std::filesystem::path& path);
+
+/// Takes the next bytes of a file.
+using Write = std::function<void(std::string_view)>;
+
+/// Replaces a file with what `produce` writes. The bytes go to a temporary file, which is synced and renamed, so a
+/// crash or a full disk leaves the old file whole.
+void write_file(const std::filesystem::path& path, const std::function<void(const Write&)>& produce);
+
+}  // namespace tarn::core

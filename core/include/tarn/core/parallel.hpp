@@ -1,0 +1,37 @@
+#pragma once
+
+#include <tarn/core/shape.hpp>
+
+#include <concepts>
+
+namespace tarn {
+
+/// How many threads an op may use. The default is `TARN_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores that
+/// the process's affinity and container quota allow.
+int num_threads();
+
+/// Sets `num_threads`, from 1 to 256. Results are the same bits on any number.
+void set_num_threads(int count);
+
+namespace core {
+
+/// A borrowed callable. Unlike std::function it never allocates.
+template <class... Args>
+class Callback {
+ public:
+  template <std::invocable<Args...> F>
+  Callback(const F& f) : target_(&f), call_([](const void* g, Args... args) { (*static_cast<const F*>(g))(args...); }) {}
+  void operator()(Args... args) const { call_(target_, args...); }
+
+ private:
+  const void* target_;
+  void (*call_)(const void*, Args...);
+};
+
+/// Calls `body(begin, end)` on ranges that together cover [0, count), on several threads if that pays. `cost` is
+/// roughly the number of elements that one item touches. The first exception from `body` reaches the caller.
+/// Where the ranges are cut depends on the thread count, so a result must not.
+void parallel_for(Index count, Index cost, Callback<Index, Index> body);
+
+}  // namespace core
+}  // namespace tarn

@@ -1,0 +1,73 @@
+// Pooling on arrays. Shapes are (N, C, spatial...) as the Geometry has them, with any strides, and results keep the
+// layout of the input.
+#pragma once
+
+#include <tarn/core/array.hpp>
+#include <tarn/core/windows.hpp>
+
+namespace tarn {
+
+/// How fractional pooling orders its long and short steps: by Graham's formula, or shuffled.
+enum class Sequence { pseudorandom, random };
+
+namespace core {
+
+/// What a window's sum is divided by. It is a product of one factor for each axis.
+struct Divisor {
+  enum class Kind {
+    fixed,         ///< `value`.
+    real_taps,     ///< The taps in the input.
+    padded_taps,   ///< The taps in the input or its padding.
+    padded_share,  ///< Those, over all of the kernel's taps.
+  };
+  Kind kind = Kind::fixed;
+  double value = 1;
+
+  /// The factor for window `o` of axis `a`.
+  double along(const Geometry& geometry, std::size_t a, Index o) const;
+};
+
+/// The exponent of LP pooling.
+struct Power {
+  double p;
+  bool absolute;
+
+  /// Whether x^p is negative for negative x. If not, terms are |x|^p.
+  bool keeps_sign() const;
+};
+
+/// Whether max pooling says where its maxima were: not at all, only for the backward pass, or as int64.
+enum class Winners { none, for_backward, int64 };
+
+/// Winners are row-major positions in the input's plane. Those that are only for the backward pass may be 32-bit
+/// integers kept in the cells of a float32 array.
+struct Maxima {
+  Array values, winners;
+};
+
+/// Max pooling over sliding or adaptive windows.
+Maxima max_pool(const Array& x, const Geometry& geometry, Winners winners);
+
+/// Max pooling over fractional windows. `samples` is contiguous, of shape (N, C or 1, spatial axes), floating and in
+/// [0, 1). Its columns are in the order of the axes.
+Maxima fractional_max_pool(const Array& x, const Geometry& geometry, const Array& samples, Sequence sequence,
+                           bool overlap, Winners winners);
+
+/// Adds each gradient at its winner.
+Array max_pool_backward(const Array& grad, const Array& winners, const Geometry& geometry, Layout layout);
+
+/// Each window's sum over its divisor.
+Array avg_pool(const Array& x, const Geometry& geometry, const Divisor& divisor);
+Array avg_pool_backward(const Array& grad, const Geometry& geometry, const Divisor& divisor, Layout layout);
+
+/// (sum of x^p / divisor)^(1/p). There are winners only if p is infinite.
+Maxima lp_pool(const Array& x, const Geometry& geometry, const Divisor& divisor, const Power& power, Winners winners);
+Array lp_pool_backward(const Array& grad, const Array& x, const Maxima& y, const Geometry& geometry,
+                       const Divisor& divisor, const Power& power);
+
+/// Zeros of `shape`, but y[index] = x in each plane; the last of equal indices wins. Throws for an index outside.
+Array unpool(std::string_view op, const Array& x, const Array& indices, const Shape& shape);
+Array unpool_backward(const Array& grad, const Array& indices, Layout layout);
+
+}  // namespace core
+}  // namespace tarn

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <tarn/core/array.hpp>
+
+namespace tarn {
+
+/// A position in a stream of random numbers. Number i of a stream depends only on the seed and on i (SplitMix64), so
+/// the stream is the same on any platform and thread count, and saving it takes two integers.
+struct RandomState {
+  std::uint64_t seed = 0;
+  std::uint64_t position = 0;
+
+  /// The next 64 random bits.
+  std::uint64_t next() { return mix(mix(seed) + ++position * 0x9E3779B97F4A7C15U); }
+  /// The next number in [0, bound), for bound > 0.
+  Index below(Index bound) { return static_cast<Index>(next() % static_cast<std::uint64_t>(bound)); }
+
+ private:
+  static std::uint64_t mix(std::uint64_t x) {
+    x = (x ^ (x >> 30U)) * 0xBF58476D1CE4E5B9U;
+    x = (x ^ (x >> 27U)) * 0x94D049BB133111EBU;
+    return x ^ (x >> 31U);
+  }
+};
+
+/// Restarts the process's stream, which all random ops and initialisers draw from. It starts with seed 0.
+void manual_seed(std::uint64_t seed);
+/// Saves and restores the process's stream.
+RandomState random_state();
+void set_random_state(const RandomState& state);
+
+namespace core {
+
+/// Takes `count` numbers from the process's stream, and returns the position of the first.
+RandomState reserve_random(Index count);
+/// Uniform in [0, 1).
+Array uniform(const Shape& shape, DType dtype);
+/// Normal with mean 0 and variance 1.
+Array normal(const Shape& shape, DType dtype);
+/// 0 to count - 1 in random order, as int64.
+Array permutation(Index count, RandomState stream);
+
+}  // namespace core
+}  // namespace tarn

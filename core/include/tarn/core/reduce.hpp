@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tarn/core/array.hpp>
+
+namespace tarn::core {
+
+enum class Reduce { sum, max };
+
+/// Reduces over `axes`, which are distinct and not negative, and keeps them with size 1. Integers sum to int64.
+/// A NaN is the maximum of any values that include it.
+Array reduce(Reduce op, const Array& x, const Shape& axes);
+
+/// Sums over the axes along which `shape` was broadcast to give x's.
+Array sum_to(const Array& x, const Shape& shape);
+
+/// The int64 position of the first maximum along an axis, which is kept with size 1.
+Array argmax(const Array& x, int axis);
+
+}  // namespace tarn::core

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <tarn/core/array.hpp>
+
+#if __has_include(<xtensor/containers/xadapt.hpp>)  // The headers moved in xtensor 0.26.
+#include <xtensor/containers/xadapt.hpp>
+#else
+#include <xtensor/xadapt.hpp>
+#endif
+
+namespace tarn::core {
+
+/// An xtensor view of `array`, whose first element is at `data`. It follows the strides, and keeps the storage alive.
+template <class T>
+auto adapt(const Array& array, T* data) {
+  const std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
+  std::vector<std::ptrdiff_t> strides;
+  Index span = array.numel() > 0 ? 1 : 0;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    strides.push_back(array.shape()[axis] == 1 ? 0 : array.strides()[axis]);  // How xtensor broadcasts.
+    if (span > 0) span += (array.shape()[axis] - 1) * array.strides()[axis];
+  }
+  using Memory = xt::xbuffer_adaptor<T*, xt::smart_ownership, std::shared_ptr<Storage>>;
+  return xt::xarray_adaptor<Memory, xt::layout_type::dynamic, std::vector<std::size_t>>(
+      Memory(data, static_cast<std::size_t>(span), array.storage()), shape, strides);
+}
+
+}  // namespace tarn::core

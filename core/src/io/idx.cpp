@@ -1,0 +1,46 @@
+// Two zero bytes, a type code and the rank; then each size in 4 bytes, and the data. All is big-endian.
+#include <tarn/core/formats.hpp>
+
+#include <optional>
+
+#include "inflate.hpp"
+#include "stored.hpp"
+
+namespace tarn::core {
+namespace {
+
+std::optional<StoredType> type_of(char code) {
+  switch (code) {
+    case 0x08: return {{StoredType::unsigned_integer, 1, true}};
+    case 0x09: return {{StoredType::signed_integer, 1, true}};
+    case 0x0B: return {{StoredType::signed_integer, 2, true}};
+    case 0x0C: return {{StoredType::signed_integer, 4, true}};
+    case 0x0D: return {{StoredType::floating, 4, true}};
+    case 0x0E: return {{StoredType::floating, 8, true}};
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Array parse_idx(std::string_view source, std::string_view bytes) {
+  std::optional<Inflater> packed;
+  if (Inflater::is_gzip(bytes)) packed.emplace(source, bytes, Inflater::Format::gzip);
+  const auto header = [&](Index count) {
+    std::string part = packed ? packed->read(count) : std::string(bytes.substr(0, static_cast<std::size_t>(count)));
+    check(std::ssize(part) == count, source, ": the IDX header ends early; the file is cut off");
+    if (!packed) bytes.remove_prefix(part.size());
+    return part;
+  };
+  const std::string magic = header(4);
+  const std::optional<StoredType> type = type_of(magic[2]);
+  check(magic[0] == 0 && magic[1] == 0 && type.has_value(), source, ": not an IDX file, which starts with two zero bytes and a type code");
+  const Index rank = static_cast<unsigned char>(magic[3]);
+  check(rank <= max_rank, source, ": the rank is limited to ", max_rank, ", got ", rank);
+  const Array sizes = decode(source, header(4 * rank), {rank}, {StoredType::unsigned_integer, 4, true});
+  const Shape shape(sizes.data<Index>(), sizes.data<Index>() + rank);
+  if (!packed) return decode(source, bytes, shape, *type);
+  return decode(source, packed->read_last(stored_size(source, shape, *type)), shape, *type);
+}
+
+}  // namespace tarn::core

@@ -1,0 +1,41 @@
+#include "inflate.hpp"
+
+#include <tarn/core/error.hpp>
+
+namespace tarn::core {
+
+Inflater::Inflater(std::string_view source, std::string_view bytes, Format format)
+    : source_(source), rest_(bytes), format_(format) {
+  check(inflateInit2(&stream_, format == Format::gzip ? MAX_WBITS + 16 : -MAX_WBITS) == Z_OK, source, ": out of memory");
+}
+
+std::string Inflater::read(Index count) {
+  constexpr Index piece = 1 << 16;
+  std::string out;
+  while (std::ssize(out) < count && !ended_) {
+    const std::size_t filled = out.size();
+    const auto offered = static_cast<uInt>(std::min(std::ssize(rest_), piece));
+    stream_.avail_out = static_cast<uInt>(std::min(count - std::ssize(out), piece));
+    out.resize(filled + stream_.avail_out);
+    stream_.next_out = reinterpret_cast<Bytef*>(out.data() + filled);
+    stream_.next_in = reinterpret_cast<const Bytef*>(rest_.data());
+    stream_.avail_in = offered;
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    rest_.remove_prefix(offered - stream_.avail_in);
+    out.resize(out.size() - stream_.avail_out);
+    check(status != Z_BUF_ERROR, source_, ": the compressed data ends early; the file is cut off");
+    check(status == Z_OK || status == Z_STREAM_END, source_, ": the compressed data is damaged (",
+          stream_.msg != nullptr ? stream_.msg : zError(status), ")");
+    // A gzip file may be several joined together.
+    if (status == Z_STREAM_END) ended_ = format_ != Format::gzip || !is_gzip(rest_) || inflateReset(&stream_) != Z_OK;
+  }
+  return out;
+}
+
+std::string Inflater::read_last(Index count) {
+  std::string out = read(count);
+  check(read(1).empty(), source_, ": the compressed data expands past its declared size of ", count, " bytes");
+  return out;
+}
+
+}  // namespace tarn::core

@@ -1,0 +1,142 @@
+// What a SIMD level offers. The kernels beside this file are compiled once for each level, through level.cpp. They take
+// raw pointers and plain structs, and know nothing of arrays or threads.
+#pragma once
+
+#include <tarn/core/elementwise.hpp>
+#include <tarn/core/reduce.hpp>
+#include <tarn/core/update.hpp>
+
+#include "pooling_args.hpp"
+
+namespace tarn::kernels {
+
+/// Rows of a matrix: `pitch` elements apart, or at `offsets` if those are given.
+template <class T>
+struct Rows {
+  T* data;
+  Index pitch;
+  const Index* offsets = nullptr;
+};
+
+/// A last step for each output: max(0, value * scale + shift), by column. Each part is optional.
+template <class T>
+struct Finish {
+  const T* scale = nullptr;
+  const T* shift = nullptr;
+  bool relu = false;
+
+  Finish from(Index column) const { return {scale ? scale + column : scale, shift ? shift + column : shift, relu}; }
+};
+
+/// c[c_rows[i] + j] = sum over p of a[rows[i] + depth[p]] * b(p, j), for i < m, j < n, p < k.
+/// The two tables let `a` be a matrix in any layout, or the patches of an image without copying them out.
+template <class T>
+struct Product {
+  const T* a;
+  const Index* rows;
+  const Index* depth;
+  Index m, n, k;
+  const T* b;  ///< b(p, j) is b[j / width * b_panel + p * b_pitch + j % width].
+  Index b_pitch, b_panel, width;
+  T* c;
+  const Index* c_rows;
+  bool accumulate = false;  ///< Add to what c holds.
+  bool depthwise = false;   ///< Column j reads a[... + j].
+  Finish<T> finish{};
+};
+
+/// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.
+enum class Basis { input, weight, output, output_grad, weight_grad };
+
+/// Small squares of pixels: pixel (y, x) of square i starts at data[offsets[i] + y * row + x * column].
+template <class T>
+struct Squares {
+  T* data;
+  const Index* offsets;
+  Index row, column;
+};
+
+template <class T>
+struct Transform {
+  Basis basis;
+  int tile;  ///< Outputs along a square's side: 2 or 4.
+  Index count, channels;
+  Squares<const T> source;
+  Squares<T> target;
+  const Index* room = nullptr;  ///< For Basis::output: the rows and columns to keep, a pair for each square.
+  Finish<T> finish{};
+};
+
+/// Rows of channels for batch norm, where y = (x - mean) * scale + shift.
+template <class T>
+struct NormRows {
+  const T* x;
+  const T* grad;  ///< Of y. It counts as 0 where `relu` cut y off.
+  Index rows, channels;
+  const T* mean;
+  const T* scale;
+  const T* shift;
+  bool relu;
+};
+
+template <class T>
+struct Table {
+  Index lanes = 1;
+  /// False for the scalar level, which has the first group of kernels only and leaves the rest to reference/.
+  bool vectorised() const { return lanes > 1; }
+
+  void (*unary)(core::Unary op, const T* x, T* y, Index n);
+  /// A step is 1, or 0 to repeat one value.
+  void (*binary)(core::Binary op, const T* a, Index a_step, const T* b, Index b_step, T* y, Index n);
+  T (*reduce_row)(core::Reduce op, const T* x, Index n);
+  void (*reduce_columns)(core::Reduce op, Rows<const T> x, Index rows, Index columns, T* y);
+  /// Each channel's mean, and its sum of squared distances from that mean.
+  void (*moments)(const T* x, Index rows, Index channels, T* mean, T* squares);
+  void (*normalize)(const NormRows<T>& rows, T* y);
+  /// Each channel's sums of grad and of grad * (x - mean).
+  void (*norm_sums)(const NormRows<T>& rows, T* sum, T* dot);
+  /// dx = grad * scale + (x - mean) * slope + offset.
+  void (*norm_grad)(const NormRows<T>& rows, const T* slope, const T* offset, T* dx);
+  void (*sgd)(const core::SgdStep& step, T* weight, const T* grad, T* velocity, Index n);
+  void (*adam)(const core::AdamStep& step, T* weight, const T* grad, T* mean, T* square, Index n);
+
+  void (*copy_rows)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
+  /// Only one of source and target may have offsets.
+  void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
+  void (*transpose_indices)(Rows<const Cell<T>> source, Index rows, Index columns, Rows<Index> target);
+
+  /// The best `Product::width` for n columns.
+  Index (*panel_width)(Index n);
+  void (*product)(const Product<T>& product);
+  /// y[j] = the dot product of a and row j of b, finished.
+  void (*dots)(const T* a, Rows<const T> b, Index n, Index k, T* y, const Finish<T>& finish);
+  void (*transform)(const Transform<T>& transform);
+
+  void (*pool_tile)(TileOp op, const Tile<T>& tile);
+  /// Returns whether it wrote a NaN.
+  bool (*power_step)(PowerStep step, const core::Power& power, const T* a, const T* b, T* out, Index n);
+  T (*box_sum)(const Box<T>& box);
+  /// Also gives the winner's distance from the box's start, if asked.
+  T (*box_max)(const Box<T>& box, Index* winner);
+  void (*pool_regions)(const Regions<T>& regions);
+};
+
+struct Level {
+  const char* name;
+  Table<float> floats{};
+  Table<double> doubles{};
+};
+
+const Level& current_level();
+
+/// The kernels of the level in use.
+template <class T>
+const Table<T>& table() {
+  if constexpr (std::is_same_v<T, float>) {
+    return current_level().floats;
+  } else {
+    return current_level().doubles;
+  }
+}
+
+}  // namespace tarn::kernels

@@ -1,0 +1,31 @@
+#include <tarn/core/xtensor.hpp>
+
+#if __has_include(<xtensor/io/xio.hpp>)
+#include <xtensor/io/xio.hpp>
+#else
+#include <xtensor/xio.hpp>
+#endif
+
+namespace tarn {
+namespace {
+
+template <class T>
+std::string format(const Array& array) {
+  const Array values = array.to(dtype_of<T>);
+  return text(xt::print_options::precision(4), core::adapt(values, values.data<T>()));
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Array& array) {
+  if (!array.defined()) return out << "undefined";
+  if (array.numel() == 0) return out << "[]";
+  std::string body = array.dtype() == boolean      ? format<bool>(array)
+                     : is_floating(array.dtype()) ? format<double>(array)
+                                                  : format<Index>(array);
+  std::replace(body.begin(), body.end(), '{', '[');
+  std::replace(body.begin(), body.end(), '}', ']');
+  return out << body;
+}
+
+}  // namespace tarn

@@ -1,0 +1,40 @@
+// Trains a small CNN for one epoch. Usage: quickstart [FOLDER with the Fashion-MNIST files]
+#include <tarn/tarn.hpp>
+
+#include <iostream>
+
+namespace nn = tarn::nn;
+namespace data = tarn::data;
+
+int main(int argc, char** argv) try {
+  const char* folder = argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist";
+  const data::Normalization pixels{.mean = {73}, .std = {90}};
+  data::Loader train(data::load_mnist(folder, data::Split::train), {.shuffle = true, .normalization = pixels});
+  data::Loader test(data::load_mnist(folder, data::Split::test), {.normalization = pixels});
+
+  nn::Sequential model(nn::Conv2d(1, 16, 3, {.padding = 1}), nn::BatchNorm2d(16), nn::ReLU(), nn::MaxPool2d(2),
+                       nn::Conv2d(16, 32, 3, {.padding = 1}), nn::BatchNorm2d(32), nn::ReLU(), nn::AdaptiveAvgPool2d(4),
+                       nn::Flatten(), nn::Linear(32 * 4 * 4, 10));
+  tarn::optim::AdamW optimizer(model.parameters());
+  tarn::optim::OneCycleLR schedule(optimizer, 0.01, train.size());
+
+  for (const auto& [images, labels] : train) {
+    optimizer.zero_grad();
+    tarn::cross_entropy(model(images), labels).backward();
+    optimizer.step();
+    schedule.step();
+  }
+
+  model.eval();
+  const tarn::NoGrad no_grad;
+  double right = 0;
+  double seen = 0;
+  for (const auto& [images, labels] : test) {
+    right += (model(images).argmax(1) == labels).sum().item<double>();
+    seen += static_cast<double>(labels.numel());
+  }
+  std::cout << "test accuracy " << 100 * right / seen << "%\n";
+} catch (const tarn::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <tarn/nn/module.hpp>
+
+namespace tarn::nn {
+
+/// Layers applied one after another, with the keys 0, 1, 2 and so on. Where the result is the same, a convolution,
+/// batch norm and ReLU that follow one another are run in fewer passes.
+class Sequential : public Layer {
+ public:
+  /// Takes layers, or unique_ptrs to them.
+  template <class... Layers>
+  requires(!(sizeof...(Layers) == 1 && (std::derived_from<Layers, Sequential> && ...))) explicit Sequential(Layers... layers) {
+    (push_back(std::move(layers)), ...);
+  }
+
+  template <class L>
+  void push_back(L layer) { layers_.push_back(&add(std::to_string(size()), std::move(layer))); }
+  Index size() const { return std::ssize(layers_); }
+  /// Layer `i`; a negative `i` counts from the end.
+  Layer& operator[](Index i) const;
+
+  Tensor forward(const Tensor& x) const override;
+  Shape output_shape(const Shape& input) const override;
+
+ private:
+  std::vector<Layer*> layers_;
+};
+
+/// body(x) + shortcut(x). An empty shortcut is the identity.
+class Residual : public Layer {
+ public:
+  explicit Residual(Sequential body_layers, Sequential shortcut_layers = Sequential())
+      : body(add("body", std::move(body_layers))), shortcut(add("shortcut", std::move(shortcut_layers))) {}
+
+  Tensor forward(const Tensor& x) const override;
+
+  Sequential& body;
+  Sequential& shortcut;
+};
+
+}  // namespace tarn::nn

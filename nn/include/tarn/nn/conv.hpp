@@ -1,0 +1,39 @@
+#pragma once
+
+#include <tarn/autograd/conv.hpp>
+#include <tarn/nn/module.hpp>
+
+namespace tarn::nn {
+
+struct ConvOptions {
+  Size stride = 1;
+  Padding padding = 0;
+  Size dilation = 1;
+  Index groups = 1;
+  bool bias = true;
+};
+
+/// A convolution of any rank: (N, in_channels, spatial...) to (N, out_channels, spatial...), or both without N.
+class Conv : public Layer {
+ public:
+  Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& options);
+  Tensor forward(const Tensor& x) const override { return convolver_(x, weight, bias); }
+  std::string describe() const override;
+  const Convolver& convolver() const { return convolver_; }
+
+  Tensor weight, bias;
+
+ private:
+  Convolver convolver_;
+};
+
+template <int Rank>
+struct ConvNd : Conv {
+  ConvNd(Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& options = {})
+      : Conv(Rank, in_channels, out_channels, kernel, options) {}
+};
+using Conv1d = ConvNd<1>;
+using Conv2d = ConvNd<2>;
+using Conv3d = ConvNd<3>;
+
+}  // namespace tarn::nn

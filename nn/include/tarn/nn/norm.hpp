@@ -1,0 +1,44 @@
+#pragma once
+
+#include <tarn/nn/conv.hpp>
+
+namespace tarn::nn {
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  std::optional<double> momentum = 0.1;  ///< std::nullopt averages all batches equally.
+  bool affine = true;                    ///< Learn a weight and a bias.
+  bool track_running_stats = true;       ///< If false, eval mode uses the batch's moments too.
+};
+
+/// Batch norm of any rank, on (N, num_features, spatial...). Rank 1 also takes (N, num_features).
+class BatchNorm : public Layer {
+ public:
+  BatchNorm(int rank, Index num_features, const BatchNormOptions& options);
+  Tensor forward(const Tensor& x) const override { return run(x, false); }
+  std::string describe() const override { return text(name_, '(', features_, ')'); }
+
+  /// `forward`, and ReLU in the same pass if asked.
+  Tensor run(const Tensor& x, bool relu) const;
+  /// Whether, after conv(x), this layer is a fixed scale and shift, which `normalizer` gives.
+  bool folds_into(const Conv& conv, const Tensor& x) const;
+  core::Normalizer normalizer(bool relu) const;
+
+  Tensor weight, bias, running_mean, running_var, num_batches_tracked;
+
+ private:
+  int rank_;
+  std::string name_;
+  Index features_;
+  BatchNormOptions options_;
+};
+
+template <int Rank>
+struct BatchNormNd : BatchNorm {
+  explicit BatchNormNd(Index num_features, const BatchNormOptions& options = {}) : BatchNorm(Rank, num_features, options) {}
+};
+using BatchNorm1d = BatchNormNd<1>;
+using BatchNorm2d = BatchNormNd<2>;
+using BatchNorm3d = BatchNormNd<3>;
+
+}  // namespace tarn::nn

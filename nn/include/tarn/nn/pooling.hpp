@@ -1,0 +1,129 @@
+// The twenty pooling layers: seven templates on the rank. The options are in autograd/pooler.hpp, and the formulas in
+// docs/pooling.md.
+#pragma once
+
+#include <tarn/autograd/pooler.hpp>
+#include <tarn/nn/containers.hpp>
+
+namespace tarn::nn {
+
+/// What all pooling layers but unpooling are.
+class Pool : public Layer {
+ public:
+  Tensor forward(const Tensor& x) const override { return pooler_(x, is_training()); }
+  Shape output_shape(const Shape& input) const override { return pooler_.output_shape(input); }
+  std::string describe() const override { return pooler_.describe(); }
+
+ protected:
+  explicit Pool(Pooler pooler) : pooler_(std::move(pooler)) {}
+  Pooler pooler_;
+};
+
+/// A pooling layer that can say where its maxima were.
+class PoolWithIndices : public Pool {
+ public:
+  ValuesAndIndices forward_with_indices(const Tensor& x) const { return pooler_.with_indices(x, is_training()); }
+
+ protected:
+  using Pool::Pool;
+};
+
+template <int Rank>
+struct MaxPool : PoolWithIndices {
+  explicit MaxPool(const Size& kernel, const MaxPoolOptions& options = {})
+      : PoolWithIndices(Pooler::max(text("MaxPool", Rank, 'd'), Rank, kernel, options)) {}
+};
+
+template <int Rank>
+struct AvgPool : Pool {
+  explicit AvgPool(const Size& kernel, const AvgPoolOptions& options = {})
+      : Pool(Pooler::avg(text("AvgPool", Rank, 'd'), Rank, kernel, options)) {}
+};
+
+template <int Rank>
+struct LPPool : Pool {
+  LPPool(double norm_type, const Size& kernel, const LPPoolOptions& options = {})
+      : Pool(Pooler::lp(text("LPPool", Rank, 'd'), Rank, norm_type, kernel, options)) {}
+};
+
+template <int Rank>
+struct AdaptiveMaxPool : PoolWithIndices {
+  explicit AdaptiveMaxPool(const Size& output_size)
+      : PoolWithIndices(Pooler::adaptive_max(text("AdaptiveMaxPool", Rank, 'd'), Rank, output_size)) {}
+  
+};
+
+template <int Rank>
+struct AdaptiveAvgPool : Pool {
+  explicit AdaptiveAvgPool(const Size& output_size)
+      : Pool(Pooler::adaptive_avg(text("AdaptiveAvgPool", Rank, 'd'), Rank, output_size)) {}
+};
+
+template <int Rank>
+struct FractionalMaxPool : PoolWithIndices {
+  FractionalMaxPool(const Size& kernel, const FractionalMaxPoolOptions& options)
+      : PoolWithIndices(Pooler::fractional_max(text("FractionalMaxPool", Rank, 'd'), Rank, kernel, options)) {}
+};
+
+/// Puts values back where max pooling found them. It needs their indices, so `forward` with one argument throws.
+template <int Rank>
+class MaxUnpool : public Layer {
+ public:
+  explicit MaxUnpool(const Size& kernel, const MaxUnpoolOptions& options = {})
+      : unpooler_(text("MaxUnpool", Rank, 'd'), Rank, kernel, options) {}
+
+  /// `output_size` is the spatial sizes or the whole shape.
+  Tensor forward(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const { return unpooler_(x, indices, output_size); }
+  Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const { return forward(x, indices, output_size); }
+  Tensor forward(const Tensor& x) const override { return forward(x, Tensor()); }
+  Shape output_shape(const Shape& input) const override { return unpooler_.output_shape(input); }
+  std::string describe() const override { return text(unpooler_.rule().op(), '(', unpooler_.rule().describe(), ')'); }
+
+ private:
+  Unpooler unpooler_;
+};
+
+using MaxPool1d = MaxPool<1>;
+using MaxPool2d = MaxPool<2>;
+using MaxPool3d = MaxPool<3>;
+using AvgPool1d = AvgPool<1>;
+using AvgPool2d = AvgPool<2>;
+using AvgPool3d = AvgPool<3>;
+using LPPool1d = LPPool<1>;
+using LPPool2d = LPPool<2>;
+using LPPool3d = LPPool<3>;
+using AdaptiveMaxPool1d = AdaptiveMaxPool<1>;
+using AdaptiveMaxPool2d = AdaptiveMaxPool<2>;
+using AdaptiveMaxPool3d = AdaptiveMaxPool<3>;
+using AdaptiveAvgPool1d = AdaptiveAvgPool<1>;
+using AdaptiveAvgPool2d = AdaptiveAvgPool<2>;
+using AdaptiveAvgPool3d = AdaptiveAvgPool<3>;
+using FractionalMaxPool2d = FractionalMaxPool<2>;
+using FractionalMaxPool3d = FractionalMaxPool<3>;
+using MaxUnpool1d = MaxUnpool<1>;
+using MaxUnpool2d = MaxUnpool<2>;
+using MaxUnpool3d = MaxUnpool<3>;
+
+enum class PoolMode { max, avg };
+
+struct SpatialPyramidOptions {
+  PoolMode mode = PoolMode::max;
+};
+
+/// Adaptive pooling to each of several sizes, flattened and joined: (N, C, H, W) gives (N, C * the sum of the levels'
+/// cells) for any H and W. A level is one size or two, as in `{1, 2, {3, 4}}`.
+class SpatialPyramidPool2d : public Layer {
+ public:
+  explicit SpatialPyramidPool2d(const std::vector<Size>& levels, const SpatialPyramidOptions& options = {});
+  explicit SpatialPyramidPool2d(std::initializer_list<Size> levels, const SpatialPyramidOptions& options = {})
+      : SpatialPyramidPool2d(std::vector(levels), options) {}
+  Tensor forward(const Tensor& x) const override;
+  Shape output_shape(const Shape& input) const override;
+  std::string describe() const override { return description_; }
+
+ private:
+  std::vector<Pooler> levels_;
+  std::string description_;
+};
+
+}  // namespace tarn::nn

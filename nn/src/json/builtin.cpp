@@ -1,0 +1,101 @@
+// Arguments are read inside braces, which fixes their order: that of the errors, and of the random numbers drawn.
+#include "builtin.hpp"
+
+#include <tarn/nn/conv.hpp>
+#include <tarn/nn/layers.hpp>
+#include <tarn/nn/norm.hpp>
+#include <tarn/nn/pooling.hpp>
+
+namespace tarn::nn {
+namespace {
+
+template <class Make>
+void add(Factories& all, const std::string& type, Make make) {
+  all[type] = [make](LayerArgs& args) -> std::unique_ptr<Layer> { return std::make_unique<decltype(make(args))>(make(args)); };
+}
+
+// Keys that PyTorch's layers have, and that change nothing here.
+void allow_inplace(LayerArgs& a) { a.get("inplace", false); }
+void allow_return_indices(LayerArgs& a) {
+  check(!a.get("return_indices", false), "\"return_indices\" must be false, since a layer has one output; call forward_with_indices instead");
+}
+
+Size kernel(LayerArgs& a) { return a.get<Size>("kernel_size"); }
+Size stride(LayerArgs& a) { return a.get<Size>("stride", {}); }
+Padding padding(LayerArgs& a) { return a.get<Padding>("padding", 0); }
+Size dilation(LayerArgs& a) { return a.get<Size>("dilation", 1); }
+
+MaxPoolOptions max_options(LayerArgs& a) {
+  allow_return_indices(a);
+  return {stride(a), padding(a), dilation(a), a.get("ceil_mode", false)};
+}
+
+AvgPoolOptions avg_options(LayerArgs& a) {
+  const auto divisor = a.has("divisor_override") ? std::optional(a.get<Index>("divisor_override")) : std::nullopt;
+  return {stride(a), padding(a), a.get("ceil_mode", false), a.get("count_include_pad", true), divisor, dilation(a)};
+}
+
+LPPoolOptions lp_options(LayerArgs& a) {
+  return {stride(a), a.get("ceil_mode", false), padding(a), dilation(a), a.get("absolute", false), a.get("rescale_partial", true)};
+}
+
+FractionalMaxPoolOptions fractional_options(LayerArgs& a) {
+  allow_return_indices(a);
+  return {a.get<Size>("output_size", {}), a.get<Ratio>("output_ratio", {}),
+          a.get<Tensor>(a.has("_random_samples") ? "_random_samples" : "random_samples", {}),
+          static_cast<Sequence>(a.choice("sequence", {"pseudorandom", "random"})), a.get("overlap", true),
+          a.get("share_channels", false), a.get("deterministic_eval", false)};
+}
+
+MaxUnpoolOptions unpool_options(LayerArgs& a) { return {stride(a), padding(a), a.get<Size>("output_size", {}).values, dilation(a)}; }
+
+ConvOptions conv_options(LayerArgs& a) {
+  a.choice("padding_mode", {"zeros"});
+  return {a.get<Size>("stride", 1), padding(a), dilation(a), a.get<Index>("groups", 1), a.get("bias", true)};
+}
+
+BatchNormOptions norm_options(LayerArgs& a) {
+  const auto momentum = a.is_null("momentum") ? std::nullopt : std::optional(a.get("momentum", 0.1));
+  return {a.get("eps", 1e-5), momentum, a.get("affine", true), a.get("track_running_stats", true)};
+}
+
+template <int R>
+void add_rank(Factories& all) {
+  const std::string d = text(R, 'd');
+  add(all, "Conv" + d, [](LayerArgs& a) { return ConvNd<R>{a.get<Index>("in_channels"), a.get<Index>("out_channels"), kernel(a), conv_options(a)}; });
+  add(all, "BatchNorm" + d, [](LayerArgs& a) { return BatchNormNd<R>{a.get<Index>("num_features"), norm_options(a)}; });
+  add(all, "MaxPool" + d, [](LayerArgs& a) { return MaxPool<R>{kernel(a), max_options(a)}; });
+  add(all, "AvgPool" + d, [](LayerArgs& a) { return AvgPool<R>{kernel(a), avg_options(a)}; });
+  add(all, "LPPool" + d, [](LayerArgs& a) { return LPPool<R>{a.get<double>("norm_type"), kernel(a), lp_options(a)}; });
+  add(all, "AdaptiveMaxPool" + d, [](LayerArgs& a) {
+    allow_return_indices(a);
+    return AdaptiveMaxPool<R>(a.get<Size>("output_size"));
+  });
+  add(all, "AdaptiveAvgPool" + d, [](LayerArgs& a) { return AdaptiveAvgPool<R>(a.get<Size>("output_size")); });
+  add(all, "MaxUnpool" + d, [](LayerArgs& a) { return MaxUnpool<R>{kernel(a), unpool_options(a)}; });
+  if constexpr (R > 1) {
+    add(all, "FractionalMaxPool" + d, [](LayerArgs& a) { return FractionalMaxPool<R>{kernel(a), fractional_options(a)}; });
+  }
+}
+
+}  // namespace
+
+Factories builtin_layers() {
+  Factories all;
+  add_rank<1>(all);
+  add_rank<2>(all);
+  add_rank<3>(all);
+  add(all, "SpatialPyramidPool2d", [](LayerArgs& a) {
+    const SpatialPyramidOptions options{static_cast<PoolMode>(a.choice("mode", {"max", "avg"}))};
+    return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);
+  });
+  add(all, "Sequential", [](LayerArgs& a) { return a.get<Sequential>("layers"); });
+  add(all, "Residual", [](LayerArgs& a) { return Residual{a.get<Sequential>("body"), a.get("shortcut", Sequential())}; });
+  add(all, "Linear", [](LayerArgs& a) { return Linear{a.get<Index>("in_features"), a.get<Index>("out_features"), {a.get("bias", true)}}; });
+  add(all, "Flatten", [](LayerArgs& a) { return Flatten{a.get<Index>("start_dim", 1), a.get<Index>("end_dim", -1)}; });
+  add(all, "ReLU", [](LayerArgs& a) { return allow_inplace(a), ReLU(); });
+  add(all, "Dropout", [](LayerArgs& a) { return allow_inplace(a), Dropout(a.get("p", 0.5)); });
+  return all;
+}
+
+}  // namespace tarn::nn

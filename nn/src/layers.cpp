@@ -1,0 +1,50 @@
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/linear.hpp>
+#include <tarn/nn/conv.hpp>
+#include <tarn/nn/init.hpp>
+#include <tarn/nn/layers.hpp>
+
+#include <cmath>
+
+namespace tarn::nn {
+namespace {
+
+// PyTorch's default for weights and biases alike: uniform within 1 / sqrt(the inputs to each output).
+Tensor initial(const Shape& shape, const Shape& weight) {
+  const double bound = 1 / std::sqrt(static_cast<double>(weight.without(0).numel()));
+  return init::uniform_(zeros(shape), -bound, bound);
+}
+
+}  // namespace
+
+Linear::Linear(Index in_features, Index out_features, const LinearOptions& options) {
+  check(in_features > 0 && out_features > 0, "Linear: in_features and out_features must be positive, got ", in_features, " and ", out_features);
+  const Shape shape{out_features, in_features};
+  weight = parameter("weight", initial(shape, shape));
+  if (options.bias) bias = parameter("bias", initial({out_features}, shape));
+}
+
+Tensor Linear::forward(const Tensor& x) const { return linear(x, weight, bias); }
+
+std::string Linear::describe() const { return text("Linear(", weight.size(1), ", ", weight.size(0), bias.defined() ? ")" : ", bias=false)"); }
+
+Conv::Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& o)
+    : convolver_(text("Conv", rank, 'd'), rank, kernel, {o.stride, o.padding, o.dilation, o.groups}) {
+  check(in_channels > 0 && out_channels > 0 && in_channels % o.groups == 0 && out_channels % o.groups == 0, convolver_.rule().op(),
+        ": in_channels and out_channels must be positive multiples of groups=", o.groups, ", got ", in_channels, " and ", out_channels);
+  Shape shape{out_channels, in_channels / o.groups};
+  for (int i = 0; i < rank; ++i) shape.push_back(kernel.values[kernel.values.size() > 1 ? i : 0]);
+  shape.numel(convolver_.rule().op());
+  weight = parameter("weight", initial(shape, shape));
+  if (o.bias) bias = parameter("bias", initial({out_channels}, shape));
+}
+
+std::string Conv::describe() const {
+  const Index groups = convolver_.groups();
+  return text(convolver_.rule().op(), '(', weight.size(1) * groups, ", ", weight.size(0), ", ", convolver_.rule().describe(),
+              groups > 1 ? text(", groups=", groups) : "", bias.defined() ? ")" : ", bias=false)");
+}
+
+Dropout::Dropout(double p) : p_(p) { check(p >= 0 && p <= 1, "Dropout: p must lie in [0, 1], got ", p); }
+
+}  // namespace tarn::nn

@@ -1,0 +1,32 @@
+#include <tarn/autograd/indexing.hpp>
+#include <tarn/nn/pooling.hpp>
+
+namespace tarn::nn {
+
+SpatialPyramidPool2d::SpatialPyramidPool2d(const std::vector<Size>& levels, const SpatialPyramidOptions& options) {
+  const char* name = "SpatialPyramidPool2d";
+  check(!levels.empty(), name, ": needs at least one level");
+  for (const Size& level : levels) {
+    levels_.push_back((options.mode == PoolMode::max ? Pooler::adaptive_max : Pooler::adaptive_avg)(name, 2, level));
+    description_ += text(description_.empty() ? "" : ", ", level);
+  }
+  description_ = text(name, "(levels=[", description_, "], mode=", options.mode == PoolMode::max ? "max)" : "avg)");
+}
+
+Tensor SpatialPyramidPool2d::forward(const Tensor& x) const {
+  std::vector<Tensor> parts;
+  for (const Pooler& level : levels_) parts.push_back(level(x).flatten(-3));
+  return cat(parts, -1);
+}
+
+Shape SpatialPyramidPool2d::output_shape(const Shape& input) const {
+  Index features = 0;
+  for (const Pooler& level : levels_) {
+    const Shape shape = level.output_shape(input);
+    check(!__builtin_add_overflow(features, shape.sub(shape.size() - 3, shape.size()).numel(), &features), description_,
+          ": the output size overflows 64 bits for input ", input);
+  }
+  return input.size() == 4 ? Shape{input[0], features} : Shape{features};
+}
+
+}  // namespace tarn::nn
