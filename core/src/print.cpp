@@ -25,7 +25,7 @@ std::ostream& operator<<(std::ostream& out, const Array& array) {
                                                   : format<Index>(array);
   std::replace(body.begin(), body.end(), '{', '[');
   std::replace(body.begin(), body.end(), '}', ']');
-  return out << body;
+  return out << body.substr(body.find_first_not_of(' '));
 }
 
 }  // namespace tarn

@@ -19,7 +19,7 @@ TARN_KERNEL void unary(Unary op, const T* x, T* y, Index n) {
   switch (op) {
     case Unary::neg: return apply([](V v) { return v * V(-1); });
     case Unary::abs: return apply([](V v) { return math::abs(v); });
-    case Unary::sign: return apply([](V v) { return sign(v); });
+    case Unary::sign: return apply([](V v) { return signum(v); });
     case Unary::relu: return apply([](V v) { return relu(v); });
     case Unary::sqrt: return apply([](V v) { return math::sqrt(v); });
     case Unary::exp: return apply([](V v) { return math::exp(v); });

@@ -231,7 +231,7 @@ V maximum(V a, V b) { return select(math::isnan(b), b, max_or_second(b, a)); }
 
 /// -1, 0 or 1; 0 for NaN.
 template <class V>
-V sign(V v) { return select(v > V(0), V(1), select(v < V(0), V(-1), V(0))); }
+V signum(V v) { return select(v > V(0), V(1), select(v < V(0), V(-1), V(0))); }
 
 /// Applies `finish` to the vector of outputs that starts at `column`.
 template <class T>

@@ -1,0 +1,41 @@
+tarn_find_or_fetch(Catch2 2.13 catchorg/Catch2 v3.16.0)
+if(Catch2_FETCHED)
+  add_subdirectory(${Catch2_FETCHED} catch2 EXCLUDE_FROM_ALL)
+endif()
+
+file(GLOB suites CONFIGURE_DEPENDS core/*.cpp autograd/*.cpp nn/*.cpp)
+add_executable(tarn_tests support.cpp ${suites})
+tarn_configure(tarn_tests)
+target_compile_options(tarn_tests PRIVATE $<$<CONFIG:Release>:-O0> ${TARN_XTENSOR_FLAGS})
+target_include_directories(tarn_tests PRIVATE . ../core/src)
+target_compile_definitions(tarn_tests PRIVATE TARN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(tarn_tests PRIVATE tarn::tarn Threads::Threads)
+if(Catch2_FETCHED OR Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  target_link_libraries(tarn_tests PRIVATE Catch2::Catch2WithMain)
+else()
+  target_sources(tarn_tests PRIVATE main.cpp)
+  target_link_libraries(tarn_tests PRIVATE Catch2::Catch2)
+endif()
+
+# One ctest entry for each file.
+foreach(path ${suites})
+  get_filename_component(suite ${path} NAME_WE)
+  add_test(NAME ${suite} COMMAND tarn_tests --filenames-as-tags --warn NoAssertions "[#${suite}]")
+endforeach()
+
+add_executable(bench_worker bench/worker.cpp)
+tarn_configure(bench_worker)
+target_compile_options(bench_worker PRIVATE $<$<CONFIG:Release>:-O1>)
+target_include_directories(bench_worker SYSTEM PRIVATE ${TARN_nlohmann_json_INCLUDE})
+target_link_libraries(bench_worker PRIVATE tarn::tarn)
+
+if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize")
+  add_test(NAME installed_package
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/installed_package.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
+                   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-Dxtensor_DIR=${xtensor_DIR}" "-Dxtl_DIR=${xtl_DIR}")
+endif()
+if(TARN_BUILD_EXAMPLES AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(make_data make_data.cpp)
+  tarn_configure(make_data)
+  add_test(NAME command COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/command.sh $<TARGET_FILE_DIR:make_data>)
+endif()

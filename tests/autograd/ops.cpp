@@ -1,0 +1,137 @@
+// One table of ops drives the comparison with PyTorch and the gradient checks. reference/op_cases.py has its twin.
+#include "support.hpp"
+
+namespace {
+
+using In = const std::vector<Tensor>&;
+
+Tensor class_weight(In in) { return tensor({0.5, 2.0, 1.0, 3.0}).to(in[0].dtype()); }
+
+const std::map<std::string, Tensor (*)(In)> table{
+    {"add", [](In in) { return in[0] + in[1]; }},
+    {"sub", [](In in) { return in[0] - in[1]; }},
+    {"mul", [](In in) { return in[0] * in[1]; }},
+    {"div", [](In in) { return in[0] / in[1]; }},
+    {"numbers", [](In in) { return (2 - in[0]) * 0.5 + 3 / in[0]; }},
+    {"neg", [](In in) { return -in[0]; }},
+    {"abs", [](In in) { return abs(in[0]); }},
+    {"sqrt", [](In in) { return sqrt(in[0]); }},
+    {"exp", [](In in) { return exp(in[0]); }},
+    {"log", [](In in) { return log(in[0]); }},
+    {"relu", [](In in) { return relu(in[0]); }},
+    {"sum", [](In in) { return in[0].sum(); }},
+    {"sum axes", [](In in) { return in[0].sum({0, -1}, true); }},
+    {"mean axis", [](In in) { return in[0].mean(1); }},
+    {"argmax", [](In in) { return in[0].argmax(1); }},
+    {"argmax all", [](In in) { return in[0].argmax(); }},
+    {"reshape", [](In in) { return in[0].permute({2, 0, 1}).reshape({5, -1, 2}); }},
+    {"flatten", [](In in) { return in[0].transpose(0, 2).flatten(1); }},
+    {"squeeze", [](In in) { return in[0].squeeze(1).unsqueeze(-1); }},
+    {"slice", [](In in) { return in[0].slice(1, 1, -1, 2); }},
+    {"expand", [](In in) { return in[0].expand({2, 3, 4}); }},
+    {"copies", [](In in) { return in[0].channels_last().clone().contiguous().to(float64).to(in[0].dtype()); }},
+    {"cat", [](In in) { return cat({in[0], in[1], in[0]}, 1); }},
+    {"stack", [](In in) { return stack(in, -1); }},
+    {"matmul", [](In in) { return matmul(in[0], in[1]); }},
+    {"matmul batched", [](In in) { return matmul(in[0], in[1]); }},
+    {"matmul vectors", [](In in) { return matmul(matmul(in[0], in[1]), in[2]); }},
+    {"linear", [](In in) { return linear(in[0], in[1], in[2]); }},
+    {"conv1d", [](In in) { return conv1d(in[0], in[1], in[2], {3, 2, 2}); }},
+    {"conv2d", [](In in) { return conv2d(in[0], in[1], in[2], {{2, 1}, {1, 2}, {1, 2}, 2}); }},
+    {"conv2d same", [](In in) { return conv2d(in[0], in[1], {}, {.padding = same}); }},
+    {"conv3d", [](In in) { return conv3d(in[0], in[1], {}, {.stride = {1, 2, 3}, .padding = 1}); }},
+    {"batch_norm", [](In in) { return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true}); }},
+    {"batch_norm relu", [](In in) { return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true, .relu = true}); }},
+    {"batch_norm eval", [](In in) { return batch_norm(in[0], class_weight(in) - 1, class_weight(in), in[1], in[2]); }},
+    {"softmax", [](In in) { return softmax(in[0], 1); }},
+    {"log_softmax", [](In in) { return log_softmax(in[0] * 50, -1); }},
+    {"cross_entropy", [](In in) { return cross_entropy(in[0], in[1]); }},
+    {"cross_entropy one", [](In in) { return cross_entropy(in[0], in[1]); }},
+    {"cross_entropy options", [](In in) { return cross_entropy(in[0], in[1], {.weight = class_weight(in), .ignore_index = 2, .label_smoothing = 0.1}); }},
+    {"cross_entropy none", [](In in) { return cross_entropy(in[0], in[1], {.ignore_index = 0, .reduction = Reduction::none, .label_smoothing = 0.2}); }},
+    {"nll_loss sum", [](In in) { return nll_loss(in[0], in[1], {.weight = class_weight(in), .reduction = Reduction::sum}); }},
+};
+
+std::vector<Tensor> inputs_of(const TensorMap& tensors, DType dtype, std::size_t layout) {
+  std::vector<Tensor> inputs;
+  while (tensors.contains(text('x', inputs.size()))) {
+    const Tensor& stored = tensors.at(text('x', inputs.size()));
+    const bool floating = is_floating(stored.dtype());
+    const std::vector<Tensor> layouts = in_each_layout(floating ? stored.to(dtype) : stored);
+    inputs.push_back(layouts[layout % layouts.size()].requires_grad_(floating));
+  }
+  return inputs;
+}
+
+void check_op(Tensor (*op)(In), const TensorMap& expected, DType dtype, std::size_t layout) {
+  const double tolerance = dtype == float32 ? 1e-5 : 1e-12;
+  const std::vector<Tensor> inputs = inputs_of(expected, dtype, layout);
+  const Tensor y = op(inputs);
+  CHECK(y.dtype() == (is_floating(expected.at("y").dtype()) ? dtype : expected.at("y").dtype()));
+  CHECK_CLOSE(y, expected.at("y"), tolerance);
+  REQUIRE(y.requires_grad() == expected.contains("grad"));
+  if (y.requires_grad()) y.backward(expected.at("grad"));
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (expected.contains(text("dx", i))) CHECK_CLOSE(inputs[i].grad(), expected.at(text("dx", i)), tolerance);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("ops match PyTorch and pass gradcheck") {
+  const Fixture fixture("ops.safetensors");
+  const auto outputs = std::count_if(fixture.tensors.begin(), fixture.tensors.end(), [](const auto& entry) { return entry.first.ends_with("/y"); });
+  CHECK(outputs == std::ssize(table));
+  for (const auto& entry : table) {
+    INFO(entry.first);
+    const TensorMap expected = fixture.under(entry.first + "/");
+    on_each_level([&] {
+      for (std::size_t i = 0; i < 6; ++i) check_op(entry.second, expected, i < 3 ? float32 : float64, i);
+    });
+    if (!expected.contains("grad")) continue;
+    const GradcheckReport report = gradcheck(entry.second, inputs_of(expected, float64, 0));
+    INFO(report);
+    CHECK(report.ok);
+  }
+}
+
+TEST_CASE("dropout zeroes a share and keeps the mean") {
+  manual_seed(0);
+  const Tensor y = dropout(ones({100'000}), 0.25);
+  CHECK(std::abs((y == 0).sum().item<double>() / 100'000 - 0.25) < 0.005);
+  CHECK(std::abs(y.mean().item<double>() - 1) < 0.01);
+  CHECK_CLOSE(dropout(ones({9}), 1), zeros({9}), 0);
+  CHECK_CLOSE(dropout(ones({9}), 0.9, false), ones({9}), 0);
+  CHECK(gradcheck([](const Tensor& x) { return dropout(x); }, randn({20})).ok);
+}
+
+TEST_CASE("a masked class leaves cross-entropy finite") {
+  const Tensor logits = tensor({{0.0, -inf, 0.0}}).requires_grad_();
+  const Tensor loss = cross_entropy(logits, tensor({2}));
+  loss.backward();
+  CHECK_CLOSE(loss, tensor(std::log(2)), 1e-15);
+  CHECK_CLOSE(logits.grad(), tensor({{0.5, 0.0, -0.5}}), 1e-15);
+}
+
+TEST_CASE("ops name what is wrong with their arguments") {
+  const Tensor x = zeros({2, 3, 5, 5});
+  CHECK_ERROR(matmul(zeros({2, 2}), zeros({3, 2})), "matmul", "(2, 2)", "(3, 2)");
+  CHECK_ERROR(matmul(zeros({2, 2}), zeros({2, 2}, float64)), "matmul", "float32", "float64");
+  CHECK_ERROR(linear(x, zeros({4, 6})), "linear", "(2, 3, 5, 5)", "(4, 6)");
+  CHECK_ERROR(linear(x, zeros({4, 5}), zeros({5})), "linear", "bias", "(5)");
+  CHECK_ERROR(conv2d(x, zeros({4, 2, 3, 3})), "conv2d", "needs 2 channels", "has 3");
+  CHECK_ERROR(conv2d(x, zeros({4, 3, 7, 3})), "conv2d", "7x3 does not fit input 5x5");
+  CHECK_ERROR(conv2d(x.to(uint8), zeros({4, 3, 3, 3})), "conv2d", "uint8");
+  CHECK_ERROR(conv2d(x, zeros({4, 1, 3, 3}), {}, {.groups = 3}), "conv2d", "3 groups");
+  CHECK_ERROR(conv1d(x, zeros({4, 3, 3})), "conv1d", "(N, C, L)");
+  CHECK_ERROR(batch_norm(x, zeros({4}), ones({4})), "batch_norm", "(3)", "(4)");
+  CHECK_ERROR(batch_norm(zeros({1, 3}), {}, {}, {}, {}, {.training = true}), "batch_norm", "more than one");
+  CHECK_ERROR(cross_entropy(zeros({2, 3}), tensor({0, 3})), "cross_entropy", "label 3", "3 classes");
+  CHECK_ERROR(cross_entropy(zeros({2, 3}), tensor({-1, 0})), "cross_entropy", "label -1");
+  CHECK_ERROR(cross_entropy(zeros({2, 3}), zeros({2})), "cross_entropy", "float32");
+  CHECK_ERROR(cross_entropy(zeros({2, 3}), tensor({0, 1, 2})), "cross_entropy", "(2, 3)", "(3)");
+  CHECK_ERROR(softmax(x, 4), "softmax", "axis 4");
+  CHECK_ERROR(dropout(x, 1.5), "dropout", "1.5");
+  CHECK_ERROR(cat({x, zeros({2, 3, 5, 4})}, 1), "cat", "(2, 3, 5, 4)");
+  CHECK_ERROR(zeros({0, 2}).argmax(0), "argmax", "empty");
+}

@@ -1,0 +1,155 @@
+"""Times tarn beside PyTorch: pooling layers, and whole networks.
+
+Each side is a process that answers a request (a case, and the seconds to spend on it) with the median time of a call.
+They take turns for several rounds, with the idle one stopped, and a ratio is the median of the rounds' ratios.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+Request = dict[str, Any]
+
+
+class Side:
+    def __init__(self, command: list[str]) -> None:
+        self.command = command
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.hello = self.read()
+
+    def read(self) -> Request:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"bench: {' '.join(self.command)} failed")
+        self.process.send_signal(signal.SIGSTOP)  # Its threads may spin for a while, on the other side's time.
+        return json.loads(line)
+
+    def ask(self, request: Request) -> Request:
+        self.process.send_signal(signal.SIGCONT)
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return self.read()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def peak_megabytes(self, request: Request) -> float:
+        """Of a new process like this one that serves one request."""
+        with contextlib.closing(Side(self.command)) as fresh:
+            fresh.ask(request)
+            status = Path(f"/proc/{fresh.process.pid}/status").read_text()
+            return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+class Bench:
+    def __init__(self, tarn: Side, peer: Side | None, args: argparse.Namespace) -> None:
+        self.tarn, self.peer, self.args = tarn, peer, args
+        self.ratios: dict[str, list[float]] = {}
+
+    def note(self, column: str, ratio: float) -> str:
+        self.ratios.setdefault(column, []).append(ratio)
+        return f"{ratio:5.1f}x" if ratio >= 10 else f"{ratio:5.2f}x"
+
+    def race(self, request: Request, peer_variants: list[Request]) -> tuple[list[Request], list[float], Request]:
+        """tarn's answers, the peer's times in its fastest variant, and that variant."""
+        ours: list[Request] = []
+        theirs: list[list[float]] = [[] for _ in peer_variants]
+        for _ in range(self.args.rounds):
+            ours.append(self.tarn.ask(request))
+            for times, variant in zip(theirs, peer_variants, strict=True):
+                times.append(self.peer.ask(request | variant)["seconds"] if self.peer else 0)
+        best = min(range(len(theirs)), key=lambda i: median(theirs[i]))
+        return ours, theirs[best], peer_variants[best]
+
+    def cell(self, column: str, ours: list[Request], theirs: list[float]) -> str:
+        ratio = median(t / o["seconds"] for o, t in zip(ours, theirs, strict=True))
+        return f"{median(o['seconds'] for o in ours) * 1e3:8.3f} " + (self.note(column, ratio) if self.peer else "")
+
+    def cases(self, kind: str) -> Iterator[tuple[str, Request]]:
+        for case in json.loads((HERE / f"{'more_' if self.args.more else ''}{kind}.json").read_text()):
+            name = case.get("name") or " ".join(str(v).replace(" ", "") for v in case["layer"].values())
+            name += " indices" * case.get("indices", False) + " " + "x".join(map(str, case["shape"]))
+            if re.search(self.args.only, name):
+                yield name, case
+
+    def pooling(self) -> None:
+        columns = {"planar forward": (False, False), "planar both ways": (False, True)}
+        columns |= {"channels-last forward": (True, False), "channels-last both ways": (True, True)}
+        print("\nEach cell: tarn's ms, PyTorch's time over tarn's, (tarn's time over a copy of the bytes it must move)")
+        print(f"{'':50}" + "".join(f"{column:>25}" for column in columns))
+        for name, case in self.cases("pooling"):
+            line = f"{name:50}"
+            for column, (channels_last, backward) in columns.items():
+                request = case | {"channels_last": channels_last, "backward": backward, "budget": self.args.budget}
+                ours, theirs, _ = self.race(request, [{}])
+                line += f"{self.cell(column, ours, theirs)} ({median(o['seconds'] / o['copy'] for o in ours):4.1f})".rjust(25)
+            print(line, flush=True)
+
+    def networks(self) -> None:
+        print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
+        print(f"{'':24}{'training step, ms':>20}{'inference, ms':>20}{'peak memory, MB':>20}")
+        layouts = [{"channels_last": False}, {"channels_last": True}]
+        for name, case in self.cases("networks"):
+            model = case.get("model") or json.loads((HERE / f"../../examples/models/{case['name']}.json").read_text())
+            common = {"model": model, "profile": self.args.profile}
+            train = common | {"shape": [64, *case["shape"]], "training": True, "budget": 12 * self.args.budget}
+            infer = common | {"shape": [1, *case["shape"]], "training": False, "budget": 4 * self.args.budget}
+            ours, theirs, layout = self.race(train, layouts)
+            line = f"{name:24}{self.cell('training step', ours, theirs):>20}"
+            line += f"{self.cell('inference', *self.race(infer, layouts)[:2]):>20}"
+            if sys.platform == "linux":
+                peak = self.tarn.peak_megabytes(train | {"profile": False})
+                ratio = self.note("peak memory", self.peer.peak_megabytes(train | layout) / peak) if self.peer else ""
+                line += f"{peak:.0f} {ratio}".rjust(20)
+            print(line, flush=True)
+
+    def conclude(self) -> None:
+        for column, ratios in self.ratios.items():
+            print(f"{column}: geometric mean {geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x")
+        self.ratios.clear()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("worker", help=argparse.SUPPRESS)
+    parser.add_argument("part", nargs="?", choices=["pooling", "networks"], help="default: both")
+    parser.add_argument("--python", default=os.environ.get("TARN_PYTHON", sys.executable), help="one that has PyTorch")
+    parser.add_argument("--threads", help="for both sides; default: all cores")
+    parser.add_argument("--more", action="store_true", help="time a second list, of more awkward shapes")
+    parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case in a round")
+    parser.add_argument("--profile", action="store_true", help="print tarn's time by op for each network")
+    parser.add_argument("--smoke", action="store_true", help="only check that everything runs")
+    args = parser.parse_args()
+    if args.smoke:
+        args.rounds, args.budget = 1, 0
+    with contextlib.ExitStack() as sides:
+        tarn = sides.enter_context(contextlib.closing(Side([args.worker, *filter(None, [args.threads])])))
+        threads, peer = str(tarn.hello["threads"]), None
+        if subprocess.run(["env", args.python, "-c", "import torch"], capture_output=True).returncode == 0:
+            peer = sides.enter_context(contextlib.closing(Side([args.python, str(HERE / "peer.py"), threads])))
+        print(tarn.hello["name"] + (f" beside {peer.hello['name']}" if peer else "") + f", {threads} threads")
+        if not peer:
+            print(f"{args.python} has no PyTorch, so there are no ratios. To add it:")
+            print("  micromamba create -p ~/torch -c conda-forge pytorch-cpu=2.14.1 numpy safetensors")
+            print("  ./run bench --python ~/torch/bin/python")
+        bench = Bench(tarn, peer, args)
+        for part in [args.part] if args.part else ["pooling", "networks"]:
+            getattr(bench, part)()
+            bench.conclude()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""PyTorch's side of the benchmark. It answers the same requests as worker.cpp."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "reference"))
+from models import build  # noqa: E402
+
+
+def median_seconds(call: Callable[[], Any], budget: float) -> float:
+    for share in (0.2, 0.8):
+        times: list[float] = []
+        begin = time.perf_counter()
+        while len(times) < 3 or time.perf_counter() - begin < share * budget:
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def in_layout(x: torch.Tensor, channels_last: bool) -> torch.Tensor:
+    return x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x.contiguous()
+
+
+def time_pooling(request: dict[str, Any]) -> float:
+    spec, channels_last = request["layer"], request["channels_last"]
+    inputs = [in_layout(torch.rand(request["shape"]), channels_last)]
+    indices = request.get("indices", False)
+    layer = build(spec | {"return_indices": True} if indices else spec)
+    if spec["type"].startswith("MaxUnpool"):
+        pool = build(spec | {"type": spec["type"].replace("Unpool", "Pool"), "return_indices": True})
+        inputs = [in_layout(part, channels_last) for part in pool(inputs[0])]
+    x = inputs[0]
+    grad = torch.ones_like(layer(*inputs)[0] if indices else layer(*inputs))
+
+    def both_ways() -> None:
+        x.grad = None
+        y = layer(*inputs)
+        (y[0] if indices else y).backward(grad)
+
+    x.requires_grad_(request["backward"])
+    with torch.set_grad_enabled(request["backward"]):
+        return median_seconds(both_ways if request["backward"] else lambda: layer(*inputs), request["budget"])
+
+
+def time_network(request: dict[str, Any]) -> float:
+    model = build(request["model"]).train(request["training"])
+    x = torch.rand(request["shape"])
+    if request["channels_last"]:
+        layout = torch.channels_last_3d if x.dim() == 5 else torch.channels_last
+        model = model.to(memory_format=layout)
+        x = x.to(memory_format=layout) if x.dim() > 3 else in_layout(x, True)
+    labels = torch.randint(10, [len(x)])
+    optimizer = torch.optim.SGD(model.parameters(), 0.001, 0.9)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(x), labels).backward()
+        optimizer.step()
+
+    with torch.set_grad_enabled(request["training"]):
+        return median_seconds(step if request["training"] else lambda: model(x), request["budget"])
+
+
+def main() -> None:
+    torch.set_num_threads(int(sys.argv[1]))
+    name = f"PyTorch {torch.__version__} with {torch.backends.cpu.get_cpu_capability()} kernels"
+    print(json.dumps({"name": name}), flush=True)
+    for line in sys.stdin:
+        request = json.loads(line)
+        print(json.dumps({"seconds": (time_network if "model" in request else time_pooling)(request)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

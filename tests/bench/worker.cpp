@@ -1,0 +1,108 @@
+// tarn's side of the benchmark. It reads one JSON request a line and answers each with one; bench.py describes them.
+#include <tarn/tarn.hpp>
+
+#include <chrono>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace {
+
+using namespace tarn;
+using nlohmann::json;
+
+// The median time of a call, after a fifth of the time has gone into warming up.
+double median_seconds(const std::function<void()>& call, double budget) {
+  using Clock = std::chrono::steady_clock;
+  const auto since = [](Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  std::vector<double> times;
+  for (const double share : {0.2, 0.8}) {
+    times.clear();
+    for (const auto begin = Clock::now(); times.size() < 3 || since(begin) < share * budget;) {
+      const auto start = Clock::now();
+      call();
+      times.push_back(since(start));
+    }
+  }
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+double copy_seconds(Index moved, double budget) {
+  const Index bytes = moved / 2;  // A copy reads each byte and writes it.
+  const Array from = Array::full({bytes}, 1, uint8);
+  const Array to = Array::full({bytes}, 0, uint8);
+  const auto part = [in = from.data<std::uint8_t>(), out = to.mutable_data<std::uint8_t>()](Index begin, Index end) {
+    std::memcpy(out + 4 * begin, in + 4 * begin, static_cast<std::size_t>(4 * (end - begin)));
+  };
+  return median_seconds([&] { core::parallel_for(bytes / 4, 1, part); }, budget);
+}
+
+json time_pooling(const json& request) {
+  const json& spec = request["layer"];
+  const std::string type = spec["type"];
+  Tensor x = rand(request["shape"].get<std::vector<Index>>());
+  if (request["channels_last"]) x = x.channels_last();
+  const auto layer = nn::from_json(spec.dump());
+  std::function<Tensor()> forward = [&] { return layer->forward(x); };
+  Index index_bytes = 0;
+  if (type.starts_with("MaxUnpool")) {
+    const Size kernel = spec["kernel_size"].get<Index>();
+    const ValuesAndIndices pooled = Pooler::max(type, x.dim() - 2, kernel, {}).with_indices(x);
+    forward = [&x, pooled, unpool = Unpooler(type, x.dim() - 2, kernel, {})] { return unpool(x, pooled.indices); };
+    x = pooled.values;
+    index_bytes = 8 * x.numel();
+  } else if (request.value("indices", false)) {
+    forward = [&] { return dynamic_cast<const nn::PoolWithIndices&>(*layer).forward_with_indices(x).values; };
+    index_bytes = 8 * forward().numel();
+  }
+  const Tensor grad = forward().copy_(1);
+  const bool backward = request["backward"];
+  x.requires_grad_(backward);
+  std::optional<NoGrad> no_grad;
+  if (!backward) no_grad.emplace();
+  const auto call = [&] {
+    x.zero_grad();
+    const Tensor y = forward();
+    if (backward) y.backward(grad);
+  };
+  const Index moved = (4 * (x.numel() + grad.numel()) + index_bytes) * (backward ? 2 : 1);
+  return {{"seconds", median_seconds(call, request["budget"])}, {"copy", copy_seconds(moved, request["budget"].get<double>() / 4)}};
+}
+
+json time_network(const json& request) {
+  const auto model = nn::from_json(request["model"].dump());
+  const Tensor x = rand(request["shape"].get<std::vector<Index>>());
+  const Tensor labels = randint(0, 10, {x.size(0)});
+  optim::SGD optimizer(model->parameters(), {.lr = 0.001, .momentum = 0.9});
+  const bool training = request["training"];
+  model->train(training);
+  std::optional<NoGrad> no_grad;
+  if (!training) no_grad.emplace();
+  const auto call = [&] {
+    if (!training) return static_cast<void>(model->forward(x));
+    optimizer.zero_grad();
+    cross_entropy(model->forward(x), labels).backward();
+    optimizer.step();
+  };
+  std::optional<Profile> profile;
+  if (request.value("profile", false)) profile.emplace();
+  const double seconds = median_seconds(call, request["budget"]);
+  if (profile) std::cerr << *profile << '\n';
+  return {{"seconds", seconds}};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc > 1) set_num_threads(std::stoi(argv[1]));
+  std::cout << json{{"name", text("tarn with ", simd_level(), " kernels")}, {"threads", num_threads()}} << std::endl;
+  for (std::string line; std::getline(std::cin, line);) {
+    const json request = json::parse(line);
+    std::cout << (request.contains("model") ? time_network(request) : time_pooling(request)) << std::endl;
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

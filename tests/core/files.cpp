@@ -1,0 +1,76 @@
+#include <tarn/core/file.hpp>
+
+#include "support.hpp"
+
+using namespace std::string_literals;
+
+namespace {
+
+std::string safetensors(const std::string& header, const std::string& data) {
+  std::string length(8, '\0');
+  length[0] = static_cast<char>(header.size());
+  length[1] = static_cast<char>(header.size() >> 8U);
+  return length + header + data;
+}
+
+const std::string three_bytes = "\0\0\x08\x01\0\0\0\x03\x07\x08\x09"s;
+// The same, from Python's gzip.compress.
+const std::string three_bytes_gzip = "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x63\x60\xE0\x60\x64\x60"
+"\x60\x60\x66\xE7\xE0\x04\x00\xAD\x98\x0A\xBA\x0B\x00\x00\x00"s;
+
+}  // namespace
+
+TEST_CASE("safetensors keeps every dtype, shape and layout") {
+  const TemporaryFolder folder;
+  const TensorMap tensors{{"planes", randn({2, 3, 4}).channels_last()}, {"double", randn({}, float64)}, {"none", zeros({0, 2})},
+                          {"größe", arange(5)}, {"bytes", arange(3, uint8)}, {"flags", arange(3) > 0}};
+  save_safetensors(folder.path / "a", tensors, {{"note", "é\n"}});
+  Metadata metadata;
+  const TensorMap loaded = load_safetensors(folder.path / "a", &metadata);
+  CHECK(metadata == Metadata{{"note", "é\n"}});
+  REQUIRE(loaded.size() == tensors.size());
+  for (const auto& [name, tensor] : tensors) {
+    CHECK(loaded.at(name).dtype() == tensor.dtype());
+    CHECK_CLOSE(loaded.at(name), tensor, 0);
+  }
+  const std::string whole = core::read_file(folder.path / "a");
+  for (std::size_t size = 0; size < whole.size(); ++size) CHECK_ERROR(parse_safetensors(whole.substr(0, size)), "cut off");
+}
+
+TEST_CASE("damaged safetensors files are refused") {
+  const auto entry = [](const std::string& fields, const std::string& data) { return parse_safetensors(safetensors(R"({"w":{)" + fields + "}}", data)); };
+  CHECK(entry(R"("dtype":"BF16","shape":[],"data_offsets":[0,2])", "\xC0\xBF").at("w").item<float>() == -1.5);
+  CHECK_ERROR(entry(R"("dtype":"U8","shape":[1],"data_offsets":[1,2])", "ab"), "\"w\"", "tile");
+  CHECK_ERROR(entry(R"("dtype":"U8","shape":[1],"data_offsets":[0,1])", "ab"), "follow the last");
+  CHECK_ERROR(entry(R"("dtype":"U8","shape":[9999999999],"data_offsets":[0,1])", "a"), "needs 9999999999 bytes");
+  CHECK_ERROR(entry(R"("dtype":"U8","shape":[-1],"data_offsets":[0,1])", "a"), "-1");
+  CHECK_ERROR(entry(R"("dtype":"C64","shape":[],"data_offsets":[0,1])", "a"), "C64");
+  CHECK_ERROR(entry(R"("dtype":"U64","shape":[],"data_offsets":[0,8])", std::string(8, '\xFF')), "does not fit int64");
+  CHECK_ERROR(entry(R"("dtype":"U8","dtype":"U8")", ""), "twice");
+  CHECK_ERROR(parse_safetensors(safetensors(std::string(100, '['), "")), "64 deep");
+  CHECK_ERROR(parse_safetensors("\0\0\0\x10\0\0\0\0{}"s), "100 MB");
+  CHECK_ERROR(parse_safetensors("PK\x03\x04 and so on"), "torch.load");
+  CHECK_ERROR(load_safetensors("no-such-file"), "no-such-file", "No such file");
+  CHECK_ERROR(save_safetensors("no-such-folder/a", {}), "no-such-folder/a", "cannot write");
+}
+
+TEST_CASE("IDX files of each type are read, plain or gzip") {
+  const TemporaryFolder folder;
+  const auto load = [&](const std::string& bytes) { return load_idx(folder.put("file", bytes)); };
+  CHECK(load(three_bytes).to_vector<int>() == std::vector{7, 8, 9});
+  CHECK(load(three_bytes_gzip).to_vector<int>() == std::vector{7, 8, 9});
+  CHECK(load("\0\0\x09\x02\0\0\0\x01\0\0\0\x01\xFE"s).item<int>() == -2);
+  CHECK(load("\0\0\x0B\0\xFE\x01"s).item<int>() == -511);
+  CHECK(load("\0\0\x0C\0\0\x01\0\x02"s).item<int>() == 65538);
+  CHECK(load("\0\0\x0D\0\x3F\xC0\0\0"s).item<float>() == 1.5);
+  CHECK(load("\0\0\x0E\0\xC0\x04\0\0\0\0\0\0"s).item<double>() == -2.5);
+  for (const std::string& whole : {three_bytes, three_bytes_gzip}) {
+    for (std::size_t size = 0; size < whole.size(); ++size) CHECK_ERROR(load(whole.substr(0, size)), "file: ", "cut off");
+  }
+  CHECK_ERROR(load(three_bytes + "x"), "needs 3 bytes");
+  CHECK_ERROR(load("<html>"), "not an IDX file");
+  CHECK_ERROR(load("\0\0\x08\x02\xFF\xFF\xFF\xFF\x0F\xFF\xFF\xFF"s), "cut off");
+  std::string damaged = three_bytes_gzip;
+  ++damaged[damaged.size() - 6];
+  CHECK_ERROR(load(damaged), "damaged");
+}

@@ -1,0 +1,46 @@
+#include "support.hpp"
+
+namespace {
+
+std::vector<Index> one_epoch(data::Loader& loader) {
+  std::vector<Tensor> seen;
+  for (const auto& [input, target] : loader) {
+    CHECK_CLOSE(input, target.unsqueeze(1) * 2, 0);
+    seen.push_back(target);
+  }
+  return cat(seen).to_vector<Index>();
+}
+
+}  // namespace
+
+TEST_CASE("a loader gives each example once, in an order set by the seed and the epoch") {
+  const data::TensorDataset examples((arange(50) * 2).to(uint8).unsqueeze(1), arange(50));
+  const std::vector<Index> all = arange(50).to_vector<Index>();
+  data::Loader plain(examples, {.batch_size = 8});
+  CHECK(plain.size() == 7);
+  CHECK(plain.batch(6).input.dtype() == float32);
+  CHECK(one_epoch(plain) == all);
+  CHECK(data::Loader(examples, {.batch_size = 8, .drop_last = true}).size() == 6);
+
+  data::Loader shuffled(examples, {.batch_size = 8, .shuffle = true, .seed = 1});
+  const std::vector<Index> first = one_epoch(shuffled);
+  const std::vector<Index> second = one_epoch(shuffled);
+  CHECK(std::is_permutation(first.begin(), first.end(), all.begin(), all.end()));
+  CHECK(first != second);
+  shuffled.set_epoch(1);
+  CHECK(one_epoch(shuffled) == second);
+  data::Loader other(examples, {.batch_size = 8, .shuffle = true, .seed = 2});
+  CHECK(one_epoch(other) != first);
+
+  CHECK_ERROR(data::Loader(examples, {.batch_size = 0}), "Loader", "batch_size");
+  CHECK_ERROR(data::TensorDataset(zeros({3, 2}), arange(4)), "TensorDataset", "(3, 2)", "(4)");
+}
+
+TEST_CASE("normalisation is measured and applied by channel") {
+  const data::TensorDataset examples(tensor({{{0, 0}, {7, 7}}, {{4, 4}, {7, 7}}}).to(uint8));
+  const auto normalization = data::Normalization::of(examples);
+  CHECK(normalization.mean == std::vector{2.0, 7.0});
+  CHECK(normalization.std == std::vector{2.0, 1.0});
+  CHECK_CLOSE(data::Loader(examples, {.normalization = normalization}).batch(0).input, tensor({{{-1, -1}, {0, 0}}, {{1, 1}, {0, 0}}}), 0);
+  CHECK_ERROR(normalization(zeros({1, 3, 2})), "Normalization", "(1, 3, 2)");
+}

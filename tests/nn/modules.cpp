@@ -1,0 +1,145 @@
+#include "support.hpp"
+
+namespace {
+
+struct Net : nn::Layer {
+  Tensor gain = parameter("gain", ones({1}));
+  nn::Sequential& body = add("body", nn::Sequential(nn::Conv1d(1, 2, 3), nn::BatchNorm1d(2), nn::ReLU(), nn::Flatten()));
+  nn::Linear& head = add("head", nn::Linear(6, 2));
+
+  Tensor forward(const Tensor& x) const override { return head(body(x)) * gain; }
+};
+
+}  // namespace
+
+TEST_CASE("layers match PyTorch") {
+  const Fixture fixture("layers.safetensors");
+  for (const auto& [number, json] : fixture.metadata) {
+    INFO(json);
+    const auto layer = nn::from_json(json);
+    layer->to(float64);
+    layer->load_state_dict(fixture.under(number + "/before/"));
+    const Tensor x = fixture[number + "/x"];
+    const Tensor y = layer->forward(x.requires_grad_(is_floating(x.dtype())));
+    CHECK_CLOSE(y, fixture[number + "/y"], 1e-12);
+    y.backward(fixture[number + "/grad"]);
+    if (x.requires_grad()) CHECK_CLOSE(x.grad(), fixture[number + "/dx"], 1e-12);
+    for (const auto& [name, parameter] : layer->named_parameters()) CHECK_CLOSE(parameter.grad(), fixture[text(number, "/d", name)], 1e-12);
+    CHECK(gradcheck(*layer, x).ok);
+    for (const auto& [name, value] : fixture.under(number + "/after/")) CHECK_CLOSE(layer->state_dict().at(name), value, 1e-12);
+    layer->eval();
+    CHECK_CLOSE(layer->forward(x), fixture[number + "/eval"], 1e-12);
+  }
+}
+
+TEST_CASE("a module is a tree with PyTorch's keys") {
+  Net moved;
+  Net net = std::move(moved);
+  std::string names;
+  for (const auto& entry : net.named_parameters()) names += entry.first + " ";
+  CHECK(names == "gain body.0.weight body.0.bias body.1.weight body.1.bias head.weight head.bias ");
+  CHECK(net.state_dict().at("body.1.num_batches_tracked").dtype() == int64);
+  net.eval();
+  CHECK(!net.body[-3].is_training());
+  CHECK(text(net).starts_with("Net(\n  (body): Sequential(\n    (0): Conv1d(1, 2, kernel_size=3"));
+  CHECK(nn::Sequential(net.head, net.head).parameters().size() == 2);
+  CHECK(net(zeros({0, 1, 5})).shape() == Shape{0, 2});
+}
+
+TEST_CASE("weights start as PyTorch's do") {
+  manual_seed(0);
+  const Tensor weight = nn::Conv2d(32, 64, 5, {.groups = 2}).weight.detach();  // 400 inputs to each output.
+  CHECK((abs(weight) > 0.05).sum().item<int>() == 0);
+  CHECK_CLOSE((weight * weight).mean(), tensor(0.05 * 0.05 / 3), 0.02);
+}
+
+TEST_CASE("a summary gives shapes and counts, and changes nothing") {
+  const nn::Sequential model{Net(), nn::Linear(2, 500)};
+  const std::string table = nn::summary(model, {7, 1, 5});
+  CHECK(table.find("(7, 500)") != std::string::npos);
+  CHECK(table.ends_with("1,527\n"));
+  CHECK(model.state_dict().at("0.body.1.num_batches_tracked").item<int>() == 0);
+  CHECK_ERROR(nn::summary(model, {7, 1, 6}), "layer 0", "linear", "(7, 8)");
+}
+
+TEST_CASE("a load lists all that is wrong and changes nothing") {
+  Net net;
+  const Net other;
+  const Tensor before = net.head.weight.clone();
+  TensorMap state = other.state_dict();
+  state.erase("gain");
+  state["extra"] = ones({1});
+  state["head.bias"] = ones({3});
+  CHECK_ERROR(net.load_state_dict(state), "missing: gain", "unexpected: extra", "head.bias is (3)", "(2)");
+  CHECK_CLOSE(net.head.weight, before, 0);
+  const nn::LoadReport report = net.load_state_dict(state, {.strict = false});
+  CHECK(report.missing == std::vector<std::string>{"gain"});
+  CHECK(report.misshapen.size() == 1);
+  CHECK_CLOSE(net.head.weight, other.head.weight, 0);
+
+  TensorMap wrapped;
+  for (const auto& [key, value] : other.state_dict()) {
+    if (!key.ends_with("tracked")) wrapped["_orig_mod.module." + key] = value.to(float64);
+  }
+  net.load_state_dict(wrapped);
+  CHECK_CLOSE(net.head.bias, other.head.bias, 0);
+}
+
+TEST_CASE("what Sequential fuses gives what its layers give one by one") {
+  manual_seed(0);
+  nn::Sequential model(nn::Conv2d(3, 20, 3), nn::ReLU(), nn::MaxPool2d(2, {.stride = 1}), nn::Conv2d(20, 24, 3), nn::BatchNorm2d(24), nn::ReLU(),
+                       nn::Conv2d(24, 5, 1, {.bias = false}), nn::BatchNorm2d(5));
+  const Tensor x = randn({6, 3, 15, 13});
+  const auto one_by_one = [&] {
+    Tensor y = x;
+    for (Index i = 0; i < model.size(); ++i) y = model[i](y);
+    return y;
+  };
+  on_each_level([&] {
+    model.train();
+    const Tensor seed = randn(model.output_shape(x.shape()));
+    std::vector<Tensor> grads;
+    model.zero_grad();
+    one_by_one().backward(seed);
+    for (const Tensor& parameter : model.parameters()) grads.push_back(parameter.grad());
+    model.zero_grad();
+    model(x).backward(seed);
+    for (std::size_t i = 0; i < grads.size(); ++i) CHECK_CLOSE(model.parameters()[i].grad(), grads[i], 1e-5, 10);
+    model.eval();
+    const NoGrad no_grad;
+    CHECK_CLOSE(model(x), one_by_one(), 1e-5);
+  });
+}
+
+TEST_CASE("a subclass keeps its own forward inside Sequential") {
+  struct Doubling : nn::ReLU {
+    Tensor forward(const Tensor& x) const override { return x * 2; }
+  };
+  const nn::Sequential model(nn::BatchNorm1d(1, {.eps = 0}), Doubling());
+  CHECK_CLOSE(model(tensor({{-1.0F}, {1.0F}})), tensor({{-2}, {2}}), 0);
+}
+
+TEST_CASE("layers refuse bad arguments") {
+  CHECK_ERROR(nn::Linear(0, 3), "Linear", "positive");
+  CHECK_ERROR(nn::Conv2d(3, 4, 3, {.groups = 2}), "Conv2d", "groups=2", "3 and 4");
+  CHECK_ERROR(nn::Conv2d(3, 4, 3, {.groups = 0}), "Conv2d", "groups");
+  CHECK_ERROR(nn::BatchNorm2d(3)(zeros({2, 4, 5, 5})), "BatchNorm2d", "(N, 3, H, W)", "(2, 4, 5, 5)");
+  CHECK_ERROR(nn::Dropout(-0.1), "Dropout", "-0.1");
+  CHECK_ERROR(nn::Sequential()[0], "Sequential", "no layer 0");
+}
+
+TEST_CASE("a mistake in a JSON model names the layer and the key") {
+  const auto second = [](const std::string& layer) { return nn::from_json(R"([{"type": "ReLU"}, )" + layer + "]", "net.json"); };
+  CHECK_ERROR(second(R"({"type": "Maxpool2D"})"), "net.json: layer 1", "did you mean \"MaxPool2d\"");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2, "strides": 2})"), "layer 1 (MaxPool2d)", "\"strides\"", "mean \"stride\"");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel": 2})"), "\"kernel_size\" is missing", "\"kernel\"");
+  CHECK_ERROR(second(R"({"type": "FractionalMaxPool2d", "kernel_size": 2, "output_sise": 3})"), "mean \"output_size\"");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2.5})"), "\"kernel_size\" must be a whole number", "2.5");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2, "padding": "full"})"), "\"padding\"", "\"full\"");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": -2})"), "layer 1 (MaxPool2d): kernel_size must be positive");
+  CHECK_ERROR(second(R"({"type": "Residual", "body": [{"type": "Linear", "in_features": "3"}]})"), "layer 1.body.0 (Linear)", "in_features");
+  CHECK_ERROR(second("7"), "layer 1", "must be an object");
+  CHECK_ERROR(second("{"), "net.json", "invalid JSON", "line 1");
+  const auto sided = nn::from_json(R"({"type": "AvgPool2d", "kernel_size": 2, "stride": 1, "padding": {"before": [0, 1], "after": 1}})");
+  CHECK(sided->output_shape({1, 5, 5}) == Shape{1, 5, 6});
+}

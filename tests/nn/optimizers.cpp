@@ -1,0 +1,87 @@
+#include "support.hpp"
+
+namespace {
+
+using Parameters = const std::vector<Tensor>&;
+using Made = std::unique_ptr<optim::Optimizer>;
+
+struct Recipe {
+  Made (*optimizer)(Parameters);
+  optim::Schedule (*schedule)(optim::Optimizer&) = nullptr;
+};
+
+template <class Method>
+Made with_defaults(Parameters p) { return std::make_unique<Method>(p); }
+
+Made sgd(Parameters p, const optim::SGDOptions& options) { return std::make_unique<optim::SGD>(p, options); }
+
+// The twin of the table in reference/op_cases.py.
+const std::map<std::string, Recipe> table{
+    {"sgd", {[](Parameters p) { return sgd(p, {0.1}); }}},
+    {"sgd momentum", {[](Parameters p) { return sgd(p, {0.1, 0.9, 0.3, 0.01}); }}},
+    {"sgd nesterov", {[](Parameters p) { return sgd(p, {.lr = 0.05, .momentum = 0.8, .nesterov = true}); }}},
+    {"adam", {[](Parameters p) -> Made { return std::make_unique<optim::Adam>(p, optim::AdamOptions{0.1, {0.8, 0.9}, 1e-3, 0.1}); }}},
+    {"adamw", {with_defaults<optim::AdamW>}},
+    {"one cycle adamw", {with_defaults<optim::AdamW>, [](auto& o) -> optim::Schedule { return optim::OneCycleLR(o, 0.1, 12, {.pct_start = 0.2}); }}},
+    {"one cycle sgd", {with_defaults<optim::SGD>, [](auto& o) -> optim::Schedule { return optim::OneCycleLR(o, 0.1, 12); }}},
+};
+
+// Halfway, the optimiser and the schedule are replaced by new ones that resume.
+Tensor descend(const Recipe& recipe, const Tensor& w) {
+  std::vector<Tensor> path;
+  TensorMap state;
+  for (const Index first : {0, 6}) {
+    const Made optimizer = recipe.optimizer({w});
+    std::optional<optim::Schedule> schedule;
+    if (recipe.schedule != nullptr) schedule.emplace(recipe.schedule(*optimizer)).seek(first);
+    if (first > 0) optimizer->load_state_dict(state);
+    for (int step = 0; step < 6; ++step) {
+      optimizer->zero_grad();
+      (w * w * w * w / 4).sum().backward();
+      optimizer->step();
+      if (schedule) schedule->step();
+      path.push_back(w.detach().clone());
+    }
+    state = optimizer->state_dict();
+  }
+  return stack(path);
+}
+
+}  // namespace
+
+TEST_CASE("optimisers and schedules match PyTorch, and resume") {
+  const Fixture fixture("optimizers.safetensors");
+  CHECK(fixture.tensors.size() == table.size() + 1);
+  on_each_level([&] {
+    for (const auto& [name, recipe] : table) {
+      for (const DType dtype : {float32, float64}) {
+        for (const Tensor& w : in_each_layout(fixture["start"].to(dtype))) {
+          CAPTURE(name, dtype);
+          CHECK_CLOSE(descend(recipe, w.requires_grad_()), fixture[name], dtype == float32 ? 1e-5 : 1e-12);
+        }
+      }
+    }
+  });
+}
+
+TEST_CASE("groups have their own options, and frozen parameters stay") {
+  const std::vector<Tensor> w{ones({1}).requires_grad_(), ones({1}).requires_grad_(), ones({1})};
+  optim::SGD optimizer({w[0], w[2]}, {.lr = 0.5, .weight_decay = 1});
+  optimizer.add_group({w[1]}, {.lr = 0.25});
+  (w[0] + w[1] + w[2]).backward();
+  optimizer.step();
+  CHECK(cat(w).to_vector<float>() == std::vector{0.0F, 0.75F, 1.0F});
+  CHECK_ERROR(optimizer.add_group({w[1]}, {}), "SGD", "twice");
+}
+
+TEST_CASE("optimisers refuse bad arguments") {
+  const Tensor w = ones({2}).requires_grad_();
+  CHECK_ERROR(optim::SGD({w}, {.lr = -1}), "SGD", "lr", "-1");
+  CHECK_ERROR(optim::SGD({w}, {.nesterov = true}), "SGD", "nesterov");
+  CHECK_ERROR(optim::AdamW({w}, {.betas = {0.9, 1}}), "AdamW", "betas");
+  CHECK_ERROR(optim::Adam({w * 2}), "Adam", "result of an op");
+  CHECK_ERROR(optim::Adam(std::vector<Tensor>()), "Adam", "empty");
+  optim::Adam optimizer({w});
+  CHECK_ERROR(optim::OneCycleLR(optimizer, 0.1, 0), "OneCycleLR", "total_steps");
+  CHECK_ERROR(optimizer.load_state_dict({{"0.step", tensor(1)}, {"0.exp_avg", ones({3})}}), "0.exp_avg", "(3)", "(2)");
+}

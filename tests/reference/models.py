@@ -1,0 +1,43 @@
+"""tarn's JSON models as PyTorch modules."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+MODELS = Path(__file__).resolve().parents[2] / "examples" / "models"
+SAMPLE_SHAPES = {
+    "lenet": [1, 28, 28],
+    "poolnet": [1, 28, 28],
+    "vgg": [1, 28, 28],
+    "resnet8": [3, 32, 32],
+    "signal1d": [1, 8000],
+    "volume3d": [1, 24, 24, 24],
+}
+
+
+class Residual(nn.Module):
+    def __init__(self, body: list[Any], shortcut: list[Any] | None = None) -> None:
+        super().__init__()
+        self.body = build(body)
+        self.shortcut = build(shortcut or [])
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.body(x) + self.shortcut(x)
+
+
+def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
+    """`dtype` is that of a fractional layer's samples, which PyTorch wants to match the input's."""
+    if isinstance(spec, list):
+        return nn.Sequential(*(build(layer, dtype) for layer in spec))
+    args = {key: value for key, value in spec.items() if key != "type"}
+    if spec["type"] == "Residual":
+        return Residual(**args)
+    if "norm_type" in args:
+        args["norm_type"] = float(args["norm_type"])
+    if spec["type"] == "LPPool1d" and isinstance(args["kernel_size"], list):
+        args["kernel_size"] = args["kernel_size"][0]  # It takes no tuple.
+    if "random_samples" in args:
+        args["_random_samples"] = torch.tensor(args.pop("random_samples"), dtype=dtype)
+    return getattr(nn, spec["type"])(**{k: tuple(v) if isinstance(v, list) else v for k, v in args.items()})

@@ -1,0 +1,165 @@
+"""Ops, layers and optimisers in PyTorch, under the names that the C++ tests use. All is float64."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from models import build
+
+Tensors = dict[str, torch.Tensor]
+
+
+def real(*shape: int) -> torch.Tensor:
+    return torch.randn(shape, dtype=torch.float64)
+
+
+def positive(*shape: int) -> torch.Tensor:
+    return real(*shape).abs() + 0.5
+
+
+def labels(classes: int, *shape: int) -> torch.Tensor:
+    return torch.randint(classes, shape)
+
+
+def op_table() -> dict[str, tuple[Callable[..., torch.Tensor], list[torch.Tensor]]]:
+    class_weight = torch.tensor([0.5, 2, 1, 3], dtype=torch.float64)
+    return {
+        "add": (lambda a, b: a + b, [real(2, 1, 5), real(3, 1)]),
+        "sub": (lambda a, b: a - b, [real(5), real(2, 3, 5)]),
+        "mul": (lambda a, b: a * b, [real(2, 3, 19), real(3, 1)]),
+        "div": (lambda a, b: a / b, [real(3, 1), positive(3, 19)]),
+        "numbers": (lambda a: (2 - a) * 0.5 + 3 / a, [positive(4, 3)]),
+        "neg": (torch.neg, [real(19)]),
+        "abs": (torch.abs, [real(19)]),
+        "sqrt": (torch.sqrt, [positive(19)]),
+        "exp": (torch.exp, [real(19)]),
+        "log": (torch.log, [positive(19)]),
+        "relu": (torch.relu, [real(3, 19)]),
+        "sum": (torch.sum, [real(3, 4, 5)]),
+        "sum axes": (lambda a: a.sum((0, -1), keepdim=True), [real(3, 4, 5)]),
+        "mean axis": (lambda a: a.mean(1), [real(3, 4, 5)]),
+        "argmax": (lambda a: a.argmax(1), [real(3, 4, 5)]),
+        "argmax all": (torch.argmax, [real(3, 4, 5)]),
+        "reshape": (lambda a: a.permute(2, 0, 1).reshape(5, -1, 2), [real(3, 4, 5)]),
+        "flatten": (lambda a: a.transpose(0, 2).flatten(1), [real(3, 4, 5)]),
+        "squeeze": (lambda a: a.squeeze(1).unsqueeze(-1), [real(3, 1, 5)]),
+        "slice": (lambda a: a[:, 1:-1:2], [real(3, 8, 2)]),
+        "expand": (lambda a: a.expand(2, 3, 4), [real(3, 1)]),
+        "copies": (torch.clone, [real(2, 3, 4)]),
+        "cat": (lambda a, b: torch.cat([a, b, a], 1), [real(2, 3, 4), real(2, 1, 4)]),
+        "stack": (lambda a, b: torch.stack([a, b], -1), [real(2, 3), real(2, 3)]),
+        "matmul": (torch.matmul, [real(5, 7), real(7, 9)]),
+        "matmul batched": (torch.matmul, [real(2, 1, 3, 4), real(3, 4, 5)]),
+        "matmul vectors": (lambda a, b, c: a @ b @ c, [real(4), real(2, 4, 5), real(5)]),
+        "linear": (F.linear, [real(2, 3, 7), real(5, 7), real(5)]),
+        "conv1d": (lambda x, w, b: F.conv1d(x, w, b, 3, 2, 2), [real(2, 3, 14), real(4, 3, 3), real(4)]),
+        "conv2d": (
+            lambda x, w, b: F.conv2d(x, w, b, (2, 1), (1, 2), (1, 2), 2),
+            [real(2, 4, 6, 5), real(6, 2, 3, 2), real(6)],
+        ),
+        "conv2d same": (lambda x, w: F.conv2d(x, w, padding="same"), [real(2, 5, 4), real(3, 2, 2, 3)]),
+        "conv3d": (lambda x, w: F.conv3d(x, w, None, (1, 2, 3), 1), [real(1, 2, 3, 4, 5), real(2, 2, 1, 2, 3)]),
+        "batch_norm": (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), [real(4, 3, 5), real(3), real(3)]),
+        "batch_norm relu": (
+            lambda x, w, b: F.batch_norm(x, None, None, w, b, True).relu(),
+            [real(6, 9), real(9), real(9)],
+        ),
+        "batch_norm eval": (
+            lambda x, w, b: F.batch_norm(x, class_weight - 1, class_weight, w, b),
+            [real(2, 4, 3, 2), real(4), real(4)],
+        ),
+        "softmax": (lambda a: a.softmax(1), [real(2, 5, 3)]),
+        "log_softmax": (lambda a: (a * 50).log_softmax(-1), [real(3, 11)]),
+        "cross_entropy": (F.cross_entropy, [real(6, 4), labels(4, 6)]),
+        "cross_entropy one": (F.cross_entropy, [real(4), labels(4)]),
+        "cross_entropy options": (
+            lambda x, t: F.cross_entropy(x, t, class_weight, ignore_index=2, label_smoothing=0.1),
+            [real(2, 4, 3, 2), labels(4, 2, 3, 2)],
+        ),
+        "cross_entropy none": (
+            lambda x, t: F.cross_entropy(x, t, ignore_index=0, reduction="none", label_smoothing=0.2),
+            [real(2, 4, 3), labels(4, 2, 3)],
+        ),
+        "nll_loss sum": (lambda x, t: F.nll_loss(x, t, class_weight, reduction="sum"), [real(6, 4), labels(4, 6)]),
+    }
+
+
+def with_gradients(name: str, y: torch.Tensor, leaves: Tensors) -> Tensors:
+    result = {f"{name}/y": y}
+    if y.requires_grad:
+        result[f"{name}/grad"] = real(*y.shape)
+        y.backward(result[f"{name}/grad"])
+    for key, leaf in leaves.items():
+        result[f"{name}/{key}"] = leaf
+        if leaf.grad is not None:
+            result[f"{name}/d{key}"] = leaf.grad
+    return result
+
+
+def ops() -> Tensors:
+    torch.manual_seed(0)
+    result: Tensors = {}
+    for name, (function, inputs) in op_table().items():
+        leaves = {f"x{i}": x.requires_grad_(x.is_floating_point()) for i, x in enumerate(inputs)}
+        result |= with_gradients(name, function(*inputs), leaves)
+    return result
+
+
+LAYERS: list[tuple[Any, list[int]]] = [
+    ({"type": "Linear", "in_features": 5, "out_features": 3, "bias": False}, [4, 5]),
+    ({"type": "Conv1d", "in_channels": 4, "out_channels": 4, "kernel_size": 3, "groups": 4}, [2, 4, 7]),
+    ({"type": "Conv2d", "in_channels": 2, "out_channels": 3, "kernel_size": [3, 2], "padding": "valid"}, [2, 2, 5, 4]),
+    ({"type": "Conv3d", "in_channels": 1, "out_channels": 2, "kernel_size": 2, "dilation": 2}, [1, 1, 3, 4, 5]),
+    ({"type": "BatchNorm1d", "num_features": 3, "momentum": None}, [5, 3]),
+    ({"type": "BatchNorm2d", "num_features": 3, "affine": False, "eps": 0.1, "momentum": 0.3}, [2, 3, 4, 2]),
+    ({"type": "BatchNorm3d", "num_features": 2, "track_running_stats": False}, [2, 2, 2, 3, 2]),
+    ({"type": "Flatten", "start_dim": 0, "end_dim": 1}, [2, 3, 4]),
+]
+
+
+def layers() -> tuple[Tensors, dict[str, str]]:
+    """Each layer's state, one pass in training mode, the state after it, and a pass in eval mode."""
+    torch.manual_seed(0)
+    result: Tensors = {}
+    for number, (spec, shape) in enumerate(LAYERS):
+        layer = build(spec).double()
+        for parameter in layer.parameters():
+            parameter.detach().normal_()
+        result |= {f"{number}/before/{key}": value.clone() for key, value in layer.state_dict().items()}
+        x = labels(5, *shape) if spec["type"] == "Embedding" else real(*shape).requires_grad_()
+        result |= with_gradients(str(number), layer(x), {"x": x, **dict(layer.named_parameters())})
+        result |= {f"{number}/after/{key}": value for key, value in layer.state_dict().items()}
+        result[f"{number}/eval"] = layer.eval()(x)
+    return result, {str(number): json.dumps(spec) for number, (spec, _) in enumerate(LAYERS)}
+
+
+def optimizers() -> Tensors:
+    """The weights after each of 12 steps down the slope of sum(w^4) / 4."""
+    optim, rates = torch.optim, torch.optim.lr_scheduler
+    table: dict[str, tuple[Callable[..., Any], Callable[..., Any] | None]] = {
+        "sgd": (lambda p: optim.SGD(p, 0.1), None),
+        "sgd momentum": (lambda p: optim.SGD(p, 0.1, 0.9, 0.3, 0.01), None),
+        "sgd nesterov": (lambda p: optim.SGD(p, 0.05, 0.8, nesterov=True), None),
+        "adam": (lambda p: optim.Adam(p, 0.1, (0.8, 0.9), 1e-3, 0.1), None),
+        "adamw": (optim.AdamW, None),
+        "one cycle adamw": (optim.AdamW, lambda o: rates.OneCycleLR(o, 0.1, 12, pct_start=0.2)),
+        "one cycle sgd": (optim.SGD, lambda o: rates.OneCycleLR(o, 0.1, 12)),
+    }
+    torch.manual_seed(0)
+    result = {"start": real(19) / 2}
+    for name, (make_optimizer, make_schedule) in table.items():
+        w = result["start"].clone().requires_grad_()
+        optimizer = make_optimizer([w])
+        schedule = make_schedule(optimizer) if make_schedule else None
+        path = []
+        for _ in range(12):
+            optimizer.zero_grad()
+            (w**4 / 4).sum().backward()
+            optimizer.step()
+            if schedule:
+                schedule.step()
+            path.append(w.detach().clone())
+        result[name] = torch.stack(path)
+    return result

@@ -1,0 +1,78 @@
+#pragma once
+
+#if __has_include(<catch2/catch_test_macros.hpp>)
+#include <catch2/catch_test_macros.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <tarn/tarn.hpp>
+
+#include <cmath>
+#include <limits>
+
+using namespace tarn;  // NOLINT(google-global-names-in-headers)
+
+inline constexpr double inf = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+/// Empty if the shapes are equal, NaNs and infinities match, and other values differ by at most `tolerance` times the
+/// largest expected one, or times `least_scale` if that is more. Otherwise it describes the first difference.
+std::string difference(const Tensor& got, const Tensor& expected, double tolerance, double least_scale = 0);
+#define CHECK_CLOSE(...) CHECK(difference(__VA_ARGS__) == "")
+
+/// The message of the tarn::Error that `f` throws, if it lacks any of `parts`. Empty if it has them all.
+std::string wrong_error(const std::function<void()>& f, const std::vector<std::string>& parts);
+#define CHECK_ERROR(expression, ...) CHECK(wrong_error([&] { static_cast<void>(expression); }, {__VA_ARGS__}) == "")
+
+/// Calls `body` under each SIMD level that the CPU has.
+void on_each_level(const std::function<void()>& body);
+
+/// Sets the level and thread count for a scope.
+class Using {
+ public:
+  explicit Using(const std::string& level, int threads = num_threads());
+  Using(const Using&) = delete;
+  Using& operator=(const Using&) = delete;
+  ~Using();
+
+ private:
+  std::string level_ = simd_level();
+  int threads_ = num_threads();
+};
+
+/// The same values as a planar array, a channels-last one, and a view with gaps and an offset.
+std::vector<Tensor> in_each_layout(const Tensor& x);
+
+/// A file of tests/reference/, or any other by its absolute path.
+struct Fixture {
+  explicit Fixture(const std::filesystem::path& name);
+  /// Undefined if there is no such key.
+  Tensor operator[](const std::string& key) const;
+  TensorMap under(const std::string& prefix) const;
+
+  Metadata metadata;
+  TensorMap tensors;
+};
+
+/// Seeded choices for property tests.
+struct Dice {
+  Index between(Index low, Index high) { return low + stream.below(high - low + 1); }
+  bool one_in(Index n) { return stream.below(n) == 0; }
+  template <class T>
+  T pick(std::initializer_list<T> options) { return options.begin()[stream.below(std::ssize(options))]; }
+
+  RandomState stream;
+};
+
+/// A new folder that is removed again.
+struct TemporaryFolder {
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+  /// Writes a file, with any folders on the way, and returns its path.
+  std::filesystem::path put(const std::string& name, std::string_view bytes) const;
+
+  std::filesystem::path path;
+};
