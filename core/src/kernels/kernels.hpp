@@ -101,9 +101,9 @@ struct Table {
   void (*adam)(const core::AdamStep& step, T* weight, const T* grad, T* mean, T* square, Index n);
 
   void (*copy_rows)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
-  /// Only one of source and target may have offsets.
+  /// The source may have offsets.
   void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
-  void (*transpose_indices)(Rows<const Cell<T>> source, Index rows, Index columns, Rows<Index> target);
+  
 
   /// The best `Product::width` for n columns.
   Index (*panel_width)(Index n);
@@ -112,12 +112,15 @@ struct Table {
   void (*dots)(const T* a, Rows<const T> b, Index n, Index k, T* y, const Finish<T>& finish);
   void (*transform)(const Transform<T>& transform);
 
-  void (*pool_tile)(TileOp op, const Tile<T>& tile);
+  /// Pooling with a lane for each channel, or for one plane with the lanes along a window's long rows.
+  void (*pool_channels)(Reducer reducer, const Slab<T>& slab);
+  void (*pool_taps)(Reducer reducer, const Slab<T>& slab);
+  /// The two passes of all other pooling.
+  void (*pool_columns)(Reducer reducer, const Columns<T>& job);
+  void (*pool_lines)(Reducer reducer, const Lines<T>& job);
   /// Returns whether it wrote a NaN.
   bool (*power_step)(PowerStep step, const core::Power& power, const T* a, const T* b, T* out, Index n);
-  T (*box_sum)(const Box<T>& box);
-  /// Also gives the winner's distance from the box's start, if asked.
-  T (*box_max)(const Box<T>& box, Index* winner);
+  
   void (*pool_regions)(const Regions<T>& regions);
 };
 

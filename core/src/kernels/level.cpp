@@ -3,9 +3,8 @@
 #include "rows.hpp"
 
 #if TARN_VECTOR_BYTES > 0
-#include "pool_box.hpp"
+#include "pool.hpp"
 #include "pool_regions.hpp"
-#include "pool_tile.hpp"
 #include "power.hpp"
 #include "product.hpp"
 #include "transpose.hpp"
@@ -14,6 +13,8 @@
 
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
+
+
 
 template <class T>
 constexpr Table<T> make_table() {
@@ -31,16 +32,17 @@ constexpr Table<T> make_table() {
   table.adam = adam<T>;
 #if TARN_VECTOR_BYTES > 0
   table.copy_rows = copy_rows<T>;
-  table.transpose = transpose<T, T, T>;
-  table.transpose_indices = transpose<T, Cell<T>, Index>;
+  table.transpose = transpose<T>;
   table.panel_width = panel_width<T>;
   table.product = product<T>;
   table.dots = dots<T>;
   table.transform = transform<T>;
-  table.pool_tile = pool_tile<T>;
+  table.pool_channels = by_channels<T>;
+  table.pool_taps = by_taps<T>;
+  table.pool_columns = by_columns<T>;
+  table.pool_lines = by_lines<T>;
   table.power_step = power_step<T>;
-  table.box_sum = box_sum<T>;
-  table.box_max = box_max<T>;
+  
   table.pool_regions = pool_regions<T>;
 #endif
   return table;

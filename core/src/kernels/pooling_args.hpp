@@ -12,41 +12,88 @@ using Cell = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 /// One number for each of depth, height and width.
 using Triple = std::array<Index, 3>;
 
-/// A box of pixels. Each pixel is a run of lanes, which are pooled side by side with the same windows.
-template <class T>
-struct Grid {
-  T* data;
-  Triple pitch;
-};
-
-/// Where the positions of maxima go: one of the two is set.
+/// Where the positions of maxima go: at most one of the two is set.
 template <class T>
 struct WinnerSink {
   Cell<T>* narrow = nullptr;
   Index* wide = nullptr;
+
+  WinnerSink from(Index offset) const { return {narrow ? narrow + offset : narrow, wide ? wide + offset : wide}; }
 };
 
-enum class TileOp {
+enum class Reducer {
   max,
   max_with_index,
-  sum,    ///< The sum over each window, divided by the target pixel's divisors.
-  route,  ///< The sum of those source values whose winner is the target pixel: the gradient of max.
+  sum,    ///< Over the divisors, if there are any.
+  route,  ///< The sum of those source values whose winner is the target pixel: the gradient of max. By channels only.
 };
 
-/// Each pixel of `target` is reduced from a window of `source`.
+/// A line of the target, which is one of its rows, draws on a list of the source's rows.
+struct RowList {
+  Index lines;
+  const Index* starts;  ///< Line i has rows[starts[i]] up to rows[starts[i + 1]].
+  const Index* rows;
+  Index most;  ///< In one line.
+  Index source_rows, row_pixels;
+};
+
+/// Each pixel of the target is reduced from a window of the source. Both are dense, and hold `units` planes or
+/// channels-last samples with the same windows.
 template <class T>
-struct Tile {
-  Triple size;  ///< Of the target.
-  Index lanes;
-  std::array<const core::Window*, 3> windows;  ///< One for each target position on each axis.
-  Triple step;                                 ///< Between a window's taps.
-  Grid<const T> source;
-  Grid<T> target;
-  std::array<const T*, 3> divisors{};
-  WinnerSink<T> winners{};           ///< Laid out like the target.
-  const Cell<T>* routes = nullptr;   ///< Winners that were saved, laid out like the source.
-  const Cell<T>* origins = nullptr;  ///< For each lane, the position in its plane of the input box's first pixel.
-  Triple plane_pitch{};
+struct Slab {
+  Index units, channels;
+  RowList list;
+  Index columns;
+  const core::Window* windows = nullptr;  ///< Each column's stretch of a row.
+  Index step = 1, most_taps = 0;          ///< In such a stretch.
+  const T* line_divisors = nullptr;
+  const T* column_divisors = nullptr;
+  Index origin = 0;                          ///< Where in its plane the slab's part of the input starts.
+  Index first_channel = 0, end_channel = 0;  ///< Those to compute.
+
+  const T* source = nullptr;
+  T* target = nullptr;
+  WinnerSink<T> winners{};    ///< Laid out like the target.
+  const T* routes = nullptr;  ///< The bits of saved winners, laid out like the source.
+};
+
+/// How the first taps of a vector's windows lie: side by side, within one vector's length, or anyhow.
+enum class Spacing { adjacent, near, any };
+
+/// Vectors of targets that follow one another and have the same windows, each `advance` elements further on.
+struct ColumnRun {
+  Index column, base, taps;
+  Spacing spacing;
+  bool even;  ///< Whether each window has all of the taps.
+  Index repeats = 1, advance = 0;
+};
+
+/// The same windows along each of `rows` rows. The tables have an entry for each element of a target row. A window
+/// that is shorter than its run's longest is read on past its end, as if it were as long.
+template <class T>
+struct Columns {
+  const ColumnRun* runs;
+  Index run_count;
+  const Cell<T>* first;  ///< In elements from the run's base.
+  const Cell<T>* count;
+  const Cell<T>* pixel;  ///< Of the first tap, in its row. Winners count from there, plus `origin`.
+  Index step, channels, source_pitch, target_pitch;
+  Index rows = 0, origin = 0;
+  const T* source = nullptr;
+  T* target = nullptr;
+  WinnerSink<T> winners{};
+};
+
+/// Each line of `width` elements is reduced from rows of that width.
+template <class T>
+struct Lines {
+  RowList list;
+  Index units, width;
+  const T* source;
+  T* target;
+  const Cell<T>* positions = nullptr;  ///< Of the source's values, in their rows.
+  WinnerSink<T> winners{};
+  Index origin = 0;
 };
 
 /// The elementwise steps that make LP pooling from a window sum, or from a maximum when p is infinite. They write NaN
@@ -58,23 +105,14 @@ enum class PowerStep {
   inner_grad,  ///< a * b^(p - 1), for the summed gradient a of the input b
 };
 
-/// One large window of a plane, whose rows are contiguous.
-template <class T>
-struct Box {
-  const T* data;
-  Triple count;
-  Index slice_pitch, row_pitch;
-};
-
-/// Max pooling where each plane has windows of its own. It covers one plane, with lanes along the output's rows, or
-/// one channels-last sample, with lanes along the channels.
+/// Max pooling of one channels-last sample in which each channel has windows of its own.
 template <class T>
 struct Regions {
   const T* x;
   T* y;
   WinnerSink<T> winners;
-  Triple size;     ///< Of the output.
-  Index channels;  ///< 1 for a plane.
+  Triple size;  ///< Of the output.
+  Index channels;
   /// What a window's first and last taps add to a position in the plane, by axis, output and channel.
   std::array<const Cell<T>*, 3> first, last;
   Triple taps;  ///< The most that any window has.

@@ -14,7 +14,7 @@ template <class T>
 TARN_KERNEL void unary(Unary op, const T* x, T* y, Index n) {
   using V = Vec<T>;
   const auto apply = [=](auto f) {
-    for (Index i = 0; i < n; i += lanes<T>) store(y + i, f(load(x + i, n - i)), n - i);
+    for_vectors<T>(n, [=](Index i, Index count) { store(y + i, f(load(x + i, count)), count); });
   };
   switch (op) {
     case Unary::neg: return apply([](V v) { return v * V(-1); });
@@ -33,9 +33,9 @@ TARN_KERNEL void binary(Binary op, const T* a, Index a_step, const T* b, Index b
   const auto apply = [=](auto f) {
     const V first_a(*a);
     const V first_b(*b);
-    for (Index i = 0; i < n; i += lanes<T>) {
-      store(y + i, f(a_step != 0 ? load(a + i, n - i) : first_a, b_step != 0 ? load(b + i, n - i) : first_b), n - i);
-    }
+    for_vectors<T>(n, [=](Index i, Index count) {
+      store(y + i, f(a_step != 0 ? load(a + i, count) : first_a, b_step != 0 ? load(b + i, count) : first_b), count);
+    });
   };
   switch (op) {
     case Binary::add: return apply([](V u, V v) { return u + v; });

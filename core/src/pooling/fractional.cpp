@@ -5,7 +5,8 @@
 #include <bit>
 
 #include "../reference/reference.hpp"
-#include "paths.hpp"
+#include "maxima.hpp"
+#include "separable.hpp"
 
 namespace tarn::core {
 namespace {
@@ -71,13 +72,80 @@ struct Draw {
   }
 };
 
-// The kernel's tables for one plane, or for all the channels of one channels-last sample.
+// Planes go through the kernel of all other pooling, with tables that are made anew for each.
+template <class T>
+class PlaneTables {
+ public:
+  using Cell = kernels::Cell<T>;
+
+  explicit PlaneTables(const Draw& draw) : draw_(draw), windows_(static_cast<std::size_t>(axes()[2].output)), line_starts_(axes()[0].output * axes()[1].output + 1) {
+    Index rows = 1;
+    for (std::size_t a = 0; a < 3; ++a) {
+      first_[a] = Buffer<Cell>(axes()[a].output);
+      last_[a] = Buffer<Cell>(axes()[a].output);
+      if (a < 2) rows *= draw.overlap ? axes()[a].output * axes()[a].kernel : axes()[a].input + axes()[a].output;
+    }
+    rows_ = Buffer<Index>(rows);
+  }
+
+  // Steps [begin, end) along the axis `outer` of a plane.
+  void pool(Index plane, std::size_t outer, Index begin, Index end, const T* x, T* y, const kernels::WinnerSink<T>& winners) {
+    for (std::size_t a = 0; a < 3; ++a) draw_.bounds(plane, a, first_[a].data(), last_[a].data());
+    const Index width = axes()[2].input;
+    for (Index w = 0; w < axes()[2].output; ++w) windows_.data()[w] = {first_[2][w], last_[2][w] - first_[2][w] + 1};
+    separable_.single.assign(windows_, 1, 1, width, 1);
+
+    const Index slice = axes()[1].output;
+    const Index band = std::max<Index>(4096 / width / (outer == 0 ? slice : 1), 2);  // So that scratch space stays small.
+    const bool indexed = winners.narrow != nullptr || winners.wide != nullptr;
+    for (Index step = begin, done = 0; step < end; step += band) {
+      const Index stop = std::min(step + band, end);
+      const kernels::RowList list = outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
+      const Index origin = (outer == 0 ? first_[0][step] * axes()[1].input + first_[1][0] : first_[0][0] * axes()[1].input + first_[1][step]) * width;
+      separable_.run(indexed ? kernels::Reducer::max_with_index : kernels::Reducer::max,
+                     {.units = 1, .channels = 1, .list = list, .columns = axes()[2].output, .origin = origin, .source = x + origin,
+                      .target = y + done, .winners = winners.from(done)}, scratch_);
+      done += list.lines * axes()[2].output;
+    }
+  }
+
+ private:
+  const std::array<Axis, 3>& axes() const { return draw_.geometry.axes; }
+
+  // For a box of lines, counting from the first row that it reads.
+  kernels::RowList list_rows(Window deep, Window high) {
+    const Index height = axes()[1].input;
+    const Index origin = first_[0][deep.first] * height + first_[1][high.first];
+    Index* row = rows_.data();
+    Index lines = 0;
+    line_starts_[0] = 0;
+    for (Index d = deep.first; d < deep.first + deep.count; ++d) {
+      for (Index h = high.first; h < high.first + high.count; ++h) {
+        for (Index i = first_[0][d]; i <= last_[0][d]; ++i) {
+          for (Index j = first_[1][h]; j <= last_[1][h]; ++j) *row++ = i * height + j - origin;
+        }
+        line_starts_[++lines] = row - rows_.data();
+      }
+    }
+    return {lines, line_starts_.data(), rows_.data(), 0, row[-1] + 1, axes()[2].input};
+  }
+
+  const Draw& draw_;
+  std::array<Buffer<Cell>, 3> first_, last_;
+  std::vector<Window> windows_;
+  Buffer<Index> line_starts_, rows_;
+  Separable<T> separable_;
+  Scratch<T> scratch_;
+};
+
+// The tables for all the channels of one channels-last sample.
 template <class T>
 class RegionTables {
  public:
   using Cell = kernels::Cell<T>;
 
-  RegionTables(const Draw& draw, Index channels) : draw_(draw) {
+  explicit RegionTables(const Draw& draw) : draw_(draw) {
+    const Index channels = draw.geometry.input[1];
     const auto& axes = draw.geometry.axes;
     job_.channels = channels;
     job_.plane_pitch = {axes[1].input * axes[2].input, axes[2].input, 1};
@@ -87,7 +155,7 @@ class RegionTables {
     }
   }
 
-  const kernels::Regions<T>& fill(Index unit) {
+  void pool(Index unit, std::size_t outer, Index begin, Index end, const T* x, T* y, const kernels::WinnerSink<T>& winners) {
     for (std::size_t a = 0; a < 3; ++a) {
       const Index count = job_.size[a];
       const Index channels = job_.channels;
@@ -96,7 +164,8 @@ class RegionTables {
       Cell* last = first + count * channels;
       Cell* own = last + count * channels;  // One channel's, before they are spread out.
       Cell reach = 0;
-      for (Index c = 0; c < channels; ++c) {
+      std::fill_n(first, 2 * channels, 0);
+      for (Index c = 0; c < channels && draw_.geometry.axes[a].input > 1; ++c) {
         draw_.bounds(unit * channels + c, a, own, own + count);
         for (Index o = 0; o < count; ++o) {
           first[o * channels + c] = own[o] * pitch;
@@ -108,7 +177,14 @@ class RegionTables {
       job_.last[a] = last;
       job_.taps[a] = reach + 1;
     }
-    return job_;
+    kernels::Regions<T> job = job_;
+    job.x = x;
+    job.y = y;
+    job.winners = winners;
+    job.size[outer] = end - begin;
+    job.first[outer] += begin * job.channels;
+    job.last[outer] += begin * job.channels;
+    kernels::table<T>().pool_regions(job);
   }
 
  private:
@@ -117,8 +193,8 @@ class RegionTables {
   std::array<Buffer<Cell>, 3> tables_;
 };
 
-template <class T>
-void pool_regions(const Array& x, const Maxima& y, const Draw& draw, Index channels) {
+template <class T, class Tables>
+void pool_units(const Array& x, const Maxima& y, const Draw& draw, Index channels) {
   const Geometry& g = draw.geometry;
   const Index units = g.input[0] * g.input[1] / channels;
   // If there are few planes or samples, threads share their outermost axis.
@@ -128,17 +204,12 @@ void pool_regions(const Array& x, const Maxima& y, const Draw& draw, Index chann
   T* out = y.values.mutable_data<T>();
   const kernels::WinnerSink<T> sink = sink_of<T>(y.winners);
   parallel_for(units * length, 16 * slab, [&](Index begin, Index end) {
-    RegionTables<T> tables(draw, channels);
+    Tables tables(draw);
     for (Index at = begin; at < end;) {
-      kernels::Regions<T> job = tables.fill(at / length);
-      job.size[outer] = std::min(length - at % length, end - at);
-      job.first[outer] += at % length * channels;
-      job.last[outer] += at % length * channels;
-      job.x = x.data<T>() + at / length * g.input_pixels() * channels;
-      job.y = out + at * slab;
-      job.winners = {sink.narrow ? sink.narrow + at * slab : nullptr, sink.wide ? sink.wide + at * slab : nullptr};
-      kernels::table<T>().pool_regions(job);
-      at += job.size[outer];
+      const Index unit = at / length;
+      const Index stop = std::min(end, (unit + 1) * length);
+      tables.pool(unit, outer, at - unit * length, stop - unit * length, x.data<T>() + unit * g.input_pixels() * channels, out + at * slab, sink.from(at * slab));
+      at = stop;
     }
   });
 }
@@ -150,12 +221,14 @@ Maxima fractional_max_pool(const Array& input, const Geometry& geometry, const A
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
   const Index channels = layout == Layout::planar ? 1 : geometry.input[1];
-  const bool fast = has_kernels(x.dtype(), geometry.input_pixels() * channels);
+  const bool fast = has_kernels(x.dtype(), geometry, layout);
   Maxima y = make_maxima(geometry, x.dtype(), layout, winners, fast);
   if (x.numel() == 0) return y;
   const Draw draw{geometry, samples, sequence, overlap};
   if (fast) {
-    dispatch_floating(x.dtype(), [&]<class T>() { pool_regions<T>(x, y, draw, channels); });
+    dispatch_floating(x.dtype(), [&]<class T>() {
+      channels == 1 ? pool_units<T, PlaneTables<T>>(x, y, draw, 1) : pool_units<T, RegionTables<T>>(x, y, draw, channels);
+    });
   } else {
     reference::max_pool(x, y, geometry, layout, nullptr, [&](Index plane, std::size_t a) { return draw.windows(plane, a); });
   }

@@ -1,70 +1,88 @@
-// Max, average and LP pooling: which path each takes, and its steps on one tile.
+// Max, average and LP pooling: which path each takes, and its steps on one slab.
 #include <cmath>
 
 #include "../reference/reference.hpp"
-#include "paths.hpp"
-#include "tile_worker.hpp"
+#include "maxima.hpp"
+#include "slabs.hpp"
 
 namespace tarn::core {
 namespace {
 
 using kernels::PowerStep;
-using kernels::TileOp;
+using kernels::Reducer;
 
-// Replaces what a slot of scratch space holds with one step of LP pooling. Returns whether that left a NaN.
+// With `power` this is LP pooling, which maps the inputs before the reducer and the outputs after it.
+// Returns whether a map left a NaN.
 template <class T>
-bool apply(PowerStep step, const Power& power, TileWorker<T>& worker, Side side, std::size_t slot, const T* other = nullptr) {
-  T* values = worker.scratch(side, slot).data;
-  return kernels::table<T>().power_step(step, power, values, other, values, worker.scratch_size(side));
+bool forward(Reducer reducer, const Array& x, const Maxima& y, const Geometry& geometry, Layout layout, const Divisor* divisor, const Power* power) {
+  const kernels::Table<T>& kernel = kernels::table<T>();
+  T* out = y.values.mutable_data<T>();
+  const kernels::WinnerSink<T> winners = sink_of<T>(y.winners);
+  std::atomic<bool> unfinished = false;
+  for_each_slab<T>(geometry, layout, {Pass::forward, divisor, power != nullptr}, [&](SlabTask<T>& task) {
+    kernels::Slab<T>& slab = task.slab;
+    slab.source = x.data<T>() + task.source_start;
+    slab.target = out + task.target_start;
+    slab.winners = winners.from(task.target_start);
+    if (power != nullptr && (power->p != 1 || power->absolute)) {
+      kernel.power_step(PowerStep::term, *power, slab.source, nullptr, task.scratch(), task.source_count);
+      slab.source = task.scratch();
+    }
+    task.reduce(reducer);
+    if (power != nullptr && kernel.power_step(PowerStep::root, *power, slab.target, nullptr, slab.target, task.target_count)) unfinished = true;
+  });
+  return unfinished;
+}
+
+// What the backward pass of LP pooling needs besides that of a sum:
+// dx = x^(p - 1) * (the sum of grad * y^(1 - p) over the windows that hold x).
+struct Powers {
+  const Array &x, &y;
+  const Power& power;
+};
+
+template <class T>
+bool sum_backward(const Array& grad, const Array& dx, const Geometry& geometry, Layout layout, const Divisor& divisor, const Powers* lp) {
+  const kernels::Table<T>& kernel = kernels::table<T>();
+  T* out = dx.mutable_data<T>();
+  std::atomic<bool> unfinished = false;
+  for_each_slab<T>(geometry, layout, {Pass::backward, &divisor, true}, [&](SlabTask<T>& task) {
+    const T* shares = task.divide(grad.data<T>() + task.source_start, task.source_count, task.scratch());
+    if (lp != nullptr) kernel.power_step(PowerStep::outer_grad, lp->power, shares, lp->y.data<T>() + task.source_start, task.scratch(), task.source_count);
+    task.slab.source = lp != nullptr ? task.scratch() : shares;
+    T* sums = task.slab.target = out + task.target_start;
+    task.reduce(Reducer::sum);
+    if (lp != nullptr && kernel.power_step(PowerStep::inner_grad, lp->power, sums, lp->x.data<T>() + task.target_start, sums, task.target_count)) unfinished = true;
+  });
+  return unfinished;
 }
 
 // With `power`, which is infinite, this pools |x| or -|x|.
-template <class T>
-void max_tiles(const Array& x, const Maxima& y, const Geometry& geometry, Layout layout, const Power* power) {
-  T* out = y.values.mutable_data<T>();
-  const kernels::WinnerSink<T> winners = sink_of<T>(y.winners);
-  TileWorker<T>::run(geometry, Pass::forward, layout, {}, power != nullptr, [&](TileWorker<T>& worker) {
-    kernels::Tile<T> tile = worker.tile(worker.read(Side::source, x.data<T>(), 0), worker.room_for(out, 1));
-    if (power != nullptr) apply(PowerStep::term, *power, worker, Side::source, 0);
-    if (y.winners.defined()) tile.winners = worker.room_for(winners, 2);
-    kernels::table<T>().pool_tile(y.winners.defined() ? TileOp::max_with_index : TileOp::max, tile);
-    if (power != nullptr) apply(PowerStep::root, *power, worker, Side::target, 1);
-    worker.write(tile.target, out);
-    if (y.winners.defined()) worker.write(tile.winners, winners);
-  });
-}
-
 Maxima pool_maxima(const Array& input, const Geometry& geometry, Winners winners, const Power* power) {
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
-  const bool fast = has_kernels(x.dtype(), winners == Winners::none ? 0 : geometry.input_pixels());
+  const bool fast = has_kernels(x.dtype(), geometry, layout);
   Maxima y = make_maxima(geometry, x.dtype(), layout, winners, fast);
   if (x.numel() == 0) return y;
-  if (!fast) {
-    reference::max_pool(x, y, geometry, layout, power);
-  } else if (power == nullptr && has_long_rows(geometry, layout)) {
-    max_pool_long_rows(x, y, geometry);
+  if (fast) {
+    const Reducer reducer = y.winners.defined() ? Reducer::max_with_index : Reducer::max;
+    dispatch_floating(x.dtype(), [&]<class T>() { forward<T>(reducer, x, y, geometry, layout, nullptr, power); });
   } else {
-    dispatch_floating(x.dtype(), [&]<class T>() { max_tiles<T>(x, y, geometry, layout, power); });
+    reference::max_pool(x, y, geometry, layout, power);
   }
   return y;
 }
 
-// The sum of a source that has been read into slot 0, if it is staged. Backward, divisors belong to the source.
-template <class T>
-void sum_tile(TileWorker<T>& worker, const kernels::Grid<const T>& source, const kernels::Grid<T>& target) {
-  kernels::table<T>().pool_tile(TileOp::sum, worker.tile(worker.has_even_divisors() ? source : worker.divided(source, 3), target));
-}
-
-void sum_tiles(const Array& source, const Array& target, const Geometry& geometry, Pass pass, Layout layout, const Divisor& divisor) {
-  dispatch_floating(source.dtype(), [&]<class T>() {
-    T* out = target.mutable_data<T>();
-    TileWorker<T>::run(geometry, pass, layout, divisor, false, [&](TileWorker<T>& worker) {
-      const kernels::Grid<T> room = worker.room_for(out, 1);
-      sum_tile(worker, worker.read(Side::source, source.data<T>(), 0), room);
-      worker.write(room, out);
-    });
-  });
+// Asking each input whether it won each of its windows beats a store for each output, if windows are small.
+bool routing_pays(const Geometry& geometry, Layout layout) {
+  if (layout == Layout::planar || geometry.input[1] < 2 * kernels::table<float>().lanes) return false;
+  static const Index rt = getenv("RT") ? atoi(getenv("RT")) : 4;
+  Index taps = 1;
+  for (const Axis& axis : geometry.axes) {
+    if (axis.kind != WindowKind::sliding) return false;
+    taps *= axis.kernel;
+  }
+  return taps <= rt;
 }
 
 }  // namespace
@@ -79,18 +97,8 @@ double Divisor::along(const Geometry& geometry, std::size_t a, Index o) const {
   }
 }
 
-bool Power::keeps_sign() const { return !absolute && std::isfinite(p) && std::abs(std::fmod(p, 2)) == 1; }
-
-bool has_kernels(DType dtype, Index positions) {
-  return kernels::table<float>().vectorised() && (dtype == float64 || (dtype == float32 && positions < Index{1} << 30));
-}
-
-Maxima make_maxima(const Geometry& geometry, DType dtype, Layout layout, Winners winners, bool narrow) {
-  Maxima y{Array::empty(geometry.output, dtype, layout), {}};
-  if (winners != Winners::none) {
-    y.winners = Array::empty(geometry.output, narrow && winners == Winners::for_backward ? dtype : int64, layout);
-  }
-  return y;
+bool Power::keeps_sign() const {
+  return !absolute && std::abs(p) < 0x1p53 && p == std::trunc(p) && static_cast<Index>(p) % 2 != 0;
 }
 
 Maxima max_pool(const Array& x, const Geometry& geometry, Winners winners) {
@@ -101,23 +109,17 @@ Array max_pool_backward(const Array& grad, const Array& winners, const Geometry&
   Array dx = Array::empty(geometry.input, grad.dtype(), layout);
   if (dx.numel() == 0) return dx;
   const Array grads = grad.in_layout(layout);
-  // Comparing each winner with each of its window's taps beats one store for each, if windows are small and lanes are
-  // there for free. The choice must not depend on the thread count, as sums would then be in another order.
-  static const int rt = getenv("RT") ? atoi(getenv("RT")) : 9;
-  const Index taps = std::max(geometry.axes[0].kernel * geometry.axes[1].kernel * geometry.axes[2].kernel, geometry.input_pixels() / geometry.output_pixels());
-  const bool by_tiles = winners.dtype() != int64 && geometry.axes[2].kind != WindowKind::fractional &&
-                        layout == Layout::channels_last && taps <= rt && has_kernels(grad.dtype(), 0);
-  if (!by_tiles) {
+  if (winners.dtype() == int64 || !routing_pays(geometry, layout) || !has_kernels(grad.dtype(), geometry, layout)) {
     scatter_add(grads, winners, dx, layout);
     return dx;
   }
   dispatch_floating(grad.dtype(), [&]<class T>() {
     T* out = dx.mutable_data<T>();
-    TileWorker<T>::run(geometry, Pass::backward, layout, {}, false, [&](TileWorker<T>& worker) {
-      kernels::Tile<T> tile = worker.tile(worker.read(Side::source, grads.data<T>(), 0), worker.room_for(out, 1));
-      tile.routes = reinterpret_cast<const kernels::Cell<T>*>(worker.read(Side::source, winners.data<T>(), 2).data);
-      kernels::table<T>().pool_tile(TileOp::route, tile);
-      worker.write(tile.target, out);
+    for_each_slab<T>(geometry, layout, {Pass::backward}, [&](SlabTask<T>& task) {
+      task.slab.source = grads.data<T>() + task.source_start;
+      task.slab.routes = winners.data<T>() + task.source_start;
+      task.slab.target = out + task.target_start;
+      task.reduce(Reducer::route);
     });
   });
   return dx;
@@ -128,12 +130,10 @@ Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divi
   const Array x = input.in_layout(layout);
   Array y = Array::empty(geometry.output, x.dtype(), layout);
   if (y.numel() == 0) return y;
-  if (!has_kernels(x.dtype(), 0)) {
-    reference::avg_pool(x, y, geometry, layout, divisor);
-  } else if (has_long_rows(geometry, layout)) {
-    avg_pool_long_rows(x, y, geometry, divisor);
+  if (has_kernels(x.dtype(), geometry, layout)) {
+    dispatch_floating(x.dtype(), [&]<class T>() { forward<T>(Reducer::sum, x, {y, {}}, geometry, layout, &divisor, nullptr); });
   } else {
-    sum_tiles(x, y, geometry, Pass::forward, layout, divisor);
+    reference::avg_pool(x, y, geometry, layout, divisor);
   }
   return y;
 }
@@ -141,35 +141,26 @@ Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divi
 Array avg_pool_backward(const Array& grad, const Geometry& geometry, const Divisor& divisor, Layout layout) {
   Array dx = Array::empty(geometry.input, grad.dtype(), layout);
   if (dx.numel() == 0) return dx;
-  if (has_kernels(grad.dtype(), 0)) {
-    sum_tiles(grad.in_layout(layout), dx, geometry, Pass::backward, layout, divisor);
+  const Array grads = grad.in_layout(layout);
+  if (has_kernels(grad.dtype(), geometry, layout)) {
+    dispatch_floating(grad.dtype(), [&]<class T>() { sum_backward<T>(grads, dx, geometry, layout, divisor, nullptr); });
   } else {
-    reference::avg_pool_backward(grad.in_layout(layout), dx, geometry, layout, divisor);
+    reference::avg_pool_backward(grads, dx, geometry, layout, divisor);
   }
   return dx;
 }
 
 Maxima lp_pool(const Array& input, const Geometry& geometry, const Divisor& divisor, const Power& power, Winners winners) {
-  if (std::isinf(power.p)) return pool_maxima(input, geometry, winners == Winners::none ? winners : Winners::for_backward, &power);
+  if (std::isinf(power.p)) return pool_maxima(input, geometry, winners, &power);
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
-  const Array y = Array::empty(geometry.output, x.dtype(), layout);
-  const bool fast = y.numel() > 0 && has_kernels(x.dtype(), 0);
-  std::atomic<bool> unfinished = !fast;
-  const auto tiles = [&]<class T>() {
-    T* out = y.mutable_data<T>();
-    TileWorker<T>::run(geometry, Pass::forward, layout, divisor, true, [&](TileWorker<T>& worker) {
-      const kernels::Grid<const T> terms = worker.read(Side::source, x.data<T>(), 0);
-      if (power.p != 1 || power.absolute) apply(PowerStep::term, power, worker, Side::source, 0);
-      const kernels::Grid<T> room = worker.room_for(out, 1);
-      sum_tile(worker, terms, room);
-      if (apply(PowerStep::root, power, worker, Side::target, 1)) unfinished = true;
-      worker.write(room, out);
-    });
-  };
-  if (fast) dispatch_floating(x.dtype(), tiles);
-  if (unfinished) reference::lp_pool(x, y, geometry, layout, divisor, power, fast);
-  return {y, {}};
+  Maxima y{Array::empty(geometry.output, x.dtype(), layout), {}};
+  if (x.numel() == 0) return y;
+  const bool fast = has_kernels(x.dtype(), geometry, layout);
+  if (!fast || dispatch_floating(x.dtype(), [&]<class T>() { return forward<T>(Reducer::sum, x, y, geometry, layout, &divisor, &power); })) {
+    reference::lp_pool(x, y.values, geometry, layout, divisor, power, fast);
+  }
+  return y;
 }
 
 Array lp_pool_backward(const Array& grad, const Array& input, const Maxima& y, const Geometry& geometry,
@@ -183,22 +174,12 @@ Array lp_pool_backward(const Array& grad, const Array& input, const Maxima& y, c
   const Array x = input.in_layout(layout);
   const Array grads = grad.in_layout(layout);
   Array dx = Array::empty(geometry.input, x.dtype(), layout);
-  const bool fast = dx.numel() > 0 && has_kernels(x.dtype(), 0);
-  std::atomic<bool> unfinished = !fast;
-  // dx = x^(p - 1) * (the sum of grad * y^(1 - p) over the windows that hold x).
-  const auto tiles = [&]<class T>() {
-    T* out = dx.mutable_data<T>();
-    TileWorker<T>::run(geometry, Pass::backward, layout, divisor, true, [&](TileWorker<T>& worker) {
-      const kernels::Grid<const T> outer = worker.read(Side::source, grads.data<T>(), 0);
-      apply(PowerStep::outer_grad, power, worker, Side::source, 0, worker.read(Side::source, y.values.data<T>(), 2).data);
-      const kernels::Grid<T> room = worker.room_for(out, 1);
-      sum_tile(worker, outer, room);
-      if (apply(PowerStep::inner_grad, power, worker, Side::target, 1, worker.read(Side::target, x.data<T>(), 2).data)) unfinished = true;
-      worker.write(room, out);
-    });
-  };
-  if (fast) dispatch_floating(x.dtype(), tiles);
-  if (unfinished) reference::lp_pool_backward(grads, x, y.values, dx, geometry, layout, divisor, power, fast);
+  if (dx.numel() == 0) return dx;
+  const bool fast = has_kernels(x.dtype(), geometry, layout);
+  const Powers lp{x, y.values, power};
+  if (!fast || dispatch_floating(x.dtype(), [&]<class T>() { return sum_backward<T>(grads, dx, geometry, layout, divisor, &lp); })) {
+    reference::lp_pool_backward(grads, x, y.values, dx, geometry, layout, divisor, power, fast);
+  }
   return dx;
 }
 

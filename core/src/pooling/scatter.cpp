@@ -1,7 +1,7 @@
 // Moving values to and from the positions that max pooling chose: its gradient, and unpooling.
 #include <tarn/core/parallel.hpp>
 
-#include "paths.hpp"
+#include "maxima.hpp"
 
 
 namespace tarn::core {

@@ -1,0 +1,103 @@
+// Pooling of one long window of a plane at a time, with the lanes along its rows.
+#pragma once
+
+#include "reducers.hpp"
+
+namespace tarn::kernels::TARN_LEVEL {
+namespace {
+
+// Gives n values to four reducers in turn.
+template <class R, class T>
+void scan(R (&parts)[4], const T* values, Index n) {
+  const Cells<T> unused(0);
+  Index i = 0;
+  for (; i + 4 * lanes<T> <= n; i += 4 * lanes<T>) repeat<4>([&](int u) { parts[u].add(load(values + i + u * lanes<T>), unused); });
+  for (; i + lanes<T> <= n; i += lanes<T>) parts[0].add(load(values + i), unused);
+  if (i < n) parts[1].add(or_neutral<R>(lane_numbers<T>() < static_cast<T>(n - i), load(values + i)), unused);
+}
+
+// Partial sums go into a double after some dozens of steps, which keeps the total accurate.
+template <class T>
+double window_sum(const Line<T>& line, Index pitch, const T* corner, Index count) {
+  constexpr Index batch = 128 * lanes<T>;
+  Sum<T> parts[4];
+  repeat<4>([&](int u) { parts[u].total = Vec<T>(0); });
+  const auto collect = [&] {
+    const Vec<T> all = (parts[0].total + parts[1].total) + (parts[2].total + parts[3].total);
+    repeat<4>([&](int u) { parts[u].total = Vec<T>(0); });
+    return fold(all, [](Vec<T> a, Vec<T> b) { return a + b; });
+  };
+  double total = 0;
+  Index pending = 0;
+  for (const Index* row = line.rows; row != line.rows_end; ++row) {
+    for (Index i = 0; i < count; i += batch) {
+      const Index n = std::min(batch, count - i);
+      scan(parts, corner + *row * pitch + i, n);
+      if ((pending += n + 4 * lanes<T>) > batch) total += collect(), pending = 0;
+    }
+  }
+  return total + collect();
+}
+
+template <class T>
+T window_max(const Line<T>& line, Index pitch, const T* corner, Index count) {
+  Max<T> parts[4];
+  repeat<4>([&](int u) { parts[u].start(Cells<T>(0)); });
+  for (const Index* row = line.rows; row != line.rows_end; ++row) scan(parts, corner + *row * pitch, count);
+  if (xsimd::any(parts[0].saw_nan | parts[1].saw_nan | parts[2].saw_nan | parts[3].saw_nan)) return not_a_number<T>;
+  const auto greater = [](Vec<T> a, Vec<T> b) { return max_or_second(a, b); };
+  return fold(greater(greater(parts[0].best, parts[1].best), greater(parts[2].best, parts[3].best)), greater);
+}
+
+// Where the first value equal to `best` is, or the last NaN if `best` is one.
+template <class T>
+Index find_winner(const Line<T>& line, Index pitch, const T* corner, Index count, T best) {
+  if (std::isnan(best)) {
+    for (const Index* row = line.rows_end - 1;; --row) {
+      for (Index at = *row * pitch + count - 1; at >= *row * pitch; --at) {
+        if (std::isnan(corner[at])) return at;
+      }
+    }
+  }
+  // A minimum over all of a stretch is quicker than the mispredicted branch of stopping at the first.
+  constexpr Index stretch = 32 * lanes<T>;
+  const auto less = [](Vec<T> a, Vec<T> b) { return -max_or_second(-a, -b); };
+  for (const Index* row = line.rows;; ++row) {
+    for (Index start = 0; start < count; start += stretch) {
+      const Index n = std::min(stretch, count - start);
+      const T* values = corner + *row * pitch + start;
+      Vec<T> found(stretch);
+      for (Index i = (n - 1) / lanes<T> * lanes<T>; i >= 0; i -= lanes<T>) {
+        found = select(load(values + i) == best, Vec<T>(static_cast<T>(i)), found);
+      }
+      const auto first = static_cast<Index>(fold(found + lane_numbers<T>(), less));
+      if (first < n) return *row * pitch + start + first;
+    }
+  }
+}
+
+template <class R, class T>
+TARN_KERNEL void pool_taps(const Slab<T>& given) {
+  for_each_line(given, [](const Slab<T>& slab, const Line<T>& line) {
+    for (Index w = 0; w < slab.columns; ++w) {
+      const core::Window window = slab.windows[w];
+ const Index pitch = slab.list.row_pixels;
+ const T* corner = line.source + window.first;
+      T& result = slab.target[line.target + w];
+      if constexpr (is<R, Sum>) {
+        result = static_cast<T>(window_sum(line, pitch, corner, window.count) / (line.divisor * slab.column_divisors[w]));
+      } else {
+        result = window_max(line, pitch, corner, window.count);
+        if (is<R, Max> && result != 0) continue;  // Of 0 and -0, the first must win.
+        const Index at = find_winner(line, pitch, corner, window.count, result);
+        result = corner[at];
+        const Index position = slab.origin + window.first + at;
+        if (slab.winners.narrow != nullptr) slab.winners.narrow[line.target + w] = static_cast<Cell<T>>(position);
+        if (slab.winners.wide != nullptr) slab.winners.wide[line.target + w] = position;
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tarn::kernels::TARN_LEVEL

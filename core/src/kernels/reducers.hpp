@@ -1,0 +1,112 @@
+// What pooling does with the taps of a vector of windows. A reducer is started, given each tap in row-major order, and
+// asked for its result. `begin` is a quicker `add` for the first tap. A tap that a lane lacks comes as `neutral`.
+#pragma once
+
+#include "simd.hpp"
+
+namespace tarn::kernels::TARN_LEVEL {
+namespace {
+
+template <class T>
+using Cells = Vec<Cell<T>>;
+
+template <class T>
+Cells<T> cells(Index value) { return Cells<T>(static_cast<Cell<T>>(value)); }
+
+template <class T>
+struct Max {
+  static constexpr T neutral = -infinity<T>;
+  Vec<T> best;
+  Mask<T> saw_nan;
+
+  void start(Cells<T>) { *this = {Vec<T>(neutral), Mask<T>(false)}; }
+  void begin(Vec<T> v) { *this = {v, Mask<T>(false)}; }
+  void add(Vec<T> v, Cells<T>) {
+    best = max_or_second(v, best);
+    saw_nan = saw_nan | xsimd::isnan(v);
+  }
+  Vec<T> value() const { return best | only_where(saw_nan, Vec<T>(not_a_number<T>)); }
+};
+
+// A tap wins if it is greater or NaN: so the first of equal values wins, and the last NaN.
+template <class T>
+struct MaxWithIndex {
+  static constexpr T neutral = -infinity<T>;
+  Vec<T> best;
+  Cells<T> winner;
+
+  void start(Cells<T> first_position) { *this = {Vec<T>(neutral), first_position}; }
+  void begin(Vec<T> v) { best = v; }
+  void add(Vec<T> v, Cells<T> position) {
+    const Mask<T> wins = (v > best) | xsimd::isnan(v);
+    best = select(wins, v, best);
+    winner = from_bits<Cell<T>>(select(wins, from_bits<T>(position.data), from_bits<T>(winner.data)).data);
+  }
+  Vec<T> value() const { return best; }
+};
+
+template <class T>
+struct Sum {
+  static constexpr T neutral = 0;
+  Vec<T> total;
+
+  void start(Cells<T>) { total = Vec<T>(0); }
+  void begin(Vec<T> v) { total = v; }
+  void add(Vec<T> v, Cells<T>) { total += v; }
+  Vec<T> value() const { return total; }
+};
+
+// It starts with the target's own position, and its taps come with their winners.
+template <class T>
+struct Route {
+  static constexpr T neutral = 0;
+  Vec<T> total;
+  Cells<T> here;
+
+  void start(Cells<T> position) { *this = {Vec<T>(0), position}; }
+  void add(Vec<T> v, Cells<T> winner) { total += only_where(mask_as<T>(winner == here), v); }
+  Vec<T> value() const { return total; }
+};
+
+template <class R, template <class> class Kind>
+constexpr bool is = std::is_same_v<R, Kind<std::remove_const_t<decltype(R::neutral)>>>;
+
+template <class R, class T>
+Vec<T> or_neutral(Mask<T> present, Vec<T> v) {
+  if constexpr (R::neutral == 0) return only_where(present, v);
+  return select(present, v, Vec<T>(R::neutral));
+}
+
+template <class T>
+void store_winners(const WinnerSink<T>& sink, Index at, Cells<T> positions, Index n) {
+  if (sink.narrow != nullptr) store(sink.narrow + at, positions, n);
+  if (sink.wide != nullptr) store(sink.wide + at, positions, n);
+}
+
+/// One line of one unit of a slab.
+template <class T>
+struct Line {
+  const T* source;  ///< The unit's start.
+  const Index* rows;
+  const Index* rows_end;
+  Index target;    ///< The line's start, from the slab's.
+  Index position;  ///< Where it starts in its plane, if the target is the input.
+  T divisor;
+};
+
+/// Calls body(slab, line) for each line, with a copy of the slab that stores cannot alias.
+template <class T, class Body>
+void for_each_line(const Slab<T>& given, Body body) {
+  const Slab<T> slab = given;
+  const RowList& list = slab.list;
+  for (Index unit = 0; unit < slab.units; ++unit) {
+    for (Index i = 0; i < list.lines; ++i) {
+      body(slab, Line<T>{slab.source + unit * list.source_rows * list.row_pixels * slab.channels, list.rows + list.starts[i], list.rows + list.starts[i + 1],
+                         (unit * list.lines + i) * slab.columns * slab.channels, slab.origin + i * slab.columns,
+                         slab.line_divisors != nullptr ? slab.line_divisors[i] : 1});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tarn::kernels::TARN_LEVEL

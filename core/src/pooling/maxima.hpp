@@ -1,0 +1,36 @@
+// What sliding, adaptive and fractional max pooling share. Arrays are dense, in the layout that is passed.
+#pragma once
+
+#include <tarn/core/pooling.hpp>
+
+#include "../kernels/kernels.hpp"
+
+namespace tarn::core {
+
+/// Whether the SIMD kernels can take this dtype, with the offsets of a plane or channels-last sample in their lanes.
+inline bool has_kernels(DType dtype, const Geometry& geometry, Layout layout) {
+  const Index unit = std::max(geometry.input_pixels(), geometry.output_pixels()) * (layout == Layout::planar ? 1 : geometry.input[1]);
+  return kernels::table<float>().vectorised() && (dtype == float64 || (dtype == float32 && unit < Index{1} << 30));
+}
+
+/// Uninitialised results. `narrow` allows winners as wide as the values.
+inline Maxima make_maxima(const Geometry& geometry, DType dtype, Layout layout, Winners winners, bool narrow) {
+  Maxima y{Array::empty(geometry.output, dtype, layout), {}};
+  if (winners == Winners::none) return y;
+  y.winners = Array::empty(geometry.output, narrow && winners == Winners::for_backward ? dtype : int64, layout);
+  return y;
+}
+
+template <class T>
+kernels::WinnerSink<T> sink_of(const Array& winners) {
+  if (!winners.defined()) return {};
+  if (winners.dtype() == int64) return {.wide = winners.mutable_data<Index>()};
+  return {.narrow = static_cast<kernels::Cell<T>*>(winners.mutable_bytes())};
+}
+
+
+
+/// Zeros, plus each gradient at its winner.
+void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout);
+
+}  // namespace tarn::core
