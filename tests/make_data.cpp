@@ -16,7 +16,8 @@ void write_split(const std::string& prefix, int count) {
   std::mt19937 random(count);
   for (int i = 0; i < count; ++i) {
     labels.put(static_cast<char>(i % 10));
-    for (int pixel = 0; pixel < 28 * 28; ++pixel) images.put(static_cast<char>(random() % 100 + (pixel / 56 == i % 10 + 2 ? 150 : 0)));
+    for (int pixel = 0; pixel < 28 * 28; ++pixel)
+      images.put(static_cast<char>(random() % 100 + (pixel / 56 == i % 10 + 2 ? 150 : 0)));
   }
 }
 

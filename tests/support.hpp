@@ -60,7 +60,9 @@ struct Dice {
   Index between(Index low, Index high) { return low + stream.below(high - low + 1); }
   bool one_in(Index n) { return stream.below(n) == 0; }
   template <class T>
-  T pick(std::initializer_list<T> options) { return options.begin()[stream.below(std::ssize(options))]; }
+  T pick(std::initializer_list<T> options) {
+    return options.begin()[stream.below(std::ssize(options))];
+  }
 
   RandomState stream;
 };

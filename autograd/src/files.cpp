@@ -24,6 +24,8 @@ TensorMap load_safetensors(const std::filesystem::path& path, Metadata* metadata
   return parse_safetensors(core::read_file(path), metadata, path.string());
 }
 
-Tensor load_idx(const std::filesystem::path& path) { return Tensor(core::parse_idx(path.string(), core::read_file(path))); }
+Tensor load_idx(const std::filesystem::path& path) {
+  return Tensor(core::parse_idx(path.string(), core::read_file(path)));
+}
 
 }  // namespace tarn

@@ -18,7 +18,9 @@ std::vector<Values> make_probes(std::size_t outputs) {
   RandomState stream;
   for (std::size_t p = 0; p < probes.size(); ++p) {
     if (one_by_one) probes[p][p] = 1;
-    if (!one_by_one) std::generate(probes[p].begin(), probes[p].end(), [&] { return static_cast<double>(stream.below(2001) - 1000) / 1000; });
+    if (!one_by_one)
+      std::generate(probes[p].begin(), probes[p].end(),
+                    [&] { return static_cast<double>(stream.below(2001) - 1000) / 1000; });
   }
   return probes;
 }
@@ -57,7 +59,8 @@ Shape unravel(Index i, Shape shape) {
 
 }  // namespace
 
-GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves, const GradcheckOptions& options) {
+GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves,
+                                 const GradcheckOptions& options) {
   check(grad_enabled(), "gradcheck: cannot run under NoGrad");
   check(!leaves.empty(), "gradcheck: needs a floating input or a parameter");
   check(options.eps > 0, "gradcheck: eps must be positive, got ", options.eps);
@@ -68,10 +71,11 @@ GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTe
   GradcheckReport report;
   double worst = -1;
   for (const auto& [name, leaf] : leaves) {
-    check(leaf.dtype() == float64 && leaf.is_contiguous() && leaf.requires_grad() && leaf.node()->is_leaf(), "gradcheck: ", name,
-          " must be a contiguous float64 leaf that requires a gradient");
+    check(leaf.dtype() == float64 && leaf.is_contiguous() && leaf.requires_grad() && leaf.node()->is_leaf(),
+          "gradcheck: ", name, " must be a contiguous float64 leaf that requires a gradient");
     const Tensor output = replay();
-    check(output.dtype() == float64, "gradcheck: the function must give float64 for float64 input, got ", output.dtype());
+    check(output.dtype() == float64, "gradcheck: the function must give float64 for float64 input, got ",
+          output.dtype());
     const std::vector<Values> probes = make_probes(static_cast<std::size_t>(output.numel()));
     const std::vector<Values> by_tape = tape_gradients(output, probes, leaf);
     for (Index i = 0; i < leaf.numel(); ++i) {
@@ -80,7 +84,8 @@ GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTe
       for (std::size_t p = 0; p < probes.size(); ++p) {
         const double expected = std::inner_product(slopes.begin(), slopes.end(), probes[p].begin(), 0.0);
         const double got = by_tape[p].data()[i];
-        double excess = got == expected ? 0 : std::abs(got - expected) / (options.atol + options.rtol * std::abs(expected));
+        double excess =
+            got == expected ? 0 : std::abs(got - expected) / (options.atol + options.rtol * std::abs(expected));
         if (std::isnan(excess)) excess = INFINITY;
         if (excess <= worst) continue;
         worst = excess;
@@ -103,13 +108,15 @@ GradcheckReport gradcheck(const std::function<Tensor(const std::vector<Tensor>&)
   return gradcheck_leaves([&] { return f(copies); }, leaves, options);
 }
 
-GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& f, const Tensor& input, const GradcheckOptions& options) {
+GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
+                          const GradcheckOptions& options) {
   return gradcheck([&](const std::vector<Tensor>& inputs) { return f(inputs[0]); }, std::vector{input}, options);
 }
 
 std::ostream& operator<<(std::ostream& out, const GradcheckReport& report) {
-  return out << "gradcheck " << (report.ok ? "passed" : "failed") << "; the worst is element " << report.element << " of "
-             << report.input << ": " << report.by_tape << " by the tape, " << report.by_differences << " by differences";
+  return out << "gradcheck " << (report.ok ? "passed" : "failed") << "; the worst is element " << report.element
+             << " of " << report.input << ": " << report.by_tape << " by the tape, " << report.by_differences
+             << " by differences";
 }
 
 }  // namespace tarn

@@ -41,9 +41,11 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
   for (const auto& row : rows) total += seconds(row);
 
   const auto columns = [](const auto& calls, const auto& time, const auto& share, const char* unit) {
-    return text(std::fixed, std::setw(16), calls, std::setprecision(2), std::setw(11), time, std::setprecision(1), std::setw(7), share, unit);
+    return text(std::fixed, std::setw(16), calls, std::setprecision(2), std::setw(11), time, std::setprecision(1),
+                std::setw(7), share, unit);
   };
-  out << text(std::left, std::setw(28), "op") << columns("forward calls", "ms", "share", " ") << columns("backward calls", "ms", "share", "\n");
+  out << text(std::left, std::setw(28), "op") << columns("forward calls", "ms", "share", " ")
+      << columns("backward calls", "ms", "share", "\n");
   for (const auto& [name, row] : rows) {
     out << text(std::left, std::setw(28), name);
     for (const Profile::Cost& cost : {row.forward, row.backward}) {

@@ -24,16 +24,18 @@ std::vector<Tensor> run(Node& node, const Tensor& grad) {
         " and freed it; compute it again, or pass {.retain_graph = true} the first time");
   for (const auto& [array, version] : node.saved) {
     const std::uint64_t now = array.storage()->version;
-    check(now == version, node.name, ": a tensor of shape ", array.shape(), " that backward needs was changed in place (version ",
-          now, ", saved at ", version, "); clone() it before changing it");
+    check(now == version, node.name, ": a tensor of shape ", array.shape(),
+          " that backward needs was changed in place (version ", now, ", saved at ", version,
+          "); clone() it before changing it");
   }
   const OpTimer timer(node.name, OpTimer::Pass::backward);
   std::vector<Tensor> grads = node.backward(grad);
-  check(grads.size() == node.inputs.size(), node.name, ": backward gave ", grads.size(), " gradients for ", node.inputs.size(), " inputs");
+  check(grads.size() == node.inputs.size(), node.name, ": backward gave ", grads.size(), " gradients for ",
+        node.inputs.size(), " inputs");
   for (std::size_t i = 0; i < grads.size(); ++i) {
     if (node.inputs[i] == nullptr || !grads[i].defined()) continue;
-    check(grads[i].shape() == node.inputs[i]->shape, node.name, ": backward gave a gradient of shape ", grads[i].shape(),
-          " for input ", i, " of shape ", node.inputs[i]->shape);
+    check(grads[i].shape() == node.inputs[i]->shape, node.name, ": backward gave a gradient of shape ",
+          grads[i].shape(), " for input ", i, " of shape ", node.inputs[i]->shape);
     grads[i] = grads[i].to(node.inputs[i]->dtype);
   }
   return grads;
@@ -76,7 +78,8 @@ Tensor Node::attach(const Array& value, std::shared_ptr<Node> node) {
 }
 
 bool Node::owns_data(const Tensor& tensor) {
-  return tensor.state_.use_count() == 1 && !tensor.requires_grad() && tensor.array().storage().use_count() == 1 && tensor.array().is_dense();
+  return tensor.state_.use_count() == 1 && !tensor.requires_grad() && tensor.array().storage().use_count() == 1 &&
+         tensor.array().is_dense();
 }
 
 Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,

@@ -15,7 +15,8 @@ std::shared_ptr<Node> make_leaf(const Array& value) {
 
 void check_unrecorded(std::string_view op, const Tensor& target, const Tensor& source) {
   check(!needs_grad(target) && !needs_grad(source), op, ": a change in place is not recorded, but the tensor of shape ",
-        needs_grad(target) ? target.shape() : source.shape(), " requires a gradient; use tarn::NoGrad, or write x = x + y");
+        needs_grad(target) ? target.shape() : source.shape(),
+        " requires a gradient; use tarn::NoGrad, or write x = x + y");
 }
 
 const Tensor& update(std::string_view name, core::Binary op, const Tensor& target, const Operand& other) {
@@ -50,9 +51,12 @@ void Tensor::zero_grad() const {
 }
 
 void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const {
-  check(requires_grad(), "backward: the tensor of shape ", shape(), " has no history; no input requires a gradient, or it was computed under NoGrad");
-  check(seed.defined() || numel() == 1, "backward: a tensor of shape ", shape(), " needs a seed of that shape, or reduce it to one number");
-  if (seed.defined()) check(seed.shape() == shape(), "backward: the seed has shape ", seed.shape(), ", but the tensor ", shape());
+  check(requires_grad(), "backward: the tensor of shape ", shape(),
+        " has no history; no input requires a gradient, or it was computed under NoGrad");
+  check(seed.defined() || numel() == 1, "backward: a tensor of shape ", shape(),
+        " needs a seed of that shape, or reduce it to one number");
+  if (seed.defined())
+    check(seed.shape() == shape(), "backward: the seed has shape ", seed.shape(), ", but the tensor ", shape());
   const Tensor start = seed.defined() ? seed : Tensor(Array::full(shape(), 1, dtype()));
   for (Arrival& arrival : propagate(*this, start, options.retain_graph)) {
     Tensor& total = arrival.node->grad;
@@ -74,7 +78,8 @@ const Tensor& Tensor::operator*=(const Operand& other) const { return update("mu
 const Tensor& Tensor::operator/=(const Operand& other) const { return update("div_", core::Binary::div, *this, other); }
 
 void Tensor::set_data(const Array& value) const {
-  check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ", value.shape());
+  check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ",
+        value.shape());
   if (requires_grad()) {
     check(node()->is_leaf(), "set_data: this tensor is the result of ", node()->name);
     core::check_floating("set_data", value.dtype());
@@ -93,6 +98,8 @@ Tensor Operand::beside(const Operand& partner) const {
   return is_floating(own) ? tensor_.to(float32) : tensor_;
 }
 
-std::ostream& operator<<(std::ostream& out, const Tensor& tensor) { return out << (tensor.defined() ? tensor.array() : Array()); }
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
+  return out << (tensor.defined() ? tensor.array() : Array());
+}
 
 }  // namespace tarn

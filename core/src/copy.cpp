@@ -76,8 +76,8 @@ void Array::copy_from(const Array& source) const {
         shape_);
   if (numel_ == 0) return;
   for (int axis = 0; axis < rank(); ++axis) {
-    check(strides_[axis] > 0 || shape_[axis] == 1, "copy: the target of shape ", shape_, " repeats its elements along axis ",
-          axis, "; clone() it first");
+    check(strides_[axis] > 0 || shape_[axis] == 1, "copy: the target of shape ", shape_,
+          " repeats its elements along axis ", axis, "; clone() it first");
   }
   const Array from = (source.storage_ == storage_ ? source.clone() : source).expand(shape_);
   const Walk walk({this, &from});
@@ -94,7 +94,8 @@ Array Array::full(const Shape& shape, double value, DType dtype, Layout layout) 
   Array result = empty(shape, dtype, layout);
   core::dispatch(dtype, [&]<class T>() {
     T* out = result.mutable_data<T>();
-    core::parallel_for(result.numel_, 1, [&](Index begin, Index end) { std::fill(out + begin, out + end, convert<T>(value)); });
+    core::parallel_for(result.numel_, 1,
+                       [&](Index begin, Index end) { std::fill(out + begin, out + end, convert<T>(value)); });
   });
   return result;
 }

@@ -39,12 +39,20 @@ class Multiplier {
         for (Index p = 0; p < k_; p += depth_block) {
           const Index count = std::min(depth_block, k_ - p);
           const Index columns = std::min(width_, n_ - column);
-          pack(b_.data<T>() + b_starts[matrix] + p * b_.strides()[-2] + column * b_.strides()[-1], count, columns, panel.data());
+          pack(b_.data<T>() + b_starts[matrix] + p * b_.strides()[-2] + column * b_.strides()[-1], count, columns,
+               panel.data());
           kernel_.product({.a = a_.data<T>() + a_starts[matrix] + row * a_.strides()[-2] + p * a_.strides()[-1],
-                           .rows = rows.data(), .depth = depth.data(),
-                           .m = std::min(height, m_ - row), .n = columns, .k = count,
-                           .b = panel.data(), .b_pitch = width_, .b_panel = 0, .width = width_,
-                           .c = out_ + (matrix * m_ + row) * n_ + column, .c_rows = c_rows.data(),
+                           .rows = rows.data(),
+                           .depth = depth.data(),
+                           .m = std::min(height, m_ - row),
+                           .n = columns,
+                           .k = count,
+                           .b = panel.data(),
+                           .b_pitch = width_,
+                           .b_panel = 0,
+                           .width = width_,
+                           .c = out_ + (matrix * m_ + row) * n_ + column,
+                           .c_rows = c_rows.data(),
                            .accumulate = p > 0,
                            .finish = p + count == k_ ? finish_.from(column) : kernels::Finish<T>{}});
         }
@@ -94,7 +102,8 @@ Array matmul(const Array& a, const Array& b, const Epilogue& epilogue) {
   Array c = Array::empty(shape, a.dtype());
   if (c.numel() == 0) return c;
   dispatch_floating(a.dtype(), [&]<class T>() {
-    if (!kernels::table<T>().vectorised() || a.numel() == 0) return reference::matmul<T>(a, b, c, finish_of<T>(epilogue));
+    if (!kernels::table<T>().vectorised() || a.numel() == 0)
+      return reference::matmul<T>(a, b, c, finish_of<T>(epilogue));
     const Array packable = b.strides()[-1] == 1 || b.strides()[-2] == 1 ? b : b.contiguous();
     Multiplier<T>(a, packable, c, epilogue).run();
   });

@@ -112,7 +112,8 @@ Array Normalizer::apply(const Array& x) const {
   dispatch_floating(x.dtype(), [&]<class T>() {
     T* out = y.mutable_data<T>();
     chunks.each([&](Index chunk, Index at) {
-      kernels::table<T>().normalize(norm_rows<T>(rows.data<T>() + at, nullptr, chunks.height_of(chunk), constants_, relu_), out + at);
+      kernels::table<T>().normalize(
+          norm_rows<T>(rows.data<T>() + at, nullptr, chunks.height_of(chunk), constants_, relu_), out + at);
     });
   });
   return y.in_layout(x.nearest_layout());
@@ -125,7 +126,8 @@ Epilogue Normalizer::as_epilogue(const Array& bias) const {
     const auto norm = norm_rows<T>(nullptr, nullptr, 0, constants_, relu_);
     const T* offset = data_or_null<T>(bias);
     T* shift = result.shift.mutable_data<T>();
-    for (Index c = 0; c < channels; ++c) shift[c] = ((offset ? offset[c] : 0) - norm.mean[c]) * norm.scale[c] + norm.shift[c];
+    for (Index c = 0; c < channels; ++c)
+      shift[c] = ((offset ? offset[c] : 0) - norm.mean[c]) * norm.scale[c] + norm.shift[c];
   });
   return result;
 }
@@ -142,7 +144,8 @@ Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bo
     };
     const Buffer<T> parts(chunks.count * 2 * channels);
     chunks.each([&](Index chunk, Index at) {
-      kernels::table<T>().norm_sums(chunk_at(chunk, at), &parts[chunk * 2 * channels], &parts[(chunk * 2 + 1) * channels]);
+      kernels::table<T>().norm_sums(chunk_at(chunk, at), &parts[chunk * 2 * channels],
+                                    &parts[(chunk * 2 + 1) * channels]);
     });
     const Buffer<double> sums(2 * channels);
     std::fill_n(sums.data(), 2 * channels, 0.0);

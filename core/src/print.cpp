@@ -20,7 +20,7 @@ std::string format(const Array& array) {
 std::ostream& operator<<(std::ostream& out, const Array& array) {
   if (!array.defined()) return out << "undefined";
   if (array.numel() == 0) return out << "[]";
-  std::string body = array.dtype() == boolean      ? format<bool>(array)
+  std::string body = array.dtype() == boolean     ? format<bool>(array)
                      : is_floating(array.dtype()) ? format<double>(array)
                                                   : format<Index>(array);
   std::replace(body.begin(), body.end(), '{', '[');

@@ -30,7 +30,8 @@ void Walk::run(Callback<const Offsets&, Index> body, Index cost) const {
       for (std::size_t a = 0; a < 3; ++a) starts[a] += by * strides_[a][axis];
     };
     Index rest = begin;
-    for (int axis = shape_.size() - 1; axis >= 0; rest /= shape_[axis--]) move(axis, position[axis] = rest % shape_[axis]);
+    for (int axis = shape_.size() - 1; axis >= 0; rest /= shape_[axis--])
+      move(axis, position[axis] = rest % shape_[axis]);
 
     while (begin < end) {
       Index advance = std::min(shape_[-1] - position[-1], end - begin);

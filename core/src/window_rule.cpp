@@ -96,7 +96,8 @@ WindowRule WindowRule::adaptive(std::string op, int rank, const Size& output) {
   return rule;
 }
 
-WindowRule WindowRule::fractional(std::string op, int rank, const Size& kernel, const Size& output, const Ratio& ratio) {
+WindowRule WindowRule::fractional(std::string op, int rank, const Size& kernel, const Size& output,
+                                  const Ratio& ratio) {
   WindowRule rule(std::move(op), rank, WindowKind::fractional);
   rule.kernel_ = rule.per_axis("kernel_size", kernel, 1);
   rule.kernel_.values.numel(rule.op_);
@@ -128,9 +129,12 @@ void WindowRule::check_input(const Shape& input) const {
 }
 
 Axis WindowRule::sliding_axis(int i, const Shape& sizes) const {
-  Axis axis{.input = sizes[i], .kernel = kernel_.values[i], .stride = stride_.values[i],
+  Axis axis{.input = sizes[i],
+            .kernel = kernel_.values[i],
+            .stride = stride_.values[i],
             .dilation = kernel_.values[i] > 1 ? dilation_.values[i] : 1,
-            .before = padding_.before.values[i], .after = padding_.after.values[i]};
+            .before = padding_.before.values[i],
+            .after = padding_.after.values[i]};
   if (padding_.automatic) {
     axis.output = ceil_div(axis.input, axis.stride);
     const Index total = std::max<Index>((axis.output - 1) * axis.stride + axis.span() - axis.input, 0);
@@ -156,7 +160,8 @@ Axis WindowRule::sliding_axis(int i, const Shape& sizes) const {
 Axis WindowRule::adaptive_axis(int i, const Shape& sizes) const {
   const Index input = sizes[i];
   const Index output = output_.values[i] == keep ? input : output_.values[i];
-  if (input % output == 0) return {.input = input, .output = output, .kernel = input / output, .stride = input / output};
+  if (input % output == 0)
+    return {.input = input, .output = output, .kernel = input / output, .stride = input / output};
   Shape{input, output}.numel(op_);  // Window bounds need this product.
   return {.kind = WindowKind::adaptive, .input = input, .output = output};
 }
@@ -192,14 +197,16 @@ Shape WindowRule::unpooled_shape(const Shape& pooled, const Shape& wanted) const
   const int leading = pooled.size() - rank_;
   check(wanted.empty() || wanted.size() == rank_ ||
             (wanted.size() == pooled.size() && wanted.sub(0, leading) == pooled.sub(0, leading)),
-        op_, ": output_size must be the ", rank_, " spatial sizes, or a whole shape that starts as the input's ", pooled,
-        " does, got ", wanted);
+        op_, ": output_size must be the ", rank_, " spatial sizes, or a whole shape that starts as the input's ",
+        pooled, " does, got ", wanted);
   Shape shape = pooled;
   for (int i = -rank_; i < 0; ++i) {
     if (wanted.empty()) {
-      check(pooled[i] <= longest / stride_.values[i], op_, ": input ", pooled, " with stride ", stride_, " overflows 64 bits");
+      check(pooled[i] <= longest / stride_.values[i], op_, ": input ", pooled, " with stride ", stride_,
+            " overflows 64 bits");
       const Index last_span = dilation_.values[i] * (kernel_.values[i] - 1) + 1;
-      const Index last_step = padding_.automatic ? stride_.values[i] : last_span - padding_.before.values[i] - padding_.after.values[i];
+      const Index last_step =
+          padding_.automatic ? stride_.values[i] : last_span - padding_.before.values[i] - padding_.after.values[i];
       shape[i] = (pooled[i] - 1) * stride_.values[i] + last_step;
     } else {
       shape[i] = wanted[i];

@@ -21,7 +21,8 @@ int main(int argc, char** argv) try {
   train->add_option("--batch-size", options.batch_size, "Examples in a step")->check(CLI::Range(1, 1'000'000));
   train->add_option("--lr", options.lr, "Peak learning rate");
   train->add_option("--weight-decay", options.weight_decay, "Weight decay");
-  train->add_option("--label-smoothing", options.label_smoothing, "Share of each label that is spread over all classes");
+  train->add_option("--label-smoothing", options.label_smoothing,
+                    "Share of each label that is spread over all classes");
   train->add_option("--seed", options.seed, "Seed of the weights and the shuffling");
   train->add_option_function<int>("--threads", tarn::set_num_threads, "Threads to use (default: all cores)");
   train->add_flag("--profile", options.profile, "Print the time that each op took");

@@ -21,7 +21,11 @@ std::size_t terminal_width() {
 std::string fixed(double value, int decimals) { return tarn::text(std::fixed, std::setprecision(decimals), value); }
 
 Progress::Progress(Index epochs, Index steps_per_epoch, Index steps_done)
-    : epochs_(epochs), steps_per_epoch_(steps_per_epoch), first_step_(steps_done), step_(steps_done), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+    : epochs_(epochs),
+      steps_per_epoch_(steps_per_epoch),
+      first_step_(steps_done),
+      step_(steps_done),
+      on_terminal_(isatty(STDOUT_FILENO) != 0) {}
 
 void Progress::advance(Index examples, double loss) {
   const Index epoch = step_ / steps_per_epoch_ + 1;
@@ -34,12 +38,15 @@ void Progress::advance(Index examples, double loss) {
   if (on_terminal_ ? now - last_drawn_ < std::chrono::milliseconds(100) : !new_quarter) return;
 
   const double seconds = std::chrono::duration<double>(now - start_).count();
-  const Index left = std::lround(seconds * static_cast<double>(epochs_ * steps_per_epoch_ - step_) / static_cast<double>(step_ - first_step_));
+  const Index left = std::lround(seconds * static_cast<double>(epochs_ * steps_per_epoch_ - step_) /
+                                 static_cast<double>(step_ - first_step_));
   std::string bar(static_cast<std::size_t>(20 * done / steps_per_epoch_), '#');
   bar.resize(20, '.');
-  const std::string line = tarn::text("epoch ", epoch, '/', epochs_, on_terminal_ ? " [" + bar + "]" : "", std::setw(4), 100 * done / steps_per_epoch_,
-                                      "%  loss ", fixed(recent_loss_ / static_cast<double>(recent_steps_), 4), "  ",
-                                      fixed(static_cast<double>(examples_) / seconds, 0), " images/s  ", left / 60, ':', std::setfill('0'), std::setw(2), left % 60, " left");
+  const std::string line =
+      tarn::text("epoch ", epoch, '/', epochs_, on_terminal_ ? " [" + bar + "]" : "", std::setw(4),
+                 100 * done / steps_per_epoch_, "%  loss ", fixed(recent_loss_ / static_cast<double>(recent_steps_), 4),
+                 "  ", fixed(static_cast<double>(examples_) / seconds, 0), " images/s  ", left / 60, ':',
+                 std::setfill('0'), std::setw(2), left % 60, " left");
   std::cout << (on_terminal_ ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n") << std::flush;
   last_drawn_ = now;
   recent_loss_ = 0;

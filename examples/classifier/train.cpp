@@ -44,7 +44,8 @@ void fit(nn::Layer& model, data::Loader& loader, const TrainOptions& options) {
       progress.advance(labels.numel(), loss.item<double>());
     }
     progress.clear();
-    std::cout << "epoch " << epoch << " done: mean loss " << fixed(total / static_cast<double>(loader.size()), 4) << std::endl;
+    std::cout << "epoch " << epoch << " done: mean loss " << fixed(total / static_cast<double>(loader.size()), 4)
+              << std::endl;
   }
 }
 
@@ -55,14 +56,17 @@ void train(const TrainOptions& options) {
   const auto model = nn::from_json(tarn::core::read_file(options.model), options.model);
   const data::TensorDataset examples = data::load_mnist(options.data, data::Split::train);
   const auto normalization = data::Normalization::of(examples);
-  data::Loader loader(examples, {.batch_size = options.batch_size, .shuffle = true, .seed = options.seed, .normalization = normalization});
+  data::Loader loader(
+      examples,
+      {.batch_size = options.batch_size, .shuffle = true, .seed = options.seed, .normalization = normalization});
   data::Loader test(data::load_mnist(options.data, data::Split::test), {.normalization = normalization});
   std::error_code error;
   std::filesystem::create_directories(options.out, error);
   tarn::check(!error, options.out, ": cannot make the folder: ", error.message());
 
   std::cout << nn::summary(*model, examples.get(0).input.shape().with(0, options.batch_size)) << '\n'
-            << examples.size() << " training images, " << tarn::simd_level() << " kernels, " << tarn::num_threads() << " threads" << std::endl;
+            << examples.size() << " training images, " << tarn::simd_level() << " kernels, " << tarn::num_threads()
+            << " threads" << std::endl;
   {
     std::optional<tarn::Profile> profile;
     if (options.profile) profile.emplace();

@@ -57,7 +57,8 @@ Shape Sequential::output_shape(const Shape& input) const {
 Tensor Residual::forward(const Tensor& x) const {
   const Tensor main = body(x);
   const Tensor side = shortcut(x);
-  check(main.shape() == side.shape() || core::broadcast("Residual", main.shape(), side.shape()) == main.shape(), "Residual: the body gives ", main.shape(), " but the shortcut ", side.shape());
+  check(main.shape() == side.shape() || core::broadcast("Residual", main.shape(), side.shape()) == main.shape(),
+        "Residual: the body gives ", main.shape(), " but the shortcut ", side.shape());
   return main + side;
 }
 

@@ -18,7 +18,8 @@ Tensor initial(const Shape& shape, const Shape& weight) {
 }  // namespace
 
 Linear::Linear(Index in_features, Index out_features, const LinearOptions& options) {
-  check(in_features > 0 && out_features > 0, "Linear: in_features and out_features must be positive, got ", in_features, " and ", out_features);
+  check(in_features > 0 && out_features > 0, "Linear: in_features and out_features must be positive, got ", in_features,
+        " and ", out_features);
   const Shape shape{out_features, in_features};
   weight = parameter("weight", initial(shape, shape));
   if (options.bias) bias = parameter("bias", initial({out_features}, shape));
@@ -26,12 +27,15 @@ Linear::Linear(Index in_features, Index out_features, const LinearOptions& optio
 
 Tensor Linear::forward(const Tensor& x) const { return linear(x, weight, bias); }
 
-std::string Linear::describe() const { return text("Linear(", weight.size(1), ", ", weight.size(0), bias.defined() ? ")" : ", bias=false)"); }
+std::string Linear::describe() const {
+  return text("Linear(", weight.size(1), ", ", weight.size(0), bias.defined() ? ")" : ", bias=false)");
+}
 
 Conv::Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& o)
     : convolver_(text("Conv", rank, 'd'), rank, kernel, {o.stride, o.padding, o.dilation, o.groups}) {
-  check(in_channels > 0 && out_channels > 0 && in_channels % o.groups == 0 && out_channels % o.groups == 0, convolver_.rule().op(),
-        ": in_channels and out_channels must be positive multiples of groups=", o.groups, ", got ", in_channels, " and ", out_channels);
+  check(in_channels > 0 && out_channels > 0 && in_channels % o.groups == 0 && out_channels % o.groups == 0,
+        convolver_.rule().op(), ": in_channels and out_channels must be positive multiples of groups=", o.groups,
+        ", got ", in_channels, " and ", out_channels);
   Shape shape{out_channels, in_channels / o.groups};
   for (int i = 0; i < rank; ++i) shape.push_back(kernel.values[kernel.values.size() > 1 ? i : 0]);
   shape.numel(convolver_.rule().op());
@@ -41,8 +45,9 @@ Conv::Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, 
 
 std::string Conv::describe() const {
   const Index groups = convolver_.groups();
-  return text(convolver_.rule().op(), '(', weight.size(1) * groups, ", ", weight.size(0), ", ", convolver_.rule().describe(),
-              groups > 1 ? text(", groups=", groups) : "", bias.defined() ? ")" : ", bias=false)");
+  return text(convolver_.rule().op(), '(', weight.size(1) * groups, ", ", weight.size(0), ", ",
+              convolver_.rule().describe(), groups > 1 ? text(", groups=", groups) : "",
+              bias.defined() ? ")" : ", bias=false)");
 }
 
 Dropout::Dropout(double p) : p_(p) { check(p >= 0 && p <= 1, "Dropout: p must lie in [0, 1], got ", p); }

@@ -6,7 +6,9 @@ namespace {
 // PyTorch's DataParallel and torch.compile wrap a model, and so put a prefix on each of its keys.
 TensorMap without_wrappers(TensorMap state, const TensorMap& own) {
   for (const std::string_view prefix : {"module.", "_orig_mod.", "module."}) {
-    const auto wrapped = [&](const auto& entry) { return entry.first.starts_with(prefix) && !own.contains(entry.first); };
+    const auto wrapped = [&](const auto& entry) {
+      return entry.first.starts_with(prefix) && !own.contains(entry.first);
+    };
     if (!std::all_of(state.begin(), state.end(), wrapped)) continue;
     TensorMap bare;
     for (const auto& [key, tensor] : state) bare[key.substr(prefix.size())] = tensor;
@@ -44,7 +46,8 @@ LoadReport Module::load_state_dict(const TensorMap& state, const LoadOptions& op
 std::ostream& operator<<(std::ostream& out, const LoadReport& report) {
   std::string all;
   const auto list = [&](const char* title, const std::vector<std::string>& keys) {
-    for (const std::string& key : keys) all += &key == keys.data() ? text(all.empty() ? "" : "; ", title, ": ", key) : ", " + key;
+    for (const std::string& key : keys)
+      all += &key == keys.data() ? text(all.empty() ? "" : "; ", title, ": ", key) : ", " + key;
   };
   list("missing", report.missing);
   list("unexpected", report.unexpected);

@@ -30,8 +30,10 @@ void Module::check_new_name(const std::string& name) const {
   const auto taken = [&](const auto& list) {
     return std::any_of(list.begin(), list.end(), [&](const auto& entry) { return entry.first == name; });
   };
-  check(!name.empty() && name.find('.') == std::string::npos, "Module: a name must not be empty or hold a dot, got '", name, "'");
-  check(!taken(parameters_) && !taken(buffers_) && !taken(children_), "Module: the name '", name, "' is already in use");
+  check(!name.empty() && name.find('.') == std::string::npos, "Module: a name must not be empty or hold a dot, got '",
+        name, "'");
+  check(!taken(parameters_) && !taken(buffers_) && !taken(children_), "Module: the name '", name,
+        "' is already in use");
 }
 
 Tensor Module::parameter(const std::string& name, const Tensor& value) {
@@ -111,7 +113,8 @@ void Module::requires_grad_(bool on) const {
 }
 
 std::string Module::describe() const {
-  const std::unique_ptr<char, void (*)(void*)> full(abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> full(
+      abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
   const std::string name = full != nullptr ? full.get() : "Module";
   return name.substr(name.rfind(':', name.find('<')) + 1);
 }
@@ -120,7 +123,8 @@ Shape Layer::output_shape(const Shape& input) const {
   const NoGrad no_grad;
   const Finally restore([was = std::exchange(rehearsing, true)] { rehearsing = was; });
   const TensorMap state = state_dict();
-  const bool doubles = std::any_of(state.begin(), state.end(), [](const auto& entry) { return entry.second.dtype() == float64; });
+  const bool doubles =
+      std::any_of(state.begin(), state.end(), [](const auto& entry) { return entry.second.dtype() == float64; });
   return forward(zeros(input, doubles ? float64 : float32)).shape();
 }
 
@@ -130,7 +134,7 @@ namespace tarn {
 
 GradcheckReport gradcheck(const nn::Layer& layer, const Tensor& input, const GradcheckOptions& options) {
   // For the length of the check, each of the layer's tensors stands for a copy.
-  
+
   std::vector<std::pair<Tensor, Array>> originals;
   const nn::Finally restore([&] {
     for (; !originals.empty(); originals.pop_back()) originals.back().first.set_data(originals.back().second);

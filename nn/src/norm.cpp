@@ -8,7 +8,8 @@ BatchNorm::BatchNorm(int rank, Index num_features, const BatchNormOptions& optio
     : rank_(rank), name_(text("BatchNorm", rank, 'd')), features_(num_features), options_(options) {
   check(num_features > 0, name_, ": num_features must be positive, got ", num_features);
   const double momentum = options.momentum.value_or(0);
-  check(options.eps >= 0 && momentum >= 0 && momentum <= 1, name_, ": needs eps >= 0 and a momentum in [0, 1], got ", options.eps, " and ", momentum);
+  check(options.eps >= 0 && momentum >= 0 && momentum <= 1, name_, ": needs eps >= 0 and a momentum in [0, 1], got ",
+        options.eps, " and ", momentum);
   if (options.affine) {
     weight = parameter("weight", ones({num_features}));
     bias = parameter("bias", zeros({num_features}));
@@ -21,12 +22,19 @@ BatchNorm::BatchNorm(int rank, Index num_features, const BatchNormOptions& optio
 }
 
 Tensor BatchNorm::run(const Tensor& x, bool relu) const {
-  check((x.dim() == rank_ + 2 || (rank_ == 1 && x.dim() == 2)) && x.size(1) == features_, name_, ": the input must have shape (N, ",
-        features_, rank_ == 1 ? ") or that and L" : rank_ == 2 ? ", H, W)" : ", D, H, W)", ", got ", x.shape());
+  check((x.dim() == rank_ + 2 || (rank_ == 1 && x.dim() == 2)) && x.size(1) == features_, name_,
+        ": the input must have shape (N, ", features_,
+        rank_ == 1   ? ") or that and L"
+        : rank_ == 2 ? ", H, W)"
+                     : ", D, H, W)",
+        ", got ", x.shape());
   const bool tracks = is_training() && options_.track_running_stats;
-  const double momentum = !tracks ? 0 : options_.momentum ? *options_.momentum : 1 / (num_batches_tracked.item<double>() + 1);
-  Tensor y = batch_norm(x, running_mean, running_var, weight, bias,
-                        {.training = tracks || !options_.track_running_stats, .momentum = momentum, .eps = options_.eps, .relu = relu});
+  const double momentum = !tracks             ? 0
+                          : options_.momentum ? *options_.momentum
+                                              : 1 / (num_batches_tracked.item<double>() + 1);
+  Tensor y = batch_norm(
+      x, running_mean, running_var, weight, bias,
+      {.training = tracks || !options_.track_running_stats, .momentum = momentum, .eps = options_.eps, .relu = relu});
   if (tracks) ++*num_batches_tracked.array().mutable_data<Index>();
   return y;
 }

@@ -30,7 +30,8 @@ using Row = std::array<std::string, 3>;
 // A Sequential is listed as its layers. The path through any other module is known only to its `forward`.
 Shape add_rows(const Layer& layer, const std::string& name, Shape shape, std::vector<Row>& rows) {
   if (const auto* chain = dynamic_cast<const Sequential*>(&layer)) {
-    for (Index i = 0; i < chain->size(); ++i) shape = add_rows((*chain)[i], text(name, name.empty() ? "" : ".", i), shape, rows);
+    for (Index i = 0; i < chain->size(); ++i)
+      shape = add_rows((*chain)[i], text(name, name.empty() ? "" : ".", i), shape, rows);
     return shape;
   }
   try {
@@ -60,7 +61,8 @@ std::string summary(const Layer& model, const Shape& input) {
   }
   std::string table;
   for (const Row& row : rows) {
-    table += text(std::left, std::setw(widths[0] + 2), row[0], std::setw(widths[1] + 2), row[1], std::right, std::setw(widths[2]), row[2], '\n');
+    table += text(std::left, std::setw(widths[0] + 2), row[0], std::setw(widths[1] + 2), row[1], std::right,
+                  std::setw(widths[2]), row[2], '\n');
   }
   return table;
 }

@@ -20,36 +20,65 @@ const std::map<std::string, Tensor (*)(In)> table{
     {"log", [](In in) { return log(in[0]); }},
     {"relu", [](In in) { return relu(in[0]); }},
     {"sum", [](In in) { return in[0].sum(); }},
-    {"sum axes", [](In in) { return in[0].sum({0, -1}, true); }},
+    {"sum axes",
+     [](In in) {
+       return in[0].sum({0, -1}, true);
+     }},
     {"mean axis", [](In in) { return in[0].mean(1); }},
     {"argmax", [](In in) { return in[0].argmax(1); }},
     {"argmax all", [](In in) { return in[0].argmax(); }},
-    {"reshape", [](In in) { return in[0].permute({2, 0, 1}).reshape({5, -1, 2}); }},
+    {"reshape",
+     [](In in) {
+       return in[0].permute({2, 0, 1}).reshape({5, -1, 2});
+     }},
     {"flatten", [](In in) { return in[0].transpose(0, 2).flatten(1); }},
     {"squeeze", [](In in) { return in[0].squeeze(1).unsqueeze(-1); }},
     {"slice", [](In in) { return in[0].slice(1, 1, -1, 2); }},
-    {"expand", [](In in) { return in[0].expand({2, 3, 4}); }},
+    {"expand",
+     [](In in) {
+       return in[0].expand({2, 3, 4});
+     }},
     {"copies", [](In in) { return in[0].channels_last().clone().contiguous().to(float64).to(in[0].dtype()); }},
-    {"cat", [](In in) { return cat({in[0], in[1], in[0]}, 1); }},
+    {"cat",
+     [](In in) {
+       return cat({in[0], in[1], in[0]}, 1);
+     }},
     {"stack", [](In in) { return stack(in, -1); }},
     {"matmul", [](In in) { return matmul(in[0], in[1]); }},
     {"matmul batched", [](In in) { return matmul(in[0], in[1]); }},
     {"matmul vectors", [](In in) { return matmul(matmul(in[0], in[1]), in[2]); }},
     {"linear", [](In in) { return linear(in[0], in[1], in[2]); }},
-    {"conv1d", [](In in) { return conv1d(in[0], in[1], in[2], {3, 2, 2}); }},
-    {"conv2d", [](In in) { return conv2d(in[0], in[1], in[2], {{2, 1}, {1, 2}, {1, 2}, 2}); }},
+    {"conv1d",
+     [](In in) {
+       return conv1d(in[0], in[1], in[2], {3, 2, 2});
+     }},
+    {"conv2d",
+     [](In in) {
+       return conv2d(in[0], in[1], in[2], {{2, 1}, {1, 2}, {1, 2}, 2});
+     }},
     {"conv2d same", [](In in) { return conv2d(in[0], in[1], {}, {.padding = same}); }},
-    {"conv3d", [](In in) { return conv3d(in[0], in[1], {}, {.stride = {1, 2, 3}, .padding = 1}); }},
+    {"conv3d",
+     [](In in) {
+       return conv3d(in[0], in[1], {}, {.stride = {1, 2, 3}, .padding = 1});
+     }},
     {"batch_norm", [](In in) { return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true}); }},
-    {"batch_norm relu", [](In in) { return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true, .relu = true}); }},
+    {"batch_norm relu",
+     [](In in) { return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true, .relu = true}); }},
     {"batch_norm eval", [](In in) { return batch_norm(in[0], class_weight(in) - 1, class_weight(in), in[1], in[2]); }},
     {"softmax", [](In in) { return softmax(in[0], 1); }},
     {"log_softmax", [](In in) { return log_softmax(in[0] * 50, -1); }},
     {"cross_entropy", [](In in) { return cross_entropy(in[0], in[1]); }},
     {"cross_entropy one", [](In in) { return cross_entropy(in[0], in[1]); }},
-    {"cross_entropy options", [](In in) { return cross_entropy(in[0], in[1], {.weight = class_weight(in), .ignore_index = 2, .label_smoothing = 0.1}); }},
-    {"cross_entropy none", [](In in) { return cross_entropy(in[0], in[1], {.ignore_index = 0, .reduction = Reduction::none, .label_smoothing = 0.2}); }},
-    {"nll_loss sum", [](In in) { return nll_loss(in[0], in[1], {.weight = class_weight(in), .reduction = Reduction::sum}); }},
+    {"cross_entropy options",
+     [](In in) {
+       return cross_entropy(in[0], in[1], {.weight = class_weight(in), .ignore_index = 2, .label_smoothing = 0.1});
+     }},
+    {"cross_entropy none",
+     [](In in) {
+       return cross_entropy(in[0], in[1], {.ignore_index = 0, .reduction = Reduction::none, .label_smoothing = 0.2});
+     }},
+    {"nll_loss sum",
+     [](In in) { return nll_loss(in[0], in[1], {.weight = class_weight(in), .reduction = Reduction::sum}); }},
 };
 
 std::vector<Tensor> inputs_of(const TensorMap& tensors, DType dtype, std::size_t layout) {
@@ -80,7 +109,8 @@ void check_op(Tensor (*op)(In), const TensorMap& expected, DType dtype, std::siz
 
 TEST_CASE("ops match PyTorch and pass gradcheck") {
   const Fixture fixture("ops.safetensors");
-  const auto outputs = std::count_if(fixture.tensors.begin(), fixture.tensors.end(), [](const auto& entry) { return entry.first.ends_with("/y"); });
+  const auto outputs = std::count_if(fixture.tensors.begin(), fixture.tensors.end(),
+                                     [](const auto& entry) { return entry.first.ends_with("/y"); });
   CHECK(outputs == std::ssize(table));
   for (const auto& entry : table) {
     INFO(entry.first);

@@ -7,10 +7,13 @@ namespace {
 
 using Values = std::vector<double>;
 
-Tensor row(const Values& values, DType dtype = float32) { return from_vector(values, {1, 1, std::ssize(values)}).to(dtype); }
+Tensor row(const Values& values, DType dtype = float32) {
+  return from_vector(values, {1, 1, std::ssize(values)}).to(dtype);
+}
 
 // Checks a 1-d layer on each level, alone and as one of many channels in both layouts.
-void expect(const nn::Layer& layer, const Values& x, const Values& y, const Values& dx = {}, double tolerance = 1e-6, DType dtype = float32) {
+void expect(const nn::Layer& layer, const Values& x, const Values& y, const Values& dx = {}, double tolerance = 1e-6,
+            DType dtype = float32) {
   INFO(layer << " on " << row(x, dtype));
   on_each_level([&] {
     for (const Index channels : {1, 19}) {
@@ -33,13 +36,17 @@ std::vector<std::vector<Index>> starts(const nn::FractionalMaxPool2d& layer, Ind
 }
 
 template <class T>
-std::size_t distinct(const std::vector<T>& values) { return std::set<T>(values.begin(), values.end()).size(); }
+std::size_t distinct(const std::vector<T>& values) {
+  return std::set<T>(values.begin(), values.end()).size();
+}
 
 }  // namespace
 
 TEST_CASE("worked cases of max pooling") {
-  CHECK_CLOSE(nn::AdaptiveMaxPool2d(3)(tensor({{{1, 2}, {3, 4}}}).to(float32)), tensor({{{1, 2, 2}, {3, 4, 4}, {3, 4, 4}}}), 0);
-  CHECK_CLOSE(nn::AdaptiveMaxPool2d(3)(tensor({{{1, 2, 3}, {4, 5, 6}}}).to(float32)), tensor({{{1, 2, 3}, {4, 5, 6}, {4, 5, 6}}}), 0);
+  CHECK_CLOSE(nn::AdaptiveMaxPool2d(3)(tensor({{{1, 2}, {3, 4}}}).to(float32)),
+              tensor({{{1, 2, 2}, {3, 4, 4}, {3, 4, 4}}}), 0);
+  CHECK_CLOSE(nn::AdaptiveMaxPool2d(3)(tensor({{{1, 2, 3}, {4, 5, 6}}}).to(float32)),
+              tensor({{{1, 2, 3}, {4, 5, 6}, {4, 5, 6}}}), 0);
   expect(nn::MaxPool1d(1, {.stride = 2, .ceil_mode = true}), {1, 2, 3, 4, 5, 6}, {1, 3, 5});
   CHECK_ERROR(max_pool1d(row({1}), 2), "max_pool1d", "kernel 2 does not fit input 1");
   expect(nn::MaxPool1d(4), {not_a_number, 9, not_a_number, 1}, {not_a_number}, {0, 0, 1, 0});
@@ -74,7 +81,8 @@ TEST_CASE("of 0 and -0, the first wins") {
 TEST_CASE("worked cases of average pooling") {
   expect(nn::AdaptiveAvgPool1d(3), {1, 2}, {1, 1.5, 2});
   expect(nn::AvgPool1d(3, {.stride = 2, .padding = 1, .ceil_mode = true}), {1, 2, 3, 4}, {1, 3, 2});
-  expect(nn::AvgPool1d(3, {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false}), {1, 2, 3, 4}, {1.5, 3, 4});
+  expect(nn::AvgPool1d(3, {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false}), {1, 2, 3, 4},
+         {1.5, 3, 4});
   expect(nn::AvgPool1d(2, {.ceil_mode = true}), {1, 2, 3, 4, 5}, {1.5, 3.5, 5}, {0.5, 0.5, 0.5, 0.5, 1});
   expect(nn::AvgPool1d(2, {.stride = 1, .padding = same, .count_include_pad = false}), {1, 2, 3}, {1.5, 2.5, 3});
   expect(nn::AvgPool1d(2, {.stride = 1, .padding = same_lower, .count_include_pad = false}), {1, 2, 3}, {1, 1.5, 2.5});
@@ -113,7 +121,8 @@ TEST_CASE("LP pooling neither overflows nor underflows") {
     for (const double unit : {1e19, 1e37, 1e-19, 1e-25, 1e-37}) {
       expect(nn::LPPool1d(p, 2), {3 * unit, 4 * unit}, {norm * unit}, slopes, 1e-5);
     }
-    for (const double unit : {1e300, 1e-300}) expect(nn::LPPool1d(p, 2), {3 * unit, 4 * unit}, {norm * unit}, slopes, 1e-12, float64);
+    for (const double unit : {1e300, 1e-300})
+      expect(nn::LPPool1d(p, 2), {3 * unit, 4 * unit}, {norm * unit}, slopes, 1e-12, float64);
   }
   expect(nn::LPPool1d(1, 3), {3e38, 3e38, -3e38}, {3e38}, {1, 1, 1});
   expect(nn::LPPool1d(3, 2), {1e-20, -2e-20}, {-std::cbrt(7) * 1e-20});
@@ -126,7 +135,8 @@ TEST_CASE("fractional pooling draws anew unless told not to") {
   plain.eval();
   CHECK(starts(plain, 8, 33) != starts(plain, 8, 33));
   CHECK(distinct(starts(plain, 8, 33)) > 1);
-  CHECK(distinct(starts(nn::FractionalMaxPool2d({1, 2}, {.output_size = {1, 21}, .share_channels = true}), 8, 33)) == 1);
+  CHECK(distinct(starts(nn::FractionalMaxPool2d({1, 2}, {.output_size = {1, 21}, .share_channels = true}), 8, 33)) ==
+        1);
 
   nn::FractionalMaxPool2d shipped({1, 2}, {.output_size = {1, 5}, .deterministic_eval = true});
   CHECK(distinct(starts(shipped, 20, 9)) > 1);
@@ -148,7 +158,8 @@ TEST_CASE("a random sequence has the same steps in every order") {
     CHECK(std::abs(count - 200) < 50);
   }
   const Tensor x = randn({2, 9, 7, 11});
-  const nn::FractionalMaxPool2d fixed(2, {.output_size = {4, 7}, .random_samples = rand({2, 9, 2}), .sequence = Sequence::random, .overlap = false});
+  const nn::FractionalMaxPool2d fixed(
+      2, {.output_size = {4, 7}, .random_samples = rand({2, 9, 2}), .sequence = Sequence::random, .overlap = false});
   const Using scalar("scalar");
   const Tensor expected = fixed(x);
   on_each_level([&] {
@@ -164,11 +175,14 @@ TEST_CASE("unpooling undoes any max pooling") {
     CHECK_CLOSE(y, x * (y > 0), 0);
     CHECK_CLOSE(pool(y), values, 0);
   };
-  check_round_trip(nn::MaxPool2d(3, {.stride = 2, .dilation = 2}), nn::MaxUnpool2d(3, {.stride = 2, .dilation = 2}), {});
+  check_round_trip(nn::MaxPool2d(3, {.stride = 2, .dilation = 2}), nn::MaxUnpool2d(3, {.stride = 2, .dilation = 2}),
+                   {});
   check_round_trip(nn::MaxPool2d(2, {.padding = sides(1, 0)}), nn::MaxUnpool2d(2, {.padding = sides(1, 0)}), {});
-  check_round_trip(nn::MaxPool2d(2, {.stride = 1, .padding = same}), nn::MaxUnpool2d(2, {.stride = 1, .padding = same}), {});
+  check_round_trip(nn::MaxPool2d(2, {.stride = 1, .padding = same}), nn::MaxUnpool2d(2, {.stride = 1, .padding = same}),
+                   {});
   check_round_trip(nn::AdaptiveMaxPool2d({2, 11}), nn::MaxUnpool2d(1), {9, 7});
-  check_round_trip(nn::FractionalMaxPool2d(2, {.output_size = 5, .random_samples = rand({2, 3, 2})}), nn::MaxUnpool2d(2), x.shape());
+  check_round_trip(nn::FractionalMaxPool2d(2, {.output_size = 5, .random_samples = rand({2, 3, 2})}),
+                   nn::MaxUnpool2d(2), x.shape());
 }
 
 TEST_CASE("a spatial pyramid joins adaptive poolings") {
@@ -185,15 +199,17 @@ TEST_CASE("every pooling layer passes gradcheck") {
   manual_seed(0);
   for (int rank = 1; rank <= 3; ++rank) {
     const Tensor x = randn(Shape{2, 2, 5, 4, 3}.sub(0, 2 + rank));
-    for (const std::string_view spec : {R"(MaxPool", "kernel_size": 2, "stride": 1, "padding": "same", "dilation": 2)",
-                                        R"(AvgPool", "kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": true)",
-                                        R"(LPPool", "norm_type": 2.5, "kernel_size": 2, "ceil_mode": true)",
-                                        R"(LPPool", "norm_type": "-inf", "kernel_size": 2, "stride": 1)",
-                                        R"(AdaptiveMaxPool", "output_size": 4)", R"(AdaptiveAvgPool", "output_size": 4)",
-                                        R"(FractionalMaxPool", "kernel_size": 2, "output_ratio": 0.7, "sequence": "random")"}) {
+    for (const std::string_view spec :
+         {R"(MaxPool", "kernel_size": 2, "stride": 1, "padding": "same", "dilation": 2)",
+          R"(AvgPool", "kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": true)",
+          R"(LPPool", "norm_type": 2.5, "kernel_size": 2, "ceil_mode": true)",
+          R"(LPPool", "norm_type": "-inf", "kernel_size": 2, "stride": 1)", R"(AdaptiveMaxPool", "output_size": 4)",
+          R"(AdaptiveAvgPool", "output_size": 4)",
+          R"(FractionalMaxPool", "kernel_size": 2, "output_ratio": 0.7, "sequence": "random")"}) {
       if (rank == 1 && spec.starts_with("Fractional")) continue;
       const std::size_t quote = spec.find('"');
-      const auto layer = nn::from_json(text(R"({"type": ")", spec.substr(0, quote), rank, 'd', spec.substr(quote), '}'));
+      const auto layer =
+          nn::from_json(text(R"({"type": ")", spec.substr(0, quote), rank, 'd', spec.substr(quote), '}'));
       INFO(*layer);
       CHECK(gradcheck(*layer, x).ok);
     }
@@ -206,7 +222,8 @@ TEST_CASE("huge kernels cost no more than the input") {
   constexpr Index huge = Index{1} << 40;
   expect(nn::MaxPool1d(huge, {.ceil_mode = true}), {1, 3, 2}, {3}, {0, 1, 0});
   expect(nn::MaxPool1d(2 * huge + 1, {.stride = 1, .padding = huge}), {1, 3, 2}, {3, 3, 3}, {0, 3, 0});
-  expect(nn::AvgPool1d(3, {.stride = 1, .padding = huge, .count_include_pad = false, .dilation = huge}), {1, 3, 2}, {1, 3, 2}, {1, 1, 1});
+  expect(nn::AvgPool1d(3, {.stride = 1, .padding = huge, .count_include_pad = false, .dilation = huge}), {1, 3, 2},
+         {1, 3, 2}, {1, 1, 1});
   expect(nn::LPPool1d(2, huge, {.stride = 1, .padding = same}), {3, 4}, {5, 5}, {1.2, 1.6});
   expect(nn::AvgPool1d(1, {.stride = huge}), {1, 3, 2}, {1}, {1, 0, 0});
   CHECK(nn::MaxPool1d(huge, {.stride = 1, .padding = huge - 1}).output_shape({1, 1, 2}) == Shape{1, 1, huge + 1});
@@ -244,7 +261,8 @@ TEST_CASE("bad pooling arguments are refused, at construction if they can be") {
   CHECK_ERROR(max_pool2d(x.to(boolean), 2), "max_pool2d", "bool");
   CHECK_ERROR(fractional_max_pool2d(x, 2, {.output_size = 3}), "fractional_max_pool2d", "does not fit");
   CHECK_ERROR(fractional_max_pool2d(x, 1, {.output_ratio = 0.1}), "leaves nothing");
-  CHECK_ERROR(fractional_max_pool2d(x, 2, {.output_size = 2, .random_samples = rand({2, 4, 2})}), "(2, 3, 2)", "(2, 4, 2)");
+  CHECK_ERROR(fractional_max_pool2d(x, 2, {.output_size = 2, .random_samples = rand({2, 4, 2})}), "(2, 3, 2)",
+              "(2, 4, 2)");
   CHECK_ERROR(max_unpool2d(x, full(x.shape(), 36, int64), 2), "max_unpool2d", "index 36", "6x6");
   CHECK_ERROR(max_unpool2d(x.channels_last(), full(x.shape(), -1, int64), 2), "index -1");
   CHECK_ERROR(max_unpool2d(x, x, 2), "int64", "float32");

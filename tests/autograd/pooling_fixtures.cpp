@@ -17,7 +17,9 @@ void check_case(const nn::Layer& layer, const Tensor& x, const Fixture& fixture,
   const double tolerance = indices.defined() ? 0 : 5e-6;
   const auto run = [&] {
     Tensor y;
-    if (try_unpool<1>(layer, x, indices, y) || try_unpool<2>(layer, x, indices, y) || try_unpool<3>(layer, x, indices, y)) return y;
+    if (try_unpool<1>(layer, x, indices, y) || try_unpool<2>(layer, x, indices, y) ||
+        try_unpool<3>(layer, x, indices, y))
+      return y;
     return layer(x);
   };
   const auto check_gradient = [&](const Tensor& y) {

@@ -27,14 +27,21 @@ struct Case {
     const Padding padding = same ? Padding(*same) : sides(before, after);
     switch (family) {
       case Family::max: return Pooler::max("max", rank, kernel, {stride, padding, dilation, ceil_mode});
-      case Family::avg: return Pooler::avg("avg", rank, kernel, {stride, padding, ceil_mode, count_pad, divisor, dilation});
-      case Family::lp: return Pooler::lp("lp", rank, p, kernel, {stride, ceil_mode, padding, dilation, absolute, rescale});
+      case Family::avg:
+        return Pooler::avg("avg", rank, kernel, {stride, padding, ceil_mode, count_pad, divisor, dilation});
+      case Family::lp:
+        return Pooler::lp("lp", rank, p, kernel, {stride, ceil_mode, padding, dilation, absolute, rescale});
       case Family::adaptive_max: return Pooler::adaptive_max("adaptive_max", rank, output);
       case Family::adaptive_avg: return Pooler::adaptive_avg("adaptive_avg", rank, output);
-      default: return Pooler::fractional_max("fractional", rank, kernel, {.output_size = output, .random_samples = samples, .overlap = overlap, .share_channels = share});
+      default:
+        return Pooler::fractional_max(
+            "fractional", rank, kernel,
+            {.output_size = output, .random_samples = samples, .overlap = overlap, .share_channels = share});
     }
   }
-  bool has_indices() const { return family == Family::max || family == Family::adaptive_max || family == Family::fractional; }
+  bool has_indices() const {
+    return family == Family::max || family == Family::adaptive_max || family == Family::fractional;
+  }
 };
 
 struct Taps {
@@ -97,7 +104,8 @@ std::vector<Taps> windows_of(const Case& c, int axis, Index plane) {
 std::vector<Taps> plane_windows(const Case& c, Index plane, DType dtype, Shape& output) {
   std::vector<Taps> all{{{0}, 1, 1}};
   for (int axis = 0; axis < c.rank; ++axis) {
-    const std::vector<Taps> along = dtype == float64 ? windows_of<double>(c, axis, plane) : windows_of<float>(c, axis, plane);
+    const std::vector<Taps> along =
+        dtype == float64 ? windows_of<double>(c, axis, plane) : windows_of<float>(c, axis, plane);
     output[2 + axis] = std::ssize(along);
     std::vector<Taps> next;
     for (const Taps& outer : all) {
@@ -124,7 +132,8 @@ Reduced reduce_window(const Case& c, const Taps& taps, const std::vector<double>
   Reduced r{0, 0, std::vector<double>(x.size())};
   if (c.has_indices() || (c.family == Family::lp && std::isinf(c.p))) {
     const auto key = [&](double v) { return c.has_indices() ? v : c.p > 0 ? std::abs(v) : -std::abs(v); };
-    for (std::size_t i = 0; i < x.size(); ++i) r.winner = key(x[i]) > key(x[r.winner]) || std::isnan(x[i]) ? i : r.winner;
+    for (std::size_t i = 0; i < x.size(); ++i)
+      r.winner = key(x[i]) > key(x[r.winner]) || std::isnan(x[i]) ? i : r.winner;
     r.value = c.has_indices() ? x[r.winner] : std::abs(x[r.winner]);
     r.slopes[r.winner] = c.has_indices() || x[r.winner] > 0 ? 1 : x[r.winner] < 0 ? -1 : 0;
   } else if (c.family == Family::lp) {
@@ -138,7 +147,9 @@ Reduced reduce_window(const Case& c, const Taps& taps, const std::vector<double>
       r.slopes[i] = factor * inner * r.value / sum;
     }
   } else {
-    const double divisor = c.divisor ? static_cast<double>(*c.divisor) : c.count_pad ? taps.padded : static_cast<double>(x.size());
+    const double divisor = c.divisor     ? static_cast<double>(*c.divisor)
+                           : c.count_pad ? taps.padded
+                                         : static_cast<double>(x.size());
     for (const double v : x) r.value += v / divisor;
     r.slopes.assign(x.size(), 1 / divisor);
   }
@@ -154,7 +165,8 @@ std::optional<Expected> reference(const Case& c, const Tensor& input) {
   std::vector<Taps> windows = plane_windows(c, 0, input.dtype(), shape);
   if (windows.empty()) return std::nullopt;
   const Index planes = shape[0] * shape[1];
-  const Expected e{zeros(shape, float64), zeros(shape, float64), randint(-8, 9, shape).to(float64), zeros(c.shape, float64)};
+  const Expected e{zeros(shape, float64), zeros(shape, float64), randint(-8, 9, shape).to(float64),
+                   zeros(c.shape, float64)};
   const auto by_plane = [&](const Tensor& t) {
     const Array rows = t.array().to(float64).reshape({planes, -1});
     return core::adapt(rows, rows.mutable_data<double>());
@@ -192,7 +204,8 @@ Case random_case(Dice& dice, bool large) {
     c.dilation.push_back(dice.pick({1, 1, 1, 2, 3}));
     c.before.push_back(dice.one_in(2) ? 0 : dice.between(0, k));
     c.after.push_back(dice.one_in(2) ? 0 : dice.between(0, k));
-    c.output.push_back(c.family == Family::fractional ? dice.between(1, size - c.kernel[-1] + 1) : dice.pick<Index>({1, 3, dice.between(1, size + 3)}));
+    c.output.push_back(c.family == Family::fractional ? dice.between(1, size - c.kernel[-1] + 1)
+                                                      : dice.pick<Index>({1, 3, dice.between(1, size + 3)}));
   }
   if (dice.one_in(5)) c.same = dice.pick({same, same_lower});
   if (c.family == Family::avg && dice.one_in(5)) c.divisor = dice.pick({-3, 5});
@@ -203,11 +216,13 @@ Case random_case(Dice& dice, bool large) {
 }
 
 Tensor random_input(Dice& dice, const Case& c) {
-  const DType dtype = c.has_indices() ? dice.pick({float32, float32, float64, int64, uint8}) : dice.pick({float32, float64});
+  const DType dtype =
+      c.has_indices() ? dice.pick({float32, float32, float64, int64, uint8}) : dice.pick({float32, float64});
   if (c.family == Family::lp && std::isfinite(c.p)) {
     // An odd p is ill-conditioned where terms cancel, so there each plane has one sign.
     const bool odd = !c.absolute && std::abs(std::fmod(c.p, 2)) == 1;
-    const Shape signs = odd ? c.shape.sub(0, 2).with(2, 1) : Shape{c.shape[0], c.shape[1], c.shape.sub(2, c.shape.size()).numel()};
+    const Shape signs =
+        odd ? c.shape.sub(0, 2).with(2, 1) : Shape{c.shape[0], c.shape[1], c.shape.sub(2, c.shape.size()).numel()};
     const Tensor size = ((rand(c.shape) + 0.25) * (rand(c.shape) > (c.p > 0 ? 0.3 : -1))).flatten(2);
     return (size * (randint(0, 2, signs) * 2 - 1)).reshape(c.shape).to(dtype);
   }
@@ -279,7 +294,8 @@ TEST_CASE("unpooling matches a naive reference, with equal indices and few large
     const bool large = round % 10 == 0;
     const Shape shape = large ? Shape{1, 1 + round / 20, 50'000} : Shape{2, dice.pick({1, 3, 17}), dice.between(1, 30)};
     const Shape whole{shape[0], shape[1], large ? 70'000 : dice.between(1, 40)};
-    const Tensor x = randint(1, 99, shape).to(float32), indices = randint(0, whole[2], shape), grad = randint(1, 99, whole).to(float32);
+    const Tensor x = randint(1, 99, shape).to(float32), indices = randint(0, whole[2], shape),
+                 grad = randint(1, 99, whole).to(float32);
     const auto values = x.to_vector<float>(), grads = grad.to_vector<float>();
     const auto where = indices.to_vector<Index>();
     std::vector<float> y(grads.size()), dx(values.size());

@@ -93,7 +93,11 @@ class Bench:
             for column, (channels_last, backward) in columns.items():
                 request = case | {"channels_last": channels_last, "backward": backward, "budget": self.args.budget}
                 ours, theirs, _ = self.race(request, [{}])
-                line += f"{self.cell(column, ours, theirs)} ({median(o['seconds'] / o['copy'] for o in ours):4.1f})".rjust(25)
+                line += (
+                    f"{self.cell(column, ours, theirs)} ({median(o['seconds'] / o['copy'] for o in ours):4.1f})".rjust(
+                        25
+                    )
+                )
             print(line, flush=True)
 
     def networks(self) -> None:

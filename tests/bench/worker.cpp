@@ -15,7 +15,9 @@ using nlohmann::json;
 // The median time of a call, after a fifth of the time has gone into warming up.
 double median_seconds(const std::function<void()>& call, double budget) {
   using Clock = std::chrono::steady_clock;
-  const auto since = [](Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  const auto since = [](Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  };
   std::vector<double> times;
   for (const double share : {0.2, 0.8}) {
     times.clear();
@@ -68,7 +70,8 @@ json time_pooling(const json& request) {
     if (backward) y.backward(grad);
   };
   const Index moved = (4 * (x.numel() + grad.numel()) + index_bytes) * (backward ? 2 : 1);
-  return {{"seconds", median_seconds(call, request["budget"])}, {"copy", copy_seconds(moved, request["budget"].get<double>() / 4)}};
+  return {{"seconds", median_seconds(call, request["budget"])},
+          {"copy", copy_seconds(moved, request["budget"].get<double>() / 4)}};
 }
 
 json time_network(const json& request) {

@@ -15,15 +15,20 @@ std::string safetensors(const std::string& header, const std::string& data) {
 
 const std::string three_bytes = "\0\0\x08\x01\0\0\0\x03\x07\x08\x09"s;
 // The same, from Python's gzip.compress.
-const std::string three_bytes_gzip = "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x63\x60\xE0\x60\x64\x60"
-"\x60\x60\x66\xE7\xE0\x04\x00\xAD\x98\x0A\xBA\x0B\x00\x00\x00"s;
+const std::string three_bytes_gzip =
+    "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x63\x60\xE0\x60\x64\x60"
+    "\x60\x60\x66\xE7\xE0\x04\x00\xAD\x98\x0A\xBA\x0B\x00\x00\x00"s;
 
 }  // namespace
 
 TEST_CASE("safetensors keeps every dtype, shape and layout") {
   const TemporaryFolder folder;
-  const TensorMap tensors{{"planes", randn({2, 3, 4}).channels_last()}, {"double", randn({}, float64)}, {"none", zeros({0, 2})},
-                          {"größe", arange(5)}, {"bytes", arange(3, uint8)}, {"flags", arange(3) > 0}};
+  const TensorMap tensors{{"planes", randn({2, 3, 4}).channels_last()},
+                          {"double", randn({}, float64)},
+                          {"none", zeros({0, 2})},
+                          {"größe", arange(5)},
+                          {"bytes", arange(3, uint8)},
+                          {"flags", arange(3) > 0}};
   save_safetensors(folder.path / "a", tensors, {{"note", "é\n"}});
   Metadata metadata;
   const TensorMap loaded = load_safetensors(folder.path / "a", &metadata);
@@ -34,11 +39,14 @@ TEST_CASE("safetensors keeps every dtype, shape and layout") {
     CHECK_CLOSE(loaded.at(name), tensor, 0);
   }
   const std::string whole = core::read_file(folder.path / "a");
-  for (std::size_t size = 0; size < whole.size(); ++size) CHECK_ERROR(parse_safetensors(whole.substr(0, size)), "cut off");
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    CHECK_ERROR(parse_safetensors(whole.substr(0, size)), "cut off");
 }
 
 TEST_CASE("damaged safetensors files are refused") {
-  const auto entry = [](const std::string& fields, const std::string& data) { return parse_safetensors(safetensors(R"({"w":{)" + fields + "}}", data)); };
+  const auto entry = [](const std::string& fields, const std::string& data) {
+    return parse_safetensors(safetensors(R"({"w":{)" + fields + "}}", data));
+  };
   CHECK(entry(R"("dtype":"BF16","shape":[],"data_offsets":[0,2])", "\xC0\xBF").at("w").item<float>() == -1.5);
   CHECK_ERROR(entry(R"("dtype":"U8","shape":[1],"data_offsets":[1,2])", "ab"), "\"w\"", "tile");
   CHECK_ERROR(entry(R"("dtype":"U8","shape":[1],"data_offsets":[0,1])", "ab"), "follow the last");
@@ -65,7 +73,8 @@ TEST_CASE("IDX files of each type are read, plain or gzip") {
   CHECK(load("\0\0\x0D\0\x3F\xC0\0\0"s).item<float>() == 1.5);
   CHECK(load("\0\0\x0E\0\xC0\x04\0\0\0\0\0\0"s).item<double>() == -2.5);
   for (const std::string& whole : {three_bytes, three_bytes_gzip}) {
-    for (std::size_t size = 0; size < whole.size(); ++size) CHECK_ERROR(load(whole.substr(0, size)), "file: ", "cut off");
+    for (std::size_t size = 0; size < whole.size(); ++size)
+      CHECK_ERROR(load(whole.substr(0, size)), "file: ", "cut off");
   }
   CHECK_ERROR(load(three_bytes + "x"), "needs 3 bytes");
   CHECK_ERROR(load("<html>"), "not an IDX file");

@@ -41,8 +41,9 @@ void check_convolution(Dice& dice, const Shape& input, const Shape& weight, cons
   CAPTURE(input, weight, options.stride, options.padding, options.dilation, options.groups);
   const DType dtype = dice.one_in(4) ? float64 : float32;
   const auto conv = std::array{conv1d, conv2d, conv3d}.at(input.size() - 3);
-  check_levels([&](const auto& in) { return conv(in[0], in[1], in[2], options); },
-               {random_input(dice, input, dtype), random_input(dice, weight, dtype), random_input(dice, {weight[0]}, dtype)});
+  check_levels(
+      [&](const auto& in) { return conv(in[0], in[1], in[2], options); },
+      {random_input(dice, input, dtype), random_input(dice, weight, dtype), random_input(dice, {weight[0]}, dtype)});
 }
 
 }  // namespace
@@ -57,7 +58,9 @@ TEST_CASE("elementwise ops and reductions agree across levels") {
     const std::vector inputs{random_input(dice, shape, dtype), random_input(dice, other, dtype)};
     const Index axis = dice.between(0, 2);
     CAPTURE(shape, other, axis);
-    check_levels([](const auto& in) { return relu(in[0] * in[1] - in[1]) / (exp(-in[1]) + 1) + log(sqrt(abs(in[0]) + 1)); }, inputs);
+    check_levels(
+        [](const auto& in) { return relu(in[0] * in[1] - in[1]) / (exp(-in[1]) + 1) + log(sqrt(abs(in[0]) + 1)); },
+        inputs);
     check_levels([&](const auto& in) { return (in[0] + in[1]).sum(axis) + in[0].mean({0, 2}).sum(); }, inputs);
     check_levels([&](const auto& in) { return softmax(in[0], axis) + log_softmax(in[1], axis); }, inputs);
   }
@@ -96,10 +99,12 @@ TEST_CASE("matmul agrees across levels") {
     const Index n = dice.pick({1, 7, 10, 16, 20, 44, 70});
     const DType dtype = dice.pick({float32, float64});
     const auto matrix = [&](Index rows, Index columns) {
-      return dice.one_in(2) ? random_input(dice, {rows, columns}, dtype) : random_input(dice, {columns, rows}, dtype).transpose(0, 1);
+      return dice.one_in(2) ? random_input(dice, {rows, columns}, dtype)
+                            : random_input(dice, {columns, rows}, dtype).transpose(0, 1);
     };
     CAPTURE(m, k, n);
-    check_levels([](const auto& in) { return linear(in[0], in[1], in[2]); }, {matrix(m, k), matrix(n, k), random_input(dice, {n}, dtype)});
+    check_levels([](const auto& in) { return linear(in[0], in[1], in[2]); },
+                 {matrix(m, k), matrix(n, k), random_input(dice, {n}, dtype)});
   }
 }
 
@@ -133,11 +138,13 @@ TEST_CASE("3x3 convolution, which takes Winograd's path, agrees across levels") 
     const Index padding = dice.pick({0, 1, 1, 2});
     if (dice.one_in(4)) {
       const Index depth = dice.between(1, 3);
-      check_convolution(dice, {2, channels, 5, dice.between(6, 9), 10}, {outs, channels, depth, 3, 3},
-                        {.stride = {dice.between(1, 2), 1, 1}, .padding = padding, .dilation = {dice.between(1, 2), 1, 1}});
+      check_convolution(
+          dice, {2, channels, 5, dice.between(6, 9), 10}, {outs, channels, depth, 3, 3},
+          {.stride = {dice.between(1, 2), 1, 1}, .padding = padding, .dilation = {dice.between(1, 2), 1, 1}});
     } else {
       const Index batch = dice.pick({1, 3, 13});
-      check_convolution(dice, {batch, channels, dice.between(3, 40 / batch + 4), dice.between(4, 19)}, {outs, channels, 3, 3}, {.padding = padding});
+      check_convolution(dice, {batch, channels, dice.between(3, 40 / batch + 4), dice.between(4, 19)},
+                        {outs, channels, 3, 3}, {.padding = padding});
     }
   }
   check_convolution(dice, {1, 16, 5, 700}, {16, 16, 3, 3}, {.padding = 1});
@@ -152,7 +159,8 @@ TEST_CASE("batch norm agrees across levels, and with its formula when the mean i
     const Shape shape{dice.between(3, 9), channels, dice.between(2, 90)};
     CAPTURE(shape);
     check_levels([](const auto& in) { return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true}); },
-                 {random_input(dice, shape, dtype), random_input(dice, {channels}, dtype), random_input(dice, {channels}, dtype)});
+                 {random_input(dice, shape, dtype), random_input(dice, {channels}, dtype),
+                  random_input(dice, {channels}, dtype)});
   }
   const Tensor x = randn({500, 5, 9}) + 1000;
   const Tensor centred = x.to(float64) - x.to(float64).mean({0, 2}, true);

@@ -33,7 +33,8 @@ TEST_CASE("threads can start parallel work at once") {
   std::vector<std::thread> threads(4);
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
-      for (int round = 0; round < 500; ++round) core::parallel_for(10, 1 << 20, [&](Index begin, Index end) { total += end - begin; });
+      for (int round = 0; round < 500; ++round)
+        core::parallel_for(10, 1 << 20, [&](Index begin, Index end) { total += end - begin; });
     });
   }
   for (std::thread& thread : threads) thread.join();
@@ -57,7 +58,8 @@ TEST_CASE("container quotas are read from both versions of control groups") {
 TEST_CASE("the allocator aligns, reuses and bounds its blocks") {
   release_cached_memory();
   const MemoryStats before = memory_stats();
-  for (int round = 0; round < 10; ++round) CHECK(reinterpret_cast<std::uintptr_t>(core::Block(1000, 4).data()) % 64 == 0);
+  for (int round = 0; round < 10; ++round)
+    CHECK(reinterpret_cast<std::uintptr_t>(core::Block(1000, 4).data()) % 64 == 0);
   CHECK(memory_stats().system_allocations == before.system_allocations + 1);
   for (Index size = 1 << 20; size < 30 << 20; size += size / 4) {
     const core::Block block(size, 1);

@@ -41,6 +41,7 @@ TEST_CASE("normalisation is measured and applied by channel") {
   const auto normalization = data::Normalization::of(examples);
   CHECK(normalization.mean == std::vector{2.0, 7.0});
   CHECK(normalization.std == std::vector{2.0, 1.0});
-  CHECK_CLOSE(data::Loader(examples, {.normalization = normalization}).batch(0).input, tensor({{{-1, -1}, {0, 0}}, {{1, 1}, {0, 0}}}), 0);
+  CHECK_CLOSE(data::Loader(examples, {.normalization = normalization}).batch(0).input,
+              tensor({{{-1, -1}, {0, 0}}, {{1, 1}, {0, 0}}}), 0);
   CHECK_ERROR(normalization(zeros({1, 3, 2})), "Normalization", "(1, 3, 2)");
 }

@@ -4,7 +4,8 @@ namespace {
 
 struct Net : nn::Layer {
   Tensor gain = parameter("gain", ones({1}));
-  nn::Sequential& body = add("body", nn::Sequential(nn::Conv1d(1, 2, 3), nn::BatchNorm1d(2), nn::ReLU(), nn::Flatten()));
+  nn::Sequential& body =
+      add("body", nn::Sequential(nn::Conv1d(1, 2, 3), nn::BatchNorm1d(2), nn::ReLU(), nn::Flatten()));
   nn::Linear& head = add("head", nn::Linear(6, 2));
 
   Tensor forward(const Tensor& x) const override { return head(body(x)) * gain; }
@@ -24,9 +25,11 @@ TEST_CASE("layers match PyTorch") {
     CHECK_CLOSE(y, fixture[number + "/y"], 1e-12);
     y.backward(fixture[number + "/grad"]);
     if (x.requires_grad()) CHECK_CLOSE(x.grad(), fixture[number + "/dx"], 1e-12);
-    for (const auto& [name, parameter] : layer->named_parameters()) CHECK_CLOSE(parameter.grad(), fixture[text(number, "/d", name)], 1e-12);
+    for (const auto& [name, parameter] : layer->named_parameters())
+      CHECK_CLOSE(parameter.grad(), fixture[text(number, "/d", name)], 1e-12);
     CHECK(gradcheck(*layer, x).ok);
-    for (const auto& [name, value] : fixture.under(number + "/after/")) CHECK_CLOSE(layer->state_dict().at(name), value, 1e-12);
+    for (const auto& [name, value] : fixture.under(number + "/after/"))
+      CHECK_CLOSE(layer->state_dict().at(name), value, 1e-12);
     layer->eval();
     CHECK_CLOSE(layer->forward(x), fixture[number + "/eval"], 1e-12);
   }
@@ -87,8 +90,8 @@ TEST_CASE("a load lists all that is wrong and changes nothing") {
 
 TEST_CASE("what Sequential fuses gives what its layers give one by one") {
   manual_seed(0);
-  nn::Sequential model(nn::Conv2d(3, 20, 3), nn::ReLU(), nn::MaxPool2d(2, {.stride = 1}), nn::Conv2d(20, 24, 3), nn::BatchNorm2d(24), nn::ReLU(),
-                       nn::Conv2d(24, 5, 1, {.bias = false}), nn::BatchNorm2d(5));
+  nn::Sequential model(nn::Conv2d(3, 20, 3), nn::ReLU(), nn::MaxPool2d(2, {.stride = 1}), nn::Conv2d(20, 24, 3),
+                       nn::BatchNorm2d(24), nn::ReLU(), nn::Conv2d(24, 5, 1, {.bias = false}), nn::BatchNorm2d(5));
   const Tensor x = randn({6, 3, 15, 13});
   const auto one_by_one = [&] {
     Tensor y = x;
@@ -129,17 +132,23 @@ TEST_CASE("layers refuse bad arguments") {
 }
 
 TEST_CASE("a mistake in a JSON model names the layer and the key") {
-  const auto second = [](const std::string& layer) { return nn::from_json(R"([{"type": "ReLU"}, )" + layer + "]", "net.json"); };
+  const auto second = [](const std::string& layer) {
+    return nn::from_json(R"([{"type": "ReLU"}, )" + layer + "]", "net.json");
+  };
   CHECK_ERROR(second(R"({"type": "Maxpool2D"})"), "net.json: layer 1", "did you mean \"MaxPool2d\"");
-  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2, "strides": 2})"), "layer 1 (MaxPool2d)", "\"strides\"", "mean \"stride\"");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2, "strides": 2})"), "layer 1 (MaxPool2d)", "\"strides\"",
+              "mean \"stride\"");
   CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel": 2})"), "\"kernel_size\" is missing", "\"kernel\"");
   CHECK_ERROR(second(R"({"type": "FractionalMaxPool2d", "kernel_size": 2, "output_sise": 3})"), "mean \"output_size\"");
   CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2.5})"), "\"kernel_size\" must be a whole number", "2.5");
   CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": 2, "padding": "full"})"), "\"padding\"", "\"full\"");
-  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": -2})"), "layer 1 (MaxPool2d): kernel_size must be positive");
-  CHECK_ERROR(second(R"({"type": "Residual", "body": [{"type": "Linear", "in_features": "3"}]})"), "layer 1.body.0 (Linear)", "in_features");
+  CHECK_ERROR(second(R"({"type": "MaxPool2d", "kernel_size": -2})"),
+              "layer 1 (MaxPool2d): kernel_size must be positive");
+  CHECK_ERROR(second(R"({"type": "Residual", "body": [{"type": "Linear", "in_features": "3"}]})"),
+              "layer 1.body.0 (Linear)", "in_features");
   CHECK_ERROR(second("7"), "layer 1", "must be an object");
   CHECK_ERROR(second("{"), "net.json", "invalid JSON", "line 1");
-  const auto sided = nn::from_json(R"({"type": "AvgPool2d", "kernel_size": 2, "stride": 1, "padding": {"before": [0, 1], "after": 1}})");
+  const auto sided = nn::from_json(
+      R"({"type": "AvgPool2d", "kernel_size": 2, "stride": 1, "padding": {"before": [0, 1], "after": 1}})");
   CHECK(sided->output_shape({1, 5, 5}) == Shape{1, 5, 6});
 }

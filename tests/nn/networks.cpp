@@ -24,7 +24,8 @@ void check_network(const std::string& json, const TensorMap& expected, DType dty
   std::uint64_t seed = 0;
   for (const Tensor& parameter : model->parameters()) {
     const Tensor values = noise(seed++, parameter.shape());
-    parameter.detach().copy_(values.dim() == 1 ? values + 0.6 : values * 4 / std::sqrt(values.numel() / values.size(0)));
+    parameter.detach().copy_(values.dim() == 1 ? values + 0.6
+                                               : values * 4 / std::sqrt(values.numel() / values.size(0)));
   }
   const Tensor x = noise(1000, Shape(expected.at("sample shape").to_vector<Index>()).with(0, 4)).to(dtype);
   // In float32, rounding can tip a near tie in a ReLU or a maximum, which moves a gradient by much more than itself.
@@ -101,9 +102,11 @@ TEST_CASE("a seed gives the same bits on 1, 2 and 4 threads") {
 }
 
 TEST_CASE("memory stays flat over 1,000 steps") {
-  const Using one_thread(simd_level(), 1);  // With more, how much scratch space is in use at once is a matter of chance.
-  nn::Sequential model(nn::Conv2d(1, 8, 3), nn::BatchNorm2d(8), nn::ReLU(), nn::FractionalMaxPool2d(2, {.output_size = 4}),
-                       nn::Flatten(), nn::Dropout(), nn::Linear(128, 10));
+  const Using one_thread(simd_level(),
+                         1);  // With more, how much scratch space is in use at once is a matter of chance.
+  nn::Sequential model(nn::Conv2d(1, 8, 3), nn::BatchNorm2d(8), nn::ReLU(),
+                       nn::FractionalMaxPool2d(2, {.output_size = 4}), nn::Flatten(), nn::Dropout(),
+                       nn::Linear(128, 10));
   optim::Adam optimizer(model.parameters());
   MemoryStats settled;
   for (int step = 0; step < 1010; ++step) {

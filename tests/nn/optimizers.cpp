@@ -11,19 +11,28 @@ struct Recipe {
 };
 
 template <class Method>
-Made with_defaults(Parameters p) { return std::make_unique<Method>(p); }
+Made with_defaults(Parameters p) {
+  return std::make_unique<Method>(p);
+}
 
 Made sgd(Parameters p, const optim::SGDOptions& options) { return std::make_unique<optim::SGD>(p, options); }
 
 // The twin of the table in reference/op_cases.py.
 const std::map<std::string, Recipe> table{
     {"sgd", {[](Parameters p) { return sgd(p, {0.1}); }}},
-    {"sgd momentum", {[](Parameters p) { return sgd(p, {0.1, 0.9, 0.3, 0.01}); }}},
+    {"sgd momentum", {[](Parameters p) {
+       return sgd(p, {0.1, 0.9, 0.3, 0.01});
+     }}},
     {"sgd nesterov", {[](Parameters p) { return sgd(p, {.lr = 0.05, .momentum = 0.8, .nesterov = true}); }}},
-    {"adam", {[](Parameters p) -> Made { return std::make_unique<optim::Adam>(p, optim::AdamOptions{0.1, {0.8, 0.9}, 1e-3, 0.1}); }}},
+    {"adam", {[](Parameters p) -> Made {
+       return std::make_unique<optim::Adam>(p, optim::AdamOptions{0.1, {0.8, 0.9}, 1e-3, 0.1});
+     }}},
     {"adamw", {with_defaults<optim::AdamW>}},
-    {"one cycle adamw", {with_defaults<optim::AdamW>, [](auto& o) -> optim::Schedule { return optim::OneCycleLR(o, 0.1, 12, {.pct_start = 0.2}); }}},
-    {"one cycle sgd", {with_defaults<optim::SGD>, [](auto& o) -> optim::Schedule { return optim::OneCycleLR(o, 0.1, 12); }}},
+    {"one cycle adamw",
+     {with_defaults<optim::AdamW>,
+      [](auto& o) -> optim::Schedule { return optim::OneCycleLR(o, 0.1, 12, {.pct_start = 0.2}); }}},
+    {"one cycle sgd",
+     {with_defaults<optim::SGD>, [](auto& o) -> optim::Schedule { return optim::OneCycleLR(o, 0.1, 12); }}},
 };
 
 // Halfway, the optimiser and the schedule are replaced by new ones that resume.

@@ -35,7 +35,9 @@ def draw_layer(rng: random.Random, family: str, shape: list[int]) -> dict[str, A
     rank = len(sizes)
     spec: dict[str, Any] = {"type": f"{family}{rank}d"}
     if family.startswith("Adaptive"):
-        choices = [[1, rng.randint(1, n), rng.randint(1, n), n + rng.randint(1, 2)] + [None] * (rank > 1) for n in sizes]
+        choices = [
+            [1, rng.randint(1, n), rng.randint(1, n), n + rng.randint(1, 2)] + [None] * (rank > 1) for n in sizes
+        ]
         return spec | {"output_size": [rng.choice(options) for options in choices]}
     kernel = [rng.randint(1, min(n + 1, rng.choice([3, 4, 40]))) for n in sizes]
     spec["kernel_size"] = kernel

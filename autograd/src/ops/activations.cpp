@@ -22,14 +22,16 @@ Tensor softmax(const Tensor& x, Index axis) {
   const OpTimer timer("softmax");
   const Tensor y = exp(shifted("softmax", x, axis));
   y /= y.sum(axis, true);
-  return record("softmax", {x}, y, {y}, [=](const Tensor& grad) { return Grads{y * (grad - (grad * y).sum(axis, true))}; });
+  return record("softmax", {x}, y, {y},
+                [=](const Tensor& grad) { return Grads{y * (grad - (grad * y).sum(axis, true))}; });
 }
 
 Tensor log_softmax(const Tensor& x, Index axis) {
   const OpTimer timer("log_softmax");
   const Tensor y = shifted("log_softmax", x, axis);
   y -= log(exp(y).sum(axis, true));
-  return record("log_softmax", {x}, y, {y}, [=](const Tensor& grad) { return Grads{grad - exp(y) * grad.sum(axis, true)}; });
+  return record("log_softmax", {x}, y, {y},
+                [=](const Tensor& grad) { return Grads{grad - exp(y) * grad.sum(axis, true)}; });
 }
 
 Tensor dropout(const Tensor& x, double p, bool training) {

@@ -6,8 +6,10 @@
 namespace tarn {
 namespace {
 
-Tensor conv(const char* op, int rank, const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
-  check(weight.dim() == rank + 2, op, ": the weight must have ", rank + 2, " axes (out, in, kernel...), got ", weight.shape());
+Tensor conv(const char* op, int rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
+            const ConvOptions& options) {
+  check(weight.dim() == rank + 2, op, ": the weight must have ", rank + 2, " axes (out, in, kernel...), got ",
+        weight.shape());
   return Convolver(op, rank, weight.shape().sub(2, rank + 2), options)(x, weight, bias);
 }
 
@@ -16,7 +18,8 @@ Array packed(const Tensor& bias) { return bias.defined() ? bias.array().contiguo
 }  // namespace
 
 Convolver::Convolver(std::string op, int rank, const Size& kernel, const ConvOptions& options)
-    : rule_(core::WindowRule::convolution(std::move(op), rank, kernel, options.stride, options.padding, options.dilation)),
+    : rule_(core::WindowRule::convolution(std::move(op), rank, kernel, options.stride, options.padding,
+                                          options.dilation)),
       groups_(options.groups) {
   check(groups_ > 0, rule_.op(), ": groups must be positive, got ", groups_);
 }
@@ -28,9 +31,10 @@ core::Geometry Convolver::geometry(const Tensor& x, const Tensor& weight, const 
   check_same_dtype(op, x, "weight", weight);
   bool fits = weight.dim() == result.input.size() && weight.numel() > 0 && weight.size(0) % groups_ == 0;
   for (int i = -rule_.rank(); i < 0; ++i) fits = fits && weight.size(i) == result.axes.end()[i].kernel;
-  check(fits, op, ": the weight ", weight.shape(), " must not be empty, and must have the kernel's size and out channels that ", groups_, " groups divide");
-  check(result.input[1] == weight.size(1) * groups_, op, ": the weight ", weight.shape(), " with groups=", groups_, " needs ",
-        weight.size(1) * groups_, " channels, but input ", x.shape(), " has ", result.input[1]);
+  check(fits, op, ": the weight ", weight.shape(),
+        " must not be empty, and must have the kernel's size and out channels that ", groups_, " groups divide");
+  check(result.input[1] == weight.size(1) * groups_, op, ": the weight ", weight.shape(), " with groups=", groups_,
+        " needs ", weight.size(1) * groups_, " channels, but input ", x.shape(), " has ", result.input[1]);
   check_vector(op, x, "bias", bias, weight.size(0));
   result.output[1] = weight.size(0);
   return result;
@@ -49,22 +53,32 @@ Tensor Convolver::operator()(const Tensor& x, const Tensor& weight, const Tensor
     Shape others = {0};
     for (int axis = 2; axis < grad.dim(); ++axis) others.push_back(axis);
     return Grads{wants_x ? Tensor(core::convolve_input_grad(grad.array(), weight.array(), conv)) : Tensor(),
-                 weight.requires_grad() ? Tensor(core::convolve_weight_grad(grad.array(), pixels.array(), weight.shape(), conv)) : Tensor(),
+                 weight.requires_grad()
+                     ? Tensor(core::convolve_weight_grad(grad.array(), pixels.array(), weight.shape(), conv))
+                     : Tensor(),
                  wants_bias ? grad.sum(others) : Tensor()};
   };
   // The input is watched too, so that a change to it is an error whatever its layout.
   return record(rule_.op(), {x, weight, bias}, y, {x, weight, cut}, backward);
 }
 
-Tensor Convolver::normalized(const Tensor& x, const Tensor& weight, const Tensor& bias, const core::Normalizer& norm) const {
+Tensor Convolver::normalized(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                             const core::Normalizer& norm) const {
   const OpTimer timer(rule_.op());
   const core::Convolution conv{geometry(x, weight, bias), groups_};
-  check(conv.geometry.batched && norm.fits(weight.size(0), x.dtype()), rule_.op(), ": batch norm does not fit the output ", conv.geometry.result_shape());
+  check(conv.geometry.batched && norm.fits(weight.size(0), x.dtype()), rule_.op(),
+        ": batch norm does not fit the output ", conv.geometry.result_shape());
   return Tensor(core::convolve(x.array(), weight.array(), conv, norm.as_epilogue(packed(bias))));
 }
 
-Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) { return conv("conv1d", 1, x, weight, bias, options); }
-Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) { return conv("conv2d", 2, x, weight, bias, options); }
-Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) { return conv("conv3d", 3, x, weight, bias, options); }
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return conv("conv1d", 1, x, weight, bias, options);
+}
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return conv("conv2d", 2, x, weight, bias, options);
+}
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return conv("conv3d", 3, x, weight, bias, options);
+}
 
 }  // namespace tarn

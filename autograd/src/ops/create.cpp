@@ -23,7 +23,8 @@ Tensor randn(const Shape& shape, DType dtype) { return Tensor(core::normal(shape
 
 Tensor randint(Index low, Index high, const Shape& shape) {
   Index range = 0;
-  check(low < high && !__builtin_sub_overflow(high, low, &range), "randint: needs low < high, at most 2^63 - 1 apart, got ", low, " and ", high);
+  check(low < high && !__builtin_sub_overflow(high, low, &range),
+        "randint: needs low < high, at most 2^63 - 1 apart, got ", low, " and ", high);
   const Array result = Array::empty(shape, int64);
   RandomState stream = core::reserve_random(result.numel());
   std::generate_n(result.mutable_data<Index>(), result.numel(), [&] { return low + stream.below(range); });

@@ -26,8 +26,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const OpTimer timer("matmul");
   core::check_floating("matmul", a.dtype());
   check_same_dtype("matmul", a, "other operand", b);
-  check(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), "matmul: shapes ", a.shape(), " and ",
-        b.shape(), " do not match; the columns of the first must be as many as the rows of the second");
+  check(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), "matmul: shapes ", a.shape(),
+        " and ", b.shape(), " do not match; the columns of the first must be as many as the rows of the second");
   if (b.dim() == 1) return matmul(a, b.unsqueeze(-1)).squeeze(-1);
   if (a.dim() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);
   const Shape batch = core::broadcast("matmul", a.shape().sub(0, a.dim() - 2), b.shape().sub(0, b.dim() - 2));
@@ -38,18 +38,22 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const OpTimer timer("linear");
   core::check_floating("linear", x.dtype());
   check_same_dtype("linear", x, "weight", weight);
-  check(x.dim() > 0 && weight.dim() == 2 && x.size(-1) == weight.size(1), "linear: input ", x.shape(), " does not match weight ",
-        weight.shape(), "; the weight is (out, in), and the input's last axis must be `in`");
+  check(x.dim() > 0 && weight.dim() == 2 && x.size(-1) == weight.size(1), "linear: input ", x.shape(),
+        " does not match weight ", weight.shape(), "; the weight is (out, in), and the input's last axis must be `in`");
   check_vector("linear", x, "bias", bias, weight.size(0));
   if (x.dim() != 2) {
     const Shape batch = x.shape().without(x.dim() - 1);
-    return linear(x.reshape({batch.numel(), x.size(-1)}), weight, bias).reshape(batch.with(batch.size(), weight.size(0)));
+    return linear(x.reshape({batch.numel(), x.size(-1)}), weight, bias)
+        .reshape(batch.with(batch.size(), weight.size(0)));
   }
-  const Tensor y(core::matmul(x.array(), weight.array().transpose(0, 1), {.shift = bias.defined() ? bias.array().contiguous() : Array()}));
-  return record("linear", {x, weight, bias}, y, {x, weight}, [x, weight, biased = needs_grad(bias)](const Tensor& grad) {
-    return Grads{x.requires_grad() ? multiply(grad, weight) : Tensor(),
-                 weight.requires_grad() ? multiply(grad.transpose(0, 1), x) : Tensor(), biased ? grad.sum(0) : Tensor()};
-  });
+  const Tensor y(core::matmul(x.array(), weight.array().transpose(0, 1),
+                              {.shift = bias.defined() ? bias.array().contiguous() : Array()}));
+  return record("linear", {x, weight, bias}, y, {x, weight},
+                [x, weight, biased = needs_grad(bias)](const Tensor& grad) {
+                  return Grads{x.requires_grad() ? multiply(grad, weight) : Tensor(),
+                               weight.requires_grad() ? multiply(grad.transpose(0, 1), x) : Tensor(),
+                               biased ? grad.sum(0) : Tensor()};
+                });
 }
 
 }  // namespace tarn

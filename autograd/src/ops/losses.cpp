@@ -15,9 +15,10 @@ class Targets {
       : ignored_(options.ignore_index), smoothing_(options.label_smoothing) {
     core::check_floating(op, scores.dtype());
     const int axis = scores.dim() > 1 ? 1 : 0;
-    check(scores.dim() > 0 && targets.shape() == scores.shape().without(axis), op, ": scores ", scores.shape(), " and targets ",
-          targets.shape(), " do not match; scores (N, C, ...) need targets (N, ...)");
-    check(targets.dtype() == int64 || targets.dtype() == uint8, op, ": targets must be int64 class numbers, got ", targets.dtype());
+    check(scores.dim() > 0 && targets.shape() == scores.shape().without(axis), op, ": scores ", scores.shape(),
+          " and targets ", targets.shape(), " do not match; scores (N, C, ...) need targets (N, ...)");
+    check(targets.dtype() == int64 || targets.dtype() == uint8, op, ": targets must be int64 class numbers, got ",
+          targets.dtype());
     check(smoothing_ >= 0 && smoothing_ <= 1, op, ": label_smoothing must lie in [0, 1], got ", smoothing_);
     classes_ = scores.size(axis);
     pixels_ = scores.shape().sub(axis + 1, scores.dim()).numel();
@@ -26,7 +27,8 @@ class Targets {
     labels_ = targets.to_vector<Index>();
     for (const Index& label : labels_) {
       if (label == ignored_) continue;
-      check(label >= 0 && label < classes_, op, ": label ", label, " at position ", &label - labels_.data(), " is outside the ", classes_, " classes; labels count from 0");
+      check(label >= 0 && label < classes_, op, ": label ", label, " at position ", &label - labels_.data(),
+            " is outside the ", classes_, " classes; labels count from 0");
       total_weight += weights_.data()[label];
     }
   }
@@ -67,8 +69,9 @@ Tensor weigh(const Targets& targets, const Tensor& from, const Shape& shape, boo
 }
 
 Tensor class_loss(const Targets& targets, const Tensor& scores, const Shape& shape, Reduction reduction) {
-  Tensor losses = record("nll_loss", {scores}, weigh(targets, scores, shape, false), {},
-                         [targets, whole = scores.shape()](const Tensor& grad) { return Grads{weigh(targets, grad, whole, true)}; });
+  Tensor losses = record(
+      "nll_loss", {scores}, weigh(targets, scores, shape, false), {},
+      [targets, whole = scores.shape()](const Tensor& grad) { return Grads{weigh(targets, grad, whole, true)}; });
   if (reduction == Reduction::none) return losses;
   return reduction == Reduction::sum ? losses.sum() : losses.sum() / targets.total_weight;
 }
@@ -83,7 +86,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const ClassLos
 
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const ClassLossOptions& options) {
   const OpTimer timer("nll_loss");
-  return class_loss({"nll_loss", log_probabilities, targets, options}, log_probabilities, targets.shape(), options.reduction);
+  return class_loss({"nll_loss", log_probabilities, targets, options}, log_probabilities, targets.shape(),
+                    options.reduction);
 }
 
 }  // namespace tarn

@@ -43,47 +43,58 @@ struct Pair {
 
 Tensor operator+(const Operand& left, const Operand& right) {
   const Pair in(left, right);
-  return record("add", {in.a, in.b}, in.apply(Binary::add), {}, [a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
-    return Grads{a.grad([&] { return grad; }), b.grad([&] { return grad; })};
-  });
+  return record("add", {in.a, in.b}, in.apply(Binary::add), {},
+                [a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
+                  return Grads{a.grad([&] { return grad; }), b.grad([&] { return grad; })};
+                });
 }
 
 Tensor operator-(const Operand& left, const Operand& right) {
   const Pair in(left, right);
-  return record("sub", {in.a, in.b}, in.apply(Binary::sub), {}, [a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
-    return Grads{a.grad([&] { return grad; }), b.grad([&] { return -grad; })};
-  });
+  return record("sub", {in.a, in.b}, in.apply(Binary::sub), {},
+                [a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
+                  return Grads{a.grad([&] { return grad; }), b.grad([&] { return -grad; })};
+                });
 }
 
 Tensor operator*(const Operand& left, const Operand& right) {
   const Pair in(left, right);
   const Tensor u = in.b.requires_grad() ? in.a : Tensor();  // Each is needed only for the other's gradient.
   const Tensor v = in.a.requires_grad() ? in.b : Tensor();
-  return record("mul", {in.a, in.b}, in.apply(Binary::mul), {u, v}, [u, v, a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
-    return Grads{a.grad([&] { return grad * v; }), b.grad([&] { return grad * u; })};
-  });
+  return record("mul", {in.a, in.b}, in.apply(Binary::mul), {u, v},
+                [u, v, a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
+                  return Grads{a.grad([&] { return grad * v; }), b.grad([&] { return grad * u; })};
+                });
 }
 
 Tensor operator/(const Operand& left, const Operand& right) {
   const Pair in(left, right);
   const Tensor u = in.b.requires_grad() ? in.a : Tensor();
-  return record("div", {in.a, in.b}, in.apply(Binary::div), {u, in.b}, [u, v = in.b, a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
-    return Grads{a.grad([&] { return grad / v; }), b.grad([&] { return -grad * (u / v / v); })};
-  });
+  return record("div", {in.a, in.b}, in.apply(Binary::div), {u, in.b},
+                [u, v = in.b, a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
+                  return Grads{a.grad([&] { return grad / v; }), b.grad([&] { return -grad * (u / v / v); })};
+                });
 }
 
 Tensor operator-(const Tensor& x) {
   const OpTimer timer("neg");
-  return record("neg", {x}, Tensor(core::unary(Unary::neg, x.array())), {}, [](const Tensor& grad) { return Grads{-grad}; });
+  return record("neg", {x}, Tensor(core::unary(Unary::neg, x.array())), {},
+                [](const Tensor& grad) { return Grads{-grad}; });
 }
 
 Tensor operator==(const Operand& left, const Operand& right) { return Pair(left, right).compare(core::Compare::equal); }
-Tensor operator!=(const Operand& left, const Operand& right) { return Pair(left, right).compare(core::Compare::unequal); }
+Tensor operator!=(const Operand& left, const Operand& right) {
+  return Pair(left, right).compare(core::Compare::unequal);
+}
 Tensor operator<(const Operand& left, const Operand& right) { return Pair(left, right).compare(core::Compare::less); }
-Tensor operator<=(const Operand& left, const Operand& right) { return Pair(left, right).compare(core::Compare::at_most); }
+Tensor operator<=(const Operand& left, const Operand& right) {
+  return Pair(left, right).compare(core::Compare::at_most);
+}
 
 Tensor abs(const Tensor& x) {
-  return unary_op(Unary::abs, x, From::input, [](const Tensor& grad, const Tensor& v) { return grad * Tensor(core::unary(Unary::sign, v.array())); });
+  return unary_op(Unary::abs, x, From::input, [](const Tensor& grad, const Tensor& v) {
+    return grad * Tensor(core::unary(Unary::sign, v.array()));
+  });
 }
 
 Tensor sqrt(const Tensor& x) {
@@ -98,6 +109,8 @@ Tensor log(const Tensor& x) {
   return unary_op(Unary::log, x, From::input, [](const Tensor& grad, const Tensor& v) { return grad / v; });
 }
 
-bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) { return core::allclose(a.array(), b.array(), rtol, atol); }
+bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  return core::allclose(a.array(), b.array(), rtol, atol);
+}
 
 }  // namespace tarn

@@ -21,17 +21,20 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   if (x.numel() == 0) return x.clone();
 
   const auto count = static_cast<double>(x.shape().without(1).numel());
-  check(!options.training || count > 1, op, ": training needs more than one value for each channel, got input ", x.shape());
-  const core::Moments moments = options.training ? core::channel_moments(x.array()) : core::Moments{running_mean.array(), running_var.array()};
+  check(!options.training || count > 1, op, ": training needs more than one value for each channel, got input ",
+        x.shape());
+  const core::Moments moments =
+      options.training ? core::channel_moments(x.array()) : core::Moments{running_mean.array(), running_var.array()};
   if (options.training && running_mean.defined()) {
     core::blend_into(running_mean.array(), moments.mean, options.momentum, 1);
     core::blend_into(running_var.array(), moments.variance, options.momentum, count / (count - 1));
   }
   const core::Normalizer norm(moments, array_or_none(weight), array_or_none(bias), options.eps, options.relu);
-  return record(op, {x, weight, bias}, Tensor(norm.apply(x.array())), {x, weight}, [x, norm, training = options.training](const Tensor& grad) {
-    const auto grads = norm.backward(x.array(), grad.array(), training, x.requires_grad());
-    return Grads{Tensor(grads.x), Tensor(grads.weight), Tensor(grads.bias)};
-  });
+  return record(op, {x, weight, bias}, Tensor(norm.apply(x.array())), {x, weight},
+                [x, norm, training = options.training](const Tensor& grad) {
+                  const auto grads = norm.backward(x.array(), grad.array(), training, x.requires_grad());
+                  return Grads{Tensor(grads.x), Tensor(grads.weight), Tensor(grads.bias)};
+                });
 }
 
 }  // namespace tarn

@@ -16,7 +16,8 @@ Pooler Pooler::max(std::string op, int rank, const Size& kernel, const MaxPoolOp
 
 Pooler Pooler::avg(std::string op, int rank, const Size& kernel, const AvgPoolOptions& o) {
   check(o.divisor_override != 0, op, ": divisor_override must not be 0");
-  Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::avg);
+  Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode),
+                Reducer::avg);
   pooler.divisor_.kind = o.count_include_pad ? Divisor::Kind::padded_taps : Divisor::Kind::real_taps;
   if (o.divisor_override) pooler.divisor_ = {Divisor::Kind::fixed, static_cast<double>(*o.divisor_override)};
   return pooler;
@@ -24,7 +25,8 @@ Pooler Pooler::avg(std::string op, int rank, const Size& kernel, const AvgPoolOp
 
 Pooler Pooler::lp(std::string op, int rank, double p, const Size& kernel, const LPPoolOptions& o) {
   check(p != 0 && !std::isnan(p), op, ": norm_type must be a number other than 0, got ", p);
-  Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::lp);
+  Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode),
+                Reducer::lp);
   pooler.power_ = {p, o.absolute};
   if (o.rescale_partial) pooler.divisor_.kind = Divisor::Kind::padded_share;
   return pooler;
@@ -49,7 +51,8 @@ Pooler Pooler::fractional_max(std::string op, int rank, const Size& kernel, cons
   const Array& given = o.random_samples.array();
   check(is_floating(given.dtype()) && given.rank() == 3 && given.size(2) == rank, op,
         ": random_samples must be floating and have shape (N, C, ", rank, "), got ", given.dtype(), " ", given.shape());
-  for (const double u : o.random_samples.to_vector<double>()) check(u >= 0 && u < 1, op, ": random_samples must lie in [0, 1), got ", u);
+  for (const double u : o.random_samples.to_vector<double>())
+    check(u >= 0 && u < 1, op, ": random_samples must lie in [0, 1), got ", u);
   // A private copy, with its columns in the order of the axes. PyTorch's are (W, H) in 2d.
   const Array own = Array::empty(given.shape(), given.dtype());
   for (Index i = 0; i < rank; ++i) {
@@ -89,21 +92,29 @@ ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training)
   }
   const Array& in = x.array();
   const Layout layout = in.nearest_layout();
-  const auto winners = wants_indices ? core::Winners::int64 : needs_grad(x) ? core::Winners::for_backward : core::Winners::none;
+  const auto winners = wants_indices   ? core::Winners::int64
+                       : needs_grad(x) ? core::Winners::for_backward
+                                       : core::Winners::none;
 
   if (reducer_ == Reducer::max || reducer_ == Reducer::fractional_max) {
     check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
-    const core::Maxima y = reducer_ == Reducer::max ? core::max_pool(in, geometry, winners)
-        : core::fractional_max_pool(in, geometry, samples(in, training), fractional_.sequence, fractional_.overlap, winners);
+    const core::Maxima y = reducer_ == Reducer::max
+                               ? core::max_pool(in, geometry, winners)
+                               : core::fractional_max_pool(in, geometry, samples(in, training), fractional_.sequence,
+                                                           fractional_.overlap, winners);
     const Tensor where(y.winners);
-    const auto backward = [=](const Tensor& grad) { return Grads{Tensor(core::max_pool_backward(grad.array(), where.array(), geometry, layout))}; };
+    const auto backward = [=](const Tensor& grad) {
+      return Grads{Tensor(core::max_pool_backward(grad.array(), where.array(), geometry, layout))};
+    };
     return {record(op, {x}, Tensor(y.values), {where}, backward), wants_indices ? where : Tensor()};
   }
 
   check(!wants_indices, op, ": only max pooling has indices");
   core::check_floating(op, x.dtype());
   if (reducer_ == Reducer::avg) {
-    const auto backward = [=, divisor = divisor_](const Tensor& grad) { return Grads{Tensor(core::avg_pool_backward(grad.array(), geometry, divisor, layout))}; };
+    const auto backward = [=, divisor = divisor_](const Tensor& grad) {
+      return Grads{Tensor(core::avg_pool_backward(grad.array(), geometry, divisor, layout))};
+    };
     return {record(op, {x}, Tensor(core::avg_pool(in, geometry, divisor_)), {}, backward), {}};
   }
   const core::Maxima y = core::lp_pool(in, geometry, divisor_, power_, winners);
@@ -114,14 +125,17 @@ ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training)
 }
 
 std::string Pooler::describe() const {
-  return text(rule_.op(), '(', reducer_ == Reducer::lp ? text("norm_type=", power_.p, ", ") : "", rule_.describe(), ')');
+  return text(rule_.op(), '(', reducer_ == Reducer::lp ? text("norm_type=", power_.p, ", ") : "", rule_.describe(),
+              ')');
 }
 
 Unpooler::Unpooler(std::string op, int rank, const Size& kernel, const MaxUnpoolOptions& o)
-    : rule_(WindowRule::convolution(std::move(op), rank, kernel, o.stride.is_set() ? o.stride : kernel, o.padding, o.dilation)),
+    : rule_(WindowRule::convolution(std::move(op), rank, kernel, o.stride.is_set() ? o.stride : kernel, o.padding,
+                                    o.dilation)),
       output_size_(o.output_size) {
   if (output_size_.empty()) return;
-  check(output_size_.size() >= rank && output_size_.size() <= rank + 2 && output_size_.sub(output_size_.size() - rank, output_size_.size()).numel(rule_.op()) > 0,
+  check(output_size_.size() >= rank && output_size_.size() <= rank + 2 &&
+            output_size_.sub(output_size_.size() - rank, output_size_.size()).numel(rule_.op()) > 0,
         rule_.op(), ": output_size must be ", rank, " positive sizes or a whole shape, got ", output_size_);
 }
 
@@ -131,8 +145,9 @@ Tensor Unpooler::operator()(const Tensor& x, const Tensor& indices, const Shape&
   const Shape shape = rule_.unpooled_shape(x.shape(), output_size.empty() ? output_size_ : output_size);
   check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
   check(indices.defined(), op, ": needs the indices from max pooling, got an undefined tensor");
-  check(indices.dtype() == int64 && indices.shape() == x.shape(), op, ": indices must be int64 and have the input's shape ",
-        x.shape(), ", got ", indices.dtype(), " ", indices.shape());
+  check(indices.dtype() == int64 && indices.shape() == x.shape(), op,
+        ": indices must be int64 and have the input's shape ", x.shape(), ", got ", indices.dtype(), " ",
+        indices.shape());
   if (x.dim() == rule_.rank() + 1) return (*this)(x.unsqueeze(0), indices.unsqueeze(0), shape.with(0, 1)).squeeze(0);
   return record(op, {x}, Tensor(core::unpool(op, x.array(), indices.array(), shape)), {indices},
                 [indices, layout = x.array().nearest_layout()](const Tensor& grad) {

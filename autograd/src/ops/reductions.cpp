@@ -11,7 +11,8 @@ struct Reduced {
   Reduced(std::string_view op, const Shape& input, const Axes& wanted, bool keepdim) : kept(input) {
     for (const Index given : wanted.list) {
       const int axis = core::wrap_axis(op, given, input);
-      check(std::find(axes.begin(), axes.end(), axis) == axes.end(), op, ": axes ", wanted.list, " name axis ", axis, " twice");
+      check(std::find(axes.begin(), axes.end(), axis) == axes.end(), op, ": axes ", wanted.list, " name axis ", axis,
+            " twice");
       axes.push_back(axis);
     }
     for (int axis = 0; axis < input.size(); ++axis) {
@@ -32,7 +33,9 @@ Tensor Tensor::sum(const Axes& axes, bool keepdim) const {
   const OpTimer timer("sum");
   const Reduced reduced("sum", shape(), axes, keepdim);
   const Tensor total(core::reduce(core::Reduce::sum, array(), reduced.axes).reshape(reduced.result));
-  return record("sum", {*this}, total, {}, [kept = reduced.kept, whole = shape()](const Tensor& grad) { return Grads{grad.reshape(kept).expand(whole)}; });
+  return record("sum", {*this}, total, {}, [kept = reduced.kept, whole = shape()](const Tensor& grad) {
+    return Grads{grad.reshape(kept).expand(whole)};
+  });
 }
 
 Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
@@ -44,7 +47,8 @@ Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
 Tensor Tensor::argmax(std::optional<Index> axis, bool keepdim) const {
   const OpTimer timer("argmax");
   const Reduced reduced("argmax", shape(), axis ? Axes(*axis) : Axes(), keepdim);
-  const Array at = axis ? core::argmax(array(), static_cast<int>(reduced.axes[0])) : core::argmax(array().reshape({numel()}), 0);
+  const Array at =
+      axis ? core::argmax(array(), static_cast<int>(reduced.axes[0])) : core::argmax(array().reshape({numel()}), 0);
   return Tensor(at.reshape(reduced.result));
 }
 

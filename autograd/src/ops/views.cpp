@@ -17,7 +17,8 @@ Tensor copy_op(std::string_view name, const Tensor& x, Make make) {
 
 Tensor Tensor::reshape(const Shape& shape) const {
   const OpTimer timer("reshape");
-  return record("reshape", {*this}, Tensor(array().reshape(shape)), {}, [old = this->shape()](const Tensor& grad) { return Grads{grad.reshape(old)}; });
+  return record("reshape", {*this}, Tensor(array().reshape(shape)), {},
+                [old = this->shape()](const Tensor& grad) { return Grads{grad.reshape(old)}; });
 }
 
 Tensor Tensor::flatten(Index first, Index last) const {
@@ -54,7 +55,8 @@ Tensor Tensor::permute(const Shape& axes) const {
 }
 
 Tensor Tensor::transpose(Index first, Index second) const {
-  return record("transpose", {*this}, Tensor(array().transpose(first, second)), {}, [=](const Tensor& grad) { return Grads{grad.transpose(first, second)}; });
+  return record("transpose", {*this}, Tensor(array().transpose(first, second)), {},
+                [=](const Tensor& grad) { return Grads{grad.transpose(first, second)}; });
 }
 
 Tensor Tensor::slice(Index axis, Index start, Index stop, Index step) const {
@@ -76,7 +78,8 @@ Tensor Tensor::contiguous() const {
 }
 
 Tensor Tensor::channels_last() const {
-  return is_channels_last() ? *this : copy_op("channels_last", *this, [&] { return array().in_layout(Layout::channels_last); });
+  return is_channels_last() ? *this
+                            : copy_op("channels_last", *this, [&] { return array().in_layout(Layout::channels_last); });
 }
 
 Tensor Tensor::to(DType dtype) const {

@@ -20,7 +20,8 @@ class DerivedCache {
     if (storage.derived == nullptr) storage.derived = std::make_shared<DerivedCache>();
     DerivedCache& cache = *storage.derived;
     if (std::exchange(cache.version_, storage.version) != storage.version) cache.entries_.clear();
-    const auto found = std::find_if(cache.entries_.begin(), cache.entries_.end(), [&](const auto& entry) { return entry.first == key; });
+    const auto found = std::find_if(cache.entries_.begin(), cache.entries_.end(),
+                                    [&](const auto& entry) { return entry.first == key; });
     return found == cache.entries_.end() ? nullptr : found->second;
   }
 
@@ -45,8 +46,10 @@ PackedFilters<T>::PackedFilters(const ConvPlan& plan, const FilterView<T>& weigh
       data((plan.tile > 0 ? plan.points() : plan.groups) * matrix_size) {
   // Winograd transforms 3x3 planes of weights, so there the plane's taps come first.
   const auto [deep, high, wide] = weights.tap;
-  const Buffer<Index> sources = plan.tile > 0 ? offset_table({3, 3, plan.axes[1].kernel, plan.ins}, {high, wide, deep, weights.in})
-      : offset_table({plan.axes[1].kernel, plan.axes[2].kernel, plan.axes[3].kernel, plan.ins}, {deep, high, wide, weights.in});
+  const Buffer<Index> sources =
+      plan.tile > 0 ? offset_table({3, 3, plan.axes[1].kernel, plan.ins}, {high, wide, deep, weights.in})
+                    : offset_table({plan.axes[1].kernel, plan.axes[2].kernel, plan.axes[3].kernel, plan.ins},
+                                   {deep, high, wide, weights.in});
   const Index rows = plan.tile > 0 ? 9 * depth : depth;
   const Index out_step = plan.depthwise ? weights.group : weights.out;
   const Index panels = ceil_div(plan.outs, width);
@@ -68,7 +71,10 @@ PackedFilters<T>::PackedFilters(const ConvPlan& plan, const FilterView<T>& weigh
       }
       if (plan.tile == 0) continue;
       const Index origin = 0;
-      kernels::table<T>().transform({.basis = kernels::Basis::weight, .tile = plan.tile, .count = 1, .channels = panel_size,
+      kernels::table<T>().transform({.basis = kernels::Basis::weight,
+                                     .tile = plan.tile,
+                                     .count = 1,
+                                     .channels = panel_size,
                                      .source = {plain.data(), &origin, 3 * panel_size, panel_size},
                                      .target = {panel, &origin, (plan.tile + 2) * matrix_size, matrix_size}});
     }
@@ -85,7 +91,8 @@ FilterView<T> view_filters(const Array& weight, Index groups) {
 
 template <class T>
 std::shared_ptr<const PackedFilters<T>> cached_filters(const Array& weight, Index groups, const ConvPlan& plan) {
-  const DerivedCache::Key key{weight.bytes(), weight.shape(), weight.strides(), groups, plan.tile, kernels::table<T>().panel_width(plan.outs)};
+  const DerivedCache::Key key{weight.bytes(), weight.shape(), weight.strides(),
+                              groups,         plan.tile,      kernels::table<T>().panel_width(plan.outs)};
   std::shared_ptr<const void> packed = DerivedCache::find(*weight.storage(), key);
   if (packed == nullptr) {
     packed = std::make_shared<const PackedFilters<T>>(plan, view_filters<T>(weight, groups));

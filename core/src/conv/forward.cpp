@@ -23,9 +23,19 @@ struct Target {
 template <class T>
 kernels::Product<T> times_filters(const ConvPlan& plan, const PackedFilters<T>& filters, const ConvBlock& block,
                                   const Index* rows, const Index* depth, const Index* c_rows) {
-  return {.a = nullptr, .rows = rows, .depth = depth, .m = block.size.numel(), .n = plan.outs, .k = filters.depth,
-          .b = nullptr, .b_pitch = filters.width, .b_panel = filters.width * filters.depth, .width = filters.width,
-          .c = nullptr, .c_rows = c_rows, .depthwise = plan.depthwise};
+  return {.a = nullptr,
+          .rows = rows,
+          .depth = depth,
+          .m = block.size.numel(),
+          .n = plan.outs,
+          .k = filters.depth,
+          .b = nullptr,
+          .b_pitch = filters.width,
+          .b_panel = filters.width * filters.depth,
+          .width = filters.width,
+          .c = nullptr,
+          .c_rows = c_rows,
+          .depthwise = plan.depthwise};
 }
 
 template <class T>
@@ -52,7 +62,9 @@ void direct(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters, c
 
 // How many rows and columns of each tile of a block lie inside the output.
 void measure_room(const ConvPlan& plan, const ConvBlock& block, Index* room) {
-  const auto inside = [&](int a, Index i) { return std::min<Index>(plan.tile, plan.outputs[a] - (block.first[a] + i) * plan.tile); };
+  const auto inside = [&](int a, Index i) {
+    return std::min<Index>(plan.tile, plan.outputs[a] - (block.first[a] + i) * plan.tile);
+  };
   for (Index slice = 0; slice < block.size[0] * block.size[1]; ++slice) {
     for (Index h = 0; h < block.size[2]; ++h) {
       for (Index w = 0; w < block.size[3]; ++w) *room++ = inside(2, h), *room++ = inside(3, w);
@@ -84,10 +96,14 @@ void winograd(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters,
         kernels::table<T>().product(job);
       }
       measure_room(plan, block, room.data());
-      kernels::table<T>().transform({.basis = kernels::Basis::output, .tile = plan.tile, .count = job.m, .channels = plan.outs,
+      kernels::table<T>().transform({.basis = kernels::Basis::output,
+                                     .tile = plan.tile,
+                                     .count = job.m,
+                                     .channels = plan.outs,
                                      .source = products.at<const T>(out.data()),
                                      .target = {y.at(block, steps), corners.data(), y.pitch[2], y.pitch[3]},
-                                     .room = room.data(), .finish = y.finish});
+                                     .room = room.data(),
+                                     .finish = y.finish});
     }
   });
 }
@@ -113,9 +129,14 @@ std::vector<Phase> phases_of(const Axis& axis) {
     const Index before = floor_div(shift, axis.stride);
     const Index first = shift - before * axis.stride;
     if (first >= axis.input) continue;
-    phases.push_back({first, last_tap, tap_step,
-                      {.input = axis.output, .output = ceil_div(axis.input - first, axis.stride), .kernel = last_tap / tap_step + 1,
-                       .dilation = axis.covering_step(), .before = before}});
+    phases.push_back({first,
+                      last_tap,
+                      tap_step,
+                      {.input = axis.output,
+                       .output = ceil_div(axis.input - first, axis.stride),
+                       .kernel = last_tap / tap_step + 1,
+                       .dilation = axis.covering_step(),
+                       .before = before}});
   }
   return phases;
 }
@@ -158,9 +179,10 @@ Array convolve(const Array& x, const Array& weight, const Convolution& conv, con
   Array y = Array::empty(conv.geometry.output, x.dtype(), Layout::channels_last);
   if (y.numel() == 0) return y;
   dispatch_floating(x.dtype(), [&]<class T>() {
-    if (!kernels::table<T>().vectorised()) return reference::convolve(reference::Solve::output, x, weight, y, conv, finish_of<T>(epilogue));
-    const ConvPlan plan(conv.geometry.axes, x.shape()[0], conv.groups, weight.shape()[1], weight.shape()[0] / conv.groups,
-                        kernels::table<T>().lanes, num_threads());
+    if (!kernels::table<T>().vectorised())
+      return reference::convolve(reference::Solve::output, x, weight, y, conv, finish_of<T>(epilogue));
+    const ConvPlan plan(conv.geometry.axes, x.shape()[0], conv.groups, weight.shape()[1],
+                        weight.shape()[0] / conv.groups, kernels::table<T>().lanes, num_threads());
     correlate(plan, x.in_layout(Layout::channels_last).data<T>(), *cached_filters<T>(weight, conv.groups, plan),
               {y.mutable_data<T>(), pixel_pitch(plan.outputs, y.shape()[1]), finish_of<T>(epilogue)});
   });
@@ -171,7 +193,8 @@ Array convolve_input_grad(const Array& grad, const Array& weight, const Convolut
   Array dx = Array::empty(conv.geometry.input, grad.dtype(), Layout::channels_last);
   if (dx.numel() == 0) return dx;
   dispatch_floating(grad.dtype(), [&]<class T>() {
-    if (!kernels::table<T>().vectorised()) return reference::convolve<T>(reference::Solve::input_grad, dx, weight, grad, conv);
+    if (!kernels::table<T>().vectorised())
+      return reference::convolve<T>(reference::Solve::input_grad, dx, weight, grad, conv);
     input_grad<T>(grad.in_layout(Layout::channels_last), weight, conv, dx);
   });
   return dx;

@@ -7,15 +7,16 @@ namespace {
 int choose_tile(const ConvPlan& plan, Index lanes) {
   const auto plain3 = [](const Axis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
   if (plan.groups > 1 || plan.depthwise || !plain3(plan.axes[2]) || !plain3(plan.axes[3])) return 0;
-  if (getenv("WT")) return plan.ins < 8 ? 0 : atoi(getenv("WT"));
   const auto in_vectors = static_cast<double>(ceil_div(plan.ins, lanes));
   const auto out_vectors = static_cast<double>(ceil_div(plan.outs, lanes));
   const double weights = static_cast<double>(plan.axes[1].kernel * plan.ins) * out_vectors;  // Vectors for each tap.
   const auto cycles = [&](Index tile) {
-    const auto tiles = static_cast<double>(plan.outputs[0] * plan.outputs[1] * ceil_div(plan.outputs[2], tile) * ceil_div(plan.outputs[3], tile));
+    const auto tiles = static_cast<double>(plan.outputs[0] * plan.outputs[1] * ceil_div(plan.outputs[2], tile) *
+                                           ceil_div(plan.outputs[3], tile));
     if (tile == 1) return tiles * 9 * weights / 2;
     // For each point of a square: its products, the two transforms, and fetching its weights.
-    return static_cast<double>((tile + 2) * (tile + 2)) * (tiles * (0.55 * weights + 4.5 * in_vectors + 3.5 * out_vectors + 4) + 4 * weights);
+    return static_cast<double>((tile + 2) * (tile + 2)) *
+           (tiles * (0.55 * weights + 4.5 * in_vectors + 3.5 * out_vectors + 4) + 4 * weights);
   };
   const int best = cycles(4) < cycles(2) ? 4 : 2;
   return cycles(best) < cycles(1) ? best : 0;
@@ -41,11 +42,8 @@ ConvPlan::ConvPlan(const std::array<Axis, 3>& spatial, Index batch, Index group_
 
   // A block's inputs and outputs should stay in the second-level cache, and be enough to pay for fetching the weights.
   const Shape size{axes[0].output, axes[1].output, axes[2].output, axes[3].output};
-  static const Index db = getenv("DB") ? atoi(getenv("DB")) : 32768;
-  static const Index wb = getenv("WB") ? atoi(getenv("WB")) : 49152;
-  static const Index wm = getenv("WM") ? atoi(getenv("WM")) : 24;
   const Index width = channels + groups * outs;
-  Index rows = tile > 0 ? std::max<Index>(wb / (points() * width), wm) : std::clamp<Index>(db / width, 96, 1024);
+  Index rows = tile > 0 ? std::max<Index>(49152 / (points() * width), 32) : std::clamp<Index>(16384 / width, 96, 1024);
   rows = std::min(rows, std::max<Index>(ceil_div(size.numel(), least_blocks), 8));
   block_size = block_counts = size;
   for (int a = 3; a >= 0; --a) {
@@ -97,7 +95,8 @@ const T* BlockReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>&
   std::array<Index, 4> corner{};
   for (int a = 0; a < 4; ++a) corner.data()[a] = block.first[a] * axes_.data()[a].stride - axes_.data()[a].before;
   const auto pixel = [&](Index n, Index d, Index h, Index w) {
-    return array + (corner[0] + n) * array_pitch_[0] + (corner[1] + d) * array_pitch_[1] + (corner[2] + h) * array_pitch_[2] + (corner[3] + w) * array_pitch_[3];
+    return array + (corner[0] + n) * array_pitch_[0] + (corner[1] + d) * array_pitch_[1] +
+           (corner[2] + h) * array_pitch_[2] + (corner[3] + w) * array_pitch_[3];
   };
   if (!copies_) return pixel(0, 0, 0, 0);
 
@@ -122,8 +121,12 @@ const T* BlockReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>&
 }
 
 template <class T>
-SquareReader<T>::SquareReader(const ConvPlan& plan, const std::array<Axis, 4>& axes, Index channels, kernels::Basis basis)
-    : basis_(basis), tile_(plan.tile), channels_(channels), reader_(axes, plan.block_size, channels, true),
+SquareReader<T>::SquareReader(const ConvPlan& plan, const std::array<Axis, 4>& axes, Index channels,
+                              kernels::Basis basis)
+    : basis_(basis),
+      tile_(plan.tile),
+      channels_(channels),
+      reader_(axes, plan.block_size, channels, true),
       squares_{plan.block_size[0], reader_.box()[1], plan.block_size[2], plan.block_size[3]},
       spectrum_(plan, squares_.numel(), channels) {
   Shape steps = reader_.window_steps();
@@ -138,7 +141,10 @@ SquareReader<T>::SquareReader(const ConvPlan& plan, const std::array<Axis, 4>& a
 template <class T>
 void SquareReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>& scratch, T* spectrum) const {
   const T* pixels = reader_.read(array, block, scratch);
-  kernels::table<T>().transform({.basis = basis_, .tile = tile_, .count = block.size[0] * squares_.sub(1, 4).numel(), .channels = channels_,
+  kernels::table<T>().transform({.basis = basis_,
+                                 .tile = tile_,
+                                 .count = block.size[0] * squares_.sub(1, 4).numel(),
+                                 .channels = channels_,
                                  .source = {pixels, corners_.data(), reader_.pitch()[2], channels_},
                                  .target = spectrum_.at(spectrum)});
 }

@@ -31,7 +31,8 @@ std::string read_file(const std::filesystem::path& path) {
   std::error_code unknown;  // A pipe has no size, and is read all the same.
   if (const auto size = std::filesystem::file_size(path, unknown); !unknown) bytes.reserve(size);
   std::array<char, 65536> chunk{};
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) bytes.append(chunk.data(), count);
+  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get()))
+    bytes.append(chunk.data(), count);
   check_system(std::ferror(file.get()) == 0, path, "read");
   return bytes;
 }
@@ -40,7 +41,8 @@ void write_file(const std::filesystem::path& path, const std::function<void(cons
   namespace fs = std::filesystem;
   std::error_code ignored;
   // A link keeps pointing at the file, and a device or pipe is written to, not replaced.
-  const fs::path target = fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path, ignored) : path;
+  const fs::path target =
+      fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path, ignored) : path;
   const bool replaces = !fs::exists(path, ignored) || fs::is_regular_file(path, ignored);
   static std::atomic<int> serial = 0;
   const fs::path temporary = replaces ? fs::path(text(target.string(), '.', getpid(), '-', serial++, ".tmp")) : path;

@@ -34,7 +34,8 @@ Array parse_idx(std::string_view source, std::string_view bytes) {
   };
   const std::string magic = header(4);
   const std::optional<StoredType> type = type_of(magic[2]);
-  check(magic[0] == 0 && magic[1] == 0 && type.has_value(), source, ": not an IDX file, which starts with two zero bytes and a type code");
+  check(magic[0] == 0 && magic[1] == 0 && type.has_value(), source,
+        ": not an IDX file, which starts with two zero bytes and a type code");
   const Index rank = static_cast<unsigned char>(magic[3]);
   check(rank <= max_rank, source, ": the rank is limited to ", max_rank, ", got ", rank);
   const Array sizes = decode(source, header(4 * rank), {rank}, {StoredType::unsigned_integer, 4, true});

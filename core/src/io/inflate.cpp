@@ -6,7 +6,8 @@ namespace tarn::core {
 
 Inflater::Inflater(std::string_view source, std::string_view bytes, Format format)
     : source_(source), rest_(bytes), format_(format) {
-  check(inflateInit2(&stream_, format == Format::gzip ? MAX_WBITS + 16 : -MAX_WBITS) == Z_OK, source, ": out of memory");
+  check(inflateInit2(&stream_, format == Format::gzip ? MAX_WBITS + 16 : -MAX_WBITS) == Z_OK, source,
+        ": out of memory");
 }
 
 std::string Inflater::read(Index count) {

@@ -16,11 +16,19 @@ constexpr const char* metadata_key = "__metadata__";
 
 // The first five are tarn's own, in the order of DType.
 constexpr std::array<std::pair<std::string_view, StoredType>, 13> types{{
-    {"BOOL", {StoredType::boolean, 1}}, {"U8", {StoredType::unsigned_integer, 1}}, {"I64", {StoredType::signed_integer, 8}},
-    {"F32", {StoredType::floating, 4}}, {"F64", {StoredType::floating, 8}}, {"F16", {StoredType::floating, 2}},
-    {"BF16", {StoredType::brain_float, 2}}, {"I8", {StoredType::signed_integer, 1}}, {"I16", {StoredType::signed_integer, 2}},
-    {"I32", {StoredType::signed_integer, 4}}, {"U16", {StoredType::unsigned_integer, 2}},
-    {"U32", {StoredType::unsigned_integer, 4}}, {"U64", {StoredType::unsigned_integer, 8}},
+    {"BOOL", {StoredType::boolean, 1}},
+    {"U8", {StoredType::unsigned_integer, 1}},
+    {"I64", {StoredType::signed_integer, 8}},
+    {"F32", {StoredType::floating, 4}},
+    {"F64", {StoredType::floating, 8}},
+    {"F16", {StoredType::floating, 2}},
+    {"BF16", {StoredType::brain_float, 2}},
+    {"I8", {StoredType::signed_integer, 1}},
+    {"I16", {StoredType::signed_integer, 2}},
+    {"I32", {StoredType::signed_integer, 4}},
+    {"U16", {StoredType::unsigned_integer, 2}},
+    {"U32", {StoredType::unsigned_integer, 4}},
+    {"U64", {StoredType::unsigned_integer, 8}},
 }};
 
 struct Entry {
@@ -32,10 +40,12 @@ struct Entry {
 
 Shape read_sizes(const std::string& place, const json& entry, const char* key) {
   check(entry.contains(key) && entry[key].is_array(), place, ": needs a list \"", key, "\"");
-  check(entry[key].size() <= max_rank, place, ": the rank is limited to ", max_rank, ", but \"", key, "\" has ", entry[key].size(), " entries");
+  check(entry[key].size() <= max_rank, place, ": the rank is limited to ", max_rank, ", but \"", key, "\" has ",
+        entry[key].size(), " entries");
   Shape sizes;
   for (const json& size : entry[key]) {
-    if (!size.is_number_unsigned() || size.get<Index>() < 0) fail(place, ": \"", key, "\" holds ", excerpt(size), ", which is no size");
+    if (!size.is_number_unsigned() || size.get<Index>() < 0)
+      fail(place, ": \"", key, "\" holds ", excerpt(size), ", which is no size");
     sizes.push_back(size.get<Index>());
   }
   return sizes;
@@ -44,10 +54,12 @@ Shape read_sizes(const std::string& place, const json& entry, const char* key) {
 Entry read_entry(std::string_view source, const std::string& name, const json& entry) {
   const std::string place = std::string(source) + ": tensor " + excerpt(name);
   check(entry.is_object() && entry.contains("dtype") && entry["dtype"].is_string(), place, ": needs a \"dtype\"");
-  const auto* type = std::find_if(types.begin(), types.end(), [&](const auto& t) { return t.first == entry["dtype"].get<std::string>(); });
+  const auto* type = std::find_if(types.begin(), types.end(),
+                                  [&](const auto& t) { return t.first == entry["dtype"].get<std::string>(); });
   if (type == types.end()) fail(place, ": the dtype ", excerpt(entry["dtype"]), " is not supported");
   const Shape offsets = read_sizes(place, entry, "data_offsets");
-  check(offsets.size() == 2 && offsets[0] <= offsets[1], place, ": data_offsets must be a start and an end, got ", offsets);
+  check(offsets.size() == 2 && offsets[0] <= offsets[1], place, ": data_offsets must be a start and an end, got ",
+        offsets);
   return {offsets[0], offsets[1], name, place, read_sizes(place, entry, "shape"), type->second};
 }
 
@@ -60,8 +72,10 @@ json take_header(std::string_view source, std::string_view& bytes) {
   check(bytes.size() > 8, source, ": ", bytes.size(), " bytes are too few for safetensors; the file is cut off");
   std::uint64_t length = 0;
   std::memcpy(&length, bytes.data(), 8);
-  check(length <= longest_header, source, braced ? ": " : ": not a safetensors file: ", "the header is limited to 100 MB, but claims ", length, " bytes");
-  check(length <= bytes.size() - 8, source, ": the header needs ", length, " bytes, but there are ", bytes.size() - 8, "; the file is cut off");
+  check(length <= longest_header, source,
+        braced ? ": " : ": not a safetensors file: ", "the header is limited to 100 MB, but claims ", length, " bytes");
+  check(length <= bytes.size() - 8, source, ": the header needs ", length, " bytes, but there are ", bytes.size() - 8,
+        "; the file is cut off");
   json header = parse_json(source, bytes.substr(8, length));
   check(header.is_object(), source, ": the header must be a JSON object");
   bytes.remove_prefix(8 + length);
@@ -84,13 +98,17 @@ Safetensors parse_safetensors(std::string_view source, std::string_view bytes) {
       contents.metadata[key] = note.get<std::string>();
     }
   }
-  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return std::tie(a.begin, a.end) < std::tie(b.begin, b.end); });
+  std::sort(entries.begin(), entries.end(),
+            [](const Entry& a, const Entry& b) { return std::tie(a.begin, a.end) < std::tie(b.begin, b.end); });
   Index end = 0;
   for (const Entry& entry : entries) {
-    check(entry.begin == end, entry.place, ": starts at byte ", entry.begin, ", but the one before ends at ", end, "; tensors must tile the data exactly");
+    check(entry.begin == end, entry.place, ": starts at byte ", entry.begin, ", but the one before ends at ", end,
+          "; tensors must tile the data exactly");
     end = entry.end;
-    check(end <= std::ssize(bytes), entry.place, ": ends at byte ", end, ", but the data has ", bytes.size(), "; the file is cut off");
-    contents.arrays[entry.name] = decode(entry.place, {bytes.data() + entry.begin, bytes.data() + end}, entry.shape, entry.type);
+    check(end <= std::ssize(bytes), entry.place, ": ends at byte ", end, ", but the data has ", bytes.size(),
+          "; the file is cut off");
+    contents.arrays[entry.name] =
+        decode(entry.place, {bytes.data() + entry.begin, bytes.data() + end}, entry.shape, entry.type);
   }
   check(end == std::ssize(bytes), source, ": ", std::ssize(bytes) - end, " bytes follow the last tensor");
   return contents;
@@ -107,7 +125,8 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
       check(name != metadata_key, path.string(), ": a tensor cannot be named ", name);
       const Index begin = std::exchange(end, end + array.numel() * size);
       header[name] = {{"dtype", types.at(static_cast<std::size_t>(array.dtype())).first},
-                      {"shape", std::vector(array.shape().begin(), array.shape().end())}, {"data_offsets", {begin, end}}};
+                      {"shape", std::vector(array.shape().begin(), array.shape().end())},
+                      {"data_offsets", {begin, end}}};
       order.push_back(&array);
     }
   }

@@ -13,8 +13,10 @@ static_assert(std::endian::native == std::endian::little, "tarn's file formats a
 float from_half(std::uint16_t bits) {
   const int exponent = (bits >> 10) & 31;
   const auto fraction = static_cast<float>(bits & 1023);
-  const float size = exponent == 0 ? std::ldexp(fraction, -24) : exponent < 31 ? std::ldexp(1024 + fraction, exponent - 25)
-                     : fraction == 0 ? INFINITY : NAN;
+  const float size = exponent == 0   ? std::ldexp(fraction, -24)
+                     : exponent < 31 ? std::ldexp(1024 + fraction, exponent - 25)
+                     : fraction == 0 ? INFINITY
+                                     : NAN;
   return bits >> 15 != 0 ? -size : size;
 }
 
@@ -42,7 +44,9 @@ Array decode(std::string_view source, std::string_view bytes, const Shape& shape
   const Index wanted = stored_size(source, shape, type);
   check(std::ssize(bytes) == wanted, source, ": shape ", shape, " needs ", wanted, " bytes of data, but there are ",
         bytes.size(), std::ssize(bytes) < wanted ? "; the file is cut off" : "");
-  const auto read = [&]<class Stored>(Stored, auto widen) { return convert<Stored>(bytes, shape, type.big_endian, widen); };
+  const auto read = [&]<class Stored>(Stored, auto widen) {
+    return convert<Stored>(bytes, shape, type.big_endian, widen);
+  };
   const auto as_is = [](auto value) { return value; };
   const auto integer = [&](auto value) {
     check(std::in_range<Index>(value), source, ": the value ", value, " does not fit int64");
@@ -53,7 +57,9 @@ Array decode(std::string_view source, std::string_view bytes, const Shape& shape
     case StoredType::brain_float:
       return read(std::uint16_t{}, [](std::uint32_t high) { return std::bit_cast<float>(high << 16U); });
     case StoredType::floating:
-      return type.size == 2 ? read(std::uint16_t{}, from_half) : type.size == 4 ? read(float{}, as_is) : read(double{}, as_is);
+      return type.size == 2   ? read(std::uint16_t{}, from_half)
+             : type.size == 4 ? read(float{}, as_is)
+                              : read(double{}, as_is);
     case StoredType::signed_integer:
       if (type.size <= 2) return type.size == 1 ? read(std::int8_t{}, integer) : read(std::int16_t{}, integer);
       return type.size == 4 ? read(std::int32_t{}, integer) : read(std::int64_t{}, integer);

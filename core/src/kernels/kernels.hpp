@@ -103,7 +103,6 @@ struct Table {
   void (*copy_rows)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
   /// The source may have offsets.
   void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
-  
 
   /// The best `Product::width` for n columns.
   Index (*panel_width)(Index n);
@@ -120,7 +119,7 @@ struct Table {
   void (*pool_lines)(Reducer reducer, const Lines<T>& job);
   /// Returns whether it wrote a NaN.
   bool (*power_step)(PowerStep step, const core::Power& power, const T* a, const T* b, T* out, Index n);
-  
+
   void (*pool_regions)(const Regions<T>& regions);
 };
 

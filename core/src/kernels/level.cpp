@@ -14,8 +14,6 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-
-
 template <class T>
 constexpr Table<T> make_table() {
   Table<T> table{};
@@ -42,7 +40,7 @@ constexpr Table<T> make_table() {
   table.pool_columns = by_columns<T>;
   table.pool_lines = by_lines<T>;
   table.power_step = power_step<T>;
-  
+
   table.pool_regions = pool_regions<T>;
 #endif
   return table;

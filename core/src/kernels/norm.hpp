@@ -46,7 +46,10 @@ TARN_KERNEL void moments(const T* x, Index rows, Index channels, T* mean, T* squ
       rows, channels, [](Index) { return Vec<T>(0); }, [=](Vec<T>& sum, Index at, Index) { sum += load(x + at); },
       [=](Vec<T> sum, Index c, Index n) { store(mean + c, sum / Vec<T>(static_cast<T>(rows)), n); });
   down_columns<T>(
-      rows, channels, [=](Index c) { return Sums{load(mean + c, channels - c), Vec<T>(0)}; },
+      rows, channels,
+      [=](Index c) {
+        return Sums{load(mean + c, channels - c), Vec<T>(0)};
+      },
       [=](Sums& sums, Index at, Index) {
         const Vec<T> centred = load(x + at) - sums.centre;
         sums.total = mul_add(centred, centred, sums.total);

@@ -24,7 +24,8 @@ void visit(R (&reducers)[U], const Slab<T>& slab, const Taps<T>& taps, Index cor
     Cells<T> position = cells<T>(corner + *row * slab.list.row_pixels);
     for (Index j = taps.count; j > 0; --j, tap += slab.step * slab.channels, position += cells<T>(slab.step)) {
       repeat<U>([&](int u) {
-        if constexpr (is<R, Route>) position = from_bits<Cell<T>>(load(slab.routes + (tap - slab.source) + u * lanes<T>).data);
+        if constexpr (is<R, Route>)
+          position = from_bits<Cell<T>>(load(slab.routes + (tap - slab.source) + u * lanes<T>).data);
         reducers[u].add(load(tap + u * lanes<T>), position);
       });
     }
@@ -78,12 +79,14 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
           visit(reducers, slab, taps, corner);
         }
         if constexpr (is<R, Sum>) {
-          if (slab.line_divisors != nullptr) repeat<U>([&](int u) { reducers[u].total /= line.divisor * slab.column_divisors[w]; });
+          if (slab.line_divisors != nullptr)
+            repeat<U>([&](int u) { reducers[u].total /= line.divisor * slab.column_divisors[w]; });
         }
         repeat<U>([&](int u) {
           const Index at = line.target + w * slab.channels + c + u * lanes<T>;
           store(slab.target + at, reducers[u].value(), u + 1 < U ? lanes<T> : room);
-          if constexpr (is<R, MaxWithIndex>) store_winners(slab.winners, at, reducers[u].winner, u + 1 < U ? lanes<T> : room);
+          if constexpr (is<R, MaxWithIndex>)
+            store_winners(slab.winners, at, reducers[u].winner, u + 1 < U ? lanes<T> : room);
         });
       }
     }
@@ -98,10 +101,16 @@ void pool_channels(const Slab<T>& slab) {
     }
     sweep_channels<R, T, U, false>(slab, first, end);
   };
-  const Index vectors = core::ceil_div(slab.end_channel - slab.first_channel, lanes<T>);
-  const Index whole = std::min(slab.first_channel + vectors / 4 * 4 * lanes<T>, slab.end_channel);
-  if (vectors >= 4) sweep.template operator()<4>(slab.first_channel, whole);
-  with_constant<3>(vectors % 4, [&]<int U>() { sweep.template operator()<U>(whole, slab.end_channel); });
+  // A sum takes one register, so its blocks can be wider, which reads memory in longer pieces.
+  Index first = slab.first_channel;
+  const auto blocks_of = [&]<int U>() {
+    const Index end =
+        std::min(first + core::ceil_div(slab.end_channel - first, lanes<T>) / U * U * lanes<T>, slab.end_channel);
+    if (end > first) sweep.template operator()<U>(std::exchange(first, end), end);
+  };
+  if constexpr (is<R, Sum>) blocks_of.template operator()<8>();
+  blocks_of.template operator()<4>();
+  with_constant<3>(core::ceil_div(slab.end_channel - first, lanes<T>), blocks_of);
 }
 
 }  // namespace

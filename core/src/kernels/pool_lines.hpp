@@ -31,7 +31,8 @@ TARN_KERNEL void sweep_lines(const Lines<T>& given) {
         R reducers[U];
         repeat<U>([&](int u) { reducers[u].start(Cells<T>(0)); });
         if (first != last) {
-          each_tap(*first, [&](int u, Vec<T> v, Cells<T> position) { reducers[u].start(position), reducers[u].begin(v); });
+          each_tap(*first,
+                   [&](int u, Vec<T> v, Cells<T> position) { reducers[u].start(position), reducers[u].begin(v); });
           for (const Index* row = first + 1; row != last; ++row) {
             each_tap(*row, [&](int u, Vec<T> v, Cells<T> position) { reducers[u].add(v, position); });
           }

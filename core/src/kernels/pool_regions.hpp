@@ -16,7 +16,9 @@ MaxWithIndex<T> reduce_region(const Regions<T>& job, const Triple& o, Index c) {
     last[a] = load(job.last[a] + o[a] * job.channels + c, job.channels - c);
   });
   // A short window repeats its last tap, which changes no winner.
-  const auto next = [&](std::size_t a, Cells<T> tap) { return xsimd::min(tap + cells<T>(job.plane_pitch[a]), last[a]); };
+  const auto next = [&](std::size_t a, Cells<T> tap) {
+    return xsimd::min(tap + cells<T>(job.plane_pitch[a]), last[a]);
+  };
   MaxWithIndex<T> reducer;
   reducer.start(first[0] + first[1] + first[2]);
   Cells<T> d = first[0];

@@ -11,7 +11,8 @@ template <class R, class T>
 void scan(R (&parts)[4], const T* values, Index n) {
   const Cells<T> unused(0);
   Index i = 0;
-  for (; i + 4 * lanes<T> <= n; i += 4 * lanes<T>) repeat<4>([&](int u) { parts[u].add(load(values + i + u * lanes<T>), unused); });
+  for (; i + 4 * lanes<T> <= n; i += 4 * lanes<T>)
+    repeat<4>([&](int u) { parts[u].add(load(values + i + u * lanes<T>), unused); });
   for (; i + lanes<T> <= n; i += lanes<T>) parts[0].add(load(values + i), unused);
   if (i < n) parts[1].add(or_neutral<R>(lane_numbers<T>() < static_cast<T>(n - i), load(values + i)), unused);
 }
@@ -81,11 +82,12 @@ TARN_KERNEL void pool_taps(const Slab<T>& given) {
   for_each_line(given, [](const Slab<T>& slab, const Line<T>& line) {
     for (Index w = 0; w < slab.columns; ++w) {
       const core::Window window = slab.windows[w];
- const Index pitch = slab.list.row_pixels;
- const T* corner = line.source + window.first;
+      const Index pitch = slab.list.row_pixels;
+      const T* corner = line.source + window.first;
       T& result = slab.target[line.target + w];
       if constexpr (is<R, Sum>) {
-        result = static_cast<T>(window_sum(line, pitch, corner, window.count) / (line.divisor * slab.column_divisors[w]));
+        result =
+            static_cast<T>(window_sum(line, pitch, corner, window.count) / (line.divisor * slab.column_divisors[w]));
       } else {
         result = window_max(line, pitch, corner, window.count);
         if (is<R, Max> && result != 0) continue;  // Of 0 and -0, the first must win.

@@ -57,10 +57,11 @@ struct Slab {
   const T* routes = nullptr;  ///< The bits of saved winners, laid out like the source.
 };
 
-/// How the first taps of a vector's windows lie: side by side, within one vector's length, or anyhow.
-enum class Spacing { adjacent, near, any };
+/// How the first taps of a vector's windows lie: side by side, at every other place, within one vector's length, or
+/// anyhow.
+enum class Spacing { adjacent, alternate, near, any };
 
-/// Vectors of targets that follow one another and have the same windows, each `advance` elements further on.
+/// Vectors of targets, a period apart, that have the same windows but each `advance` elements further on.
 struct ColumnRun {
   Index column, base, taps;
   Spacing spacing;
@@ -77,8 +78,9 @@ struct Columns {
   const Cell<T>* first;  ///< In elements from the run's base.
   const Cell<T>* count;
   const Cell<T>* pixel;  ///< Of the first tap, in its row. Winners count from there, plus `origin`.
-  Index step, channels, source_pitch, target_pitch;
+  Index step, channels, period, source_pitch, target_pitch;
   Index rows = 0, origin = 0;
+  T divisor = 1;  ///< Of sums.
   const T* source = nullptr;
   T* target = nullptr;
   WinnerSink<T> winners{};

@@ -19,9 +19,11 @@ inline Vec<float> quick_power(Vec<float> v, Vec<float> p, Vec<float> at_zero) {
   const Vec<int> e = (bits - std::bit_cast<int>(std::numbers::sqrt2_v<float> / 2)) >> 23;
   const V m = from_bits<float>((bits - (e << 23)).data);
   const V t = (m - 1) / (m + 1);
-  const auto pair = [](V x, float constant, float slope) { return mul_add(x, V(slope), V(constant)); };  // Pairs shorten the chain.
+  const auto pair = [](V x, float constant, float slope) {
+    return mul_add(x, V(slope), V(constant));
+  };  // Pairs shorten the chain.
   const V t2 = t * t;
-  const V series = mul_add(t2 * t2, pair(t2, 2 / ln2 / 5, 2 / ln2 / 7 ), pair(t2, 2 / ln2, 2 / ln2 / 3));
+  const V series = mul_add(t2 * t2, pair(t2, 2 / ln2 / 5, 2 / ln2 / 7), pair(t2, 2 / ln2, 2 / ln2 / 3));
 
   // p * (e + log2 m) = n + f, with n whole. Adding `shift` rounds, and leaves n + 127 in the low bits.
   const V whole = from_bits<float>(__builtin_convertvector(to_native(e), Native<float>));

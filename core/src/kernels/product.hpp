@@ -50,7 +50,8 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
     repeat<Height>([&](int r) { c[r] = job.c + job.c_rows[std::min(i + r, end - 1)] + column; });
     const Finish<T> finish = job.finish;
     // Rows past the end repeat the last one, so all are read before any is written.
-    if (job.accumulate) each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : room); });
+    if (job.accumulate)
+      each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : room); });
     if (finish.scale != nullptr) each([&](Vec<T>& v, int, int u) { v *= load(finish.scale + column + u * lanes<T>); });
     if (finish.shift != nullptr) each([&](Vec<T>& v, int, int u) { v += load(finish.shift + column + u * lanes<T>); });
     if (finish.relu) each([&](Vec<T>& v, int, int) { v = relu(v); });

@@ -11,7 +11,9 @@ template <class T>
 using Cells = Vec<Cell<T>>;
 
 template <class T>
-Cells<T> cells(Index value) { return Cells<T>(static_cast<Cell<T>>(value)); }
+Cells<T> cells(Index value) {
+  return Cells<T>(static_cast<Cell<T>>(value));
+}
 
 template <class T>
 struct Max {
@@ -39,8 +41,14 @@ struct MaxWithIndex {
   void begin(Vec<T> v) { best = v; }
   void add(Vec<T> v, Cells<T> position) {
     const Mask<T> wins = (v > best) | xsimd::isnan(v);
-    best = select(wins, v, best);
-    winner = from_bits<Cell<T>>(select(wins, from_bits<T>(position.data), from_bits<T>(winner.data)).data);
+    if constexpr (sizeof(wins) == sizeof(v) && sizeof(T) == 4) {
+      // The same as below without blends, which are slow: all ones is a NaN, and a new winner has a later position.
+      best = max_or_second(v, best) | from_bits<T>(xsimd::isnan(v).data);
+      winner = xsimd::max(winner, position & from_bits<Cell<T>>(wins.data));
+    } else {
+      best = select(wins, v, best);
+      winner = select(mask_as<Cell<T>>(wins), position, winner);
+    }
   }
   Vec<T> value() const { return best; }
 };
@@ -101,9 +109,10 @@ void for_each_line(const Slab<T>& given, Body body) {
   const RowList& list = slab.list;
   for (Index unit = 0; unit < slab.units; ++unit) {
     for (Index i = 0; i < list.lines; ++i) {
-      body(slab, Line<T>{slab.source + unit * list.source_rows * list.row_pixels * slab.channels, list.rows + list.starts[i], list.rows + list.starts[i + 1],
-                         (unit * list.lines + i) * slab.columns * slab.channels, slab.origin + i * slab.columns,
-                         slab.line_divisors != nullptr ? slab.line_divisors[i] : 1});
+      body(slab,
+           Line<T>{slab.source + unit * list.source_rows * list.row_pixels * slab.channels, list.rows + list.starts[i],
+                   list.rows + list.starts[i + 1], (unit * list.lines + i) * slab.columns * slab.channels,
+                   slab.origin + i * slab.columns, slab.line_divisors != nullptr ? slab.line_divisors[i] : 1});
     }
   }
 }

@@ -33,9 +33,15 @@ TARN_KERNEL void binary(Binary op, const T* a, Index a_step, const T* b, Index b
   const auto apply = [=](auto f) {
     const V first_a(*a);
     const V first_b(*b);
-    for_vectors<T>(n, [=](Index i, Index count) {
-      store(y + i, f(a_step != 0 ? load(a + i, count) : first_a, b_step != 0 ? load(b + i, count) : first_b), count);
-    });
+    const auto loop = [=](auto left, auto right) {
+      for_vectors<T>(n, [=](Index i, Index count) { store(y + i, f(left(i, count), right(i, count)), count); });
+    };
+    const auto each_a = [=](Index i, Index count) { return load(a + i, count); };
+    const auto each_b = [=](Index i, Index count) { return load(b + i, count); };
+    if (a_step == 0)
+      return loop([=](Index, Index) { return first_a; },
+                  [=](Index i, Index count) { return b_step == 0 ? first_b : each_b(i, count); });
+    b_step == 0 ? loop(each_a, [=](Index, Index) { return first_b; }) : loop(each_a, each_b);
   };
   switch (op) {
     case Binary::add: return apply([](V u, V v) { return u + v; });
@@ -59,7 +65,9 @@ TARN_KERNEL T reduce_row(Reduce op, const T* x, Index n) {
   if (n > 128 * lanes<T>) {  // Adding halves keeps a long sum accurate.
     const Index half = n / 2 / lanes<T> * lanes<T>;
     const T halves[] = {reduce_row(op, x, half), reduce_row(op, x + half, n - half)};
-    return op == Reduce::sum ? halves[0] + halves[1] : std::isnan(halves[1]) ? halves[1] : std::max(halves[0], halves[1]);
+    return op == Reduce::sum       ? halves[0] + halves[1]
+           : std::isnan(halves[1]) ? halves[1]
+                                   : std::max(halves[0], halves[1]);
   }
   return with_reduction<T>(op, [=](auto merge, T neutral) {
     Vec<T> parts[4];
@@ -70,7 +78,8 @@ TARN_KERNEL T reduce_row(Reduce op, const T* x, Index n) {
     }
     for (; i + lanes<T> <= n; i += lanes<T>) parts[0] = merge(parts[0], load(x + i));
 #if TARN_VECTOR_BYTES > 0
-    if (i < n) parts[1] = merge(parts[1], select(lane_numbers<T>() < static_cast<T>(n - i), load(x + i), Vec<T>(neutral)));
+    if (i < n)
+      parts[1] = merge(parts[1], select(lane_numbers<T>() < static_cast<T>(n - i), load(x + i), Vec<T>(neutral)));
 #endif
     return fold(merge(merge(parts[0], parts[1]), merge(parts[2], parts[3])), merge);
   });
@@ -91,7 +100,9 @@ TARN_KERNEL void reduce_columns(Reduce op, Rows<const T> x, Index rows, Index co
 }
 
 template <class T>
-Vec<T> constant(double value) { return Vec<T>(static_cast<T>(value)); }
+Vec<T> constant(double value) {
+  return Vec<T>(static_cast<T>(value));
+}
 
 template <class T>
 TARN_KERNEL void sgd(const core::SgdStep& given, T* weight, const T* grad, T* velocity, Index n) {
@@ -101,7 +112,8 @@ TARN_KERNEL void sgd(const core::SgdStep& given, T* weight, const T* grad, T* ve
     Vec<T> g = load(grad + i, n - i);
     if (step.weight_decay != 0) g = mul_add(w, constant<T>(step.weight_decay), g);
     if (velocity != nullptr) {
-      const Vec<T> v = mul_add(load(velocity + i, n - i), constant<T>(step.momentum), g * constant<T>(1 - step.dampening));
+      const Vec<T> v =
+          mul_add(load(velocity + i, n - i), constant<T>(step.momentum), g * constant<T>(1 - step.dampening));
       store(velocity + i, v, n - i);
       g = step.nesterov ? mul_add(v, constant<T>(step.momentum), g) : v;
     }

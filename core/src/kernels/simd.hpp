@@ -49,17 +49,29 @@ constexpr Index lanes = 1;
 namespace math = std;
 
 template <class T>
-T load(const T* p, Index = 1) { return *p; }
+T load(const T* p, Index = 1) {
+  return *p;
+}
 template <class T>
-void store(T* p, T v, Index = 1) { *p = v; }
+void store(T* p, T v, Index = 1) {
+  *p = v;
+}
 template <class T>
-T select(bool mask, T yes, T no) { return mask ? yes : no; }
+T select(bool mask, T yes, T no) {
+  return mask ? yes : no;
+}
 template <class T>
-T mul_add(T a, T b, T c) { return a * b + c; }
+T mul_add(T a, T b, T c) {
+  return a * b + c;
+}
 template <class T>
-T max_or_second(T a, T b) { return a > b ? a : b; }
+T max_or_second(T a, T b) {
+  return a > b ? a : b;
+}
 template <class T, class Merge>
-T fold(T v, Merge) { return v; }
+T fold(T v, Merge) {
+  return v;
+}
 
 #else
 
@@ -83,12 +95,18 @@ template <class T, Index N = lanes<T>>
 using Native = typename NativeOf<T, N>::Type;
 
 template <class T>
-Native<T> to_native(Vec<T> v) { return __builtin_bit_cast(Native<T>, v.data); }
+Native<T> to_native(Vec<T> v) {
+  return __builtin_bit_cast(Native<T>, v.data);
+}
 /// The vector of T that has the same bits as a register.
 template <class T, class Register>
-Vec<T> from_bits(Register bits) { return __builtin_bit_cast(typename Vec<T>::register_type, bits); }
+Vec<T> from_bits(Register bits) {
+  return __builtin_bit_cast(typename Vec<T>::register_type, bits);
+}
 template <class To, class From>
-Mask<To> mask_as(Mask<From> mask) { return __builtin_bit_cast(typename Mask<To>::register_type, mask.data); }
+Mask<To> mask_as(Mask<From> mask) {
+  return __builtin_bit_cast(typename Mask<To>::register_type, mask.data);
+}
 
 /// 0, 1, 2, ...
 template <class T>
@@ -99,12 +117,15 @@ Vec<T> lane_numbers() {
 
 /// A whole vector. It may run past the end of an array, into the spare bytes of its block.
 template <class T>
-Vec<T> load(const T* p) { return Vec<T>::load_unaligned(p); }
+Vec<T> load(const T* p) {
+  return Vec<T>::load_unaligned(p);
+}
 
 /// The first n lanes, and zeros.
 template <class T>
 Vec<T> load(const T* p, Index n) {
-  if (n >= lanes<T>) [[likely]] return load(p);
+  if (n >= lanes<T>) [[likely]]
+    return load(p);
 #if defined(TARN_AVX512)
   return from_bits<T>(_mm512_maskz_loadu_epi32(static_cast<__mmask16>((1U << (n * Index{sizeof(T) / 4})) - 1), p));
 #elif defined(TARN_AVX2)
@@ -128,12 +149,15 @@ void store_pieces(T* p, const T* values, Index n) {
 }
 
 template <class T>
-void store(T* p, Vec<T> v) { v.store_unaligned(p); }
+void store(T* p, Vec<T> v) {
+  v.store_unaligned(p);
+}
 
 /// Stores the first n lanes.
 template <class T>
 void store(T* p, Vec<T> v, Index n) {
-  if (n >= lanes<T>) [[likely]] return store(p, v);
+  if (n >= lanes<T>) [[likely]]
+    return store(p, v);
 #if defined(TARN_AVX512)
   const auto wanted = static_cast<__mmask16>((1U << (n * Index{sizeof(T) / 4})) - 1);
   _mm512_mask_storeu_epi32(p, wanted, from_bits<int>(v.data));
@@ -184,7 +208,8 @@ Vec<T> pick(const T* base, Vec<Cell<T>> offsets) {
   if constexpr (sizeof(T) == 4) return _mm256_permutevar8x32_ps(load(base), offsets);
 #elif defined(TARN_NEON)
   if constexpr (sizeof(T) == 4) {
-    return from_bits<T>(vqtbl1q_u8(vreinterpretq_u8_f32(load(base)), vreinterpretq_u8_s32(offsets * 0x04040404 + 0x03020100)));
+    return from_bits<T>(
+        vqtbl1q_u8(vreinterpretq_u8_f32(load(base)), vreinterpretq_u8_s32(offsets * 0x04040404 + 0x03020100)));
   }
 #endif
   return gather(base, offsets);
@@ -193,7 +218,10 @@ Vec<T> pick(const T* base, Vec<Cell<T>> offsets) {
 /// Four floats from base + offsets[0], then four from base + offsets[4], and so on.
 inline Vec<float> load_quads(const float* base, const Index* offsets) {
 #if defined(TARN_AVX512) || defined(TARN_AVX2)
-  const auto pair = [&](int i) { return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(base + offsets[i])), _mm_loadu_ps(base + offsets[i + 4]), 1); };
+  const auto pair = [&](int i) {
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(base + offsets[i])),
+                                _mm_loadu_ps(base + offsets[i + 4]), 1);
+  };
 #endif
 #if defined(TARN_AVX512)
   return _mm512_insertf32x8(_mm512_castps256_ps512(pair(0)), pair(8), 1);
@@ -208,8 +236,10 @@ inline Vec<float> load_quads(const float* base, const Index* offsets) {
 template <class T>
 Vec<T> mul_add(Vec<T> a, Vec<T> b, Vec<T> c) {
 #if defined(TARN_AVX512)  // xsimd 8 does not fuse here.
-  if constexpr (sizeof(T) == 4) return _mm512_fmadd_ps(a, b, c);
-  else return _mm512_fmadd_pd(a, b, c);
+  if constexpr (sizeof(T) == 4)
+    return _mm512_fmadd_ps(a, b, c);
+  else
+    return _mm512_fmadd_pd(a, b, c);
 #else
   return xsimd::fma(a, b, c);
 #endif
@@ -219,8 +249,10 @@ Vec<T> mul_add(Vec<T> a, Vec<T> b, Vec<T> c) {
 template <class T>
 Vec<T> max_or_second(Vec<T> a, Vec<T> b) {
 #if defined(TARN_AVX2)
-  if constexpr (sizeof(T) == 4) return _mm256_max_ps(a, b);
-  else return _mm256_max_pd(a, b);
+  if constexpr (sizeof(T) == 4)
+    return _mm256_max_ps(a, b);
+  else
+    return _mm256_max_pd(a, b);
 #else
   return select(a > b, a, b);
 #endif
@@ -229,8 +261,10 @@ Vec<T> max_or_second(Vec<T> a, Vec<T> b) {
 /// v where the mask is set, and 0 elsewhere.
 template <class T>
 Vec<T> only_where(Mask<T> mask, Vec<T> v) {
-  if constexpr (sizeof(mask) == sizeof(v)) return v & from_bits<T>(mask.data);
-  else return select(mask, v, Vec<T>(0));
+  if constexpr (sizeof(mask) == sizeof(v))
+    return v & from_bits<T>(mask.data);
+  else
+    return select(mask, v, Vec<T>(0));
 }
 
 /// Lane i is lane Pick(i) of a followed by b.
@@ -242,11 +276,14 @@ Vec<T> shuffle(Vec<T> a, Vec<T> b) {
 #else
     return from_bits<T>(__builtin_shuffle(to_native(a), to_native(b), Native<Cell<T>>{Pick(I)...}));
 #endif
-  }(std::make_integer_sequence<Index, lanes<T>>{});
+  }
+  (std::make_integer_sequence<Index, lanes<T>>{});
 }
 
 template <Index Distance>
-constexpr Index partner(Index lane) { return lane ^ Distance; }
+constexpr Index partner(Index lane) {
+  return lane ^ Distance;
+}
 
 /// Merges all lanes into one number, halves first.
 template <class T, class Merge, Index Distance = lanes<T> / 2>
@@ -262,15 +299,21 @@ T fold(Vec<T> v, Merge merge) {
 
 /// max(v, 0), with NaN kept.
 template <class V>
-V relu(V v) { return max_or_second(V(0), v); }
+V relu(V v) {
+  return max_or_second(V(0), v);
+}
 
 /// The larger one, or NaN if either is.
 template <class V>
-V maximum(V a, V b) { return select(math::isnan(b), b, max_or_second(b, a)); }
+V maximum(V a, V b) {
+  return select(math::isnan(b), b, max_or_second(b, a));
+}
 
 /// -1, 0 or 1; 0 for NaN.
 template <class V>
-V signum(V v) { return select(v > V(0), V(1), select(v < V(0), V(-1), V(0))); }
+V signum(V v) {
+  return select(v > V(0), V(1), select(v < V(0), V(-1), V(0)));
+}
 
 /// Applies `finish` to the vector of outputs that starts at `column`.
 template <class T>

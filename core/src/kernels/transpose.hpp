@@ -19,7 +19,9 @@ constexpr Index zip(Index lane) {
 
 // Takes the even or odd runs of Size lanes, from two vectors in turn.
 template <class T, Index Size, Index Odd>
-constexpr Index trade(Index lane) { return (lane & ~Size) + Odd * Size + ((lane & Size) != 0 ? lanes<T> : 0); }
+constexpr Index trade(Index lane) {
+  return (lane & ~Size) + Odd * Size + ((lane & Size) != 0 ? lanes<T> : 0);
+}
 
 // Transposes each N x N square of N vectors, where N is the lanes of a group or of a whole vector.
 template <class T, int N = lanes<T>, Index Size = 1>

@@ -20,7 +20,8 @@ void pseudorandom_starts(const Axis& axis, Real u, Int* starts) {
   if (steps > 0) {
     const Real alpha = static_cast<Real>(last) / static_cast<Real>(steps);
     const auto shift = static_cast<Int>(u * alpha);
-    for (Int i = 0; i < steps; ++i) starts[i] = std::min(static_cast<Int>((static_cast<Real>(i) + u) * alpha) - shift, last);
+    for (Int i = 0; i < steps; ++i)
+      starts[i] = std::min(static_cast<Int>((static_cast<Real>(i) + u) * alpha) - shift, last);
   }
   starts[steps] = last;
 }
@@ -78,7 +79,10 @@ class PlaneTables {
  public:
   using Cell = kernels::Cell<T>;
 
-  explicit PlaneTables(const Draw& draw) : draw_(draw), windows_(static_cast<std::size_t>(axes()[2].output)), line_starts_(axes()[0].output * axes()[1].output + 1) {
+  explicit PlaneTables(const Draw& draw)
+      : draw_(draw),
+        windows_(static_cast<std::size_t>(axes()[2].output)),
+        line_starts_(axes()[0].output * axes()[1].output + 1) {
     Index rows = 1;
     for (std::size_t a = 0; a < 3; ++a) {
       first_[a] = Buffer<Cell>(axes()[a].output);
@@ -89,22 +93,34 @@ class PlaneTables {
   }
 
   // Steps [begin, end) along the axis `outer` of a plane.
-  void pool(Index plane, std::size_t outer, Index begin, Index end, const T* x, T* y, const kernels::WinnerSink<T>& winners) {
+  void pool(Index plane, std::size_t outer, Index begin, Index end, const T* x, T* y,
+            const kernels::WinnerSink<T>& winners) {
     for (std::size_t a = 0; a < 3; ++a) draw_.bounds(plane, a, first_[a].data(), last_[a].data());
     const Index width = axes()[2].input;
     for (Index w = 0; w < axes()[2].output; ++w) windows_.data()[w] = {first_[2][w], last_[2][w] - first_[2][w] + 1};
-    separable_.single.assign(windows_, 1, 1, width, 1);
+    separable_.single.assign(windows_, 1, 1, 1, width, 1);
 
     const Index slice = axes()[1].output;
-    const Index band = std::max<Index>(4096 / width / (outer == 0 ? slice : 1), 2);  // So that scratch space stays small.
+    const Index band =
+        std::max<Index>(4096 / width / (outer == 0 ? slice : 1), 2);  // So that scratch space stays small.
     const bool indexed = winners.narrow != nullptr || winners.wide != nullptr;
     for (Index step = begin, done = 0; step < end; step += band) {
       const Index stop = std::min(step + band, end);
-      const kernels::RowList list = outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
-      const Index origin = (outer == 0 ? first_[0][step] * axes()[1].input + first_[1][0] : first_[0][0] * axes()[1].input + first_[1][step]) * width;
+      const kernels::RowList list =
+          outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
+      const Index origin = (outer == 0 ? first_[0][step] * axes()[1].input + first_[1][0]
+                                       : first_[0][0] * axes()[1].input + first_[1][step]) *
+                           width;
       separable_.run(indexed ? kernels::Reducer::max_with_index : kernels::Reducer::max,
-                     {.units = 1, .channels = 1, .list = list, .columns = axes()[2].output, .origin = origin, .source = x + origin,
-                      .target = y + done, .winners = winners.from(done)}, scratch_);
+                     {.units = 1,
+                      .channels = 1,
+                      .list = list,
+                      .columns = axes()[2].output,
+                      .origin = origin,
+                      .source = x + origin,
+                      .target = y + done,
+                      .winners = winners.from(done)},
+                     scratch_);
       done += list.lines * axes()[2].output;
     }
   }
@@ -155,7 +171,8 @@ class RegionTables {
     }
   }
 
-  void pool(Index unit, std::size_t outer, Index begin, Index end, const T* x, T* y, const kernels::WinnerSink<T>& winners) {
+  void pool(Index unit, std::size_t outer, Index begin, Index end, const T* x, T* y,
+            const kernels::WinnerSink<T>& winners) {
     for (std::size_t a = 0; a < 3; ++a) {
       const Index count = job_.size[a];
       const Index channels = job_.channels;
@@ -208,7 +225,8 @@ void pool_units(const Array& x, const Maxima& y, const Draw& draw, Index channel
     for (Index at = begin; at < end;) {
       const Index unit = at / length;
       const Index stop = std::min(end, (unit + 1) * length);
-      tables.pool(unit, outer, at - unit * length, stop - unit * length, x.data<T>() + unit * g.input_pixels() * channels, out + at * slab, sink.from(at * slab));
+      tables.pool(unit, outer, at - unit * length, stop - unit * length,
+                  x.data<T>() + unit * g.input_pixels() * channels, out + at * slab, sink.from(at * slab));
       at = stop;
     }
   });
@@ -227,10 +245,12 @@ Maxima fractional_max_pool(const Array& input, const Geometry& geometry, const A
   const Draw draw{geometry, samples, sequence, overlap};
   if (fast) {
     dispatch_floating(x.dtype(), [&]<class T>() {
-      channels == 1 ? pool_units<T, PlaneTables<T>>(x, y, draw, 1) : pool_units<T, RegionTables<T>>(x, y, draw, channels);
+      channels == 1 ? pool_units<T, PlaneTables<T>>(x, y, draw, 1)
+                    : pool_units<T, RegionTables<T>>(x, y, draw, channels);
     });
   } else {
-    reference::max_pool(x, y, geometry, layout, nullptr, [&](Index plane, std::size_t a) { return draw.windows(plane, a); });
+    reference::max_pool(x, y, geometry, layout, nullptr,
+                        [&](Index plane, std::size_t a) { return draw.windows(plane, a); });
   }
   return y;
 }

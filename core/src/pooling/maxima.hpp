@@ -9,7 +9,8 @@ namespace tarn::core {
 
 /// Whether the SIMD kernels can take this dtype, with the offsets of a plane or channels-last sample in their lanes.
 inline bool has_kernels(DType dtype, const Geometry& geometry, Layout layout) {
-  const Index unit = std::max(geometry.input_pixels(), geometry.output_pixels()) * (layout == Layout::planar ? 1 : geometry.input[1]);
+  const Index unit =
+      std::max(geometry.input_pixels(), geometry.output_pixels()) * (layout == Layout::planar ? 1 : geometry.input[1]);
   return kernels::table<float>().vectorised() && (dtype == float64 || (dtype == float32 && unit < Index{1} << 30));
 }
 
@@ -28,9 +29,7 @@ kernels::WinnerSink<T> sink_of(const Array& winners) {
   return {.narrow = static_cast<kernels::Cell<T>*>(winners.mutable_bytes())};
 }
 
-
-
-/// Zeros, plus each gradient at its winner.
-void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout);
+/// Zeros, plus each gradient at its winner. Unless windows are `overlapping`, no two winners are equal.
+void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout, bool overlapping);
 
 }  // namespace tarn::core

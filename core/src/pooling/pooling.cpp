@@ -14,7 +14,8 @@ using kernels::Reducer;
 // With `power` this is LP pooling, which maps the inputs before the reducer and the outputs after it.
 // Returns whether a map left a NaN.
 template <class T>
-bool forward(Reducer reducer, const Array& x, const Maxima& y, const Geometry& geometry, Layout layout, const Divisor* divisor, const Power* power) {
+bool forward(Reducer reducer, const Array& x, const Maxima& y, const Geometry& geometry, Layout layout,
+             const Divisor* divisor, const Power* power) {
   const kernels::Table<T>& kernel = kernels::table<T>();
   T* out = y.values.mutable_data<T>();
   const kernels::WinnerSink<T> winners = sink_of<T>(y.winners);
@@ -29,7 +30,9 @@ bool forward(Reducer reducer, const Array& x, const Maxima& y, const Geometry& g
       slab.source = task.scratch();
     }
     task.reduce(reducer);
-    if (power != nullptr && kernel.power_step(PowerStep::root, *power, slab.target, nullptr, slab.target, task.target_count)) unfinished = true;
+    if (power != nullptr &&
+        kernel.power_step(PowerStep::root, *power, slab.target, nullptr, slab.target, task.target_count))
+      unfinished = true;
   });
   return unfinished;
 }
@@ -42,17 +45,22 @@ struct Powers {
 };
 
 template <class T>
-bool sum_backward(const Array& grad, const Array& dx, const Geometry& geometry, Layout layout, const Divisor& divisor, const Powers* lp) {
+bool sum_backward(const Array& grad, const Array& dx, const Geometry& geometry, Layout layout, const Divisor& divisor,
+                  const Powers* lp) {
   const kernels::Table<T>& kernel = kernels::table<T>();
   T* out = dx.mutable_data<T>();
   std::atomic<bool> unfinished = false;
   for_each_slab<T>(geometry, layout, {Pass::backward, &divisor, true}, [&](SlabTask<T>& task) {
     const T* shares = task.divide(grad.data<T>() + task.source_start, task.source_count, task.scratch());
-    if (lp != nullptr) kernel.power_step(PowerStep::outer_grad, lp->power, shares, lp->y.data<T>() + task.source_start, task.scratch(), task.source_count);
+    if (lp != nullptr)
+      kernel.power_step(PowerStep::outer_grad, lp->power, shares, lp->y.data<T>() + task.source_start, task.scratch(),
+                        task.source_count);
     task.slab.source = lp != nullptr ? task.scratch() : shares;
     T* sums = task.slab.target = out + task.target_start;
     task.reduce(Reducer::sum);
-    if (lp != nullptr && kernel.power_step(PowerStep::inner_grad, lp->power, sums, lp->x.data<T>() + task.target_start, sums, task.target_count)) unfinished = true;
+    if (lp != nullptr && kernel.power_step(PowerStep::inner_grad, lp->power, sums, lp->x.data<T>() + task.target_start,
+                                           sums, task.target_count))
+      unfinished = true;
   });
   return unfinished;
 }
@@ -76,13 +84,13 @@ Maxima pool_maxima(const Array& input, const Geometry& geometry, Winners winners
 // Asking each input whether it won each of its windows beats a store for each output, if windows are small.
 bool routing_pays(const Geometry& geometry, Layout layout) {
   if (layout == Layout::planar || geometry.input[1] < 2 * kernels::table<float>().lanes) return false;
-  static const Index rt = getenv("RT") ? atoi(getenv("RT")) : 4;
+
   Index taps = 1;
   for (const Axis& axis : geometry.axes) {
     if (axis.kind != WindowKind::sliding) return false;
     taps *= axis.kernel;
   }
-  return taps <= rt;
+  return taps <= 4;
 }
 
 }  // namespace
@@ -110,7 +118,10 @@ Array max_pool_backward(const Array& grad, const Array& winners, const Geometry&
   if (dx.numel() == 0) return dx;
   const Array grads = grad.in_layout(layout);
   if (winners.dtype() == int64 || !routing_pays(geometry, layout) || !has_kernels(grad.dtype(), geometry, layout)) {
-    scatter_add(grads, winners, dx, layout);
+    const auto overlaps = [](const Axis& axis) {
+      return axis.output > 1 && (axis.kind != WindowKind::sliding || axis.span() > axis.stride);
+    };
+    scatter_add(grads, winners, dx, layout, std::any_of(geometry.axes.begin(), geometry.axes.end(), overlaps));
     return dx;
   }
   dispatch_floating(grad.dtype(), [&]<class T>() {
@@ -131,7 +142,9 @@ Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divi
   Array y = Array::empty(geometry.output, x.dtype(), layout);
   if (y.numel() == 0) return y;
   if (has_kernels(x.dtype(), geometry, layout)) {
-    dispatch_floating(x.dtype(), [&]<class T>() { forward<T>(Reducer::sum, x, {y, {}}, geometry, layout, &divisor, nullptr); });
+    dispatch_floating(x.dtype(), [&]<class T>() {
+      forward<T>(Reducer::sum, x, {y, {}}, geometry, layout, &divisor, nullptr);
+    });
   } else {
     reference::avg_pool(x, y, geometry, layout, divisor);
   }
@@ -150,14 +163,17 @@ Array avg_pool_backward(const Array& grad, const Geometry& geometry, const Divis
   return dx;
 }
 
-Maxima lp_pool(const Array& input, const Geometry& geometry, const Divisor& divisor, const Power& power, Winners winners) {
+Maxima lp_pool(const Array& input, const Geometry& geometry, const Divisor& divisor, const Power& power,
+               Winners winners) {
   if (std::isinf(power.p)) return pool_maxima(input, geometry, winners, &power);
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
   Maxima y{Array::empty(geometry.output, x.dtype(), layout), {}};
   if (x.numel() == 0) return y;
   const bool fast = has_kernels(x.dtype(), geometry, layout);
-  if (!fast || dispatch_floating(x.dtype(), [&]<class T>() { return forward<T>(Reducer::sum, x, y, geometry, layout, &divisor, &power); })) {
+  if (!fast || dispatch_floating(x.dtype(), [&]<class T>() {
+        return forward<T>(Reducer::sum, x, y, geometry, layout, &divisor, &power);
+      })) {
     reference::lp_pool(x, y.values, geometry, layout, divisor, power, fast);
   }
   return y;
@@ -177,7 +193,8 @@ Array lp_pool_backward(const Array& grad, const Array& input, const Maxima& y, c
   if (dx.numel() == 0) return dx;
   const bool fast = has_kernels(x.dtype(), geometry, layout);
   const Powers lp{x, y.values, power};
-  if (!fast || dispatch_floating(x.dtype(), [&]<class T>() { return sum_backward<T>(grads, dx, geometry, layout, divisor, &lp); })) {
+  if (!fast || dispatch_floating(
+                   x.dtype(), [&]<class T>() { return sum_backward<T>(grads, dx, geometry, layout, divisor, &lp); })) {
     reference::lp_pool_backward(grads, x, y.values, dx, geometry, layout, divisor, power, fast);
   }
   return dx;

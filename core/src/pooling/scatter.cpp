@@ -1,8 +1,10 @@
-// Moving values to and from the positions that max pooling chose: its gradient, and unpooling.
+// Moving values to and from the positions that max pooling chose: its gradient, and unpooling. No instruction set has
+// a quicker way to store to scattered places than one at a time, so only the zeroing is vectorised.
 #include <tarn/core/parallel.hpp>
 
-#include "maxima.hpp"
+#include <numeric>
 
+#include "maxima.hpp"
 
 namespace tarn::core {
 namespace {
@@ -12,74 +14,103 @@ struct Units {
   Units(const Array& pooled, const Array& full, Layout layout)
       : channels(layout == Layout::planar ? 1 : full.shape()[1]),
         count(full.shape()[0] * (layout == Layout::planar ? full.shape()[1] : 1)),
-        pooled_pixels(pooled.shape().sub(2, pooled.rank()).numel()),
-        full_pixels(full.shape().sub(2, full.rank()).numel()),
-        slabs(count < num_threads() && full_pixels * channels > 65536 ? num_threads() : 1) {}
+        pooled_size(pooled.shape().sub(2, pooled.rank()).numel() * channels),
+        full_size(full.shape().sub(2, full.rank()).numel() * channels) {}
 
-  // Calls body(start of the pooled unit, start of the full one, first pixel, end pixel) in parallel. With too few units
-  // each thread takes a slab of the full pixels and looks at all indices, so that their order still decides.
-  void each(Callback<Index, Index, Index, Index> body) const {
-    parallel_for(count * slabs, (full_pixels / slabs + 4 * pooled_pixels) * channels, [&](Index begin, Index end) {
-      for (Index task = begin; task < end; ++task) {
-        const Index unit = slabs == 1 ? task : task / slabs;
-        const Index slab = task - unit * slabs;
-        body(unit * pooled_pixels * channels, unit * full_pixels * channels, slab == 0 ? 0 : full_pixels * slab / slabs,
-             slabs == 1 ? full_pixels : full_pixels * (slab + 1) / slabs);
-      }
-    });
-  }
-
-  // Calls hit(pooled element, full element) for each index in [first, end), in order, and returns how many are not.
+  // Calls hit(element, its index, channels, its channel) for each pooled element of a unit, in order.
   template <class Int, class Hit>
-  Index visit(const Int* indices, Index first, Index end, Hit hit) const {
-    const Index pixels = pooled_pixels;
-    const Index width = channels;
-    Index missed = 0;
-    const auto one = [&](Index at, Index scale, Index c) {
-      const Index index = indices[at];
-      if (static_cast<std::uint64_t>(index) - static_cast<std::uint64_t>(first) < static_cast<std::uint64_t>(end - first)) [[likely]] {
-        hit(at, index * scale + c);
-      } else {
-        ++missed;
+  // Meanwhile it fetches `next`, the full unit that comes after.
+  void visit(const Int* indices, const void* next, Index next_bytes, Hit hit) const {
+    const Index end = pooled_size;
+
+    if (channels == 1) {
+      const Index ahead = std::min<Index>(next_bytes * 4 / std::max<Index>(end, 1), 64);
+      const char* line = static_cast<const char*>(next);
+      Index at = 0;
+      for (; at + 8 <= end; at += 8, line += 2 * ahead) {
+        __builtin_prefetch(line);
+        __builtin_prefetch(line + ahead);
+#pragma GCC unroll 8
+        for (Index i = at; i < at + 8; ++i) hit(i, indices[i], 1, 0);
       }
-    };
-    if (width == 1) {
-#pragma GCC unroll 4
-      for (Index o = 0; o < pixels; ++o) one(o, 1, 0);
-    } else {
-      for (Index o = 0; o < pixels; ++o) {
-#pragma GCC unroll 4
-        for (Index c = 0; c < width; ++c) one(o * width + c, width, c);
-      }
+      for (; at < end; ++at) hit(at, indices[at], 1, 0);
+      return;
     }
-    return missed;
+    for (Index pixel = 0, width = channels; pixel < end; pixel += width) {
+#pragma GCC unroll 4
+      for (Index c = 0; c < width; ++c) hit(pixel + c, indices[pixel + c], width, c);
+    }
   }
 
-  Index channels, count, pooled_pixels, full_pixels, slabs;
+  Index channels, count, pooled_size, full_size;
 };
 
-// Zeroes `full`, and calls put(its element, value) for each value. Returns whether an index was outside the slab.
-template <class T, class Int, class Put>
+// Zeroes `full`, and calls put(its element, value) for each value in order. With too few units each thread takes a part
+// of the full pixels and looks at all indices. Returns whether an index was outside the part that looked at it.
+template <class T, class Int, bool Trusted, class Put>
 bool scatter(const Array& values, const Array& indices, const Array& full, Layout layout, Put put) {
   const Units units(values, full, layout);
+  const Index pixels = full.shape().sub(2, full.rank()).numel();
+  const Index parts = units.count < num_threads() && units.full_size > 65536 ? num_threads() : 1;
+  // Small units are zeroed several at a time.
+  const Index group = parts > 1 ? 1 : std::max<Index>(1024 / std::max<Index>(units.full_size, 1), 1);
   T* out = full.mutable_data<T>();
   const T* in = values.data<T>();
-  const auto* where = static_cast<const Int*>(indices.bytes());
   std::atomic<bool> missed = false;
-  units.each([&](Index from, Index to, Index first, Index end) {
-    std::fill(out + to + first * units.channels, out + to + end * units.channels, T(0));
-    const auto hit = [&put, source = in + from, target = out + to](Index at, Index i) { put(target[i], source[at]); };
-    if (units.visit(where + from, first, end, hit) > 0) missed = true;
-  });
+  parallel_for(
+      ceil_div(units.count, group) * parts, group * (units.full_size / parts + 2 * units.pooled_size),
+      [&](Index begin, Index end) {
+        bool outside = false;
+        for (Index task = begin; task < end; ++task) {
+          const Index first = pixels * (task % parts) / parts;
+          const Index stop = pixels * (task % parts + 1) / parts;
+          const Index first_unit = task / parts * group;
+          const Index last_unit = std::min(first_unit + group, units.count) - 1;
+          std::fill(out + first_unit * units.full_size + first * units.channels,
+                    out + last_unit * units.full_size + stop * units.channels, T(0));
+          for (Index unit = first_unit; unit <= last_unit; ++unit) {
+            const Int* where = static_cast<const Int*>(indices.bytes()) + unit * units.pooled_size;
+            const auto hit = [=, source = in + unit * units.pooled_size, target = out + unit * units.full_size](
+                                 Index at, Index index, Index width, Index c) {
+              put(target[index * width + c], source[at]);
+            };
+            if (Trusted && parts == 1) {
+              units.visit(where, out + (unit + group) * units.full_size, units.full_size * Index{sizeof(T)}, hit);
+              continue;
+            }
+            units.visit(where, out + (unit + group) * units.full_size, units.full_size * Index{sizeof(T)},
+                        [&](Index at, Index index, Index width, Index c) {
+                          if (static_cast<std::uint64_t>(index) - static_cast<std::uint64_t>(first) <
+                              static_cast<std::uint64_t>(stop - first)) [[likely]] {
+                            hit(at, index, width, c);
+                          } else {
+                            outside = true;
+                          }
+                        });
+          }
+        }
+        if (outside) missed = true;
+      });
   return missed;
+}
+
+// Bytes of 0 and 1 are added as bytes for as long as that is safe, which the compiler does a vector at a time.
+Index count_marks(const std::uint8_t* marks, Index size) {
+  Index total = 0;
+  for (; size >= 128; size -= 128, marks += 128)
+    total += std::accumulate(marks, marks + 128, std::uint8_t{0}, std::plus<std::uint8_t>());
+  return total + std::count(marks, marks + size, 1);
 }
 
 }  // namespace
 
-void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout) {
+void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout, bool overlapping) {
   dispatch_floating(grad.dtype(), [&]<class T>() {
-    const auto add = [](T& sum, T value) { sum += value; };
-    winners.dtype() == float32 ? scatter<T, std::int32_t>(grad, winners, dx, layout, add) : scatter<T, Index>(grad, winners, dx, layout, add);
+    const auto run = [&](auto put) {
+      winners.dtype() == float32 ? scatter<T, std::int32_t, true>(grad, winners, dx, layout, put)
+                                 : scatter<T, Index, true>(grad, winners, dx, layout, put);
+    };
+    overlapping ? run([](T& sum, T value) { sum += value; }) : run([](T& cell, T value) { cell = value; });
   });
 }
 
@@ -87,8 +118,9 @@ Array unpool(std::string_view op, const Array& x, const Array& indices, const Sh
   const Layout layout = x.nearest_layout();
   const Array where = indices.in_layout(layout);
   Array y = Array::empty(shape, x.dtype(), layout);
+  if (y.numel() == 0) return y;
   const bool suspect = dispatch(x.dtype(), [&]<class T>() {
-    return scatter<T, Index>(x.in_layout(layout), where, y, layout, [](T& cell, T value) { cell = value; });
+    return scatter<T, Index, false>(x.in_layout(layout), where, y, layout, [](T& cell, T value) { cell = value; });
   });
   if (suspect) {
     const Size plane = shape.sub(2, shape.size());
@@ -96,7 +128,8 @@ Array unpool(std::string_view op, const Array& x, const Array& indices, const Sh
     const auto* first = where.data<Index>();
     const Index* bad = std::find_if(first, first + where.numel(), [&](Index i) { return i < 0 || i >= pixels; });
     if (bad != first + where.numel()) {
-      fail(op, ": index ", *bad, " is outside the output plane ", plane, " of ", pixels, " elements; pass the pooled input's size as output_size");
+      fail(op, ": index ", *bad, " is outside the output plane ", plane, " of ", pixels,
+           " elements; pass the pooled input's size as output_size");
     }
   }
   return y;
@@ -108,22 +141,27 @@ Array unpool_backward(const Array& grad, const Array& indices, Layout layout) {
   Array dx = Array::empty(indices.shape(), grad.dtype(), layout);
   const Units units(dx, grad, layout);
   dispatch_floating(grad.dtype(), [&]<class T>() {
-    T* out = dx.mutable_data<T>();
-    parallel_for(units.count, (units.full_pixels + 4 * units.pooled_pixels) * units.channels, [&](Index begin, Index end) {
-      // Going backward through a copy of the gradient, each value takes its share and leaves 0 for earlier equals.
-      const Index width = units.channels;
-      const Index size = units.full_pixels * width;
-      const Buffer<T> left(size);
-      for (Index unit = begin; unit < end; ++unit) {
-        std::copy_n(grads.data<T>() + unit * size, size, left.data());
-        const Index* index = where.data<Index>() + unit * units.pooled_pixels * width;
-        T* to = out + unit * units.pooled_pixels * width;
-        for (Index at = units.pooled_pixels * width, c = width; at-- > 0;) {
-          c = (c == 0 ? width : c) - 1;
-          to[at] = std::exchange(left[index[at] * width + c], T(0));
-        }
-      }
-    });
+    parallel_for(units.count, units.full_size + 2 * units.pooled_size,
+                 [&, out = dx.mutable_data<T>()](Index begin, Index end) {
+                   const Buffer<std::uint8_t> marks(units.full_size);
+                   for (Index unit = begin; unit < end; ++unit) {
+                     const Index* index = where.data<Index>() + unit * units.pooled_size;
+                     const T* from = grads.data<T>() + unit * units.full_size;
+                     T* to = out + unit * units.pooled_size;
+                     std::uint8_t* taken = marks.data();
+                     std::fill_n(taken, units.full_size, 0);
+                     units.visit(index, from + units.full_size, units.full_size * Index{sizeof(T)},
+                                 [=](Index at, Index i, Index width, Index c) {
+                                   to[at] = from[i * width + c];
+                                   taken[i * width + c] = 1;
+                                 });
+                     if (count_marks(taken, units.full_size) == units.pooled_size) continue;
+                     // Of equal indices, only the last has a gradient.
+                     for (Index at = units.pooled_size - 1; at >= 0; --at) {
+                       if (std::exchange(taken[index[at] * units.channels + at % units.channels], 0) == 0) to[at] = 0;
+                     }
+                   }
+                 });
   });
   return dx;
 }

@@ -26,8 +26,9 @@ class ColumnTable {
  public:
   using Cell = kernels::Cell<T>;
 
-  /// `rows` rows of `row_pixels` count as one.
-  void assign(const std::vector<Window>& windows, Index step, Index channels, Index row_pixels, Index rows);
+  /// Windows may repeat every `period` targets. `rows` rows of `row_pixels` count as one.
+  void assign(const std::vector<Window>& windows, Index step, Index period, Index channels, Index row_pixels,
+              Index rows);
   /// How many rows the table covers.
   Index rows() const { return rows_; }
   /// How far past a row's end the kernel reads, if that is more than the spare bytes after an array allow. Else 0.
@@ -41,14 +42,16 @@ class ColumnTable {
 
   std::vector<Cell> first_, count_, pixel_;
   std::vector<kernels::ColumnRun> runs_;
-  Index lanes_ = kernels::table<T>().lanes, step_ = 0, channels_ = 0, source_width_ = 0, columns_ = 0, rows_ = 0, overrun_ = 0;
+  std::vector<std::size_t> run_of_;  // For each vector.
+  Index lanes_ = kernels::table<T>().lanes, step_ = 0, period_ = 0, channels_ = 0, source_width_ = 0, columns_ = 0,
+        rows_ = 0, overrun_ = 0;
 };
 
 template <class T>
 struct Separable {
-  /// Reduces `slab.source` to `slab.target`, without its divisors. Sums take the order of passes that is less work.
-  /// Maxima go along the rows first, which keeps the rules for ties and NaN.
-  void run(kernels::Reducer reducer, const kernels::Slab<T>& slab, Scratch<T>& scratch) const;
+  /// Reduces `slab.source` to `slab.target`. Sums are divided by `divisor`, and take the order of passes that is less
+  /// work. Maxima go along the rows first, which keeps the rules for ties and NaN.
+  void run(kernels::Reducer reducer, const kernels::Slab<T>& slab, Scratch<T>& scratch, T divisor = 1) const;
 
   ColumnTable<T> single;
   ColumnTable<T> packed;  ///< Several short rows to a vector, if it has been assigned.

@@ -2,8 +2,6 @@
 
 namespace tarn::core {
 
-
-
 Gather::Gather(const Axis& along, Pass direction) : axis(along), pass(direction) {
   const bool forward = pass == Pass::forward;
   targets = forward ? axis.output : axis.input;
@@ -28,8 +26,10 @@ Stretch::Stretch(const Gather& gather, Index first_target, Index length)
   Index first = gather.sources;
   Index end = 0;
   for (Index i = 0; i < length; ++i) {
-    const bool repeats = i >= gather.period && begin + i - gather.period >= gather.steady_begin && begin + i < gather.steady_end;
-    list[i] = repeats ? Window{list[i - gather.period].first + gather.advance, list[i - gather.period].count} : gather.window(begin + i);
+    const bool repeats =
+        i >= gather.period && begin + i - gather.period >= gather.steady_begin && begin + i < gather.steady_end;
+    list[i] = repeats ? Window{list[i - gather.period].first + gather.advance, list[i - gather.period].count}
+                      : gather.window(begin + i);
     if (list[i].count == 0) continue;
     first = std::min(first, list[i].first);
     end = std::max(end, list[i].first + (list[i].count - 1) * gather.step + 1);
@@ -45,7 +45,9 @@ Stretch::Stretch(const Gather& gather, Index first_target, Index length)
 template <class T>
 SlabTables<T>::SlabTables(const Geometry& geometry, const std::array<Gather, 3>& axes, const Divisor* divisor,
                           Index channels, Index units, std::size_t cut, Index begin, Index length) {
-  const auto stretch = [&](std::size_t a) { return a == cut ? Stretch(axes[a], begin, length) : Stretch(axes[a], 0, axes[a].targets); };
+  const auto stretch = [&](std::size_t a) {
+    return a == cut ? Stretch(axes[a], begin, length) : Stretch(axes[a], 0, axes[a].targets);
+  };
   std::array stretches{stretch(0), stretch(1), stretch(2)};
   first_source = stretches[cut].first_source;
   slab.units = units;
@@ -58,18 +60,20 @@ SlabTables<T>::SlabTables(const Geometry& geometry, const std::array<Gather, 3>&
   // The two passes make plain sums, which are accurate enough for so many taps.
   const Index lanes = kernels::table<T>().lanes;
   const bool forward = axes[0].pass == Pass::forward;
-  static const Index lr = getenv("LR") ? atoi(getenv("LR")) : 64;
+
   const bool large = forward && std::max(slab.list.most, slab.most_taps) > 256;
-  const bool long_rows = forward && channels * slab.step == 1 && (large || slab.most_taps >= lr);
+  const bool long_rows = forward && channels * slab.step == 1 && (large || slab.most_taps >= 64);
   method = long_rows ? Method::taps : large || 2 * channels > lanes ? Method::channels : Method::separable;
 
   if (divisor != nullptr) list_divisors(geometry, stretches, *divisor, axes[0].pass);
   windows_ = std::move(stretches[2].windows);
   slab.windows = windows_.data();
   if (method != Method::separable) return;
-  separable.single.assign(windows_, slab.step, channels, slab.list.row_pixels, 1);
+  // Within a long window nothing changes from one target to the next.
+  const Index period = axes[2].period < 32 ? axes[2].period : 1;
+  separable.single.assign(windows_, slab.step, period, channels, slab.list.row_pixels, 1);
   if (const Index rows = lanes / (slab.columns * channels); rows > 1) {
-    separable.packed.assign(windows_, slab.step, channels, slab.list.row_pixels, rows);
+    separable.packed.assign(windows_, slab.step, period, channels, slab.list.row_pixels, rows);
   }
 }
 
@@ -90,7 +94,9 @@ void SlabTables<T>::list_rows(const std::array<Gather, 3>& axes, const std::arra
       line_starts_.push_back(std::ssize(rows_));
     }
   }
-  slab.list = {static_cast<Index>(lines), line_starts_.data(), rows_.data(), most, stretches[0].sources * stretches[1].sources, stretches[2].sources};
+  slab.list = {
+      static_cast<Index>(lines), line_starts_.data(), rows_.data(), most, stretches[0].sources * stretches[1].sources,
+      stretches[2].sources};
 }
 
 namespace {
@@ -116,12 +122,14 @@ std::vector<T> products(const std::vector<T>& outer, const std::vector<T>& inner
 }  // namespace
 
 template <class T>
-void SlabTables<T>::list_divisors(const Geometry& geometry, const std::array<Stretch, 3>& stretches, const Divisor& divisor, Pass pass) {
+void SlabTables<T>::list_divisors(const Geometry& geometry, const std::array<Stretch, 3>& stretches,
+                                  const Divisor& divisor, Pass pass) {
   std::array<std::vector<T>, 3> along;
   bool even = true;
   for (std::size_t a = 0; a < 3; ++a) {
     const Stretch& s = stretches[a];
-    along[a] = pass == Pass::forward ? factors<T>(geometry, divisor, a, s.begin, std::ssize(s.windows)) : factors<T>(geometry, divisor, a, s.first_source, s.sources);
+    along[a] = pass == Pass::forward ? factors<T>(geometry, divisor, a, s.begin, std::ssize(s.windows))
+                                     : factors<T>(geometry, divisor, a, s.first_source, s.sources);
     even = even && std::adjacent_find(along[a].begin(), along[a].end(), std::not_equal_to()) == along[a].end();
   }
   if (pass == Pass::forward && method != Method::separable) {

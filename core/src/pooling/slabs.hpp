@@ -53,7 +53,8 @@ class SlabTables {
 
  private:
   void list_rows(const std::array<Gather, 3>& axes, const std::array<Stretch, 3>& stretches);
-  void list_divisors(const Geometry& geometry, const std::array<Stretch, 3>& stretches, const Divisor& divisor, Pass pass);
+  void list_divisors(const Geometry& geometry, const std::array<Stretch, 3>& stretches, const Divisor& divisor,
+                     Pass pass);
 
   std::vector<Index> line_starts_, rows_;
   std::vector<Window> windows_;
@@ -65,12 +66,13 @@ template <class T>
 struct SlabTask {
   /// Reduces the slab's source to its target. Forward, that includes dividing sums by their divisors.
   void reduce(kernels::Reducer reducer) const;
-  /// Divides as many values as the slab has outputs. Returns where the quotients are: in `room`, unless all divisors are 1.
+  /// Divides the slab's outputs or their gradients by those divisors that `reduce` leaves out. Returns where they then
+  /// are: in `room`, if there were any.
   const T* divide(const T* values, Index count, T* room) const;
   /// Space for as many numbers as the slab's source has.
   T* scratch() const { return spaces[0].get(source_count); }
 
-  kernels::Slab<T> slab;  ///< All but its arrays are set.
+  kernels::Slab<T> slab;                                         ///< All but its arrays are set.
   Index source_start, source_count, target_start, target_count;  ///< In elements of the whole arrays.
   Pass pass;
   const SlabTables<T>& tables;

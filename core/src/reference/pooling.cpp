@@ -125,7 +125,8 @@ void max_pool(const Array& x, const Maxima& y, const Geometry& g, Layout layout,
       if (own_windows) own = {own_windows(plane, 0), own_windows(plane, 1), own_windows(plane, 2)};
       const T* pixels = &in(plane, 0);
       for_each_pixel(output_size(g), [&](const Point& o, Index at) {
-        const Box window = own_windows ? Box{own[0].data()[o[0]], own[1].data()[o[1]], own[2].data()[o[2]]} : window_at(g, o);
+        const Box window =
+            own_windows ? Box{own[0].data()[o[0]], own[1].data()[o[1]], own[2].data()[o[2]]} : window_at(g, o);
         Index winner = -1;
         T best{};
         for_each_tap(g, window, [&](Index i) {

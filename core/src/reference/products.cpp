@@ -15,7 +15,8 @@ T finished(double sum, const kernels::Finish<T>& finish, Index column) {
 
 // Calls body(output pixel, input pixel, tap) for each tap of each window that lies in the input.
 template <class Body>
-void for_each_tap(const std::array<Axis, 3>& axes, Body body, std::size_t a = 0, Index out = 0, Index in = 0, Index tap = 0) {
+void for_each_tap(const std::array<Axis, 3>& axes, Body body, std::size_t a = 0, Index out = 0, Index in = 0,
+                  Index tap = 0) {
   const Axis& axis = axes[a];
   for (Index o = 0; o < axis.output; ++o) {
     for (Index j = 0; j < axis.kernel; ++j) {
@@ -58,7 +59,9 @@ template <class T>
 void convolve(Solve solve, const Array& x, const Array& weight, const Array& y, const Convolution& conv,
               const kernels::Finish<T>& finish) {
   const Array& result = solve == Solve::output ? y : solve == Solve::input_grad ? x : weight;
-  const auto working = [&](const Array& a) { return &a == &result ? Array::full(a.shape(), 0, float64) : a.to(float64).contiguous(); };
+  const auto working = [&](const Array& a) {
+    return &a == &result ? Array::full(a.shape(), 0, float64) : a.to(float64).contiguous();
+  };
   const std::array arrays{working(y), working(x), working(weight)};
   const Array& total = arrays[static_cast<std::size_t>(solve)];
   auto* sums = total.mutable_data<double>();
@@ -97,7 +100,9 @@ void convolve(Solve solve, const Array& x, const Array& weight, const Array& y, 
 
 template void matmul(const Array&, const Array&, const Array&, const kernels::Finish<float>&);
 template void matmul(const Array&, const Array&, const Array&, const kernels::Finish<double>&);
-template void convolve(Solve, const Array&, const Array&, const Array&, const Convolution&, const kernels::Finish<float>&);
-template void convolve(Solve, const Array&, const Array&, const Array&, const Convolution&, const kernels::Finish<double>&);
+template void convolve(Solve, const Array&, const Array&, const Array&, const Convolution&,
+                       const kernels::Finish<float>&);
+template void convolve(Solve, const Array&, const Array&, const Array&, const Convolution&,
+                       const kernels::Finish<double>&);
 
 }  // namespace tarn::core::reference

@@ -30,7 +30,8 @@ using OwnWindows = std::function<std::vector<Window>(Index plane, std::size_t ax
 void max_pool(const Array& x, const Maxima& y, const Geometry& geometry, Layout layout, const Power* power = nullptr,
               const OwnWindows& own_windows = {});
 void avg_pool(const Array& x, const Array& y, const Geometry& geometry, Layout layout, const Divisor& divisor);
-void avg_pool_backward(const Array& grad, const Array& dx, const Geometry& geometry, Layout layout, const Divisor& divisor);
+void avg_pool_backward(const Array& grad, const Array& dx, const Geometry& geometry, Layout layout,
+                       const Divisor& divisor);
 
 /// With `only_nans`, elements of the result that hold a number are left as they are.
 void lp_pool(const Array& x, const Array& y, const Geometry& geometry, Layout layout, const Divisor& divisor,

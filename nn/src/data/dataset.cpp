@@ -13,7 +13,8 @@ Tensor row(const Tensor& rows, Index i) {
 TensorDataset::TensorDataset(const Tensor& inputs, const Tensor& targets) : inputs_(inputs), targets_(targets) {
   check(inputs.dim() > 0, "TensorDataset: the inputs need an axis of examples, got shape ", inputs.shape());
   if (!targets.defined()) return;
-  check(targets.dim() > 0 && targets.size(0) == inputs.size(0), "TensorDataset: inputs ", inputs.shape(), " and targets ", targets.shape(), " must have equally many examples");
+  check(targets.dim() > 0 && targets.size(0) == inputs.size(0), "TensorDataset: inputs ", inputs.shape(),
+        " and targets ", targets.shape(), " must have equally many examples");
 }
 
 Example TensorDataset::get(Index i) const {

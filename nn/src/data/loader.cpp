@@ -16,7 +16,8 @@ Normalization Normalization::of(const Dataset& dataset, Index most) {
   Index values = 0;
   for (Index i = 0; i < count; ++i) {
     Tensor x = dataset.get(i * dataset.size() / count).input.detach().to(float64);
-    check(x.dim() > 0 && x.numel() > 0 && (i == 0 || x.size(0) == centre.size(0)), "Normalization: examples need equally many channels, got shape ", x.shape());
+    check(x.dim() > 0 && x.numel() > 0 && (i == 0 || x.size(0) == centre.size(0)),
+          "Normalization: examples need equally many channels, got shape ", x.shape());
     x = x.reshape({x.size(0), -1});
     if (i == 0) centre = x.mean(1, true), sum = zeros({x.size(0)}, float64), squares = sum.clone();
     x = x - centre;
@@ -25,7 +26,8 @@ Normalization Normalization::of(const Dataset& dataset, Index most) {
     values += x.size(1);
   }
   const Tensor shift = sum / values;
-  Normalization result{(centre.squeeze(1) + shift).to_vector<double>(), (squares / values - shift * shift).to_vector<double>()};
+  Normalization result{(centre.squeeze(1) + shift).to_vector<double>(),
+                       (squares / values - shift * shift).to_vector<double>()};
   for (double& spread : result.std) spread = spread > 0 ? std::sqrt(spread) : 1;
   return result;
 }
@@ -43,14 +45,16 @@ Tensor Normalization::operator()(const Tensor& batch) const {
   return x;
 }
 
-Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options) : dataset_(std::move(dataset)), options_(std::move(options)) {
+Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
+    : dataset_(std::move(dataset)), options_(std::move(options)) {
   check(dataset_ != nullptr, "Loader: the dataset is null");
   check(options_.batch_size > 0, "Loader: batch_size must be positive, got ", options_.batch_size);
   set_epoch(0);
 }
 
 Index Loader::size() const {
-  return options_.drop_last ? order_.numel() / options_.batch_size : core::ceil_div(order_.numel(), options_.batch_size);
+  return options_.drop_last ? order_.numel() / options_.batch_size
+                            : core::ceil_div(order_.numel(), options_.batch_size);
 }
 
 void Loader::set_epoch(Index epoch) {

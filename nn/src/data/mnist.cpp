@@ -23,8 +23,9 @@ TensorDataset load_mnist(const fs::path& folder, Split split) {
   const Tensor images = load_idx(image_path);
   const Tensor labels = load_idx(label_path);
   check(images.dim() == 3, image_path.string(), ": images must have shape (N, H, W), got ", images.shape());
-  check(labels.shape() == Shape{images.size(0)} && !is_floating(labels.dtype()), label_path.string(), ": needs one whole number for each of the ",
-        images.size(0), " images, got ", labels.dtype(), " ", labels.shape());
+  check(labels.shape() == Shape{images.size(0)} && !is_floating(labels.dtype()), label_path.string(),
+        ": needs one whole number for each of the ", images.size(0), " images, got ", labels.dtype(), " ",
+        labels.shape());
   return TensorDataset(images.unsqueeze(1), labels.to(int64));
 }
 

@@ -11,13 +11,16 @@ namespace {
 
 template <class Make>
 void add(Factories& all, const std::string& type, Make make) {
-  all[type] = [make](LayerArgs& args) -> std::unique_ptr<Layer> { return std::make_unique<decltype(make(args))>(make(args)); };
+  all[type] = [make](LayerArgs& args) -> std::unique_ptr<Layer> {
+    return std::make_unique<decltype(make(args))>(make(args));
+  };
 }
 
 // Keys that PyTorch's layers have, and that change nothing here.
 void allow_inplace(LayerArgs& a) { a.get("inplace", false); }
 void allow_return_indices(LayerArgs& a) {
-  check(!a.get("return_indices", false), "\"return_indices\" must be false, since a layer has one output; call forward_with_indices instead");
+  check(!a.get("return_indices", false),
+        "\"return_indices\" must be false, since a layer has one output; call forward_with_indices instead");
 }
 
 Size kernel(LayerArgs& a) { return a.get<Size>("kernel_size"); }
@@ -36,18 +39,24 @@ AvgPoolOptions avg_options(LayerArgs& a) {
 }
 
 LPPoolOptions lp_options(LayerArgs& a) {
-  return {stride(a), a.get("ceil_mode", false), padding(a), dilation(a), a.get("absolute", false), a.get("rescale_partial", true)};
+  return {stride(a),   a.get("ceil_mode", false), padding(a),
+          dilation(a), a.get("absolute", false),  a.get("rescale_partial", true)};
 }
 
 FractionalMaxPoolOptions fractional_options(LayerArgs& a) {
   allow_return_indices(a);
-  return {a.get<Size>("output_size", {}), a.get<Ratio>("output_ratio", {}),
+  return {a.get<Size>("output_size", {}),
+          a.get<Ratio>("output_ratio", {}),
           a.get<Tensor>(a.has("_random_samples") ? "_random_samples" : "random_samples", {}),
-          static_cast<Sequence>(a.choice("sequence", {"pseudorandom", "random"})), a.get("overlap", true),
-          a.get("share_channels", false), a.get("deterministic_eval", false)};
+          static_cast<Sequence>(a.choice("sequence", {"pseudorandom", "random"})),
+          a.get("overlap", true),
+          a.get("share_channels", false),
+          a.get("deterministic_eval", false)};
 }
 
-MaxUnpoolOptions unpool_options(LayerArgs& a) { return {stride(a), padding(a), a.get<Size>("output_size", {}).values, dilation(a)}; }
+MaxUnpoolOptions unpool_options(LayerArgs& a) {
+  return {stride(a), padding(a), a.get<Size>("output_size", {}).values, dilation(a)};
+}
 
 ConvOptions conv_options(LayerArgs& a) {
   a.choice("padding_mode", {"zeros"});
@@ -62,7 +71,9 @@ BatchNormOptions norm_options(LayerArgs& a) {
 template <int R>
 void add_rank(Factories& all) {
   const std::string d = text(R, 'd');
-  add(all, "Conv" + d, [](LayerArgs& a) { return ConvNd<R>{a.get<Index>("in_channels"), a.get<Index>("out_channels"), kernel(a), conv_options(a)}; });
+  add(all, "Conv" + d, [](LayerArgs& a) {
+    return ConvNd<R>{a.get<Index>("in_channels"), a.get<Index>("out_channels"), kernel(a), conv_options(a)};
+  });
   add(all, "BatchNorm" + d, [](LayerArgs& a) { return BatchNormNd<R>{a.get<Index>("num_features"), norm_options(a)}; });
   add(all, "MaxPool" + d, [](LayerArgs& a) { return MaxPool<R>{kernel(a), max_options(a)}; });
   add(all, "AvgPool" + d, [](LayerArgs& a) { return AvgPool<R>{kernel(a), avg_options(a)}; });
@@ -74,7 +85,9 @@ void add_rank(Factories& all) {
   add(all, "AdaptiveAvgPool" + d, [](LayerArgs& a) { return AdaptiveAvgPool<R>(a.get<Size>("output_size")); });
   add(all, "MaxUnpool" + d, [](LayerArgs& a) { return MaxUnpool<R>{kernel(a), unpool_options(a)}; });
   if constexpr (R > 1) {
-    add(all, "FractionalMaxPool" + d, [](LayerArgs& a) { return FractionalMaxPool<R>{kernel(a), fractional_options(a)}; });
+    add(all, "FractionalMaxPool" + d, [](LayerArgs& a) {
+      return FractionalMaxPool<R>{kernel(a), fractional_options(a)};
+    });
   }
 }
 
@@ -90,8 +103,12 @@ Factories builtin_layers() {
     return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);
   });
   add(all, "Sequential", [](LayerArgs& a) { return a.get<Sequential>("layers"); });
-  add(all, "Residual", [](LayerArgs& a) { return Residual{a.get<Sequential>("body"), a.get("shortcut", Sequential())}; });
-  add(all, "Linear", [](LayerArgs& a) { return Linear{a.get<Index>("in_features"), a.get<Index>("out_features"), {a.get("bias", true)}}; });
+  add(all, "Residual", [](LayerArgs& a) {
+    return Residual{a.get<Sequential>("body"), a.get("shortcut", Sequential())};
+  });
+  add(all, "Linear", [](LayerArgs& a) {
+    return Linear{a.get<Index>("in_features"), a.get<Index>("out_features"), {a.get("bias", true)}};
+  });
   add(all, "Flatten", [](LayerArgs& a) { return Flatten{a.get<Index>("start_dim", 1), a.get<Index>("end_dim", -1)}; });
   add(all, "ReLU", [](LayerArgs& a) { return allow_inplace(a), ReLU(); });
   add(all, "Dropout", [](LayerArgs& a) { return allow_inplace(a), Dropout(a.get("p", 0.5)); });

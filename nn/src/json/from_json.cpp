@@ -48,7 +48,8 @@ struct LayerArgs::Source {
 
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
-    throw PlacedError(text(file, ": ", position.empty() ? "the layer" : "layer " + position, type.empty() ? "" : " (" + type + ")", ": ", parts...));
+    throw PlacedError(text(file, ": ", position.empty() ? "the layer" : "layer " + position,
+                           type.empty() ? "" : " (" + type + ")", ": ", parts...));
   }
 
   const json* find(const std::string& key) {
@@ -106,7 +107,8 @@ struct LayerArgs::Source {
 namespace {
 
 std::unique_ptr<Layer> build(const json& value, std::string_view file, const std::string& position) {
-  if (value.is_array()) return std::make_unique<Sequential>(build_list(value, file, position.empty() ? "" : position + "."));
+  if (value.is_array())
+    return std::make_unique<Sequential>(build_list(value, file, position.empty() ? "" : position + "."));
   return LayerArgs::Source{value, file, position}.make();
 }
 
@@ -157,6 +159,8 @@ void register_layer(const std::string& type, LayerFactory factory) {
   check(registry().emplace(type, std::move(factory)).second, "register_layer: the type \"", type, "\" already exists");
 }
 
-std::unique_ptr<Layer> from_json(std::string_view json, std::string_view source) { return build(core::parse_json(source, json), source, ""); }
+std::unique_ptr<Layer> from_json(std::string_view json, std::string_view source) {
+  return build(core::parse_json(source, json), source, "");
+}
 
 }  // namespace tarn::nn

@@ -37,7 +37,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   for (const char letter : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j < row.size(); ++j) {
-      const bool equal = std::tolower(static_cast<unsigned char>(letter)) == std::tolower(static_cast<unsigned char>(b[j - 1]));
+      const bool equal =
+          std::tolower(static_cast<unsigned char>(letter)) == std::tolower(static_cast<unsigned char>(b[j - 1]));
       diagonal = std::exchange(row[j], std::min({diagonal + (equal ? 0 : 1), row[j] + 1, row[j - 1] + 1}));
     }
   }
@@ -95,7 +96,8 @@ void read(const json& value, Padding& into) {
 
 void read(const json& value, Tensor& into) {
   Shape shape;
-  for (const json* level = &value; level != nullptr && level->is_array(); level = level->empty() ? nullptr : &level->front()) {
+  for (const json* level = &value; level != nullptr && level->is_array();
+       level = level->empty() ? nullptr : &level->front()) {
     shape.push_back(std::ssize(*level));
   }
   std::vector<double> numbers;

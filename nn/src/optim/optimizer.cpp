@@ -12,9 +12,10 @@ void Optimizer::add_parameters(std::string_view name, const std::vector<Tensor>&
   std::vector<Slot> slots = slots_;
   for (const Tensor& parameter : parameters) {
     core::check_floating(name, parameter.dtype());
-    check(is_leaf(parameter), name, ": the tensor of shape ", parameter.shape(), " is the result of an op, and cannot be optimised");
-    check(std::none_of(slots.begin(), slots.end(), [&](const Slot& slot) { return slot.parameter.is(parameter); }), name,
-          ": the parameter of shape ", parameter.shape(), " is given twice");
+    check(is_leaf(parameter), name, ": the tensor of shape ", parameter.shape(),
+          " is the result of an op, and cannot be optimised");
+    check(std::none_of(slots.begin(), slots.end(), [&](const Slot& slot) { return slot.parameter.is(parameter); }),
+          name, ": the parameter of shape ", parameter.shape(), " is given twice");
     slots.push_back({parameter, group});
   }
   slots_ = std::move(slots);
@@ -60,9 +61,11 @@ void Optimizer::load_state_dict(const TensorMap& state) {
   for (const auto& [key, value] : state) {
     std::size_t i = slots.size();
     const std::string_view rest(std::from_chars(key.data(), key.data() + key.size(), i).ptr);
-    check(i < slots.size() && rest.starts_with('.'), op, ": the key '", key, "' is for none of the ", slots.size(), " parameters");
+    check(i < slots.size() && rest.starts_with('.'), op, ": the key '", key, "' is for none of the ", slots.size(),
+          " parameters");
     if (rest == ".step") {
-      const bool counts = value.dtype() == int64 && value.dim() == 0 && value.item<Index>() >= 0 && value.item<Index>() < Index{1} << 62;
+      const bool counts = value.dtype() == int64 && value.dim() == 0 && value.item<Index>() >= 0 &&
+                          value.item<Index>() < Index{1} << 62;
       check(counts, op, ": '", key, "' must be one int64 count");
       slots[i].steps = value.item<Index>();
     } else {

@@ -7,12 +7,17 @@ namespace tarn::optim {
 namespace {
 
 // From `start` to `end` along half a cosine, as `progress` goes from 0 to 1.
-double anneal(double start, double end, double progress) { return end + (start - end) * (1 + std::cos(std::numbers::pi * progress)) / 2; }
+double anneal(double start, double end, double progress) {
+  return end + (start - end) * (1 + std::cos(std::numbers::pi * progress)) / 2;
+}
 
 Schedule::Rule one_cycle(double max_lr, Index total_steps, const OneCycleOptions& o) {
-  check(max_lr > 0 && total_steps > 0, "OneCycleLR: max_lr and total_steps must be positive, got ", max_lr, " and ", total_steps);
+  check(max_lr > 0 && total_steps > 0, "OneCycleLR: max_lr and total_steps must be positive, got ", max_lr, " and ",
+        total_steps);
   check(o.pct_start >= 0 && o.pct_start <= 1, "OneCycleLR: pct_start must lie in [0, 1], got ", o.pct_start);
-  check(o.div_factor > 0 && o.final_div_factor > 0, "OneCycleLR: div_factor and final_div_factor must be positive, got ", o.div_factor, " and ", o.final_div_factor);
+  check(o.div_factor > 0 && o.final_div_factor > 0,
+        "OneCycleLR: div_factor and final_div_factor must be positive, got ", o.div_factor, " and ",
+        o.final_div_factor);
   return [=](Index step, double) {
     const auto last = static_cast<double>(total_steps - 1);
     const double peak = o.pct_start * static_cast<double>(total_steps) - 1;
@@ -38,7 +43,8 @@ void Schedule::seek(Index position) {
   for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
     if (group == initial_.size()) initial_.push_back(optimizer_->lr(group));
     const Setting setting = rule_(position, initial_[group]);
-    check(setting.lr >= 0 && std::isfinite(setting.lr), "Schedule: the rate at step ", position, " must be finite and not negative, got ", setting.lr);
+    check(setting.lr >= 0 && std::isfinite(setting.lr), "Schedule: the rate at step ", position,
+          " must be finite and not negative, got ", setting.lr);
     optimizer_->lr(group) = setting.lr;
     if (double* momentum = optimizer_->momentum(group)) *momentum = setting.momentum.value_or(*momentum);
   }

@@ -21,7 +21,8 @@ Tensor randint(Index low, Index high, const Shape& shape);
 /// A copy of `values` in row-major order. The dtype is T's; integer types that tarn lacks become int64.
 template <class T>
 Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
-  check(shape.numel("from_vector") == std::ssize(values), "from_vector: ", values.size(), " values do not fill shape ", shape);
+  check(shape.numel("from_vector") == std::ssize(values), "from_vector: ", values.size(), " values do not fill shape ",
+        shape);
   using Stored = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
   const Array array = Array::empty(shape, dtype_of<T>);
   std::copy(values.begin(), values.end(), array.mutable_data<Stored>());
@@ -39,7 +40,8 @@ void flatten(const Item& item, int depth, Shape& shape, std::vector<T>& values) 
     values.push_back(item);
   } else {
     if (shape.size() == depth) shape.push_back(std::ssize(item));
-    check(shape[depth] == std::ssize(item), "tensor: lists at depth ", depth, " must have one length, got ", shape[depth], " and ", item.size());
+    check(shape[depth] == std::ssize(item), "tensor: lists at depth ", depth, " must have one length, got ",
+          shape[depth], " and ", item.size());
     for (const auto& inner : item) flatten(inner, depth + 1, shape, values);
   }
 }
@@ -60,14 +62,24 @@ concept Number = std::is_arithmetic_v<T>;
 /// A tensor from a number or nested lists of up to four levels, as in `tensor({{1.0F, 2.0F}, {3.0F, 4.0F}})`.
 /// The dtype is that of the numbers.
 template <detail::Number T>
-Tensor tensor(T value) { return detail::from_nested<T>(value); }
+Tensor tensor(T value) {
+  return detail::from_nested<T>(value);
+}
 template <detail::Number T>
-Tensor tensor(detail::List<T> values) { return detail::from_nested<T>(values); }
+Tensor tensor(detail::List<T> values) {
+  return detail::from_nested<T>(values);
+}
 template <detail::Number T>
-Tensor tensor(detail::List<detail::List<T>> values) { return detail::from_nested<T>(values); }
+Tensor tensor(detail::List<detail::List<T>> values) {
+  return detail::from_nested<T>(values);
+}
 template <detail::Number T>
-Tensor tensor(detail::List<detail::List<detail::List<T>>> values) { return detail::from_nested<T>(values); }
+Tensor tensor(detail::List<detail::List<detail::List<T>>> values) {
+  return detail::from_nested<T>(values);
+}
 template <detail::Number T>
-Tensor tensor(detail::List<detail::List<detail::List<detail::List<T>>>> values) { return detail::from_nested<T>(values); }
+Tensor tensor(detail::List<detail::List<detail::List<detail::List<T>>>> values) {
+  return detail::from_nested<T>(values);
+}
 
 }  // namespace tarn

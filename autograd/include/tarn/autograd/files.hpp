@@ -18,7 +18,8 @@ void save_safetensors(const std::filesystem::path& path, const TensorMap& tensor
 TensorMap load_safetensors(const std::filesystem::path& path, Metadata* metadata = nullptr);
 
 /// The same from bytes in memory. Errors name `source`.
-TensorMap parse_safetensors(std::string_view bytes, Metadata* metadata = nullptr, std::string_view source = "safetensors");
+TensorMap parse_safetensors(std::string_view bytes, Metadata* metadata = nullptr,
+                            std::string_view source = "safetensors");
 
 /// Reads an IDX file of the MNIST family, plain or gzip.
 Tensor load_idx(const std::filesystem::path& path);

@@ -27,11 +27,13 @@ std::ostream& operator<<(std::ostream& out, const GradcheckReport& report);
 
 /// Compares the tape's derivatives of `f` with finite differences, on float64 copies of the floating inputs. Up to 64
 /// outputs are checked one by one, and more in 8 random mixtures. Random ops draw the same numbers in each call of `f`.
-GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& f, const Tensor& input, const GradcheckOptions& options = {});
+GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
+                          const GradcheckOptions& options = {});
 GradcheckReport gradcheck(const std::function<Tensor(const std::vector<Tensor>&)>& f, const std::vector<Tensor>& inputs,
                           const GradcheckOptions& options = {});
 
 /// The same for tensors that `f` reads by itself. They are contiguous float64 leaves, and are left as they were.
-GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves, const GradcheckOptions& options = {});
+GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves,
+                                 const GradcheckOptions& options = {});
 
 }  // namespace tarn

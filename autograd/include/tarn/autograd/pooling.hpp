@@ -7,45 +7,109 @@
 namespace tarn {
 
 /// The maximum of each sliding window. The first of equal values wins, and the last NaN.
-inline Tensor max_pool1d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) { return Pooler::max("max_pool1d", 1, kernel, options)(x); }
-inline Tensor max_pool2d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) { return Pooler::max("max_pool2d", 2, kernel, options)(x); }
-inline Tensor max_pool3d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) { return Pooler::max("max_pool3d", 3, kernel, options)(x); }
-inline ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) { return Pooler::max("max_pool1d", 1, kernel, options).with_indices(x); }
-inline ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) { return Pooler::max("max_pool2d", 2, kernel, options).with_indices(x); }
-inline ValuesAndIndices max_pool3d_with_indices(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) { return Pooler::max("max_pool3d", 3, kernel, options).with_indices(x); }
+inline Tensor max_pool1d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) {
+  return Pooler::max("max_pool1d", 1, kernel, options)(x);
+}
+inline Tensor max_pool2d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) {
+  return Pooler::max("max_pool2d", 2, kernel, options)(x);
+}
+inline Tensor max_pool3d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) {
+  return Pooler::max("max_pool3d", 3, kernel, options)(x);
+}
+inline ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const Size& kernel,
+                                                const MaxPoolOptions& options = {}) {
+  return Pooler::max("max_pool1d", 1, kernel, options).with_indices(x);
+}
+inline ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Size& kernel,
+                                                const MaxPoolOptions& options = {}) {
+  return Pooler::max("max_pool2d", 2, kernel, options).with_indices(x);
+}
+inline ValuesAndIndices max_pool3d_with_indices(const Tensor& x, const Size& kernel,
+                                                const MaxPoolOptions& options = {}) {
+  return Pooler::max("max_pool3d", 3, kernel, options).with_indices(x);
+}
 
 /// The mean of each sliding window.
-inline Tensor avg_pool1d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) { return Pooler::avg("avg_pool1d", 1, kernel, options)(x); }
-inline Tensor avg_pool2d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) { return Pooler::avg("avg_pool2d", 2, kernel, options)(x); }
-inline Tensor avg_pool3d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) { return Pooler::avg("avg_pool3d", 3, kernel, options)(x); }
+inline Tensor avg_pool1d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) {
+  return Pooler::avg("avg_pool1d", 1, kernel, options)(x);
+}
+inline Tensor avg_pool2d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) {
+  return Pooler::avg("avg_pool2d", 2, kernel, options)(x);
+}
+inline Tensor avg_pool3d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) {
+  return Pooler::avg("avg_pool3d", 3, kernel, options)(x);
+}
 
 /// (sum of x^p)^(1/p) over each sliding window, for any p but 0 and NaN.
-inline Tensor lp_pool1d(const Tensor& x, double p, const Size& kernel, const LPPoolOptions& options = {}) { return Pooler::lp("lp_pool1d", 1, p, kernel, options)(x); }
-inline Tensor lp_pool2d(const Tensor& x, double p, const Size& kernel, const LPPoolOptions& options = {}) { return Pooler::lp("lp_pool2d", 2, p, kernel, options)(x); }
-inline Tensor lp_pool3d(const Tensor& x, double p, const Size& kernel, const LPPoolOptions& options = {}) { return Pooler::lp("lp_pool3d", 3, p, kernel, options)(x); }
+inline Tensor lp_pool1d(const Tensor& x, double p, const Size& kernel, const LPPoolOptions& options = {}) {
+  return Pooler::lp("lp_pool1d", 1, p, kernel, options)(x);
+}
+inline Tensor lp_pool2d(const Tensor& x, double p, const Size& kernel, const LPPoolOptions& options = {}) {
+  return Pooler::lp("lp_pool2d", 2, p, kernel, options)(x);
+}
+inline Tensor lp_pool3d(const Tensor& x, double p, const Size& kernel, const LPPoolOptions& options = {}) {
+  return Pooler::lp("lp_pool3d", 3, p, kernel, options)(x);
+}
 
 /// The maxima of windows that give `output_size`, in which `keep` leaves an axis as it is.
-inline Tensor adaptive_max_pool1d(const Tensor& x, const Size& output_size) { return Pooler::adaptive_max("adaptive_max_pool1d", 1, output_size)(x); }
-inline Tensor adaptive_max_pool2d(const Tensor& x, const Size& output_size) { return Pooler::adaptive_max("adaptive_max_pool2d", 2, output_size)(x); }
-inline Tensor adaptive_max_pool3d(const Tensor& x, const Size& output_size) { return Pooler::adaptive_max("adaptive_max_pool3d", 3, output_size)(x); }
-inline ValuesAndIndices adaptive_max_pool1d_with_indices(const Tensor& x, const Size& output_size) { return Pooler::adaptive_max("adaptive_max_pool1d", 1, output_size).with_indices(x); }
-inline ValuesAndIndices adaptive_max_pool2d_with_indices(const Tensor& x, const Size& output_size) { return Pooler::adaptive_max("adaptive_max_pool2d", 2, output_size).with_indices(x); }
-inline ValuesAndIndices adaptive_max_pool3d_with_indices(const Tensor& x, const Size& output_size) { return Pooler::adaptive_max("adaptive_max_pool3d", 3, output_size).with_indices(x); }
+inline Tensor adaptive_max_pool1d(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_max("adaptive_max_pool1d", 1, output_size)(x);
+}
+inline Tensor adaptive_max_pool2d(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_max("adaptive_max_pool2d", 2, output_size)(x);
+}
+inline Tensor adaptive_max_pool3d(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_max("adaptive_max_pool3d", 3, output_size)(x);
+}
+inline ValuesAndIndices adaptive_max_pool1d_with_indices(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_max("adaptive_max_pool1d", 1, output_size).with_indices(x);
+}
+inline ValuesAndIndices adaptive_max_pool2d_with_indices(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_max("adaptive_max_pool2d", 2, output_size).with_indices(x);
+}
+inline ValuesAndIndices adaptive_max_pool3d_with_indices(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_max("adaptive_max_pool3d", 3, output_size).with_indices(x);
+}
 
 /// The means of the same windows.
-inline Tensor adaptive_avg_pool1d(const Tensor& x, const Size& output_size) { return Pooler::adaptive_avg("adaptive_avg_pool1d", 1, output_size)(x); }
-inline Tensor adaptive_avg_pool2d(const Tensor& x, const Size& output_size) { return Pooler::adaptive_avg("adaptive_avg_pool2d", 2, output_size)(x); }
-inline Tensor adaptive_avg_pool3d(const Tensor& x, const Size& output_size) { return Pooler::adaptive_avg("adaptive_avg_pool3d", 3, output_size)(x); }
+inline Tensor adaptive_avg_pool1d(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_avg("adaptive_avg_pool1d", 1, output_size)(x);
+}
+inline Tensor adaptive_avg_pool2d(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_avg("adaptive_avg_pool2d", 2, output_size)(x);
+}
+inline Tensor adaptive_avg_pool3d(const Tensor& x, const Size& output_size) {
+  return Pooler::adaptive_avg("adaptive_avg_pool3d", 3, output_size)(x);
+}
 
 /// The maxima of windows at random steps, which shrink the input by any factor.
-inline Tensor fractional_max_pool2d(const Tensor& x, const Size& kernel, const FractionalMaxPoolOptions& options) { return Pooler::fractional_max("fractional_max_pool2d", 2, kernel, options)(x); }
-inline Tensor fractional_max_pool3d(const Tensor& x, const Size& kernel, const FractionalMaxPoolOptions& options) { return Pooler::fractional_max("fractional_max_pool3d", 3, kernel, options)(x); }
-inline ValuesAndIndices fractional_max_pool2d_with_indices(const Tensor& x, const Size& kernel, const FractionalMaxPoolOptions& options) { return Pooler::fractional_max("fractional_max_pool2d", 2, kernel, options).with_indices(x); }
-inline ValuesAndIndices fractional_max_pool3d_with_indices(const Tensor& x, const Size& kernel, const FractionalMaxPoolOptions& options) { return Pooler::fractional_max("fractional_max_pool3d", 3, kernel, options).with_indices(x); }
+inline Tensor fractional_max_pool2d(const Tensor& x, const Size& kernel, const FractionalMaxPoolOptions& options) {
+  return Pooler::fractional_max("fractional_max_pool2d", 2, kernel, options)(x);
+}
+inline Tensor fractional_max_pool3d(const Tensor& x, const Size& kernel, const FractionalMaxPoolOptions& options) {
+  return Pooler::fractional_max("fractional_max_pool3d", 3, kernel, options)(x);
+}
+inline ValuesAndIndices fractional_max_pool2d_with_indices(const Tensor& x, const Size& kernel,
+                                                           const FractionalMaxPoolOptions& options) {
+  return Pooler::fractional_max("fractional_max_pool2d", 2, kernel, options).with_indices(x);
+}
+inline ValuesAndIndices fractional_max_pool3d_with_indices(const Tensor& x, const Size& kernel,
+                                                           const FractionalMaxPoolOptions& options) {
+  return Pooler::fractional_max("fractional_max_pool3d", 3, kernel, options).with_indices(x);
+}
 
 /// Zeros, but for each value of `x` at its index. The last of equal indices wins.
-inline Tensor max_unpool1d(const Tensor& x, const Tensor& indices, const Size& kernel, const MaxUnpoolOptions& options = {}) { return Unpooler("max_unpool1d", 1, kernel, options)(x, indices); }
-inline Tensor max_unpool2d(const Tensor& x, const Tensor& indices, const Size& kernel, const MaxUnpoolOptions& options = {}) { return Unpooler("max_unpool2d", 2, kernel, options)(x, indices); }
-inline Tensor max_unpool3d(const Tensor& x, const Tensor& indices, const Size& kernel, const MaxUnpoolOptions& options = {}) { return Unpooler("max_unpool3d", 3, kernel, options)(x, indices); }
+inline Tensor max_unpool1d(const Tensor& x, const Tensor& indices, const Size& kernel,
+                           const MaxUnpoolOptions& options = {}) {
+  return Unpooler("max_unpool1d", 1, kernel, options)(x, indices);
+}
+inline Tensor max_unpool2d(const Tensor& x, const Tensor& indices, const Size& kernel,
+                           const MaxUnpoolOptions& options = {}) {
+  return Unpooler("max_unpool2d", 2, kernel, options)(x, indices);
+}
+inline Tensor max_unpool3d(const Tensor& x, const Tensor& indices, const Size& kernel,
+                           const MaxUnpoolOptions& options = {}) {
+  return Unpooler("max_unpool3d", 3, kernel, options)(x, indices);
+}
 
 }  // namespace tarn

@@ -139,8 +139,10 @@ class Operand {
  public:
   Operand(const Tensor& tensor) : tensor_(tensor) {}
   template <class T>
-  requires std::is_arithmetic_v<T> Operand(T number) : tensor_(Array::empty({}, std::is_floating_point_v<T> ? float64 : dtype_of<T>)), is_number_(true) {
-    core::dispatch(tensor_.dtype(), [&]<class Stored>() { *tensor_.array().mutable_data<Stored>() = static_cast<Stored>(number); });
+  requires std::is_arithmetic_v<T> Operand(T number)
+      : tensor_(Array::empty({}, std::is_floating_point_v<T> ? float64 : dtype_of<T>)), is_number_(true) {
+    core::dispatch(tensor_.dtype(),
+                   [&]<class Stored>() { *tensor_.array().mutable_data<Stored>() = static_cast<Stored>(number); });
   }
 
   /// The tensor. As in PyTorch, a number does not widen a partner of its own kind, and makes integers float32.

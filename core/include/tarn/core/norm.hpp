@@ -21,7 +21,9 @@ class Normalizer {
   /// All arrays have shape (C) and one floating dtype. `weight` and `bias` may be undefined.
   Normalizer(const Moments& moments, const Array& weight, const Array& bias, double eps, bool relu);
 
-  bool fits(Index channels, DType dtype) const { return constants_.shape()[1] == channels && constants_.dtype() == dtype; }
+  bool fits(Index channels, DType dtype) const {
+    return constants_.shape()[1] == channels && constants_.dtype() == dtype;
+  }
 
   /// y, in the layout of x.
   Array apply(const Array& x) const;

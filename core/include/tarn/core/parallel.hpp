@@ -20,7 +20,8 @@ template <class... Args>
 class Callback {
  public:
   template <std::invocable<Args...> F>
-  Callback(const F& f) : target_(&f), call_([](const void* g, Args... args) { (*static_cast<const F*>(g))(args...); }) {}
+  Callback(const F& f)
+      : target_(&f), call_([](const void* g, Args... args) { (*static_cast<const F*>(g))(args...); }) {}
   void operator()(Args... args) const { call_(target_, args...); }
 
  private:

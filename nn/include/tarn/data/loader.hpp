@@ -30,7 +30,8 @@ class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});
   template <std::derived_from<Dataset> D>
-  explicit Loader(D dataset, LoaderOptions options = {}) : Loader(std::make_shared<const D>(std::move(dataset)), std::move(options)) {}
+  explicit Loader(D dataset, LoaderOptions options = {})
+      : Loader(std::make_shared<const D>(std::move(dataset)), std::move(options)) {}
 
   /// Batches in an epoch.
   Index size() const;

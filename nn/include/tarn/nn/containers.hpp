@@ -10,12 +10,15 @@ class Sequential : public Layer {
  public:
   /// Takes layers, or unique_ptrs to them.
   template <class... Layers>
-  requires(!(sizeof...(Layers) == 1 && (std::derived_from<Layers, Sequential> && ...))) explicit Sequential(Layers... layers) {
+  requires(!(sizeof...(Layers) == 1 &&
+             (std::derived_from<Layers, Sequential> && ...))) explicit Sequential(Layers... layers) {
     (push_back(std::move(layers)), ...);
   }
 
   template <class L>
-  void push_back(L layer) { layers_.push_back(&add(std::to_string(size()), std::move(layer))); }
+  void push_back(L layer) {
+    layers_.push_back(&add(std::to_string(size()), std::move(layer)));
+  }
   Index size() const { return std::ssize(layers_); }
   /// Layer `i`; a negative `i` counts from the end.
   Layer& operator[](Index i) const;

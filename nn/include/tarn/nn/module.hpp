@@ -63,7 +63,9 @@ class Module {
   Tensor buffer(const std::string& name, const Tensor& value);
   /// Registers a child, and returns a reference that lasts as long as this module.
   template <std::derived_from<Module> M>
-  M& add(const std::string& name, M child) { return add(name, std::make_unique<M>(std::move(child))); }
+  M& add(const std::string& name, M child) {
+    return add(name, std::make_unique<M>(std::move(child)));
+  }
   template <std::derived_from<Module> M>
   M& add(const std::string& name, std::unique_ptr<M> child) {
     M* added = child.get();

@@ -35,7 +35,8 @@ class BatchNorm : public Layer {
 
 template <int Rank>
 struct BatchNormNd : BatchNorm {
-  explicit BatchNormNd(Index num_features, const BatchNormOptions& options = {}) : BatchNorm(Rank, num_features, options) {}
+  explicit BatchNormNd(Index num_features, const BatchNormOptions& options = {})
+      : BatchNorm(Rank, num_features, options) {}
 };
 using BatchNorm1d = BatchNormNd<1>;
 using BatchNorm2d = BatchNormNd<2>;

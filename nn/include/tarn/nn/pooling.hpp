@@ -50,7 +50,6 @@ template <int Rank>
 struct AdaptiveMaxPool : PoolWithIndices {
   explicit AdaptiveMaxPool(const Size& output_size)
       : PoolWithIndices(Pooler::adaptive_max(text("AdaptiveMaxPool", Rank, 'd'), Rank, output_size)) {}
-  
 };
 
 template <int Rank>
@@ -73,8 +72,12 @@ class MaxUnpool : public Layer {
       : unpooler_(text("MaxUnpool", Rank, 'd'), Rank, kernel, options) {}
 
   /// `output_size` is the spatial sizes or the whole shape.
-  Tensor forward(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const { return unpooler_(x, indices, output_size); }
-  Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const { return forward(x, indices, output_size); }
+  Tensor forward(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const {
+    return unpooler_(x, indices, output_size);
+  }
+  Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const {
+    return forward(x, indices, output_size);
+  }
   Tensor forward(const Tensor& x) const override { return forward(x, Tensor()); }
   Shape output_shape(const Shape& input) const override { return unpooler_.output_shape(input); }
   std::string describe() const override { return text(unpooler_.rule().op(), '(', unpooler_.rule().describe(), ')'); }

@@ -50,7 +50,9 @@ class Optimizer {
 template <class Options>
 class OptimizerWith : public Optimizer {
  public:
-  explicit OptimizerWith(const std::vector<Tensor>& parameters, const Options& options = {}) { add_group(parameters, options); }
+  explicit OptimizerWith(const std::vector<Tensor>& parameters, const Options& options = {}) {
+    add_group(parameters, options);
+  }
 
   /// Adds more parameters. Throws if one is in a group already.
   void add_group(const std::vector<Tensor>& parameters, const Options& options) {
