@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tarn VERSION 0.1.0 DESCRIPTION "A minimal deep-learning framework" LANGUAGES CXX)
 
 option(TARN_BUILD_EXAMPLES "Build the examples and the tarn command" ${PROJECT_IS_TOP_LEVEL})
+option(TARN_IMAGES "Read and write images, if libpng and libjpeg are installed" ON)
 option(TARN_WERROR "Treat warnings in the library as errors, for tarn's own checks" OFF)
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests" ON)

@@ -35,6 +35,11 @@ if(TARN_BUILD_EXAMPLES)
   tarn_find_headers(CLI11 CLI11::CLI11 2.1 CLIUtils/CLI11 v2.7.2)
 endif()
 
+if(TARN_IMAGES)
+  find_package(PNG QUIET)
+  find_package(JPEG QUIET)
+endif()
+
 find_package(Threads REQUIRED)
 set(ZLIB_VERSION 1.2) # Older CMake's FindZLIB does not set it.
 tarn_find_or_fetch(ZLIB 1.2 madler/zlib v1.3.1)

@@ -4,6 +4,7 @@ add_library(tarn INTERFACE)
 add_library(tarn::tarn ALIAS tarn)
 target_link_libraries(tarn INTERFACE tarn_nn)
 
+get_property(linked_packages GLOBAL PROPERTY TARN_LINKED_PACKAGES)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tarn)
 install(TARGETS tarn tarn_nn tarn_autograd tarn_core EXPORT tarn-targets)
 install(EXPORT tarn-targets NAMESPACE tarn:: DESTINATION ${package_dir})

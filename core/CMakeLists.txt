@@ -20,7 +20,18 @@ if(ZLIB_FETCHED)
   target_sources(tarn_core PRIVATE $<TARGET_OBJECTS:tarn_zlib>)
 else()
   target_link_libraries(tarn_core PRIVATE ZLIB::ZLIB)
+  set_property(GLOBAL APPEND PROPERTY TARN_LINKED_PACKAGES ZLIB)
 endif()
+
+foreach(library PNG JPEG)
+  if(TARN_IMAGES AND ${library}_FOUND)
+    target_link_libraries(tarn_core PRIVATE ${library}::${library})
+    target_compile_definitions(tarn_core PUBLIC TARN_HAS_${library})
+    set_property(GLOBAL APPEND PROPERTY TARN_LINKED_PACKAGES ${library})
+  else()
+    message(STATUS "tarn: building without ${library} images")
+  endif()
+endforeach()
 
 # The kernels, once for each instruction set. They are optimised in any build, and never merged with other code by LTO.
 function(tarn_level name arch bytes registers)

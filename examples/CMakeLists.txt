@@ -5,7 +5,11 @@ function(tarn_program target)
   target_link_libraries(${target} PRIVATE tarn::tarn)
 endfunction()
 
-tarn_program(quickstart quickstart.cpp)
+file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+foreach(path ${programs})
+  get_filename_component(name ${path} NAME_WE)
+  tarn_program(${name} ${path})
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS classifier/*.cpp)
 tarn_program(tarn_command ${sources})

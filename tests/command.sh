@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tarn command and the quickstart as a user would. Usage: command.sh FOLDER_OF_PROGRAMS
+# Runs the tarn command and the examples as a user would. Usage: command.sh FOLDER_OF_PROGRAMS
 set -euo pipefail
 PATH=$1:$PATH
 models=$(cd "$(dirname "$0")/../examples/models" && pwd)
@@ -20,6 +20,12 @@ refuses() {
 
 quickstart data >out
 grep -Eq '^test accuracy (9.|100)' out
+
+autograd_tour >out
+custom_pooling >out
+signals_and_volumes >out
+compare_pooling data >out
+[ "$(grep -c '%' out)" = 7 ]
 
 tarn train --data data --model "$models/poolnet.json" --epochs 2 --threads 2 --profile --out run >out
 grep -q 'FractionalMaxPool2d' out

@@ -11,7 +11,10 @@
 #include <cmath>
 #include <limits>
 
-using namespace tarn;  // NOLINT(google-global-names-in-headers)
+using namespace tarn;
+
+/// What the checks below give when nothing is wrong. Comparing with it makes Catch2 print what is.
+inline const char* const fine = "";
 
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
@@ -19,11 +22,11 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 /// Empty if the shapes are equal, NaNs and infinities match, and other values differ by at most `tolerance` times the
 /// largest expected one, or times `least_scale` if that is more. Otherwise it describes the first difference.
 std::string difference(const Tensor& got, const Tensor& expected, double tolerance, double least_scale = 0);
-#define CHECK_CLOSE(...) CHECK(difference(__VA_ARGS__) == "")
+#define CHECK_CLOSE(...) CHECK(difference(__VA_ARGS__) == fine)
 
 /// The message of the tarn::Error that `f` throws, if it lacks any of `parts`. Empty if it has them all.
 std::string wrong_error(const std::function<void()>& f, const std::vector<std::string>& parts);
-#define CHECK_ERROR(expression, ...) CHECK(wrong_error([&] { static_cast<void>(expression); }, {__VA_ARGS__}) == "")
+#define CHECK_ERROR(expression, ...) CHECK(wrong_error([&] { static_cast<void>(expression); }, {__VA_ARGS__}) == fine)
 
 /// Calls `body` under each SIMD level that the CPU has.
 void on_each_level(const std::function<void()>& body);

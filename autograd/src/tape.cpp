@@ -1,6 +1,7 @@
 #include <tarn/autograd/profile.hpp>
 #include <tarn/core/elementwise.hpp>
 
+#include <cmath>
 #include <map>
 
 #include "node.hpp"
@@ -9,6 +10,7 @@ namespace tarn {
 namespace {
 
 thread_local bool recording = true;
+thread_local bool detecting = false;
 std::atomic<std::uint64_t> next_sequence = 0;
 
 // What a dying node holds that may own other nodes.
@@ -17,6 +19,19 @@ struct Remains {
   Backward backward;
 };
 thread_local std::vector<Remains>* graveyard = nullptr;
+
+bool has_nan(const Tensor& tensor) {
+  if (!tensor.defined() || !is_floating(tensor.dtype())) return false;
+  const std::vector<double> values = tensor.to_vector<double>();
+  return std::any_of(values.begin(), values.end(), [](double v) { return std::isnan(v); });
+}
+
+// The ops inside a backward function are not the user's, and may pass through NaN on the way.
+std::vector<Tensor> call_unwatched(const Backward& backward, const Tensor& grad) {
+  const DetectAnomaly restore;
+  detecting = false;
+  return backward(grad);
+}
 
 // Runs one node's backward function, with the checks on either side.
 std::vector<Tensor> run(Node& node, const Tensor& grad) {
@@ -29,13 +44,15 @@ std::vector<Tensor> run(Node& node, const Tensor& grad) {
           "); clone() it before changing it");
   }
   const OpTimer timer(node.name, OpTimer::Pass::backward);
-  std::vector<Tensor> grads = node.backward(grad);
+  std::vector<Tensor> grads = call_unwatched(node.backward, grad);
   check(grads.size() == node.inputs.size(), node.name, ": backward gave ", grads.size(), " gradients for ",
         node.inputs.size(), " inputs");
   for (std::size_t i = 0; i < grads.size(); ++i) {
     if (node.inputs[i] == nullptr || !grads[i].defined()) continue;
     check(grads[i].shape() == node.inputs[i]->shape, node.name, ": backward gave a gradient of shape ",
           grads[i].shape(), " for input ", i, " of shape ", node.inputs[i]->shape);
+    check(!detecting || !has_nan(grads[i]), node.name, ": backward gave NaN in the gradient of input ", i,
+          ", of shape ", grads[i].shape());
     grads[i] = grads[i].to(node.inputs[i]->dtype);
   }
   return grads;
@@ -50,6 +67,10 @@ bool grad_enabled() { return recording; }
 NoGrad::NoGrad() : was_enabled_(std::exchange(recording, false)) {}
 
 NoGrad::~NoGrad() { recording = was_enabled_; }
+
+DetectAnomaly::DetectAnomaly() : was_detecting_(std::exchange(detecting, true)) {}
+
+DetectAnomaly::~DetectAnomaly() { detecting = was_detecting_; }
 
 Node::Node(std::string_view op, const Array& value)
     : name(op), sequence(next_sequence++), shape(value.shape()), dtype(value.dtype()) {}
@@ -85,6 +106,11 @@ bool Node::owns_data(const Tensor& tensor) {
 Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
               const std::vector<Tensor>& saved, Backward backward) {
   check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
+  if (detecting && has_nan(value)) {
+    const auto tainted = std::find_if(inputs.begin(), inputs.end(), has_nan);
+    fail(name, ": its value, of shape ", value.shape(), ", holds NaN",
+         tainted == inputs.end() ? "" : text(", as its input ", tainted - inputs.begin(), " does"));
+  }
   if (std::none_of(inputs.begin(), inputs.end(), needs_grad) || !is_floating(value.dtype())) {
     return value.requires_grad() ? value.detach() : value;
   }

@@ -94,7 +94,7 @@ Tensor Operand::beside(const Operand& partner) const {
   if (!is_number_) return tensor_;
   const DType own = tensor_.dtype();
   const DType other = partner.tensor_.dtype();
-  if (is_floating(other)) return tensor_.to(other);
+  if (is_floating(other) && !partner.is_number_) return tensor_.to(other);
   return is_floating(own) ? tensor_.to(float32) : tensor_;
 }
 

@@ -19,6 +19,11 @@ Index integer_op(Binary op, Index a, Index b) {
     case Binary::add: return static_cast<Index>(u + v);
     case Binary::sub: return static_cast<Index>(u - v);
     case Binary::mul: return static_cast<Index>(u * v);
+    case Binary::maximum: return std::max(a, b);
+    case Binary::minimum: return std::min(a, b);
+    case Binary::pow:
+      check(b >= 0, "pow: integers need an exponent that is not negative, got ", b);
+      return b == 0 ? 1 : integer_op(Binary::mul, integer_op(op, static_cast<Index>(u * u), b / 2), b % 2 == 1 ? a : 1);
     default: return b > 0 ? a : 0;
   }
 }
@@ -76,12 +81,12 @@ DType result_dtype(Binary op, const Array& a, const Array& b) {
 }  // namespace
 
 std::string_view name_of(Unary op) {
-  constexpr std::array names{"neg", "abs", "sign", "relu", "sqrt", "exp", "log"};
+  constexpr std::array names{"neg", "abs", "sign", "relu", "sqrt", "exp", "log", "log1p", "tanh", "sigmoid", "erf"};
   return names.at(static_cast<std::size_t>(op));
 }
 
 std::string_view name_of(Binary op) {
-  constexpr std::array names{"add", "sub", "mul", "div", "relu_grad"};
+  constexpr std::array names{"add", "sub", "mul", "div", "relu_grad", "maximum", "minimum", "pow"};
   return names.at(static_cast<std::size_t>(op));
 }
 
@@ -152,6 +157,26 @@ Array compare(Compare op, const Array& a, const Array& b) {
     });
   };
   dtype == int64 ? rows.operator()<Index>() : dispatch_floating(dtype, rows);
+  return result;
+}
+
+Array where(const Array& condition, const Array& yes, const Array& no) {
+  check(condition.dtype() == boolean, "where: the condition must be bool, got ", condition.dtype());
+  const Shape shape = broadcast("where", condition.shape(), broadcast("where", yes.shape(), no.shape()));
+  const Array mask = condition.expand(shape);
+  Array result = Array::empty_like(mask, common_dtype(yes, no));
+  result.copy_from(no);
+  const Array chosen = yes.to(result.dtype()).expand(shape);
+  const Walk walk({&result, &mask, &chosen});
+  dispatch(result.dtype(), [&]<class T>() {
+    walk.run([out = result.mutable_data<T>(), holds = mask.data<bool>(), in = chosen.data<T>(), step = walk.steps()](
+                 const Offsets& at, Index n) {
+      for (Index i = 0; i < n; ++i) {
+        const T* options[] = {out + at[0] + i, in + at[2] + i * step[2]};  // No branch to mispredict.
+        out[at[0] + i] = *options[holds[at[1] + i * step[1]] ? 1 : 0];
+      }
+    });
+  });
   return result;
 }
 

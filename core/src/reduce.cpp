@@ -1,8 +1,6 @@
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/reduce.hpp>
 
-#include <cmath>
-
 #include "kernels/kernels.hpp"
 
 namespace tarn::core {
@@ -89,26 +87,6 @@ Array sum_to(const Array& x, const Shape& shape) {
     if (axis < added || shape[axis - added] == 1) axes.push_back(axis);
   }
   return reduce(Reduce::sum, x, axes).reshape(shape);
-}
-
-Array argmax(const Array& x, int axis) {
-  const Index length = x.shape()[axis];
-  check(length > 0, "argmax: axis ", axis, " of shape ", x.shape(), " is empty");
-  const Array rows = x.transpose(axis, -1).contiguous();
-  Shape shape = rows.shape();
-  shape[-1] = 1;
-  const Array result = Array::empty(shape, int64);
-  auto* out = result.mutable_data<Index>();
-  dispatch(x.dtype(), [&]<class T>() {
-    const auto loses = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-    parallel_for(result.numel(), 4 * length, [&](Index begin, Index end) {
-      for (Index r = begin; r < end; ++r) {
-        const T* row = rows.data<T>() + r * length;
-        out[r] = std::max_element(row, row + length, loses) - row;
-      }
-    });
-  });
-  return result.transpose(axis, -1);
 }
 
 }  // namespace tarn::core

@@ -23,28 +23,30 @@ Walk::Walk(std::initializer_list<const Array*> arrays) {
 }
 
 void Walk::run(Callback<const Offsets&, Index> body, Index cost) const {
-  parallel_for(shape_.numel(), cost, [&](Index begin, Index end) {
-    Shape position = shape_;
-    Offsets starts{};
-    const auto move = [&](int axis, Index by) {
-      for (std::size_t a = 0; a < 3; ++a) starts[a] += by * strides_[a][axis];
-    };
-    Index rest = begin;
-    for (int axis = shape_.size() - 1; axis >= 0; rest /= shape_[axis--])
-      move(axis, position[axis] = rest % shape_[axis]);
+  parallel_for(shape_.numel(), cost, [&](Index begin, Index end) { run_range(body, begin, end); });
+}
 
-    while (begin < end) {
-      Index advance = std::min(shape_[-1] - position[-1], end - begin);
-      body(starts, advance);
-      begin += advance;
-      // Count up like an odometer.
-      for (int axis = shape_.size() - 1; axis >= 0; --axis, advance = 1) {
-        move(axis, advance);
-        if ((position[axis] += advance) < shape_[axis]) break;
-        move(axis, -std::exchange(position[axis], 0));
-      }
+void Walk::run_range(Callback<const Offsets&, Index> body, Index begin, Index end) const {
+  Shape position = shape_;
+  Offsets starts{};
+  const auto move = [&](int axis, Index by) {
+    for (std::size_t a = 0; a < 3; ++a) starts[a] += by * strides_[a][axis];
+  };
+  Index rest = begin;
+  for (int axis = shape_.size() - 1; axis >= 0; rest /= shape_[axis--])
+    move(axis, position[axis] = rest % shape_[axis]);
+
+  while (begin < end) {
+    Index advance = std::min(shape_[-1] - position[-1], end - begin);
+    body(starts, advance);
+    begin += advance;
+    // Count up like an odometer.
+    for (int axis = shape_.size() - 1; axis >= 0; --axis, advance = 1) {
+      move(axis, advance);
+      if ((position[axis] += advance) < shape_[axis]) break;
+      move(axis, -std::exchange(position[axis], 0));
     }
-  });
+  }
 }
 
 }  // namespace tarn::core

@@ -20,6 +20,9 @@ class Walk {
   /// Calls `body(starts, length)` for rows or parts of rows, in parallel. `cost` is that of one element.
   void run(Callback<const Offsets&, Index> body, Index cost = 1) const;
 
+  /// The same for elements [begin, end), in order, on this thread.
+  void run_range(Callback<const Offsets&, Index> body, Index begin, Index end) const;
+
   /// The merged axes, of which the last is the row, and an array's strides along them.
   const Shape& shape() const { return shape_; }
   const Shape& strides(std::size_t array) const { return strides_[array]; }

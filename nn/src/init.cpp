@@ -2,12 +2,56 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/nn/init.hpp>
 
+#include <cmath>
+
 namespace tarn::nn::init {
+namespace {
+
+double fan(std::string_view op, const Tensor& weight, Fan mode) {
+  check(weight.dim() >= 2 && weight.numel() > 0, op, ": needs a weight of shape (out, in, ...), got ", weight.shape());
+  return static_cast<double>(weight.shape().without(mode == Fan::in ? 0 : 1).numel());
+}
+
+double xavier(const Tensor& weight, double gain) {
+  return gain * std::sqrt(2 / (fan("xavier", weight, Fan::in) + fan("xavier", weight, Fan::out)));
+}
+
+double kaiming(const Tensor& weight, const KaimingOptions& o) {
+  return std::sqrt(2 / (1 + o.a * o.a) / fan("kaiming", weight, o.mode));
+}
+
+Tensor uniform_with_deviation(const Tensor& weight, double std) {
+  return uniform_(weight, -std::sqrt(3) * std, std::sqrt(3) * std);
+}
+
+}  // namespace
 
 Tensor uniform_(const Tensor& tensor, double low, double high) {
   check(low <= high, "uniform_: needs low <= high, got ", low, " and ", high);
   tensor.detach().copy_(rand(tensor.shape(), tensor.dtype()) * (high - low) + low);
   return tensor;
+}
+
+Tensor normal_(const Tensor& tensor, double mean, double std) {
+  check(std >= 0, "normal_: std must not be negative, got ", std);
+  tensor.detach().copy_(randn(tensor.shape(), tensor.dtype()) * std + mean);
+  return tensor;
+}
+
+Tensor constant_(const Tensor& tensor, double value) {
+  tensor.detach().copy_(value);
+  return tensor;
+}
+
+Tensor xavier_uniform_(const Tensor& weight, double gain) {
+  return uniform_with_deviation(weight, xavier(weight, gain));
+}
+Tensor xavier_normal_(const Tensor& weight, double gain) { return normal_(weight, 0, xavier(weight, gain)); }
+Tensor kaiming_uniform_(const Tensor& weight, const KaimingOptions& options) {
+  return uniform_with_deviation(weight, kaiming(weight, options));
+}
+Tensor kaiming_normal_(const Tensor& weight, const KaimingOptions& options) {
+  return normal_(weight, 0, kaiming(weight, options));
 }
 
 }  // namespace tarn::nn::init

@@ -1,5 +1,7 @@
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
+#include <tarn/autograd/math.hpp>
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/init.hpp>
 #include <tarn/nn/layers.hpp>
@@ -48,6 +50,23 @@ std::string Conv::describe() const {
   return text(convolver_.rule().op(), '(', weight.size(1) * groups, ", ", weight.size(0), ", ",
               convolver_.rule().describe(), groups > 1 ? text(", groups=", groups) : "",
               bias.defined() ? ")" : ", bias=false)");
+}
+
+Embedding::Embedding(Index num_embeddings, Index embedding_dim, const EmbeddingOptions& options) {
+  check(num_embeddings > 0 && embedding_dim > 0, "Embedding: num_embeddings and embedding_dim must be positive, got ",
+        num_embeddings, " and ", embedding_dim);
+  weight = parameter("weight", randn({num_embeddings, embedding_dim}));
+  if (!options.padding_idx) return;
+  const Index row = *options.padding_idx;
+  check(row >= -num_embeddings && row < num_embeddings, "Embedding: padding_idx ", row, " is outside the ",
+        num_embeddings, " rows");
+  padding_ = row < 0 ? row + num_embeddings : row;
+  weight.detach()[row].copy_(0);
+}
+
+Tensor Embedding::forward(const Tensor& x) const {
+  const Tensor rows = embedding(x, weight);
+  return padding_ ? where((x == *padding_).unsqueeze(-1), rows.detach(), rows) : rows;
 }
 
 Dropout::Dropout(double p) : p_(p) { check(p >= 0 && p <= 1, "Dropout: p must lie in [0, 1], got ", p); }

@@ -51,4 +51,20 @@ core::Normalizer BatchNorm::normalizer(bool relu) const {
   return {moments, weight.array(), bias.array(), options_.eps, relu};
 }
 
+GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOptions& options)
+    : groups_(num_groups), channels_(num_channels), eps_(options.eps) {
+  check(num_groups > 0 && num_channels > 0 && num_channels % num_groups == 0,
+        "GroupNorm: num_channels must be a positive multiple of num_groups, got ", num_channels, " and ", num_groups);
+  check(eps_ >= 0, "GroupNorm: eps must not be negative, got ", eps_);
+  if (!options.affine) return;
+  weight = parameter("weight", ones({num_channels}));
+  bias = parameter("bias", zeros({num_channels}));
+}
+
+Tensor GroupNorm::forward(const Tensor& x) const {
+  check(x.dim() >= 2 && x.size(1) == channels_, "GroupNorm: the input must have shape (N, ", channels_, ", ...), got ",
+        x.shape());
+  return group_norm(x, groups_, weight, bias, eps_);
+}
+
 }  // namespace tarn::nn

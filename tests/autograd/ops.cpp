@@ -77,6 +77,62 @@ const std::map<std::string, Tensor (*)(In)> table{
      [](In in) {
        return cross_entropy(in[0], in[1], {.ignore_index = 0, .reduction = Reduction::none, .label_smoothing = 0.2});
      }},
+    {"pow", [](In in) { return pow(in[0], in[1]); }},
+    {"pow numbers", [](In in) { return pow(in[0], 2) + pow(in[0], 3) + pow(2, in[0]) + pow(in[0], 0); }},
+    {"clamp", [](In in) { return clamp(in[0], -0.5, 0.7); }},
+    {"extremes", [](In in) { return maximum(in[0], in[1]) * minimum(in[0], in[1] * 2); }},
+    {"comparisons",
+     [](In in) {
+       return stack({in[0] == in[1], in[0] != in[1], (in[0] < in[1]), in[0] <= in[1], (in[0] > in[1]), in[0] >= in[1]});
+     }},
+    {"where", [](In in) { return where(in[0] > 0, in[1], in[0] * 3); }},
+    {"erf", [](In in) { return erf(in[0]); }},
+    {"logsigmoid", [](In in) { return logsigmoid(in[0] * 100); }},
+    {"var",
+     [](In in) {
+       return in[0].var({0, 2}, {.keepdim = true}) + in[0].var({}, {.correction = 0});
+     }},
+    {"amax",
+     [](In in) {
+       return in[0].amax({0, 2}, true) + in[0].max();
+     }},
+    {"max", [](In in) { return in[0].max(1).values * in[0].max(1).indices; }},
+    {"topk", [](In in) { return topk(in[0], 3, 1).values + topk(in[0], 3, 1, false).indices; }},
+    {"select", [](In in) { return in[0][-1].select(1, 2); }},
+    {"flip",
+     [](In in) {
+       return flip(in[0], {0, -1});
+     }},
+    {"gather", [](In in) { return gather(in[0], 1, in[1]); }},
+    {"index_select", [](In in) { return index_select(in[0], -2, in[1]); }},
+    {"pad constant",
+     [](In in) {
+       return pad(in[0], {1, 2, -1, 3}, {.value = 7});
+     }},
+    {"pad reflect",
+     [](In in) {
+       return pad(in[0], {4, 2, -1, 3}, {PadMode::reflect});
+     }},
+    {"pad replicate",
+     [](In in) {
+       return pad(in[0], {6, 0, 1, 2}, {PadMode::replicate});
+     }},
+    {"windows2d",
+     [](In in) {
+       return windows2d(in[0], {3, 2}, {{2, 1}, {1, 0}, {1, 2}});
+     }},
+    {"windows1d", [](In in) { return windows1d(in[0], 3, {.stride = 2}); }},
+    {"windows3d",
+     [](In in) {
+       return windows3d(in[0], {1, 2, 3});
+     }},
+    {"mse_loss", [](In in) { return mse_loss(in[0], in[1]); }},
+    {"l1_loss sum", [](In in) { return l1_loss(in[0], in[1], {Reduction::sum}); }},
+    {"bce", [](In in) { return binary_cross_entropy_with_logits(in[0] * 50, sigmoid(in[1])); }},
+    {"bce options",
+     [](In in) {
+       return binary_cross_entropy_with_logits(in[0], in[1], {class_weight(in), Reduction::none, class_weight(in) + 1});
+     }},
     {"nll_loss sum",
      [](In in) { return nll_loss(in[0], in[1], {.weight = class_weight(in), .reduction = Reduction::sum}); }},
 };
@@ -164,4 +220,62 @@ TEST_CASE("ops name what is wrong with their arguments") {
   CHECK_ERROR(dropout(x, 1.5), "dropout", "1.5");
   CHECK_ERROR(cat({x, zeros({2, 3, 5, 4})}, 1), "cat", "(2, 3, 5, 4)");
   CHECK_ERROR(zeros({0, 2}).argmax(0), "argmax", "empty");
+}
+
+TEST_CASE("gradients at ties and edges are PyTorch's") {
+  const auto grad_of = [](const Tensor& x, Tensor (*f)(const Tensor&)) {
+    f(x.requires_grad_()).sum().backward();
+    return x.grad().to_vector<double>();
+  };
+  using Values = std::vector<double>;
+  CHECK(grad_of(tensor({2.0, 1.0, 2.0}), [](const Tensor& x) { return x.max(); }) == Values{0.5, 0, 0.5});
+  CHECK(grad_of(tensor({2.0, 1.0, 2.0}), [](const Tensor& x) { return x.max(0).values; }) == Values{1, 0, 0});
+  CHECK(grad_of(tensor({0.0, 1.0, 2.0}), [](const Tensor& x) { return maximum(x, 1); }) == Values{0, 0.5, 1});
+  CHECK(grad_of(tensor({0.0, 1.0, 2.0}), [](const Tensor& x) { return clamp(x, 0, 1); }) == Values{1, 1, 0});
+  CHECK(grad_of(tensor({0.0, 2.0}), [](const Tensor& p) { return pow(0, p); }) == Values{0, 0});
+  CHECK(grad_of(tensor({0.0}), [](const Tensor& x) { return pow(x, 0) + abs(x) + relu(x); }) == Values{0});
+  CHECK(grad_of(tensor({0.0}), [](const Tensor& x) { return binary_cross_entropy_with_logits(x, ones({1})); }) ==
+        Values{-0.5});
+  CHECK(topk(tensor({1.0, not_a_number, 3.0, 3.0}), 3).indices.to_vector<int>() == std::vector{1, 2, 3});
+}
+
+TEST_CASE("elements are read, and changed in place under NoGrad") {
+  const Tensor w = tensor({{1.0F, 2.0F}, {3.0F, 4.0F}}).requires_grad_();
+  const NoGrad no_grad;
+  w -= 0.5 * w;
+  w[0][-1].copy_(7);
+  CHECK(w.at<float>({-1, 0}) == 1.5);
+  CHECK(w.at<int>({0, 1}) == 7);
+  CHECK_ERROR(w.at<float>({2, 0}), "position 2", "(2, 2)");
+}
+
+TEST_CASE("categorical samples follow their weights") {
+  manual_seed(0);
+  const Tensor draws = multinomial(tensor({{1.0, 0.0, 3.0}, {0.0, 5.0, 0.0}}), 20'000, true);
+  CHECK(std::abs((draws[0] == 2).sum().item<double>() / 20'000 - 0.75) < 0.01);
+  CHECK((draws[0] == 1).sum().item<int>() == 0);
+  CHECK((draws[1] == 1).sum().item<int>() == 20'000);
+  CHECK_CLOSE(topk(multinomial(tensor({1e-9, 1.0, 0.0, 1e9}), 3), 3).values, tensor({3, 1, 0}), 0);
+  CHECK_ERROR(multinomial(tensor({1.0, 0.0}), 2), "multinomial", "2 or more");
+  CHECK_ERROR(multinomial(tensor({1.0, -1.0}), 1), "multinomial", "-1");
+}
+
+TEST_CASE("ops that pick or resize name what is wrong") {
+  const Tensor x = zeros({2, 3, 4});
+  CHECK_ERROR(gather(x, 1, full({1, 1, 1}, 3, int64)), "gather", "index 3", "(2, 3, 4)");
+  CHECK_ERROR(gather(x, 1, zeros({3, 1, 1}, int64)), "gather", "(3, 1, 1)");
+  CHECK_ERROR(index_select(x, 0, zeros({1})), "index_select", "float32");
+  CHECK_ERROR(embedding(tensor({-1}), x[0]), "embedding", "index -1");
+  CHECK_ERROR(topk(x, 5), "topk", "5");
+  CHECK_ERROR(flip(x, {1, -2}), "flip", "twice");
+  CHECK_ERROR(pad(x, {1}), "pad", "pair");
+  CHECK_ERROR(pad(x, {4, 0}, {PadMode::reflect}), "pad", "too short");
+  CHECK_ERROR(pad(x, {-3, -2}), "pad", "-3 and -2");
+  CHECK_ERROR(interpolate(x, {}), "interpolate", "neither");
+  CHECK_ERROR(interpolate(x, {.scale_factor = 0.1}), "interpolate", "0 long");
+  CHECK_ERROR(where(x, 1, 0), "where", "bool");
+  CHECK_ERROR(group_norm(x, 2), "group_norm", "2 groups");
+  CHECK_ERROR(dropout2d(x), "dropout2d", "(2, 3, 4)");
+  CHECK_ERROR(mse_loss(zeros({3, 1}), zeros({3})), "mse_loss", "(3, 1)", "(3)");
+  CHECK_ERROR(windows1d(x, 5), "windows1d", "does not fit");
 }

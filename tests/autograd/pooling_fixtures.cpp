@@ -50,7 +50,7 @@ TEST_CASE("pooling matches PyTorch") {
     const Tensor x = fixture[name + "/x"];
     INFO("case " << name << ": " << entry.second.substr(0, 200) << " on " << x.shape());
     const auto layer = nn::from_json(entry.second);
-    types.insert(typeid(*layer).name());
+    types.insert(layer->describe().substr(0, layer->describe().find('(')));
     CHECK(layer->output_shape(x.shape()) == fixture[name + "/y"].shape());
     on_each_level([&] {
       for (const Tensor& view : in_each_layout(x)) {

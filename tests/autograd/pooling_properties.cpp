@@ -1,5 +1,5 @@
 // Every level, layout and thread count against a naive reference in xtensor, which shares no code with the library.
-#include <tarn/core/xtensor.hpp>
+#include <tarn/xtensor.hpp>
 
 #if __has_include(<xtensor/containers/xtensor.hpp>)
 #include <xtensor/containers/xtensor.hpp>
@@ -226,7 +226,7 @@ Tensor random_input(Dice& dice, const Case& c) {
     const Tensor size = ((rand(c.shape) + 0.25) * (rand(c.shape) > (c.p > 0 ? 0.3 : -1))).flatten(2);
     return (size * (randint(0, 2, signs) * 2 - 1)).reshape(c.shape).to(dtype);
   }
-  const Tensor x = randint(-4, dice.pick({-1, 1, 200}), c.shape).to(dtype);
+  Tensor x = randint(-4, dice.pick({-1, 1, 200}), c.shape).to(dtype);
   if (is_floating(dtype) && dice.one_in(3)) {
     for (const double special : {not_a_number, inf, -inf, -inf}) {
       const Index first = dice.between(0, x.numel() - 1);

@@ -130,3 +130,25 @@ TEST_CASE("a profile counts each op once for each pass") {
   CHECK(!profile.rows().contains("exp"));
   CHECK(text(profile).find("softmax") != std::string::npos);
 }
+
+TEST_CASE("DetectAnomaly names the first op that gives NaN") {
+  const Tensor x = tensor({0.0, 1.0}).requires_grad_();
+  CHECK(std::isnan(exp(log(x - 1)).sum().item<double>()));
+  const DetectAnomaly guard;
+  CHECK_ERROR(exp(log(x - 1)).sum(), "log: its value", "(2)");
+  CHECK_ERROR((sqrt(x) * x).sum().backward(), "sqrt: backward gave NaN");
+  CHECK_NOTHROW(pow(x, 0).sum().backward());
+}
+
+TEST_CASE("the tape prints as Graphviz text") {
+  const Tensor x = ones({2, 3}).requires_grad_();
+  CHECK(to_dot((x * x).sum(0), {{"a \"b\" & \\", x}}) == R"dot(digraph tape {
+  n0 [label="sum\n(3)", shape=box];
+  n1 -> n0;
+  n1 [label="mul\n(2, 3)", shape=box];
+  n2 -> n1;
+  n2 -> n1;
+  n2 [label="a \"b\" &amp; \\\n(2, 3)", shape=ellipse];
+}
+)dot");
+}

@@ -152,3 +152,45 @@ TEST_CASE("a mistake in a JSON model names the layer and the key") {
       R"({"type": "AvgPool2d", "kernel_size": 2, "stride": 1, "padding": {"before": [0, 1], "after": 1}})");
   CHECK(sided->output_shape({1, 5, 5}) == Shape{1, 5, 6});
 }
+
+TEST_CASE("initialisers have the variances of their papers") {
+  manual_seed(0);
+  const Tensor w = zeros({200, 50, 2, 2}).requires_grad_();  // Fan in 200, fan out 800.
+  CHECK_CLOSE(nn::init::xavier_uniform_(w).var(), tensor(2.0 / 1000), 0.03);
+  CHECK_CLOSE(nn::init::xavier_normal_(w, 3).var(), tensor(18.0 / 1000), 0.03);
+  CHECK_CLOSE(nn::init::kaiming_normal_(w, {.mode = nn::init::Fan::out}).var(), tensor(2.0 / 800), 0.03);
+  CHECK_CLOSE(nn::init::kaiming_uniform_(w, {.a = 1}).var(), tensor(1.0 / 200), 0.03);
+  CHECK_CLOSE(w.max(), tensor(std::sqrt(3.0 / 200)), 0.001);
+  CHECK_ERROR(nn::init::kaiming_normal_(zeros({3})), "kaiming", "(3)");
+}
+
+TEST_CASE("Dropout2d drops whole planes, and an embedding's padding row stays zero") {
+  manual_seed(0);
+  const Tensor sums = nn::Dropout2d(0.5)(ones({10, 10, 2, 3})).sum({2, 3});
+  CHECK(((sums == 0) + (sums == 12)).sum().item<int>() == 100);
+  CHECK(std::abs((sums == 0).sum().item<int>() - 50) < 20);
+  const nn::Embedding table(3, 1, {.padding_idx = -1});
+  table(tensor({0, 2, 0})).sum().backward();
+  CHECK(table.weight.at<float>({2, 0}) == 0);
+  CHECK(table.weight.grad().to_vector<int>() == std::vector{2, 0, 0});
+}
+
+TEST_CASE("a list of modules has numbered keys") {
+  nn::ModuleList<nn::Linear> list;
+  list.push_back(nn::Linear(2, 3));
+  list.push_back(nn::Linear(3, 4));
+  Tensor x = zeros({2});
+  for (const nn::Layer& layer : list) x = layer(x);
+  CHECK(x.shape() == Shape{4});
+  CHECK(list.named_parameters()[2].first == "1.weight");
+  CHECK(list.named_parameters()[2].second.is(list[-1].weight));
+}
+
+TEST_CASE("users' layers can be named in JSON") {
+  nn::register_layer("Narrow",
+                     [](nn::LayerArgs& args) { return std::make_unique<nn::Linear>(args.get<Index>("from"), 1); });
+  CHECK(nn::from_json(R"([{"type": "Narrow", "from": 5}])")->output_shape({2, 5}) == Shape{2, 1});
+  CHECK_ERROR(nn::from_json(R"({"type": "Narrow", "from": 5, "to": 2})"), "Narrow", "unknown key \"to\"");
+  CHECK_ERROR(nn::register_layer("ReLU", [](nn::LayerArgs&) { return std::make_unique<nn::Tanh>(); }), "ReLU",
+              "exists");
+}

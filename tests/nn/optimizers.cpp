@@ -27,6 +27,23 @@ const std::map<std::string, Recipe> table{
     {"adam", {[](Parameters p) -> Made {
        return std::make_unique<optim::Adam>(p, optim::AdamOptions{0.1, {0.8, 0.9}, 1e-3, 0.1});
      }}},
+    {"rmsprop", {with_defaults<optim::RMSprop>}},
+    {"rmsprop options", {[](Parameters p) -> Made {
+       return std::make_unique<optim::RMSprop>(p, optim::RMSpropOptions{0.01, 0.9, 1e-3, 0.1, 0.5, true});
+     }}},
+    {"adadelta steps",
+     {[](Parameters p) -> Made {
+        return std::make_unique<optim::Adadelta>(p, optim::AdadeltaOptions{.weight_decay = 0.1});
+      },
+      [](auto& o) -> optim::Schedule { return optim::StepLR(o, 5, 0.7); }}},
+    {"cosine",
+     {[](Parameters p) { return sgd(p, {0.1}); },
+      [](auto& o) -> optim::Schedule { return optim::CosineAnnealingLR(o, 10, 0.01); }}},
+    {"lambda",
+     {[](Parameters p) { return sgd(p, {0.1}); },
+      [](auto& o) -> optim::Schedule {
+        return optim::LambdaLR(o, [](Index step) { return 1 / (1 + static_cast<double>(step)); });
+      }}},
     {"adamw", {with_defaults<optim::AdamW>}},
     {"one cycle adamw",
      {with_defaults<optim::AdamW>,
@@ -93,4 +110,15 @@ TEST_CASE("optimisers refuse bad arguments") {
   optim::Adam optimizer({w});
   CHECK_ERROR(optim::OneCycleLR(optimizer, 0.1, 0), "OneCycleLR", "total_steps");
   CHECK_ERROR(optimizer.load_state_dict({{"0.step", tensor(1)}, {"0.exp_avg", ones({3})}}), "0.exp_avg", "(3)", "(2)");
+}
+
+TEST_CASE("gradients are clipped by their joint norm, or by value") {
+  const std::vector<Tensor> w{ones({1}).requires_grad_(), ones({1}).requires_grad_(), ones({1})};
+  (3 * w[0] - 4 * w[1]).backward();
+  const auto grads = [&] { return cat({w[0].grad(), w[1].grad()}); };
+  CHECK(optim::clip_grad_norm_(w, 10) == 5);
+  CHECK(optim::clip_grad_norm_(w, 1) == 5);
+  CHECK_CLOSE(grads(), tensor({0.6, -0.8}), 1e-6);
+  optim::clip_grad_value_(w, 0.7);
+  CHECK_CLOSE(grads(), tensor({0.6, -0.7}), 1e-6);
 }

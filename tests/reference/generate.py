@@ -28,7 +28,8 @@ def save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str] 
 
 
 def save_pooling(path: Path, count: int, seed: int, budget: int) -> None:
-    tensors, layers = {}, {}
+    tensors: dict[str, torch.Tensor] = {}
+    layers = {}
     for number, (layer, case) in enumerate(pooling_cases.cases(count, seed, budget)):
         layers[str(number)] = layer
         tensors |= {f"{number}/{key}": value for key, value in case.items()}

@@ -68,7 +68,9 @@ Tensor Convolver::normalized(const Tensor& x, const Tensor& weight, const Tensor
   const core::Convolution conv{geometry(x, weight, bias), groups_};
   check(conv.geometry.batched && norm.fits(weight.size(0), x.dtype()), rule_.op(),
         ": batch norm does not fit the output ", conv.geometry.result_shape());
-  return Tensor(core::convolve(x.array(), weight.array(), conv, norm.as_epilogue(packed(bias))));
+  const NoGrad no_grad;  // It goes through `record` only for DetectAnomaly's sake.
+  const Tensor y(core::convolve(x.array(), weight.array(), conv, norm.as_epilogue(packed(bias))));
+  return record(rule_.op(), {x, weight, bias}, y, {}, [](const Tensor&) { return Grads(3); });
 }
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {

@@ -1,5 +1,6 @@
 #include <tarn/autograd/create.hpp>
 
+#include <cmath>
 #include <numeric>
 
 namespace tarn {
@@ -28,6 +29,32 @@ Tensor randint(Index low, Index high, const Shape& shape) {
   const Array result = Array::empty(shape, int64);
   RandomState stream = core::reserve_random(result.numel());
   std::generate_n(result.mutable_data<Index>(), result.numel(), [&] { return low + stream.below(range); });
+  return Tensor(result);
+}
+
+Tensor multinomial(const Tensor& weights, Index count, bool replacement) {
+  core::check_floating("multinomial", weights.dtype());
+  check(weights.dim() > 0 && weights.size(-1) > 0 && count > 0,
+        "multinomial: needs weights (..., classes) and a positive count, got ", weights.shape(), " and ", count);
+  const Index classes = weights.size(-1);
+  Shape shape = weights.shape();
+  shape[-1] = count;
+  const Array result = Array::empty(shape, int64);
+  auto* out = result.mutable_data<Index>();
+  const Array draws = core::uniform(shape, float64);
+  std::vector<double> left = weights.to_vector<double>();
+  for (const double w : left)
+    check(w >= 0 && std::isfinite(w), "multinomial: weights must be finite and not negative, got ", w);
+  std::vector<double> sums(static_cast<std::size_t>(classes));
+  for (Index i = 0; i < result.numel(); ++i) {
+    double* row = left.data() + i / count * classes;
+    if (!replacement || i % count == 0) std::partial_sum(row, row + classes, sums.begin());
+    check(sums.back() > 0 && std::isfinite(sums.back()), "multinomial: row ", i / count, " needs ",
+          replacement ? 1 : count, " or more positive weights, with a finite sum");
+    const double mark = std::min(draws.data<double>()[i] * sums.back(), std::nextafter(sums.back(), 0));
+    out[i] = std::upper_bound(sums.begin(), sums.end(), mark) - sums.begin();
+    if (!replacement) row[out[i]] = 0;
+  }
   return Tensor(result);
 }
 

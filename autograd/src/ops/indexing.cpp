@@ -1,8 +1,38 @@
+#include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/math.hpp>
+#include <tarn/core/gather.hpp>
 
 #include "op.hpp"
 
 namespace tarn {
+
+namespace {
+
+void check_positions(std::string_view op, const Tensor& index, const Shape& shape, int axis) {
+  check(index.dtype() == int64, op, ": indices must be int64, got ", index.dtype());
+  for (const Index i : index.to_vector<Index>()) {
+    check(i >= 0 && i < shape[axis], op, ": index ", i, " is outside axis ", axis, " of shape ", shape);
+  }
+}
+
+Tensor take(std::string_view op, const Tensor& x, int axis, const Tensor& index) {
+  const OpTimer timer(op);
+  return record(op, {x}, Tensor(core::gather(x.array(), axis, index.array())), {index},
+                [=, whole = x.shape()](const Tensor& grad) {
+                  return Grads{Tensor(core::gather_backward(grad.array(), axis, index.array(), whole))};
+                });
+}
+
+Tensor take_slices(std::string_view op, const Tensor& x, Index axis, const Tensor& index) {
+  const int along = core::wrap_axis(op, axis, x.shape());
+  check_positions(op, index, x.shape(), along);
+  Shape shape = x.shape();
+  shape[along] = index.numel();
+  return take(op, x, along, index.reshape(Shape::filled(x.dim() - 1, 1).with(along, index.numel())).expand(shape));
+}
+
+}  // namespace
 
 Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
   const OpTimer timer("cat");
@@ -37,6 +67,45 @@ Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
     parts.push_back(part.unsqueeze(axis));
   }
   return cat(parts, axis);
+}
+
+Tensor gather(const Tensor& x, Index axis, const Tensor& index) {
+  const int along = core::wrap_axis("gather", axis, x.shape());
+  bool fits = index.dim() == x.dim();
+  for (int a = 0; a < x.dim(); ++a) fits = fits && (a == along || index.size(a) <= x.size(a));
+  check(fits, "gather: the index ", index.shape(), " needs the rank of the input ", x.shape(),
+        ", and may exceed it only along axis ", axis);
+  check_positions("gather", index, x.shape(), along);
+  return take("gather", x, along, index);
+}
+
+Tensor index_select(const Tensor& x, Index axis, const Tensor& index) {
+  check(index.dim() <= 1, "index_select: the index must be a vector, got shape ", index.shape());
+  return take_slices("index_select", x, axis, index);
+}
+
+Tensor embedding(const Tensor& indices, const Tensor& weight) {
+  check(weight.dim() == 2, "embedding: the weight must have shape (count, size), got ", weight.shape());
+  return take_slices("embedding", weight, 0, indices).reshape(indices.shape().with(indices.dim(), weight.size(1)));
+}
+
+Tensor flip(const Tensor& x, const Axes& axes) {
+  Tensor y = x;
+  unsigned seen = 0;
+  for (const Index axis : axes.list) {
+    const unsigned bit = 1U << core::wrap_axis("flip", axis, x.shape());
+    check((std::exchange(seen, seen | bit) & bit) == 0, "flip: axes ", axes.list, " name axis ", axis, " twice");
+    y = take_slices("flip", y, axis, x.size(axis) - 1 - arange(x.size(axis)));
+  }
+  return axes.list.empty() ? x.clone() : y;
+}
+
+ValuesAndIndices topk(const Tensor& x, Index k, Index axis, bool largest) {
+  const int along = core::wrap_axis("topk", axis, x.shape());
+  check(k >= 0 && k <= x.size(along), "topk: k must be from 0 to the size of axis ", axis, " of shape ", x.shape(),
+        ", got ", k);
+  const Tensor indices(core::top_positions(x.array(), k, along, largest));
+  return {take("topk", x, along, indices), indices};
 }
 
 }  // namespace tarn

@@ -68,12 +68,28 @@ Tensor weigh(const Targets& targets, const Tensor& from, const Shape& shape, boo
   return Tensor(result);
 }
 
-Tensor class_loss(const Targets& targets, const Tensor& scores, const Shape& shape, Reduction reduction) {
-  Tensor losses = record(
-      "nll_loss", {scores}, weigh(targets, scores, shape, false), {},
-      [targets, whole = scores.shape()](const Tensor& grad) { return Grads{weigh(targets, grad, whole, true)}; });
+// The mean is over `count`.
+Tensor reduced(const Tensor& losses, Reduction reduction, double count) {
   if (reduction == Reduction::none) return losses;
-  return reduction == Reduction::sum ? losses.sum() : losses.sum() / targets.total_weight;
+  return reduction == Reduction::sum ? losses.sum() : losses.sum() / count;
+}
+
+Tensor reduced(const Tensor& losses, Reduction reduction) {
+  return reduced(losses, reduction, static_cast<double>(losses.numel()));
+}
+
+Tensor class_loss(const Targets& targets, const Tensor& scores, const Shape& shape, Reduction reduction) {
+  const auto backward = [targets, whole = scores.shape()](const Tensor& grad) {
+    return Grads{weigh(targets, grad, whole, true)};
+  };
+  return reduced(record("nll_loss", {scores}, weigh(targets, scores, shape, false), {}, backward), reduction,
+                 targets.total_weight);
+}
+
+void check_pair(std::string_view op, const Tensor& x, const Tensor& target) {
+  core::check_floating(op, x.dtype());
+  check(x.shape() == target.shape(), op, ": the input ", x.shape(), " and the target ", target.shape(),
+        " must have one shape");
 }
 
 }  // namespace
@@ -88,6 +104,31 @@ Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const Cl
   const OpTimer timer("nll_loss");
   return class_loss({"nll_loss", log_probabilities, targets, options}, log_probabilities, targets.shape(),
                     options.reduction);
+}
+
+Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
+  check_pair("mse_loss", x, target);
+  const Tensor error = x - target;
+  return reduced(error * error, options.reduction);
+}
+
+Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
+  check_pair("l1_loss", x, target);
+  return reduced(abs(x - target), options.reduction);
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target, const BinaryLossOptions& options) {
+  const char* op = "binary_cross_entropy_with_logits";
+  check_pair(op, logits, target);
+  const auto weighted = [&](const Tensor& losses, const Tensor& weight) {
+    if (!weight.defined()) return losses;
+    check(core::broadcast(op, losses.shape(), weight.shape()) == losses.shape(), op, ": a weight of shape ",
+          weight.shape(), " does not fit the input ", losses.shape());
+    return losses * weight;
+  };
+  const Tensor truth = target.to(logits.dtype());
+  const Tensor losses = (truth - 1) * logsigmoid(-logits) - weighted(truth * logsigmoid(logits), options.pos_weight);
+  return reduced(weighted(losses, options.weight), options.reduction);
 }
 
 }  // namespace tarn

@@ -1,5 +1,7 @@
 #include <tarn/core/reduce.hpp>
 
+#include <numbers>
+
 #include "elementwise.hpp"
 
 namespace tarn {
@@ -38,6 +40,15 @@ struct Pair {
 
   Tensor a, b;
 };
+
+// The greater or lesser operand. Where they are equal, the first gets `tie_share` of the gradient.
+Tensor extreme(std::string_view name, Binary op, const Pair& in, double tie_share) {
+  return record(name, {in.a, in.b}, in.apply(op), {in.a, in.b}, [=](const Tensor& grad) {
+    const Tensor loses = op == Binary::maximum ? in.a < in.b : in.a > in.b;
+    const Tensor first = where(loses, 0, where(in.a == in.b, grad * tie_share, grad));
+    return Grads{Broadcast(in.a).grad([&] { return first; }), Broadcast(in.b).grad([&] { return grad - first; })};
+  });
+}
 
 }  // namespace
 
@@ -107,6 +118,42 @@ Tensor exp(const Tensor& x) {
 
 Tensor log(const Tensor& x) {
   return unary_op(Unary::log, x, From::input, [](const Tensor& grad, const Tensor& v) { return grad / v; });
+}
+
+Tensor erf(const Tensor& x) {
+  return unary_op(Unary::erf, x, From::input, [](const Tensor& grad, const Tensor& v) {
+    return grad * exp(-v * v) * (2 * std::numbers::inv_sqrtpi);
+  });
+}
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  const Pair in(base, exponent);
+  const Tensor y = in.apply(Binary::pow);
+  return record("pow", {in.a, in.b}, y, [y, x = in.a, p = in.b](const Tensor& grad) {
+    // Where 0 * infinity would come up, the derivative is 0.
+    return Grads{Broadcast(x).grad([&] { return where(p == 0, 0, grad * p * pow(x, p - 1)); }),
+                 Broadcast(p).grad([&] { return where((x == 0) * (p >= 0), 0, grad * y * log(x.to(y.dtype()))); })};
+  });
+}
+
+Tensor maximum(const Operand& left, const Operand& right) {
+  return extreme("maximum", Binary::maximum, {left, right}, 0.5);
+}
+Tensor minimum(const Operand& left, const Operand& right) {
+  return extreme("minimum", Binary::minimum, {left, right}, 0.5);
+}
+Tensor clamp_min(const Tensor& x, const Operand& low) { return extreme("clamp_min", Binary::maximum, {x, low}, 1); }
+Tensor clamp_max(const Tensor& x, const Operand& high) { return extreme("clamp_max", Binary::minimum, {x, high}, 1); }
+
+Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
+  const OpTimer timer("where");
+  const Pair in(yes, no);
+  const Tensor y(core::where(condition.array(), in.a.array(), in.b.array()));
+  return record("where", {in.a, in.b}, y, {condition},
+                [condition, a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
+                  return Grads{a.grad([&] { return where(condition, grad, 0); }),
+                               b.grad([&] { return where(condition, 0, grad); })};
+                });
 }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {

@@ -1,3 +1,4 @@
+#include <tarn/autograd/math.hpp>
 #include <tarn/autograd/norm.hpp>
 #include <tarn/core/norm.hpp>
 
@@ -35,6 +36,22 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
                   const auto grads = norm.backward(x.array(), grad.array(), training, x.requires_grad());
                   return Grads{Tensor(grads.x), Tensor(grads.weight), Tensor(grads.bias)};
                 });
+}
+
+Tensor group_norm(const Tensor& x, Index groups, const Tensor& weight, const Tensor& bias, double eps) {
+  const char* op = "group_norm";
+  const OpTimer timer(op);
+  core::check_floating(op, x.dtype());
+  check(x.dim() >= 2 && groups > 0 && x.size(1) % groups == 0, op,
+        ": the input must have shape (N, C, ...) with C a multiple of the ", groups, " groups, got ", x.shape());
+  check_vector(op, x, "weight", weight, x.size(1));
+  check_vector(op, x, "bias", bias, x.size(1));
+  Tensor y = x.reshape({x.size(0), groups, x.size(1) / groups, x.shape().sub(2, x.dim()).numel()});
+  y = y - y.mean({2, 3}, true);
+  y = y / sqrt((y * y).mean({2, 3}, true) + eps);
+  if (weight.defined()) y = y * weight.reshape({groups, x.size(1) / groups, 1});
+  if (bias.defined()) y = y + bias.reshape({groups, x.size(1) / groups, 1});
+  return y.reshape(x.shape());
 }
 
 }  // namespace tarn

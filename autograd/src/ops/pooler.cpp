@@ -42,7 +42,7 @@ Pooler Pooler::adaptive_avg(std::string op, int rank, const Size& output_size) {
   return pooler;
 }
 
-Pooler Pooler::fractional_max(std::string op, int rank, const Size& kernel, const FractionalMaxPoolOptions& o) {
+Pooler Pooler::fractional_max(const std::string& op, int rank, const Size& kernel, const FractionalMaxPoolOptions& o) {
   check(rank > 1, op, ": needs 2 or 3 spatial axes, got ", rank);
   Pooler pooler(WindowRule::fractional(op, rank, kernel, o.output_size, o.output_ratio), Reducer::fractional_max);
   pooler.fractional_ = o;

@@ -1,4 +1,6 @@
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/core/gather.hpp>
 #include <tarn/core/reduce.hpp>
 
 #include "op.hpp"
@@ -44,11 +46,36 @@ Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
   return sum(axes, keepdim) / count;
 }
 
+Tensor Tensor::var(const Axes& axes, const VarianceOptions& options) const {
+  core::check_floating("var", dtype());
+  const Index count = Reduced("var", shape(), axes, options.keepdim).count;
+  const Tensor centred = *this - mean(axes, true);
+  return (centred * centred).sum(axes, options.keepdim) /
+         std::max(static_cast<double>(count) - static_cast<double>(options.correction), 0.0);
+}
+
+Tensor Tensor::amax(const Axes& axes, bool keepdim) const {
+  const OpTimer timer("amax");
+  const Reduced reduced("amax", shape(), axes, keepdim);
+  const Tensor peaks(core::reduce(core::Reduce::max, array(), reduced.axes));
+  return record("amax", {*this}, peaks.reshape(reduced.result), [x = *this, peaks, axes](const Tensor& grad) {
+    const Tensor winners = x == peaks;
+    return Grads{grad.reshape(peaks.shape()) / winners.sum(axes, true) * winners};
+  });
+}
+
+ValuesAndIndices Tensor::max(Index axis, bool keepdim) const {
+  const Tensor indices = argmax(axis, true);
+  const Tensor values = gather(*this, axis, indices);
+  return keepdim ? ValuesAndIndices{values, indices} : ValuesAndIndices{values.squeeze(axis), indices.squeeze(axis)};
+}
+
 Tensor Tensor::argmax(std::optional<Index> axis, bool keepdim) const {
   const OpTimer timer("argmax");
   const Reduced reduced("argmax", shape(), axis ? Axes(*axis) : Axes(), keepdim);
-  const Array at =
-      axis ? core::argmax(array(), static_cast<int>(reduced.axes[0])) : core::argmax(array().reshape({numel()}), 0);
+  check(reduced.count > 0, "argmax: what is reduced of shape ", shape(), " is empty");
+  const Array at = core::top_positions(axis ? array() : array().reshape({numel()}), 1,
+                                       axis ? static_cast<int>(reduced.axes[0]) : 0, true);
   return Tensor(at.reshape(reduced.result));
 }
 

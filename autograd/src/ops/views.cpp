@@ -73,6 +73,13 @@ Tensor Tensor::expand(const Shape& shape) const {
                 [old = this->shape()](const Tensor& grad) { return Grads{Tensor(core::sum_to(grad.array(), old))}; });
 }
 
+Tensor Tensor::select(Index axis, Index position) const {
+  const Index length = shape()[core::wrap_axis("select", axis, shape())];
+  check(position >= -length && position < length, "select: position ", position, " is outside axis ", axis,
+        " of shape ", shape());
+  return slice(axis, position, position == -1 ? length : position + 1).squeeze(axis);
+}
+
 Tensor Tensor::contiguous() const {
   return is_contiguous() ? *this : copy_op("contiguous", *this, [&] { return array().contiguous(); });
 }

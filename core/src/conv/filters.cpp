@@ -19,7 +19,8 @@ class DerivedCache {
     const std::lock_guard lock(mutex);
     if (storage.derived == nullptr) storage.derived = std::make_shared<DerivedCache>();
     DerivedCache& cache = *storage.derived;
-    if (std::exchange(cache.version_, storage.version) != storage.version) cache.entries_.clear();
+    const std::uint64_t version = storage.version + storage.loans + storage.returns;
+    if (std::exchange(cache.version_, version) != version || storage.loans != storage.returns) cache.entries_.clear();
     const auto found = std::find_if(cache.entries_.begin(), cache.entries_.end(),
                                     [&](const auto& entry) { return entry.first == key; });
     return found == cache.entries_.end() ? nullptr : found->second;

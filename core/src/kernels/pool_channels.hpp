@@ -33,7 +33,7 @@ void visit(R (&reducers)[U], const Slab<T>& slab, const Taps<T>& taps, Index cor
 }
 
 // A sum of more taps than this is made from halves, which keeps it accurate.
-constexpr Index longest_plain_sum = 64;
+inline constexpr Index longest_plain_sum = 64;
 
 template <class T, int U>
 TARN_KERNEL std::array<Vec<T>, U> sum_by_halves(const Slab<T>& slab, Taps<T> taps) {

@@ -7,7 +7,7 @@ namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
 // A tile of sums fills the registers that are left beside one row of b and one value of a.
-constexpr int most_vectors = registers >= 32 ? 4 : 3;
+inline constexpr int most_vectors = registers >= 32 ? 4 : 3;
 constexpr int tile_height(int vectors) { return std::min(8, (registers >= 32 ? 24 : 12) / vectors); }
 
 template <class T>

@@ -24,6 +24,10 @@ TARN_KERNEL void unary(Unary op, const T* x, T* y, Index n) {
     case Unary::sqrt: return apply([](V v) { return math::sqrt(v); });
     case Unary::exp: return apply([](V v) { return math::exp(v); });
     case Unary::log: return apply([](V v) { return math::log(v); });
+    case Unary::log1p: return apply([](V v) { return math::log1p(v); });
+    case Unary::tanh: return apply([](V v) { return math::tanh(v); });
+    case Unary::sigmoid: return apply([](V v) { return V(1) / (V(1) + math::exp(-v)); });
+    case Unary::erf: return apply([](V v) { return math::erf(v); });
   }
 }
 
@@ -48,6 +52,13 @@ TARN_KERNEL void binary(Binary op, const T* a, Index a_step, const T* b, Index b
     case Binary::sub: return apply([](V u, V v) { return u - v; });
     case Binary::mul: return apply([](V u, V v) { return u * v; });
     case Binary::div: return apply([](V u, V v) { return u / v; });
+    case Binary::maximum: return apply([](V u, V v) { return maximum(u, v); });
+    case Binary::minimum: return apply([](V u, V v) { return maximum(u * V(-1), v * V(-1)) * V(-1); });
+    case Binary::pow:
+      if (b_step == 0 && *b == 2) return apply([](V u, V) { return u * u; });
+      // The C library's is as quick as xsimd's, and right for all special values.
+      for (Index i = 0; i < n; ++i) y[i] = std::pow(a[i * a_step], b[i * b_step]);
+      return;
     case Binary::relu_grad: return apply([](V grad, V output) { return select(output <= V(0), V(0), grad); });
   }
 }

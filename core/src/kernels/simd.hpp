@@ -82,7 +82,7 @@ template <class T>
 using Mask = xsimd::batch_bool<T, Arch>;
 template <class T>
 constexpr Index lanes = TARN_VECTOR_BYTES / sizeof(T);
-constexpr int registers = TARN_REGISTERS;
+inline constexpr int registers = TARN_REGISTERS;
 namespace math = xsimd;
 using xsimd::select;
 

@@ -87,6 +87,6 @@ struct SlabOptions {
 
 /// Calls `body` for each slab, in parallel.
 template <class T>
-void for_each_slab(const Geometry& geometry, Layout layout, const SlabOptions& options, Callback<SlabTask<T>&> body);
+void for_each_slab(const Geometry& given, Layout layout, const SlabOptions& options, Callback<SlabTask<T>&> body);
 
 }  // namespace tarn::core

@@ -133,7 +133,7 @@ void max_pool(const Array& x, const Maxima& y, const Geometry& g, Layout layout,
           const T value = key(pixels[i * in.pixel_step]);
           if (winner < 0 || value > best || std::isnan(value)) winner = i, best = value;
         });
-        out(plane, at) = power != nullptr ? static_cast<T>(std::abs(best)) : best;
+        out(plane, at) = power != nullptr ? static_cast<T>(std::fabs(best)) : best;
         if (winners.data != nullptr) winners(plane, at) = winner;
       });
     });

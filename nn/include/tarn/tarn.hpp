@@ -6,6 +6,7 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/files.hpp>
 #include <tarn/autograd/gradcheck.hpp>
+#include <tarn/autograd/images.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
 #include <tarn/autograd/losses.hpp>

@@ -23,6 +23,9 @@ void allow_return_indices(LayerArgs& a) {
         "\"return_indices\" must be false, since a layer has one output; call forward_with_indices instead");
 }
 
+std::optional<Index> optional_index(LayerArgs& a, const char* key) {
+  return a.has(key) ? std::optional(a.get<Index>(key)) : std::nullopt;
+}
 Size kernel(LayerArgs& a) { return a.get<Size>("kernel_size"); }
 Size stride(LayerArgs& a) { return a.get<Size>("stride", {}); }
 Padding padding(LayerArgs& a) { return a.get<Padding>("padding", 0); }
@@ -34,7 +37,7 @@ MaxPoolOptions max_options(LayerArgs& a) {
 }
 
 AvgPoolOptions avg_options(LayerArgs& a) {
-  const auto divisor = a.has("divisor_override") ? std::optional(a.get<Index>("divisor_override")) : std::nullopt;
+  const auto divisor = optional_index(a, "divisor_override");
   return {stride(a), padding(a), a.get("ceil_mode", false), a.get("count_include_pad", true), divisor, dilation(a)};
 }
 
@@ -112,6 +115,29 @@ Factories builtin_layers() {
   add(all, "Flatten", [](LayerArgs& a) { return Flatten{a.get<Index>("start_dim", 1), a.get<Index>("end_dim", -1)}; });
   add(all, "ReLU", [](LayerArgs& a) { return allow_inplace(a), ReLU(); });
   add(all, "Dropout", [](LayerArgs& a) { return allow_inplace(a), Dropout(a.get("p", 0.5)); });
+  add(all, "Dropout2d", [](LayerArgs& a) { return allow_inplace(a), Dropout2d(a.get("p", 0.5)); });
+  add(all, "LeakyReLU", [](LayerArgs& a) { return allow_inplace(a), LeakyReLU(a.get("negative_slope", 0.01)); });
+  add(all, "GELU", [](LayerArgs& a) {
+    return GELU(static_cast<Approximate>(a.choice("approximate", {"none", "tanh"})));
+  });
+  add(all, "SiLU", [](LayerArgs& a) { return allow_inplace(a), SiLU(); });
+  add(all, "Tanh", [](LayerArgs&) { return Tanh(); });
+  add(all, "Sigmoid", [](LayerArgs&) { return Sigmoid(); });
+  add(all, "Softmax", [](LayerArgs& a) { return Softmax(a.get<Index>("dim")); });
+  add(all, "LogSoftmax", [](LayerArgs& a) { return LogSoftmax(a.get<Index>("dim")); });
+  add(all, "Identity", [](LayerArgs&) { return Identity(); });
+  add(all, "GroupNorm", [](LayerArgs& a) {
+    return GroupNorm{
+        a.get<Index>("num_groups"), a.get<Index>("num_channels"), {a.get("eps", 1e-5), a.get("affine", true)}};
+  });
+  add(all, "Embedding", [](LayerArgs& a) {
+    return Embedding{a.get<Index>("num_embeddings"), a.get<Index>("embedding_dim"), {optional_index(a, "padding_idx")}};
+  });
+  add(all, "Upsample", [](LayerArgs& a) {
+    const bool linear = a.choice("mode", {"nearest", "linear", "bilinear", "trilinear"}) > 0;
+    return Upsample({a.get<Size>("size", {}), a.get<Ratio>("scale_factor", {}),
+                     linear ? Interpolation::linear : Interpolation::nearest, a.get("align_corners", false)});
+  });
   return all;
 }
 

@@ -60,7 +60,7 @@ void read(const json& value, Index& into) {
 
 void read(const json& value, double& into) {
   need(value.is_number() || value == "inf" || value == "-inf", "a number", value);
-  into = value.is_number() ? value.get<double>() : value == "inf" ? INFINITY : -INFINITY;
+  into = value.is_number() ? value.get<double>() : value == "inf" ? HUGE_VAL : -HUGE_VAL;
 }
 
 void read(const json& value, std::string& into) {

@@ -1,3 +1,4 @@
+#include <tarn/autograd/math.hpp>
 #include <tarn/core/update.hpp>
 #include <tarn/optim/methods.hpp>
 
@@ -12,6 +13,11 @@ using Values = std::initializer_list<std::pair<const char*, double>>;
 void check_below(const char* op, double limit, Values values) {
   for (const auto& [name, value] : values)
     check(value >= 0 && value < limit, op, ": ", name, " must lie in [0, ", limit, "), got ", value);
+}
+
+// average = keep * average + (1 - keep) * value, in place.
+Tensor blend(const Tensor& average, double keep, const Tensor& value) {
+  return (average *= keep) += (1 - keep) * value;
 }
 
 }  // namespace
@@ -48,5 +54,54 @@ template struct AdamFamilyOptions<false>;
 template struct AdamFamilyOptions<true>;
 template class AdamFamily<false>;
 template class AdamFamily<true>;
+
+void RMSpropOptions::validate() const {
+  check_below(name, INFINITY, {{"lr", lr}, {"eps", eps}, {"weight_decay", weight_decay}, {"momentum", momentum}});
+  check_below(name, 1, {{"alpha", alpha}});
+}
+
+void RMSprop::update(Slot& slot, const Tensor& grad) {
+  const RMSpropOptions& o = options(slot.group);
+  const Tensor g = grad + o.weight_decay * slot.parameter;
+  Tensor variance = blend(slot.memory("square_avg"), o.alpha, g * g);
+  if (o.centered) variance = variance - pow(blend(slot.memory("grad_avg"), o.alpha, g), 2);
+  Tensor change = g / (sqrt(variance) + o.eps);
+  if (o.momentum > 0) change = (slot.memory("momentum_buffer") *= o.momentum) += change;
+  slot.parameter -= o.lr * change;
+}
+
+void AdadeltaOptions::validate() const {
+  check_below(name, INFINITY, {{"lr", lr}, {"eps", eps}, {"weight_decay", weight_decay}});
+  check_below(name, 1, {{"rho", rho}});
+}
+
+void Adadelta::update(Slot& slot, const Tensor& grad) {
+  const AdadeltaOptions& o = options(slot.group);
+  const Tensor g = grad + o.weight_decay * slot.parameter;
+  const Tensor change =
+      g * sqrt((slot.memory("acc_delta") + o.eps) / (blend(slot.memory("square_avg"), o.rho, g * g) + o.eps));
+  blend(slot.memory("acc_delta"), o.rho, change * change);
+  slot.parameter -= o.lr * change;
+}
+
+double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
+  check(max_norm >= 0, "clip_grad_norm_: max_norm must not be negative, got ", max_norm);
+  double squares = 0;
+  for (const Tensor& parameter : parameters) {
+    if (parameter.grad().defined()) squares += pow(parameter.grad().to(float64), 2).sum().item<double>();
+  }
+  const double factor = max_norm / (std::sqrt(squares) + 1e-6);
+  for (const Tensor& parameter : parameters) {
+    if (parameter.grad().defined() && factor < 1) parameter.grad() *= factor;
+  }
+  return std::sqrt(squares);
+}
+
+void clip_grad_value_(const std::vector<Tensor>& parameters, double limit) {
+  check(limit >= 0, "clip_grad_value_: the limit must not be negative, got ", limit);
+  for (const Tensor& parameter : parameters) {
+    if (parameter.grad().defined()) parameter.grad().copy_(clamp(parameter.grad(), -limit, limit));
+  }
+}
 
 }  // namespace tarn::optim

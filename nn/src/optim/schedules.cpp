@@ -11,6 +11,24 @@ double anneal(double start, double end, double progress) {
   return end + (start - end) * (1 + std::cos(std::numbers::pi * progress)) / 2;
 }
 
+Schedule::Rule scaled_by(const std::function<double(Index)>& factor) {
+  check(factor != nullptr, "LambdaLR: the function is empty");
+  return [=](Index step, double lr) { return Schedule::Setting{lr * factor(step)}; };
+}
+
+Schedule::Rule stairs(Index step_size, double gamma) {
+  check(step_size > 0 && gamma >= 0, "StepLR: needs step_size > 0 and gamma >= 0, got ", step_size, " and ", gamma);
+  return scaled_by([=](Index step) { return std::pow(gamma, step / step_size); });
+}
+
+Schedule::Rule cosine(Index t_max, double eta_min) {
+  check(t_max > 0 && eta_min >= 0, "CosineAnnealingLR: needs t_max > 0 and eta_min >= 0, got ", t_max, " and ",
+        eta_min);
+  return [=](Index step, double lr) {
+    return Schedule::Setting{anneal(lr, eta_min, static_cast<double>(step) / static_cast<double>(t_max))};
+  };
+}
+
 Schedule::Rule one_cycle(double max_lr, Index total_steps, const OneCycleOptions& o) {
   check(max_lr > 0 && total_steps > 0, "OneCycleLR: max_lr and total_steps must be positive, got ", max_lr, " and ",
         total_steps);
@@ -50,6 +68,14 @@ void Schedule::seek(Index position) {
   }
   position_ = position;
 }
+
+LambdaLR::LambdaLR(Optimizer& optimizer, const std::function<double(Index)>& factor)
+    : Schedule(optimizer, scaled_by(factor)) {}
+
+StepLR::StepLR(Optimizer& optimizer, Index step_size, double gamma) : Schedule(optimizer, stairs(step_size, gamma)) {}
+
+CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, Index t_max, double eta_min)
+    : Schedule(optimizer, cosine(t_max, eta_min)) {}
 
 OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, Index total_steps, const OneCycleOptions& options)
     : Schedule(optimizer, one_cycle(max_lr, total_steps, options)) {}

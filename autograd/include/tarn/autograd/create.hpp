@@ -18,21 +18,20 @@ Tensor randn(const Shape& shape, DType dtype = float32);
 /// Uniform among the integers in [low, high), as int64.
 Tensor randint(Index low, Index high, const Shape& shape);
 
+/// Categorical sampling: `count` int64 classes for each row of weights (..., classes), which need not sum to 1.
+Tensor multinomial(const Tensor& weights, Index count, bool replacement = false);
+
 /// A copy of `values` in row-major order. The dtype is T's; integer types that tarn lacks become int64.
 template <class T>
 Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
   check(shape.numel("from_vector") == std::ssize(values), "from_vector: ", values.size(), " values do not fill shape ",
         shape);
-  using Stored = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
   const Array array = Array::empty(shape, dtype_of<T>);
-  std::copy(values.begin(), values.end(), array.mutable_data<Stored>());
+  std::copy(values.begin(), values.end(), array.mutable_data<StoredAs<T>>());
   return Tensor(array);
 }
 
 namespace detail {
-
-template <class T>
-using List = std::initializer_list<T>;
 
 template <class T, class Item>
 void flatten(const Item& item, int depth, Shape& shape, std::vector<T>& values) {
@@ -66,19 +65,19 @@ Tensor tensor(T value) {
   return detail::from_nested<T>(value);
 }
 template <detail::Number T>
-Tensor tensor(detail::List<T> values) {
+Tensor tensor(std::initializer_list<T> values) {
   return detail::from_nested<T>(values);
 }
 template <detail::Number T>
-Tensor tensor(detail::List<detail::List<T>> values) {
+Tensor tensor(std::initializer_list<std::initializer_list<T>> values) {
   return detail::from_nested<T>(values);
 }
 template <detail::Number T>
-Tensor tensor(detail::List<detail::List<detail::List<T>>> values) {
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values) {
   return detail::from_nested<T>(values);
 }
 template <detail::Number T>
-Tensor tensor(detail::List<detail::List<detail::List<detail::List<T>>>> values) {
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>> values) {
   return detail::from_nested<T>(values);
 }
 

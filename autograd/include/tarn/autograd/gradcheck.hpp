@@ -1,14 +1,8 @@
 #pragma once
 
-#include <tarn/autograd/tensor.hpp>
-
-#include <functional>
-#include <string>
+#include <tarn/autograd/tape.hpp>
 
 namespace tarn {
-
-/// Tensors with names, in an order that matters.
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 struct GradcheckOptions {
   double eps = 1e-6;  ///< The step of the central differences.

@@ -19,4 +19,22 @@ struct ClassLossOptions {
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const ClassLossOptions& options = {});
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const ClassLossOptions& options = {});
 
+struct LossOptions {
+  Reduction reduction = Reduction::mean;
+};
+
+/// Squared and absolute differences. The shapes must be equal, since broadcasting here is nearly always a mistake.
+Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options = {});
+Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options = {});
+
+struct BinaryLossOptions {
+  Tensor weight{};  ///< On each element's loss, broadcast.
+  Reduction reduction = Reduction::mean;
+  Tensor pos_weight{};  ///< On the loss of positive targets, broadcast.
+};
+
+/// Binary cross-entropy of sigmoid(logits) and targets in [0, 1] of the same shape, without overflow.
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const BinaryLossOptions& options = {});
+
 }  // namespace tarn

@@ -24,6 +24,21 @@ Tensor abs(const Tensor& x);
 Tensor sqrt(const Tensor& x);
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
+Tensor erf(const Tensor& x);
+/// Both the base and the exponent have gradients.
+Tensor pow(const Operand& base, const Operand& exponent);
+
+/// NaN if either is. Equal operands share the gradient.
+Tensor maximum(const Operand& left, const Operand& right);
+Tensor minimum(const Operand& left, const Operand& right);
+/// x kept within bounds. At a bound, the gradient goes to x.
+Tensor clamp_min(const Tensor& x, const Operand& low);
+Tensor clamp_max(const Tensor& x, const Operand& high);
+inline Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
+  return clamp_max(clamp_min(x, low), high);
+}
+/// `yes` where the bool `condition` holds, and `no` elsewhere.
+Tensor where(const Tensor& condition, const Operand& yes, const Operand& no);
 
 /// Whether the shapes are equal and |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
 bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);

@@ -50,11 +50,6 @@ struct MaxUnpoolOptions {
   Size dilation = 1;
 };
 
-/// Maxima, and their int64 row-major positions in each plane of the input.
-struct ValuesAndIndices {
-  Tensor values, indices;
-};
-
 /// A window rule and a reducer. Input is (N, C, spatial...) or (C, spatial...), with any strides, and the result keeps
 /// its layout. Each factory throws if its arguments could fit no input, and every error starts with `op`.
 class Pooler {
@@ -64,11 +59,12 @@ class Pooler {
   static Pooler lp(std::string op, int rank, double p, const Size& kernel, const LPPoolOptions& options);
   static Pooler adaptive_max(std::string op, int rank, const Size& output_size);
   static Pooler adaptive_avg(std::string op, int rank, const Size& output_size);
-  static Pooler fractional_max(std::string op, int rank, const Size& kernel, const FractionalMaxPoolOptions& options);
+  static Pooler fractional_max(const std::string& op, int rank, const Size& kernel,
+                               const FractionalMaxPoolOptions& options);
 
   /// `training` matters only to `deterministic_eval`.
   Tensor operator()(const Tensor& x, bool training = true) const { return run(x, false, training).values; }
-  /// For the max reducers.
+  /// For the max reducers. Indices are row-major positions in each plane of the input.
   ValuesAndIndices with_indices(const Tensor& x, bool training = true) const { return run(x, true, training); }
 
   /// The shape of the result, from the geometry alone. Throws if the windows do not fit.

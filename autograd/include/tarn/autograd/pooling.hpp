@@ -98,6 +98,20 @@ inline ValuesAndIndices fractional_max_pool3d_with_indices(const Tensor& x, cons
   return Pooler::fractional_max("fractional_max_pool3d", 3, kernel, options).with_indices(x);
 }
 
+struct WindowOptions {
+  Size stride{};
+  Padding padding = 0;
+  Size dilation = 1;
+  bool ceil_mode = false;
+  double fill = 0;  ///< The value of taps outside the input.
+};
+
+/// The taps of each sliding window along a new last axis, in row-major order: (N, C, out sizes..., taps). Any
+/// reduction over that axis is a pooling layer.
+Tensor windows1d(const Tensor& x, const Size& kernel, const WindowOptions& options = {});
+Tensor windows2d(const Tensor& x, const Size& kernel, const WindowOptions& options = {});
+Tensor windows3d(const Tensor& x, const Size& kernel, const WindowOptions& options = {});
+
 /// Zeros, but for each value of `x` at its index. The last of equal indices wins.
 inline Tensor max_unpool1d(const Tensor& x, const Tensor& indices, const Size& kernel,
                            const MaxUnpoolOptions& options = {}) {

@@ -3,9 +3,12 @@
 #include <tarn/autograd/tensor.hpp>
 
 #include <functional>
-#include <span>
+#include <string>
 
 namespace tarn {
+
+/// Tensors with names, in an order that matters.
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 /// Turns the gradient of an op's value into one for each input, of that input's shape. An entry may be undefined if its
 /// input needs none.
@@ -39,5 +42,20 @@ class NoGrad {
  private:
   bool was_enabled_;
 };
+
+/// While one exists, the first op on this thread whose value or gradient holds a NaN throws an Error with its name.
+class DetectAnomaly {
+ public:
+  DetectAnomaly();
+  DetectAnomaly(const DetectAnomaly&) = delete;
+  DetectAnomaly& operator=(const DetectAnomaly&) = delete;
+  ~DetectAnomaly();
+
+ private:
+  bool was_detecting_;
+};
+
+/// The tape behind `output` as Graphviz text, with each op's name and shape. Tensors in `names` are labelled.
+std::string to_dot(const Tensor& output, const NamedTensors& names = {});
 
 }  // namespace tarn

@@ -20,6 +20,13 @@ struct Axes {
   Shape list;
 };
 
+struct VarianceOptions {
+  Index correction = 1;  ///< Taken off the count that divides.
+  bool keepdim = false;
+};
+
+struct ValuesAndIndices;
+
 struct BackwardOptions {
   bool retain_graph = false;  ///< Keep what the ops saved, so that backward can run again.
 };
@@ -53,12 +60,19 @@ class Tensor {
     check(numel() == 1, "item: needs a tensor of one element, got shape ", shape());
     return to_vector<T>()[0];
   }
+  /// The element at a position, converted to T. Negative numbers count from the end.
+  template <class T>
+  T at(const Shape& position) const {
+    check(position.size() == dim(), "at: position ", position, " needs a number for each axis of shape ", shape());
+    Tensor element = detach();
+    for (const Index i : position) element = element[i];
+    return element.item<T>();
+  }
   /// The elements in row-major order, converted to T.
   template <class T>
   std::vector<T> to_vector() const {
-    using Stored = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
     const Array values = array().to(dtype_of<T>).contiguous();
-    return std::vector<T>(values.data<Stored>(), values.data<Stored>() + values.numel());
+    return std::vector<T>(values.data<StoredAs<T>>(), values.data<StoredAs<T>>() + values.numel());
   }
 
   // The tape.
@@ -92,6 +106,9 @@ class Tensor {
   Tensor transpose(Index first, Index second) const;
   Tensor slice(Index axis, Index start, Index stop, Index step = 1) const;
   Tensor expand(const Shape& shape) const;
+  /// One position along an axis, without that axis. `x[i]` selects along the first.
+  Tensor select(Index axis, Index position) const;
+  const Tensor operator[](Index position) const { return select(0, position); }  // const, as x[i] = y would do nothing.
 
   // Copies, made only if need be, except by `clone`.
 
@@ -105,6 +122,12 @@ class Tensor {
 
   Tensor sum(const Axes& axes = {}, bool keepdim = false) const;
   Tensor mean(const Axes& axes = {}, bool keepdim = false) const;
+  Tensor var(const Axes& axes = {}, const VarianceOptions& options = {}) const;
+  /// The maximum. Equal maxima share the gradient.
+  Tensor amax(const Axes& axes = {}, bool keepdim = false) const;
+  Tensor max() const { return amax(); }
+  /// The first maximum along an axis, which alone gets the gradient, and its position.
+  ValuesAndIndices max(Index axis, bool keepdim = false) const;
   /// The int64 position of the first maximum along an axis, or among all elements in row-major order.
   Tensor argmax(std::optional<Index> axis = {}, bool keepdim = false) const;
 
@@ -132,6 +155,11 @@ class Tensor {
   friend struct Node;
 
   std::shared_ptr<State> state_;
+};
+
+/// Values that an op picked, and their int64 positions.
+struct ValuesAndIndices {
+  Tensor values, indices;
 };
 
 /// A tensor or a plain number, as one side of an elementwise op.

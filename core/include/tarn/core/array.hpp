@@ -21,8 +21,9 @@ struct Storage {
   Storage(Index count, DType dtype) : block(count, size_of(dtype)) {}
 
   Block block;
-  std::atomic<std::uint64_t> version = 0;  ///< Goes up with each write access.
-  std::shared_ptr<DerivedCache> derived;   ///< Rearranged copies of the contents, such as packed weights.
+  std::atomic<std::uint64_t> version = 0;             ///< Goes up with each write access.
+  std::atomic<std::uint64_t> loans = 0, returns = 0;  ///< Counts of views whose writes the version cannot see.
+  std::shared_ptr<DerivedCache> derived;              ///< Rearranged copies of the contents, such as packed weights.
 };
 
 }  // namespace core

@@ -30,6 +30,10 @@ template <class T>
 concept Element = std::same_as<T, bool> || std::same_as<T, std::uint8_t> || std::same_as<T, std::int64_t> ||
     std::same_as<T, float> || std::same_as<T, double>;
 
+/// The type in which a tensor keeps numbers of type T.
+template <class T>
+using StoredAs = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
+
 constexpr bool is_floating(DType dtype) { return dtype >= float32; }
 
 /// Bytes in one element.

@@ -5,10 +5,10 @@
 namespace tarn::core {
 
 /// Those from `sqrt` on turn integers into float32.
-enum class Unary { neg, abs, sign, relu, sqrt, exp, log };
+enum class Unary { neg, abs, sign, relu, sqrt, exp, log, log1p, tanh, sigmoid, erf };
 
 /// `relu_grad` is the first operand, or 0 where the second is not positive.
-enum class Binary { add, sub, mul, div, relu_grad };
+enum class Binary { add, sub, mul, div, relu_grad, maximum, minimum, pow };
 
 enum class Compare { equal, unequal, less, at_most };
 
@@ -29,6 +29,9 @@ void binary_in_place(Binary op, const Array& target, const Array& operand);
 
 /// Broadcasts, promotes and compares. The result is bool.
 Array compare(Compare op, const Array& a, const Array& b);
+
+/// `yes` where the bool `condition` holds and `no` elsewhere, broadcast and promoted.
+Array where(const Array& condition, const Array& yes, const Array& no);
 
 /// Whether |a - b| <= atol + rtol * |b| everywhere. Arrays of different shapes are not close, and nor are NaNs.
 bool allclose(const Array& a, const Array& b, double rtol, double atol);

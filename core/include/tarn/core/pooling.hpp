@@ -50,19 +50,20 @@ Maxima max_pool(const Array& x, const Geometry& geometry, Winners winners);
 
 /// Max pooling over fractional windows. `samples` is contiguous, of shape (N, C or 1, spatial axes), floating and in
 /// [0, 1). Its columns are in the order of the axes.
-Maxima fractional_max_pool(const Array& x, const Geometry& geometry, const Array& samples, Sequence sequence,
+Maxima fractional_max_pool(const Array& input, const Geometry& geometry, const Array& samples, Sequence sequence,
                            bool overlap, Winners winners);
 
 /// Adds each gradient at its winner.
 Array max_pool_backward(const Array& grad, const Array& winners, const Geometry& geometry, Layout layout);
 
 /// Each window's sum over its divisor.
-Array avg_pool(const Array& x, const Geometry& geometry, const Divisor& divisor);
+Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divisor);
 Array avg_pool_backward(const Array& grad, const Geometry& geometry, const Divisor& divisor, Layout layout);
 
 /// (sum of x^p / divisor)^(1/p). There are winners only if p is infinite.
-Maxima lp_pool(const Array& x, const Geometry& geometry, const Divisor& divisor, const Power& power, Winners winners);
-Array lp_pool_backward(const Array& grad, const Array& x, const Maxima& y, const Geometry& geometry,
+Maxima lp_pool(const Array& input, const Geometry& geometry, const Divisor& divisor, const Power& power,
+               Winners winners);
+Array lp_pool_backward(const Array& grad, const Array& input, const Maxima& y, const Geometry& geometry,
                        const Divisor& divisor, const Power& power);
 
 /// Zeros of `shape`, but y[index] = x in each plane; the last of equal indices wins. Throws for an index outside.

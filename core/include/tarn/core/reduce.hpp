@@ -13,7 +13,4 @@ Array reduce(Reduce op, const Array& x, const Shape& axes);
 /// Sums over the axes along which `shape` was broadcast to give x's.
 Array sum_to(const Array& x, const Shape& shape);
 
-/// The int64 position of the first maximum along an axis, which is kept with size 1.
-Array argmax(const Array& x, int axis);
-
 }  // namespace tarn::core

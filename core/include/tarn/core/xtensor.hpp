@@ -20,9 +20,12 @@ auto adapt(const Array& array, T* data) {
     strides.push_back(array.shape()[axis] == 1 ? 0 : array.strides()[axis]);  // How xtensor broadcasts.
     if (span > 0) span += (array.shape()[axis] - 1) * array.strides()[axis];
   }
+  // While the view lasts it may be written to, so nothing derived from the storage can be trusted.
+  ++array.storage()->loans;
+  const std::shared_ptr<Storage> loan(array.storage().get(), [owner = array.storage()](Storage*) { ++owner->returns; });
   using Memory = xt::xbuffer_adaptor<T*, xt::smart_ownership, std::shared_ptr<Storage>>;
   return xt::xarray_adaptor<Memory, xt::layout_type::dynamic, std::vector<std::size_t>>(
-      Memory(data, static_cast<std::size_t>(span), array.storage()), shape, strides);
+      Memory(data, static_cast<std::size_t>(span), loan), shape, strides);
 }
 
 }  // namespace tarn::core

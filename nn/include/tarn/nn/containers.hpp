@@ -23,11 +23,35 @@ class Sequential : public Layer {
   /// Layer `i`; a negative `i` counts from the end.
   Layer& operator[](Index i) const;
 
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& input) const override;
   Shape output_shape(const Shape& input) const override;
 
  private:
   std::vector<Layer*> layers_;
+};
+
+/// Modules with the keys 0, 1, 2 and so on, for a `forward` of one's own to loop over. M is their common base.
+template <std::derived_from<Module> M = Layer>
+class ModuleList : public Module {
+ public:
+  /// Takes a module, or a unique_ptr to one.
+  template <class Item>
+  void push_back(Item item) {
+    items_.emplace_back(add(std::to_string(size()), std::move(item)));
+  }
+  Index size() const { return std::ssize(items_); }
+  /// Module `i`; a negative `i` counts from the end.
+  M& operator[](Index i) const {
+    check(i >= -size() && i < size(), "ModuleList: there is no module ", i, " among ", size());
+    return items_[static_cast<std::size_t>(i < 0 ? i + size() : i)];
+  }
+  /// For loops such as `for (const Layer& layer : list)`.
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
+  std::string describe() const override { return "ModuleList"; }
+
+ private:
+  std::vector<std::reference_wrapper<M>> items_;
 };
 
 /// body(x) + shortcut(x). An empty shortcut is the identity.

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <tarn/autograd/activations.hpp>
-#include <tarn/nn/module.hpp>
+#include <tarn/autograd/resize.hpp>
+#include <tarn/nn/activations.hpp>
 
 namespace tarn::nn {
 
@@ -20,8 +21,36 @@ class Linear : public Layer {
   Tensor weight, bias;
 };
 
-struct ReLU : Layer {
-  Tensor forward(const Tensor& x) const override { return relu(x); }
+struct EmbeddingOptions {
+  std::optional<Index> padding_idx{};  ///< This row starts as zeros, and gets no gradient.
+};
+
+/// A table of vectors: int64 (...) to (..., embedding_dim).
+class Embedding : public Layer {
+ public:
+  Embedding(Index num_embeddings, Index embedding_dim, const EmbeddingOptions& options = {});
+  Tensor forward(const Tensor& x) const override;
+  Shape output_shape(const Shape& input) const override { return input.with(input.size(), weight.size(1)); }
+  std::string describe() const override { return text("Embedding", weight.shape()); }
+
+  Tensor weight;
+
+ private:
+  std::optional<Index> padding_;
+};
+
+struct Identity : Layer {
+  Tensor forward(const Tensor& x) const override { return x; }
+};
+
+/// `interpolate` as a layer.
+class Upsample : public Layer {
+ public:
+  explicit Upsample(InterpolateOptions options) : options_(std::move(options)) { options_.validate("Upsample"); }
+  Tensor forward(const Tensor& x) const override { return interpolate(x, options_); }
+
+ private:
+  InterpolateOptions options_;
 };
 
 /// Merges the axes from `start_dim` to `end_dim`, in logical order whatever the layout.
@@ -43,6 +72,12 @@ class Dropout : public Layer {
 
  protected:
   double p_;
+};
+
+/// The same for whole planes of (N, C, H, W).
+struct Dropout2d : Dropout {
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) const override { return dropout2d(x, p_, is_training()); }
 };
 
 }  // namespace tarn::nn

@@ -42,4 +42,23 @@ using BatchNorm1d = BatchNormNd<1>;
 using BatchNorm2d = BatchNormNd<2>;
 using BatchNorm3d = BatchNormNd<3>;
 
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+};
+
+/// `group_norm` as a layer, on (N, num_channels, ...).
+class GroupNorm : public Layer {
+ public:
+  GroupNorm(Index num_groups, Index num_channels, const GroupNormOptions& options = {});
+  Tensor forward(const Tensor& x) const override;
+  std::string describe() const override { return text("GroupNorm(", groups_, ", ", channels_, ')'); }
+
+  Tensor weight, bias;
+
+ private:
+  Index groups_, channels_;
+  double eps_;
+};
+
 }  // namespace tarn::nn

@@ -40,4 +40,35 @@ using AdamWOptions = AdamFamilyOptions<true>;
 using Adam = AdamFamily<false>;
 using AdamW = AdamFamily<true>;
 
+struct RMSpropOptions {
+  double lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0;
+  bool centered = false;
+
+  static constexpr const char* name = "RMSprop";
+  void validate() const;
+};
+
+class RMSprop : public OptimizerWith<RMSpropOptions> {
+  using OptimizerWith::OptimizerWith;
+  void update(Slot& slot, const Tensor& grad) override;
+};
+
+struct AdadeltaOptions {
+  double lr = 1, rho = 0.9, eps = 1e-6, weight_decay = 0;
+
+  static constexpr const char* name = "Adadelta";
+  void validate() const;
+};
+
+class Adadelta : public OptimizerWith<AdadeltaOptions> {
+  using OptimizerWith::OptimizerWith;
+  void update(Slot& slot, const Tensor& grad) override;
+};
+
+/// Scales all gradients by one factor, so that their joint Euclidean norm is at most `max_norm`. Returns the norm
+/// before.
+double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm);
+/// Keeps each element of each gradient within [-limit, limit].
+void clip_grad_value_(const std::vector<Tensor>& parameters, double limit);
+
 }  // namespace tarn::optim

@@ -32,6 +32,21 @@ class Schedule {
   Index position_ = 0;
 };
 
+/// The initial rate times factor(step).
+struct LambdaLR : Schedule {
+  LambdaLR(Optimizer& optimizer, const std::function<double(Index)>& factor);
+};
+
+/// Multiplies the rate by `gamma` every `step_size` steps.
+struct StepLR : Schedule {
+  StepLR(Optimizer& optimizer, Index step_size, double gamma = 0.1);
+};
+
+/// From the initial rate to `eta_min` along half a cosine, in `t_max` steps.
+struct CosineAnnealingLR : Schedule {
+  CosineAnnealingLR(Optimizer& optimizer, Index t_max, double eta_min = 0);
+};
+
 struct OneCycleOptions {
   double pct_start = 0.3;      ///< The share of the steps in which the rate rises.
   bool cycle_momentum = true;  ///< Move the momentum against the rate, between the next two.

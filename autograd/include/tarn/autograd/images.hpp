@@ -1,0 +1,31 @@
+// Images are uint8 tensors of shape (channels, height, width), with 1 channel for grey and 3 for RGB.
+// A build without libpng or libjpeg throws, saying which is missing.
+#pragma once
+
+#include <tarn/autograd/tensor.hpp>
+#include <tarn/core/sizes.hpp>
+
+#include <filesystem>
+
+namespace tarn {
+
+struct ImageOptions {
+  Index channels = 0;  ///< 1 or 3 converts; 0 keeps the file's.
+  Size size{};         ///< If set, resizes to (height, width) with antialiasing.
+};
+
+/// Reads a PNG or JPEG, upright as its EXIF data says. Transparent pixels are laid over white.
+Tensor load_image(const std::filesystem::path& path, const ImageOptions& options = {});
+
+void save_png(const std::filesystem::path& path, const Tensor& image);
+
+struct GridOptions {
+  Index columns = 8;
+  Index scale = 4;            ///< Pixels along the side of one value.
+  bool shared_range = false;  ///< One range from black to white for all maps, not one for each.
+};
+
+/// Feature maps (..., H, W) side by side as a grey image, each from black at its least value to white at its greatest.
+Tensor image_grid(const Tensor& maps, const GridOptions& options = {});
+
+}  // namespace tarn

@@ -1,0 +1,67 @@
+// Four pooling layers that tarn does not have, each written from its formula and checked.
+#include <tarn/tarn.hpp>
+
+#include <iostream>
+
+namespace nn = tarn::nn;
+using tarn::Tensor;
+
+// Generalised mean: mean(x^p)^(1/p) over the whole plane, with p learned.
+struct GeM : nn::Layer {
+  Tensor p = parameter("p", tarn::full({1}, 3));
+
+  Tensor forward(const Tensor& x) const override {
+    return tarn::pow(tarn::adaptive_avg_pool2d(tarn::pow(tarn::clamp_min(x, 1e-6), p), 1), 1 / p);
+  }
+};
+
+// A dense maximum, and a blur before every other pixel is dropped, so that a shifted input changes the output less.
+struct BlurPool : nn::Layer {
+  Tensor blur = buffer("blur", tarn::tensor({1, 2, 1, 2, 4, 2, 1, 2, 1}) / 16);
+
+  Tensor forward(const Tensor& x) const override {
+    const Tensor peaks =
+        tarn::pad(tarn::max_pool2d(x, 2, {.stride = 1}), {1, 1, 1, 1}, {.mode = tarn::PadMode::reflect});
+    return (tarn::windows2d(peaks, 3, {.stride = 2}) * blur).sum(-1);
+  }
+};
+
+// Each window's values, weighted by their softmax.
+struct SoftPool : nn::Layer {
+  Tensor forward(const Tensor& x) const override {
+    const Tensor windows = tarn::windows2d(x, 2);
+    return (tarn::softmax(windows, -1) * windows).sum(-1);
+  }
+};
+
+// Training picks one value of each window, with odds in proportion to it. Evaluation takes the expected value.
+struct StochasticPool : nn::Layer {
+  Tensor forward(const Tensor& x) const override {
+    const Tensor windows = tarn::windows2d(tarn::relu(x), 2);
+    const Tensor odds = windows + 1e-12;  // A window of zeros needs some.
+    if (is_training()) return tarn::gather(windows, -1, tarn::multinomial(odds, 1)).squeeze(-1);
+    return (odds / odds.sum(-1, true) * windows).sum(-1);
+  }
+};
+
+int main() {
+  // With a name, a layer can be used in JSON models.
+  nn::register_layer("GeM", [](nn::LayerArgs& args) {
+    auto layer = std::make_unique<GeM>();
+    nn::init::constant_(layer->p, args.get("p", 3.0));
+    return layer;
+  });
+  nn::Sequential layers(nn::from_json(R"({"type": "GeM", "p": 2.5})"), BlurPool(), SoftPool(), StochasticPool(),
+                        StochasticPool());
+  layers[-1].eval();
+
+  const Tensor x = tarn::rand({2, 3, 8, 6}) + 0.1;
+  bool ok = true;
+  for (tarn::Index i = 0; i < layers.size(); ++i) {
+    const tarn::GradcheckReport report = tarn::gradcheck(layers[i], x);
+    std::cout << layers[i] << (layers[i].is_training() ? " " : " in eval mode ") << layers[i](x).shape() << "\n  "
+              << report << '\n';
+    ok = ok && report.ok;
+  }
+  return ok ? 0 : 1;
+}

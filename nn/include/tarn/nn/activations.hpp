@@ -1,0 +1,49 @@
+// The functions of autograd/activations.hpp as layers.
+#pragma once
+
+#include <tarn/autograd/activations.hpp>
+#include <tarn/nn/module.hpp>
+
+namespace tarn::nn {
+
+struct ReLU : Layer {
+  Tensor forward(const Tensor& x) const override { return relu(x); }
+};
+
+struct LeakyReLU : Layer {
+  explicit LeakyReLU(double slope = 0.01) : negative_slope(slope) {}
+  Tensor forward(const Tensor& x) const override { return leaky_relu(x, negative_slope); }
+  double negative_slope;
+};
+
+struct GELU : Layer {
+  explicit GELU(Approximate formula = Approximate::none) : approximate(formula) {}
+  Tensor forward(const Tensor& x) const override { return gelu(x, approximate); }
+  Approximate approximate;
+};
+
+struct SiLU : Layer {
+  Tensor forward(const Tensor& x) const override { return silu(x); }
+};
+
+struct Tanh : Layer {
+  Tensor forward(const Tensor& x) const override { return tanh(x); }
+};
+
+struct Sigmoid : Layer {
+  Tensor forward(const Tensor& x) const override { return sigmoid(x); }
+};
+
+struct Softmax : Layer {
+  explicit Softmax(Index axis) : dim(axis) {}
+  Tensor forward(const Tensor& x) const override { return softmax(x, dim); }
+  Index dim;
+};
+
+struct LogSoftmax : Layer {
+  explicit LogSoftmax(Index axis) : dim(axis) {}
+  Tensor forward(const Tensor& x) const override { return log_softmax(x, dim); }
+  Index dim;
+};
+
+}  // namespace tarn::nn
