@@ -18,3 +18,21 @@ target_compile_definitions(tarn_command PRIVATE TARN_VERSION="${PROJECT_VERSION}
 set_target_properties(tarn_command PROPERTIES OUTPUT_NAME tarn INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 install(TARGETS tarn_command)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/tarn)
+
+# Each ```cpp block of the manual is a whole program, so that none goes stale.
+function(tarn_doc_programs name page)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} rest)
+  set(number 0)
+  while(rest MATCHES "```cpp\n([^`]*)```(.*)")
+    set(rest "${CMAKE_MATCH_2}")
+    math(EXPR number "${number} + 1")
+    file(CONFIGURE OUTPUT ${name}_${number}.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
+    tarn_program(${name}_${number} ${CMAKE_CURRENT_BINARY_DIR}/${name}_${number}.cpp)
+    add_test(NAME ${name}_${number} COMMAND ${name}_${number})
+  endwhile()
+endfunction()
+
+if(BUILD_TESTING)
+  tarn_doc_programs(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
+endif()

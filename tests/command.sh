@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Runs the tarn command and the examples as a user would. Usage: command.sh FOLDER_OF_PROGRAMS
+# Runs the tarn command and the examples as a user would. Usage: command.sh FOLDER_OF_PROGRAMS PART
 set -euo pipefail
 PATH=$1:$PATH
-models=$(cd "$(dirname "$0")/../examples/models" && pwd)
+source_dir=$(cd "$(dirname "$0")/.." && pwd)
+models=$source_dir/examples/models
 work=$(mktemp -d)
+set -E
 trap 'rm -rf "$work"' EXIT
-trap 'echo "failed at line $LINENO"; cat out err' ERR
+trap 'echo "failed at line $LINENO"; tail -n 20 out err' ERR
 cd "$work"
 touch out err
 mkdir data
@@ -18,28 +20,100 @@ refuses() {
   [ "$status" = 1 ] && [ "$(wc -l <err)" = 1 ] && grep -q -- "$1" err
 }
 
-quickstart data >out
-grep -Eq '^test accuracy (9.|100)' out
+examples() {
+  quickstart data >out
+  grep -Eq '^test accuracy (9.|100)' out
+  autograd_tour >out
+  custom_pooling >out
+  signals_and_volumes >out
+  compare_pooling data >out
+  [ "$(grep -c '%' out)" = 7 ]
+}
 
-autograd_tour >out
-custom_pooling >out
-signals_and_volumes >out
-compare_pooling data >out
-[ "$(grep -c '%' out)" = 7 ]
+training() {
+  tarn train --data data --model "$models/poolnet.json" --epochs 2 --threads 2 --profile --out run >trained
+  grep -q 'kernels, 2 threads' trained
+  grep -Eq '^epoch 2/2 100% +loss [0-9.]+ +[0-9]+ images/s +0:00 left$' trained
+  grep -q 'backward calls' trained
+  tail -n 1 trained | grep -Eq '^test accuracy (9.|100)\.[0-9]{2}%$'
+  [ "$(grep -c validation_accuracy run/metrics.jsonl)" = 2 ]
+  tarn eval run --data data >out
+  [ "$(tail -n 1 out)" = "$(tail -n 1 trained)" ]
+  tarn predict run/last.safetensors data --passes 3 --top 1 >out
+  grep -Eq '^data:4 +3 ' out
+  tarn summary run >out
+  grep -q '70,954' out
+  tarn summary "$models/lenet.json" --shape 1,28,28 >out
+  grep -q '61,706' out
+  tarn train --data data --model "$models/poolnet.json" --weights run/last.safetensors --epochs 1 >out
+  grep -q 'all keys matched' out
+  [ -s runs/run-1/best.safetensors ]
 
-tarn train --data data --model "$models/poolnet.json" --epochs 2 --threads 2 --profile --out run >out
-grep -q 'FractionalMaxPool2d' out
-grep -q 'kernels, 2 threads' out
-grep -Eq '^epoch 2/2 100% +loss [0-9.]+ +[0-9]+ images/s +0:00 left$' out
-grep -q 'backward calls' out
-tail -n 1 out | grep -Eq '^test accuracy (9.|100)\.[0-9]{2}%$'
-[ -s run/last.safetensors ]
+  refuses 'already' train --data data --out run
+  refuses 'cannot change' train --resume --out run --epochs 9
+  refuses 'NaN.*--lr' train --data data --model "$models/lenet.json" --optimizer sgd --lr 1e9 --out wild
+  tarn eval wild --data data >out
+  refuses 'nowhere' train --data nowhere
+  refuses 'nothing.json' train --data data --model nothing.json
+  refuses 'layer 0.*channels' train --data data --model "$models/resnet8.json"
+  refuses 'epochs' train --data data --epochs 0
+  refuses 'command'
+  TARN_SIMD=mmx refuses 'TARN_SIMD' train --data data
+  truncate -s 1000 data/train-images-idx3-ubyte
+  refuses 'train-images-idx3-ubyte.*cut off' train --data data
+}
 
-refuses 'nowhere' train --data nowhere --model "$models/lenet.json"
-refuses 'nothing.json' train --data data --model nothing.json
-refuses 'channels' train --data data --model "$models/resnet8.json"
-refuses 'epochs' train --data data --model "$models/lenet.json" --epochs 0
-TARN_SIMD=mmx refuses 'TARN_SIMD' train --data data --model "$models/lenet.json"
-head -c 1000 data/train-images-idx3-ubyte >short
-mv short data/train-images-idx3-ubyte
-refuses 'train-images-idx3-ubyte.*cut off' train --data data --model "$models/lenet.json"
+tables() {
+  echo 'x,y,kind' >table.csv
+  for i in $(seq 100); do printf '%s\n' "$i.5,1,<b>&low" "-$i.5,2,=high()" >>table.csv; done
+  tarn train --data table.csv --out run >out
+  grep -q 'validation accuracy 100.00%' out
+  grep -q '&#60;b&#62;&#38;low' run/report.html
+  printf 'y,x\n2,-40\n' >new.csv
+  tarn predict run new.csv --json --top 1 >out
+  grep -q '"class": "=high()"' out
+  tarn predict run new.csv --csv >out
+  grep -q "^\"new.csv:1\",1,\"'=high()\"" out
+  # With no model, one is made for signals and volumes too.
+  tarn train --data "$source_dir/tests/files/volumes.npz" --channels none --validation 0 --epochs 1 >out
+  grep -q Conv3d out
+  tarn train --data "$source_dir/tests/files/keras.npz" --channels first --epochs 1 >out
+  grep -q Conv1d out
+}
+
+# Wherever the signals land, the end must be the same.
+resuming() {
+  local recipe=(--data data --model "$models/poolnet.json" --epochs 6 --batch-size 50 --crop 2 --flip)
+  tarn train "${recipe[@]}" --out whole >out
+  tarn train "${recipe[@]}" --out parts >out &
+  until grep -q 'threads$' out || ! kill -0 $!; do sleep 0.01; done
+  kill -INT $! || true
+  wait $! || [ $? = 130 ]
+  for pause in 0.02 0.11 0.17 0.23 0.29 0.31; do
+    for signal in KILL INT; do
+      timeout --signal $signal $pause tarn train --resume --out parts --threads 1 >out 2>err || true
+      tarn summary parts/last.safetensors >out
+    done
+  done
+  tarn train --resume --out parts >out
+  for file in last.safetensors best.safetensors metrics.jsonl report.html; do cmp whole/$file parts/$file; done
+}
+
+pictures() {
+  pooling_gallery data >out
+  autoencoder data >out
+  [ -s pooling_gallery.png ]
+  [ -s autoencoder.png ]
+  resnet18 "$source_dir/tests/files/dtypes.safetensors" autoencoder.png 2>err || true
+  grep -q 'missing: bn1.bias.*layer4.0.downsample.1.running_var' err
+  mkdir -p photos/{noise,ramp}
+  for i in $(seq 12); do
+    cp "$source_dir/tests/files/noise.png" "photos/noise/$i.png"
+    cp "$source_dir/tests/files/progressive.jpg" "photos/ramp/$i.jpg"
+  done
+  tarn train --data photos --shape 3,16,16 --out run >out
+  tarn predict run photos/ramp "$source_dir/tests/files/noise.png" >out
+  [ "$(grep -Ec 'jpg +ramp |noise.png +noise ' out)" = 13 ]
+}
+
+"$2"

@@ -16,6 +16,8 @@ using namespace tarn;
 /// What the checks below give when nothing is wrong. Comparing with it makes Catch2 print what is.
 inline const char* const fine = "";
 
+inline const std::filesystem::path sample_files = TARN_SOURCE_DIR "/tests/files";
+
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 

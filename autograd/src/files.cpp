@@ -24,6 +24,23 @@ TensorMap load_safetensors(const std::filesystem::path& path, Metadata* metadata
   return parse_safetensors(core::read_file(path), metadata, path.string());
 }
 
+Tensor load_npy(const std::filesystem::path& path) {
+  return Tensor(core::parse_npy(path.string(), core::read_file(path)));
+}
+
+void save_npy(const std::filesystem::path& path, const Tensor& tensor) { core::write_npy(path, tensor.array()); }
+
+Tensor load_npz(const std::filesystem::path& path, const std::string& name) {
+  return Tensor(core::Npz(path.string(), core::read_file(path)).read(name));
+}
+
+TensorMap load_npz(const std::filesystem::path& path) {
+  const core::Npz archive(path.string(), core::read_file(path));
+  TensorMap tensors;
+  for (const std::string& name : archive.names()) tensors[name] = Tensor(archive.read(name));
+  return tensors;
+}
+
 Tensor load_idx(const std::filesystem::path& path) {
   return Tensor(core::parse_idx(path.string(), core::read_file(path)));
 }

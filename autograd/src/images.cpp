@@ -23,8 +23,7 @@ Tensor load_image(const std::filesystem::path& path, const ImageOptions& options
 void save_png(const std::filesystem::path& path, const Tensor& image) {
   check(image.dtype() == uint8 && image.dim() == 3 && (image.size(0) == 1 || image.size(0) == 3) && image.numel() > 0,
         path.string(), ": an image must be uint8 with shape (1 or 3, H, W), got ", image.dtype(), ' ', image.shape());
-  const std::string bytes = core::encode_png(image.array());
-  core::write_file(path, [&](const core::Write& write) { write(bytes); });
+  core::write_file(path, core::encode_png(image.array()));
 }
 
 Tensor image_grid(const Tensor& maps, const GridOptions& options) {

@@ -11,8 +11,10 @@ namespace {
 
 template <class T>
 std::string format(const Array& array) {
-  const Array values = array.to(dtype_of<T>);
-  return text(xt::print_options::precision(4), core::adapt(values, values.data<T>()));
+  const Array values = array.to(dtype_of<T>).contiguous();
+  const std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
+  const auto count = static_cast<std::size_t>(array.numel());
+  return text(xt::print_options::precision(4), xt::adapt(values.data<T>(), count, xt::no_ownership(), shape));
 }
 
 }  // namespace

@@ -18,8 +18,6 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-std::string fixed(double value, int decimals) { return tarn::text(std::fixed, std::setprecision(decimals), value); }
-
 Progress::Progress(Index epochs, Index steps_per_epoch, Index steps_done)
     : epochs_(epochs),
       steps_per_epoch_(steps_per_epoch),
@@ -34,8 +32,9 @@ void Progress::advance(Index examples, double loss) {
   recent_loss_ += loss;
   ++recent_steps_;
   const Clock::time_point now = Clock::now();
-  const bool new_quarter = 4 * done / steps_per_epoch_ > 4 * (done - 1) / steps_per_epoch_;
-  if (on_terminal_ ? now - last_drawn_ < std::chrono::milliseconds(100) : !new_quarter) return;
+  const Index lines = steps_per_epoch_ >= 100 ? 4 : 1;
+  const bool line_due = lines * done / steps_per_epoch_ > lines * (done - 1) / steps_per_epoch_;
+  if (on_terminal_ ? now - last_drawn_ < std::chrono::milliseconds(100) : !line_due) return;
 
   const double seconds = std::chrono::duration<double>(now - start_).count();
   const Index left = std::lround(seconds * static_cast<double>(epochs_ * steps_per_epoch_ - step_) /

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <tarn/core/shape.hpp>
-
 #include <chrono>
-#include <string>
+
+#include "common.hpp"
 
 namespace classifier {
 
-using tarn::Index;
-
-/// Shows how training goes: a bar that redraws itself on a terminal, and four plain lines an epoch elsewhere.
+/// Shows how training goes: a bar that redraws itself on a terminal, and elsewhere plain lines, at most four an epoch.
 class Progress {
  public:
   /// `steps_done` counts through all epochs.
   Progress(Index epochs, Index steps_per_epoch, Index steps_done);
+
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
 
   /// Call after each step.
   void advance(Index examples, double loss);
@@ -28,8 +29,5 @@ class Progress {
   bool on_terminal_;
   Clock::time_point start_ = Clock::now(), last_drawn_{};
 };
-
-/// A number with a fixed count of decimals.
-std::string fixed(double value, int decimals);
 
 }  // namespace classifier

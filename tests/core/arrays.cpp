@@ -107,6 +107,7 @@ TEST_CASE("tensors print like NumPy's") {
   CHECK(text(tensor({{1.5F, 2.0F}, {3.0F, -4.25F}})) == "[[ 1.5 ,  2.  ],\n [ 3.  , -4.25]]");
   CHECK(text(tensor({1, 20}).to(uint8)) == "[ 1, 20]");
   CHECK(text(arange(5000)) == "[   0,    1,    2, ..., 4997, 4998, 4999]");
+  CHECK(text(arange(6).slice(0, 1, 6, 2)) == "[1, 3, 5]");
   CHECK(text(tensor(2.5)) == "2.5");
   CHECK(text(zeros({0, 3})) == "[]");
 }

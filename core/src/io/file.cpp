@@ -24,14 +24,15 @@ void check_system(bool ok, const std::filesystem::path& path, const char* action
 
 }  // namespace
 
-std::string read_file(const std::filesystem::path& path) {
+std::string read_file(const std::filesystem::path& path, std::size_t most) {
   const File file(std::fopen(path.c_str(), "rb"));
   check_system(file != nullptr, path, "open");
   std::string bytes;
   std::error_code unknown;  // A pipe has no size, and is read all the same.
-  if (const auto size = std::filesystem::file_size(path, unknown); !unknown) bytes.reserve(size);
+  if (const auto size = std::filesystem::file_size(path, unknown); !unknown)
+    bytes.reserve(std::min<std::size_t>(size, most));
   std::array<char, 65536> chunk{};
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get()))
+  while (const std::size_t count = std::fread(chunk.data(), 1, std::min(chunk.size(), most - bytes.size()), file.get()))
     bytes.append(chunk.data(), count);
   check_system(std::ferror(file.get()) == 0, path, "read");
   return bytes;

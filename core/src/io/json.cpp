@@ -56,6 +56,19 @@ json parse_json(std::string_view source, std::string_view bytes) {
   return json::parse(bytes);
 }
 
+Shape read_sizes(std::string_view place, const json& object, const char* key) {
+  check(object.contains(key) && object[key].is_array(), place, ": needs a list \"", key, "\"");
+  check(object[key].size() <= max_rank, place, ": the rank is limited to ", max_rank, ", but \"", key, "\" has ",
+        object[key].size(), " entries");
+  Shape sizes;
+  for (const json& size : object[key]) {
+    if (!size.is_number_unsigned() || size.get<Index>() < 0)
+      fail(place, ": \"", key, "\" holds ", excerpt(size), ", which is no size");
+    sizes.push_back(size.get<Index>());
+  }
+  return sizes;
+}
+
 std::string excerpt(const json& value) {
   const std::string whole = value.dump(-1, ' ', true, json::error_handler_t::replace);
   return whole.size() <= 60 ? whole : whole.substr(0, 57) + "...";

@@ -38,19 +38,6 @@ struct Entry {
   StoredType type;
 };
 
-Shape read_sizes(const std::string& place, const json& entry, const char* key) {
-  check(entry.contains(key) && entry[key].is_array(), place, ": needs a list \"", key, "\"");
-  check(entry[key].size() <= max_rank, place, ": the rank is limited to ", max_rank, ", but \"", key, "\" has ",
-        entry[key].size(), " entries");
-  Shape sizes;
-  for (const json& size : entry[key]) {
-    if (!size.is_number_unsigned() || size.get<Index>() < 0)
-      fail(place, ": \"", key, "\" holds ", excerpt(size), ", which is no size");
-    sizes.push_back(size.get<Index>());
-  }
-  return sizes;
-}
-
 Entry read_entry(std::string_view source, const std::string& name, const json& entry) {
   const std::string place = std::string(source) + ": tensor " + excerpt(name);
   check(entry.is_object() && entry.contains("dtype") && entry["dtype"].is_string(), place, ": needs a \"dtype\"");

@@ -18,6 +18,8 @@
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/simd.hpp>
 #include <tarn/data/loader.hpp>
+#include <tarn/data/open.hpp>
+#include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/containers.hpp>
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/init.hpp>

@@ -2,6 +2,8 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/profile.hpp>
+#include <tarn/autograd/resize.hpp>
+#include <tarn/core/parallel.hpp>
 #include <tarn/data/loader.hpp>
 
 #include <cmath>
@@ -49,7 +51,27 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
     : dataset_(std::move(dataset)), options_(std::move(options)) {
   check(dataset_ != nullptr, "Loader: the dataset is null");
   check(options_.batch_size > 0, "Loader: batch_size must be positive, got ", options_.batch_size);
+  check(options_.crop_padding >= 0 && options_.crop_padding < 1 << 20,
+        "Loader: crop_padding must be from 0 to 2^20, got ", options_.crop_padding);
   set_epoch(0);
+}
+
+std::uint64_t Loader::epoch_seed() const {
+  return RandomState{options_.seed, static_cast<std::uint64_t>(epoch_)}.next();
+}
+
+Tensor Loader::augmented(Tensor input, Index position) const {
+  if (options_.crop_padding == 0 && !options_.flip) return input;
+  check(input.dim() > 1, "Loader: cropping and flipping need examples of shape (C, spatial...), got ", input.shape());
+  RandomState stream{epoch_seed() + 1, static_cast<std::uint64_t>(position) * max_rank};
+  if (options_.flip && stream.below(2) == 1) input = flip(input, -1);
+  std::vector<Index> amounts;
+  for (int axis = input.dim() - 1; axis > 0; --axis) {
+    const Index shift = std::clamp(stream.below(2 * options_.crop_padding + 1) - options_.crop_padding,
+                                   -input.size(axis), input.size(axis));
+    amounts.insert(amounts.end(), {shift, -shift});
+  }
+  return pad(input, amounts);
 }
 
 Index Loader::size() const {
@@ -60,8 +82,8 @@ Index Loader::size() const {
 void Loader::set_epoch(Index epoch) {
   epoch_ = epoch;
   epoch_used_ = false;
-  const RandomState stream{RandomState{options_.seed, static_cast<std::uint64_t>(epoch)}.next()};
-  order_ = options_.shuffle ? core::permutation(dataset_->size(), stream) : arange(dataset_->size()).array();
+
+  order_ = options_.shuffle ? core::permutation(dataset_->size(), {epoch_seed()}) : arange(dataset_->size()).array();
 }
 
 Loader::Iterator Loader::begin() {
@@ -74,13 +96,16 @@ Example Loader::batch(Index number) const {
   const OpTimer timer("load batch");
   check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
   const Index first = number * options_.batch_size;
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> targets;
-  for (Index i = first; i < first + std::min(options_.batch_size, order_.numel() - first); ++i) {
-    Example example = dataset_->get(order_.data<Index>()[i]);
-    inputs.push_back(std::move(example.input));
-    targets.push_back(std::move(example.target));
-  }
+  const Index count = std::min(options_.batch_size, order_.numel() - first);
+  std::vector<Tensor> inputs(static_cast<std::size_t>(count));
+  std::vector<Tensor> targets = inputs;
+  core::parallel_for(count, 1024, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const Example example = dataset_->get(order_.data<Index>()[first + i]);
+      inputs.data()[i] = augmented(example.input, first + i);
+      targets.data()[i] = example.target;
+    }
+  });
   const Tensor x = stack(inputs);
   const Normalization& normalize = options_.normalization;
   const bool as_is = x.dtype() == int64 && normalize.mean.empty() && normalize.std.empty();

@@ -1,32 +1,78 @@
+// Folders of IDX files.
 #include <tarn/autograd/files.hpp>
-#include <tarn/data/dataset.hpp>
+
+#include <regex>
+
+#include "readers.hpp"
 
 namespace tarn::data {
 namespace {
 
-namespace fs = std::filesystem;
+struct IdxFiles {
+  std::string prefix;
+  std::map<std::string, fs::path> paths;  // By "train-images", "test-labels" and so on.
+};
 
-fs::path find_idx(const fs::path& folder, Split split, const std::string& kind, const char* rank) {
-  const std::string usual = text(split == Split::train ? "train-" : "t10k-", kind, "-idx", rank, "-ubyte");
-  std::error_code ignored;
-  for (const std::string& name : {usual, usual + ".gz"}) {
-    if (fs::is_regular_file(folder / name, ignored)) return folder / name;
+// Looks in the folder, in torchvision's raw/, and in folders named like the file, which unpacking often makes.
+void find_files(const fs::path& folder, int depth, IdxFiles& found) {
+  static const std::regex pattern(R"((.*)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.][a-z]+(\.gz)?)");
+  for (const fs::path& entry : list_folder(folder)) {
+    const std::string name = lower_case(entry.filename().string());
+    std::smatch match;
+    const bool named = std::regex_match(name, match, pattern);
+    if (is_folder(entry)) {
+      if (depth < 2 && (named || name == "raw" || name.ends_with("mnist"))) find_files(entry, depth + 1, found);
+    } else if (named) {
+      const std::string prefix = text(depth > 0 && folder.filename() == "raw" ? folder.string() + "/" : "", match[1]);
+      check(found.paths.empty() || found.prefix == prefix, folder.string(),
+            ": there are IDX files of several data sets, '", found.prefix, "' and '", prefix,
+            "'; put one in a folder of its own");
+      found.prefix = prefix;
+      found.paths.emplace(text(match[2] == "train" ? "train-" : "test-", match[3]), entry);
+    }
   }
-  fail((folder / usual).string(), ": no such file, with or without .gz");
+}
+
+Example load_pair(const fs::path& folder, const IdxFiles& files, const std::string& split) {
+  for (const char* kind : {"-images", "-labels"}) {
+    check(files.paths.contains(split + kind), folder.string(), ": there is no file like ",
+          split == "test" ? "t10k" : split, kind, kind[1] == 'i' ? "-idx3" : "-idx1", "-ubyte, with or without .gz");
+  }
+  const fs::path& image_path = files.paths.at(split + "-images");
+  const fs::path& label_path = files.paths.at(split + "-labels");
+  const Tensor images = load_idx(image_path);
+  Tensor labels = load_idx(label_path);
+  if (labels.dim() == 2 && labels.size(1) == 8)
+    labels = labels.select(1, 0);  // QMNIST has seven more facts about each.
+  check(images.dim() >= 2, image_path.string(), ": images must have shape (N, ...), got ", images.shape());
+  check(labels.shape() == Shape{images.size(0)} && !is_floating(labels.dtype()), label_path.string(),
+        ": needs one whole number for each of the ", images.size(0), " images, got ", labels.dtype(), " ",
+        labels.shape());
+  return {images, labels.to(int64)};
 }
 
 }  // namespace
 
 TensorDataset load_mnist(const fs::path& folder, Split split) {
-  const fs::path image_path = find_idx(folder, split, "images", "3");
-  const fs::path label_path = find_idx(folder, split, "labels", "1");
-  const Tensor images = load_idx(image_path);
-  const Tensor labels = load_idx(label_path);
-  check(images.dim() == 3, image_path.string(), ": images must have shape (N, H, W), got ", images.shape());
-  check(labels.shape() == Shape{images.size(0)} && !is_floating(labels.dtype()), label_path.string(),
-        ": needs one whole number for each of the ", images.size(0), " images, got ", labels.dtype(), " ",
-        labels.shape());
-  return TensorDataset(images.unsqueeze(1), labels.to(int64));
+  IdxFiles files;
+  find_files(folder, 0, files);
+  const auto [images, labels] = load_pair(folder, files, split == Split::train ? "train" : "test");
+  return TensorDataset(images.dim() == 3 ? images.unsqueeze(1) : images, labels);
+}
+
+std::optional<RawSource> read_idx_folder(const fs::path& folder, const OpenOptions& options) {
+  IdxFiles files;
+  find_files(folder, 0, files);
+  if (files.paths.empty()) return std::nullopt;
+  RawSource raw{"IDX"};
+  for (const std::string split : {"train", "test"}) {
+    if (!files.paths.contains(split + "-images") && !files.paths.contains(split + "-labels")) continue;
+    const auto [images, labels] = load_pair(folder, files, split);
+    raw.parts[split == "train" ? 0 : 2] = part_of_arrays(
+        files.paths[split + "-images"].string(), images.dim() == 3 ? images.unsqueeze(1) : images, labels,
+        images.dim() == 3 ? OpenOptions{.channels = Channels::first, .shape = options.shape} : options);
+  }
+  return raw;
 }
 
 }  // namespace tarn::data

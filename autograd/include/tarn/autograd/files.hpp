@@ -21,6 +21,14 @@ TensorMap load_safetensors(const std::filesystem::path& path, Metadata* metadata
 TensorMap parse_safetensors(std::string_view bytes, Metadata* metadata = nullptr,
                             std::string_view source = "safetensors");
 
+/// Reads and writes NumPy's .npy files.
+Tensor load_npy(const std::filesystem::path& path);
+void save_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+/// Reads one array of a NumPy .npz file, whatever the state of the others, or all of them.
+Tensor load_npz(const std::filesystem::path& path, const std::string& name);
+TensorMap load_npz(const std::filesystem::path& path);
+
 /// Reads an IDX file of the MNIST family, plain or gzip.
 Tensor load_idx(const std::filesystem::path& path);
 

@@ -7,8 +7,8 @@
 
 namespace tarn::core {
 
-/// All bytes of a file. Throws with the path and the system's reason.
-std::string read_file(const std::filesystem::path& path);
+/// All bytes of a file, or the first `most`. Throws with the path and the system's reason.
+std::string read_file(const std::filesystem::path& path, std::size_t most = std::string::npos);
 
 /// Takes the next bytes of a file.
 using Write = std::function<void(std::string_view)>;
@@ -16,5 +16,9 @@ using Write = std::function<void(std::string_view)>;
 /// Replaces a file with what `produce` writes. The bytes go to a temporary file, which is synced and renamed, so a
 /// crash or a full disk leaves the old file whole.
 void write_file(const std::filesystem::path& path, const std::function<void(const Write&)>& produce);
+
+inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  write_file(path, [&](const Write& write) { write(bytes); });
+}
 
 }  // namespace tarn::core

@@ -4,8 +4,10 @@
 
 #if __has_include(<xtensor/containers/xadapt.hpp>)  // The headers moved in xtensor 0.26.
 #include <xtensor/containers/xadapt.hpp>
+#include <xtensor/views/xstrided_view.hpp>
 #else
 #include <xtensor/xadapt.hpp>
+#include <xtensor/xstrided_view.hpp>
 #endif
 
 namespace tarn::core {
@@ -13,7 +15,7 @@ namespace tarn::core {
 /// An xtensor view of `array`, whose first element is at `data`. It follows the strides, and keeps the storage alive.
 template <class T>
 auto adapt(const Array& array, T* data) {
-  const std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
+  std::vector<std::size_t> shape(array.shape().begin(), array.shape().end());
   std::vector<std::ptrdiff_t> strides;
   Index span = array.numel() > 0 ? 1 : 0;
   for (int axis = 0; axis < array.rank(); ++axis) {
@@ -24,8 +26,9 @@ auto adapt(const Array& array, T* data) {
   ++array.storage()->loans;
   const std::shared_ptr<Storage> loan(array.storage().get(), [owner = array.storage()](Storage*) { ++owner->returns; });
   using Memory = xt::xbuffer_adaptor<T*, xt::smart_ownership, std::shared_ptr<Storage>>;
-  return xt::xarray_adaptor<Memory, xt::layout_type::dynamic, std::vector<std::size_t>>(
-      Memory(data, static_cast<std::size_t>(span), loan), shape, strides);
+  const std::array length{static_cast<std::size_t>(span)};
+  xt::xtensor_adaptor<Memory, 1> flat(Memory(data, length[0], loan), length);
+  return xt::strided_view(std::move(flat), std::move(shape), std::move(strides), 0, xt::layout_type::dynamic);
 }
 
 }  // namespace tarn::core

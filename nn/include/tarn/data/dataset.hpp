@@ -31,10 +31,27 @@ class TensorDataset : public Dataset {
   Tensor inputs_, targets_;
 };
 
+/// Some examples of another dataset.
+class Subset : public Dataset {
+ public:
+  Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> positions);
+  Index size() const override { return std::ssize(positions_); }
+  Example get(Index i) const override { return whole_->get(position(i)); }
+  /// Where example `i` is in the whole.
+  Index position(Index i) const;
+
+ private:
+  std::shared_ptr<const Dataset> whole_;
+  std::vector<Index> positions_;
+};
+
+/// The rest, and a random share of the examples, rounded up. Both keep the order of the whole.
+std::pair<Subset, Subset> random_split(const std::shared_ptr<const Dataset>& whole, double share, std::uint64_t seed);
+
 enum class Split { train, test };
 
-/// One split of an MNIST-style folder: uint8 images (1, H, W) with int64 labels. It finds the IDX files under their
-/// usual names, plain or gzip.
+/// One split of an MNIST-style folder: images (1, H, W) with int64 labels, as the files have them. It finds the IDX
+/// files under the names that the data sets of that family use, plain or gzip.
 TensorDataset load_mnist(const std::filesystem::path& folder, Split split);
 
 }  // namespace tarn::data

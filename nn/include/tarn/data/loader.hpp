@@ -22,6 +22,8 @@ struct LoaderOptions {
   bool drop_last = false;  ///< Leave out a last batch that is short.
   std::uint64_t seed = 0;
   Normalization normalization{};  ///< In the data's own units: 0 to 255 for uint8 images.
+  Index crop_padding = 0;         ///< Pad each spatial axis with so many zeros, and crop back at a random place.
+  bool flip = false;              ///< Reverse the last axis of half the examples.
 };
 
 /// Stacks examples into batches. uint8 and bool inputs, and all that are normalised, become floating; others and the
@@ -53,6 +55,8 @@ class Loader {
   Iterator end() const { return {this, size()}; }
 
  private:
+  Tensor augmented(Tensor input, Index position) const;
+  std::uint64_t epoch_seed() const;
   std::shared_ptr<const Dataset> dataset_;
   LoaderOptions options_;
   Index epoch_ = 0;

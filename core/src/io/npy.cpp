@@ -1,0 +1,78 @@
+// A magic string, a version, the length of a header, the header as a Python dict, and the data.
+#include <tarn/core/formats.hpp>
+#include <tarn/core/json.hpp>
+
+#include <cctype>
+#include <cstring>
+
+#include "stored.hpp"
+
+namespace tarn::core {
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+
+// The few Python literals that a header has differ from JSON only in their spelling.
+std::string as_json(std::string_view python) {
+  std::string json;
+  for (std::size_t i = 0; i < python.size(); ++i) {
+    const char c = python[i];
+    const bool python2_long = c == 'L' && i > 0 && std::isdigit(static_cast<unsigned char>(python[i - 1])) != 0;
+    if (c == ' ' || c == '\n' || python2_long) continue;
+    if ((c == ')' || c == '}') && json.ends_with(',')) json.pop_back();
+    const bool word = python.substr(i).starts_with("True") || python.substr(i).starts_with("False");
+    json += c == '\'' ? '"' : c == '(' ? '[' : c == ')' ? ']' : word ? static_cast<char>(std::tolower(c)) : c;
+  }
+  return json;
+}
+
+StoredType type_of(std::string_view source, const nlohmann::json& descr) {
+  check(descr.is_string(), source, ": structured arrays are not supported; save each field as an array of its own");
+  std::string code = descr.get<std::string>();
+  const bool big_endian = code.starts_with('>');
+  code.erase(0, code.find_first_not_of("<>|="));
+  check(!code.starts_with('O'), source,
+        ": object arrays are pickles, which are not supported; save numbers, as with .astype('float32')");
+  check(!code.starts_with('U') && !code.starts_with('S'), source, ": string arrays are not supported; save numbers");
+  const std::string_view known = " b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 ";
+  if (code.size() != 2 || code[0] == ' ' || code[1] == ' ' || known.find(code) == std::string::npos)
+    fail(source, ": the dtype ", excerpt(descr), " is not supported");
+  return {static_cast<StoredType::Kind>(std::string_view("biuf").find(code[0])), code[1] - '0', big_endian};
+}
+
+}  // namespace
+
+Array parse_npy(std::string_view source, std::string_view bytes) {
+  check(magic.starts_with(bytes.substr(0, 6)), source, ": not an NPY file",
+        bytes.starts_with("PK") ? ", but a ZIP archive such as .npz" : "");
+  check(bytes.size() >= 12, source, ": the NPY header ends early; the file is cut off");
+  check(bytes[6] >= 1 && bytes[6] <= 3, source, ": NPY version ", int{bytes[6]}, " is not supported, only 1 to 3");
+  const std::size_t start = bytes[6] == 1 ? 10 : 12;
+  std::uint32_t length = 0;
+  std::memcpy(&length, bytes.data() + 8, start - 8);
+  check(length <= bytes.size() - start, source, ": the NPY header ends early; the file is cut off");
+  const nlohmann::json header = parse_json(text(source, ": NPY header"), as_json(bytes.substr(start, length)));
+  check(header.is_object() && header.contains("descr") && header.value("fortran_order", nlohmann::json()).is_boolean(),
+        source, ": the NPY header needs 'descr', 'fortran_order' and 'shape'");
+  const StoredType type = type_of(source, header["descr"]);
+  Shape shape = read_sizes(source, header, "shape");
+  if (header["fortran_order"] == false) return decode(source, bytes.substr(start + length), shape, type);
+  std::reverse(shape.begin(), shape.end());
+  Shape axes;
+  for (int axis = shape.size(); axis > 0;) axes.push_back(--axis);
+  return decode(source, bytes.substr(start + length), shape, type).permute(axes).contiguous();
+}
+
+void write_npy(const std::filesystem::path& path, const Array& array) {
+  constexpr std::array codes{"|b1", "|u1", "<i8", "<f4", "<f8"};
+  std::string header =
+      text("{'descr': '", codes.at(static_cast<std::size_t>(array.dtype())), "', 'fortran_order': False, 'shape': ",
+           array.rank() == 1 ? text('(', array.size(0), ",)") : text(array.shape()), ", }");
+  header += std::string(63 - (header.size() + 10) % 64, ' ') + '\n';
+  write_file(path, [&](const Write& write) {
+    write(text(magic, '\1', '\0', static_cast<char>(header.size()), static_cast<char>(header.size() >> 8U), header));
+    write(bytes_of(array.contiguous()));
+  });
+}
+
+}  // namespace tarn::core

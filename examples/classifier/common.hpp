@@ -1,0 +1,43 @@
+#pragma once
+
+#include <tarn/tarn.hpp>
+
+#include <iomanip>
+#include <nlohmann/json.hpp>
+
+namespace classifier {
+
+namespace data = tarn::data;
+namespace fs = std::filesystem;
+namespace nn = tarn::nn;
+using nlohmann::json;
+using tarn::check;
+using tarn::Index;
+using tarn::Shape;
+using tarn::Tensor;
+using tarn::text;
+
+/// A number with a fixed count of decimals.
+inline std::string fixed(double value, int decimals) { return text(std::fixed, std::setprecision(decimals), value); }
+inline std::string percent(double share) { return fixed(100 * share, 2) + "%"; }
+
+/// A name from a file, without the control characters that would break a line or steer the terminal.
+inline std::string printable(std::string name) {
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+  return name;
+}
+
+/// The flags that say how to read data.
+struct DataFlags {
+  std::string label, channels = "auto";
+
+  data::OpenOptions options(const Shape& shape) const {
+    const std::array names{"auto", "first", "last", "none"};  // As in data::Channels.
+    return {.label = label,
+            .channels = static_cast<data::Channels>(std::find(names.begin(), names.end(), channels) - names.begin()),
+            .shape = shape};
+  }
+};
+
+}  // namespace classifier

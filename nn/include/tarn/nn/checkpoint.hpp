@@ -1,0 +1,38 @@
+#pragma once
+
+#include <tarn/core/random.hpp>
+#include <tarn/data/loader.hpp>
+#include <tarn/nn/module.hpp>
+
+namespace tarn::nn {
+
+/// What training needs in order to go on as if it had not stopped.
+struct TrainingState {
+  TensorMap optimizer;  ///< Its `state_dict`.
+  Index step = 0;       ///< Steps done, through all epochs: the position of the schedule and of the loader.
+  RandomState random{};
+  std::string notes{};  ///< For the training program's own use.
+};
+
+/// All that prediction needs, in one safetensors file. Without `training`, its tensors are exactly the model's
+/// state_dict, so PyTorch can load it. docs/checkpoints.md has the format.
+struct Checkpoint {
+  /// Replaces the file only once the new one is whole and on the disk.
+  void save(const std::filesystem::path& path) const;
+  /// Reads from a file, or from memory. Throws, naming the file or `source`, unless it is a whole checkpoint.
+  static Checkpoint load(const std::filesystem::path& path);
+  static Checkpoint parse(std::string_view bytes, std::string_view source = "checkpoint");
+
+  /// The model with its weights, in eval mode.
+  std::unique_ptr<Layer> build() const;
+
+  std::string model;  ///< As JSON.
+  TensorMap weights;
+  std::vector<std::string> classes;
+  Shape input_shape;  ///< Of one example.
+  data::Normalization normalization{};
+  std::vector<std::string> columns{};  ///< The inputs' names, if they came from a CSV file with a header.
+  std::optional<TrainingState> training{};
+};
+
+}  // namespace tarn::nn

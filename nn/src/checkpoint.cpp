@@ -1,0 +1,102 @@
+#include <tarn/core/file.hpp>
+#include <tarn/core/json.hpp>
+#include <tarn/nn/checkpoint.hpp>
+#include <tarn/nn/json.hpp>
+
+namespace tarn::nn {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* format_version = "1";
+// No key of a model can start with a dot.
+constexpr std::string_view optimizer_prefix = ".optimizer.";
+
+void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint& into) {
+  std::string key;
+  const auto entry = [&](const char* name) -> const std::string& {
+    key = text("tarn.", name);
+    check(metadata.contains(key), source, ": the checkpoint lacks its ", key);
+    return metadata.at(key);
+  };
+  const auto parsed = [&](const char* name) { return core::parse_json(text(source, ": tarn.", name), entry(name)); };
+  try {
+    into.model = entry("model");
+    parsed("classes").get_to(into.classes);
+    parsed("columns").get_to(into.columns);
+    into.input_shape = core::read_sizes(source, {{"tarn.input_shape", parsed("input_shape")}}, "tarn.input_shape");
+    const json normalization = parsed("normalization");
+    normalization.at("mean").get_to(into.normalization.mean);
+    normalization.at("std").get_to(into.normalization.std);
+    if (!metadata.contains("tarn.training")) return;
+    const json training = parsed("training");
+    const auto count = [&](const char* name) {
+      check(training.at(name).is_number_unsigned(), source, ": the checkpoint's ", name, " must be a whole number");
+      return training.at(name).get<std::uint64_t>();
+    };
+    into.training = {{},
+                     static_cast<Index>(count("step")),
+                     {count("random_seed"), count("random_position")},
+                     training.at("notes").get<std::string>()};
+  } catch (const json::exception& error) {
+    fail(source, ": the checkpoint's ", key, " is damaged: ", error.what());
+  }
+}
+
+}  // namespace
+
+void Checkpoint::save(const std::filesystem::path& path) const {
+  Metadata metadata{{"format", "pt"}, {"tarn.format_version", format_version}, {"tarn.model", model}};
+  TensorMap tensors = weights;
+  try {
+    metadata["tarn.classes"] = json(classes).dump();
+    metadata["tarn.columns"] = json(columns).dump();
+    metadata["tarn.input_shape"] = json(std::vector(input_shape.begin(), input_shape.end())).dump();
+    metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
+    if (training) {
+      metadata["tarn.training"] = json{
+          {"step", training->step},
+          {"random_seed", training->random.seed},
+          {"random_position", training->random.position},
+          {"notes", training->notes}}.dump();
+      for (const auto& [key, tensor] : training->optimizer) tensors[text(optimizer_prefix, key)] = tensor;
+    }
+  } catch (const json::type_error&) {
+    fail(path.string(), ": class and column names must be UTF-8; save the data in that encoding");
+  }
+  save_safetensors(path, tensors, metadata);
+}
+
+Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
+  Metadata metadata;
+  const TensorMap tensors = parse_safetensors(bytes, &metadata, source);
+  check(metadata.contains("tarn.format_version"), source,
+        ": the file has weights only, and is not a tarn checkpoint; read it with load_safetensors, or start from it "
+        "with tarn train --weights");
+  const std::string& version = metadata["tarn.format_version"];
+  check(version == format_version, source, ": the checkpoint has format version ", version.substr(0, 20),
+        ", but this tarn reads version ", format_version, "; upgrade tarn");
+  Checkpoint checkpoint;
+  read_metadata(metadata, source, checkpoint);
+  for (const auto& [key, tensor] : tensors) {
+    const bool remembered = checkpoint.training && key.starts_with(optimizer_prefix);
+    (remembered ? checkpoint.training->optimizer[key.substr(optimizer_prefix.size())] : checkpoint.weights[key]) =
+        tensor;
+  }
+  return checkpoint;
+}
+
+Checkpoint Checkpoint::load(const std::filesystem::path& path) { return parse(core::read_file(path), path.string()); }
+
+std::unique_ptr<Layer> Checkpoint::build() const {
+  const RandomState state = random_state();  // Initial weights that are overwritten at once should cost no draws.
+  std::unique_ptr<Layer> layer = from_json(model, "the checkpoint's model");
+  set_random_state(state);
+  if (std::any_of(weights.begin(), weights.end(), [](const auto& entry) { return entry.second.dtype() == float64; }))
+    layer->to(float64);
+  layer->load_state_dict(weights);
+  layer->eval();
+  return layer;
+}
+
+}  // namespace tarn::nn

@@ -1,0 +1,128 @@
+// Files that reference/make_files.py wrote with NumPy, Pillow and safetensors.
+#include <tarn/core/formats.hpp>
+#include <tarn/core/image.hpp>
+
+#include "support.hpp"
+
+using namespace std::string_literals;
+
+TEST_CASE("NPY files of each type, order and version are read") {
+  int seen = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(sample_files)) {
+    if (!entry.path().filename().string().starts_with("count-")) continue;
+    INFO(entry.path());
+    CHECK_CLOSE(load_npy(entry.path()), arange(6).reshape({2, 3}), 0);
+    ++seen;
+  }
+  CHECK(seen == 18);
+  const auto load = [](const std::string& name) { return load_npy(sample_files / (name + ".npy")); };
+  CHECK(load("count-u2").dtype() == int64);
+  CHECK(load("count-f2").dtype() == float32);
+  CHECK(load("bool").to_vector<bool>() == std::vector{true, false});
+  CHECK_CLOSE(load("scalar"), tensor(-2.5), 0);
+  CHECK(load("empty").shape() == Shape{0, 3});
+  CHECK_CLOSE(load("halves"), tensor({-1.5, 0x1p-24, inf, not_a_number}), 0);
+  CHECK_ERROR(load("huge"), "huge.npy", "does not fit int64");
+  CHECK_ERROR(load("object"), "object arrays");
+  CHECK_ERROR(load("string"), "string arrays");
+  CHECK_ERROR(load("structured"), "structured arrays");
+  CHECK_ERROR(load("complex"), "<c8");
+}
+
+TEST_CASE("an NPY header may have any order and length, but the data must be all there") {
+  const auto parse = [](const std::string& header, const std::string& data) {
+    return Tensor(
+        core::parse_npy("x.npy", text("\x93NUMPY\1\0"s, static_cast<char>(header.size()), '\0', header, data)));
+  };
+  CHECK(parse("{'shape': (2L,), \"fortran_order\": False, 'descr': '|u1'}", "ab").to_vector<char>() ==
+        std::vector{'a', 'b'});
+  CHECK_ERROR(parse("{'shape': (99999999999,), 'fortran_order': False, 'descr': '|u1'}", "ab"), "x.npy", "cut off");
+  CHECK_ERROR(parse("{'shape': (1,1,1,1,1,1,1,1,1), 'fortran_order': False, 'descr': '|u1'}", "a"), "limited to 8");
+  const std::string whole = core::read_file(sample_files / "count-f4.npy");
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    CHECK_ERROR(core::parse_npy("x.npy", whole.substr(0, size)), "cut off");
+}
+
+TEST_CASE("save_npy writes what NumPy writes") {
+  const TemporaryFolder folder;
+  for (const char* name : {"count-f4.npy", "count-i8.npy", "count-u1.npy", "bool.npy", "scalar.npy", "empty.npy"}) {
+    save_npy(folder.path / name, in_each_layout(load_npy(sample_files / name)).back());
+    CHECK(core::read_file(folder.path / name) == core::read_file(sample_files / name));
+  }
+}
+
+TEST_CASE("NPZ archives are read, stored or deflated, and one bad member blocks no other") {
+  CHECK(load_npz(sample_files / "keras.npz", "y_train").to_vector<int>() == std::vector{1, 0, 2, 1});
+  CHECK_ERROR(load_npz(sample_files / "keras.npz", "note"), "keras.npz", "'note'", "object");
+  CHECK(load_npz(sample_files / "zip64.npz").at("b").to_vector<int>() == std::vector{2, 0, 4, 2});
+  const std::string whole = core::read_file(sample_files / "volumes.npz");
+  CHECK_ERROR(core::Npz("a.npz", whole.substr(0, 200)), "a.npz", "cut off");
+  std::string bomb = whole;
+  bomb[bomb.find("PK\1\2") + 25] = 0;  // The declared size, less 1,792.
+  CHECK_ERROR(core::Npz("a.npz", bomb).read("x"), "past its declared size");
+  std::string flipped = core::read_file(sample_files / "keras.npz");
+  ++flipped[200];
+  CHECK_ERROR(core::Npz("a.npz", flipped).read("x_train"), "checksum");
+}
+
+TEST_CASE("safetensors files from Python are read") {
+  Metadata metadata;
+  const TensorMap tensors = load_safetensors(sample_files / "dtypes.safetensors", &metadata);
+  CHECK(metadata == Metadata{{"made by", "safetensors"}});
+  CHECK(tensors.size() == 10);
+  for (const auto& [name, value] : tensors) {
+    if (name.starts_with("torch.")) CHECK(value.to_vector<int>() == std::vector{0, 1, 2});
+  }
+  CHECK_CLOSE(tensors.at("scalar"), tensor(7), 0);
+  CHECK(tensors.at("empty").shape() == Shape{2, 0});
+  CHECK_ERROR(load_safetensors(sample_files / "pickled.pt"), "pickled.pt", "torch.load");
+  nn::Sequential model(nn::BatchNorm1d(2));
+  model.load_state_dict(load_safetensors(sample_files / "data-parallel.safetensors"));
+  CHECK_CLOSE(model.state_dict().at("0.running_mean"), tensor({1, 2}), 1e-6);
+}
+
+#if defined(TARN_HAS_PNG) && defined(TARN_HAS_JPEG)
+TEST_CASE("images are read as Pillow reads them") {
+  const TensorMap expected = load_safetensors(sample_files / "images.safetensors");
+  CHECK(expected.size() == 19);
+  for (const auto& [name, pixels] : expected) {
+    INFO(name);
+    const Tensor image = name.ends_with("5x30") ? load_image(sample_files / "noise.png", {.size = {5, 30}})
+                                                : load_image(sample_files / name);
+    CHECK_CLOSE(image, pixels, 1.0 / 255, 255);  // Rounding may differ by one level.
+  }
+  CHECK_CLOSE(load_image(sample_files / "rgb.png", {.channels = 1}), expected.at("deep.png"), 1.0 / 255, 255);
+  CHECK_CLOSE(load_image(sample_files / "deep.png", {.channels = 3}), expected.at("deep.png").expand({3, -1, -1}), 0);
+}
+
+TEST_CASE("images that cannot be read say why") {
+  CHECK_ERROR(load_image(sample_files / "picture.webp"), "picture.webp", "WebP");
+  CHECK_ERROR(core::decode_image("a",
+                                 "\0\0\0\x18"
+                                 "ftypheic"s),
+              "HEIC");
+  for (const char* name : {"rgb.png", "progressive.jpg", "grey.jpg"}) {
+    const std::string whole = core::read_file(sample_files / name);
+    for (std::size_t size = 0; size + 2 < whole.size(); size += 3)
+      CHECK_ERROR(core::decode_image(name, whole.substr(0, size)), name);
+  }
+  std::string vast = core::read_file(sample_files / "grey.jpg");
+  vast.replace(vast.find("\xFF\xC0") + 5, 4, "\xF0\0\xF0\0"s);
+  CHECK_ERROR(core::decode_image("a", vast), "2^28 pixels");
+}
+
+TEST_CASE("feature maps are saved as a grid") {
+  const TemporaryFolder folder;
+  save_png(folder.path / "grid.png", image_grid(tensor({{{-1, 1}}, {{5, 0}}, {{3, 3}}}), {.columns = 2, .scale = 1}));
+  const Tensor grid = load_image(folder.path / "grid.png")[0];
+  CHECK(grid.shape() == Shape{8, 10});
+  CHECK(grid[2].to_vector<int>() == std::vector{128, 128, 0, 255, 128, 128, 255, 0, 128, 128});
+  CHECK(grid[5].to_vector<int>() == std::vector{128, 128, 0, 0, 128, 128, 128, 128, 128, 128});
+  CHECK_ERROR(save_png(folder.path / "bad.png", zeros({1, 2, 2})), "bad.png", "uint8");
+}
+#else
+TEST_CASE("a build without an image library says which is missing") {
+  CHECK_ERROR((load_image(sample_files / "rgb.png"), load_image(sample_files / "grey.jpg")), "this build",
+              "install lib");
+}
+#endif

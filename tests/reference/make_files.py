@@ -1,0 +1,132 @@
+"""Writes tests/files/ with the programs that users' files come from: NumPy, Pillow, safetensors and PyTorch.
+
+It leaves checkpoint-v1.safetensors alone: tarn 0.1 wrote that, and every later version must open it.
+"""
+
+import io
+import struct
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from safetensors.torch import save_file
+
+OUT = Path(__file__).resolve().parents[1] / "files"
+
+
+def write_npy() -> None:
+    values = np.arange(6).reshape(2, 3)
+    for code in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]:
+        np.save(OUT / f"count-{code}.npy", values.astype("<" + code))
+    for code in ["i2", "u4", "f2", "f8"]:
+        np.save(OUT / f"count-big-{code}.npy", values.astype(">" + code))
+    np.save(OUT / "count-fortran.npy", np.asfortranarray(values))
+    for version in (2, 3):
+        with open(OUT / f"count-version{version}.npy", "wb") as file:
+            np.lib.format.write_array(file, values, (version, 0))
+    others: dict[str, Any] = {
+        "bool": np.array([True, False]),
+        "scalar": np.float32(-2.5),
+        "empty": np.zeros((0, 3)),
+        "halves": np.array([-1.5, 2.0**-24, np.inf, np.nan], "f2"),
+        "huge": np.array([2**63], "u8"),
+        "object": np.array([{}]),
+        "string": np.array(["cat"]),
+        "structured": np.zeros(1, [("a", "f4"), ("b", "i4")]),
+        "complex": np.zeros(1, "c8"),
+    }
+    for name, array in others.items():
+        np.save(OUT / f"{name}.npy", array)
+
+
+def write_npz() -> None:
+    images = np.arange(4 * 5 * 6 * 3).reshape(4, 5, 6, 3).astype("u1")
+    labels = np.array([1, 0, 2, 1])
+    grey = images[..., 0]
+    np.savez(OUT / "keras.npz", x_train=grey, y_train=labels, x_test=grey[:2], y_test=labels[:2], note=np.array([{}]))
+    column = labels[:, None].astype("u1")
+    np.savez_compressed(
+        OUT / "medmnist.npz", train_images=images, train_labels=column, val_images=images[:1], val_labels=column[:1]
+    )
+    np.savez_compressed(OUT / "volumes.npz", x=np.ones((2, 5, 6, 7), "f4"), y=labels[:2])
+    # Above this limit, Python writes the ZIP64 directory that archives of more than 2 GB have.
+    vars(zipfile)["ZIP64_LIMIT"] = 10
+    np.savez_compressed(OUT / "zip64.npz", a=labels, b=labels * 2)
+
+
+def interlaced_png(grey: np.ndarray) -> bytes:
+    """Pillow reads Adam7 but does not write it."""
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
+    rows = b"".join(b"\0" + row.tobytes() for y, x, dy, dx in passes for row in grey[y::dy, x::dx])
+    header = struct.pack(">IIBBBBB", grey.shape[1], grey.shape[0], 8, 0, 0, 0, 1)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
+    )
+
+
+def write_images() -> None:
+    """Each image, and in images.safetensors the pixels that Pillow reads from it."""
+    y, x = np.mgrid[:10, :14]
+    colour = Image.fromarray(np.stack([x * 18, y * 25, (x + y) * 11], -1).astype("u1"))
+    grey = colour.convert("L")
+    expected = {}
+
+    def keep(name: str, image: Image.Image) -> None:
+        expected[name] = torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1).contiguous()
+
+    def save(name: str, image: Image.Image, mode: str, **options: Any) -> None:
+        image.save(OUT / name, **options)
+        read = ImageOps.exif_transpose(Image.open(OUT / name)).convert("RGBA")
+        keep(name, Image.alpha_composite(Image.new("RGBA", read.size, "white"), read).convert(mode))
+
+    save("rgb.png", colour, "RGB")
+    save("bilevel.png", grey.convert("1"), "L")
+    save("palette.png", colour.quantize(4), "RGB", bits=2, transparency=1)
+    save("alpha.png", Image.merge("RGBA", (*colour.split(), grey)), "RGB")
+    save("grey-alpha.png", Image.merge("LA", (grey, colour.split()[0])), "L")
+    save("progressive.jpg", colour, "RGB", progressive=True)
+    save("grey.jpg", grey, "L")
+    save("cmyk.jpg", colour.convert("CMYK"), "RGB")
+    for orientation in range(2, 9):
+        exif = Image.Exif()
+        exif[0x112] = orientation
+        exif.endian = "<>"[orientation % 2]
+        save(f"turned-{orientation}.jpg", grey, "L", exif=exif)
+    save("turned.png", grey, "L", exif=exif)
+    Image.fromarray(np.array(grey).astype("u2") * 257).save(OUT / "deep.png")
+    keep("deep.png", grey)
+    (OUT / "interlaced.png").write_bytes(interlaced_png(np.array(grey)))
+    keep("interlaced.png", Image.open(OUT / "interlaced.png"))
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (23, 17, 3), "u1"))
+    noise.save(OUT / "noise.png")
+    keep("noise.png 5x30", noise.resize((30, 5), Image.Resampling.BILINEAR))
+    colour.save(OUT / "picture.webp")
+    save_file(expected, OUT / "images.safetensors")
+
+
+def write_weights() -> None:
+    kinds = [torch.float64, torch.float16, torch.bfloat16, torch.int8, torch.int16, torch.int32, torch.uint8]
+    tensors = {str(kind): torch.arange(3).to(kind) for kind in kinds}
+    tensors |= {"bool": torch.tensor([False, True]), "scalar": torch.tensor(7), "empty": torch.zeros(2, 0)}
+    save_file(tensors, OUT / "dtypes.safetensors", {"made by": "safetensors"})
+    wrapped = torch.nn.DataParallel(torch.nn.Sequential(torch.nn.BatchNorm1d(2)))
+    wrapped(torch.tensor([[0.0, 10], [20, 30]]))
+    save_file(wrapped.state_dict(), OUT / "data-parallel.safetensors")
+    pickled = io.BytesIO()
+    torch.save({"w": torch.ones(1)}, pickled)
+    (OUT / "pickled.pt").write_bytes(pickled.getvalue())
+
+
+if __name__ == "__main__":
+    OUT.mkdir(exist_ok=True)
+    write_npy()
+    write_npz()
+    write_images()
+    write_weights()
+    for path in OUT.iterdir():
+        path.chmod(0o644)
