@@ -89,7 +89,7 @@ TEST_CASE("images are read as Pillow reads them") {
     INFO(name);
     const Tensor image = name.ends_with("5x30") ? load_image(sample_files / "noise.png", {.size = {5, 30}})
                                                 : load_image(sample_files / name);
-    CHECK_CLOSE(image, pixels, 1.0 / 255, 255);  // Rounding may differ by one level.
+    CHECK_CLOSE(image, pixels, name.ends_with(".jpg") ? 1.0 / 255 : 0, 255);  // Builds of libjpeg round differently.
   }
   CHECK_CLOSE(load_image(sample_files / "rgb.png", {.channels = 1}), expected.at("deep.png"), 1.0 / 255, 255);
   CHECK_CLOSE(load_image(sample_files / "deep.png", {.channels = 3}), expected.at("deep.png").expand({3, -1, -1}), 0);

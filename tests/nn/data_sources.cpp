@@ -116,6 +116,9 @@ TEST_CASE("CSV labels are text, named or absent") {
     const data::Source source = open_csv(contents, {.shape = {2}, .columns = pets.columns, .labelled = false});
     CHECK(all_of(source.train).input.to_vector<int>() == std::vector{1, 2});
   }
+  CHECK(labels_of(
+            open_csv("x,y,kind,note\n1,2,dog,checked\n", {.classes = pets.classes, .columns = pets.columns}).train) ==
+        std::vector{1});
   CHECK_ERROR(open_csv("1,2,eel\n", {.classes = pets.classes}), "'eel'", "dog");
 }
 

@@ -41,21 +41,26 @@ Array resample(const Array& x, Index size) {
   const double reach = std::max(step, 1.0);
   Array y = Array::empty({x.size(0), size, inner}, uint8);
   auto* out = y.mutable_data<std::uint8_t>();
-  std::vector<float> weights;
+  // Sums are in fixed point with 22 bits, as Pillow's are, so that a model trained in Python sees the same pixels.
+  constexpr int one = 1 << 22;
+  std::vector<double> weights;
+  std::vector<int> shares;
   for (Index o = 0; o < size; ++o) {
     const double centre = (static_cast<double>(o) + 0.5) * step;
     const Index first = std::max<Index>(std::lround(centre - reach), 0);
     weights.clear();
     for (Index i = first; i < std::min<Index>(std::lround(centre + reach), length); ++i) {
-      weights.push_back(static_cast<float>(std::max(1 - std::abs(static_cast<double>(i) + 0.5 - centre) / reach, 0.0)));
+      weights.push_back(std::max(1 - std::abs(static_cast<double>(i) + 0.5 - centre) / reach, 0.0));
     }
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    shares.clear();
+    for (const double weight : weights) shares.push_back(static_cast<int>(std::lround(weight / total * one)));
     for (Index row = 0; row < x.size(0); ++row) {
       for (Index c = 0; c < inner; ++c) {
         const std::uint8_t* in = x.data<std::uint8_t>() + (row * length + first) * inner + c;
-        double sum = 0;
-        for (Index i = 0; i < std::ssize(weights); ++i) sum += weights.data()[i] * static_cast<float>(in[i * inner]);
-        out[(row * size + o) * inner + c] = static_cast<std::uint8_t>(std::min(sum / total + 0.5, 255.0));
+        Index sum = one / 2;
+        for (Index i = 0; i < std::ssize(shares); ++i) sum += Index{shares.data()[i]} * in[i * inner];
+        out[(row * size + o) * inner + c] = static_cast<std::uint8_t>(std::min<Index>(sum / one, 255));
       }
     }
   }

@@ -29,7 +29,7 @@ class Table {
         start_(name_, text_, delimiter_) {
     find_start();
     for (std::size_t c = 0; c < width_; ++c) {
-      const bool is_index = c == 0 && !header_.empty() && header_[0] != options.label &&
+      const bool is_index = c == 0 && !header_.empty() && (options.label.empty() || header_[0] != options.label) &&
                             is_one_of(header_[0], {"", "unnamed: 0", "index", "id"});
       const bool is_blank =
           !header_.empty() && header_[c].empty() && (c >= start_.cells.size() || start_.cells[c].empty());
@@ -72,9 +72,10 @@ class Table {
     for (int i = 0; i < 20 && (i == 0 || ahead.next()); ++i) widest = std::max(widest, filled(ahead.cells));
     const auto is_title = [&] {
       if (filled(start_.cells) >= widest || number(start_.cells[0])) return false;
-      if (filled(start_.cells) == 1 || 2 * filled(start_.cells) < widest) return !start_.cells[0].empty() || start_.cells.size() > 2;
+      if (filled(start_.cells) == 1 || 2 * filled(start_.cells) < widest) return true;
       CsvRecords next = start_;
-      return next.next() && std::none_of(next.cells.begin(), next.cells.end(), [&](const auto& cell) { return number(cell); });
+      return next.next() &&
+             std::none_of(next.cells.begin(), next.cells.end(), [&](const auto& c) { return number(c); });
     };
     while (is_title()) start_.next();
     width_ = start_.cells.size();
@@ -99,6 +100,7 @@ class Table {
     CsvRecords row = start_;
     do {
       while (row.cells.size() > width_ && row.cells.back().empty()) row.cells.pop_back();
+
       check(row.cells.size() == width_, name_, ": line ", row.line, " has ", row.cells.size(),
             " cells, but the first row has ", width_);
       body(row);
@@ -163,8 +165,10 @@ class Table {
           header_.empty() ? ", nor a header" : " among " + joined(header_));
     if (wanted == "none") return std::nullopt;
     if (has_all_columns()) {
-      const auto is_extra = [&](std::size_t c) {
-        return std::count(options_.columns.begin(), options_.columns.end(), header_[c]) == 0;
+      const auto is_extra = [&](std::size_t c) {  // And could be the labels.
+        const std::string cell = c < start_.cells.size() ? start_.cells[c] : "";
+        return std::count(options_.columns.begin(), options_.columns.end(), header_[c]) == 0 &&
+               (number(cell) || std::count(options_.classes.begin(), options_.classes.end(), cell) > 0);
       };
       if (!options_.labelled) return std::nullopt;
       if (std::count_if(features_.begin(), features_.end(), is_extra) == 1)
