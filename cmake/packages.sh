@@ -1,5 +1,6 @@
 # Debian's packages, for `run` and the checks to source.
-library_packages=(g++ make cmake libxsimd-dev libxtensor-dev nlohmann-json3-dev libcli11-dev zlib1g-dev libpng-dev libjpeg-dev)
+library_packages=(g++ make cmake git libxsimd-dev libxtensor-dev nlohmann-json3-dev libcli11-dev catch2 zlib1g-dev
+  libpng-dev libjpeg-dev)
 
 # Installs those of its arguments that are missing. On a system without apt, CMake finds or fetches the libraries.
 install_packages() {
@@ -12,5 +13,9 @@ install_packages() {
   echo "Installing with apt: ${missing[*]}"
   ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq || echo "Some package lists could not be updated; trying with those that are here."
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  local known=()
+  for package in "${missing[@]}"; do
+    if apt-cache show "$package" >/dev/null 2>&1; then known+=("$package"); else echo "apt has no $package; going on without it."; fi
+  done
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${known[@]}"
 }

@@ -35,4 +35,5 @@ endfunction()
 
 if(BUILD_TESTING)
   tarn_doc_programs(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
+  tarn_doc_programs(readme ${PROJECT_SOURCE_DIR}/README.md)
 endif()

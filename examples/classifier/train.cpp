@@ -34,6 +34,17 @@ std::unique_ptr<optim::Optimizer> make_optimizer(const Recipe& r, const std::vec
   return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.weight_decay = r.weight_decay});
 }
 
+// The rest, and a random share.
+std::pair<data::Part, data::Part> split(const data::Part& whole, double share, std::uint64_t seed) {
+  const auto part_of = [&](const data::Subset& subset) {
+    data::Part part{std::make_shared<data::Subset>(subset), {}};
+    for (Index i = 0; i < subset.size(); ++i) part.names.push_back(whole.names.data()[subset.position(i)]);
+    return part;
+  };
+  const auto [rest, chosen] = data::random_split(whole.examples, share, seed);
+  return {part_of(rest), part_of(chosen)};
+}
+
 // Names each example, and splits off validation data if the source has none.
 data::Source open_data(const Recipe& recipe, const data::OpenOptions& options) {
   data::Source source = data::open(recipe.data, options);
@@ -44,15 +55,9 @@ data::Source open_data(const Recipe& recipe, const data::OpenOptions& options) {
       part->names.push_back(text("example ", i + 1));
   }
   if (source.validation.examples || recipe.validation == 0) return source;
-  const auto part_of = [whole = source.train](const data::Subset& subset) {
-    data::Part part{std::make_shared<data::Subset>(subset), {}};
-    for (Index i = 0; i < subset.size(); ++i) part.names.push_back(whole.names.data()[subset.position(i)]);
-    return part;
-  };
-  const auto [rest, held_out] = data::random_split(source.train.examples, recipe.validation, recipe.seed);
-  check(rest.size() > 0, recipe.data, ": --validation ", recipe.validation, " leaves nothing to train on");
-  source.train = part_of(rest);
-  source.validation = part_of(held_out);
+  std::tie(source.train, source.validation) = split(source.train, recipe.validation, recipe.seed);
+  check(source.train.examples->size() > 0 && source.validation.examples->size() > 0, recipe.data, ": --validation ",
+        recipe.validation, " leaves one part with no examples");
   return source;
 }
 
@@ -105,7 +110,8 @@ class Run {
   void conclude() const {
     const auto best = nn::Checkpoint::load(folder_ / "best.safetensors").build();
     const bool validated = source_.validation.examples != nullptr;
-    const data::Part& part = validated ? source_.validation : source_.train;
+    const double sample = std::min(10'000 / static_cast<double>(source_.train.examples->size()), 1.0);
+    const data::Part part = validated ? source_.validation : split(source_.train, sample, 0).second;
     const Scores scores = score(*best, part.examples, checkpoint_.normalization);
     tarn::core::write_file(folder_ / "report.html", report_html(record_.history, checkpoint_.classes, scores, part,
                                                                 validated ? "validation" : "training"));

@@ -1,4 +1,5 @@
 #include <tarn/tarn.hpp>
+#include <tarn/xtensor.hpp>
 
 #include <iostream>
 
@@ -6,7 +7,7 @@ namespace nn = tarn::nn;
 
 int main() try {
   const tarn::Tensor images = tarn::randn({4, 1, 8, 8});
-  const tarn::Tensor labels = tarn::arange(4);
+  const tarn::Tensor labels = tarn::from_xtensor(3 - tarn::as_xtensor<tarn::Index>(tarn::arange(4)));
   const nn::Sequential model(nn::Conv2d(1, 8, 3), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(), nn::Linear(72, 4));
   tarn::optim::Adam optimizer(model.parameters(), {.lr = 0.01});
   for (int step = 0; step < 100; ++step) {

@@ -92,8 +92,7 @@ TEST_CASE("NumPy data is found by its keys") {
 TEST_CASE("one table reads the same however it was saved") {
   for (const char* contents :
        {"1.5,2,7\n-3,4.25,5\n", "7,1.5,2\n5.0,-3,4.25", "a,label,b\n1.5,7,2\n-3,5,4.25\n",
-        "\xEF\xBB\xBF"
-        "class,a,b\r\n7,1.5,2\r\n\r\n,,\r\n5,-3,4.25\r\n",
+        "\357\273\277class,a,b\r\n7,1.5,2\r\n\r\n,,\r\n5,-3,4.25\r\n",
         "\"a,x\",\"b \"\"y\"\"\",c\n\"1.5\", 2 ,\"7\"\n-3,+4.25,5\n", "a;b;c\n1,5;2;7\n-3;4,25;5\n",
         "1.5\t2\t7\r-3\t425e-2\t5\r", "Measurements, 2024\n\na,b,c,,\n1.5,2,7,,\n-3,4.25,5,,\n",
         "My title;;\na;b;c\n1,5;2;7\n-3;4,25;5\n", ",a,b,c\n0,1.5,2,7\n1,-3,4.25,5\n",

@@ -45,7 +45,7 @@ struct Pair {
 Tensor extreme(std::string_view name, Binary op, const Pair& in, double tie_share) {
   return record(name, {in.a, in.b}, in.apply(op), {in.a, in.b}, [=](const Tensor& grad) {
     const Tensor loses = op == Binary::maximum ? in.a < in.b : in.a > in.b;
-    const Tensor first = where(loses, 0, where(in.a == in.b, grad * tie_share, grad));
+    Tensor first = where(loses, 0, where(in.a == in.b, grad * tie_share, grad));
     return Grads{Broadcast(in.a).grad([&] { return first; }), Broadcast(in.b).grad([&] { return grad - first; })};
   });
 }
