@@ -9,8 +9,8 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// v^p as 2^(p log2 v), from two Taylor series. It is NaN unless v is a normal number, which is what lets it take a
-// third of the time of xsimd's exp and log. 0 gives `at_zero`.
+// v^p as 2^(p log2 v), from two Taylor series. It is NaN unless v is a normal number, which makes it quicker
+// than xsimd's exp and log. 0 gives `at_zero`.
 inline Vec<float> quick_power(Vec<float> v, Vec<float> p, Vec<float> at_zero) {
   using V = Vec<float>;
   constexpr auto ln2 = std::numbers::ln2_v<float>;

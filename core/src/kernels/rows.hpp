@@ -56,7 +56,7 @@ TARN_KERNEL void binary(Binary op, const T* a, Index a_step, const T* b, Index b
     case Binary::minimum: return apply([](V u, V v) { return maximum(u * V(-1), v * V(-1)) * V(-1); });
     case Binary::pow:
       if (b_step == 0 && *b == 2) return apply([](V u, V) { return u * u; });
-      // The C library's is as quick as xsimd's, and right for all special values.
+      // The C library's is exact for whole powers and right for special values, which xsimd's is not.
       for (Index i = 0; i < n; ++i) y[i] = std::pow(a[i * a_step], b[i * b_step]);
       return;
     case Binary::relu_grad: return apply([](V grad, V output) { return select(output <= V(0), V(0), grad); });
