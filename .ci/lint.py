@@ -1,4 +1,7 @@
-"""Runs clang-tidy on every C++ file of the project. Usage: lint.py BUILD_FOLDER [FILES...]"""
+"""Runs clang-tidy on every C++ file of the project. Usage: lint.py BUILD_FOLDER [FILES...]
+
+It checks the build's unity files, as the headers that the sources share take most of the time.
+"""
 
 import json
 import os
@@ -19,23 +22,30 @@ def flags_of(command: str) -> list[str]:
     return [word for word in words if flags.match(word) and not GCC_ONLY.match(word)]
 
 
+def sources_of(file: str) -> set[str]:
+    included = re.findall(r'#include "(.*\.cpp)"', Path(file).read_text()) if file.endswith(".cxx") else [file]
+    return {os.path.relpath(path) for path in included}
+
+
 def lint(job: tuple[str, list[str]]) -> bool:
     file, flags = job
-    result = subprocess.run(["clang-tidy-14", "--quiet", file, "--", *flags], capture_output=True, text=True)
+    command = ["clang-tidy-14", "--quiet", "--config-file=.clang-tidy", file, "--", *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
     print(result.stdout + (result.stderr if result.returncode else ""), end="", flush=True)
     return result.returncode == 0
 
 
 def main() -> int:
     entries = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
-    files = sys.argv[2:] or subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).split()
-    known = [(os.path.relpath(entry["file"]), flags_of(entry["command"])) for entry in entries]
+    files = set(sys.argv[2:] or subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).split())
+    known = [(entry["file"], flags_of(entry["command"])) for entry in entries]
     # A kernel file is checked once for each level. Files that the build compiles elsewhere get the tests' flags.
-    jobs = [job for job in known if job[0] in files]
-    jobs += [(file, dict(known)["tests/support.cpp"]) for file in files if file not in dict(known)]
+    jobs = [job for job in known if sources_of(job[0]) & files]
+    test_flags = next(flags for file, flags in known if "tests/support.cpp" in sources_of(file))
+    jobs += [(file, test_flags) for file in sorted(files.difference(*(sources_of(file) for file, _ in jobs)))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lint, jobs))
-    print(f"clang-tidy: {passed.count(False)} of {len(passed)} files have findings")
+    print(f"clang-tidy: {passed.count(False)} of {len(passed)} runs over {len(files)} files have findings")
     return 0 if all(passed) else 1
 
 

@@ -35,17 +35,18 @@ if(TARN_BUILD_EXAMPLES)
   tarn_find_headers(CLI11 CLI11::CLI11 2.1 CLIUtils/CLI11 v2.7.2)
 endif()
 
-if(TARN_IMAGES)
-  find_package(PNG QUIET)
-  find_package(JPEG QUIET)
-endif()
+set(TARN_IMAGE_DEFINITIONS "")
+foreach(library PNG JPEG)
+  if(TARN_IMAGES)
+    find_package(${library} QUIET)
+  endif()
+  if(TARN_IMAGES AND ${library}_FOUND)
+    list(APPEND TARN_IMAGE_DEFINITIONS TARN_HAS_${library})
+  else()
+    message(STATUS "tarn: building without ${library} images")
+  endif()
+endforeach()
 
 find_package(Threads REQUIRED)
 set(ZLIB_VERSION 1.2) # Older CMake's FindZLIB does not set it.
 tarn_find_or_fetch(ZLIB 1.2 madler/zlib v1.3.1)
-
-# xtensor before 0.26 relies on template matching rules that Clang 19 dropped.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19\\."
-   AND NOT xtensor_FETCHED AND xtensor_VERSION VERSION_LESS 0.26)
-  set(TARN_XTENSOR_FLAGS -fno-relaxed-template-template-args -Wno-deprecated)
-endif()

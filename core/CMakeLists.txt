@@ -5,7 +5,15 @@ target_include_directories(tarn_core SYSTEM PUBLIC "$<BUILD_INTERFACE:${TARN_xte
 target_link_libraries(tarn_core PRIVATE Threads::Threads)
 target_compile_definitions(tarn_core PRIVATE ZLIB_CONST)
 target_compile_options(tarn_core PRIVATE -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap -ftree-vectorize>)
-set_source_files_properties(src/print.cpp PROPERTIES COMPILE_OPTIONS "${TARN_XTENSOR_FLAGS}")
+# All of the number crunching is here, and users who debug their own code still want that quick.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT TARN_SANITIZED)
+  target_compile_options(tarn_core PRIVATE -O2)
+endif()
+# Files and arithmetic have few headers in common, so they are a unity file each.
+set_target_properties(tarn_core PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP numbers)
+list(FILTER sources INCLUDE REGEX "/src/io/[a-z]+.cpp$")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP files)
 
 if(ZLIB_FETCHED)
   # tarn only unpacks, which takes six of zlib's files. The prefix keeps them apart from a user's own zlib.
@@ -13,7 +21,8 @@ if(ZLIB_FETCHED)
   set(parts adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
   list(TRANSFORM parts PREPEND ${ZLIB_FETCHED}/)
   add_library(tarn_zlib OBJECT ${parts})
-  set_target_properties(tarn_zlib PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(tarn_zlib PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
+  target_compile_options(tarn_zlib PRIVATE -O2)
   target_compile_definitions(tarn_zlib PRIVATE Z_PREFIX)
   target_compile_definitions(tarn_core PRIVATE Z_PREFIX)
   target_include_directories(tarn_core SYSTEM PRIVATE ${ZLIB_FETCHED})
@@ -24,14 +33,12 @@ else()
 endif()
 
 foreach(library PNG JPEG)
-  if(TARN_IMAGES AND ${library}_FOUND)
+  if(TARN_HAS_${library} IN_LIST TARN_IMAGE_DEFINITIONS)
     target_link_libraries(tarn_core PRIVATE ${library}::${library})
-    target_compile_definitions(tarn_core PUBLIC TARN_HAS_${library})
     set_property(GLOBAL APPEND PROPERTY TARN_LINKED_PACKAGES ${library})
-  else()
-    message(STATUS "tarn: building without ${library} images")
   endif()
 endforeach()
+target_compile_definitions(tarn_core PRIVATE ${TARN_IMAGE_DEFINITIONS})
 
 # The kernels, once for each instruction set. They are optimised in any build, and never merged with other code by LTO.
 function(tarn_level name arch bytes registers)
@@ -44,18 +51,26 @@ function(tarn_level name arch bytes registers)
   string(TOUPPER ${name} upper)
   target_compile_definitions(${target} PRIVATE TARN_${upper} TARN_LEVEL=${name} TARN_LEVEL_NAME="${name}"
                              TARN_ARCH=${arch} TARN_VECTOR_BYTES=${bytes} TARN_REGISTERS=${registers})
-  target_compile_options(${target} PRIVATE -O2 -fno-lto -fno-math-errno -fno-strict-aliasing -Wno-psabi ${ARGN})
+  target_compile_options(${target} PRIVATE -fno-lto -fno-math-errno -fno-strict-aliasing -Wno-psabi ${ARGN})
+  if(TARN_SANITIZED)
+    target_compile_definitions(${target} PRIVATE TARN_SANITIZED)
+    # xsimd's exp converts lanes that are out of range, and then discards them.
+    target_compile_options(${target} PRIVATE -fno-sanitize=float-cast-overflow)
+  else()
+    target_compile_options(${target} PRIVATE -O2 $<$<NOT:$<BOOL:${PROJECT_IS_TOP_LEVEL}>>:-g0>)
+  endif()
   target_sources(tarn_core PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
+# From the narrowest up: of a function that several levels have, the linker keeps the first.
 tarn_level(scalar void 0 0)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_compile_definitions(tarn_core PRIVATE TARN_X86_KERNELS)
   tarn_level(sse2 xsimd::sse2 16 16)
   tarn_level(avx2 xsimd::fma3<xsimd::avx2> 32 16 -mavx2 -mfma)
   tarn_level(avx512 xsimd::avx512dq 64 32 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
-# GCC 12 warns about the placeholder values in its own AVX-512 header.
-  target_compile_options(tarn_kernels_avx512 PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # GCC 12 warns about the placeholder values in its own AVX-512 header.
+  target_compile_options(tarn_kernels_avx512 PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   target_compile_definitions(tarn_core PRIVATE TARN_NEON_KERNELS)
   tarn_level(neon xsimd::neon64 16 32)

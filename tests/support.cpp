@@ -1,5 +1,7 @@
 #include "support.hpp"
 
+#include <tarn/core/file.hpp>
+
 #include <cstdlib>
 #include <fstream>
 #include <iomanip>
@@ -59,6 +61,10 @@ std::vector<Tensor> in_each_layout(const Tensor& x) {
   wide[-1] = 2 * wide[-1] + 1;
   const Tensor gappy = full(wide, 77, x.dtype()).slice(-1, 1, wide[-1], 2).copy_(values);
   return {values.clone().contiguous(), values.clone().channels_last(), gappy};
+}
+
+std::unique_ptr<nn::Layer> example_model(const std::string& name) {
+  return nn::from_json(core::read_file(TARN_SOURCE_DIR "/examples/models/" + name + ".json"));
 }
 
 Fixture::Fixture(const std::filesystem::path& name)

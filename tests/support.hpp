@@ -49,6 +49,9 @@ class Using {
 /// The same values as a planar array, a channels-last one, and a view with gaps and an offset.
 std::vector<Tensor> in_each_layout(const Tensor& x);
 
+/// A model of examples/models/.
+std::unique_ptr<nn::Layer> example_model(const std::string& name);
+
 /// A file of tests/reference/, or any other by its absolute path.
 struct Fixture {
   explicit Fixture(const std::filesystem::path& name);

@@ -64,6 +64,7 @@ GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTe
   check(grad_enabled(), "gradcheck: cannot run under NoGrad");
   check(!leaves.empty(), "gradcheck: needs a floating input or a parameter");
   check(options.eps > 0, "gradcheck: eps must be positive, got ", options.eps);
+  const RandomScope own(random_state());
   const auto replay = [&, start = random_state()] {
     set_random_state(start);
     return f();

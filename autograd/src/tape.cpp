@@ -78,7 +78,11 @@ Node::Node(std::string_view op, const Array& value)
 // Were each node to destroy its inputs, a long chain would overflow the stack. So the first to die works off a list.
 Node::~Node() {
   if (graveyard != nullptr) {
-    graveyard->push_back({std::move(inputs), std::move(backward)});
+    try {
+      graveyard->push_back({std::move(inputs), std::move(backward)});
+    } catch (const std::bad_alloc&) {
+      // With no memory for the list, they were destroyed here after all.
+    }
     return;
   }
   std::vector<Remains> list;

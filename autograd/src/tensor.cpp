@@ -58,11 +58,13 @@ void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const 
   if (seed.defined())
     check(seed.shape() == shape(), "backward: the seed has shape ", seed.shape(), ", but the tensor ", shape());
   const Tensor start = seed.defined() ? seed : Tensor(Array::full(shape(), 1, dtype()));
-  for (Arrival& arrival : propagate(*this, start, options.retain_graph)) {
-    Tensor& total = arrival.node->grad;
-    accumulate(total, std::exchange(arrival.grad, {}));
+  std::vector<Arrival> arrivals = propagate(*this, start, options.retain_graph);
+  // All that can fail, as an allocation can, comes before any gradient changes.
+  for (auto& [leaf, total] : arrivals) {
+    if (leaf->grad.defined()) accumulate(total, leaf->grad);
     if (!Node::owns_data(total)) total = Tensor(total.array().clone());
   }
+  for (auto& [leaf, total] : arrivals) leaf->grad = std::move(total);
 }
 
 const Tensor& Tensor::copy_(const Operand& source) const {

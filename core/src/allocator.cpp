@@ -122,7 +122,7 @@ core::Block::Block(Index count, Index element_size) {
   check(count >= 0 && !__builtin_mul_overflow(count, element_size, &bytes_) && bytes_ <= machine_bytes,
         "allocate: ", count, " elements of ", element_size, " bytes do not fit the machine's ", machine_bytes,
         " bytes of memory");
-  bytes_ += alignment;
+  bytes_ += spare_bytes;
   const SizeClass size(bytes_);
   data_ = cache().take(size);
   ASAN_POISON_MEMORY_REGION(data_, static_cast<std::size_t>(size.bytes));

@@ -45,4 +45,10 @@ Window Axis::covering(Index i) const {
 
 Index Axis::covering_step() const { return dilation / std::gcd(stride, dilation); }
 
+bool Geometry::overlaps() const {
+  return std::any_of(axes.begin(), axes.end(), [](const Axis& axis) {
+    return axis.output > 1 && (axis.kind != WindowKind::sliding || axis.span() > axis.stride);
+  });
+}
+
 }  // namespace tarn::core

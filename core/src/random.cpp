@@ -12,6 +12,7 @@ namespace {
 
 std::mutex stream_mutex;
 RandomState process_stream;
+thread_local RandomState* current_stream = &process_stream;
 
 // As many bits as T holds, so that rounding never gives 1.
 template <class T>
@@ -45,13 +46,17 @@ RandomState random_state() { return core::reserve_random(0); }
 
 void set_random_state(const RandomState& state) {
   const std::lock_guard lock(stream_mutex);
-  process_stream = state;
+  *current_stream = state;
 }
+
+RandomScope::RandomScope(const RandomState& start) : stream_(start), outer_(std::exchange(current_stream, &stream_)) {}
+
+RandomScope::~RandomScope() { current_stream = outer_; }
 
 RandomState core::reserve_random(Index count) {
   const std::lock_guard lock(stream_mutex);
-  const RandomState start = process_stream;
-  process_stream.position += static_cast<std::uint64_t>(count);
+  const RandomState start = *current_stream;
+  current_stream->position += static_cast<std::uint64_t>(count);
   return start;
 }
 

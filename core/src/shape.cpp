@@ -38,11 +38,7 @@ Index Shape::numel(std::string_view op) const {
 
 void Shape::refuse_more() const { fail("shape: the rank is limited to ", max_rank, ", got more axes after ", *this); }
 
-std::ostream& operator<<(std::ostream& out, const Shape& shape) {
-  std::string list;
-  for (const Index size : shape) list += (list.empty() ? "" : ", ") + std::to_string(size);
-  return out << "(" + list + ")";
-}
+std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << "(" + joined(shape) + ")"; }
 
 int core::wrap_axis(std::string_view op, Index axis, const Shape& shape) {
   check(axis >= -shape.size() && axis < shape.size(), op, ": axis ", axis, " is out of range for shape ", shape);

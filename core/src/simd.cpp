@@ -42,12 +42,10 @@ const std::vector<Level>& levels() {
 }
 
 const Level& find_level(std::string_view who, std::string_view name) {
-  std::string names;
   for (const Level& level : levels()) {
     if (level.name == name) return level;
-    names += text(names.empty() ? "" : ", ", level.name);
   }
-  fail(who, ": '", name, "' is not a level that this CPU has; choose from ", names);
+  fail(who, ": '", name, "' is not a level that this CPU has; choose from ", joined(simd_levels()));
 }
 
 std::atomic<const Level*> chosen = nullptr;

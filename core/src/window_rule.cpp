@@ -3,21 +3,7 @@
 
 #include <utility>
 
-namespace tarn {
-
-std::ostream& operator<<(std::ostream& out, const Size& size) {
-  const char* separator = "";
-  for (const Index value : size.values) out << std::exchange(separator, "x") << (value == keep ? "keep" : text(value));
-  return out;
-}
-
-std::ostream& operator<<(std::ostream& out, const Padding& padding) {
-  if (padding.automatic) return out << (padding.same_rule == same ? "same" : "same_lower");
-  if (padding.before.values == padding.after.values) return out << padding.before;
-  return out << padding.before << " before and " << padding.after << " after";
-}
-
-namespace core {
+namespace tarn::core {
 namespace {
 
 // Any three lengths up to this can be added.
@@ -128,8 +114,8 @@ void WindowRule::check_input(const Shape& input) const {
   }
 }
 
-Axis WindowRule::sliding_axis(int i, const Shape& sizes) const {
-  Axis axis{.input = sizes[i],
+Axis WindowRule::padded_axis(int i, Index input) const {
+  Axis axis{.input = input,
             .kernel = kernel_.values[i],
             .stride = stride_.values[i],
             .dilation = kernel_.values[i] > 1 ? dilation_.values[i] : 1,
@@ -140,7 +126,13 @@ Axis WindowRule::sliding_axis(int i, const Shape& sizes) const {
     const Index total = std::max<Index>((axis.output - 1) * axis.stride + axis.span() - axis.input, 0);
     axis.before = padding_.same_rule == same ? total / 2 : total - total / 2;
     axis.after = total - axis.before;
-  } else {
+  }
+  return axis;
+}
+
+Axis WindowRule::sliding_axis(int i, const Shape& sizes) const {
+  Axis axis = padded_axis(i, sizes[i]);
+  if (!padding_.automatic) {
     const Index slack = axis.input + axis.before + axis.after - axis.span();
     axis.output = (ceil_mode_ ? ceil_div(slack, axis.stride) : floor_div(slack, axis.stride)) + 1;
     if (ceil_mode_ && axis.output > ceil_div(axis.input + axis.before, axis.stride)) --axis.output;
@@ -219,21 +211,27 @@ Shape WindowRule::unpooled_shape(const Shape& pooled, const Shape& wanted) const
   return shape;
 }
 
+Geometry WindowRule::between(const Shape& full, const Shape& pooled) const {
+  check_input(full);
+  Geometry geometry{.input = full, .output = pooled};
+  for (int i = 0; i < rank_; ++i) {
+    Axis& axis = *(geometry.axes.end() - rank_ + i) = padded_axis(i, full[2 + i]);
+    axis.output = pooled[2 + i];
+  }
+  return geometry;
+}
+
 std::string WindowRule::describe() const {
-  std::string list;
-  const auto add = [&](const auto&... parts) { list += text(list.empty() ? "" : ", ", parts...); };
+  std::vector<std::string> list;
+  const auto add = [&](const auto&... parts) { list.push_back(text(parts...)); };
   if (kernel_.is_set()) add("kernel_size=", kernel_);
   if (stride_.is_set()) add("stride=", stride_);
   if (padding_.automatic || !all_are(padding_.before, 0) || !all_are(padding_.after, 0)) add("padding=", padding_);
   if (!all_are(dilation_, 1)) add("dilation=", dilation_);
   if (ceil_mode_) add("ceil_mode=true");
   if (output_.is_set()) add("output_size=", output_);
-  for (std::size_t i = 0; i < ratio_.values.size(); ++i) {
-    if (i == 0) add("output_ratio=");
-    list += text(i > 0 ? "x" : "", ratio_.values[i]);
-  }
-  return list;
+  if (!ratio_.values.empty()) add("output_ratio=", joined(ratio_.values, "x"));
+  return joined(list);
 }
 
-}  // namespace core
-}  // namespace tarn
+}  // namespace tarn::core

@@ -10,6 +10,7 @@ namespace classifier {
 namespace data = tarn::data;
 namespace fs = std::filesystem;
 namespace nn = tarn::nn;
+namespace optim = tarn::optim;
 using nlohmann::json;
 using tarn::check;
 using tarn::Index;

@@ -11,54 +11,12 @@
 namespace classifier {
 namespace {
 
-namespace optim = tarn::optim;
-
 std::atomic<int> stop_signal = 0;
 
 // The first signal lets the step finish. A second one ends the program at once.
 void ask_to_stop(int signal) {
   stop_signal = signal;
   std::signal(signal, SIG_DFL);
-}
-
-std::unique_ptr<optim::Optimizer> make_optimizer(const Recipe& r, const std::vector<Tensor>& parameters) {
-  if (r.optimizer == "sgd")
-    return std::make_unique<optim::SGD>(
-        parameters, optim::SGDOptions{.momentum = 0.9, .weight_decay = r.weight_decay, .nesterov = true});
-  if (r.optimizer == "adam")
-    return std::make_unique<optim::Adam>(parameters, optim::AdamOptions{.weight_decay = r.weight_decay});
-  if (r.optimizer == "rmsprop")
-    return std::make_unique<optim::RMSprop>(parameters, optim::RMSpropOptions{.weight_decay = r.weight_decay});
-  if (r.optimizer == "adadelta")
-    return std::make_unique<optim::Adadelta>(parameters, optim::AdadeltaOptions{.weight_decay = r.weight_decay});
-  return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.weight_decay = r.weight_decay});
-}
-
-// The rest, and a random share.
-std::pair<data::Part, data::Part> split(const data::Part& whole, double share, std::uint64_t seed) {
-  const auto part_of = [&](const data::Subset& subset) {
-    data::Part part{std::make_shared<data::Subset>(subset), {}};
-    for (Index i = 0; i < subset.size(); ++i) part.names.push_back(whole.names.data()[subset.position(i)]);
-    return part;
-  };
-  const auto [rest, chosen] = data::random_split(whole.examples, share, seed);
-  return {part_of(rest), part_of(chosen)};
-}
-
-// Names each example, and splits off validation data if the source has none.
-data::Source open_data(const Recipe& recipe, const data::OpenOptions& options) {
-  data::Source source = data::open(recipe.data, options);
-  check(source.train.examples != nullptr, recipe.data, ": there is test data, but none for training");
-  check(source.classes.size() > 1, recipe.data, ": training needs at least two classes, but there is one");
-  for (data::Part* part : {&source.train, &source.validation}) {
-    for (Index i = std::ssize(part->names); part->examples && i < part->examples->size(); ++i)
-      part->names.push_back(text("example ", i + 1));
-  }
-  if (source.validation.examples || recipe.validation == 0) return source;
-  std::tie(source.train, source.validation) = split(source.train, recipe.validation, recipe.seed);
-  check(source.train.examples->size() > 0 && source.validation.examples->size() > 0, recipe.data, ": --validation ",
-        recipe.validation, " leaves one part with no examples");
-  return source;
 }
 
 class Run {
@@ -98,7 +56,7 @@ class Run {
 
   void describe() const {
     const Recipe& r = record_.recipe;
-    std::cout << nn::summary(*model_, checkpoint_.input_shape.with(0, r.batch_size)) << '\n'
+    std::cout << table_ << '\n'
               << source_.format << " data: " << source_.train.examples->size() << " training and "
               << std::ssize(source_.validation.names) << " validation examples in " << checkpoint_.classes.size()
               << " classes\n"
@@ -130,11 +88,7 @@ class Run {
     Recipe& r = record_.recipe = options.recipe;
     source_ = open_data(r, DataFlags{r.label, r.channels}.options(options.shape));
     r.data = fs::absolute(r.data).string();
-    if (r.epochs == 0)
-      r.epochs = std::clamp<Index>(2500 / tarn::core::ceil_div(source_.train.examples->size(), r.batch_size), 3, 30);
-    if (r.lr == 0)
-      r.lr = r.optimizer == "sgd" ? 0.1 : r.optimizer == "adadelta" ? 1 : r.optimizer == "rmsprop" ? 0.002 : 0.01;
-    if (r.weight_decay < 0) r.weight_decay = r.optimizer == "adamw" ? 0.05 : r.optimizer == "sgd" ? 5e-4 : 0;
+    fill_in_defaults(r, source_.train.examples->size());
     const Shape shape = source_.train.examples->get(0).input.shape();
     checkpoint_ = {options.model.empty() ? default_model(shape, std::ssize(source_.classes))
                                          : tarn::core::read_file(options.model),
@@ -145,7 +99,7 @@ class Run {
                    source_.columns};
     tarn::manual_seed(r.seed);
     model_ = nn::from_json(checkpoint_.model, options.model);
-    nn::summary(*model_, shape.with(0, 2));  // Its error says which layer does not fit.
+    table_ = nn::summary(*model_, shape.with(0, r.batch_size));  // Its error says which layer does not fit.
     const Shape output = model_->output_shape(shape.with(0, 2));
     check(output.size() == 2 && output[1] >= std::ssize(source_.classes), options.model, ": the model gives ",
           output.without(0), " for an example, but there are ", source_.classes.size(), " classes");
@@ -181,6 +135,7 @@ class Run {
           " training examples now, but the run had ", record_.examples);
     record_.recipe.data = fs::absolute(r.data).string();
     model_ = checkpoint_.build();
+    table_ = nn::summary(*model_, checkpoint_.input_shape.with(0, r.batch_size));
     optimizer_ = make_optimizer(r, model_->parameters());
     optimizer_->load_state_dict(checkpoint_.training->optimizer);
     step_ = checkpoint_.training->step;
@@ -261,6 +216,7 @@ class Run {
   data::Source source_;
   nn::Checkpoint checkpoint_;  // All but the weights and the training state are current.
   std::unique_ptr<nn::Layer> model_;
+  std::string table_;  // Of the model's layers.
   std::unique_ptr<optim::Optimizer> optimizer_;
   Index step_ = 0;
 };

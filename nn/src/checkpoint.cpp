@@ -89,9 +89,8 @@ Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
 Checkpoint Checkpoint::load(const std::filesystem::path& path) { return parse(core::read_file(path), path.string()); }
 
 std::unique_ptr<Layer> Checkpoint::build() const {
-  const RandomState state = random_state();  // Initial weights that are overwritten at once should cost no draws.
+  const RandomScope own({});  // Initial weights that are overwritten at once should cost no draws.
   std::unique_ptr<Layer> layer = from_json(model, "the checkpoint's model");
-  set_random_state(state);
   if (std::any_of(weights.begin(), weights.end(), [](const auto& entry) { return entry.second.dtype() == float64; }))
     layer->to(float64);
   layer->load_state_dict(weights);

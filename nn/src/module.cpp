@@ -4,25 +4,15 @@
 
 #include <cxxabi.h>
 #include <cstdlib>
+#include <set>
+
+#include "finally.hpp"
 
 namespace tarn::nn {
 namespace {
 
 // Set while a layer runs only to show its output shape, when it must not change its statistics.
 thread_local bool rehearsing = false;
-
-// Calls a function when it goes out of scope.
-template <class F>
-class Finally {
- public:
-  explicit Finally(F f) : f_(std::move(f)) {}
-  Finally(const Finally&) = delete;
-  Finally& operator=(const Finally&) = delete;
-  ~Finally() { f_(); }
-
- private:
-  F f_;
-};
 
 }  // namespace
 
@@ -64,10 +54,10 @@ void Module::collect(const std::string& prefix, bool with_buffers, NamedTensors&
 NamedTensors Module::named_parameters() const {
   NamedTensors all;
   collect("", false, all);
+  std::set<const Array*> seen;  // Copies of a tensor share one Array.
   NamedTensors distinct;
   for (const auto& entry : all) {
-    const auto same = [&](const auto& other) { return other.second.is(entry.second); };
-    if (std::none_of(distinct.begin(), distinct.end(), same)) distinct.push_back(entry);
+    if (seen.insert(&entry.second.array()).second) distinct.push_back(entry);
   }
   return distinct;
 }
@@ -129,28 +119,3 @@ Shape Layer::output_shape(const Shape& input) const {
 }
 
 }  // namespace tarn::nn
-
-namespace tarn {
-
-GradcheckReport gradcheck(const nn::Layer& layer, const Tensor& input, const GradcheckOptions& options) {
-  // For the length of the check, each of the layer's tensors stands for a copy.
-
-  std::vector<std::pair<Tensor, Array>> originals;
-  const nn::Finally restore([&] {
-    for (; !originals.empty(); originals.pop_back()) originals.back().first.set_data(originals.back().second);
-  });
-  for (const auto& [name, tensor] : layer.named_tensors()) {
-    originals.emplace_back(tensor, tensor.array());
-    tensor.set_data(tensor.array().to(is_floating(tensor.dtype()) ? float64 : tensor.dtype()).clone().contiguous());
-  }
-  NamedTensors leaves = layer.named_parameters();
-  std::erase_if(leaves, [](const auto& entry) { return !entry.second.requires_grad(); });
-  Tensor x = input;
-  if (is_floating(x.dtype())) {
-    x = zeros(x.shape(), float64).copy_(x.detach()).requires_grad_();
-    leaves.emplace_back("input", x);
-  }
-  return gradcheck_leaves([&] { return layer(x); }, leaves, options);
-}
-
-}  // namespace tarn

@@ -8,9 +8,8 @@ SpatialPyramidPool2d::SpatialPyramidPool2d(const std::vector<Size>& levels, cons
   check(!levels.empty(), name, ": needs at least one level");
   for (const Size& level : levels) {
     levels_.push_back((options.mode == PoolMode::max ? Pooler::adaptive_max : Pooler::adaptive_avg)(name, 2, level));
-    description_ += text(description_.empty() ? "" : ", ", level);
   }
-  description_ = text(name, "(levels=[", description_, "], mode=", options.mode == PoolMode::max ? "max)" : "avg)");
+  description_ = text(name, "(levels=[", joined(levels), "], mode=", options.mode == PoolMode::max ? "max)" : "avg)");
 }
 
 Tensor SpatialPyramidPool2d::forward(const Tensor& x) const {

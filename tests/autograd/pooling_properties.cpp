@@ -287,6 +287,46 @@ TEST_CASE("pooling matches a naive reference") {
   CHECK(refused < 300);
 }
 
+TEST_CASE("unpooling puts back what max pooling picked, and follows an index that leaves its window") {
+  Dice dice{{9}};
+  for (int round = 0; round < 60; ++round) {
+    manual_seed(round);
+    const Size kernel = dice.pick<Size>({{1, 2}, {2, 2}, {1, 3}, {2, 1}, {1, 4}});
+    const Shape shape{2, dice.pick({1, 3, 20}), dice.between(2, 9), dice.between(4, round % 3 == 0 ? 300 : 60)};
+    const Index pixels = shape[2] * shape[3];
+    const ValuesAndIndices pooled = Pooler::max("max", 2, kernel, {}).with_indices(rand(shape));
+    const Tensor x = randint(-2, 2, pooled.values.shape()).to(dice.pick({float32, float64})) * -1;  // With -0.
+    const Tensor grad = randint(1, 99, shape).to(x.dtype());
+    auto where = pooled.indices.to_vector<Index>();
+    const Index moved = dice.between(0, x.numel() - 1);
+    if (round % 2 == 1) where[moved] = dice.between(0, pixels - 1);
+    const auto values = x.to_vector<double>(), grads = grad.to_vector<double>();
+    std::vector<double> y(grads.size()), dx(values.size());
+    std::vector<bool> taken(y.size());
+    for (Index i = x.numel() - 1; i >= 0; --i) {
+      const Index cell = i / (x.size(2) * x.size(3)) * pixels + where[i];
+      if (!taken[cell]) taken[cell] = true, y[cell] = values[i], dx[i] = grads[cell];
+    }
+    const Tensor indices = from_vector(where, x.shape());
+    const Unpooler unpool("unpool", 2, kernel, {.output_size = shape});
+    for (const Tensor& view : in_each_layout(x)) {
+      on_each_level([&] {
+        CAPTURE(round, shape, kernel, view.strides());
+        const Tensor leaf = view.detach().requires_grad_();
+        const Tensor result = unpool(leaf, indices);
+        result.backward(grad);
+        CHECK_CLOSE(1 / result, 1 / from_vector(y, shape).to(x.dtype()), 0);  // Which tells 0 from -0.
+        CHECK_CLOSE(leaf.grad(), from_vector(dx, x.shape()), 0);
+        for (const Index bad : {where[moved] + (Index{1} << 32), -where[moved] - 1, keep}) {
+          auto wrong = where;
+          wrong[moved] = bad;
+          CHECK_ERROR(unpool(view, from_vector(wrong, x.shape())), text("index ", bad), "outside");
+        }
+      });
+    }
+  }
+}
+
 TEST_CASE("unpooling matches a naive reference, with equal indices and few large planes") {
   Dice dice{{8}};
   for (int round = 0; round < 40; ++round) {

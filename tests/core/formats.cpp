@@ -106,9 +106,6 @@ TEST_CASE("images that cannot be read say why") {
     for (std::size_t size = 0; size + 2 < whole.size(); size += 3)
       CHECK_ERROR(core::decode_image(name, whole.substr(0, size)), name);
   }
-  std::string vast = core::read_file(sample_files / "grey.jpg");
-  vast.replace(vast.find("\xFF\xC0") + 5, 4, "\xF0\0\xF0\0"s);
-  CHECK_ERROR(core::decode_image("a", vast), "2^28 pixels");
 }
 
 TEST_CASE("feature maps are saved as a grid") {

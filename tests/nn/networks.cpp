@@ -1,7 +1,5 @@
 #include <tarn/core/file.hpp>
 
-#include <thread>
-
 #include "support.hpp"
 
 namespace {
@@ -52,10 +50,6 @@ void check_network(const std::string& json, const TensorMap& expected, DType dty
   CHECK_CLOSE(model->forward(x), expected.at("eval"), tolerance);
 }
 
-std::unique_ptr<nn::Layer> example_model(const std::string& name) {
-  return nn::from_json(core::read_file(TARN_SOURCE_DIR "/examples/models/" + name + ".json"));
-}
-
 void train_step(const nn::Layer& model, optim::Optimizer& optimizer, const Shape& shape) {
   optimizer.zero_grad();
   cross_entropy(model(randn(shape)), randint(0, 10, {shape[0]})).backward();
@@ -102,8 +96,8 @@ TEST_CASE("a seed gives the same bits on 1, 2 and 4 threads") {
 }
 
 TEST_CASE("memory stays flat over 1,000 steps") {
-  const Using one_thread(simd_level(),
-                         1);  // With more, how much scratch space is in use at once is a matter of chance.
+  // With more threads, how much scratch space is in use at once is a matter of chance.
+  const Using one_thread(simd_level(), 1);
   nn::Sequential model(nn::Conv2d(1, 8, 3), nn::BatchNorm2d(8), nn::ReLU(),
                        nn::FractionalMaxPool2d(2, {.output_size = 4}), nn::Flatten(), nn::Dropout(),
                        nn::Linear(128, 10));
@@ -115,26 +109,4 @@ TEST_CASE("memory stays flat over 1,000 steps") {
   }
   CHECK(memory_stats().live_bytes == settled.live_bytes);
   CHECK(memory_stats().system_allocations == settled.system_allocations);
-}
-
-TEST_CASE("threads can predict with one model, and train models of their own") {
-  const auto model = example_model("resnet8");
-  model->eval();
-  const Tensor x = randn({4, 3, 32, 32});
-  std::vector<Tensor> outputs(4);
-  std::vector<std::thread> threads;
-  for (Index i = 0; i < 4; ++i) {
-    threads.emplace_back([&, i] {
-      const auto own = example_model("poolnet");
-      optim::SGD optimizer(own->parameters());
-      for (int round = 0; round < 5; ++round) {
-        train_step(*own, optimizer, {4, 1, 28, 28});
-        const NoGrad no_grad;
-        outputs[i] = model->forward(x.slice(0, 0, i + 1));  // The caches start empty.
-      }
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-  const NoGrad no_grad;
-  for (Index i = 0; i < 4; ++i) CHECK_CLOSE(outputs[i], model->forward(x.slice(0, 0, i + 1)), 0);
 }

@@ -149,10 +149,11 @@ Tensor Unpooler::operator()(const Tensor& x, const Tensor& indices, const Shape&
         ": indices must be int64 and have the input's shape ", x.shape(), ", got ", indices.dtype(), " ",
         indices.shape());
   if (x.dim() == rule_.rank() + 1) return (*this)(x.unsqueeze(0), indices.unsqueeze(0), shape.with(0, 1)).squeeze(0);
-  return record(op, {x}, Tensor(core::unpool(op, x.array(), indices.array(), shape)), {indices},
-                [indices, layout = x.array().nearest_layout()](const Tensor& grad) {
-                  return Grads{Tensor(core::unpool_backward(grad.array(), indices.array(), layout))};
-                });
+  const core::Unpooled y = core::unpool(op, x.array(), indices.array(), rule_.between(shape, x.shape()));
+  const auto backward = [indices, layout = x.array().nearest_layout(), distinct = y.distinct](const Tensor& grad) {
+    return Grads{Tensor(core::unpool_backward(grad.array(), indices.array(), layout, distinct))};
+  };
+  return record(op, {x}, Tensor(y.values), {indices}, backward);
 }
 
 }  // namespace tarn

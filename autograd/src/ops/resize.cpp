@@ -87,7 +87,7 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
     const double size =
         options.size.is_set() ? static_cast<double>(options.size.values[i]) : std::floor(length * factor);
     check(length > 0 && size > 0 && size < longest, op, ": axis ", axis, " of ", x.shape(), " cannot become ", size,
-          " long");
+          " long; both must be positive, and the new length less than 2^40");
     y = resample_axis(y, axis, static_cast<Index>(size), options.size.is_set() ? length / size : 1 / factor, options);
   }
   return y;

@@ -1,24 +1,11 @@
-// The forward pass, and the input gradient, which is made of forward passes with flipped weights.
+#include "forward.hpp"
+
 #include <tarn/core/parallel.hpp>
 
-#include <numeric>
-
 #include "../reference/reference.hpp"
-#include "filters.hpp"
 
 namespace tarn::core {
 namespace {
-
-template <class T>
-struct Target {
-  T* data;
-  Shape pitch;  // Between output pixels.
-  kernels::Finish<T> finish;
-
-  T* at(const ConvBlock& block, const Shape& steps) const {
-    return data + std::inner_product(steps.begin(), steps.end(), block.first.begin(), Index{0});
-  }
-};
 
 template <class T>
 kernels::Product<T> times_filters(const ConvPlan& plan, const PackedFilters<T>& filters, const ConvBlock& block,
@@ -108,72 +95,15 @@ void winograd(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters,
   });
 }
 
+}  // namespace
+
 template <class T>
 void correlate(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters, const Target<T>& y) {
   plan.tile > 0 ? winograd(plan, x, filters, y) : direct(plan, x, filters, y);
 }
 
-// The inputs first, first + stride, ... of an axis are reached by the same few taps. Their gradient is therefore a
-// convolution, at stride 1, of the output's gradient with those taps in reverse.
-struct Phase {
-  Index first, last_tap, tap_step;
-  Axis axis;
-};
-
-// Phases that no tap reaches are left out.
-std::vector<Phase> phases_of(const Axis& axis) {
-  const Index tap_step = axis.stride / std::gcd(axis.stride, axis.dilation);
-  std::vector<Phase> phases;
-  for (Index last_tap = axis.kernel - 1; last_tap >= std::max<Index>(axis.kernel - tap_step, 0); --last_tap) {
-    const Index shift = last_tap * axis.dilation - axis.before;
-    const Index before = floor_div(shift, axis.stride);
-    const Index first = shift - before * axis.stride;
-    if (first >= axis.input) continue;
-    phases.push_back({first,
-                      last_tap,
-                      tap_step,
-                      {.input = axis.output,
-                       .output = ceil_div(axis.input - first, axis.stride),
-                       .kernel = last_tap / tap_step + 1,
-                       .dilation = axis.covering_step(),
-                       .before = before}});
-  }
-  return phases;
-}
-
-template <class T>
-void input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx) {
-  const auto& axes = conv.geometry.axes;
-  const Shape pitch = pixel_pitch({1, axes[0].input, axes[1].input, axes[2].input}, dx.shape()[1]);
-  const std::array phases{phases_of(axes[0]), phases_of(axes[1]), phases_of(axes[2])};
-  for (std::size_t a = 0; a < 3; ++a) {
-    if (std::ssize(phases[a]) == std::min(axes[a].stride, axes[a].input)) continue;
-    dx.copy_from(Array::full({}, 0, dx.dtype()));
-    break;
-  }
-  const auto solve = [&](const std::array<Phase, 3>& phase) {
-    FilterView<T> filters = view_filters<T>(weight, conv.groups);
-    std::swap(filters.in, filters.out);
-    Target<T> target{dx.mutable_data<T>(), pitch, {}};
-    for (std::size_t a = 0; a < 3; ++a) {
-      filters.data += phase[a].last_tap * filters.tap[a];
-      filters.tap[a] *= -std::min(phase[a].tap_step, axes[a].kernel);
-      Index& step = target.pitch.begin()[a + 1];
-      target.data += phase[a].first * step;
-      step *= std::min(axes[a].stride, axes[a].input);
-    }
-    const ConvPlan plan({phase[0].axis, phase[1].axis, phase[2].axis}, dx.shape()[0], conv.groups,
-                        weight.shape()[0] / conv.groups, weight.shape()[1], kernels::table<T>().lanes, num_threads());
-    correlate(plan, grad.data<T>(), PackedFilters<T>(plan, filters), target);
-  };
-  for (const Phase& d : phases[0]) {
-    for (const Phase& h : phases[1]) {
-      for (const Phase& w : phases[2]) solve({d, h, w});
-    }
-  }
-}
-
-}  // namespace
+template void correlate(const ConvPlan&, const float*, const PackedFilters<float>&, const Target<float>&);
+template void correlate(const ConvPlan&, const double*, const PackedFilters<double>&, const Target<double>&);
 
 Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue) {
   Array y = Array::empty(conv.geometry.output, x.dtype(), Layout::channels_last);
@@ -187,17 +117,6 @@ Array convolve(const Array& x, const Array& weight, const Convolution& conv, con
               {y.mutable_data<T>(), pixel_pitch(plan.outputs, y.shape()[1]), finish_of<T>(epilogue)});
   });
   return y;
-}
-
-Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv) {
-  Array dx = Array::empty(conv.geometry.input, grad.dtype(), Layout::channels_last);
-  if (dx.numel() == 0) return dx;
-  dispatch_floating(grad.dtype(), [&]<class T>() {
-    if (!kernels::table<T>().vectorised())
-      return reference::convolve<T>(reference::Solve::input_grad, dx, weight, grad, conv);
-    input_grad<T>(grad.in_layout(Layout::channels_last), weight, conv, dx);
-  });
-  return dx;
 }
 
 }  // namespace tarn::core

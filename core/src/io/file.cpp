@@ -24,7 +24,7 @@ void check_system(bool ok, const std::filesystem::path& path, const char* action
 
 }  // namespace
 
-std::string read_file(const std::filesystem::path& path, std::size_t most) {
+std::string read_file(const std::filesystem::path& path, std::size_t most) try {
   const File file(std::fopen(path.c_str(), "rb"));
   check_system(file != nullptr, path, "open");
   std::string bytes;
@@ -36,6 +36,8 @@ std::string read_file(const std::filesystem::path& path, std::size_t most) {
     bytes.append(chunk.data(), count);
   check_system(std::ferror(file.get()) == 0, path, "read");
   return bytes;
+} catch (const std::bad_alloc&) {
+  fail(path.string(), ": cannot read: out of memory");
 }
 
 void write_file(const std::filesystem::path& path, const std::function<void(const Write&)>& produce) {

@@ -10,7 +10,7 @@ Inflater::Inflater(std::string_view source, std::string_view bytes, Format forma
         ": out of memory");
 }
 
-std::string Inflater::read(Index count) {
+std::string Inflater::read(Index count) try {
   constexpr Index piece = 1 << 16;
   std::string out;
   while (std::ssize(out) < count && !ended_) {
@@ -31,6 +31,8 @@ std::string Inflater::read(Index count) {
     if (status == Z_STREAM_END) ended_ = format_ != Format::gzip || !is_gzip(rest_) || inflateReset(&stream_) != Z_OK;
   }
   return out;
+} catch (const std::bad_alloc&) {
+  fail(source_, ": out of memory while unpacking ", count, " bytes");
 }
 
 std::string Inflater::read_last(Index count) {

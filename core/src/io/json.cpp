@@ -13,13 +13,13 @@ class Inspector : public json::json_sax_t {
  public:
   explicit Inspector(std::string_view source) : source_(source) {}
 
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(number_integer_t) override { return true; }
-  bool number_unsigned(number_unsigned_t) override { return true; }
-  bool number_float(number_float_t, const string_t&) override { return true; }
-  bool string(string_t&) override { return true; }
-  bool binary(binary_t&) override { return true; }
+  bool null() override { return count(); }
+  bool boolean(bool) override { return count(); }
+  bool number_integer(number_integer_t) override { return count(); }
+  bool number_unsigned(number_unsigned_t) override { return count(); }
+  bool number_float(number_float_t, const string_t&) override { return count(); }
+  bool string(string_t&) override { return count(); }
+  bool binary(binary_t&) override { return count(); }
   bool start_object(std::size_t) override { return enter(); }
   bool start_array(std::size_t) override { return enter(); }
   bool end_object() override { return leave(); }
@@ -34,10 +34,14 @@ class Inspector : public json::json_sax_t {
   }
 
  private:
+  bool count() {
+    check(++values_ <= most_json_values, source_, ": JSON may hold at most ", most_json_values, " values");
+    return true;
+  }
   bool enter() {
     check(keys_.size() < 64, source_, ": JSON may be nested at most 64 deep");
     keys_.emplace_back();
-    return true;
+    return count();
   }
   bool leave() {
     keys_.pop_back();
@@ -46,6 +50,7 @@ class Inspector : public json::json_sax_t {
 
   std::string_view source_;
   std::vector<std::set<std::string>> keys_;
+  std::size_t values_ = 0;
 };
 
 }  // namespace

@@ -14,16 +14,16 @@ constexpr std::string_view magic = "\x93NUMPY";
 
 // The few Python literals that a header has differ from JSON only in their spelling.
 std::string as_json(std::string_view python) {
-  std::string json;
+  std::string out;
   for (std::size_t i = 0; i < python.size(); ++i) {
     const char c = python[i];
     const bool python2_long = c == 'L' && i > 0 && std::isdigit(static_cast<unsigned char>(python[i - 1])) != 0;
     if (c == ' ' || c == '\n' || python2_long) continue;
-    if ((c == ')' || c == '}') && json.ends_with(',')) json.pop_back();
+    if ((c == ')' || c == '}') && out.ends_with(',')) out.pop_back();
     const bool word = python.substr(i).starts_with("True") || python.substr(i).starts_with("False");
-    json += c == '\'' ? '"' : c == '(' ? '[' : c == ')' ? ']' : word ? static_cast<char>(std::tolower(c)) : c;
+    out += c == '\'' ? '"' : c == '(' ? '[' : c == ')' ? ']' : word ? static_cast<char>(std::tolower(c)) : c;
   }
-  return json;
+  return out;
 }
 
 StoredType type_of(std::string_view source, const nlohmann::json& descr) {

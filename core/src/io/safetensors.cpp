@@ -104,6 +104,7 @@ Safetensors parse_safetensors(std::string_view source, std::string_view bytes) {
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {
   json header = json::object();
   if (!contents.metadata.empty()) header[metadata_key] = contents.metadata;
+  std::size_t values = 2 + contents.metadata.size();
   std::vector<const Array*> order;
   Index end = 0;
   for (const Index size : {8, 4, 1}) {  // Wide types first, so that each array is aligned.
@@ -114,9 +115,12 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
       header[name] = {{"dtype", types.at(static_cast<std::size_t>(array.dtype())).first},
                       {"shape", std::vector(array.shape().begin(), array.shape().end())},
                       {"data_offsets", {begin, end}}};
+      values += 6 + static_cast<std::size_t>(array.rank());
       order.push_back(&array);
     }
   }
+  check(values <= most_json_values, path.string(), ": the header may hold at most ", most_json_values,
+        " values, but these ", order.size(), " tensors need ", values);
   std::string head;
   try {
     head = header.dump();

@@ -114,13 +114,16 @@ struct Table {
   /// Pooling with a lane for each channel, or for one plane with the lanes along a window's long rows.
   void (*pool_channels)(Reducer reducer, const Slab<T>& slab);
   void (*pool_taps)(Reducer reducer, const Slab<T>& slab);
-  /// The two passes of all other pooling.
+  /// All other pooling: with the lanes along a line, and a pass across the rows that may go before or after that.
   void (*pool_columns)(Reducer reducer, const Columns<T>& job);
   void (*pool_lines)(Reducer reducer, const Lines<T>& job);
+  void (*pool_regions)(const Regions<T>& regions);
   /// Returns whether it wrote a NaN.
   bool (*power_step)(PowerStep step, const core::Power& power, const T* a, const T* b, T* out, Index n);
-
-  void (*pool_regions)(const Regions<T>& regions);
+  /// Indices that are negative or do not fit become -1.
+  void (*narrow_indices)(const Index* indices, Cell<T>* out, Index n);
+  /// out[p, c] = full[indices[p, c], c], for one plane or channels-last sample.
+  void (*take)(const T* full, const Index* indices, T* out, Index pixels, Index channels);
 };
 
 struct Level {

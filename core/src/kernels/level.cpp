@@ -4,6 +4,7 @@
 
 #if TARN_VECTOR_BYTES > 0
 #include "pool.hpp"
+#include "pool_indices.hpp"
 #include "pool_regions.hpp"
 #include "power.hpp"
 #include "product.hpp"
@@ -39,9 +40,10 @@ constexpr Table<T> make_table() {
   table.pool_taps = by_taps<T>;
   table.pool_columns = by_columns<T>;
   table.pool_lines = by_lines<T>;
-  table.power_step = power_step<T>;
-
   table.pool_regions = pool_regions<T>;
+  table.power_step = power_step<T>;
+  table.narrow_indices = narrow_indices<T>;
+  table.take = take<T>;
 #endif
   return table;
 }

@@ -29,6 +29,7 @@ TARN_KERNEL void by_taps(Reducer reducer, const Slab<T>& slab) {
 
 template <class T>
 TARN_KERNEL void by_columns(Reducer reducer, const Columns<T>& job) {
+  if (reducer == Reducer::route) pool_columns<Route<T>>(job);
   with_reducer<T>(reducer, [&]<class R>() { pool_columns<R>(job); });
 }
 

@@ -62,6 +62,7 @@ TARN_KERNEL std::array<Vec<T>, U> sum_by_halves(const Slab<T>& slab, Taps<T> tap
 // Channels [first, end) of all pixels, in blocks of U vectors.
 template <class R, class T, int U, bool LongSums>
 TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
+  Cells<T> hits(0);
   for_each_line(given, [&](const Slab<T>& slab, const Line<T>& line) {
     for (Index c = first; c < end; c += U * lanes<T>) {
       const Index room = end - c - (U - 1) * lanes<T>;  // In the last vector.
@@ -77,6 +78,9 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
           const Index start = is<R, MaxWithIndex> ? corner + *line.rows * slab.list.row_pixels : line.position + w;
           repeat<U>([&](int u) { reducers[u].start(cells<T>(start)); });
           visit(reducers, slab, taps, corner);
+          if constexpr (is<R, Route>) {
+            if (taps.size() == 0) repeat<U>([&](int u) { reducers[u].total = Vec<T>(0); });  // Not -0.
+          }
         }
         if constexpr (is<R, Sum>) {
           if (slab.line_divisors != nullptr)
@@ -87,10 +91,14 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
           store(slab.target + at, reducers[u].value(), u + 1 < U ? lanes<T> : room);
           if constexpr (is<R, MaxWithIndex>)
             store_winners(slab.winners, at, reducers[u].winner, u + 1 < U ? lanes<T> : room);
+          if constexpr (is<R, Route>)
+            hits +=
+                u + 1 < U ? reducers[u].hits : only_where(lane_numbers<Cell<T>>() < cells<T>(room), reducers[u].hits);
         });
       }
     }
   });
+  if constexpr (is<R, Route>) *given.hits += total_of<T>(hits);
 }
 
 template <class R, class T>

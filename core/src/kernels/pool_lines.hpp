@@ -6,42 +6,52 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// Lines are done in order and in blocks of U vectors, of which the last may spill into the next line.
+// Reduces some rows for U vectors that are `apart` from each other, the first at element `at` of its row.
 template <class R, class T, int U>
+void reduce_rows(R (&reducers)[U], const Lines<T>& job, const Index* row, const Index* end, Index at, Index apart) {
+  const auto each_vector = [&](auto use) {
+    repeat<U>([&](int u) {
+      const Index tap = at + *row * job.width + u * apart;
+      use(reducers[u], load(job.source + tap), is<R, MaxWithIndex> ? load(job.positions + tap) : Cells<T>(0));
+    });
+  };
+  if (row == end) return repeat<U>([&](int u) { reducers[u].start(Cells<T>(0)); });
+  each_vector([](R& reducer, Vec<T> v, Cells<T> position) { reducer.start(position), reducer.begin(v); });
+  while (++row != end) each_vector([](R& reducer, Vec<T> v, Cells<T> position) { reducer.add(v, position); });
+}
+
+// A step does U vectors of one line, or with `Abreast` one vector of U units, which suits short lines. The last step
+// either way overlaps the one before, if it must. A line's last vector may spill into the next line of its unit.
+template <class R, class T, int U, bool Abreast>
 TARN_KERNEL void sweep_lines(const Lines<T>& given) {
   const Lines<T> job = given;  // A copy that stores cannot alias.
-  const Index end = job.units * job.list.lines * job.width;
-  const Index last_block = (core::ceil_div(job.width, lanes<T>) - U) * lanes<T>;
-  Index line_start = 0;
-  for (Index unit = 0; unit < job.units; ++unit) {
-    for (Index line = 0; line < job.list.lines; ++line, line_start += job.width) {
-      const Index* first = job.list.rows + job.list.starts[line];
-      const Index* last = job.list.rows + job.list.starts[line + 1];
-      // The last block overlaps the one before, if it must.
-      for (Index next = 0; next < job.width; next += U * lanes<T>) {
-        const Index column = std::min(next, last_block);
-        const auto each_tap = [&](Index row, auto use) {
-          const Index at = (unit * job.list.source_rows + row) * job.width + column;
-          repeat<U>([&](int u) {
-            Cells<T> position = cells<T>(job.origin + row * job.list.row_pixels);
-            if constexpr (is<R, MaxWithIndex>) position += load(job.positions + at + u * lanes<T>);
-            use(u, load(job.source + at + u * lanes<T>), position);
-          });
-        };
+  const RowList& list = job.list;
+  constexpr Index units_at_once = Abreast ? U : 1;
+  constexpr Index block = Abreast ? lanes<T> : U * lanes<T>;
+  const Index source_size = list.source_rows * job.width;
+  const Index target_size = list.lines * job.width;
+  const Index unit_pixels = list.source_rows * list.row_pixels;
+  for (Index next_unit = 0; next_unit < job.units; next_unit += units_at_once) {
+    const Index unit = std::min(next_unit, job.units - units_at_once);
+    for (Index line = 0, height = 1; line < list.lines; line += height) {
+      if (list.heights != nullptr) height = list.heights[line];
+      const Index width = height * job.width;
+      const Index last_block = ((width + lanes<T> - 1) & -lanes<T>)-block;
+      for (Index next = 0; next < width; next += block) {
+        const Index column = Abreast ? next : std::min(next, last_block);
         R reducers[U];
-        repeat<U>([&](int u) { reducers[u].start(Cells<T>(0)); });
-        if (first != last) {
-          each_tap(*first,
-                   [&](int u, Vec<T> v, Cells<T> position) { reducers[u].start(position), reducers[u].begin(v); });
-          for (const Index* row = first + 1; row != last; ++row) {
-            each_tap(*row, [&](int u, Vec<T> v, Cells<T> position) { reducers[u].add(v, position); });
-          }
-        }
+        reduce_rows(reducers, job, list.rows + list.starts[line], list.rows + list.starts[line + 1],
+                    unit * source_size + column, Abreast ? source_size : lanes<T>);
+        const Index within = line * job.width + column;
+        const Index room = target_size - within - (block - lanes<T>);  // From the step's last vector in a unit on.
         repeat<U>([&](int u) {
-          const Index at = line_start + column + u * lanes<T>;
-          const Index room = u + 1 < U ? lanes<T> : end - at;
-          store(job.target + at, reducers[u].value(), room);
-          if constexpr (is<R, MaxWithIndex>) store_winners(job.winners, at, reducers[u].winner, room);
+          const Index at = unit * target_size + within + u * (Abreast ? target_size : lanes<T>);
+          const Index count = Abreast || u + 1 == U ? room : lanes<T>;
+          store(job.target + at, reducers[u].value(), count);
+          if constexpr (is<R, MaxWithIndex>) {
+            const Cells<T> origin = cells<T>(job.origin - (Abreast ? unit + u : unit) * unit_pixels);
+            store_winners(job.winners, at, reducers[u].winner + origin, count);
+          }
         });
       }
     }
@@ -51,7 +61,9 @@ TARN_KERNEL void sweep_lines(const Lines<T>& given) {
 template <class R, class T>
 void pool_lines(const Lines<T>& job) {
   const Index vectors = core::ceil_div(job.width, lanes<T>);
-  with_constant<4>(core::ceil_div(vectors, core::ceil_div(vectors, 4)), [&]<int U>() { sweep_lines<R, T, U>(job); });
+  if (vectors < 3 && job.units >= 4) return sweep_lines<R, T, 4, true>(job);
+  with_constant<4>(core::ceil_div(vectors, core::ceil_div(vectors, 4)),
+                   [&]<int U>() { sweep_lines<R, T, U, false>(job); });
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ enum class Reducer {
   max,
   max_with_index,
   sum,    ///< Over the divisors, if there are any.
-  route,  ///< The sum of those source values whose winner is the target pixel: the gradient of max. By channels only.
+  route,  ///< The sum of those source values whose winner is the target pixel: the gradient of max, and unpooling.
 };
 
 /// A line of the target, which is one of its rows, draws on a list of the source's rows.
@@ -35,6 +35,11 @@ struct RowList {
   const Index* rows;
   Index most;  ///< In one line.
   Index source_rows, row_pixels;
+  /// For each line, how many from it on each have the rows after those of the one before. They make one long line.
+  const Index* heights = nullptr;
+
+  /// Whether each unit is one row that makes one line.
+  bool is_flat() const { return lines == 1 && source_rows == 1 && most == 1; }
 };
 
 /// Each pixel of the target is reduced from a window of the source. Both are dense, and hold `units` planes or
@@ -55,11 +60,12 @@ struct Slab {
   T* target = nullptr;
   WinnerSink<T> winners{};    ///< Laid out like the target.
   const T* routes = nullptr;  ///< The bits of saved winners, laid out like the source.
+  Index* hits = nullptr;      ///< Goes up by the number of routes that were followed.
 };
 
-/// How the first taps of a vector's windows lie: side by side, at every other place, within one vector's length, or
+/// How the first taps of a vector's windows lie: side by side, within one vector's length, at every other place, or
 /// anyhow.
-enum class Spacing { adjacent, alternate, near, any };
+enum class Spacing { adjacent, near, alternate, any };
 
 /// Vectors of targets, a period apart, that have the same windows but each `advance` elements further on.
 struct ColumnRun {
@@ -69,21 +75,25 @@ struct ColumnRun {
   Index repeats = 1, advance = 0;
 };
 
-/// The same windows along each of `rows` rows. The tables have an entry for each element of a target row. A window
+/// A Slab whose windows along a row are spelt out, with an entry in the tables for each element of a line. A window
 /// that is shorter than its run's longest is read on past its end, as if it were as long.
 template <class T>
 struct Columns {
-  const ColumnRun* runs;
-  Index run_count;
-  const Cell<T>* first;  ///< In elements from the run's base.
-  const Cell<T>* count;
-  const Cell<T>* pixel;  ///< Of the first tap, in its row. Winners count from there, plus `origin`.
-  Index step, channels, period, source_pitch, target_pitch;
-  Index rows = 0, origin = 0;
+  const ColumnRun* runs = nullptr;
+  Index run_count = 0;
+  const Cell<T>* first = nullptr;  ///< In elements from the run's base.
+  const Cell<T>* count = nullptr;
+  const Cell<T>* pixel = nullptr;  ///< In its row: of the first tap, or in a backward pass of the target.
+  Index step = 0, channels = 0, period = 0, source_pitch = 0, target_pitch = 0, line_pixels = 0;
+
+  RowList list{};  ///< If it is empty, each unit is one row.
+  Index units = 0, origin = 0;
   T divisor = 1;  ///< Of sums.
   const T* source = nullptr;
   T* target = nullptr;
   WinnerSink<T> winners{};
+  const T* routes = nullptr;
+  Index* hits = nullptr;
 };
 
 /// Each line of `width` elements is reduced from rows of that width.
@@ -93,7 +103,7 @@ struct Lines {
   Index units, width;
   const T* source;
   T* target;
-  const Cell<T>* positions = nullptr;  ///< Of the source's values, in their rows.
+  const Cell<T>* positions = nullptr;  ///< Of the source's values, in pixels from the first unit's start.
   WinnerSink<T> winners{};
   Index origin = 0;
 };

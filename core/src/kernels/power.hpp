@@ -114,10 +114,10 @@ TARN_KERNEL bool power_step(PowerStep step, const core::Power& power, const T* a
           return select(y == zero, zero, grad * within(raise(xsimd::abs(y)), 1 / bound, bound));
         });
       case PowerStep::inner_grad:
-        return apply([&, at_zero = V(p == 1 && power.keeps_sign() ? T(1) : T(0))](V sum, Index i) {
+        return apply([&](V sum, Index i) {
           const V x = load(b + i);
           const V slope = within(raise(xsimd::abs(x)), 0, Limits::max()) | (x & (sign_bit ^ V(T(-0.0))));
-          return sum * select(x == zero, at_zero, slope);
+          return sum * select(x == zero, zero, slope);
         });
     }
   });

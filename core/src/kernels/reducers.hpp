@@ -2,7 +2,7 @@
 // asked for its result. `begin` is a quicker `add` for the first tap. A tap that a lane lacks comes as `neutral`.
 #pragma once
 
-#include "simd.hpp"
+#include "rearrange.hpp"
 
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
@@ -69,10 +69,14 @@ template <class T>
 struct Route {
   static constexpr T neutral = 0;
   Vec<T> total;
-  Cells<T> here;
+  Cells<T> here, hits;
 
-  void start(Cells<T> position) { *this = {Vec<T>(0), position}; }
-  void add(Vec<T> v, Cells<T> winner) { total += only_where(mask_as<T>(winner == here), v); }
+  void start(Cells<T> position) { *this = {Vec<T>(T(-0.0)), position, Cells<T>(0)}; }  // -0 + v is v, even for v = -0.
+  void add(Vec<T> v, Cells<T> winner) {
+    const Mask<Cell<T>> hit = winner == here;
+    total += only_where(mask_as<T>(hit), v);
+    hits -= only_where(hit, Cells<T>(-1));
+  }
   Vec<T> value() const { return total; }
 };
 
@@ -86,9 +90,19 @@ Vec<T> or_neutral(Mask<T> present, Vec<T> v) {
 }
 
 template <class T>
+Index total_of(Cells<T> counts) {
+  return fold(counts, [](Cells<T> a, Cells<T> b) { return a + b; });
+}
+
+template <class T>
 void store_winners(const WinnerSink<T>& sink, Index at, Cells<T> positions, Index n) {
   if (sink.narrow != nullptr) store(sink.narrow + at, positions, n);
-  if (sink.wide != nullptr) store(sink.wide + at, positions, n);
+  if (sink.wide == nullptr) return;
+  if constexpr (sizeof(T) == 4) {
+    store_widened(sink.wide + at, positions, n);
+  } else {
+    store(sink.wide + at, positions, n);
+  }
 }
 
 /// One line of one unit of a slab.

@@ -14,7 +14,11 @@
 #include <xsimd/xsimd.hpp>
 #endif
 
+#ifdef TARN_SANITIZED  // A flattened kernel with a sanitizer's checks takes many minutes to compile.
+#define TARN_KERNEL [[gnu::noinline]]
+#else
 #define TARN_KERNEL [[gnu::flatten, gnu::noinline]]
+#endif
 
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
@@ -165,70 +169,6 @@ void store(T* p, Vec<T> v, Index n) {
   T values[lanes<T>];
   store(values, v);
   store_pieces<lanes<T>>(p, values, n);
-#endif
-}
-
-/// Stores the first n lanes as 64-bit integers.
-inline void store(Index* p, Vec<std::int32_t> v, Index n) {
-  const auto wide = __builtin_convertvector(to_native(v), Native<Index, lanes<float>>);
-  if (n >= lanes<float>) [[likely]] {
-    std::memcpy(p, &wide, sizeof wide);
-  } else {
-    Index values[lanes<float>];
-    std::memcpy(values, &wide, sizeof wide);
-    store_pieces<lanes<float>>(p, values, n);
-  }
-}
-
-/// base[offsets[i]] in lane i.
-template <class T, class Int>
-Vec<T> gather(const T* base, const Int* offsets) {
-  return [&]<Index... I>(std::integer_sequence<Index, I...>) { return from_bits<T>(Native<T>{base[offsets[I]]...}); }
-  (std::make_integer_sequence<Index, lanes<T>>{});
-}
-
-template <class T>
-Vec<T> gather(const T* base, Vec<Cell<T>> offsets) {
-#if defined(TARN_AVX512)
-  if constexpr (sizeof(T) == 4) return _mm512_i32gather_ps(offsets, base, 4);
-#elif defined(TARN_AVX2)
-  if constexpr (sizeof(T) == 4) return _mm256_i32gather_ps(base, offsets, 4);
-#endif
-  Cell<T> at[lanes<T>];
-  store(at, offsets);
-  return gather(base, +at);
-}
-
-/// `gather` for offsets that are less than a vector's length.
-template <class T>
-Vec<T> pick(const T* base, Vec<Cell<T>> offsets) {
-#if defined(TARN_AVX512)
-  if constexpr (sizeof(T) == 4) return _mm512_permutexvar_ps(offsets, load(base));
-#elif defined(TARN_AVX2)
-  if constexpr (sizeof(T) == 4) return _mm256_permutevar8x32_ps(load(base), offsets);
-#elif defined(TARN_NEON)
-  if constexpr (sizeof(T) == 4) {
-    return from_bits<T>(
-        vqtbl1q_u8(vreinterpretq_u8_f32(load(base)), vreinterpretq_u8_s32(offsets * 0x04040404 + 0x03020100)));
-  }
-#endif
-  return gather(base, offsets);
-}
-
-/// Four floats from base + offsets[0], then four from base + offsets[4], and so on.
-inline Vec<float> load_quads(const float* base, const Index* offsets) {
-#if defined(TARN_AVX512) || defined(TARN_AVX2)
-  const auto pair = [&](int i) {
-    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(base + offsets[i])),
-                                _mm_loadu_ps(base + offsets[i + 4]), 1);
-  };
-#endif
-#if defined(TARN_AVX512)
-  return _mm512_insertf32x8(_mm512_castps256_ps512(pair(0)), pair(8), 1);
-#elif defined(TARN_AVX2)
-  return pair(0);
-#else
-  return load(base + *offsets);
 #endif
 }
 

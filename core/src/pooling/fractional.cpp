@@ -1,77 +1,13 @@
 // Fractional max pooling (Graham, arXiv 1412.6071), in which each plane has windows of its own.
 #include <tarn/core/parallel.hpp>
-#include <tarn/core/random.hpp>
-
-#include <bit>
 
 #include "../reference/reference.hpp"
+#include "draw.hpp"
 #include "maxima.hpp"
 #include "separable.hpp"
 
 namespace tarn::core {
 namespace {
-
-// Writes where each window starts, for the sample u. The order of operations and their type are PyTorch's, and the
-// library is built without fused multiply-add: any other rounding would move some windows by one.
-template <class Real, class Int>
-void pseudorandom_starts(const Axis& axis, Real u, Int* starts) {
-  const auto last = static_cast<Int>(axis.input - axis.kernel);
-  const auto steps = static_cast<Int>(axis.output - 1);
-  if (steps > 0) {
-    const Real alpha = static_cast<Real>(last) / static_cast<Real>(steps);
-    const auto shift = static_cast<Int>(u * alpha);
-    for (Int i = 0; i < steps; ++i)
-      starts[i] = std::min(static_cast<Int>((static_cast<Real>(i) + u) * alpha) - shift, last);
-  }
-  starts[steps] = last;
-}
-
-// The same long and short steps in an order that u seeds, each order as likely as any other.
-template <class Int>
-void random_starts(const Axis& axis, double u, Int* starts) {
-  const Index steps = axis.output - 1;
-  const Index last = axis.input - axis.kernel;
-  RandomState stream{std::bit_cast<std::uint64_t>(u)};
-  Index start = 0;
-  for (Index i = 0, longer = steps > 0 ? last % steps : 0; i < steps; ++i) {
-    starts[i] = static_cast<Int>(start);
-    const Index extra = stream.below(steps - i) < longer ? 1 : 0;
-    start += last / steps + extra;
-    longer -= extra;
-  }
-  starts[steps] = static_cast<Int>(last);
-}
-
-struct Draw {
-  const Geometry& geometry;
-  const Array& samples;
-  Sequence sequence;
-  bool overlap;
-
-  // The first and last taps of a plane's windows along axis `a`.
-  template <class Int>
-  void bounds(Index plane, std::size_t a, Int* first, Int* last) const {
-    const Axis& axis = geometry.axes[a];
-    const Index columns = samples.shape()[2];
-    const Index row = samples.shape()[1] == 1 ? plane / geometry.input[1] : plane;
-    dispatch_floating(samples.dtype(), [&]<class Real>() {
-      const Real u = axis.output > 1 ? samples.data<Real>()[(row + 1) * columns + static_cast<Index>(a) - 3] : 0;
-      sequence == Sequence::random ? random_starts(axis, u, first) : pseudorandom_starts(axis, u, first);
-    });
-    for (Index o = 0; o < axis.output; ++o) last[o] = first[o] + static_cast<Int>(axis.kernel - 1);
-    for (Index o = 0; !overlap && o + 1 < axis.output; ++o) last[o] = std::max<Int>(first[o + 1] - 1, first[o]);
-  }
-
-  std::vector<Window> windows(Index plane, std::size_t a) const {
-    const Index count = geometry.axes[a].output;
-    const Buffer<Index> first(count);
-    const Buffer<Index> last(count);
-    bounds(plane, a, first.data(), last.data());
-    std::vector<Window> result;
-    for (Index o = 0; o < count; ++o) result.push_back({first[o], last[o] - first[o] + 1});
-    return result;
-  }
-};
 
 // Planes go through the kernel of all other pooling, with tables that are made anew for each.
 template <class T>
@@ -98,7 +34,10 @@ class PlaneTables {
     for (std::size_t a = 0; a < 3; ++a) draw_.bounds(plane, a, first_[a].data(), last_[a].data());
     const Index width = axes()[2].input;
     for (Index w = 0; w < axes()[2].output; ++w) windows_.data()[w] = {first_[2][w], last_[2][w] - first_[2][w] + 1};
-    separable_.single.assign(windows_, 1, 1, 1, width, 1);
+    kernels::Slab<T> slab{
+        .units = 1, .channels = 1, .list = {}, .columns = axes()[2].output, .windows = windows_.data()};
+    slab.list.row_pixels = width;
+    separable_.assign(slab, Pass::forward, 1, false);
 
     const Index slice = axes()[1].output;
     const Index band =
@@ -106,22 +45,13 @@ class PlaneTables {
     const bool indexed = winners.narrow != nullptr || winners.wide != nullptr;
     for (Index step = begin, done = 0; step < end; step += band) {
       const Index stop = std::min(step + band, end);
-      const kernels::RowList list =
-          outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
-      const Index origin = (outer == 0 ? first_[0][step] * axes()[1].input + first_[1][0]
-                                       : first_[0][0] * axes()[1].input + first_[1][step]) *
-                           width;
-      separable_.run(indexed ? kernels::Reducer::max_with_index : kernels::Reducer::max,
-                     {.units = 1,
-                      .channels = 1,
-                      .list = list,
-                      .columns = axes()[2].output,
-                      .origin = origin,
-                      .source = x + origin,
-                      .target = y + done,
-                      .winners = winners.from(done)},
-                     scratch_);
-      done += list.lines * axes()[2].output;
+      slab.list = outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
+      slab.origin = (first_[0][outer == 0 ? step : 0] * axes()[1].input + first_[1][outer == 0 ? 0 : step]) * width;
+      slab.source = x + slab.origin;
+      slab.target = y + done;
+      slab.winners = winners.from(done);
+      separable_.run(indexed ? kernels::Reducer::max_with_index : kernels::Reducer::max, slab, scratch_);
+      done += slab.list.lines * slab.columns;
     }
   }
 

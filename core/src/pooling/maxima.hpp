@@ -29,7 +29,9 @@ kernels::WinnerSink<T> sink_of(const Array& winners) {
   return {.narrow = static_cast<kernels::Cell<T>*>(winners.mutable_bytes())};
 }
 
-/// Zeros, plus each gradient at its winner. Unless windows are `overlapping`, no two winners are equal.
-void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout, bool overlapping);
+/// Fills `full` with zeros plus each value at its index, by asking each element of `full` whether it won a window
+/// that covers it. That takes whole vectors, but only pays for small windows. Returns false, with `full` undefined, if
+/// it does not pay or an index lies outside its window.
+bool route(const Array& values, const Array& indices, const Array& full, const Geometry& geometry, Layout layout);
 
 }  // namespace tarn::core

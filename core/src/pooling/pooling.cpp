@@ -25,7 +25,7 @@ bool forward(Reducer reducer, const Array& x, const Maxima& y, const Geometry& g
     slab.source = x.data<T>() + task.source_start;
     slab.target = out + task.target_start;
     slab.winners = winners.from(task.target_start);
-    if (power != nullptr && (power->p != 1 || power->absolute)) {
+    if (power != nullptr && !power->is_plain_sum()) {
       kernel.power_step(PowerStep::term, *power, slab.source, nullptr, task.scratch(), task.source_count);
       slab.source = task.scratch();
     }
@@ -58,8 +58,9 @@ bool sum_backward(const Array& grad, const Array& dx, const Geometry& geometry, 
     task.slab.source = lp != nullptr ? task.scratch() : shares;
     T* sums = task.slab.target = out + task.target_start;
     task.reduce(Reducer::sum);
-    if (lp != nullptr && kernel.power_step(PowerStep::inner_grad, lp->power, sums, lp->x.data<T>() + task.target_start,
-                                           sums, task.target_count))
+    if (lp == nullptr || lp->power.is_plain_sum()) return;
+    if (kernel.power_step(PowerStep::inner_grad, lp->power, sums, lp->x.data<T>() + task.target_start, sums,
+                          task.target_count))
       unfinished = true;
   });
   return unfinished;
@@ -81,18 +82,6 @@ Maxima pool_maxima(const Array& input, const Geometry& geometry, Winners winners
   return y;
 }
 
-// Asking each input whether it won each of its windows beats a store for each output, if windows are small.
-bool routing_pays(const Geometry& geometry, Layout layout) {
-  if (layout == Layout::planar || geometry.input[1] < 2 * kernels::table<float>().lanes) return false;
-
-  Index taps = 1;
-  for (const Axis& axis : geometry.axes) {
-    if (axis.kind != WindowKind::sliding) return false;
-    taps *= axis.kernel;
-  }
-  return taps <= 4;
-}
-
 }  // namespace
 
 double Divisor::along(const Geometry& geometry, std::size_t a, Index o) const {
@@ -111,29 +100,6 @@ bool Power::keeps_sign() const {
 
 Maxima max_pool(const Array& x, const Geometry& geometry, Winners winners) {
   return pool_maxima(x, geometry, winners, nullptr);
-}
-
-Array max_pool_backward(const Array& grad, const Array& winners, const Geometry& geometry, Layout layout) {
-  Array dx = Array::empty(geometry.input, grad.dtype(), layout);
-  if (dx.numel() == 0) return dx;
-  const Array grads = grad.in_layout(layout);
-  if (winners.dtype() == int64 || !routing_pays(geometry, layout) || !has_kernels(grad.dtype(), geometry, layout)) {
-    const auto overlaps = [](const Axis& axis) {
-      return axis.output > 1 && (axis.kind != WindowKind::sliding || axis.span() > axis.stride);
-    };
-    scatter_add(grads, winners, dx, layout, std::any_of(geometry.axes.begin(), geometry.axes.end(), overlaps));
-    return dx;
-  }
-  dispatch_floating(grad.dtype(), [&]<class T>() {
-    T* out = dx.mutable_data<T>();
-    for_each_slab<T>(geometry, layout, {Pass::backward}, [&](SlabTask<T>& task) {
-      task.slab.source = grads.data<T>() + task.source_start;
-      task.slab.routes = winners.data<T>() + task.source_start;
-      task.slab.target = out + task.target_start;
-      task.reduce(Reducer::route);
-    });
-  });
-  return dx;
 }
 
 Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divisor) {

@@ -1,5 +1,5 @@
-// Moving values to and from the positions that max pooling chose: its gradient, and unpooling. No instruction set has
-// a quicker way to store to scattered places than one at a time, so only the zeroing is vectorised.
+// Moving values to and from the positions that max pooling chose: its gradient, and unpooling. Where windows are too
+// large for `route`, there are few values for the space they go to, so that is zeroed and they are stored one by one.
 #include <tarn/core/parallel.hpp>
 
 #include <numeric>
@@ -18,8 +18,8 @@ struct Units {
         full_size(full.shape().sub(2, full.rank()).numel() * channels) {}
 
   // Calls hit(element, its index, channels, its channel) for each pooled element of a unit, in order.
-  template <class Int, class Hit>
   // Meanwhile it fetches `next`, the full unit that comes after.
+  template <class Int, class Hit>
   void visit(const Int* indices, const void* next, Index next_bytes, Hit hit) const {
     const Index end = pooled_size;
 
@@ -102,25 +102,73 @@ Index count_marks(const std::uint8_t* marks, Index size) {
   return total + std::count(marks, marks + size, 1);
 }
 
+// The backward pass of unpooling: each value gets the gradient at its index.
+template <class T>
+struct Gradients {
+  void take_all() const {
+    const Index pixels = units.pooled_size / units.channels;
+    parallel_for(units.count * pixels, 6 * units.channels, [&](Index begin, Index end) {
+      for (Index unit = begin / pixels, at = begin; at < end; at = ++unit * pixels) {
+        kernels::table<T>().take(full + unit * units.full_size, indices + at * units.channels,
+                                 pooled + at * units.channels, std::min(end, (unit + 1) * pixels) - at, units.channels);
+      }
+    });
+  }
+
+  // Of equal indices, only the last has a gradient.
+  void take_last() const {
+    parallel_for(units.count, units.full_size + 2 * units.pooled_size, [&](Index begin, Index end) {
+      const Buffer<std::uint8_t> marks(units.full_size);
+      for (Index unit = begin; unit < end; ++unit) {
+        const Index* index = indices + unit * units.pooled_size;
+        const T* from = full + unit * units.full_size;
+        T* to = pooled + unit * units.pooled_size;
+        std::uint8_t* taken = marks.data();
+        std::fill_n(taken, units.full_size, 0);
+        units.visit(index, from + units.full_size, units.full_size * Index{sizeof(T)},
+                    [=](Index at, Index i, Index width, Index c) {
+                      to[at] = from[i * width + c];
+                      taken[i * width + c] = 1;
+                    });
+        if (count_marks(taken, units.full_size) == units.pooled_size) continue;
+        for (Index at = units.pooled_size - 1; at >= 0; --at) {
+          if (std::exchange(taken[index[at] * units.channels + at % units.channels], 0) == 0) to[at] = 0;
+        }
+      }
+    });
+  }
+
+  const Units& units;
+  const T* full;
+  const Index* indices;
+  T* pooled;
+};
+
 }  // namespace
 
-void scatter_add(const Array& grad, const Array& winners, const Array& dx, Layout layout, bool overlapping) {
+Array max_pool_backward(const Array& grad, const Array& winners, const Geometry& geometry, Layout layout) {
+  Array dx = Array::empty(geometry.input, grad.dtype(), layout);
+  const Array grads = grad.in_layout(layout);
+  if (dx.numel() == 0 || route(grads, winners, dx, geometry, layout)) return dx;
   dispatch_floating(grad.dtype(), [&]<class T>() {
     const auto run = [&](auto put) {
-      winners.dtype() == float32 ? scatter<T, std::int32_t, true>(grad, winners, dx, layout, put)
-                                 : scatter<T, Index, true>(grad, winners, dx, layout, put);
+      winners.dtype() == float32 ? scatter<T, std::int32_t, true>(grads, winners, dx, layout, put)
+                                 : scatter<T, Index, true>(grads, winners, dx, layout, put);
     };
-    overlapping ? run([](T& sum, T value) { sum += value; }) : run([](T& cell, T value) { cell = value; });
+    geometry.overlaps() ? run([](T& sum, T value) { sum += value; }) : run([](T& cell, T value) { cell = value; });
   });
+  return dx;
 }
 
-Array unpool(std::string_view op, const Array& x, const Array& indices, const Shape& shape) {
-  const Layout layout = x.nearest_layout();
+Unpooled unpool(std::string_view op, const Array& input, const Array& indices, const Geometry& geometry) {
+  const Shape& shape = geometry.input;
+  const Layout layout = input.nearest_layout();
+  const Array x = input.in_layout(layout);
   const Array where = indices.in_layout(layout);
   Array y = Array::empty(shape, x.dtype(), layout);
-  if (y.numel() == 0) return y;
+  if (y.numel() == 0 || (!geometry.overlaps() && route(x, where, y, geometry, layout))) return {y, true};
   const bool suspect = dispatch(x.dtype(), [&]<class T>() {
-    return scatter<T, Index, false>(x.in_layout(layout), where, y, layout, [](T& cell, T value) { cell = value; });
+    return scatter<T, Index, false>(x, where, y, layout, [](T& cell, T value) { cell = value; });
   });
   if (suspect) {
     const Size plane = shape.sub(2, shape.size());
@@ -132,36 +180,18 @@ Array unpool(std::string_view op, const Array& x, const Array& indices, const Sh
            " elements; pass the pooled input's size as output_size");
     }
   }
-  return y;
+  return {y, false};
 }
 
-Array unpool_backward(const Array& grad, const Array& indices, Layout layout) {
+Array unpool_backward(const Array& grad, const Array& indices, Layout layout, bool distinct) {
   const Array grads = grad.in_layout(layout);
   const Array where = indices.in_layout(layout);
   Array dx = Array::empty(indices.shape(), grad.dtype(), layout);
+  if (dx.numel() == 0) return dx;
   const Units units(dx, grad, layout);
   dispatch_floating(grad.dtype(), [&]<class T>() {
-    parallel_for(units.count, units.full_size + 2 * units.pooled_size,
-                 [&, out = dx.mutable_data<T>()](Index begin, Index end) {
-                   const Buffer<std::uint8_t> marks(units.full_size);
-                   for (Index unit = begin; unit < end; ++unit) {
-                     const Index* index = where.data<Index>() + unit * units.pooled_size;
-                     const T* from = grads.data<T>() + unit * units.full_size;
-                     T* to = out + unit * units.pooled_size;
-                     std::uint8_t* taken = marks.data();
-                     std::fill_n(taken, units.full_size, 0);
-                     units.visit(index, from + units.full_size, units.full_size * Index{sizeof(T)},
-                                 [=](Index at, Index i, Index width, Index c) {
-                                   to[at] = from[i * width + c];
-                                   taken[i * width + c] = 1;
-                                 });
-                     if (count_marks(taken, units.full_size) == units.pooled_size) continue;
-                     // Of equal indices, only the last has a gradient.
-                     for (Index at = units.pooled_size - 1; at >= 0; --at) {
-                       if (std::exchange(taken[index[at] * units.channels + at % units.channels], 0) == 0) to[at] = 0;
-                     }
-                   }
-                 });
+    const Gradients<T> job{units, grads.data<T>(), where.data<Index>(), dx.mutable_data<T>()};
+    distinct&& kernels::table<T>().vectorised() ? job.take_all() : job.take_last();
   });
   return dx;
 }

@@ -1,9 +1,11 @@
-// Planar pooling in two passes, one along the rows and one across them.
+// Pooling with the lanes along the rows: in one pass, or in one along the rows and one across them.
 #pragma once
 
 #include "../kernels/kernels.hpp"
 
 namespace tarn::core {
+
+enum class Pass { forward, backward };
 
 /// Space that grows as it is asked for more.
 template <class T>
@@ -26,15 +28,14 @@ class ColumnTable {
  public:
   using Cell = kernels::Cell<T>;
 
-  /// Windows may repeat every `period` targets. `rows` rows of `row_pixels` count as one.
-  void assign(const std::vector<Window>& windows, Index step, Index period, Index channels, Index row_pixels,
-              Index rows);
+  /// For the windows of `slab`, which may repeat every `period` targets. `rows` rows count as one.
+  void assign(const kernels::Slab<T>& slab, Pass pass, Index period, Index rows);
   /// How many rows the table covers.
   Index rows() const { return rows_; }
-  /// How far past a row's end the kernel reads, if that is more than the spare bytes after an array allow. Else 0.
-  Index overrun() const { return overrun_ > 8 ? overrun_ : 0; }
-  /// All but its arrays and `rows` are set.
-  kernels::Columns<T> job() const;
+  /// How far past a row's end the kernel may read.
+  Index overrun() const { return overrun_; }
+  /// The kernel's arguments, of which those that describe a row are set.
+  const kernels::Columns<T>& job() const { return job_; }
 
  private:
   kernels::ColumnRun describe(Index column);
@@ -43,18 +44,24 @@ class ColumnTable {
   std::vector<Cell> first_, count_, pixel_;
   std::vector<kernels::ColumnRun> runs_;
   std::vector<std::size_t> run_of_;  // For each vector.
-  Index lanes_ = kernels::table<T>().lanes, step_ = 0, period_ = 0, channels_ = 0, source_width_ = 0, columns_ = 0,
-        rows_ = 0, overrun_ = 0;
+  kernels::Columns<T> job_{};
+  Index lanes_ = kernels::table<T>().lanes, rows_ = 0, overrun_ = 0;
 };
 
 template <class T>
-struct Separable {
-  /// Reduces `slab.source` to `slab.target`. Sums are divided by `divisor`, and take the order of passes that is less
-  /// work. Maxima go along the rows first, which keeps the rules for ties and NaN.
+class Separable {
+ public:
+  /// Makes the tables for slabs with these windows along their rows. With `pack`, short rows may share a vector.
+  void assign(const kernels::Slab<T>& slab, Pass pass, Index period, bool pack);
+  /// Reduces `slab.source` to `slab.target`. Sums are divided by `divisor`.
   void run(kernels::Reducer reducer, const kernels::Slab<T>& slab, Scratch<T>& scratch, T divisor = 1) const;
 
-  ColumnTable<T> single;
-  ColumnTable<T> packed;  ///< Several short rows to a vector, if it has been assigned.
+ private:
+  bool in_one_pass(bool sum, const kernels::RowList& list) const;
+  void columns(const ColumnTable<T>& table, kernels::Reducer reducer, const kernels::Slab<T>& slab, T divisor) const;
+  void along_rows(kernels::Reducer reducer, kernels::Slab<T> slab, Index rows, T divisor) const;
+
+  ColumnTable<T> single_, packed_;
 };
 
 }  // namespace tarn::core

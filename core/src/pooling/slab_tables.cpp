@@ -68,13 +68,8 @@ SlabTables<T>::SlabTables(const Geometry& geometry, const std::array<Gather, 3>&
   if (divisor != nullptr) list_divisors(geometry, stretches, *divisor, axes[0].pass);
   windows_ = std::move(stretches[2].windows);
   slab.windows = windows_.data();
-  if (method != Method::separable) return;
   // Within a long window nothing changes from one target to the next.
-  const Index period = axes[2].period < 32 ? axes[2].period : 1;
-  separable.single.assign(windows_, slab.step, period, channels, slab.list.row_pixels, 1);
-  if (const Index rows = lanes / (slab.columns * channels); rows > 1) {
-    separable.packed.assign(windows_, slab.step, period, channels, slab.list.row_pixels, rows);
-  }
+  if (method == Method::separable) separable.assign(slab, axes[0].pass, axes[2].period < 32 ? axes[2].period : 1, true);
 }
 
 template <class T>
@@ -82,7 +77,7 @@ void SlabTables<T>::list_rows(const std::array<Gather, 3>& axes, const std::arra
   const std::size_t lines = stretches[0].windows.size() * stretches[1].windows.size();
   const Index most = slab.most_taps > 0 ? stretches[0].most * stretches[1].most : 0;
   line_starts_.reserve(lines + 1);
-  rows_.reserve(lines * static_cast<std::size_t>(most));
+  rows_.reserve(lines * static_cast<std::size_t>(most) + 1);
   line_starts_.push_back(0);
   for (const Window& deep : stretches[0].windows) {
     for (const Window& high : stretches[1].windows) {
@@ -94,9 +89,15 @@ void SlabTables<T>::list_rows(const std::array<Gather, 3>& axes, const std::arra
       line_starts_.push_back(std::ssize(rows_));
     }
   }
+  heights_.assign(lines, 1);
+  for (std::size_t i = lines - 1; i-- > 0;) {
+    const auto line = [&](std::size_t at) { return rows_.begin() + line_starts_[at]; };
+    if (std::equal(line(i), line(i + 1), line(i + 1), line(i + 2), [](Index a, Index b) { return a + 1 == b; }))
+      heights_[i] += heights_[i + 1];
+  }
   slab.list = {
       static_cast<Index>(lines), line_starts_.data(), rows_.data(), most, stretches[0].sources * stretches[1].sources,
-      stretches[2].sources};
+      stretches[2].sources,      heights_.data()};
 }
 
 namespace {

@@ -24,6 +24,21 @@ Geometry with_long_rows(Geometry g) {
   return g;
 }
 
+// How many targets a band has along the axis `outer`, given a first guess.
+Index band_length(const Gather& outer, Index length, bool along_rows, const SlabOptions& options) {
+  // Neighbouring bands both map their common border. At this length, that is a third of what they map.
+  const Index border = std::max<Index>(outer.axis.span() - outer.axis.stride, 0);
+  if (options.maps_elements)
+    length = std::max(length, options.pass == Pass::forward ? 2 * border / outer.axis.stride : 2 * border);
+  // Bands are about equal, and made of whole vectors and periods, so that most can share their tables.
+  length = ceil_div(outer.targets, ceil_div(outer.targets, length));
+  if (along_rows && length > 32) length = ceil_div(length, 32) * 32;
+  if (outer.period <= 2 * length) length = ceil_div(length, outer.period) * outer.period;
+  return std::min(length, outer.targets);
+}
+
+}  // namespace
+
 // The slabs of one pass: `groups` of whole units, or `bands` of each unit.
 struct Cutting {
   Cutting(const Geometry& geometry, Layout layout, const SlabOptions& options)
@@ -36,17 +51,9 @@ struct Cutting {
     const Index unit_size = (outer.sources * source_pitch + outer.targets * target_pitch) * channels;
 
     // A slab's scratch space stays in the cache, there are slabs for all threads, and their tables are quickly made.
-    const Index budget = std::clamp<Index>(unit_size * units / 16, 4096, 24576);
-    const Index most_columns = channels > 8 ? 1024 : 1024 / channels;
-    length = std::min(std::max<Index>(outer.targets * budget / unit_size, 1), cut == 2 ? most_columns : outer.targets);
-    // Neighbouring bands both map their common border. At this length, that is a third of what they map.
-    const Index border = std::max<Index>(outer.axis.span() - outer.axis.stride, 0);
-    if (options.maps_elements)
-      length = std::max(length, options.pass == Pass::forward ? 2 * border / outer.axis.stride : 2 * border);
-    length = ceil_div(outer.targets, ceil_div(outer.targets, length));
-    if (cut == 2 && length > 32) length = ceil_div(length, 32) * 32;
-    if (outer.period <= 2 * length) length = ceil_div(length, outer.period) * outer.period;
-    length = std::min(length, outer.targets);
+    const Index budget = std::clamp<Index>(unit_size * units / 16, 4096, 32768);
+    const Index most = cut < 2 ? outer.targets : channels > 8 ? 1024 : 1024 / channels;
+    length = band_length(outer, std::clamp<Index>(outer.targets * budget / unit_size, 1, most), cut == 2, options);
     bands = ceil_div(outer.targets, length);
     if (bands == 1) group = std::clamp<Index>(budget / unit_size, 1, units);
     if (group > 16) group -= group % 16;  // Whole vectors, if there is a lane for each unit.
@@ -67,14 +74,11 @@ struct Cutting {
   Index first_steady = 0, end_steady = 0;  // These bands have the same windows, but for a shift.
 };
 
-}  // namespace
-
 template <class T>
 void SlabTask<T>::reduce(kernels::Reducer reducer) const {
   using Method = typename SlabTables<T>::Method;
   if (tables.method == Method::taps) return kernels::table<T>().pool_taps(reducer, slab);
-  if (tables.method == Method::channels || reducer == kernels::Reducer::route)
-    return kernels::table<T>().pool_channels(reducer, slab);
+  if (tables.method == Method::channels) return kernels::table<T>().pool_channels(reducer, slab);
   tables.separable.run(reducer, slab, spaces[1], tables.divisors.size() == 1 ? tables.divisors[0] : 1);
   if (pass == Pass::forward) divide(slab.target, target_count, slab.target);
 }

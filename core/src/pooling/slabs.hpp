@@ -11,8 +11,6 @@
 
 namespace tarn::core {
 
-enum class Pass { forward, backward };
-
 /// One axis as a pass sees it.
 struct Gather {
   Gather(const Axis& along, Pass direction);
@@ -56,7 +54,7 @@ class SlabTables {
   void list_divisors(const Geometry& geometry, const std::array<Stretch, 3>& stretches, const Divisor& divisor,
                      Pass pass);
 
-  std::vector<Index> line_starts_, rows_;
+  std::vector<Index> line_starts_, rows_, heights_;
   std::vector<Window> windows_;
   std::vector<T> line_divisors_, column_divisors_;
 };

@@ -81,13 +81,13 @@ RawSource read_named(const std::string& source, const Strings& names,
     const std::string labels = find({"y", "labels", "targets", "target", "arr_1"}, splits[s]);
     if (inputs.empty()) continue;
     check(!labels.empty() || !options.labelled, source, ": there are no labels for '", inputs, "' among ",
-          joined(names));
+          first_few(names));
     raw.parts[s] = part_of_arrays(text(source, ": '", inputs, "'"), load(inputs),
                                   options.labelled ? load(labels) : Tensor(), options);
   }
   check(raw.parts[0].inputs || raw.parts[1].inputs || raw.parts[2].inputs, source,
         ": needs arrays named like x_train and y_train, train_images and train_labels, or x and y; got ",
-        names.empty() ? "none" : joined(names));
+        names.empty() ? "none" : first_few(names));
   return raw;
 }
 

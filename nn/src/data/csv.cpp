@@ -162,7 +162,7 @@ class Table {
     }
     if (wanted == "first" || wanted == "last") return wanted == "first" ? features_.front() : features_.back();
     check(wanted.empty() || wanted == "none", name_, ": there is no column '", wanted, "'",
-          header_.empty() ? ", nor a header" : " among " + joined(header_));
+          header_.empty() ? ", nor a header" : " among " + first_few(header_));
     if (wanted == "none") return std::nullopt;
     if (has_all_columns()) {
       const auto is_extra = [&](std::size_t c) {  // And could be the labels.

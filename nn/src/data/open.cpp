@@ -2,9 +2,6 @@
 #include <tarn/core/file.hpp>
 #include <tarn/core/image.hpp>
 
-#include <cctype>
-#include <charconv>
-#include <cmath>
 #include <set>
 
 #include "readers.hpp"
@@ -89,50 +86,12 @@ Source open(const fs::path& path, const OpenOptions& options) {
     std::vector<Index> targets;
     for (const std::string& label : given.labels) {
       if (!numbers.contains(label))
-        fail(path.string(), ": the label '", label, "' is none of the classes ", joined(source.classes));
+        fail(path.string(), ": the label '", label, "' is none of the classes ", first_few(source.classes));
       targets.push_back(numbers[label]);
     }
     part->examples = std::make_shared<Labelled>(given.inputs, std::move(targets));
   }
   return source;
-}
-
-std::vector<fs::path> list_folder(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string name = lower_case(entry->path().filename().string());
-    if (!name.starts_with('.') && name != "__macosx" && name != "thumbs.db" && name != "desktop.ini")
-      entries.push_back(entry->path());
-  }
-  check(!error, folder.string(), ": cannot list the folder: ", error.message());
-  std::sort(entries.begin(), entries.end());
-  return entries;
-}
-
-bool is_folder(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
-std::string lower_case(std::string name) {
-  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return name;
-}
-
-std::string joined(const Strings& names) {
-  std::string list;
-  for (std::size_t i = 0; i < std::min<std::size_t>(names.size(), 12); ++i) list += (i > 0 ? ", " : "") + names[i];
-  return names.size() > 12 ? list + ", ..." : list;
-}
-
-std::optional<double> parse_number(std::string_view cell) {
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  return error == std::errc() && end == cell.data() + cell.size() && std::isfinite(value) ? std::optional(value)
-                                                                                          : std::nullopt;
 }
 
 }  // namespace tarn::data

@@ -40,7 +40,8 @@ RawPart part_of_arrays(const std::string& source, const Tensor& inputs, const Te
 std::vector<fs::path> list_folder(const fs::path& folder);
 bool is_folder(const fs::path& path);
 std::string lower_case(std::string name);
-std::string joined(const Strings& names);
+/// A list for a message, cut short.
+std::string first_few(const Strings& names);
 /// A decimal number in the C locale that takes up all of `cell`.
 std::optional<double> parse_number(std::string_view cell);
 

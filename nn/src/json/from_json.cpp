@@ -19,15 +19,9 @@ Factories& registry() {
   return all;
 }
 
-std::string listed(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  return list;
-}
-
 std::string advice(const std::string& name, const std::vector<std::string>& valid) {
   const std::string nearest = nearest_name(name, valid);
-  return nearest.empty() ? "; choose from " + listed(valid) : "; did you mean \"" + nearest + "\"?";
+  return nearest.empty() ? "; choose from " + joined(valid) : "; did you mean \"" + nearest + "\"?";
 }
 
 std::unique_ptr<Layer> build(const json& value, std::string_view file, const std::string& position);

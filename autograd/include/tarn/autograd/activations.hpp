@@ -9,19 +9,23 @@ Tensor relu(const Tensor& x);
 
 /// x, times `negative_slope` where it is not positive.
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
+/// The hyperbolic tangent.
 Tensor tanh(const Tensor& x);
-/// 1 / (1 + exp(-x)), and its logarithm without overflow.
+/// 1 / (1 + exp(-x)).
 Tensor sigmoid(const Tensor& x);
+/// log(sigmoid(x)), without overflow.
 Tensor logsigmoid(const Tensor& x);
 /// x * sigmoid(x).
 Tensor silu(const Tensor& x);
 
+/// Whether `gelu` is exact, or uses the formula with tanh.
 enum class Approximate { none, tanh };
 /// x times the normal distribution's CDF at x.
 Tensor gelu(const Tensor& x, Approximate approximate = Approximate::none);
 
 /// exp(x) over its sum along an axis, without overflow.
 Tensor softmax(const Tensor& x, Index axis);
+/// The logarithm of `softmax`, without underflow.
 Tensor log_softmax(const Tensor& x, Index axis);
 
 /// When training, zeroes each element with probability p and scales the others by 1 / (1 - p).

@@ -6,6 +6,7 @@
 
 namespace tarn {
 
+/// For `conv1d` to `conv3d`. Padding is with zeros, and each group of outputs sees one group of inputs.
 struct ConvOptions {
   Size stride = 1;
   Padding padding = 0;
@@ -29,7 +30,9 @@ class Convolver {
   /// The same as norm(conv(x)) in one pass. It is not recorded.
   Tensor normalized(const Tensor& x, const Tensor& weight, const Tensor& bias, const core::Normalizer& norm) const;
 
+  /// The checked kernel, stride, padding and dilation.
   const core::WindowRule& rule() const { return rule_; }
+  /// As in the options.
   Index groups() const { return groups_; }
 
  private:

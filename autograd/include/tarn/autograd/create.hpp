@@ -6,8 +6,11 @@
 
 namespace tarn {
 
+/// All elements are `value`.
 Tensor full(const Shape& shape, double value, DType dtype = float32);
+/// All elements are 0.
 inline Tensor zeros(const Shape& shape, DType dtype = float32) { return full(shape, 0, dtype); }
+/// All elements are 1.
 inline Tensor ones(const Shape& shape, DType dtype = float32) { return full(shape, 1, dtype); }
 /// 0, 1, ..., count - 1.
 Tensor arange(Index count, DType dtype = int64);

@@ -8,7 +8,9 @@
 
 namespace tarn {
 
+/// Tensors by name, as in a `state_dict`.
 using TensorMap = std::map<std::string, Tensor>;
+/// The notes in a safetensors file's header.
 using Metadata = std::map<std::string, std::string>;
 
 /// Writes a safetensors file. If that fails, a file that was there stays whole.
@@ -21,8 +23,9 @@ TensorMap load_safetensors(const std::filesystem::path& path, Metadata* metadata
 TensorMap parse_safetensors(std::string_view bytes, Metadata* metadata = nullptr,
                             std::string_view source = "safetensors");
 
-/// Reads and writes NumPy's .npy files.
+/// Reads a NumPy .npy file, of any version, byte order and axis order.
 Tensor load_npy(const std::filesystem::path& path);
+/// Writes a .npy file. If that fails, a file that was there stays whole.
 void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 
 /// Reads one array of a NumPy .npz file, whatever the state of the others, or all of them.

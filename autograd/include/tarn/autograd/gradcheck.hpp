@@ -4,6 +4,7 @@
 
 namespace tarn {
 
+/// A derivative passes if it is within atol + rtol * (that by differences).
 struct GradcheckOptions {
   double eps = 1e-6;  ///< The step of the central differences.
   double atol = 1e-5, rtol = 1e-3;
@@ -17,6 +18,7 @@ struct GradcheckReport {
   double by_tape = 0, by_differences = 0;
 };
 
+/// Prints the verdict and that derivative on one line.
 std::ostream& operator<<(std::ostream& out, const GradcheckReport& report);
 
 /// Compares the tape's derivatives of `f` with finite differences, on float64 copies of the floating inputs. Up to 64

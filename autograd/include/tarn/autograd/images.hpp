@@ -9,6 +9,7 @@
 
 namespace tarn {
 
+/// For `load_image`.
 struct ImageOptions {
   Index channels = 0;  ///< 1 or 3 converts; 0 keeps the file's.
   Size size{};         ///< If set, resizes to (height, width) with antialiasing.
@@ -17,8 +18,10 @@ struct ImageOptions {
 /// Reads a PNG or JPEG, upright as its EXIF data says. Transparent pixels are laid over white.
 Tensor load_image(const std::filesystem::path& path, const ImageOptions& options = {});
 
+/// Writes an image. If that fails, a file that was there stays whole.
 void save_png(const std::filesystem::path& path, const Tensor& image);
 
+/// For `image_grid`.
 struct GridOptions {
   Index columns = 8;
   Index scale = 4;            ///< Pixels along the side of one value.

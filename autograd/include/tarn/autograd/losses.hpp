@@ -7,6 +7,7 @@ namespace tarn {
 /// What becomes of the losses of single elements.
 enum class Reduction { mean, sum, none };
 
+/// For `cross_entropy` and `nll_loss`.
 struct ClassLossOptions {
   Tensor weight{};            ///< One for each class. The mean is then over the targets' weights.
   Index ignore_index = -100;  ///< Targets with this value add no loss, and do not count for the mean.
@@ -15,18 +16,22 @@ struct ClassLossOptions {
 };
 
 /// Minus the log-probability of each target. Scores are (C), (N, C) or (N, C, ...), and the targets int64 or uint8 in
-/// [0, C), with that shape less the C. `cross_entropy` takes logits, and `nll_loss` log-probabilities.
+/// [0, C), with that shape less the C. The scores are logits.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const ClassLossOptions& options = {});
+/// The same for scores that are log-probabilities already.
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const ClassLossOptions& options = {});
 
+/// For `mse_loss` and `l1_loss`.
 struct LossOptions {
   Reduction reduction = Reduction::mean;
 };
 
-/// Squared and absolute differences. The shapes must be equal, since broadcasting here is nearly always a mistake.
+/// Squared differences. The shapes must be equal, since broadcasting here is nearly always a mistake.
 Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options = {});
+/// The same for absolute differences.
 Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options = {});
 
+/// For `binary_cross_entropy_with_logits`.
 struct BinaryLossOptions {
   Tensor weight{};  ///< On each element's loss, broadcast.
   Reduction reduction = Reduction::mean;

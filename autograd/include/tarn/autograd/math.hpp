@@ -5,11 +5,13 @@
 
 namespace tarn {
 
+/// Sum, difference and product. Either side may be a number. Integers wrap around.
 Tensor operator+(const Operand& left, const Operand& right);
 Tensor operator-(const Operand& left, const Operand& right);
 Tensor operator*(const Operand& left, const Operand& right);
 /// True division: integers give float32.
 Tensor operator/(const Operand& left, const Operand& right);
+/// Negation.
 Tensor operator-(const Tensor& x);
 
 /// Comparisons give bool tensors.
@@ -20,20 +22,28 @@ Tensor operator<=(const Operand& left, const Operand& right);
 inline Tensor operator>(const Operand& left, const Operand& right) { return right < left; }
 inline Tensor operator>=(const Operand& left, const Operand& right) { return right <= left; }
 
+/// The absolute value. Its gradient at 0 is 0.
 Tensor abs(const Tensor& x);
+/// The square root. This, `exp`, `log` and `erf` turn integers into float32.
 Tensor sqrt(const Tensor& x);
+/// e to the power x.
 Tensor exp(const Tensor& x);
+/// The natural logarithm.
 Tensor log(const Tensor& x);
+/// Gauss's error function.
 Tensor erf(const Tensor& x);
-/// Both the base and the exponent have gradients.
+/// base^exponent. Both the base and the exponent have gradients.
 Tensor pow(const Operand& base, const Operand& exponent);
 
-/// NaN if either is. Equal operands share the gradient.
+/// The greater operand, or NaN if either is. Equal operands share the gradient.
 Tensor maximum(const Operand& left, const Operand& right);
+/// The lesser operand, by the rules of `maximum`.
 Tensor minimum(const Operand& left, const Operand& right);
-/// x kept within bounds. At a bound, the gradient goes to x.
+/// x, but at least `low`. At the bound, the gradient goes to x.
 Tensor clamp_min(const Tensor& x, const Operand& low);
+/// x, but at most `high`. At the bound, the gradient goes to x.
 Tensor clamp_max(const Tensor& x, const Operand& high);
+/// x kept within both bounds.
 inline Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
   return clamp_max(clamp_min(x, low), high);
 }

@@ -4,6 +4,7 @@
 
 namespace tarn {
 
+/// For `batch_norm`. `momentum` is the batch's share in the running moments.
 struct BatchNormOptions {
   bool training = false;  ///< Use the batch's own moments, and blend them into the running ones if there are any.
   double momentum = 0.1;

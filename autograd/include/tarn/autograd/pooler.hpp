@@ -6,8 +6,9 @@
 
 namespace tarn {
 
-// Options are in PyTorch's order, with tarn's own after them. An unset stride is the kernel size.
+// Options are in PyTorch's order, with tarn's own after them.
 
+/// For max pooling. An unset stride is the kernel size, and padding never wins.
 struct MaxPoolOptions {
   Size stride{};
   Padding padding = 0;
@@ -15,6 +16,7 @@ struct MaxPoolOptions {
   bool ceil_mode = false;  ///< Round the output size up, and so keep a last window that overhangs.
 };
 
+/// For average pooling. An unset stride is the kernel size.
 struct AvgPoolOptions {
   Size stride{};
   Padding padding = 0;
@@ -24,6 +26,7 @@ struct AvgPoolOptions {
   Size dilation = 1;
 };
 
+/// For LP pooling. An unset stride is the kernel size, and padding adds nothing to a sum.
 struct LPPoolOptions {
   Size stride{};
   bool ceil_mode = false;
@@ -33,6 +36,7 @@ struct LPPoolOptions {
   bool rescale_partial = true;  ///< Scale up the sum of a window that ceil mode cut short, as PyTorch does.
 };
 
+/// For fractional max pooling.
 struct FractionalMaxPoolOptions {
   Size output_size{};  ///< Exactly one of this and `output_ratio`.
   Ratio output_ratio{};
@@ -43,6 +47,7 @@ struct FractionalMaxPoolOptions {
   bool deterministic_eval = false;  ///< For a layer in eval mode, all samples are 0.5.
 };
 
+/// For unpooling: the arguments of the pooling that it undoes.
 struct MaxUnpoolOptions {
   Size stride{};
   Padding padding = 0;
@@ -54,11 +59,17 @@ struct MaxUnpoolOptions {
 /// its layout. Each factory throws if its arguments could fit no input, and every error starts with `op`.
 class Pooler {
  public:
+  /// As `max_pool2d`, for `rank` spatial axes.
   static Pooler max(std::string op, int rank, const Size& kernel, const MaxPoolOptions& options);
+  /// As `avg_pool2d`.
   static Pooler avg(std::string op, int rank, const Size& kernel, const AvgPoolOptions& options);
+  /// As `lp_pool2d`.
   static Pooler lp(std::string op, int rank, double p, const Size& kernel, const LPPoolOptions& options);
+  /// As `adaptive_max_pool2d`.
   static Pooler adaptive_max(std::string op, int rank, const Size& output_size);
+  /// As `adaptive_avg_pool2d`.
   static Pooler adaptive_avg(std::string op, int rank, const Size& output_size);
+  /// As `fractional_max_pool2d`.
   static Pooler fractional_max(const std::string& op, int rank, const Size& kernel,
                                const FractionalMaxPoolOptions& options);
 
@@ -93,7 +104,9 @@ class Unpooler {
 
   /// `output_size`, if it is given, replaces that of the options.
   Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const;
+  /// The shape of the result, if the call gives no `output_size`.
   Shape output_shape(const Shape& input) const { return rule_.unpooled_shape(input, output_size_); }
+  /// The checked kernel, stride, padding and dilation.
   const core::WindowRule& rule() const { return rule_; }
 
  private:

@@ -98,6 +98,7 @@ inline ValuesAndIndices fractional_max_pool3d_with_indices(const Tensor& x, cons
   return Pooler::fractional_max("fractional_max_pool3d", 3, kernel, options).with_indices(x);
 }
 
+/// For `windows1d` to `windows3d`. All but `fill` are as for max pooling.
 struct WindowOptions {
   Size stride{};
   Padding padding = 0;

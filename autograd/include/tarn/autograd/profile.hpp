@@ -12,10 +12,12 @@ namespace tarn {
 /// While one exists, it times the ops of this thread. Printing it gives a table, slowest op first.
 class Profile {
  public:
+  /// Of one op in one pass.
   struct Cost {
     std::int64_t calls = 0;
     double seconds = 0;
   };
+  /// Of one op in both passes.
   struct Row {
     Cost forward, backward;
   };
@@ -34,6 +36,7 @@ class Profile {
   Profile* outer_;
 };
 
+/// Prints the table.
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 /// Adds its lifetime to the thread's Profile, if there is one. An op declares one before it starts its work; the tape

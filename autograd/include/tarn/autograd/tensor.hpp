@@ -20,6 +20,7 @@ struct Axes {
   Shape list;
 };
 
+/// For `Tensor::var`.
 struct VarianceOptions {
   Index correction = 1;  ///< Taken off the count that divides.
   bool keepdim = false;
@@ -27,6 +28,7 @@ struct VarianceOptions {
 
 struct ValuesAndIndices;
 
+/// For `Tensor::backward`.
 struct BackwardOptions {
   bool retain_graph = false;  ///< Keep what the ops saved, so that backward can run again.
 };
@@ -40,18 +42,27 @@ class Tensor {
   /// A tensor with no history.
   explicit Tensor(Array value);
 
+  /// False for a tensor that stands for "none".
   bool defined() const { return state_ != nullptr; }
   /// Whether both are copies of one tensor.
   bool is(const Tensor& other) const { return state_ == other.state_; }
+  /// The data, without the history.
   const Array& array() const { return state().value; }
+  /// The size of each axis.
   const Shape& shape() const { return array().shape(); }
+  /// The steps between neighbours along each axis, in elements.
   const Shape& strides() const { return array().strides(); }
+  /// The type of the elements.
   DType dtype() const { return array().dtype(); }
+  /// The number of axes.
   int dim() const { return array().rank(); }
+  /// The number of elements.
   Index numel() const { return array().numel(); }
   /// The size of one axis; a negative axis counts from the end.
   Index size(Index axis) const { return array().size(axis); }
+  /// Whether the elements lie without gaps in row-major order.
   bool is_contiguous() const { return array().has_layout(Layout::planar); }
+  /// Whether they lie without gaps, with axis 1 innermost.
   bool is_channels_last() const { return array().has_layout(Layout::channels_last); }
 
   /// The only element, converted to T. Throws if there are more or fewer.
@@ -77,6 +88,7 @@ class Tensor {
 
   // The tape.
 
+  /// Whether ops on this tensor are recorded.
   bool requires_grad() const { return node() != nullptr; }
   /// Makes a floating tensor with no history collect its gradient, or stop doing so.
   Tensor requires_grad_(bool on = true) const;
@@ -84,6 +96,7 @@ class Tensor {
   void retain_grad() const;
   /// The sum of the gradients since `zero_grad`. It is undefined if there were none.
   Tensor grad() const;
+  /// Forgets the gradient.
   void zero_grad() const;
   /// Adds this tensor's derivative, weighted by `seed`, to the gradient of each tensor that collects one. Without a
   /// seed, it must have one element. If it throws, no gradient has changed.
@@ -93,8 +106,9 @@ class Tensor {
   /// This tensor's node on the tape, or null.
   const std::shared_ptr<Node>& node() const { return state().node; }
 
-  // Views, which share the data. Array describes each.
+  // Views, which share the data.
 
+  /// The same elements in row-major order; one size may be -1. It copies if no view can show them.
   Tensor reshape(const Shape& shape) const;
   /// Merges the axes from `first` to `last`, both included.
   Tensor flatten(Index first = 0, Index last = -1) const;
@@ -102,29 +116,41 @@ class Tensor {
   Tensor squeeze(std::optional<Index> axis = {}) const;
   /// Inserts an axis of size 1.
   Tensor unsqueeze(Index axis) const;
+  /// Axis i of the result is axis `axes[i]` of this.
   Tensor permute(const Shape& axes) const;
+  /// Swaps two axes.
   Tensor transpose(Index first, Index second) const;
+  /// [start, stop) in steps along one axis. As in Python, bounds may be negative and are clamped.
   Tensor slice(Index axis, Index start, Index stop, Index step = 1) const;
+  /// Repeats axes of size 1 and adds leading ones. A size of -1 keeps an axis.
   Tensor expand(const Shape& shape) const;
-  /// One position along an axis, without that axis. `x[i]` selects along the first.
+  /// One position along an axis, without that axis.
   Tensor select(Index axis, Index position) const;
-  const Tensor operator[](Index position) const { return select(0, position); }  // const, as x[i] = y would do nothing.
+  /// One position along the first axis. Write to it with `copy_`; it is const, since `x[i] = y` would do nothing.
+  const Tensor operator[](Index position) const { return select(0, position); }
 
   // Copies, made only if need be, except by `clone`.
 
+  /// The same shape and values, in row-major order.
   Tensor contiguous() const;
   /// The same shape and values, with axis 1 innermost in memory.
   Tensor channels_last() const;
+  /// Converted to a dtype. Floats become integers by rounding toward zero.
   Tensor to(DType dtype) const;
+  /// A copy with data of its own, through which the gradient flows.
   Tensor clone() const;
 
   // Reductions. With `keepdim` the reduced axes stay, with size 1.
 
+  /// The sum. Integers and bools give int64.
   Tensor sum(const Axes& axes = {}, bool keepdim = false) const;
+  /// The mean of a floating tensor.
   Tensor mean(const Axes& axes = {}, bool keepdim = false) const;
+  /// The variance of a floating tensor, unbiased by default.
   Tensor var(const Axes& axes = {}, const VarianceOptions& options = {}) const;
   /// The maximum. Equal maxima share the gradient.
   Tensor amax(const Axes& axes = {}, bool keepdim = false) const;
+  /// The maximum of all elements.
   Tensor max() const { return amax(); }
   /// The first maximum along an axis, which alone gets the gradient, and its position.
   ValuesAndIndices max(Index axis, bool keepdim = false) const;
@@ -136,6 +162,7 @@ class Tensor {
 
   /// Overwrites the elements with a number or a tensor, broadcast and converted.
   const Tensor& copy_(const Operand& source) const;
+  /// Arithmetic in place. Throws if the result would have another shape or kind of dtype.
   const Tensor& operator+=(const Operand& other) const;
   const Tensor& operator-=(const Operand& other) const;
   const Tensor& operator*=(const Operand& other) const;

@@ -14,6 +14,7 @@ struct MemoryStats {
   Index system_allocations = 0;  ///< Requests that the cache could not serve.
 };
 
+/// The counters now.
 MemoryStats memory_stats();
 
 /// Hands cached blocks back to the system, and starts `peak_bytes` anew.
@@ -21,10 +22,12 @@ void release_cached_memory();
 
 namespace core {
 
-/// Uninitialised memory from the caching allocator. It is aligned to 64 bytes and followed by 64 readable bytes,
-/// so a kernel may load a whole vector at the last element. Throws if the memory is not to be had.
+/// Uninitialised memory from the caching allocator. It is aligned to 64 bytes and followed by readable spare bytes,
+/// so a kernel may load whole vectors at the last element. Throws if the memory is not to be had.
 class Block {
  public:
+  static constexpr Index spare_bytes = 256;
+
   Block() = default;
   Block(Index count, Index element_size);
   Block(Block&& other) noexcept : data_(std::exchange(other.data_, nullptr)), bytes_(other.bytes_) {}

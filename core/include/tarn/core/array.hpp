@@ -41,12 +41,17 @@ class Array {
   /// Filled with `value`.
   static Array full(const Shape& shape, double value, DType dtype, Layout layout = Layout::planar);
 
+  /// False for an array that stands for "none".
   bool defined() const { return storage_ != nullptr; }
+  /// The type of the elements.
   DType dtype() const { return dtype_; }
+  /// The size of each axis.
   const Shape& shape() const { return shape_; }
   /// Steps between neighbours along each axis, in elements. They are never negative.
   const Shape& strides() const { return strides_; }
+  /// The number of axes.
   int rank() const { return shape_.size(); }
+  /// The number of elements.
   Index numel() const { return numel_; }
   /// The size of one axis; a negative axis counts from the end.
   Index size(Index axis) const { return shape_[core::wrap_axis("size", axis, shape_)]; }
@@ -63,11 +68,14 @@ class Array {
     data<T>();
     return static_cast<T*>(mutable_bytes());
   }
+  /// `data`, for any dtype.
   const void* bytes() const { return address(); }
+  /// `mutable_data`, for any dtype.
   void* mutable_bytes() const {
     storage_->version.fetch_add(1, std::memory_order_relaxed);
     return address();
   }
+  /// The memory that all views share.
   const std::shared_ptr<core::Storage>& storage() const { return storage_; }
 
   /// Whether the elements lie without gaps in the order of `layout`. Axes of size 1 may have any stride.
@@ -94,9 +102,11 @@ class Array {
 
   /// This array if it has the layout, else a copy that does.
   Array in_layout(Layout layout) const;
+  /// `in_layout` for row-major order.
   Array contiguous() const { return in_layout(Layout::planar); }
   /// This array if it has the dtype, else a converted copy.
   Array to(DType dtype) const;
+  /// A copy with storage of its own, and the axes in the same order in memory.
   Array clone() const;
   /// Overwrites the elements with `source`, broadcast and converted.
   void copy_from(const Array& source) const;

@@ -11,10 +11,15 @@ namespace tarn {
 /// Element types, in the order in which arithmetic promotes them.
 enum class DType { boolean, uint8, int64, float32, float64 };
 
+/// true or false, in a byte each.
 inline constexpr DType boolean = DType::boolean;
+/// 0 to 255, as in images.
 inline constexpr DType uint8 = DType::uint8;
+/// The type of labels and indices.
 inline constexpr DType int64 = DType::int64;
+/// The default, and the one that is tuned.
 inline constexpr DType float32 = DType::float32;
+/// For tight gradient checks.
 inline constexpr DType float64 = DType::float64;
 
 /// The dtype that holds values of the C++ type T. Other integer types widen to int64.
@@ -34,11 +39,13 @@ concept Element = std::same_as<T, bool> || std::same_as<T, std::uint8_t> || std:
 template <class T>
 using StoredAs = std::conditional_t<Element<T>, T, std::conditional_t<std::is_integral_v<T>, Index, double>>;
 
+/// Whether tensors of it can have gradients.
 constexpr bool is_floating(DType dtype) { return dtype >= float32; }
 
 /// Bytes in one element.
 constexpr Index size_of(DType dtype) { return dtype <= uint8 ? 1 : dtype == float32 ? 4 : 8; }
 
+/// Prints PyTorch's name for it.
 inline std::ostream& operator<<(std::ostream& out, DType dtype) {
   constexpr std::array names{"bool", "uint8", "int64", "float32", "float64"};
   return out << names.at(static_cast<std::size_t>(dtype));

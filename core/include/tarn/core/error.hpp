@@ -3,6 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace tarn {
 
@@ -19,6 +20,15 @@ std::string text(const Parts&... parts) {
   out.imbue(std::locale::classic());
   (out << ... << parts);
   return out.str();
+}
+
+/// Prints the items of a range with a separator between them.
+template <class Range>
+std::string joined(const Range& items, const char* separator = ", ") {
+  std::string list;
+  const char* gap = "";
+  for (const auto& item : items) list += text(std::exchange(gap, separator), item);
+  return list;
 }
 
 /// Throws an Error whose message is the parts.

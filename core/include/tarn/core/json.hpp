@@ -8,7 +8,10 @@
 
 namespace tarn::core {
 
-/// Parses JSON. Throws, naming `source`, for bad syntax, a repeated key, or nesting more than 64 deep.
+/// Parsed JSON takes up to a hundred bytes for each value, however short its text.
+inline constexpr std::size_t most_json_values = 3'000'000;
+
+/// Parses JSON. Throws, naming `source`, for bad syntax, a repeated key, too many values, or nesting more than 64 deep.
 nlohmann::json parse_json(std::string_view source, std::string_view bytes);
 
 /// The list of sizes under `key` of an object. Throws, naming `place`, if there is none or it is too long.

@@ -34,6 +34,8 @@ struct Power {
 
   /// Whether x^p is negative for negative x. If not, terms are |x|^p.
   bool keeps_sign() const;
+  /// Whether terms are x itself.
+  bool is_plain_sum() const { return p == 1 && !absolute; }
 };
 
 /// Whether max pooling says where its maxima were: not at all, only for the backward pass, or as int64.
@@ -66,9 +68,16 @@ Maxima lp_pool(const Array& input, const Geometry& geometry, const Divisor& divi
 Array lp_pool_backward(const Array& grad, const Array& input, const Maxima& y, const Geometry& geometry,
                        const Divisor& divisor, const Power& power);
 
-/// Zeros of `shape`, but y[index] = x in each plane; the last of equal indices wins. Throws for an index outside.
-Array unpool(std::string_view op, const Array& x, const Array& indices, const Shape& shape);
-Array unpool_backward(const Array& grad, const Array& indices, Layout layout);
+/// The result of unpooling, and whether its indices are known to differ within each plane.
+struct Unpooled {
+  Array values;
+  bool distinct = false;
+};
+
+/// Zeros of the geometry's input shape, but y[index] = x in each plane; the last of equal indices wins. Throws for an
+/// index outside the plane.
+Unpooled unpool(std::string_view op, const Array& x, const Array& indices, const Geometry& geometry);
+Array unpool_backward(const Array& grad, const Array& indices, Layout layout, bool distinct);
 
 }  // namespace core
 }  // namespace tarn

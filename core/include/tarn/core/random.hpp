@@ -23,15 +23,31 @@ struct RandomState {
   }
 };
 
-/// Restarts the process's stream, which all random ops and initialisers draw from. It starts with seed 0.
+/// Restarts the stream that all random ops and initialisers draw from. It is the process's, which starts with seed 0,
+/// unless this thread is in a RandomScope.
 void manual_seed(std::uint64_t seed);
-/// Saves and restores the process's stream.
+/// The position of that stream, to be saved.
 RandomState random_state();
+/// Moves that stream to a saved position.
 void set_random_state(const RandomState& state);
+
+/// While one exists, this thread draws from a stream of its own, so that other threads cannot change what it gets.
+class RandomScope {
+ public:
+  /// `RandomScope scope({.seed = 7})` gives what `manual_seed(7)` would.
+  explicit RandomScope(const RandomState& start);
+  RandomScope(const RandomScope&) = delete;
+  RandomScope& operator=(const RandomScope&) = delete;
+  ~RandomScope();
+
+ private:
+  RandomState stream_;
+  RandomState* outer_;
+};
 
 namespace core {
 
-/// Takes `count` numbers from the process's stream, and returns the position of the first.
+/// Takes `count` numbers from the stream, and returns the position of the first.
 RandomState reserve_random(Index count);
 /// Uniform in [0, 1).
 Array uniform(const Shape& shape, DType dtype);

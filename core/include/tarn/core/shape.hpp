@@ -29,11 +29,14 @@ class Shape {
   /// `count` copies of `value`.
   static Shape filled(int count, Index value);
 
+  /// The number of entries.
   int size() const { return size_; }
+  /// Whether there are none, as in the shape of a single number.
   bool empty() const { return size_ == 0; }
   /// Entry `i`, unchecked. A negative `i` counts from the end.
   Index operator[](Index i) const { return begin()[i < 0 ? i + size_ : i]; }
   Index& operator[](Index i) { return begin()[i < 0 ? i + size_ : i]; }
+  /// For loops and algorithms.
   const Index* begin() const { return values_.data(); }
   const Index* end() const { return begin() + size_; }
   Index* begin() { return values_.data(); }
@@ -53,6 +56,7 @@ class Shape {
   /// The product of the entries. Throws, naming `op`, if one is negative or the product overflows.
   Index numel(std::string_view op = "shape") const;
 
+  /// Entry by entry.
   friend bool operator==(const Shape& a, const Shape& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
  private:

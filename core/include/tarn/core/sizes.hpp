@@ -18,6 +18,7 @@ struct Size {
   Size(T... each) : values{static_cast<Index>(each)...} {}
   Size(const Shape& each) : values(each) {}
 
+  /// False for `{}`.
   bool is_set() const { return !values.empty(); }
 
   Shape values;
@@ -34,7 +35,9 @@ struct Ratio {
 
 /// Padding that makes the output ceil(input / stride) long.
 enum class Same { odd_cell_after, odd_cell_before };
+/// If the padding is odd, its extra cell goes after the input, as in PyTorch.
 inline constexpr Same same = Same::odd_cell_after;
+/// If the padding is odd, its extra cell goes before the input.
 inline constexpr Same same_lower = Same::odd_cell_before;
 
 /// Cells around the input: a Size for both sides, `sides(before, after)`, `same` or `same_lower`.

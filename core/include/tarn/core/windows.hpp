@@ -15,7 +15,7 @@ struct Window {
 enum class WindowKind { sliding, adaptive, fractional };
 
 /// The windows along one axis. They are computed when asked for, so a long signal needs no long table.
-/// Fractional windows also depend on a random sample, and come from `fractional_windows` instead.
+/// Fractional windows also depend on a random sample, so `window` and `covering` are not for them.
 struct Axis {
   WindowKind kind = WindowKind::sliding;
   Index input = 1, output = 1;
@@ -40,6 +40,8 @@ struct Geometry {
 
   Index input_pixels() const { return axes[0].input * axes[1].input * axes[2].input; }
   Index output_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }
+  /// Whether two windows may have a tap in common.
+  bool overlaps() const;
   /// The shape that the caller sees.
   Shape result_shape() const { return batched ? output : output.without(0); }
 };
@@ -63,6 +65,9 @@ class WindowRule {
   /// input from which these sliding windows give `pooled`.
   Shape unpooled_shape(const Shape& pooled, const Shape& wanted) const;
 
+  /// These sliding windows, as many as `pooled` has, on a batch of shape `full`. They need not fit it.
+  Geometry between(const Shape& full, const Shape& pooled) const;
+
   const std::string& op() const { return op_; }
   int rank() const { return rank_; }
   /// The arguments, as in `kernel_size=3x3, stride=2x2`.
@@ -72,6 +77,7 @@ class WindowRule {
   WindowRule(std::string op, int rank, WindowKind kind);
   Shape per_axis(std::string_view name, const Size& size, Index least) const;
   void check_input(const Shape& input) const;
+  Axis padded_axis(int i, Index input) const;
   Axis sliding_axis(int i, const Shape& sizes) const;
   Axis adaptive_axis(int i, const Shape& sizes) const;
   Axis fractional_axis(int i, const Shape& sizes) const;

@@ -10,6 +10,14 @@
 #include <xtensor/xstrided_view.hpp>
 #endif
 
+#if defined(__clang__) && __clang_major__ >= 19 && XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 26
+// Two of xtensor's own specialisations match its small vector since Clang 19. This one is closer than both.
+template <class X, class T, std::size_t N>
+struct xt::rebind_container<X, xt::svector<T, N, std::allocator<T>, true>> {
+  using type = svector<X, N, std::allocator<X>, true>;
+};
+#endif
+
 namespace tarn::core {
 
 /// An xtensor view of `array`, whose first element is at `data`. It follows the strides, and keeps the storage alive.

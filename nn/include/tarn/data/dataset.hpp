@@ -15,6 +15,7 @@ struct Example {
 class Dataset {
  public:
   virtual ~Dataset() = default;
+  /// The number of examples.
   virtual Index size() const = 0;
   /// Example `i`, in [0, size()). Inputs are (C, spatial...) or (features), of any dtype.
   virtual Example get(Index i) const = 0;
@@ -48,6 +49,7 @@ class Subset : public Dataset {
 /// The rest, and a random share of the examples, rounded up. Both keep the order of the whole.
 std::pair<Subset, Subset> random_split(const std::shared_ptr<const Dataset>& whole, double share, std::uint64_t seed);
 
+/// The part of a data set that `load_mnist` reads.
 enum class Split { train, test };
 
 /// One split of an MNIST-style folder: images (1, H, W) with int64 labels, as the files have them. It finds the IDX

@@ -16,6 +16,7 @@ struct Normalization {
   Tensor operator()(const Tensor& batch) const;
 };
 
+/// For `Loader`.
 struct LoaderOptions {
   Index batch_size = 64;
   bool shuffle = false;
@@ -42,7 +43,9 @@ class Loader {
   /// Batch `number` of the current epoch.
   Example batch(Index number) const;
 
+  /// What a range-based loop needs.
   struct Iterator {
+    /// Makes the batch.
     Example operator*() const { return loader->batch(number); }
     void operator++() { ++number; }
     bool operator==(const Iterator&) const = default;

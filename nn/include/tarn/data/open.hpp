@@ -7,6 +7,7 @@ namespace tarn::data {
 /// Where the channels of an array of examples are: after the example axis, last, or nowhere.
 enum class Channels { automatic, first, last, none };
 
+/// For `open`.
 struct OpenOptions {
   /// CSV: the label column's name, or "first", "last" or "none". NPY: the path of the labels' .npy file.
   std::string label{};

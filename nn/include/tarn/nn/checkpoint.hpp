@@ -19,8 +19,9 @@ struct TrainingState {
 struct Checkpoint {
   /// Replaces the file only once the new one is whole and on the disk.
   void save(const std::filesystem::path& path) const;
-  /// Reads from a file, or from memory. Throws, naming the file or `source`, unless it is a whole checkpoint.
+  /// Reads a file. Throws, naming it, unless it is a whole checkpoint.
   static Checkpoint load(const std::filesystem::path& path);
+  /// The same from bytes in memory. Errors name `source`.
   static Checkpoint parse(std::string_view bytes, std::string_view source = "checkpoint");
 
   /// The model with its weights, in eval mode.

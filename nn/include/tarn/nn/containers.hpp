@@ -15,10 +15,12 @@ class Sequential : public Layer {
     (push_back(std::move(layers)), ...);
   }
 
+  /// Appends a layer, or a unique_ptr to one.
   template <class L>
   void push_back(L layer) {
     layers_.push_back(&add(std::to_string(size()), std::move(layer)));
   }
+  /// The number of layers.
   Index size() const { return std::ssize(layers_); }
   /// Layer `i`; a negative `i` counts from the end.
   Layer& operator[](Index i) const;
@@ -39,6 +41,7 @@ class ModuleList : public Module {
   void push_back(Item item) {
     items_.emplace_back(add(std::to_string(size()), std::move(item)));
   }
+  /// The number of modules.
   Index size() const { return std::ssize(items_); }
   /// Module `i`; a negative `i` counts from the end.
   M& operator[](Index i) const {

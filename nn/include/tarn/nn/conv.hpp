@@ -5,6 +5,7 @@
 
 namespace tarn::nn {
 
+/// For `Conv1d` to `Conv3d`. Padding is with zeros, and each group of outputs sees one group of inputs.
 struct ConvOptions {
   Size stride = 1;
   Padding padding = 0;
@@ -19,6 +20,7 @@ class Conv : public Layer {
   Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& options);
   Tensor forward(const Tensor& x) const override { return convolver_(x, weight, bias); }
   std::string describe() const override;
+  /// The checked arguments, with which Sequential fuses this layer and the next.
   const Convolver& convolver() const { return convolver_; }
 
   Tensor weight, bias;
@@ -27,11 +29,13 @@ class Conv : public Layer {
   Convolver convolver_;
 };
 
+/// A Conv with `Rank` spatial axes.
 template <int Rank>
 struct ConvNd : Conv {
   ConvNd(Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& options = {})
       : Conv(Rank, in_channels, out_channels, kernel, options) {}
 };
+/// PyTorch's names for them.
 using Conv1d = ConvNd<1>;
 using Conv2d = ConvNd<2>;
 using Conv3d = ConvNd<3>;

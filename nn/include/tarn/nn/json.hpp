@@ -28,12 +28,14 @@ class LayerArgs {
   int choice(const std::string& key, const std::vector<std::string>& choices);
   /// Whether a key is there and not null.
   bool has(const std::string& key);
+  /// Whether a key is there and null, as `"momentum": null` may be.
   bool is_null(const std::string& key);
 
  private:
   Source& source_;
 };
 
+/// Makes a layer from its keys.
 using LayerFactory = std::function<std::unique_ptr<Layer>(LayerArgs&)>;
 
 /// Teaches `from_json` a new "type". Throws if the name is taken.

@@ -7,6 +7,7 @@
 
 namespace tarn::nn {
 
+/// For `Linear`.
 struct LinearOptions {
   bool bias = true;
 };
@@ -21,6 +22,7 @@ class Linear : public Layer {
   Tensor weight, bias;
 };
 
+/// For `Embedding`.
 struct EmbeddingOptions {
   std::optional<Index> padding_idx{};  ///< This row starts as zeros, and gets no gradient.
 };
@@ -39,6 +41,7 @@ class Embedding : public Layer {
   std::optional<Index> padding_;
 };
 
+/// Gives its input.
 struct Identity : Layer {
   Tensor forward(const Tensor& x) const override { return x; }
 };

@@ -7,6 +7,7 @@
 
 namespace tarn::nn {
 
+/// For `Module::load_state_dict`.
 struct LoadOptions {
   bool strict = true;  ///< If false, load what fits and report the rest, as for a model with a new head.
 };
@@ -16,6 +17,7 @@ struct LoadReport {
   std::vector<std::string> missing, unexpected, misshapen;
 };
 
+/// Prints the keys of each kind, or that all matched.
 std::ostream& operator<<(std::ostream& out, const LoadReport& report);
 
 /// A tree of named parameters, buffers and child modules, with PyTorch's keys. Like a tensor's, a copy shares them.
@@ -29,6 +31,7 @@ class Module {
 
   /// The parameters of the whole tree, each once, in the order in which they were registered.
   std::vector<Tensor> parameters() const;
+  /// The same with their keys, such as `0.weight`.
   NamedTensors named_parameters() const;
   /// All parameters and buffers, under each name that they have.
   NamedTensors named_tensors() const;
@@ -40,15 +43,19 @@ class Module {
 
   /// Sets the mode of the whole tree. Modules start in training mode.
   void train(bool on = true);
+  /// `train(false)`: dropout is off, and batch norm uses its running moments.
   void eval() { train(false); }
+  /// The mode, for a `forward` that depends on it.
   bool is_training() const;
   /// Converts floating parameters and buffers in place.
   void to(DType dtype);
+  /// Forgets the gradients of all parameters.
   void zero_grad() const;
   /// Freezes or unfreezes all parameters.
   void requires_grad_(bool on) const;
 
   using Children = std::vector<std::pair<std::string, std::shared_ptr<Module>>>;
+  /// The direct children, in the order in which they were added.
   const Children& children() const { return children_; }
   /// The module's own line when it is printed. The default is the name of its class.
   virtual std::string describe() const;
@@ -89,7 +96,9 @@ std::ostream& operator<<(std::ostream& out, const Module& module);
 /// A module with one input and one output.
 class Layer : public Module {
  public:
+  /// What the layer computes. It is const, since a layer keeps no activations.
   virtual Tensor forward(const Tensor& x) const = 0;
+  /// The same as `forward`.
   Tensor operator()(const Tensor& x) const { return forward(x); }
 
   /// The shape that `forward` gives. Pooling layers work it out. Other layers are run on zeros, as in eval mode.

@@ -4,6 +4,7 @@
 
 namespace tarn::nn {
 
+/// For `BatchNorm1d` to `BatchNorm3d`.
 struct BatchNormOptions {
   double eps = 1e-5;
   std::optional<double> momentum = 0.1;  ///< std::nullopt averages all batches equally.
@@ -22,6 +23,7 @@ class BatchNorm : public Layer {
   Tensor run(const Tensor& x, bool relu) const;
   /// Whether, after conv(x), this layer is a fixed scale and shift, which `normalizer` gives.
   bool folds_into(const Conv& conv, const Tensor& x) const;
+  /// That scale and shift, from the running moments.
   core::Normalizer normalizer(bool relu) const;
 
   Tensor weight, bias, running_mean, running_var, num_batches_tracked;
@@ -33,15 +35,18 @@ class BatchNorm : public Layer {
   BatchNormOptions options_;
 };
 
+/// A BatchNorm with `Rank` spatial axes.
 template <int Rank>
 struct BatchNormNd : BatchNorm {
   explicit BatchNormNd(Index num_features, const BatchNormOptions& options = {})
       : BatchNorm(Rank, num_features, options) {}
 };
+/// PyTorch's names for them.
 using BatchNorm1d = BatchNormNd<1>;
 using BatchNorm2d = BatchNormNd<2>;
 using BatchNorm3d = BatchNormNd<3>;
 
+/// For `GroupNorm`. With `affine` it learns a weight and a bias.
 struct GroupNormOptions {
   double eps = 1e-5;
   bool affine = true;

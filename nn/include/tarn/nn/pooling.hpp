@@ -1,5 +1,5 @@
-// The twenty pooling layers: seven templates on the rank. The options are in autograd/pooler.hpp, and the formulas in
-// docs/pooling.md.
+// The twenty pooling layers: seven templates on the rank. Each takes (N, C, spatial...) or (C, spatial...) and keeps
+// its layout. The options are in autograd/pooler.hpp, and the formulas in docs/pooling.md.
 #pragma once
 
 #include <tarn/autograd/pooler.hpp>
@@ -22,42 +22,49 @@ class Pool : public Layer {
 /// A pooling layer that can say where its maxima were.
 class PoolWithIndices : public Pool {
  public:
+  /// The values, and their row-major positions in each plane of the input.
   ValuesAndIndices forward_with_indices(const Tensor& x) const { return pooler_.with_indices(x, is_training()); }
 
  protected:
   using Pool::Pool;
 };
 
+/// The maximum of each sliding window. The first of equal values wins, and NaN beats all.
 template <int Rank>
 struct MaxPool : PoolWithIndices {
   explicit MaxPool(const Size& kernel, const MaxPoolOptions& options = {})
       : PoolWithIndices(Pooler::max(text("MaxPool", Rank, 'd'), Rank, kernel, options)) {}
 };
 
+/// The mean of each sliding window.
 template <int Rank>
 struct AvgPool : Pool {
   explicit AvgPool(const Size& kernel, const AvgPoolOptions& options = {})
       : Pool(Pooler::avg(text("AvgPool", Rank, 'd'), Rank, kernel, options)) {}
 };
 
+/// (sum of x^p)^(1/p) over each sliding window, for any p but 0 and NaN.
 template <int Rank>
 struct LPPool : Pool {
   LPPool(double norm_type, const Size& kernel, const LPPoolOptions& options = {})
       : Pool(Pooler::lp(text("LPPool", Rank, 'd'), Rank, norm_type, kernel, options)) {}
 };
 
+/// The maxima of windows that give `output_size` for any input. `keep` leaves an axis as it is.
 template <int Rank>
 struct AdaptiveMaxPool : PoolWithIndices {
   explicit AdaptiveMaxPool(const Size& output_size)
       : PoolWithIndices(Pooler::adaptive_max(text("AdaptiveMaxPool", Rank, 'd'), Rank, output_size)) {}
 };
 
+/// The means of windows that give `output_size` for any input. `keep` leaves an axis as it is.
 template <int Rank>
 struct AdaptiveAvgPool : Pool {
   explicit AdaptiveAvgPool(const Size& output_size)
       : Pool(Pooler::adaptive_avg(text("AdaptiveAvgPool", Rank, 'd'), Rank, output_size)) {}
 };
 
+/// The maxima of windows at random steps, which shrink the input by any factor.
 template <int Rank>
 struct FractionalMaxPool : PoolWithIndices {
   FractionalMaxPool(const Size& kernel, const FractionalMaxPoolOptions& options)
@@ -75,6 +82,7 @@ class MaxUnpool : public Layer {
   Tensor forward(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const {
     return unpooler_(x, indices, output_size);
   }
+  /// The same as `forward`.
   Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const {
     return forward(x, indices, output_size);
   }
@@ -86,6 +94,7 @@ class MaxUnpool : public Layer {
   Unpooler unpooler_;
 };
 
+/// PyTorch's names for the twenty.
 using MaxPool1d = MaxPool<1>;
 using MaxPool2d = MaxPool<2>;
 using MaxPool3d = MaxPool<3>;
@@ -107,8 +116,10 @@ using MaxUnpool1d = MaxUnpool<1>;
 using MaxUnpool2d = MaxUnpool<2>;
 using MaxUnpool3d = MaxUnpool<3>;
 
+/// How a level of a pyramid pools.
 enum class PoolMode { max, avg };
 
+/// For `SpatialPyramidPool2d`.
 struct SpatialPyramidOptions {
   PoolMode mode = PoolMode::max;
 };

@@ -5,14 +5,17 @@
 
 namespace tarn::optim {
 
+/// For `SGD`. Nesterov's method needs momentum, and no dampening.
 struct SGDOptions {
   double lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0;
   bool nesterov = false;
 
   static constexpr const char* name = "SGD";
+  /// Throws if a value is out of its range.
   void validate() const;
 };
 
+/// Stochastic gradient descent, with momentum if asked.
 class SGD : public OptimizerWith<SGDOptions> {
   using OptimizerWith::OptimizerWith;
   void update(Slot& slot, const Tensor& grad) override;
@@ -26,40 +29,49 @@ struct AdamFamilyOptions {
   double eps = 1e-8, weight_decay = Decoupled ? 1e-2 : 0;
 
   static constexpr const char* name = Decoupled ? "AdamW" : "Adam";
+  /// Throws if a value is out of its range.
   void validate() const;
 };
 
+/// Scales each step by moving averages of the gradient and of its square.
 template <bool Decoupled>
 class AdamFamily : public OptimizerWith<AdamFamilyOptions<Decoupled>> {
   using OptimizerWith<AdamFamilyOptions<Decoupled>>::OptimizerWith;
   void update(Optimizer::Slot& slot, const Tensor& grad) override;
 };
 
+/// PyTorch's names for them.
 using AdamOptions = AdamFamilyOptions<false>;
 using AdamWOptions = AdamFamilyOptions<true>;
 using Adam = AdamFamily<false>;
 using AdamW = AdamFamily<true>;
 
+/// For `RMSprop`. `alpha` is the old average's share in the new.
 struct RMSpropOptions {
   double lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0;
   bool centered = false;
 
   static constexpr const char* name = "RMSprop";
+  /// Throws if a value is out of its range.
   void validate() const;
 };
 
+/// Divides the gradient by the root of a moving average of its square.
 class RMSprop : public OptimizerWith<RMSpropOptions> {
   using OptimizerWith::OptimizerWith;
   void update(Slot& slot, const Tensor& grad) override;
 };
 
+/// For `Adadelta`. `rho` is the old averages' share in the new.
 struct AdadeltaOptions {
   double lr = 1, rho = 0.9, eps = 1e-6, weight_decay = 0;
 
   static constexpr const char* name = "Adadelta";
+  /// Throws if a value is out of its range.
   void validate() const;
 };
 
+/// Scales the gradient by the size of past steps over that of past gradients.
 class Adadelta : public OptimizerWith<AdadeltaOptions> {
   using OptimizerWith::OptimizerWith;
   void update(Slot& slot, const Tensor& grad) override;

@@ -12,11 +12,14 @@ class Optimizer {
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer() = default;
 
+  /// Updates each parameter that has a gradient.
   void step();
+  /// Forgets the gradients. Call it before each `backward`, or they add up.
   void zero_grad() const;
 
   /// Parameters come in groups, each with options of its own. Those given to the constructor are group 0.
   virtual std::size_t group_count() const = 0;
+  /// A group's learning rate, which may be changed between steps.
   virtual double& lr(std::size_t group = 0) = 0;
   /// The momentum, or Adam's first beta. Null if the method has none.
   virtual double* momentum(std::size_t group) = 0;
@@ -38,6 +41,7 @@ class Optimizer {
     TensorMap memories{};
   };
 
+  /// Makes a slot for each. Throws, naming `name`, if one has a slot already.
   void add_parameters(std::string_view name, const std::vector<Tensor>& parameters, std::size_t group);
   /// Updates one parameter in place. It runs under NoGrad.
   virtual void update(Slot& slot, const Tensor& grad) = 0;
@@ -60,6 +64,7 @@ class OptimizerWith : public Optimizer {
     add_parameters(Options::name, parameters, groups_.size());
     groups_.push_back(options);
   }
+  /// A group's options, which may be changed between steps.
   Options& options(std::size_t group = 0) {
     check(group < groups_.size(), Options::name, ": there is no group ", group, " among ", groups_.size());
     return groups_[group];

@@ -10,6 +10,7 @@ namespace tarn::optim {
 /// outlive the optimiser.
 class Schedule {
  public:
+  /// What a step runs with. Without a momentum, the optimiser keeps its own.
   struct Setting {
     double lr;
     std::optional<double> momentum{};
@@ -23,6 +24,7 @@ class Schedule {
   void step() { seek(position_ + 1); }
   /// Moves to any step, as when training resumes.
   void seek(Index position);
+  /// The current step.
   Index position() const { return position_; }
 
  private:
@@ -47,6 +49,7 @@ struct CosineAnnealingLR : Schedule {
   CosineAnnealingLR(Optimizer& optimizer, Index t_max, double eta_min = 0);
 };
 
+/// For `OneCycleLR`.
 struct OneCycleOptions {
   double pct_start = 0.3;      ///< The share of the steps in which the rate rises.
   bool cycle_momentum = true;  ///< Move the momentum against the rate, between the next two.

@@ -1,0 +1,142 @@
+#!/usr/bin/env bash
+# Every way in which tarn claims to build and run, on Debian 12 for x86-64. Each part builds under build/.
+# Usage: check.sh [PARTS...]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source cmake/packages.sh
+root=$PWD
+jobs=$(getconf _NPROCESSORS_ONLN)
+clang=(-DCMAKE_CXX_COMPILER=clang++-19)
+
+# build_and_test NAME CMAKE_FLAGS...
+build_and_test() {
+  cmake -S . -B "build/$1" -DTARN_WERROR=ON --no-warn-unused-cli "${@:2}"
+  cmake --build "build/$1" --parallel "$jobs"
+  ctest --test-dir "build/$1" --output-on-failure --parallel "$jobs"
+}
+
+under_sanitizer() {
+  install_packages clang-19 libclang-rt-19-dev
+  cmake --preset "$1"
+  cmake --build --preset "$1" --parallel "$jobs"
+  ctest --preset "$1" --parallel "$jobs"
+}
+
+build_release() {
+  cmake --preset release
+  cmake --build --preset release --parallel "$jobs"
+}
+
+# Sets `flags` to use these NAME=VERSION packages: from conda-forge if micromamba is there, and else as CMake fetches them.
+use_versions() {
+  local prefix=$root/build/packages-$1 name
+  shift
+  flags=()
+  if command -v micromamba >/dev/null; then
+    [[ -d $prefix/conda-meta ]] || micromamba create --yes --quiet -p "$prefix" -c conda-forge "$@"
+    for name in xsimd xtensor xtl nlohmann_json Catch2 CLI11; do
+      flags+=($(find "$prefix"/{lib,share}/cmake "$prefix/share" -maxdepth 1 -name "$name" -printf "-D${name}_DIR=%p\n" -quit 2>/dev/null || true))
+    done
+    # conda's Catch2 needs its own C++ library.
+    flags+=("-DCMAKE_EXE_LINKER_FLAGS=-L$prefix/lib -Wl,-rpath,$prefix/lib")
+  else
+    flags=(-DCMAKE_DISABLE_FIND_PACKAGE_{xsimd,xtensor,xtl,nlohmann_json,Catch2,CLI11}=ON)
+  fi
+}
+newest=(newest xsimd=13.2.0 xtensor=0.27.1 xtl=0.8.2 nlohmann_json=3.12.0 catch2=3.16.0 cli11=2.7.2)
+
+check_gcc() { TARN_WERROR=ON ./run test; }
+
+check_packages() {
+  install_packages file
+  build_release
+  bash tests/consumer.sh archive build
+  bash tests/consumer.sh deb build
+}
+
+check_large() {
+  build_release
+  build/bin/tarn_tests --filenames-as-tags --warn NoAssertions '[#large]'
+}
+
+# An instruction that leaked from a wide kernel into shared code would stop the program.
+check_no_avx() {
+  install_packages qemu-user
+  build_release
+  local old_cpu=(qemu-x86_64 -cpu qemu64)
+  "${old_cpu[@]}" build/bin/readme_1
+  "${old_cpu[@]}" build/bin/tarn_tests --filenames-as-tags '[#kernels],[#ops],[#pooling_fixtures],[#pooling_cases],[#modules],[#optimizers],[#formats]'
+}
+
+check_subdirectory() { bash tests/consumer.sh subdirectory . -DBUILD_SHARED_LIBS=ON; }
+check_fetched() { bash tests/consumer.sh fetched . -DCMAKE_BUILD_TYPE=Debug; }
+
+check_clang() {
+  install_packages clang-19
+  build_and_test clang "${clang[@]}" -DBUILD_SHARED_LIBS=ON
+}
+
+check_gcc_newest() {
+  use_versions "${newest[@]}"
+  build_and_test gcc_newest "${flags[@]}" -DTARN_IMAGES=OFF
+}
+
+check_clang_newest() {
+  install_packages clang-19
+  use_versions "${newest[@]}"
+  build_and_test clang_newest "${clang[@]}" "${flags[@]}"
+}
+
+check_xsimd14() {
+  command -v micromamba >/dev/null || { echo "This part needs micromamba." >&2 && return 1; }
+  use_versions xsimd14 xsimd=14.2.0
+  cmake -S . -B build/xsimd14 "${flags[0]}"
+  cmake --build build/xsimd14 --parallel "$jobs" --target tarn_kernels_{sse2,avx2,avx512}
+}
+
+check_arm() {
+  install_packages g++-aarch64-linux-gnu qemu-user
+  # zlib for Arm is unpacked here, with package lists of its own, so that the system stays as it is.
+  local arm=$root/build/packages-arm
+  if [[ ! -d $arm/usr ]]; then
+    mkdir -p "$arm/lists/partial"
+    local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::Lists=$arm/lists" -o "Dir::Cache=$arm")
+    (cd "$arm" && "${apt[@]}" update && "${apt[@]}" download zlib1g-dev:arm64 && dpkg -x zlib1g-dev*.deb .)
+  fi
+  cmake -S . -B build/arm --toolchain cmake/aarch64.cmake -DTARN_WERROR=ON -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF \
+    -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/aarch64-linux-gnu/libz.a" -DCMAKE_PREFIX_PATH=/usr \
+    -D{nlohmann_json_DIR=/usr/share/cmake/nlohmann_json,xsimd_DIR=/usr/lib/x86_64-linux-gnu/cmake/xsimd} --no-warn-unused-cli
+  cmake --build build/arm --parallel "$jobs"
+  ctest --test-dir build/arm --output-on-failure --parallel "$jobs" -R 'kernels|ops|pooling|modules|optimizers|arrays'
+}
+
+# Without unity files, which shows that each source includes what it needs.
+check_debug() {
+  cmake --preset debug -DTARN_WERROR=ON
+  cmake --build --preset debug --parallel "$jobs" --target readme_1
+  build/debug/bin/readme_1
+}
+
+check_asan() { under_sanitizer asan; }
+check_tsan() { under_sanitizer tsan; }
+
+all=(gcc packages large no_avx subdirectory fetched clang gcc_newest clang_newest xsimd14 arm debug asan tsan)
+(($# > 0)) || set -- "${all[@]}"
+for part in "$@"; do
+  [[ " ${all[*]} " == *" $part "* ]] || { echo "check: there is no part '$part'; choose from ${all[*]}" >&2 && exit 2; }
+done
+install_packages "${library_packages[@]}"
+failed=()
+for part in "$@"; do
+  echo "== $part"
+  # Not inside `if` or `||`, where a failing step would not end the part.
+  set +e
+  (
+    set -e
+    "check_$part"
+  )
+  (($? == 0)) || failed+=("$part")
+  set -e
+done
+((${#failed[@]} == 0)) || { echo "check: these parts failed: ${failed[*]}" >&2 && exit 1; }
+echo "check: all of these passed: $*"

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Runs fuzz targets from seeds. What they learn, and any input that fails, stays in FOLDER/corpus.
+# Usage: run.sh FOLDER SECONDS [TARGETS...]
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+folder=$1 seconds=$2
+shift 2
+(($# > 0)) || set -- idx npy npz csv safetensors model exif pooling conv
+
+seed() {
+  case $1 in
+    npy | npz | safetensors) cp "$root"/tests/files/*."$1" . ;;
+    idx) printf '\0\0\10\2\0\0\0\2\0\0\0\3abcdef' | tee plain | gzip >packed ;;
+    exif) printf 'MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0' >turned ;;
+    csv)
+      printf 'a,b,label\n1,2.5,cat\n3,4e1,"dog"\n' >commas
+      printf '\357\273\277Title\r\nid;a;b;class\r\n0;1,5;2;1\r\n1;3;4;0\r\n' >semicolons
+      printf '1\t0\t255\n0\t7\t8\n' >tabs
+      ;;
+    model)
+      cp "$root"/examples/models/*.json .
+      grep -hoE '\{"type"[^{}]*\}' ./*.json "$root"/tests/bench/*pooling.json | sort -u | split -l 1
+      grep -rhoE '"[A-Za-z_0-9]+"' "$root/nn/src/json" | sort -u >../model.words
+      ;;
+  esac
+}
+
+for target in "$@"; do
+  corpus=$folder/corpus/$target
+  mkdir -p "$corpus"
+  (cd "$corpus" && seed "$target")
+  flags=(-max_total_time="$seconds" -timeout=60 -max_len=4096 -rss_limit_mb=4096 -artifact_prefix="$corpus-")
+  [[ ! -f $corpus.words ]] || flags+=(-dict="$corpus.words")
+  echo "Fuzzing $target for $seconds s"
+  TARN_FUZZ=$target "$folder/bin/fuzz" "${flags[@]}" "$corpus" 2>"$corpus.log" || { tail -n 60 "$corpus.log"; exit 1; }
+  tail -n 1 "$corpus.log"
+done
