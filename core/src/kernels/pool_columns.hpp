@@ -73,7 +73,7 @@ template <class Windows, class T>
 TARN_KERNEL void sweep_rows(const Columns<T>& job, ColumnRun run) {
   const Windows windows(job, run);
   const Index rows = job.units;
-  const bool along = run.repeats > rows || run.repeats >= 8;
+  const bool along = run.repeats > rows || run.repeats >= 4;
   const Index source_step = along ? run.advance : job.source_pitch;
   const Index target_step = along ? job.period : job.target_pitch;
   const Cells<T> pixel_step = cells<T>(along ? run.advance / job.channels : job.list.row_pixels);
