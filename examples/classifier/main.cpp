@@ -8,7 +8,7 @@
 namespace classifier {
 namespace {
 
-constexpr const char* examples = R"(Examples:
+constexpr const char* usage = R"(Examples:
   tarn train --data photos --out run          photos has a folder of images for each class
   tarn train --data table.csv --label species
   tarn train --resume --out run
@@ -111,7 +111,7 @@ void add_uses(CLI::App& app, UseOptions& o) {
 int main(int argc, char** argv) try {
   CLI::App app("Trains small CNNs on the CPU, and predicts with them.", "tarn");
   app.set_version_flag("--version", "tarn " TARN_VERSION);
-  app.footer(classifier::examples);
+  app.footer(classifier::usage);
   app.option_defaults()->always_capture_default()->take_last();
   int status = 0;
   classifier::TrainOptions train_options;

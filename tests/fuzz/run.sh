@@ -31,6 +31,7 @@ for target in "$@"; do
   (cd "$corpus" && seed "$target")
   flags=(-max_total_time="$seconds" -timeout=60 -max_len=4096 -rss_limit_mb=4096 -artifact_prefix="$corpus-")
   [[ ! -f $corpus.words ]] || flags+=(-dict="$corpus.words")
+  [[ $target != pooling && $target != conv ]] || flags+=(-len_control=0 -max_len=128) # Enough for every argument.
   echo "Fuzzing $target for $seconds s"
   TARN_FUZZ=$target "$folder/bin/fuzz" "${flags[@]}" "$corpus" 2>"$corpus.log" || { tail -n 60 "$corpus.log"; exit 1; }
   tail -n 1 "$corpus.log"
