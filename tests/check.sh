@@ -103,9 +103,10 @@ check_arm() {
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::Lists=$arm/lists" -o "Dir::Cache=$arm")
     (cd "$arm" && "${apt[@]}" update && "${apt[@]}" download zlib1g-dev:arm64 && dpkg -x zlib1g-dev*.deb .)
   fi
+  local headers=/usr/lib/x86_64-linux-gnu/cmake # These two are headers only, so they serve any processor.
   cmake -S . -B build/arm --toolchain cmake/aarch64.cmake -DTARN_WERROR=ON -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF \
-    -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/aarch64-linux-gnu/libz.a" -DCMAKE_PREFIX_PATH=/usr \
-    -D{nlohmann_json_DIR=/usr/share/cmake/nlohmann_json,xsimd_DIR=/usr/lib/x86_64-linux-gnu/cmake/xsimd} --no-warn-unused-cli
+    -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/aarch64-linux-gnu/libz.a" \
+    -Dxsimd_DIR="$headers/xsimd" -Dxtensor_DIR="$headers/xtensor"
   cmake --build build/arm --parallel "$jobs"
   ctest --test-dir build/arm --output-on-failure --parallel "$jobs" -R 'kernels|ops|pooling|modules|optimizers|arrays'
 }
