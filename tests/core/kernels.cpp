@@ -84,6 +84,19 @@ TEST_CASE("elementwise ops treat special values as the C library does") {
   });
 }
 
+TEST_CASE("division and square roots are correctly rounded") {
+  manual_seed(0);
+  const Tensor a = exp(randn({500}) * 20);
+  const Tensor b = cat({exp(randn({498}) * 10), tensor({3e38F, 1e-40F})});
+  std::vector<float> quotients = a.to_vector<float>();
+  std::vector<float> roots = b.to_vector<float>();
+  for (std::size_t i = 0; i < roots.size(); ++i) quotients[i] /= roots[i], roots[i] = std::sqrt(roots[i]);
+  on_each_level([&] {
+    CHECK_CLOSE(a / b, from_vector(quotients, {500}), 0);
+    CHECK_CLOSE(sqrt(b), from_vector(roots, {500}), 0);
+  });
+}
+
 TEST_CASE("long sums stay accurate") {
   on_each_level([] {
     CHECK_CLOSE(full({3'000'000}, 0.1).mean(), tensor(0.1), 2e-6);

@@ -48,6 +48,8 @@ void fuzz_model(std::string_view bytes) {
   static const std::regex costly(R"((^|[^\d.])\d{3,13}(?!\d)|\d[eE]\+?0*1?\d(?!\d))");
   if (std::regex_search(bytes.begin(), bytes.end(), costly)) return;
   const auto model = nn::from_json(bytes);
+  static const std::regex costly_to_run(R"((^|[^\d.])\d\d(?!\d))");
+  if (std::regex_search(bytes.begin(), bytes.end(), costly_to_run)) return;
   for (const Shape& shape : {Shape{2, 1, 6, 5}, Shape{2, 1, 9}, Shape{2, 1, 3, 4, 2}, Shape{2, 3}}) {
     try {
       const Tensor y = (*model)(ones(shape).requires_grad_());

@@ -44,7 +44,7 @@ TARN_KERNEL void moments(const T* x, Index rows, Index channels, T* mean, T* squ
   // Two passes, since a sum of plain squares cancels when the mean is large. The second finds the rows in the cache.
   down_columns<T>(
       rows, channels, [](Index) { return Vec<T>(0); }, [=](Vec<T>& sum, Index at, Index) { sum += load(x + at); },
-      [=](Vec<T> sum, Index c, Index n) { store(mean + c, sum / Vec<T>(static_cast<T>(rows)), n); });
+      [=](Vec<T> sum, Index c, Index n) { store(mean + c, divide(sum, Vec<T>(static_cast<T>(rows))), n); });
   down_columns<T>(
       rows, channels,
       [=](Index c) {

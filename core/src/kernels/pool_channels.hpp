@@ -84,7 +84,9 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
         }
         if constexpr (is<R, Sum>) {
           if (slab.line_divisors != nullptr)
-            repeat<U>([&](int u) { reducers[u].total /= line.divisor * slab.column_divisors[w]; });
+            repeat<U>([&](int u) {
+              reducers[u].total = divide(reducers[u].total, Vec<T>(line.divisor * slab.column_divisors[w]));
+            });
         }
         repeat<U>([&](int u) {
           const Index at = line.target + w * slab.channels + c + u * lanes<T>;

@@ -52,7 +52,7 @@ class RunWindows {
   // Stores the results from element `at` of the target on, but none from `end` on.
   void finish(const R& reducer, Index at, Index end) const {
     Vec<T> value = reducer.value();
-    if constexpr (is<R, Sum>) value = divides_ ? value / factor_ : value * factor_;
+    if constexpr (is<R, Sum>) value = divides_ ? divide(value, factor_) : value * factor_;
     store(target_ + at, value, end - at);
     if constexpr (is<R, MaxWithIndex>) store_winners(winners_, at, reducer.winner, end - at);
   }

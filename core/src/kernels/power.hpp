@@ -18,7 +18,7 @@ inline Vec<float> quick_power(Vec<float> v, Vec<float> p, Vec<float> at_zero) {
   const Vec<int> bits = from_bits<int>(v.data);
   const Vec<int> e = (bits - std::bit_cast<int>(std::numbers::sqrt2_v<float> / 2)) >> 23;
   const V m = from_bits<float>((bits - (e << 23)).data);
-  const V t = (m - 1) / (m + 1);
+  const V t = divide(m - 1, m + 1);
   const auto pair = [](V x, float constant, float slope) {
     return mul_add(x, V(slope), V(constant));
   };  // Pairs shorten the chain.
@@ -45,8 +45,8 @@ template <class T, class Body>
 void with_power(double exponent, Body body) {
   using V = Vec<T>;
   const double size = std::abs(exponent);
-  if (exponent == 0.5) return body([](V v) { return xsimd::sqrt(v); });
-  if (exponent == -1) return body([](V v) { return V(1) / v; });
+  if (exponent == 0.5) return body([](V v) { return square_root(v); });
+  if (exponent == -1) return body([](V v) { return divide(V(1), v); });
   if (size > 8 || size != std::trunc(size)) {
     return body([p = V(static_cast<T>(exponent)), at_zero = V(exponent > 0 ? 0 : infinity<T>)](V v) {
       if constexpr (sizeof(T) == 4) return quick_power(v, p, at_zero);
@@ -56,7 +56,7 @@ void with_power(double exponent, Body body) {
   body([count = static_cast<int>(size), invert = exponent < 0](V v) {
     V product(1);
     for (int i = 0; i < count; ++i) product *= v;
-    return invert ? V(1) / product : product;
+    return invert ? divide(V(1), product) : product;
   });
 }
 

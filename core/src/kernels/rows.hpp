@@ -21,12 +21,12 @@ TARN_KERNEL void unary(Unary op, const T* x, T* y, Index n) {
     case Unary::abs: return apply([](V v) { return math::abs(v); });
     case Unary::sign: return apply([](V v) { return signum(v); });
     case Unary::relu: return apply([](V v) { return relu(v); });
-    case Unary::sqrt: return apply([](V v) { return math::sqrt(v); });
+    case Unary::sqrt: return apply([](V v) { return square_root(v); });
     case Unary::exp: return apply([](V v) { return math::exp(v); });
     case Unary::log: return apply([](V v) { return math::log(v); });
     case Unary::log1p: return apply([](V v) { return math::log1p(v); });
     case Unary::tanh: return apply([](V v) { return math::tanh(v); });
-    case Unary::sigmoid: return apply([](V v) { return V(1) / (V(1) + math::exp(-v)); });
+    case Unary::sigmoid: return apply([](V v) { return divide(V(1), V(1) + math::exp(-v)); });
     case Unary::erf: return apply([](V v) { return math::erf(v); });
   }
 }
@@ -51,7 +51,7 @@ TARN_KERNEL void binary(Binary op, const T* a, Index a_step, const T* b, Index b
     case Binary::add: return apply([](V u, V v) { return u + v; });
     case Binary::sub: return apply([](V u, V v) { return u - v; });
     case Binary::mul: return apply([](V u, V v) { return u * v; });
-    case Binary::div: return apply([](V u, V v) { return u / v; });
+    case Binary::div: return apply([](V u, V v) { return divide(u, v); });
     case Binary::maximum: return apply([](V u, V v) { return maximum(u, v); });
     case Binary::minimum: return apply([](V u, V v) { return maximum(u * V(-1), v * V(-1)) * V(-1); });
     case Binary::pow:
@@ -149,7 +149,7 @@ TARN_KERNEL void adam(const core::AdamStep& given, T* weight, const T* grad, T* 
     const Vec<T> s = mul_add(load(square + i, n - i), constant<T>(step.beta2), g * constant<T>(1 - step.beta2) * g);
     store(mean + i, m, n - i);
     store(square + i, s, n - i);
-    store(weight + i, w - rate * m / mul_add(math::sqrt(s), unbias, constant<T>(step.eps)), n - i);
+    store(weight + i, w - divide(rate * m, mul_add(square_root(s), unbias, constant<T>(step.eps))), n - i);
   }
 }
 

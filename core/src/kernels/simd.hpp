@@ -237,6 +237,22 @@ T fold(Vec<T> v, Merge merge) {
 
 #endif
 
+/// a / b and sqrt(v), correctly rounded. On NEON, xsimd's own for floats only refine an estimate.
+template <class V>
+V divide(V a, V b) {
+#if defined(TARN_NEON)
+  if constexpr (std::is_same_v<V, Vec<float>>) return vdivq_f32(a, b);
+#endif
+  return a / b;
+}
+template <class V>
+V square_root(V v) {
+#if defined(TARN_NEON)
+  if constexpr (std::is_same_v<V, Vec<float>>) return vsqrtq_f32(v);
+#endif
+  return math::sqrt(v);
+}
+
 /// max(v, 0), with NaN kept.
 template <class V>
 V relu(V v) {
