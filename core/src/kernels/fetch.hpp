@@ -45,6 +45,23 @@ struct Near {
   Cells<float> offsets;
 };
 
+#if defined(TARN_AVX512)
+// One instruction picks from two vectors here, and each pair of them serves two taps.
+template <int Width>
+struct Close {
+  static constexpr Spacing spacing = Spacing::close;
+  static constexpr int width = Width;
+  explicit Close(const Cell<float>* first) : offsets(load(first)) {}
+  void operator()(const float* tap, auto use) const {
+    repeat<Width>([&](int t) {
+      const float* pair = tap + t / 2 * 2;
+      use(t, Vec<float>(_mm512_permutex2var_ps(load(pair), offsets + t % 2, load(pair + lanes<float>))));
+    });
+  }
+  Cells<float> offsets;
+};
+#endif
+
 // Any offsets. Loading four floats for each lane and transposing them costs less than gathering two.
 template <class T, int Width>
 struct Spread {

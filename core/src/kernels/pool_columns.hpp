@@ -153,6 +153,12 @@ void with_fetch(const Columns<T>& job, const ColumnRun& run, Body body) {
         return with_constant<3>(run.taps, [&]<int N>() { once.template operator()<Near<N>>(); });
       return adjacent ? body.template operator()<Adjacent<1>, false>() : body.template operator()<Near<1>, false>();
     }
+#if defined(TARN_AVX512)
+    if (run.spacing <= Spacing::close && (!dense || run.taps <= 4)) {
+      if (!dense || run.taps == 1) return body.template operator()<Close<1>, false>();
+      return with_constant<3>(run.taps - 1, [&]<int N>() { once.template operator()<Close<N + 1>>(); });
+    }
+#endif
     if (dense && run.taps > 1) {
       if (run.spacing == Spacing::alternate && run.taps == 2) return once.template operator()<Alternate>();
       if (run.taps > 4) return body.template operator()<Spread<T, 4>, false>();

@@ -45,7 +45,7 @@ T window_max(const Line<T>& line, Index pitch, const T* corner, Index count) {
   Max<T> parts[4];
   repeat<4>([&](int u) { parts[u].start(Cells<T>(0)); });
   for (const Index* row = line.rows; row != line.rows_end; ++row) scan(parts, corner + *row * pitch, count);
-  if (xsimd::any(parts[0].saw_nan | parts[1].saw_nan | parts[2].saw_nan | parts[3].saw_nan)) return not_a_number<T>;
+  if (!xsimd::all(parts[0].no_nan & parts[1].no_nan & parts[2].no_nan & parts[3].no_nan)) return not_a_number<T>;
   const auto greater = [](Vec<T> a, Vec<T> b) { return max_or_second(a, b); };
   return fold(greater(greater(parts[0].best, parts[1].best), greater(parts[2].best, parts[3].best)), greater);
 }
@@ -62,16 +62,16 @@ Index find_winner(const Line<T>& line, Index pitch, const T* corner, Index count
   }
   // A minimum over all of a stretch is quicker than the mispredicted branch of stopping at the first.
   constexpr Index stretch = 32 * lanes<T>;
-  const auto less = [](Vec<T> a, Vec<T> b) { return -max_or_second(-a, -b); };
+  const auto less = [](Cells<T> a, Cells<T> b) { return xsimd::min(a, b); };
   for (const Index* row = line.rows;; ++row) {
     for (Index start = 0; start < count; start += stretch) {
       const Index n = std::min(stretch, count - start);
       const T* values = corner + *row * pitch + start;
-      Vec<T> found(stretch);
-      for (Index i = (n - 1) / lanes<T> * lanes<T>; i >= 0; i -= lanes<T>) {
-        found = select(load(values + i) == best, Vec<T>(static_cast<T>(i)), found);
-      }
-      const auto first = static_cast<Index>(fold(found + lane_numbers<T>(), less));
+      Cells<T> found = cells<T>(stretch);
+      Index i = (n - 1) & -lanes<T>;
+      for (Cells<T> at = cells<T>(i); i >= 0; i -= lanes<T>, at -= cells<T>(lanes<T>))
+        found = select(mask_as<Cell<T>>(load(values + i) == best), at, found);
+      const Index first = fold(found + lane_numbers<Cell<T>>(), less);
       if (first < n) return *row * pitch + start + first;
     }
   }

@@ -63,9 +63,9 @@ struct Slab {
   Index* hits = nullptr;      ///< Goes up by the number of routes that were followed.
 };
 
-/// How the first taps of a vector's windows lie: side by side, within one vector's length, at every other place, or
-/// anyhow.
-enum class Spacing { adjacent, near, alternate, any };
+/// How the first taps of a vector's windows lie: side by side, within one vector's length, at every other place,
+/// within two vectors' length with a place to spare, or anyhow.
+enum class Spacing { adjacent, near, alternate, close, any };
 
 /// Vectors of targets, a period apart, that have the same windows but each `advance` elements further on.
 struct ColumnRun {

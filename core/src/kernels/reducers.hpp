@@ -19,15 +19,20 @@ template <class T>
 struct Max {
   static constexpr T neutral = -infinity<T>;
   Vec<T> best;
-  Mask<T> saw_nan;
+  Mask<T> no_nan;
 
-  void start(Cells<T>) { *this = {Vec<T>(neutral), Mask<T>(false)}; }
-  void begin(Vec<T> v) { *this = {v, Mask<T>(false)}; }
+  void start(Cells<T>) { begin(Vec<T>(neutral)); }
+  void begin(Vec<T> v) { *this = {v, Mask<T>(true)}; }
   void add(Vec<T> v, Cells<T>) {
     best = max_or_second(v, best);
-    saw_nan = saw_nan | xsimd::isnan(v);
+    no_nan = where_number(no_nan, v);
   }
-  Vec<T> value() const { return best | only_where(saw_nan, Vec<T>(not_a_number<T>)); }
+  Vec<T> value() const {
+    if constexpr (sizeof(no_nan) == sizeof(best))
+      return best | ~from_bits<T>(no_nan.data);  // All ones is a NaN.
+    else
+      return select(no_nan, best, Vec<T>(not_a_number<T>));
+  }
 };
 
 // A tap wins if it is greater or NaN: so the first of equal values wins, and the last NaN.
@@ -40,6 +45,14 @@ struct MaxWithIndex {
   void start(Cells<T> first_position) { *this = {Vec<T>(neutral), first_position}; }
   void begin(Vec<T> v) { best = v; }
   void add(Vec<T> v, Cells<T> position) {
+#if defined(TARN_AVX512)
+    if constexpr (sizeof(T) == 4) {  // The same as below, with one comparison as the mask of the other.
+      const __mmask16 stays = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(v, v, _CMP_ORD_Q), v, best, _CMP_NGT_UQ);
+      best = _mm512_mask_blend_ps(stays, v, best);
+      winner = _mm512_mask_blend_epi32(stays, position, winner);
+      return;
+    }
+#endif
     const Mask<T> wins = (v > best) | xsimd::isnan(v);
     if constexpr (sizeof(wins) == sizeof(v) && sizeof(T) == 4) {
       // The same as below without blends, which are slow: all ones is a NaN, and a new winner has a later position.

@@ -188,7 +188,12 @@ Vec<T> mul_add(Vec<T> a, Vec<T> b, Vec<T> c) {
 /// a > b ? a : b, so b if they are equal or either is NaN. Versions of xsimd::max differ in that.
 template <class T>
 Vec<T> max_or_second(Vec<T> a, Vec<T> b) {
-#if defined(TARN_AVX2)
+#if defined(TARN_AVX512)
+  if constexpr (sizeof(T) == 4)
+    return _mm512_max_ps(a, b);
+  else
+    return _mm512_max_pd(a, b);
+#elif defined(TARN_AVX2)
   if constexpr (sizeof(T) == 4)
     return _mm256_max_ps(a, b);
   else
@@ -196,6 +201,15 @@ Vec<T> max_or_second(Vec<T> a, Vec<T> b) {
 #else
   return select(a > b, a, b);
 #endif
+}
+
+/// Those lanes of the mask in which v is not NaN.
+template <class T>
+Mask<T> where_number(Mask<T> mask, Vec<T> v) {
+#if defined(TARN_AVX512)  // One instruction, where the compiler would take the masks through integer registers.
+  if constexpr (sizeof(T) == 4) return _mm512_mask_cmp_ps_mask(mask, v, v, _CMP_ORD_Q);
+#endif
+  return mask & (v == v);  // NOLINT(misc-redundant-expression)
 }
 
 /// v where the mask is set, and 0 elsewhere.

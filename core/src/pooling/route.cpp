@@ -17,7 +17,8 @@ bool routing_pays(const Geometry& geometry, Layout layout, Index lanes) {
     outputs *= static_cast<double>(axis.output) / static_cast<double>(axis.input);
   }
   const bool by_channel = layout == Layout::channels_last && geometry.input[1] > 1;
-  const bool fills_vectors = by_channel ? geometry.input[1] >= 2 * lanes : geometry.axes[2].input >= 3 * lanes;
+  const bool fills_vectors =
+      by_channel ? geometry.input[1] >= 2 * lanes : geometry.axes[2].input >= std::min<Index>(3 * lanes, 24);
   return fills_vectors && 1.7 * windows <= outputs;
 }
 

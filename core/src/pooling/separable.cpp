@@ -88,10 +88,11 @@ ColumnRun ColumnTable<T>::describe(Index column) {
     alternate &= first[i] == 2 * i;
   }
   std::fill(first + used, first + lanes_, 0);
-  const Spacing spacing = adjacent              ? Spacing::adjacent
-                          : alternate           ? Spacing::alternate
-                          : high - low < lanes_ ? Spacing::near
-                                                : Spacing::any;
+  const Spacing spacing = adjacent                      ? Spacing::adjacent
+                          : alternate                   ? Spacing::alternate
+                          : high - low < lanes_         ? Spacing::near
+                          : high - low < 2 * lanes_ - 1 ? Spacing::close
+                                                        : Spacing::any;
   return {.column = column, .base = low, .taps = most, .spacing = spacing, .even = fewest == most};
 }
 
