@@ -32,6 +32,7 @@ class RunWindows {
   // Adds the taps of one row, from element `tap` of the source on. The first of them is at `position` in its plane.
   void add_row(R& reducer, Index tap, Cells<T> position, bool first) const {
     Cells<T> left = count_;
+    if (Once) prefetch_ahead(source_ + tap);
     for (Index j = 0; j < (Once ? 1 : taps_); j += Fetch::width, tap += step_) {
       if constexpr (is<R, Route>) {
         fetch_(routes_ + tap, [&](int, Vec<T> winners) { position = from_bits<Cell<T>>(winners.data); });
@@ -53,6 +54,7 @@ class RunWindows {
   void finish(const R& reducer, Index at, Index end) const {
     Vec<T> value = reducer.value();
     if constexpr (is<R, Sum>) value = divides_ ? divide(value, factor_) : value * factor_;
+    prefetch_ahead(target_ + at);
     store(target_ + at, value, end - at);
     if constexpr (is<R, MaxWithIndex>) store_winners(winners_, at, reducer.winner, end - at);
   }

@@ -11,9 +11,12 @@ template <class R, class T>
 void scan(R (&parts)[4], const T* values, Index n) {
   const Cells<T> unused(0);
   Index i = 0;
-  for (; i + 4 * lanes<T> <= n; i += 4 * lanes<T>)
-    repeat<4>([&](int u) { parts[u].add(load(values + i + u * lanes<T>), unused); });
-  for (; i + lanes<T> <= n; i += lanes<T>) parts[0].add(load(values + i), unused);
+  const auto add = [&](R& part, const T* from) {
+    prefetch_ahead(from);
+    part.add(load(from), unused);
+  };
+  for (; i + 4 * lanes<T> <= n; i += 4 * lanes<T>) repeat<4>([&](int u) { add(parts[u], values + i + u * lanes<T>); });
+  for (; i + lanes<T> <= n; i += lanes<T>) add(parts[0], values + i);
   if (i < n) parts[1].add(or_neutral<R>(lane_numbers<T>() < static_cast<T>(n - i), load(values + i)), unused);
 }
 

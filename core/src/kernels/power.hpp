@@ -84,13 +84,17 @@ TARN_KERNEL bool power_step(PowerStep step, const core::Power& power, const T* a
   }
   if (p == 2 && step == PowerStep::term) {
     for_vectors<T>(n, [=](Index i, Index count) {
+      prefetch_ahead(a + i);
       const V x = load(a + i);
       store(out + i, max_or_second(only_where(xsimd::abs(x) > zero, V(Limits::min())), x * x), count);
     });
     return false;
   }
   if (p == 2 && step == PowerStep::inner_grad) {
-    apply([&](V sum, Index i) { return sum * load(b + i); });
+    apply([&](V sum, Index i) {
+      prefetch_ahead(b + i);
+      return sum * load(b + i);
+    });
     return xsimd::any(wrote_nan);
   }
   const double exponents[] = {p, 1 / p, 1 - p, p - 1};

@@ -203,6 +203,9 @@ Vec<T> max_or_second(Vec<T> a, Vec<T> b) {
 #endif
 }
 
+/// For a loop that runs through memory: asks for what lies a page on, where the processor would not look by itself.
+inline void prefetch_ahead(const void* place) { __builtin_prefetch(static_cast<const char*>(place) + 4096); }
+
 /// Those lanes of the mask in which v is not NaN.
 template <class T>
 Mask<T> where_number(Mask<T> mask, Vec<T> v) {

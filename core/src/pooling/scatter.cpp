@@ -191,7 +191,8 @@ Array unpool_backward(const Array& grad, const Array& indices, Layout layout, bo
   const Units units(dx, grad, layout);
   dispatch_floating(grad.dtype(), [&]<class T>() {
     const Gradients<T> job{units, grads.data<T>(), where.data<Index>(), dx.mutable_data<T>()};
-    distinct&& kernels::table<T>().vectorised() ? job.take_all() : job.take_last();
+    const bool at_once = distinct && kernels::table<T>().vectorised();
+    at_once ? job.take_all() : job.take_last();
   });
   return dx;
 }
