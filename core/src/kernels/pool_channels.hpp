@@ -26,6 +26,8 @@ void visit(R (&reducers)[U], const Slab<T>& slab, const Taps<T>& taps, Index cor
       repeat<U>([&](int u) {
         if constexpr (is<R, Route>)
           position = from_bits<Cell<T>>(load(slab.routes + (tap - slab.source) + u * lanes<T>).data);
+        // Sums are bound by their loads, and gain nothing.
+        if (!is<R, Sum> && u * lanes<T> % 16 == 0) prefetch_ahead(tap + u * lanes<T>);
         reducers[u].add(load(tap + u * lanes<T>), position);
       });
     }

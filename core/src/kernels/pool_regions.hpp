@@ -6,15 +6,16 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// The output pixel `o`, for the vector of channels that starts at c. Lanes past the end read position 0.
+// A vector of a line's outputs, the first of which is in channel c. `entries` are its places in the tables.
 template <class T>
-MaxWithIndex<T> reduce_region(const Regions<T>& job, const Triple& o, Index c) {
+MaxWithIndex<T> reduce_region(const Regions<T>& job, const Triple& entries, Index c) {
   Cells<T> first[3];
   Cells<T> last[3];
   repeat<3>([&](auto a) {
-    first[a] = load(job.first[a] + o[a] * job.channels + c, job.channels - c);
-    last[a] = load(job.last[a] + o[a] * job.channels + c, job.channels - c);
+    first[a] = load(job.first[a] + entries[a]);
+    last[a] = load(job.last[a] + entries[a]);
   });
+  const Cells<T> channel = load(job.channel + c);
   // A short window repeats its last tap, which changes no winner.
   const auto next = [&](std::size_t a, Cells<T> tap) {
     return xsimd::min(tap + cells<T>(job.plane_pitch[a]), last[a]);
@@ -28,7 +29,7 @@ MaxWithIndex<T> reduce_region(const Regions<T>& job, const Triple& o, Index c) {
       Cells<T> w = first[2];
       for (Index k = 0; k < job.taps[2]; ++k, w = next(2, w)) {
         const Cells<T> position = d + h + w;
-        reducer.add(gather(job.x + c, position * cells<T>(job.channels) + lane_numbers<Cell<T>>()), position);
+        reducer.add(gather(job.x, position * cells<T>(job.channels) + channel), position);
       }
     }
   }
@@ -38,15 +39,16 @@ MaxWithIndex<T> reduce_region(const Regions<T>& job, const Triple& o, Index c) {
 template <class T>
 TARN_KERNEL void pool_regions(const Regions<T>& given) {
   const Regions<T> job = given;  // A copy that stores cannot alias.
-  Index out = 0;
-  for (Index d = 0; d < job.size[0]; ++d) {
-    for (Index h = 0; h < job.size[1]; ++h) {
-      for (Index w = 0; w < job.size[2]; ++w, out += job.channels) {
-        for (Index c = 0; c < job.channels; c += lanes<T>) {
-          const MaxWithIndex<T> reducer = reduce_region(job, {d, h, w}, c);
-          store(job.y + out + c, reducer.best, job.channels - c);
-          store_winners(job.winners, out + c, reducer.winner, job.channels - c);
-        }
+  const Index width = job.size[2] * job.channels;
+  const Index pitch = job.channels + lanes<T>;
+  const Index turn = lanes<T> % job.channels;
+  for (Index d = 0, out = 0; d < job.size[0]; ++d) {
+    for (Index h = 0; h < job.size[1]; ++h, out += width) {
+      for (Index at = 0, c = 0; at < width; at += lanes<T>) {
+        const MaxWithIndex<T> reducer = reduce_region(job, {d * pitch + c, h * pitch + c, at}, c);
+        store(job.y + out + at, reducer.best, width - at);
+        store_winners(job.winners, out + at, reducer.winner, width - at);
+        if ((c += turn) >= job.channels) c -= job.channels;
       }
     }
   }

@@ -125,9 +125,11 @@ struct Regions {
   WinnerSink<T> winners;
   Triple size;  ///< Of the output.
   Index channels;
-  /// What a window's first and last taps add to a position in the plane, by axis, output and channel.
+  /// What a window's first and last taps add to a position in the plane, by axis, output and channel. For the two outer
+  /// axes, an output's channels start over for the length of a vector. The last axis ends with a vector of zeros.
   std::array<const Cell<T>*, 3> first, last;
-  Triple taps;  ///< The most that any window has.
+  const Cell<T>* channel;  ///< The channels' numbers, which start over likewise.
+  Triple taps;             ///< The most that any window has.
   Triple plane_pitch;
 };
 

@@ -97,47 +97,60 @@ class RegionTables {
     job_.plane_pitch = {axes[1].input * axes[2].input, axes[2].input, 1};
     for (std::size_t a = 0; a < 3; ++a) {
       job_.size[a] = axes[a].output;
-      tables_[a] = Buffer<Cell>(2 * axes[a].output * (channels + 1));
+      for (std::vector<Cell>* table : {&first_[a], &last_[a]})
+        table->resize(static_cast<std::size_t>(axes[a].output * entries(a) + lanes_));
+      job_.first[a] = first_[a].data();
+      job_.last[a] = last_[a].data();
+      job_.taps[a] = 1;
     }
+    for (Index c = 0; c < channels + lanes_; ++c) channel_.push_back(static_cast<Cell>(c % channels));
+    job_.channel = channel_.data();
   }
 
   void pool(Index unit, std::size_t outer, Index begin, Index end, const T* x, T* y,
             const kernels::WinnerSink<T>& winners) {
     for (std::size_t a = 0; a < 3; ++a) {
-      const Index count = job_.size[a];
-      const Index channels = job_.channels;
-      const auto pitch = static_cast<Cell>(job_.plane_pitch[a]);
-      Cell* first = tables_[a].data();
-      Cell* last = first + count * channels;
-      Cell* own = last + count * channels;  // One channel's, before they are spread out.
-      Cell reach = 0;
-      std::fill_n(first, 2 * channels, 0);
-      for (Index c = 0; c < channels && draw_.geometry.axes[a].input > 1; ++c) {
-        draw_.bounds(unit * channels + c, a, own, own + count);
-        for (Index o = 0; o < count; ++o) {
-          first[o * channels + c] = own[o] * pitch;
-          last[o * channels + c] = own[count + o] * pitch;
-          reach = std::max<Cell>(reach, own[count + o] - own[o]);
-        }
-      }
-      job_.first[a] = first;
-      job_.last[a] = last;
-      job_.taps[a] = reach + 1;
+      if (draw_.geometry.axes[a].input > 1) fill(unit, a);
     }
     kernels::Regions<T> job = job_;
     job.x = x;
     job.y = y;
     job.winners = winners;
     job.size[outer] = end - begin;
-    job.first[outer] += begin * job.channels;
-    job.last[outer] += begin * job.channels;
+    job.first[outer] += begin * entries(outer);
+    job.last[outer] += begin * entries(outer);
     kernels::table<T>().pool_regions(job);
   }
 
  private:
+  // How many entries an output has in the tables of an axis.
+  Index entries(std::size_t a) const { return job_.channels + (a < 2 ? lanes_ : 0); }
+
+  void fill(Index unit, std::size_t a) {
+    const Index count = job_.size[a];
+    const Index channels = job_.channels;
+    const Index length = entries(a);
+    const auto pitch = static_cast<Cell>(job_.plane_pitch[a]);
+    const Buffer<Cell> own(2 * count);  // One channel's, before they are spread out.
+    Cell reach = 0;
+    for (Index c = 0; c < channels; ++c) {
+      draw_.bounds(unit * channels + c, a, own.data(), own.data() + count);
+      for (Index entry = c; entry < length; entry += channels) {
+        for (Index o = 0; o < count; ++o) {
+          first_[a].data()[o * length + entry] = own[o] * pitch;
+          last_[a].data()[o * length + entry] = own[count + o] * pitch;
+          reach = std::max<Cell>(reach, own[count + o] - own[o]);
+        }
+      }
+    }
+    job_.taps[a] = reach + 1;
+  }
+
   const Draw& draw_;
+  Index lanes_ = kernels::table<T>().lanes;
   kernels::Regions<T> job_{};
-  std::array<Buffer<Cell>, 3> tables_;
+  std::array<std::vector<Cell>, 3> first_, last_;
+  std::vector<Cell> channel_;
 };
 
 template <class T, class Tables>
