@@ -74,6 +74,9 @@ tables() {
   grep -q '"class": "=high()"' out
   tarn predict run new.csv --csv >out
   grep -q "^\"new.csv:1\",1,\"'=high()\"" out
+  (cat table.csv && echo '3.5,1,<b>&Low') >slip.csv
+  tarn train --data slip.csv --epochs 1 >out 2>err
+  grep -q "slip.csv: the label '<b>&Low' is in only one row" err
   # With no model, one is made for signals and volumes too.
   tarn train --data "$source_dir/tests/files/volumes.npz" --channels none --validation 0 --epochs 1 >out
   grep -q Conv3d out

@@ -19,6 +19,19 @@ void ask_to_stop(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
+// Typed labels have slips, and each slip would become a class.
+void warn_of_lone_labels(const data::Source& source, const std::string& file) {
+  std::vector<Index> counts(source.classes.size());
+  for (const auto& examples : {source.train.examples, source.validation.examples}) {
+    for (Index i = 0; examples && i < examples->size(); ++i) ++counts.at(examples->get(i).target.item<std::size_t>());
+  }
+  const auto first = std::find(counts.begin(), counts.end(), 1);
+  if (first == counts.end()) return;
+  std::cerr << "tarn: warning: " << file << ": the label '" << source.classes.data()[first - counts.begin()]
+            << "' is in only one row; if it is misspelt, mend it and start again (labels like that: "
+            << std::count(first, counts.end(), 1) << ")\n";
+}
+
 class Run {
  public:
   explicit Run(const TrainOptions& options) : folder_(choose_folder(options)) {
@@ -87,6 +100,7 @@ class Run {
   void begin(const TrainOptions& options) {
     Recipe& r = record_.recipe = options.recipe;
     source_ = open_data(r, DataFlags{r.label, r.channels}.options(options.shape));
+    if (source_.format == "CSV") warn_of_lone_labels(source_, r.data);
     r.data = fs::absolute(r.data).string();
     fill_in_defaults(r, source_.train.examples->size());
     const Shape shape = source_.train.examples->get(0).input.shape();

@@ -50,7 +50,7 @@ TEST_CASE("each limit on files refuses under a cap of 1 GB") {
   CHECK_ERROR(parse_safetensors(with_length("{}", 100'000'001)), "100 MB");
   const std::string vast = R"({"a": {"dtype": "F32", "shape": [1000000000], "data_offsets": [0, 4000000000]}})";
   CHECK_ERROR(parse_safetensors(with_length(vast, vast.size())), "4000000000", "cut off");
-  CHECK_ERROR(nn::from_json(std::string(50'000'000, '[')), "64 deep");
+  CHECK_ERROR(nn::from_json(std::string(50'000'000, '[')), "64 deep");  // NOLINT(bugprone-string-constructor)
   std::string many = "[{}";
   while (many.size() < 90'000'000) many += ",{},{},{},{},{},{},{},{}";
   CHECK_ERROR(parse_safetensors(with_length(many + "]", many.size() + 1)), "at most 3000000 values");
