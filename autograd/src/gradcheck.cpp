@@ -1,5 +1,6 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/gradcheck.hpp>
+#include <tarn/core/finally.hpp>
 
 #include <cmath>
 #include <numeric>
@@ -40,13 +41,13 @@ std::vector<Values> tape_gradients(const Tensor& output, const std::vector<Value
 Values differences(const std::function<Tensor()>& f, const Tensor& leaf, Index i, double eps) {
   const NoGrad no_grad;
   const double original = leaf.array().data<double>()[i];
+  const core::Finally restore([&] { leaf.array().mutable_data<double>()[i] = original; });
   const auto at = [&](double value) {
     leaf.array().mutable_data<double>()[i] = value;
     return f().to_vector<double>();
   };
   Values slopes = at(original + eps);
   const Values below = at(original - eps);
-  leaf.array().mutable_data<double>()[i] = original;
   check(below.size() == slopes.size(), "gradcheck: the size of the output depends on the input's values");
   for (std::size_t o = 0; o < slopes.size(); ++o) slopes[o] = (slopes[o] - below[o]) / (2 * eps);
   return slopes;

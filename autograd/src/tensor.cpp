@@ -68,7 +68,7 @@ void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const 
 }
 
 const Tensor& Tensor::copy_(const Operand& source) const {
-  const Tensor values = source.beside(*this);
+  const Tensor& values = source.exact();
   check_unrecorded("copy_", *this, values);
   array().copy_from(values.array());
   return *this;

@@ -9,7 +9,14 @@ Shape Shape::filled(int count, Index value) {
   return result;
 }
 
+Shape Shape::sub(int first, int last) const {
+  check(first >= 0 && first <= last && last <= size_, "Shape::sub: entries ", first, " up to ", last, " are not in ",
+        *this);
+  return {begin() + first, begin() + last};
+}
+
 Shape Shape::with(int i, Index value) const {
+  check(i >= 0 && i <= size_, "Shape::with: the position must be from 0 to ", size_, " for ", *this, ", got ", i);
   Shape result = *this;
   result.push_back(value);
   std::rotate(result.begin() + i, result.end() - 1, result.end());
@@ -17,6 +24,8 @@ Shape Shape::with(int i, Index value) const {
 }
 
 Shape Shape::without(int i) const {
+  check(i >= -size_ && i < size_, "Shape::without: there is no entry ", i, " in ", *this);
+  if (i < 0) i += size_;
   Shape result = *this;
   std::rotate(result.begin() + i, result.begin() + i + 1, result.end());
   --result.size_;

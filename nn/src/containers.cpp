@@ -49,6 +49,7 @@ Tensor Sequential::forward(const Tensor& input) const {
 }
 
 Shape Sequential::output_shape(const Shape& input) const {
+  if (exactly<Sequential, Sequential>(this) == nullptr) return Layer::output_shape(input);
   Shape shape = input;
   for (const Layer* layer : layers_) shape = layer->output_shape(shape);
   return shape;

@@ -1,14 +1,13 @@
 #include <tarn/autograd/create.hpp>
+#include <tarn/core/finally.hpp>
 #include <tarn/nn/module.hpp>
-
-#include "finally.hpp"
 
 namespace tarn {
 
 GradcheckReport gradcheck(const nn::Layer& layer, const Tensor& input, const GradcheckOptions& options) {
   // For the length of the check, each of the layer's tensors stands for a copy.
   std::vector<std::pair<Tensor, Array>> originals;
-  const nn::Finally restore([&] {
+  const core::Finally restore([&] {
     for (; !originals.empty(); originals.pop_back()) originals.back().first.set_data(originals.back().second);
   });
   for (const auto& [name, tensor] : layer.named_tensors()) {

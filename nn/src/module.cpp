@@ -1,12 +1,11 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/tape.hpp>
+#include <tarn/core/finally.hpp>
 #include <tarn/nn/module.hpp>
 
 #include <cxxabi.h>
 #include <cstdlib>
 #include <set>
-
-#include "finally.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -111,7 +110,7 @@ std::string Module::describe() const {
 
 Shape Layer::output_shape(const Shape& input) const {
   const NoGrad no_grad;
-  const Finally restore([was = std::exchange(rehearsing, true)] { rehearsing = was; });
+  const core::Finally restore([was = std::exchange(rehearsing, true)] { rehearsing = was; });
   const TensorMap state = state_dict();
   const bool doubles =
       std::any_of(state.begin(), state.end(), [](const auto& entry) { return entry.second.dtype() == float64; });

@@ -27,11 +27,13 @@ std::string count_parameters(const Module& module) {
 
 using Row = std::array<std::string, 3>;
 
-// A Sequential is listed as its layers. The path through any other module is known only to its `forward`.
+// A Sequential is listed as its layers. The path through any other module, a subclass too, is known only to its
+// `forward`.
 Shape add_rows(const Layer& layer, const std::string& name, Shape shape, std::vector<Row>& rows) {
-  if (const auto* chain = dynamic_cast<const Sequential*>(&layer)) {
-    for (Index i = 0; i < chain->size(); ++i)
-      shape = add_rows((*chain)[i], text(name, name.empty() ? "" : ".", i), shape, rows);
+  if (typeid(layer) == typeid(Sequential)) {
+    const auto& chain = static_cast<const Sequential&>(layer);
+    for (Index i = 0; i < chain.size(); ++i)
+      shape = add_rows(chain[i], text(name, name.empty() ? "" : ".", i), shape, rows);
     return shape;
   }
   try {

@@ -269,3 +269,33 @@ TEST_CASE("bad pooling arguments are refused, at construction if they can be") {
   CHECK_ERROR(max_unpool2d(x, x.to(int64), 2, {.output_size = {1, 3, 6, 6}}), "output_size", "(1, 3, 6, 6)");
   CHECK_ERROR(nn::MaxUnpool2d(2).forward(x), "MaxUnpool2d", "indices");
 }
+
+TEST_CASE("each pooling function pools its own number of axes") {
+  // Four axes are a batch to the 2-d functions, and one sample to the 3-d ones. The values rise, so the last is
+  // greatest.
+  const Tensor cube = arange(8).to(float32).reshape({1, 2, 2, 2});
+  const Tensor rows = cube[0];
+  const auto gives = [](const Tensor& y, const Values& values) {
+    CHECK_CLOSE(y.reshape({-1}), from_vector(values, {std::ssize(values)}).to(y.dtype()), 1e-6);
+  };
+  const FractionalMaxPoolOptions one{.output_size = 1};
+  for (const Tensor& y : {max_pool1d(rows, 2), adaptive_max_pool1d(rows, 1)}) gives(y, {1, 3, 5, 7});
+  for (const Tensor& y : {max_pool2d(cube, 2), adaptive_max_pool2d(cube, 1), fractional_max_pool2d(cube, 2, one)})
+    gives(y, {3, 7});
+  for (const Tensor& y : {max_pool3d(cube, 2), adaptive_max_pool3d(cube, 1), fractional_max_pool3d(cube, 2, one)})
+    gives(y, {7});
+  for (const Tensor& y : {avg_pool1d(rows, 2) * 2, adaptive_avg_pool1d(rows, 1) * 2, lp_pool1d(rows, 1, 2)})
+    gives(y, {1, 5, 9, 13});
+  for (const Tensor& y : {avg_pool2d(cube, 2) * 4, adaptive_avg_pool2d(cube, 1) * 4, lp_pool2d(cube, 1, 2)})
+    gives(y, {6, 22});
+  for (const Tensor& y : {avg_pool3d(cube, 2) * 8, adaptive_avg_pool3d(cube, 1) * 8, lp_pool3d(cube, 1, 2)})
+    gives(y, {28});
+  for (const auto& y : {max_pool1d_with_indices(rows, 2), adaptive_max_pool1d_with_indices(rows, 1)})
+    gives(max_unpool1d(y.values, y.indices, 2), {0, 1, 0, 3, 0, 5, 0, 7});
+  for (const auto& y : {max_pool2d_with_indices(cube, 2), adaptive_max_pool2d_with_indices(cube, 1),
+                        fractional_max_pool2d_with_indices(cube, 2, one)})
+    gives(max_unpool2d(y.values, y.indices, 2), {0, 0, 0, 3, 0, 0, 0, 7});
+  for (const auto& y : {max_pool3d_with_indices(cube, 2), adaptive_max_pool3d_with_indices(cube, 1),
+                        fractional_max_pool3d_with_indices(cube, 2, one)})
+    gives(max_unpool3d(y.values, y.indices, 2), {0, 0, 0, 0, 0, 0, 0, 7});
+}

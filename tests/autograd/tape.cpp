@@ -152,3 +152,21 @@ TEST_CASE("the tape prints as Graphviz text") {
 }
 )dot");
 }
+
+TEST_CASE("an infinite gradient does not reach the operand that lost") {
+  const Tensor a = tensor({0.0, -1.0}).requires_grad_();
+  const Tensor b = tensor({-1.0, 0.0}).requires_grad_();
+  sqrt(maximum(a, b)).sum().backward();
+  CHECK(a.grad().to_vector<double>() == std::vector<double>{inf, 0});
+  CHECK(b.grad().to_vector<double>() == std::vector<double>{0, inf});
+}
+
+TEST_CASE("gradcheck restores a leaf when the function throws") {
+  const Tensor x = ones({1}, float64).requires_grad_();
+  const auto picky = [&] {
+    check(x.item<double>() == 1, "picky: not 1");
+    return x * 2;
+  };
+  CHECK_ERROR(gradcheck_leaves(picky, {{"x", x}}), "picky");
+  CHECK(x.item<double>() == 1);
+}

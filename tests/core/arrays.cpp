@@ -111,3 +111,19 @@ TEST_CASE("tensors print like NumPy's") {
   CHECK(text(tensor(2.5)) == "2.5");
   CHECK(text(zeros({0, 3})) == "[]");
 }
+
+TEST_CASE("a number widens no 0-d tensor, and is not rounded on its way into one") {
+  const Tensor byte = tensor(200).to(uint8);
+  CHECK((byte + 100).dtype() == uint8);
+  CHECK((byte + 100).item<int>() == 44);
+  CHECK_CLOSE(byte / 400, tensor(0.5), 0);
+  CHECK(zeros({1}, int64).copy_(16777217.0).item<Index>() == 16777217);
+}
+
+TEST_CASE("a shape checks the positions that it is cut at") {
+  const Shape shape{2, 3, 4};
+  CHECK(shape.without(-1) == Shape{2, 3});
+  CHECK_ERROR(shape.without(3), "no entry 3", "(2, 3, 4)");
+  CHECK_ERROR(shape.with(-1, 5), "from 0 to 3", "-1");
+  CHECK_ERROR(shape.sub(2, 1), "Shape::sub", "(2, 3, 4)");
+}

@@ -41,6 +41,7 @@ TEST_CASE("IDX folders are found under all their names") {
   const TemporaryFolder qmnist;
   qmnist.put("qmnist-train-images-idx3-ubyte", idx_images);
   CHECK_ERROR(data::open(qmnist.path), "train-labels-idx1-ubyte");
+  CHECK(data::open(qmnist.path, {.labelled = false}).train.examples->size() == 2);
   qmnist.put("qmnist-train-labels-idx2-int",
              "\0\0\x0C\x02\0\0\0\x02\0\0\0\x08\0\0\0\x03"s + std::string(28, 1) + std::string(32, 0));
   CHECK(labels_of(data::open(qmnist.path).train) == std::vector{3, 0});
@@ -58,6 +59,7 @@ TEST_CASE("CIFAR's binary version is read, and its Python version named") {
   CHECK(source.classes[1] == "cat");
   CHECK(labels_of(source.train) == std::vector{1, 0});
   CHECK(all_of(source.train).input.at<char>({1, 1, 31, 0}) == 'g');
+  CHECK_ERROR(data::open(ten.path, {.shape = {3, 64, 64}}), "(3, 32, 32)", "(3, 64, 64)");
   const TemporaryFolder hundred;
   hundred.put("train.bin", "\x04\x63" + planes);
   CHECK(labels_of(data::open(hundred.path).train) == std::vector{99});

@@ -45,3 +45,16 @@ TEST_CASE("normalisation is measured and applied by channel") {
               tensor({{{-1, -1}, {0, 0}}, {{1, 1}, {0, 0}}}), 0);
   CHECK_ERROR(normalization(zeros({1, 3, 2})), "Normalization", "(1, 3, 2)");
 }
+
+TEST_CASE("a dataset's own random numbers depend on the loader's seed and epoch alone") {
+  struct Noise : data::Dataset {
+    Index size() const override { return 200; }
+    data::Example get(Index) const override { return {randn({4}), {}}; }
+  };
+  data::Loader loader(Noise(), {.batch_size = 200});
+  const Tensor first = loader.batch(0).input;
+  CHECK_CLOSE(loader.batch(0).input, first, 0);
+  CHECK(!allclose(first[0], first[1]));
+  loader.set_epoch(1);
+  CHECK(!allclose(loader.batch(0).input, first));
+}

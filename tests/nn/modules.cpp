@@ -187,10 +187,26 @@ TEST_CASE("a list of modules has numbered keys") {
 }
 
 TEST_CASE("users' layers can be named in JSON") {
-  nn::register_layer("Narrow",
-                     [](nn::LayerArgs& args) { return std::make_unique<nn::Linear>(args.get<Index>("from"), 1); });
+  nn::register_layer("Narrow", [](nn::LayerArgs& args) {
+    return std::make_unique<nn::Linear>(args.get<Index>("from"), args.get("outputs", 1));
+  });
   CHECK(nn::from_json(R"([{"type": "Narrow", "from": 5}])")->output_shape({2, 5}) == Shape{2, 1});
   CHECK_ERROR(nn::from_json(R"({"type": "Narrow", "from": 5, "to": 2})"), "Narrow", "unknown key \"to\"");
   CHECK_ERROR(nn::register_layer("ReLU", [](nn::LayerArgs&) { return std::make_unique<nn::Tanh>(); }), "ReLU",
               "exists");
+}
+
+TEST_CASE("a subclass of Sequential has the shape that its own forward gives") {
+  struct Flat : nn::Sequential {
+    Flat() : Sequential(nn::MaxPool1d(2)) {}
+    Tensor forward(const Tensor& x) const override { return Sequential::forward(x).reshape({x.size(0), -1}); }
+  };
+  CHECK(Flat().output_shape({2, 3, 10}) == Shape{2, 15});
+  CHECK(nn::summary(Flat(), {2, 3, 10}).find("(2, 15)") != std::string::npos);
+}
+
+TEST_CASE("the functions that normalise check what their layers do") {
+  const Tensor x = ones({2, 2});
+  CHECK_ERROR(group_norm(x, 1, {}, {}, -1), "group_norm", "eps", "-1");
+  CHECK_ERROR(batch_norm(x, zeros({2}), ones({2}), {}, {}, {.momentum = 5}), "batch_norm", "momentum", "5");
 }

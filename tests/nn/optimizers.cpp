@@ -122,3 +122,16 @@ TEST_CASE("gradients are clipped by their joint norm, or by value") {
   optim::clip_grad_value_(w, 0.7);
   CHECK_CLOSE(grads(), tensor({0.6, -0.7}), 1e-6);
 }
+
+TEST_CASE("an optimiser refuses another method's state, and a schedule a momentum of 1") {
+  const Tensor w = ones({2}).requires_grad_();
+  w.sum().backward();
+  optim::SGD plain({w});
+  optim::SGD heavy({w}, {.momentum = 0.9});
+  plain.step();
+  heavy.step();
+  optim::Adam adam({w});
+  CHECK_ERROR(adam.load_state_dict(plain.state_dict()), "'0.exp_avg' is missing");
+  CHECK_ERROR(adam.load_state_dict(heavy.state_dict()), "'0.momentum_buffer'", "another method");
+  CHECK_ERROR(optim::OneCycleLR(adam, 0.01, 100, {.max_momentum = 1}), "momentum", "[0, 1)");
+}

@@ -13,8 +13,6 @@ Tensor conv(const char* op, int rank, const Tensor& x, const Tensor& weight, con
   return Convolver(op, rank, weight.shape().sub(2, rank + 2), options)(x, weight, bias);
 }
 
-Array packed(const Tensor& bias) { return bias.defined() ? bias.array().contiguous() : Array(); }
-
 }  // namespace
 
 Convolver::Convolver(std::string op, int rank, const Size& kernel, const ConvOptions& options)

@@ -46,8 +46,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     return linear(x.reshape({batch.numel(), x.size(-1)}), weight, bias)
         .reshape(batch.with(batch.size(), weight.size(0)));
   }
-  const Tensor y(core::matmul(x.array(), weight.array().transpose(0, 1),
-                              {.shift = bias.defined() ? bias.array().contiguous() : Array()}));
+  const Tensor y(core::matmul(x.array(), weight.array().transpose(0, 1), {.shift = packed(bias)}));
   return record("linear", {x, weight, bias}, y, {x, weight},
                 [x, weight, biased = needs_grad(bias)](const Tensor& grad) {
                   return Grads{x.requires_grad() ? multiply(grad, weight) : Tensor(),

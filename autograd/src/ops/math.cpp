@@ -27,10 +27,16 @@ class Broadcast {
 };
 
 struct Pair {
-  Pair(const Operand& left, const Operand& right) : a(left.beside(right)), b(right.beside(left)) {}
+  Pair(const Operand& left, const Operand& right)
+      : a(left.beside(right)),
+        b(right.beside(left)),
+        keeps_bytes((left.is_number() && b.dtype() == uint8) || (right.is_number() && a.dtype() == uint8)) {}
+
+  // To the arrays below, a number looks like any 0-d tensor, and so it widens another such.
+  Tensor result(const Array& y) const { return Tensor(keeps_bytes && y.dtype() == int64 ? y.to(uint8) : y); }
   Tensor apply(Binary op) const {
     const OpTimer timer(core::name_of(op));
-    return Tensor(core::binary(op, a.array(), b.array()));
+    return result(core::binary(op, a.array(), b.array()));
   }
 
   Tensor compare(core::Compare op) const {
@@ -39,14 +45,19 @@ struct Pair {
   }
 
   Tensor a, b;
+  bool keeps_bytes;
 };
 
 // The greater or lesser operand. Where they are equal, the first gets `tie_share` of the gradient.
 Tensor extreme(std::string_view name, Binary op, const Pair& in, double tie_share) {
   return record(name, {in.a, in.b}, in.apply(op), {in.a, in.b}, [=](const Tensor& grad) {
-    const Tensor loses = op == Binary::maximum ? in.a < in.b : in.a > in.b;
-    Tensor first = where(loses, 0, where(in.a == in.b, grad * tie_share, grad));
-    return Grads{Broadcast(in.a).grad([&] { return first; }), Broadcast(in.b).grad([&] { return grad - first; })};
+    const auto share = [&](const Tensor& own, const Tensor& other, double in_a_tie) {
+      return Broadcast(own).grad([&] {
+        const Tensor tied = in_a_tie == 0 ? zeros({}, grad.dtype()) : grad * in_a_tie;  // Not NaN if grad is infinite.
+        return where(op == Binary::maximum ? own < other : own > other, 0, where(own == other, tied, grad));
+      });
+    };
+    return Grads{share(in.a, in.b, tie_share), share(in.b, in.a, 1 - tie_share)};
   });
 }
 
@@ -148,7 +159,7 @@ Tensor clamp_max(const Tensor& x, const Operand& high) { return extreme("clamp_m
 Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
   const OpTimer timer("where");
   const Pair in(yes, no);
-  const Tensor y(core::where(condition.array(), in.a.array(), in.b.array()));
+  const Tensor y = in.result(core::where(condition.array(), in.a.array(), in.b.array()));
   return record("where", {in.a, in.b}, y, {condition},
                 [condition, a = Broadcast(in.a), b = Broadcast(in.b)](const Tensor& grad) {
                   return Grads{a.grad([&] { return where(condition, grad, 0); }),

@@ -19,6 +19,8 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   check(running_mean.defined() == running_var.defined() && (options.training || running_mean.defined()), op,
         ": needs both running statistics, or neither when training");
   check(options.eps >= 0, op, ": eps must not be negative, got ", options.eps);
+  check(options.momentum >= 0 && options.momentum <= 1, op, ": the momentum must lie in [0, 1], got ",
+        options.momentum);
   if (x.numel() == 0) return x.clone();
 
   const auto count = static_cast<double>(x.shape().without(1).numel());
@@ -46,6 +48,7 @@ Tensor group_norm(const Tensor& x, Index groups, const Tensor& weight, const Ten
         ": the input must have shape (N, C, ...) with C a multiple of the ", groups, " groups, got ", x.shape());
   check_vector(op, x, "weight", weight, x.size(1));
   check_vector(op, x, "bias", bias, x.size(1));
+  check(eps >= 0, op, ": eps must not be negative, got ", eps);
   Tensor y = x.reshape({x.size(0), groups, x.size(1) / groups, x.shape().sub(2, x.dim()).numel()});
   y = y - y.mean({2, 3}, true);
   y = y / sqrt((y * y).mean({2, 3}, true) + eps);

@@ -11,6 +11,9 @@ using Grads = std::vector<Tensor>;
 /// The data of a tensor that may be undefined.
 inline Array array_or_none(const Tensor& tensor) { return tensor.defined() ? tensor.array() : Array(); }
 
+/// A bias as the kernels take it.
+inline Array packed(const Tensor& bias) { return bias.defined() ? bias.array().contiguous() : Array(); }
+
 /// Throws unless `other`, if it is defined, has x's dtype.
 inline void check_same_dtype(std::string_view op, const Tensor& x, std::string_view name, const Tensor& other) {
   if (!other.defined()) return;

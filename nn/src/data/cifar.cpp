@@ -44,14 +44,14 @@ RawPart read_records(const std::vector<fs::path>& paths, Index label_bytes, cons
 
 }  // namespace
 
-std::optional<RawSource> read_cifar_folder(const fs::path& folder) {
+std::optional<RawSource> read_cifar_folder(const fs::path& folder, const OpenOptions& options) {
   std::vector<fs::path> train;
   std::vector<fs::path> test;
   bool hundred = false;
   bool pickled = false;
   for (const fs::path& entry : list_folder(folder)) {
     const std::string name = entry.filename().string();
-    if (name == "cifar-10-batches-bin" || name == "cifar-100-binary") return read_cifar_folder(entry);
+    if (name == "cifar-10-batches-bin" || name == "cifar-100-binary") return read_cifar_folder(entry, options);
     pickled |= name == "cifar-10-batches-py" || name == "cifar-100-python" || name == "data_batch_1" ||
                (name == "train" && !is_folder(entry));
     hundred |= name == "train.bin" || name == "test.bin";
@@ -64,6 +64,8 @@ std::optional<RawSource> read_cifar_folder(const fs::path& folder) {
           "cifar-100-binary.tar.gz");
     return std::nullopt;
   }
+  check(options.shape.empty() || options.shape == Shape{3, 32, 32}, folder.string(),
+        ": examples have shape (3, 32, 32), but must have ", options.shape);
   const Strings classes =
       read_names(folder / (hundred ? "fine_label_names.txt" : "batches.meta.txt"), hundred ? 100 : 10);
   return RawSource{hundred ? "CIFAR-100" : "CIFAR-10",

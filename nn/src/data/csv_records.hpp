@@ -12,7 +12,7 @@ class CsvRecords {
   /// Errors name `source`.
   CsvRecords(std::string_view source, std::string_view text, char delimiter);
 
-  /// The comma, semicolon or tab that cuts the most of the first records into equally many cells.
+  /// A tab, or else a semicolon, if it cuts over half of the first records; otherwise a comma.
   static char find_delimiter(std::string_view text);
 
   /// Moves to the next record, or returns false at the end.

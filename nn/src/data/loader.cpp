@@ -101,6 +101,8 @@ Example Loader::batch(Index number) const {
   std::vector<Tensor> targets = inputs;
   core::parallel_for(count, 1024, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
+      // A dataset may draw random numbers, which must not depend on the thread that gets here.
+      const RandomScope own({RandomState{epoch_seed() + 2, static_cast<std::uint64_t>(first + i)}.next()});
       const Example example = dataset_->get(order_.data<Index>()[first + i]);
       inputs.data()[i] = augmented(example.input, first + i);
       targets.data()[i] = example.target;

@@ -33,18 +33,20 @@ void find_files(const fs::path& folder, int depth, IdxFiles& found) {
   }
 }
 
-Example load_pair(const fs::path& folder, const IdxFiles& files, const std::string& split) {
-  for (const char* kind : {"-images", "-labels"}) {
+Example load_pair(const fs::path& folder, const IdxFiles& files, const std::string& split, bool labelled) {
+  const auto path_of = [&](const char* kind, int rank) {
     check(files.paths.contains(split + kind), folder.string(), ": there is no file like ",
-          split == "test" ? "t10k" : split, kind, kind[1] == 'i' ? "-idx3" : "-idx1", "-ubyte, with or without .gz");
-  }
-  const fs::path& image_path = files.paths.at(split + "-images");
-  const fs::path& label_path = files.paths.at(split + "-labels");
+          split == "test" ? "t10k" : split, kind, "-idx", rank, "-ubyte, with or without .gz");
+    return files.paths.at(split + kind);
+  };
+  const fs::path image_path = path_of("-images", 3);
   const Tensor images = load_idx(image_path);
+  check(images.dim() >= 2, image_path.string(), ": images must have shape (N, ...), got ", images.shape());
+  if (!labelled) return {images, {}};
+  const fs::path label_path = path_of("-labels", 1);
   Tensor labels = load_idx(label_path);
   if (labels.dim() == 2 && labels.size(1) == 8)
     labels = labels.select(1, 0);  // QMNIST has seven more facts about each.
-  check(images.dim() >= 2, image_path.string(), ": images must have shape (N, ...), got ", images.shape());
   check(labels.shape() == Shape{images.size(0)} && !is_floating(labels.dtype()), label_path.string(),
         ": needs one whole number for each of the ", images.size(0), " images, got ", labels.dtype(), " ",
         labels.shape());
@@ -56,7 +58,7 @@ Example load_pair(const fs::path& folder, const IdxFiles& files, const std::stri
 TensorDataset load_mnist(const fs::path& folder, Split split) {
   IdxFiles files;
   find_files(folder, 0, files);
-  const auto [images, labels] = load_pair(folder, files, split == Split::train ? "train" : "test");
+  const auto [images, labels] = load_pair(folder, files, split == Split::train ? "train" : "test", true);
   return TensorDataset(images.dim() == 3 ? images.unsqueeze(1) : images, labels);
 }
 
@@ -67,7 +69,7 @@ std::optional<RawSource> read_idx_folder(const fs::path& folder, const OpenOptio
   RawSource raw{"IDX"};
   for (const std::string split : {"train", "test"}) {
     if (!files.paths.contains(split + "-images") && !files.paths.contains(split + "-labels")) continue;
-    const auto [images, labels] = load_pair(folder, files, split);
+    const auto [images, labels] = load_pair(folder, files, split, options.labelled);
     raw.parts[split == "train" ? 0 : 2] = part_of_arrays(
         files.paths[split + "-images"].string(), images.dim() == 3 ? images.unsqueeze(1) : images, labels,
         images.dim() == 3 ? OpenOptions{.channels = Channels::first, .shape = options.shape} : options);

@@ -23,7 +23,7 @@ class Labelled : public Dataset {
 
 RawSource read_folder(const fs::path& folder, const OpenOptions& options) {
   if (auto source = read_idx_folder(folder, options)) return *source;
-  if (auto source = read_cifar_folder(folder)) return *source;
+  if (auto source = read_cifar_folder(folder, options)) return *source;
   if (auto source = read_npy_folder(folder, options)) return *source;
   return read_images(folder, options);
 }

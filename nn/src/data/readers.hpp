@@ -25,7 +25,7 @@ struct RawSource {
 
 /// A reader of folders gives nothing if the folder is not of its kind.
 std::optional<RawSource> read_idx_folder(const fs::path& folder, const OpenOptions& options);
-std::optional<RawSource> read_cifar_folder(const fs::path& folder);
+std::optional<RawSource> read_cifar_folder(const fs::path& folder, const OpenOptions& options);
 std::optional<RawSource> read_npy_folder(const fs::path& folder, const OpenOptions& options);
 RawSource read_images(const fs::path& path, const OpenOptions& options);
 RawSource read_npz(const fs::path& path, const OpenOptions& options);

@@ -53,6 +53,7 @@ TensorMap Optimizer::state_dict() const {
 
 void Optimizer::load_state_dict(const TensorMap& state) {
   const char* op = "Optimizer::load_state_dict";
+  const auto [always, sometimes] = memory_names();
   std::vector<Slot> slots = slots_;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     check(state.contains(text(i, ".step")), op, ": the key '", i, ".step' is missing");
@@ -71,8 +72,15 @@ void Optimizer::load_state_dict(const TensorMap& state) {
     } else {
       const Shape& shape = slots[i].parameter.shape();
       check(value.shape() == shape, op, ": '", key, "' has shape ", value.shape(), " but its parameter ", shape);
-      slots[i].memory(std::string(rest.substr(1))).copy_(value.detach());
+      const std::string name(rest.substr(1));
+      check((always.empty() && sometimes.empty()) || always.contains(name) || sometimes.contains(name), op,
+            ": the key '", key, "' is of another method");
+      slots[i].memory(name).copy_(value.detach());
     }
+  }
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    for (const std::string& name : always)
+      check(slots[i].steps == 0 || slots[i].memories.contains(name), op, ": the key '", i, '.', name, "' is missing");
   }
   slots_ = std::move(slots);
 }

@@ -63,6 +63,8 @@ void Schedule::seek(Index position) {
     const Setting setting = rule_(position, initial_[group]);
     check(setting.lr >= 0 && std::isfinite(setting.lr), "Schedule: the rate at step ", position,
           " must be finite and not negative, got ", setting.lr);
+    const double share = setting.momentum.value_or(0);
+    check(share >= 0 && share < 1, "Schedule: the momentum at step ", position, " must lie in [0, 1), got ", share);
     optimizer_->lr(group) = setting.lr;
     if (double* momentum = optimizer_->momentum(group)) *momentum = setting.momentum.value_or(*momentum);
   }

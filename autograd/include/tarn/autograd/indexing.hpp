@@ -21,7 +21,7 @@ Tensor index_select(const Tensor& x, Index axis, const Tensor& index);
 /// The rows of `weight` (count, size) that int64 `indices` name: (indices' shape..., size).
 Tensor embedding(const Tensor& indices, const Tensor& weight);
 
-/// A copy with the given axes reversed.
+/// A copy with the given axes reversed. An empty list reverses none.
 Tensor flip(const Tensor& x, const Axes& axes);
 
 /// The k largest or smallest values along an axis, sorted. NaN is largest, and of equal values the first comes first.

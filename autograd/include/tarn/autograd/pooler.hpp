@@ -80,7 +80,7 @@ class Pooler {
 
   /// The shape of the result, from the geometry alone. Throws if the windows do not fit.
   Shape output_shape(const Shape& input) const { return rule_.on(input).result_shape(); }
-  /// The name and the arguments.
+  /// The name, the norm type and the windows.
   std::string describe() const;
 
  private:

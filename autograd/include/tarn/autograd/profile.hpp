@@ -27,7 +27,7 @@ class Profile {
   Profile& operator=(const Profile&) = delete;
   ~Profile();
 
-  /// By op. An op that another op calls counts as part of its caller.
+  /// By op. An op with an OpTimer includes those that it calls. One without, such as `silu`, shows as its parts.
   const std::map<std::string, Row, std::less<>>& rows() const { return rows_; }
 
  private:

@@ -202,6 +202,10 @@ class Operand {
 
   /// The tensor. As in PyTorch, a number does not widen a partner of its own kind, and makes integers float32.
   Tensor beside(const Operand& partner) const;
+  /// The tensor, in which a number is not rounded.
+  const Tensor& exact() const { return tensor_; }
+  /// Whether it was made from a number.
+  bool is_number() const { return is_number_; }
 
  private:
   Tensor tensor_;

@@ -10,8 +10,10 @@ enum class Unary { neg, abs, sign, relu, sqrt, exp, log, log1p, tanh, sigmoid, e
 /// `relu_grad` is the first operand, or 0 where the second is not positive.
 enum class Binary { add, sub, mul, div, relu_grad, maximum, minimum, pow };
 
+/// The other two are these with the operands swapped.
 enum class Compare { equal, unequal, less, at_most };
 
+/// For messages and profiles.
 std::string_view name_of(Unary op);
 std::string_view name_of(Binary op);
 

@@ -21,6 +21,7 @@ class Normalizer {
   /// All arrays have shape (C) and one floating dtype. `weight` and `bias` may be undefined.
   Normalizer(const Moments& moments, const Array& weight, const Array& bias, double eps, bool relu);
 
+  /// Whether it is for such an input.
   bool fits(Index channels, DType dtype) const {
     return constants_.shape()[1] == channels && constants_.dtype() == dtype;
   }

@@ -4,6 +4,7 @@
 
 namespace tarn::core {
 
+/// All other reductions are made from these.
 enum class Reduce { sum, max };
 
 /// Reduces over `axes`, which are distinct and not negative, and keeps them with size 1. Integers sum to int64.

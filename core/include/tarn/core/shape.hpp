@@ -48,10 +48,10 @@ class Shape {
     begin()[size_++] = value;
   }
   /// Entries `first` up to but not including `last`.
-  Shape sub(int first, int last) const { return {begin() + first, begin() + last}; }
+  Shape sub(int first, int last) const;
   /// A copy with `value` inserted before entry `i`.
   Shape with(int i, Index value) const;
-  /// A copy without entry `i`.
+  /// A copy without entry `i`, which may count from the end.
   Shape without(int i) const;
   /// The product of the entries. Throws, naming `op`, if one is negative or the product overflows.
   Index numel(std::string_view op = "shape") const;

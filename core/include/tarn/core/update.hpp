@@ -4,6 +4,7 @@
 
 namespace tarn::core {
 
+/// As in `optim::SGDOptions`.
 struct SgdStep {
   double lr, momentum, dampening, weight_decay;
   bool nesterov;

@@ -12,6 +12,7 @@ struct Window {
   Index first = 0, count = 0;
 };
 
+/// At a fixed stride; spread evenly to give an output size; or at random steps.
 enum class WindowKind { sliding, adaptive, fractional };
 
 /// The windows along one axis. They are computed when asked for, so a long signal needs no long table.
@@ -55,14 +56,16 @@ class WindowRule {
   /// Sliding windows that may lie wholly in the padding.
   static WindowRule convolution(std::string op, int rank, const Size& kernel, const Size& stride,
                                 const Padding& padding, const Size& dilation);
+  /// Windows that give `output`, whatever the input's size.
   static WindowRule adaptive(std::string op, int rank, const Size& output);
+  /// One of `output` and `ratio` is set.
   static WindowRule fractional(std::string op, int rank, const Size& kernel, const Size& output, const Ratio& ratio);
 
   /// The windows on an input of shape (N, C, spatial...) or (C, spatial...). Throws if they do not fit.
   Geometry on(const Shape& input) const;
 
   /// The shape that unpooling gives: `wanted` (spatial sizes or the whole shape), or if that is empty, the least
-  /// input from which these sliding windows give `pooled`.
+  /// input from which these sliding windows give `pooled`; with `same` padding, the greatest.
   Shape unpooled_shape(const Shape& pooled, const Shape& wanted) const;
 
   /// These sliding windows, as many as `pooled` has, on a batch of shape `full`. They need not fit it.

@@ -29,6 +29,7 @@ struct LoaderOptions {
 
 /// Stacks examples into batches. uint8 and bool inputs, and all that are normalised, become floating; others and the
 /// targets keep their dtype. A batch depends only on the seed, the epoch and its number, so training can resume at any.
+/// That holds for random numbers that the dataset draws, too.
 class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});

@@ -24,6 +24,8 @@ class LayerArgs {
   T get(const std::string& key, T otherwise) {
     return has(key) ? get<T>(key) : std::move(otherwise);
   }
+  /// The same for a default such as `3`.
+  Index get(const std::string& key, int otherwise) { return get<Index>(key, otherwise); }
   /// The position in `choices` of a key's string. It is 0 if the key is absent.
   int choice(const std::string& key, const std::vector<std::string>& choices);
   /// Whether a key is there and not null.

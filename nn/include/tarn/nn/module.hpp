@@ -101,7 +101,8 @@ class Layer : public Module {
   /// The same as `forward`.
   Tensor operator()(const Tensor& x) const { return forward(x); }
 
-  /// The shape that `forward` gives. Pooling layers work it out. Other layers are run on zeros, as in eval mode.
+  /// The shape that `forward` gives. Pooling layers work it out. Other layers are run on floating zeros, as in eval
+  /// mode, so a layer of your own that takes indices must override this.
   virtual Shape output_shape(const Shape& input) const;
 };
 
@@ -112,7 +113,8 @@ std::string summary(const Layer& model, const Shape& input);
 
 namespace tarn {
 
-/// Checks the gradients of the input and of all parameters, in float64. The layer is left as it was.
+/// Checks the gradients of the input and of all parameters, in float64. The layer keeps its values, but they count as
+/// changed in place, so a result that was recorded before cannot run backward.
 GradcheckReport gradcheck(const nn::Layer& layer, const Tensor& input, const GradcheckOptions& options = {});
 
 }  // namespace tarn

@@ -18,6 +18,7 @@ struct SGDOptions {
 /// Stochastic gradient descent, with momentum if asked.
 class SGD : public OptimizerWith<SGDOptions> {
   using OptimizerWith::OptimizerWith;
+  MemoryNames memory_names() const override { return {.sometimes = {"momentum_buffer"}}; }
   void update(Slot& slot, const Tensor& grad) override;
 };
 
@@ -37,6 +38,7 @@ struct AdamFamilyOptions {
 template <bool Decoupled>
 class AdamFamily : public OptimizerWith<AdamFamilyOptions<Decoupled>> {
   using OptimizerWith<AdamFamilyOptions<Decoupled>>::OptimizerWith;
+  Optimizer::MemoryNames memory_names() const override { return {.always = {"exp_avg", "exp_avg_sq"}}; }
   void update(Optimizer::Slot& slot, const Tensor& grad) override;
 };
 
@@ -59,6 +61,9 @@ struct RMSpropOptions {
 /// Divides the gradient by the root of a moving average of its square.
 class RMSprop : public OptimizerWith<RMSpropOptions> {
   using OptimizerWith::OptimizerWith;
+  MemoryNames memory_names() const override {
+    return {.always = {"square_avg"}, .sometimes = {"grad_avg", "momentum_buffer"}};
+  }
   void update(Slot& slot, const Tensor& grad) override;
 };
 
@@ -74,6 +79,7 @@ struct AdadeltaOptions {
 /// Scales the gradient by the size of past steps over that of past gradients.
 class Adadelta : public OptimizerWith<AdadeltaOptions> {
   using OptimizerWith::OptimizerWith;
+  MemoryNames memory_names() const override { return {.always = {"square_avg", "acc_delta"}}; }
   void update(Slot& slot, const Tensor& grad) override;
 };
 

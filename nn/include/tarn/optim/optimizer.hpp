@@ -2,6 +2,8 @@
 
 #include <tarn/autograd/files.hpp>
 
+#include <set>
+
 namespace tarn::optim {
 
 /// Updates parameters from their gradients. Those with none, such as frozen ones, are left alone.
@@ -26,7 +28,7 @@ class Optimizer {
 
   /// What the optimiser remembers of each parameter, under keys such as `0.step` and `0.exp_avg`.
   TensorMap state_dict() const;
-  /// Restores that. It throws, changing nothing, if the state does not fit the parameters.
+  /// Restores that. It throws, changing nothing, if the state does not fit the parameters or is of another method.
   void load_state_dict(const TensorMap& state);
 
  protected:
@@ -45,6 +47,13 @@ class Optimizer {
   void add_parameters(std::string_view name, const std::vector<Tensor>& parameters, std::size_t group);
   /// Updates one parameter in place. It runs under NoGrad.
   virtual void update(Slot& slot, const Tensor& grad) = 0;
+
+  /// The memories that a slot has after a step, and those that it has with some options.
+  struct MemoryNames {
+    std::set<std::string> always{}, sometimes{};
+  };
+  /// What `load_state_dict` holds a state to. If there are none, it takes any.
+  virtual MemoryNames memory_names() const { return {}; }
 
  private:
   std::vector<Slot> slots_;

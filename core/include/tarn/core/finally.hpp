@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace tarn::nn {
+namespace tarn::core {
 
 /// Calls a function when it goes out of scope.
 template <class F>
@@ -17,4 +17,4 @@ class Finally {
   F f_;
 };
 
-}  // namespace tarn::nn
+}  // namespace tarn::core
