@@ -11,6 +11,7 @@ namespace {
 class MemoryCap {
  public:
   MemoryCap() {
+    release_cached_memory();  // What another test freed would count against the cap.
     REQUIRE(getrlimit(RLIMIT_AS, &before_) == 0);
     const rlimit capped{1 << 30, before_.rlim_max};
     REQUIRE(setrlimit(RLIMIT_AS, &capped) == 0);
