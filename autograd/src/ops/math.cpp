@@ -1,3 +1,4 @@
+#include <tarn/autograd/create.hpp>
 #include <tarn/core/reduce.hpp>
 
 #include <numbers>
