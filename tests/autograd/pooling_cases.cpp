@@ -185,6 +185,20 @@ TEST_CASE("unpooling undoes any max pooling") {
                    nn::MaxUnpool2d(2), x.shape());
 }
 
+// Under the sanitizers, arithmetic on the huge values would be an overflow.
+TEST_CASE("unpooling's gradient ignores what follows the indices in memory") {
+  std::vector<Index> memory(64, Index{1} << 62);
+  std::fill_n(memory.begin(), 17, 0);
+  std::fill_n(memory.begin() + 17, 17, 1);
+  const Tensor indices = from_vector(memory, {64}).slice(0, 0, 34).reshape({1, 2, 17}).transpose(1, 2);
+  on_each_level([&] {
+    const Tensor x = rand({1, 17, 2}, float64).channels_last().requires_grad_();
+    const Tensor seed = rand({1, 17, 2}, float64);
+    max_unpool1d(x, indices, 1).backward(seed);
+    CHECK_CLOSE(x.grad(), seed, 0);
+  });
+}
+
 TEST_CASE("a spatial pyramid joins adaptive poolings") {
   const Tensor x = arange(8, float32).reshape({1, 2, 2, 2});
   CHECK(nn::SpatialPyramidPool2d({1, {1, 2}})(x).to_vector<int>() == std::vector{3, 7, 2, 3, 6, 7});

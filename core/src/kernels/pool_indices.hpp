@@ -36,9 +36,10 @@ TARN_KERNEL void take(const T* full, const Index* indices, T* out, Index pixels,
   }
   for (Index at = 0; at < pixels * channels; at += channels) {
     for_vectors<T>(channels, [&](Index c, Index count) {
-      const Cells<T> offsets = load_indices<T>(indices + at + c) * cells<T>(channels) + lane_numbers<Cell<T>>();
-      const Cells<T> used = select(lane_numbers<Cell<T>>() < cells<T>(count), offsets, Cells<T>(0));
-      store(out + at + c, gather(full + c, used), count);
+      // Lanes past the end hold anything, so they are cleared before any arithmetic.
+      const Mask<Cell<T>> used = lane_numbers<Cell<T>>() < cells<T>(count);
+      const Cells<T> starts = only_where(used, load_indices<T>(indices + at + c)) * cells<T>(channels);
+      store(out + at + c, gather(full + c, starts + only_where(used, lane_numbers<Cell<T>>())), count);
     });
   }
 }
