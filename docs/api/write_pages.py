@@ -149,13 +149,13 @@ def section(header: str, problems: list[str]) -> str:
 def main() -> int:
     problems: list[str] = []
     for page, (title, headers) in PAGES.items():
-        text = f"<!-- generate.py writes this page from the headers. -->\n# {title}\n"
+        text = f"<!-- write_pages.py writes this page from the headers. -->\n# {title}\n"
         text += "".join(section(header, problems) for header in headers.split())
         path = HERE / f"{page}.md"
         if "--check" not in sys.argv:
             path.write_text(text)
         elif not path.exists() or path.read_text() != text:
-            problems.append(f"docs/api/{page}.md is out of date; run docs/api/generate.py")
+            problems.append(f"docs/api/{page}.md is out of date; run docs/api/write_pages.py")
     listed = {header for _, headers in PAGES.values() for header in headers.split()}
     umbrella = re.findall(r"#include <tarn/(\S+)\.hpp>", (ROOT / "nn/include/tarn/tarn.hpp").read_text())
     problems += [f"{header}.hpp is on no page" for header in umbrella if header not in listed]
