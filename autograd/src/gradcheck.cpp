@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "check_layouts.hpp"
 #include "node.hpp"
 
 namespace tarn {
@@ -53,11 +54,6 @@ Values differences(const std::function<Tensor()>& f, const Tensor& leaf, Index i
   return slopes;
 }
 
-Shape unravel(Index i, Shape shape) {
-  for (int axis = shape.size() - 1; axis >= 0; --axis) i /= std::exchange(shape[axis], i % shape[axis]);
-  return shape;
-}
-
 }  // namespace
 
 GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves,
@@ -95,7 +91,9 @@ GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTe
       }
     }
   }
-  return report;
+  if (!report.ok) return report;
+  const GradcheckReport layouts = check_layouts(replay, leaves, options);
+  return layouts.ok ? report : layouts;
 }
 
 GradcheckReport gradcheck(const std::function<Tensor(const std::vector<Tensor>&)>& f, const std::vector<Tensor>& inputs,
@@ -116,6 +114,10 @@ GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& f, const T
 }
 
 std::ostream& operator<<(std::ostream& out, const GradcheckReport& report) {
+  if (!report.cause.empty()) {
+    return out << "gradcheck failed at element " << report.element << " of " << report.input << ", with "
+               << report.by_tape << " for " << report.by_differences << ": " << report.cause;
+  }
   return out << "gradcheck " << (report.ok ? "passed" : "failed") << "; the worst is element " << report.element
              << " of " << report.input << ": " << report.by_tape << " by the tape, " << report.by_differences
              << " by differences";

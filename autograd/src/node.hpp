@@ -33,6 +33,9 @@ struct Node {
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where an input needs no gradient.
   Backward backward;                          ///< Empty once it has run.
   std::vector<Saved> saved;
+  /// For an op that takes a part of its only input: adds the gradient to that part of the input's total, in place.
+  std::function<void(const Tensor& grad, const Array& total)> add_to;
+  detail::HookList<std::function<Tensor(const Tensor&)>> hooks;
   bool keeps_grad = false;
   Tensor grad;
 };

@@ -1,5 +1,6 @@
 #include <tarn/autograd/profile.hpp>
 #include <tarn/core/elementwise.hpp>
+#include <tarn/core/parallel.hpp>
 
 #include <cmath>
 #include <map>
@@ -9,8 +10,6 @@
 namespace tarn {
 namespace {
 
-thread_local bool recording = true;
-thread_local bool detecting = false;
 std::atomic<std::uint64_t> next_sequence = 0;
 
 // What a dying node holds that may own other nodes.
@@ -29,12 +28,24 @@ bool has_nan(const Tensor& tensor) {
 // The ops inside a backward function are not the user's, and may pass through NaN on the way.
 std::vector<Tensor> call_unwatched(const Backward& backward, const Tensor& grad) {
   const DetectAnomaly restore;
-  detecting = false;
+  core::modes().detect_anomaly = false;
   return backward(grad);
 }
 
-// Runs one node's backward function, with the checks on either side.
-std::vector<Tensor> run(Node& node, const Tensor& grad) {
+Tensor through_hooks(const Node& node, Tensor grad) {
+  for (const auto& hook : node.hooks.alive()) {
+    // The gradient may be shared with other nodes, and a hook may change it in place.
+    grad = grad.clone();
+    const Tensor given = (*hook)(grad);
+    if (!given.defined()) continue;
+    check(given.shape() == node.shape, "register_hook: the hook gave a gradient of shape ", given.shape(),
+          " for a tensor of shape ", node.shape);
+    grad = given.detach().to(node.dtype);
+  }
+  return grad;
+}
+
+void check_runnable(const Node& node) {
   check(node.backward != nullptr, node.name, ": backward has already run through this op of shape ", node.shape,
         " and freed it; compute it again, or pass {.retain_graph = true} the first time");
   for (const auto& [array, version] : node.saved) {
@@ -43,6 +54,10 @@ std::vector<Tensor> run(Node& node, const Tensor& grad) {
           " that backward needs was changed in place (version ", now, ", saved at ", version,
           "); clone() it before changing it");
   }
+}
+
+// Runs one node's backward function, and checks what it gives.
+std::vector<Tensor> run(Node& node, const Tensor& grad) {
   const OpTimer timer(node.name, OpTimer::Pass::backward);
   std::vector<Tensor> grads = call_unwatched(node.backward, grad);
   check(grads.size() == node.inputs.size(), node.name, ": backward gave ", grads.size(), " gradients for ",
@@ -51,8 +66,8 @@ std::vector<Tensor> run(Node& node, const Tensor& grad) {
     if (node.inputs[i] == nullptr || !grads[i].defined()) continue;
     check(grads[i].shape() == node.inputs[i]->shape, node.name, ": backward gave a gradient of shape ",
           grads[i].shape(), " for input ", i, " of shape ", node.inputs[i]->shape);
-    check(!detecting || !has_nan(grads[i]), node.name, ": backward gave NaN in the gradient of input ", i,
-          ", of shape ", grads[i].shape());
+    check(!core::modes().detect_anomaly || !has_nan(grads[i]), node.name,
+          ": backward gave NaN in the gradient of input ", i, ", of shape ", grads[i].shape());
     grads[i] = grads[i].to(node.inputs[i]->dtype);
   }
   return grads;
@@ -62,15 +77,15 @@ std::vector<Tensor> run(Node& node, const Tensor& grad) {
 
 bool is_leaf(const Tensor& tensor) { return !tensor.requires_grad() || tensor.node()->is_leaf(); }
 
-bool grad_enabled() { return recording; }
+bool grad_enabled() { return core::modes().record; }
 
-NoGrad::NoGrad() : was_enabled_(std::exchange(recording, false)) {}
+NoGrad::NoGrad() : was_enabled_(std::exchange(core::modes().record, false)) {}
 
-NoGrad::~NoGrad() { recording = was_enabled_; }
+NoGrad::~NoGrad() { core::modes().record = was_enabled_; }
 
-DetectAnomaly::DetectAnomaly() : was_detecting_(std::exchange(detecting, true)) {}
+DetectAnomaly::DetectAnomaly() : was_detecting_(std::exchange(core::modes().detect_anomaly, true)) {}
 
-DetectAnomaly::~DetectAnomaly() { detecting = was_detecting_; }
+DetectAnomaly::~DetectAnomaly() { core::modes().detect_anomaly = was_detecting_; }
 
 Node::Node(std::string_view op, const Array& value)
     : name(op), sequence(next_sequence++), shape(value.shape()), dtype(value.dtype()) {}
@@ -110,7 +125,7 @@ bool Node::owns_data(const Tensor& tensor) {
 Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
               const std::vector<Tensor>& saved, Backward backward) {
   check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
-  if (detecting && has_nan(value)) {
+  if (core::modes().detect_anomaly && has_nan(value)) {
     const auto tainted = std::find_if(inputs.begin(), inputs.end(), has_nan);
     fail(name, ": its value, of shape ", value.shape(), ", holds NaN",
          tainted == inputs.end() ? "" : text(", as its input ", tainted - inputs.begin(), " does"));
@@ -153,12 +168,22 @@ std::vector<Arrival> propagate(const Tensor& output, const Tensor& seed, bool re
   while (!waiting.empty()) {
     Arrival next = std::move(waiting.extract(waiting.begin()).mapped());
     Node& node = *next.node;
+    next.grad = through_hooks(node, std::move(next.grad));
     if (node.keeps_grad) kept.push_back(next);
     if (node.is_leaf()) continue;
 
-    std::vector<Tensor> grads = run(node, std::exchange(next.grad, {}));
+    check_runnable(node);
+    std::vector<Tensor> grads;
+    const auto total = node.add_to ? waiting.find(node.inputs[0]->sequence) : waiting.end();
+    if (total != waiting.end() && Node::owns_data(total->second.grad) && !core::modes().detect_anomaly) {
+      const OpTimer timer(node.name, OpTimer::Pass::backward);
+      node.add_to(next.grad, total->second.grad.array());
+    } else {
+      grads = run(node, std::exchange(next.grad, {}));
+    }
     if (!retain_graph) {
       node.backward = nullptr;
+      node.add_to = nullptr;
       node.saved.clear();
     }
     const OpTimer timer("sum of gradients", OpTimer::Pass::backward);

@@ -8,15 +8,16 @@ namespace {
 
 std::shared_ptr<Node> make_leaf(const Array& value) {
   core::check_floating("requires_grad", value.dtype());
-  auto leaf = std::make_shared<Node>("leaf", value);
-  leaf->keeps_grad = true;
-  return leaf;
+  return std::make_shared<Node>("leaf", value);
 }
 
 void check_unrecorded(std::string_view op, const Tensor& target, const Tensor& source) {
-  check(!needs_grad(target) && !needs_grad(source), op, ": a change in place is not recorded, but the tensor of shape ",
-        needs_grad(target) ? target.shape() : source.shape(),
-        " requires a gradient; use tarn::NoGrad, or write x = x + y");
+  if (!needs_grad(target) && !needs_grad(source)) return;
+  // NoGrad is right only for an update of a weight. Anywhere else it would drop a part of the gradient.
+  const bool updates_weight = needs_grad(target) && is_leaf(target);
+  fail(op, ": a change in place is not recorded, but the tensor of shape ",
+       needs_grad(target) ? target.shape() : source.shape(), " requires a gradient; ",
+       updates_weight ? "to update a weight, use tarn::NoGrad" : "make a new tensor, as in x = x + y");
 }
 
 const Tensor& update(std::string_view name, core::Binary op, const Tensor& target, const Operand& other) {
@@ -35,7 +36,9 @@ Tensor::Tensor(Array value) {
 Tensor Tensor::requires_grad_(bool on) const {
   if (on == requires_grad()) return *this;
   if (!on) check(node()->is_leaf(), "requires_grad_: this tensor is the result of ", node()->name, "; use detach()");
-  state().node = on ? make_leaf(array()) : nullptr;
+  if (state().frozen == nullptr && on) state().frozen = make_leaf(array());
+  std::swap(state().node, state().frozen);
+  gradient_holder()->keeps_grad = on;
   return *this;
 }
 
@@ -44,10 +47,28 @@ void Tensor::retain_grad() const {
   node()->keeps_grad = true;
 }
 
-Tensor Tensor::grad() const { return requires_grad() ? node()->grad : Tensor(); }
+Node* Tensor::gradient_holder() const { return requires_grad() ? node().get() : state().frozen.get(); }
+
+Tensor Tensor::grad() const { return gradient_holder() != nullptr ? gradient_holder()->grad : Tensor(); }
+
+void Tensor::set_grad(const Tensor& value) const {
+  if (!value.defined()) return zero_grad();
+  core::check_floating("set_grad", dtype());
+  check(value.shape() == shape(), "set_grad: the gradient has shape ", value.shape(), ", but the tensor ", shape());
+  const Array copy = Array::empty_like(array(), dtype());
+  copy.copy_from(value.array());
+  if (gradient_holder() == nullptr) state().frozen = make_leaf(array());
+  gradient_holder()->grad = Tensor(copy);
+}
+
+HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
+  check(requires_grad(), "register_hook: the tensor of shape ", shape(), " does not require a gradient");
+  check(hook != nullptr, "register_hook: the function is empty");
+  return node()->hooks.add(std::move(hook));
+}
 
 void Tensor::zero_grad() const {
-  if (requires_grad()) node()->grad = {};
+  if (gradient_holder() != nullptr) gradient_holder()->grad = {};
 }
 
 void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const {
@@ -82,11 +103,12 @@ const Tensor& Tensor::operator/=(const Operand& other) const { return update("di
 void Tensor::set_data(const Array& value) const {
   check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ",
         value.shape());
-  if (requires_grad()) {
-    check(node()->is_leaf(), "set_data: this tensor is the result of ", node()->name);
+  if (!requires_grad() && !is_floating(value.dtype())) state().frozen = nullptr;
+  if (Node* leaf = gradient_holder()) {
+    check(leaf->is_leaf(), "set_data: this tensor is the result of ", leaf->name);
     core::check_floating("set_data", value.dtype());
-    node()->dtype = value.dtype();
-    if (node()->grad.defined()) node()->grad = node()->grad.to(value.dtype());
+    leaf->dtype = value.dtype();
+    if (leaf->grad.defined()) leaf->grad = leaf->grad.to(value.dtype());
   }
   array().mutable_bytes();  // To ops that saved this tensor, it has changed.
   state().value = value;

@@ -30,20 +30,18 @@ Array gather(const Array& x, int axis, const Array& index) {
   return y;
 }
 
-Array gather_backward(const Array& grad, int axis, const Array& index, const Shape& shape) {
-  Array dx = Array::full(shape, 0, grad.dtype(), grad.nearest_layout());
-  if (grad.numel() == 0) return dx;
-  const Array starts = starts_of(dx, axis, index);
-  const Walk walk({&grad, &index, &starts});
-  dispatch_floating(grad.dtype(), [&]<class T>() {
-    const auto add = [out = dx.mutable_data<T>(), where = index.data<Index>(), in = grad.data<T>(), step = walk.steps(),
-                      pitch = dx.strides()[axis]](const Offsets& at, Index n) {
+void scatter_add(const Array& total, int axis, const Array& index, const Array& values) {
+  if (values.numel() == 0) return;
+  const Array starts = starts_of(total, axis, index);
+  const Walk walk({&values, &index, &starts});
+  dispatch_floating(values.dtype(), [&]<class T>() {
+    const auto add = [out = total.mutable_data<T>(), where = index.data<Index>(), in = values.data<T>(),
+                      step = walk.steps(), pitch = total.strides()[axis]](const Offsets& at, Index n) {
       for (Index i = 0; i < n; ++i)
         out[at[2] + i * step[2] + where[at[1] + i * step[1]] * pitch] += in[at[0] + i * step[0]];
     };
-    walk.run_range(add, 0, grad.numel());  // On one thread, since positions may repeat.
+    walk.run_range(add, 0, values.numel());  // On one thread, since positions may repeat.
   });
-  return dx;
 }
 
 Array top_positions(const Array& x, Index k, int axis, bool largest) {

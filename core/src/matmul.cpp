@@ -1,3 +1,4 @@
+#include <tarn/core/elementwise.hpp>
 #include <tarn/core/matmul.hpp>
 #include <tarn/core/parallel.hpp>
 
@@ -10,6 +11,7 @@ namespace {
 // So much of b is packed at a time that it stays in the first-level cache while the rows of a go by.
 constexpr Index depth_block = 256;
 constexpr Index row_block = 192;
+constexpr Index longest_sum = 32768;
 
 template <class T>
 class Multiplier {
@@ -94,9 +96,20 @@ class Multiplier {
   Index width_ = kernel_.panel_width(n_);
 };
 
+// A long sum loses its small terms, so it is taken as the sum of its halves.
+Array by_halves(const Array& a, const Array& b, const Epilogue& epilogue) {
+  const Index k = a.size(-1);
+  Array c = matmul(a.slice(-1, 0, k / 2), b.slice(-2, 0, k / 2));
+  binary_in_place(Binary::add, c, matmul(a.slice(-1, k / 2, k), b.slice(-2, k / 2, k)));
+  if (epilogue.scale.defined()) binary_in_place(Binary::mul, c, epilogue.scale);
+  if (epilogue.shift.defined()) binary_in_place(Binary::add, c, epilogue.shift);
+  return epilogue.relu ? unary(Unary::relu, c) : c;
+}
+
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const Epilogue& epilogue) {
+  if (a.shape()[-1] > longest_sum) return by_halves(a, b, epilogue);
   Shape shape = a.shape();
   shape[-1] = b.shape()[-1];
   Array c = Array::empty(shape, a.dtype());

@@ -4,6 +4,7 @@
 #include <tarn/core/parallel.hpp>
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <exception>
 #include <system_error>
@@ -20,6 +21,27 @@ constexpr Index least_piece_cost = 8192;  // Smaller pieces take less time than 
 constexpr Index pieces_per_thread = 4;
 
 std::atomic<int> chosen_threads = 0;
+
+// A thread's rounding direction, and whether it flushes denormals to zero.
+class FloatMode {
+ public:
+#ifdef __x86_64__  // A whole fenv_t takes longer to save and load than a small job takes to hand over.
+  void adopt() const {
+    if (std::fegetround() != rounding_) std::fesetround(rounding_);
+    if (__builtin_ia32_stmxcsr() != control_) __builtin_ia32_ldmxcsr(control_);
+  }
+
+ private:
+  int rounding_ = std::fegetround();
+  unsigned control_ = __builtin_ia32_stmxcsr();
+#else
+  FloatMode() { std::fegetenv(&environment_); }
+  void adopt() const { std::fesetenv(&environment_); }
+
+ private:
+  std::fenv_t environment_{};
+#endif
+};
 
 // Polls for a short while, offering the core to others on the way. Returns whether `ready` came true.
 template <class Ready>
@@ -43,7 +65,7 @@ class Pool {
   bool try_run(Index count, Index pieces, int threads, core::Callback<Index, Index> body) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     hire(threads - 1);
-    job_ = {&body, count, pieces, threads};
+    job_ = {&body, count, pieces, threads, core::modes(), {}};
     for (int t = 0; t < threads; ++t) queue(t).store(first_piece(t), std::memory_order_relaxed);
     door_ += open;
     ++jobs_;
@@ -66,6 +88,8 @@ class Pool {
     const core::Callback<Index, Index>* body;
     Index count, pieces;
     int threads;
+    core::Modes modes;
+    FloatMode float_mode;
   };
   struct alignas(64) Queue {
     std::atomic<Index> next;
@@ -93,6 +117,8 @@ class Pool {
       seen = jobs_;
       if (++door_ > open) {
         needed = self < job_.threads;
+        core::modes() = job_.modes;
+        job_.float_mode.adopt();
         if (needed) work(self);
       }
       if (--door_ == 0) door_.notify_one();
@@ -123,6 +149,11 @@ class Pool {
 };
 
 }  // namespace
+
+core::Modes& core::modes() {
+  thread_local Modes current;
+  return current;
+}
 
 int num_threads() {
   if (const int chosen = chosen_threads; chosen > 0) return chosen;

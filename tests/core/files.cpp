@@ -1,5 +1,8 @@
 #include <tarn/core/file.hpp>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "support.hpp"
 
 using namespace std::string_literals;
@@ -82,4 +85,41 @@ TEST_CASE("IDX files of each type are read, plain or gzip") {
   std::string damaged = three_bytes_gzip;
   ++damaged[damaged.size() - 6];
   CHECK_ERROR(load(damaged), "damaged");
+}
+
+TEST_CASE("saving treats links, long names and open files as an ordinary write does") {
+  namespace fs = std::filesystem;
+  const TemporaryFolder folder;
+  fs::create_symlink("not-yet", folder.path / "link");
+  core::write_file(folder.path / "link", "a");
+  CHECK(fs::is_symlink(folder.path / "link"));
+  CHECK(core::read_file(folder.path / "not-yet") == "a");
+
+  const fs::path long_name = folder.path / std::string(255, 'n');
+  core::write_file(long_name, "b");
+  fs::permissions(long_name, fs::perms(0640));
+  core::write_file(long_name, [&](const core::Write& write) {
+    for (const auto& entry : fs::directory_iterator(folder.path)) {
+      if (entry.path().extension() == ".tmp") CHECK(entry.status().permissions() == fs::perms(0640));
+    }
+    write("c");
+  });
+  CHECK(core::read_file(long_name) == "c");
+
+  const int log = open(folder.put("log", "").c_str(), O_WRONLY | O_APPEND);
+  core::write_file(text("/dev/fd/", log), "d");
+  CHECK(write(log, "e", 1) == 1);
+  close(log);
+  CHECK(core::read_file(folder.path / "log") == "de");
+}
+
+TEST_CASE("a read-only file is not replaced") {
+  const TemporaryFolder folder;
+  const std::filesystem::path file = folder.put("kept", "a");
+  std::filesystem::permissions(folder.path, std::filesystem::perms::all);
+  std::filesystem::permissions(file, std::filesystem::perms(0444));
+  const bool was_root = geteuid() == 0 && seteuid(65534) == 0;  // Root may write anything.
+  CHECK_ERROR(core::write_file(file, "b"), "kept: cannot write", "Permission denied");
+  if (was_root) REQUIRE(seteuid(0) == 0);
+  CHECK(core::read_file(file) == "a");
 }

@@ -1,4 +1,5 @@
 // Files that reference/make_files.py wrote with NumPy, Pillow and safetensors.
+#include <tarn/core/file.hpp>
 #include <tarn/core/formats.hpp>
 #include <tarn/core/image.hpp>
 
@@ -82,6 +83,12 @@ TEST_CASE("safetensors files from Python are read") {
 }
 
 #if defined(TARN_HAS_PNG) && defined(TARN_HAS_JPEG)
+TEST_CASE("a draft of a large JPEG is decoded at a reduced scale, and nearly the same") {
+  const std::filesystem::path file = sample_files / "large.jpg";
+  CHECK(core::decode_image("large", core::read_file(file), 60).shape() == Shape{1, 64, 64});
+  CHECK_CLOSE(load_image(file, {.size = 8, .draft = true}), load_image(file, {.size = 8}), 1.0 / 255, 255);
+}
+
 TEST_CASE("images are read as Pillow reads them") {
   const TensorMap expected = load_safetensors(sample_files / "images.safetensors");
   CHECK(expected.size() == 19);

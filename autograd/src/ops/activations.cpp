@@ -1,6 +1,5 @@
 #include <tarn/autograd/activations.hpp>
 #include <tarn/autograd/create.hpp>
-#include <tarn/core/reduce.hpp>
 
 #include <numbers>
 
@@ -12,8 +11,8 @@ namespace {
 // x less its maximum along the axis, with no history. Softmax is the same for it, and its exp cannot overflow.
 Tensor shifted(std::string_view op, const Tensor& x, Index axis) {
   core::check_floating(op, x.dtype());
-  const int along = core::wrap_axis(op, axis, x.shape());
-  return x.numel() == 0 ? x.detach() : x.detach() - Tensor(core::reduce(core::Reduce::max, x.array(), {along}));
+  core::wrap_axis(op, axis, at_least_1d(x.shape()));
+  return x.numel() == 0 ? x.detach().clone() : x.detach() - x.detach().amax(axis, true);
 }
 
 }  // namespace

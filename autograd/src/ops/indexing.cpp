@@ -18,10 +18,9 @@ void check_positions(std::string_view op, const Tensor& index, const Shape& shap
 
 Tensor take(std::string_view op, const Tensor& x, int axis, const Tensor& index) {
   const OpTimer timer(op);
-  return record(op, {x}, Tensor(core::gather(x.array(), axis, index.array())), {index},
-                [=, whole = x.shape()](const Tensor& grad) {
-                  return Grads{Tensor(core::gather_backward(grad.array(), axis, index.array(), whole))};
-                });
+  return record_part(
+      op, x, core::gather(x.array(), axis, index.array()), {index},
+      [=](const Tensor& grad, const Array& total) { core::scatter_add(total, axis, index.array(), grad.array()); });
 }
 
 Tensor take_slices(std::string_view op, const Tensor& x, Index axis, const Tensor& index) {
@@ -70,6 +69,8 @@ Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
 }
 
 Tensor gather(const Tensor& x, Index axis, const Tensor& index) {
+  if (x.dim() <= 1 && index.dim() <= 1 && x.dim() * index.dim() == 0)
+    return gather(x.flatten(), axis, index.flatten()).reshape(index.shape());
   const int along = core::wrap_axis("gather", axis, x.shape());
   bool fits = index.dim() == x.dim();
   for (int a = 0; a < x.dim(); ++a) fits = fits && (a == along || index.size(a) <= x.size(a));
@@ -81,6 +82,7 @@ Tensor gather(const Tensor& x, Index axis, const Tensor& index) {
 
 Tensor index_select(const Tensor& x, Index axis, const Tensor& index) {
   check(index.dim() <= 1, "index_select: the index must be a vector, got shape ", index.shape());
+  if (x.dim() == 0 && index.numel() == 1) return index_select(x.flatten(), axis, index).squeeze();
   return take_slices("index_select", x, axis, index);
 }
 
@@ -90,6 +92,7 @@ Tensor embedding(const Tensor& indices, const Tensor& weight) {
 }
 
 Tensor flip(const Tensor& x, const Axes& axes) {
+  if (x.dim() == 0) return flip(x.flatten(), axes).squeeze();
   Tensor y = x;
   unsigned seen = 0;
   for (const Index axis : axes.list) {
@@ -101,6 +104,10 @@ Tensor flip(const Tensor& x, const Axes& axes) {
 }
 
 ValuesAndIndices topk(const Tensor& x, Index k, Index axis, bool largest) {
+  if (x.dim() == 0 && k == 1) {
+    const auto [values, indices] = topk(x.flatten(), k, axis, largest);
+    return {values.squeeze(), indices.squeeze()};
+  }
   const int along = core::wrap_axis("topk", axis, x.shape());
   check(k >= 0 && k <= x.size(along), "topk: k must be from 0 to the size of axis ", axis, " of shape ", x.shape(),
         ", got ", k);

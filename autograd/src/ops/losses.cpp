@@ -62,7 +62,7 @@ Tensor weigh(const Targets& targets, const Tensor& from, const Shape& shape, boo
   const Array result = Array::full(shape, 0, from.dtype());
   core::dispatch_floating(from.dtype(), [&]<class T>() {
     targets.each([=, in = source.data<T>(), out = result.mutable_data<T>()](Index target, Index score, double weight) {
-      out[to_scores ? score : target] -= static_cast<T>(weight) * in[to_scores ? target : score];
+      if (weight != 0) out[to_scores ? score : target] -= static_cast<T>(weight) * in[to_scores ? target : score];
     });
   });
   return Tensor(result);
@@ -120,15 +120,16 @@ Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target, const BinaryLossOptions& options) {
   const char* op = "binary_cross_entropy_with_logits";
   check_pair(op, logits, target);
-  const auto weighted = [&](const Tensor& losses, const Tensor& weight) {
+  const auto scaled = [&](const Tensor& losses, const Tensor& weight) {
     if (!weight.defined()) return losses;
     check(core::broadcast(op, losses.shape(), weight.shape()) == losses.shape(), op, ": a weight of shape ",
           weight.shape(), " does not fit the input ", losses.shape());
-    return losses * weight;
+    return weighted(losses, weight);
   };
   const Tensor truth = target.to(logits.dtype());
-  const Tensor losses = (truth - 1) * logsigmoid(-logits) - weighted(truth * logsigmoid(logits), options.pos_weight);
-  return reduced(weighted(losses, options.weight), options.reduction);
+  const Tensor if_false = weighted(logsigmoid(-logits), truth - 1);
+  const Tensor if_true = scaled(weighted(logsigmoid(logits), truth), options.pos_weight);
+  return reduced(scaled(if_false - if_true, options.weight), options.reduction);
 }
 
 }  // namespace tarn

@@ -1,6 +1,7 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/core/reduce.hpp>
 
+#include <cmath>
 #include <numbers>
 
 #include "elementwise.hpp"
@@ -166,6 +167,14 @@ Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
                   return Grads{a.grad([&] { return where(condition, grad, 0); }),
                                b.grad([&] { return where(condition, 0, grad); })};
                 });
+}
+
+Tensor weighted(const Tensor& term, const Tensor& weight) {
+  const Tensor idle = weight == 0;
+  if (idle.numel() == 0 || !idle.max().item<bool>()) return term * weight;
+  // A finite term stays, for the weight's own gradient.
+  const Tensor dropped = needs_grad(weight) ? where(abs(term.detach()) < INFINITY, false, idle) : idle;
+  return where(dropped, 0, term) * weight;
 }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {

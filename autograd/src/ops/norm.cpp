@@ -21,7 +21,11 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   check(options.eps >= 0, op, ": eps must not be negative, got ", options.eps);
   check(options.momentum >= 0 && options.momentum <= 1, op, ": the momentum must lie in [0, 1], got ",
         options.momentum);
-  if (x.numel() == 0) return x.clone();
+  if (x.numel() == 0) {  // There are no moments, and the weights get gradients of 0.
+    const Shape by_channel = Shape::filled(x.dim() - 2, 1).with(0, x.size(1));
+    const Tensor scaled = weight.defined() ? x * weight.reshape(by_channel) : x.clone();
+    return bias.defined() ? scaled + bias.reshape(by_channel) : scaled;
+  }
 
   const auto count = static_cast<double>(x.shape().without(1).numel());
   check(!options.training || count > 1, op, ": training needs more than one value for each channel, got input ",
@@ -50,7 +54,7 @@ Tensor group_norm(const Tensor& x, Index groups, const Tensor& weight, const Ten
   check_vector(op, x, "bias", bias, x.size(1));
   check(eps >= 0, op, ": eps must not be negative, got ", eps);
   Tensor y = x.reshape({x.size(0), groups, x.size(1) / groups, x.shape().sub(2, x.dim()).numel()});
-  y = y - y.mean({2, 3}, true);
+  y = centred(y, {2, 3});
   y = y / sqrt((y * y).mean({2, 3}, true) + eps);
   if (weight.defined()) y = y * weight.reshape({groups, x.size(1) / groups, 1});
   if (bias.defined()) y = y + bias.reshape({groups, x.size(1) / groups, 1});

@@ -12,11 +12,12 @@ namespace {
 struct Reduced {
   Reduced(std::string_view op, const Shape& input, const Axes& wanted, bool keepdim) : kept(input) {
     for (const Index given : wanted.list) {
-      const int axis = core::wrap_axis(op, given, input);
+      const int axis = core::wrap_axis(op, given, at_least_1d(input));
       check(std::find(axes.begin(), axes.end(), axis) == axes.end(), op, ": axes ", wanted.list, " name axis ", axis,
             " twice");
       axes.push_back(axis);
     }
+    if (input.empty()) axes = {};
     for (int axis = 0; axis < input.size(); ++axis) {
       if (wanted.list.empty()) axes.push_back(axis);
       const bool goes = std::find(axes.begin(), axes.end(), axis) != axes.end();
@@ -46,11 +47,18 @@ Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
   return sum(axes, keepdim) / count;
 }
 
+Tensor centred(const Tensor& x, const Axes& axes) {
+  Array first = x.array();
+  for (const Index axis : Reduced("mean", x.shape(), axes, true).axes) first = first.slice(axis, 0, 1);
+  const Tensor near_zero = x - Tensor(first);
+  return near_zero - near_zero.mean(axes, true);
+}
+
 Tensor Tensor::var(const Axes& axes, const VarianceOptions& options) const {
   core::check_floating("var", dtype());
   const Index count = Reduced("var", shape(), axes, options.keepdim).count;
-  const Tensor centred = *this - mean(axes, true);
-  return (centred * centred).sum(axes, options.keepdim) /
+  const Tensor deviations = centred(*this, axes);
+  return (deviations * deviations).sum(axes, options.keepdim) /
          std::max(static_cast<double>(count) - static_cast<double>(options.correction), 0.0);
 }
 
@@ -74,8 +82,8 @@ Tensor Tensor::argmax(std::optional<Index> axis, bool keepdim) const {
   const OpTimer timer("argmax");
   const Reduced reduced("argmax", shape(), axis ? Axes(*axis) : Axes(), keepdim);
   check(reduced.count > 0, "argmax: what is reduced of shape ", shape(), " is empty");
-  const Array at = core::top_positions(axis ? array() : array().reshape({numel()}), 1,
-                                       axis ? static_cast<int>(reduced.axes[0]) : 0, true);
+  const Array at = axis && dim() > 0 ? core::top_positions(array(), 1, static_cast<int>(reduced.axes[0]), true)
+                                     : core::top_positions(array().reshape({numel()}), 1, 0, true);
   return Tensor(at.reshape(reduced.result));
 }
 

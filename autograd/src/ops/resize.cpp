@@ -45,7 +45,8 @@ Tensor resample_axis(const Tensor& x, int axis, Index size, double step, const I
                                           : clamp((arange(size, float64) + 0.5) * step - 0.5, 0, last);
   const Tensor low = at.to(int64);
   const Tensor share = (at - low).to(x.dtype()).reshape(Shape::filled(x.dim() - axis - 1, 1).with(0, size));
-  return index_select(x, axis, low) * (1 - share) + index_select(x, axis, clamp_max(low + 1, last)) * share;
+  return weighted(index_select(x, axis, low), 1 - share) +
+         weighted(index_select(x, axis, clamp_max(low + 1, last)), share);
 }
 
 }  // namespace
@@ -88,7 +89,12 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
         options.size.is_set() ? static_cast<double>(options.size.values[i]) : std::floor(length * factor);
     check(length > 0 && size > 0 && size < longest, op, ": axis ", axis, " of ", x.shape(), " cannot become ", size,
           " long; both must be positive, and the new length less than 2^40");
-    y = resample_axis(y, axis, static_cast<Index>(size), options.size.is_set() ? length / size : 1 / factor, options);
+    // PyTorch ignores the factor if it leaves the length alone or, for the nearest pixel of an image, doubles it.
+    const bool whole_ratio = options.mode == Interpolation::nearest
+                                 ? x.dim() == 4 && (size == length || size == 2 * length)
+                                 : size == length;
+    const double step = options.size.is_set() || whole_ratio ? length / size : 1 / factor;
+    y = resample_axis(y, axis, static_cast<Index>(size), step, options);
   }
   return y;
 }

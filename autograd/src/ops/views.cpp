@@ -1,4 +1,5 @@
 // Tensor's members that rearrange or copy elements without changing them.
+#include <tarn/core/elementwise.hpp>
 #include <tarn/core/reduce.hpp>
 
 #include "op.hpp"
@@ -22,7 +23,7 @@ Tensor Tensor::reshape(const Shape& shape) const {
 }
 
 Tensor Tensor::flatten(Index first, Index last) const {
-  const Shape sizes = dim() == 0 ? Shape{1} : shape();
+  const Shape sizes = at_least_1d(shape());
   const int begin = core::wrap_axis("flatten", first, sizes);
   const int end = core::wrap_axis("flatten", last, sizes) + 1;
   check(begin < end, "flatten: the first axis, ", first, ", comes after the last, ", last, ", in shape ", sizes);
@@ -33,7 +34,7 @@ Tensor Tensor::flatten(Index first, Index last) const {
 }
 
 Tensor Tensor::squeeze(std::optional<Index> axis) const {
-  const int only = axis ? core::wrap_axis("squeeze", *axis, shape()) : -1;
+  const int only = axis ? core::wrap_axis("squeeze", *axis, at_least_1d(shape())) : -1;
   Shape kept;
   for (int a = 0; a < dim(); ++a) {
     if (shape()[a] != 1 || (axis && a != only)) kept.push_back(shape()[a]);
@@ -55,17 +56,16 @@ Tensor Tensor::permute(const Shape& axes) const {
 }
 
 Tensor Tensor::transpose(Index first, Index second) const {
+  if (dim() == 0) return unsqueeze(0).transpose(first, second).squeeze();
   return record("transpose", {*this}, Tensor(array().transpose(first, second)), {},
                 [=](const Tensor& grad) { return Grads{grad.transpose(first, second)}; });
 }
 
 Tensor Tensor::slice(Index axis, Index start, Index stop, Index step) const {
-  return record("slice", {*this}, Tensor(array().slice(axis, start, stop, step)), {},
-                [=, whole = shape(), layout = array().nearest_layout()](const Tensor& grad) {
-                  const Array dx = Array::full(whole, 0, grad.dtype(), layout);
-                  dx.slice(axis, start, stop, step).copy_from(grad.array());
-                  return Grads{Tensor(dx)};
-                });
+  return record_part("slice", *this, array().slice(axis, start, stop, step), {},
+                     [=](const Tensor& grad, const Array& total) {
+                       core::binary_in_place(core::Binary::add, total.slice(axis, start, stop, step), grad.array());
+                     });
 }
 
 Tensor Tensor::expand(const Shape& shape) const {

@@ -11,7 +11,7 @@ struct Decoded {
 };
 
 Decoded decode_png(std::string_view source, std::string_view bytes);
-Decoded decode_jpeg(std::string_view source, std::string_view bytes);
+Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least_side);
 
 /// Throws if an image has more than 2^28 pixels.
 void check_image_size(std::string_view source, Index height, Index width);

@@ -1,15 +1,20 @@
 #include <tarn/core/error.hpp>
 #include <tarn/core/file.hpp>
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <memory>
 
 namespace tarn::core {
 namespace {
+
+namespace fs = std::filesystem;
 
 struct Close {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -20,6 +25,47 @@ void check_system(bool ok, const std::filesystem::path& path, const char* action
   if (ok) return;
   const std::string reason = std::generic_category().message(errno);
   fail(path.string(), ": cannot ", action, ": ", reason);
+}
+
+// The file that `path` leads to through any links, which need not exist yet. Empty if no new file can take its place: a
+// device, a pipe, an open file such as /dev/stdout, or one that we may not write or rename.
+fs::path replaceable_target(const fs::path& path) {
+  constexpr int most_links = 40;
+  std::error_code ignored;
+  fs::path target = fs::absolute(path, ignored);
+  for (int links = 0;; ++links) {
+    const fs::path folder = fs::canonical(target.parent_path(), ignored);
+    if (folder.empty() || folder.string().starts_with("/proc/") || folder == "/dev/fd" || links > most_links) return {};
+    if (!fs::is_symlink(target, ignored)) break;
+    target = folder / fs::read_symlink(target, ignored);
+  }
+  const auto may_write = [](const fs::path& place) {
+    return faccessat(AT_FDCWD, place.c_str(), W_OK, AT_EACCESS) == 0;
+  };
+  const bool writable = !fs::exists(target, ignored) || (fs::is_regular_file(target, ignored) && may_write(target));
+  return writable && may_write(target.parent_path()) ? target : fs::path();
+}
+
+// A new file, which has the owner and permissions of `model`, if that exists, before it has any contents.
+File create_like(const fs::path& path, const fs::path& model) {
+  struct stat old {};
+  const bool replaces = stat(model.c_str(), &old) == 0;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
+  if (descriptor < 0) return nullptr;
+  if (replaces) {
+    // Only root may give a file away, and not every file system has permissions.
+    [[maybe_unused]] const int owned = fchown(descriptor, geteuid() == 0 ? old.st_uid : geteuid(), old.st_gid);
+    fchmod(descriptor, old.st_mode & 0777U);
+  }
+  return File(fdopen(descriptor, "wb"));
+}
+
+// A new name lasts through a power cut only once its folder is on the disk.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
 }
 
 }  // namespace
@@ -40,29 +86,33 @@ std::string read_file(const std::filesystem::path& path, std::size_t most) try {
   fail(path.string(), ": cannot read: out of memory");
 }
 
-void write_file(const std::filesystem::path& path, const std::function<void(const Write&)>& produce) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  // A link keeps pointing at the file, and a device or pipe is written to, not replaced.
-  const fs::path target =
-      fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path, ignored) : path;
-  const bool replaces = !fs::exists(path, ignored) || fs::is_regular_file(path, ignored);
-  static std::atomic<int> serial = 0;
-  const fs::path temporary = replaces ? fs::path(text(target.string(), '.', getpid(), '-', serial++, ".tmp")) : path;
-  const File file(std::fopen(temporary.c_str(), "wb"));
-  check_system(file != nullptr, path, "write");
-  try {
+void write_file(const fs::path& path, const std::function<void(const Write&)>& produce) {
+  const auto fill = [&](std::FILE* file) {
     produce([&](std::string_view bytes) {
-      check_system(std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size(), path, "write");
+      check_system(std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size(), path, "write");
     });
-    check_system(std::fflush(file.get()) == 0, path, "write");
-    if (!replaces) return;
-    if (fs::exists(target, ignored)) fs::permissions(temporary, fs::status(target, ignored).permissions(), ignored);
+    check_system(std::fflush(file) == 0, path, "write");
+  };
+  const fs::path target = replaceable_target(path);
+  if (target.empty()) {  // An ordinary write, which also gives the ordinary error.
+    const File file(std::fopen(path.c_str(), "wb"));
+    check_system(file != nullptr, path, "write");
+    return fill(file.get());
+  }
+
+  static std::atomic<int> serial = 0;
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  const fs::path temporary = target.parent_path() / text(".tarn-", getpid(), '-', now, '-', serial++, ".tmp");
+  try {
+    const File file = create_like(temporary, target);
+    check_system(file != nullptr, path, "write");
+    fill(file.get());
     check_system(fsync(fileno(file.get())) == 0 && std::rename(temporary.c_str(), target.c_str()) == 0, path, "write");
   } catch (...) {
-    if (replaces) fs::remove(temporary, ignored);
+    unlink(temporary.c_str());
     throw;
   }
+  sync_folder(target.parent_path());
 }
 
 }  // namespace tarn::core

@@ -41,12 +41,12 @@ void check_image_size(std::string_view source, Index height, Index width) {
         'x', height);
 }
 
-Array decode_image(std::string_view source, std::string_view bytes) {
+Array decode_image(std::string_view source, std::string_view bytes, Index least_side) {
   const std::string_view format = format_of(bytes);
   check(!format.empty(), source, bytes.empty() ? ": the file is empty" : ": not a PNG or JPEG image");
   check(format == "PNG" || format == "JPEG", source, ": ", format,
         " images are not supported; convert them to PNG or JPEG");
-  const Decoded decoded = format == "PNG" ? decode_png(source, bytes) : decode_jpeg(source, bytes);
+  const Decoded decoded = format == "PNG" ? decode_png(source, bytes) : decode_jpeg(source, bytes, least_side);
   const int orientation = exif_orientation(decoded.exif);
   Array image = decoded.pixels.permute(orientation > 4 ? Shape{2, 1, 0} : Shape{2, 0, 1});
   const int turn = (orientation - 1) % 4;  // None, mirrored, both, upside down.

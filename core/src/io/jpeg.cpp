@@ -62,7 +62,7 @@ Array rgb_from_cmyk(const Array& pixels) {
 
 }  // namespace
 
-Decoded decode_jpeg(std::string_view source, std::string_view bytes) {
+Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least_side) {
   JpegReader reader(source);
   jpeg_decompress_struct& jpeg = reader.jpeg;
   reader.attempt([&] {
@@ -71,8 +71,8 @@ Decoded decode_jpeg(std::string_view source, std::string_view bytes) {
     jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&jpeg, TRUE);
   });
-  const Index height = jpeg.image_height;
-  const Index width = jpeg.image_width;
+  Index height = jpeg.image_height;
+  Index width = jpeg.image_width;
   check_image_size(source, height, width);
   // Huffman coding takes at least a bit for each block of 8x8.
   check(jpeg.arith_code != 0 || height * width <= 512 * std::ssize(bytes), source, ": ", bytes.size(),
@@ -83,7 +83,13 @@ Decoded decode_jpeg(std::string_view source, std::string_view bytes) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (data.starts_with("Exif") && data.size() > 6) result.exif = data.substr(6);
   }
+  jpeg.scale_num = jpeg.scale_denom = 1;
+  while (least_side > 0 && jpeg.scale_denom < 8 &&
+         std::min(height, width) / (2 * Index{jpeg.scale_denom}) >= least_side)
+    jpeg.scale_denom *= 2;
   reader.attempt([&] { jpeg_start_decompress(&jpeg); });
+  height = jpeg.output_height;
+  width = jpeg.output_width;
   const Index channels = jpeg.output_components;
   check(channels == 1 || channels == 3 || channels == 4, source,
         ": a JPEG must be grey, colour or CMYK, but this one has ", channels, " components");
@@ -103,7 +109,7 @@ Decoded decode_jpeg(std::string_view source, std::string_view bytes) {
 #else
 namespace tarn::core {
 
-Decoded decode_jpeg(std::string_view source, std::string_view) {
+Decoded decode_jpeg(std::string_view source, std::string_view, Index) {
   fail(source, ": this build of tarn has no JPEG support; install libjpeg (libjpeg-dev) and build again");
 }
 

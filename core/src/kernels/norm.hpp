@@ -42,9 +42,16 @@ TARN_KERNEL void moments(const T* x, Index rows, Index channels, T* mean, T* squ
     Vec<T> centre, total;
   };
   // Two passes, since a sum of plain squares cancels when the mean is large. The second finds the rows in the cache.
+  // The first adds up distances from the first row, so that the mean of a constant is exact.
   down_columns<T>(
-      rows, channels, [](Index) { return Vec<T>(0); }, [=](Vec<T>& sum, Index at, Index) { sum += load(x + at); },
-      [=](Vec<T> sum, Index c, Index n) { store(mean + c, divide(sum, Vec<T>(static_cast<T>(rows))), n); });
+      rows, channels,
+      [=](Index c) {
+        return Sums{load(x + c), Vec<T>(0)};
+      },
+      [=](Sums& sums, Index at, Index) { sums.total += load(x + at) - sums.centre; },
+      [=](const Sums& sums, Index c, Index n) {
+        store(mean + c, sums.centre + divide(sums.total, Vec<T>(static_cast<T>(rows))), n);
+      });
   down_columns<T>(
       rows, channels,
       [=](Index c) {

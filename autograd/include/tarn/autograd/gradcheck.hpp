@@ -16,6 +16,7 @@ struct GradcheckReport {
   std::string input;
   Shape element;
   double by_tape = 0, by_differences = 0;
+  std::string cause{};  ///< If the derivatives are right but another layout in memory changes the result, says which.
 };
 
 /// Prints the verdict and that derivative on one line.
@@ -23,6 +24,7 @@ std::ostream& operator<<(std::ostream& out, const GradcheckReport& report);
 
 /// Compares the tape's derivatives of `f` with finite differences, on float64 copies of the floating inputs. Up to 64
 /// outputs are checked one by one, and more in 8 random mixtures. Random ops draw the same numbers in each call of `f`.
+/// Values and derivatives must then stay the same for inputs and gradients that are channels-last, strided or expanded.
 GradcheckReport gradcheck(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
                           const GradcheckOptions& options = {});
 GradcheckReport gradcheck(const std::function<Tensor(const std::vector<Tensor>&)>& f, const std::vector<Tensor>& inputs,

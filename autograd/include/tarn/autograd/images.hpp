@@ -13,6 +13,7 @@ namespace tarn {
 struct ImageOptions {
   Index channels = 0;  ///< 1 or 3 converts; 0 keeps the file's.
   Size size{};         ///< If set, resizes to (height, width) with antialiasing.
+  bool draft = false;  ///< Decode a large JPEG at a reduced scale, still 4 times `size` or more, which is much quicker.
 };
 
 /// Reads a PNG or JPEG, upright as its EXIF data says. Transparent pixels are laid over white.

@@ -47,11 +47,19 @@ struct FractionalMaxPoolOptions {
   bool deterministic_eval = false;  ///< For a layer in eval mode, all samples are 0.5.
 };
 
+/// What unpooling gives: the spatial sizes or the whole shape. In 1d it may be one number without braces.
+struct OutputSize : Shape {
+  using Shape::Shape;
+  OutputSize() = default;
+  OutputSize(const Shape& sizes) : Shape(sizes) {}
+  OutputSize(Index length) : Shape{length} {}
+};
+
 /// For unpooling: the arguments of the pooling that it undoes.
 struct MaxUnpoolOptions {
   Size stride{};
   Padding padding = 0;
-  Shape output_size{};  ///< The spatial sizes or the whole shape. Any size that holds every index will do.
+  OutputSize output_size{};  ///< Any size that holds every index will do.
   Size dilation = 1;
 };
 

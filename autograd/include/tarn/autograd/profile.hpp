@@ -22,7 +22,7 @@ class Profile {
     Cost forward, backward;
   };
 
-  Profile();
+  [[nodiscard]] Profile();
   Profile(const Profile&) = delete;
   Profile& operator=(const Profile&) = delete;
   ~Profile();
@@ -45,7 +45,7 @@ class OpTimer {
  public:
   enum class Pass { forward, backward };
 
-  explicit OpTimer(std::string_view name, Pass pass = Pass::forward);
+  [[nodiscard]] explicit OpTimer(std::string_view name, Pass pass = Pass::forward);
   OpTimer(const OpTimer&) = delete;
   OpTimer& operator=(const OpTimer&) = delete;
   ~OpTimer();

@@ -34,7 +34,7 @@ inline bool needs_grad(const Tensor& tensor) { return tensor.defined() && tensor
 /// While one exists, this thread records nothing.
 class NoGrad {
  public:
-  NoGrad();
+  [[nodiscard]] NoGrad();
   NoGrad(const NoGrad&) = delete;
   NoGrad& operator=(const NoGrad&) = delete;
   ~NoGrad();
@@ -46,7 +46,7 @@ class NoGrad {
 /// While one exists, the first op on this thread whose value or gradient holds a NaN throws an Error with its name.
 class DetectAnomaly {
  public:
-  DetectAnomaly();
+  [[nodiscard]] DetectAnomaly();
   DetectAnomaly(const DetectAnomaly&) = delete;
   DetectAnomaly& operator=(const DetectAnomaly&) = delete;
   ~DetectAnomaly();

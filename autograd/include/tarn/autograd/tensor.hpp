@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tarn/autograd/hooks.hpp>
 #include <tarn/core/array.hpp>
 
 #include <optional>
@@ -9,6 +10,9 @@ namespace tarn {
 
 struct Node;
 class Operand;
+namespace detail {
+class Slot;
+}  // namespace detail
 
 /// The axes of a reduction: one, a list such as `{2, 3}`, or all if none is given.
 struct Axes {
@@ -41,6 +45,13 @@ class Tensor {
   Tensor() = default;
   /// A tensor with no history.
   explicit Tensor(Array value);
+  Tensor(const Tensor& other);
+  Tensor(Tensor&& other) noexcept;
+  /// Makes this variable stand for another tensor. If it is the member that a module registered, the module's parameter
+  /// changes with it. `p.grad() = g` and `x.slice(0, 0, 2) = y` do not compile: use `set_grad` and `copy_`.
+  Tensor& operator=(const Tensor& other) &;
+  Tensor& operator=(Tensor&& other) & noexcept;
+  ~Tensor();
 
   /// False for a tensor that stands for "none".
   bool defined() const { return state_ != nullptr; }
@@ -90,12 +101,17 @@ class Tensor {
 
   /// Whether ops on this tensor are recorded.
   bool requires_grad() const { return node() != nullptr; }
-  /// Makes a floating tensor with no history collect its gradient, or stop doing so.
+  /// Makes a floating tensor with no history collect its gradient, or stop doing so. One that it has stays.
   Tensor requires_grad_(bool on = true) const;
   /// Makes the result of an op collect its gradient too.
   void retain_grad() const;
   /// The sum of the gradients since `zero_grad`. It is undefined if there were none.
   Tensor grad() const;
+  /// Replaces the gradient with a copy of `value`, which has this tensor's shape, or with none if that is undefined.
+  void set_grad(const Tensor& value) const;
+  /// While the handle lives, `backward` calls `hook` with this tensor's gradient, and goes on with what it returns,
+  /// unless that is undefined.
+  HookHandle register_hook(std::function<Tensor(const Tensor& grad)> hook) const;
   /// Forgets the gradient.
   void zero_grad() const;
   /// Adds this tensor's derivative, weighted by `seed`, to the gradient of each tensor that collects one. Without a
@@ -126,8 +142,8 @@ class Tensor {
   Tensor expand(const Shape& shape) const;
   /// One position along an axis, without that axis.
   Tensor select(Index axis, Index position) const;
-  /// One position along the first axis. Write to it with `copy_`; it is const, since `x[i] = y` would do nothing.
-  const Tensor operator[](Index position) const { return select(0, position); }
+  /// One position along the first axis. Write to it with `copy_`.
+  Tensor operator[](Index position) const { return select(0, position); }
 
   // Copies, made only if need be, except by `clone`.
 
@@ -174,14 +190,23 @@ class Tensor {
   struct State {
     Array value;
     std::shared_ptr<Node> node;
+    std::shared_ptr<Node> frozen{};  // A leaf's node while it requires no gradient. Recorded ops may still lead to it.
   };
   State& state() const {
     check(defined(), "tensor: it is undefined, as a gradient is before backward and after zero_grad");
     return *state_;
   }
+  Node* gradient_holder() const;
   friend struct Node;
 
+  explicit Tensor(const std::shared_ptr<detail::Slot>& slot);
+  void follow(const Tensor& source, bool reused);
+  void settle_in(const std::shared_ptr<detail::Slot>& slot);
+  void leave_slot();
+  friend class detail::Slot;
+
   std::shared_ptr<State> state_;
+  std::shared_ptr<detail::Slot> slot_;  // Null unless this is a copy of a module's member; see slot.hpp.
 };
 
 /// Values that an op picked, and their int64 positions.

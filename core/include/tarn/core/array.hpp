@@ -33,6 +33,11 @@ class Array {
  public:
   /// An undefined array, which stands for "none".
   Array() = default;
+  Array(const Array&) = default;
+  Array(Array&&) = default;
+  /// Only a variable can be assigned to; write to a view with `copy_from`.
+  Array& operator=(const Array&) & = default;
+  Array& operator=(Array&&) & = default;
 
   /// Uninitialised, in row-major or channels-last order.
   static Array empty(const Shape& shape, DType dtype, Layout layout = Layout::planar);

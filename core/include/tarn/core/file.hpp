@@ -14,7 +14,7 @@ std::string read_file(const std::filesystem::path& path, std::size_t most = std:
 using Write = std::function<void(std::string_view)>;
 
 /// Replaces a file with what `produce` writes. The bytes go to a temporary file, which is synced and renamed, so a
-/// crash or a full disk leaves the old file whole.
+/// crash or a full disk leaves the old file whole. Links, devices and permissions count as in an ordinary write.
 void write_file(const std::filesystem::path& path, const std::function<void(const Write&)>& produce);
 
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {

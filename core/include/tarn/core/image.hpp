@@ -11,7 +11,8 @@ namespace tarn::core {
 bool looks_like_image(std::string_view bytes);
 
 /// Decodes PNG or JPEG, upright as its EXIF data says. Transparent pixels are laid over white. Errors name `source`.
-Array decode_image(std::string_view source, std::string_view bytes);
+/// With `least_side`, a JPEG is decoded at a half, a quarter or an eighth of its size if both sides stay that long.
+Array decode_image(std::string_view source, std::string_view bytes, Index least_side = 0);
 
 /// The bytes of a PNG file.
 std::string encode_png(const Array& image);

@@ -15,6 +15,15 @@ void set_num_threads(int count);
 
 namespace core {
 
+/// Switches that hold for one thread, and for the workers while they do that thread's work.
+struct Modes {
+  bool record = true;
+  bool detect_anomaly = false;
+};
+
+/// This thread's.
+Modes& modes();
+
 /// A borrowed callable. Unlike std::function it never allocates.
 template <class... Args>
 class Callback {
@@ -31,7 +40,8 @@ class Callback {
 
 /// Calls `body(begin, end)` on ranges that together cover [0, count), on several threads if that pays. `cost` is
 /// roughly the number of elements that one item touches. The first exception from `body` reaches the caller.
-/// Where the ranges are cut depends on the thread count, so a result must not.
+/// Where the ranges are cut depends on the thread count, so a result must not. Each range runs under the caller's Modes
+/// and floating-point mode.
 void parallel_for(Index count, Index cost, Callback<Index, Index> body);
 
 }  // namespace core

@@ -35,7 +35,7 @@ void set_random_state(const RandomState& state);
 class RandomScope {
  public:
   /// `RandomScope scope({.seed = 7})` gives what `manual_seed(7)` would.
-  explicit RandomScope(const RandomState& start);
+  [[nodiscard]] explicit RandomScope(const RandomState& start);
   RandomScope(const RandomScope&) = delete;
   RandomScope& operator=(const RandomScope&) = delete;
   ~RandomScope();
