@@ -27,17 +27,21 @@ struct Block : nn::Layer {
     return tarn::relu(bn2(conv2(tarn::relu(bn1(conv1(x))))) + downsample(x));
   }
 
-  nn::Layer &conv1, &bn1, &conv2, &bn2, &downsample;
+  nn::Conv2d& conv1;
+  nn::BatchNorm2d& bn1;
+  nn::Conv2d& conv2;
+  nn::BatchNorm2d& bn2;
+  nn::Sequential& downsample;
 };
 
 struct ResNet18 : nn::Layer {
-  nn::Layer& conv1 = add("conv1", conv(3, 64, 7, 2));
-  nn::Layer& bn1 = add("bn1", nn::BatchNorm2d(64));
-  nn::Layer& layer1 = add("layer1", nn::Sequential(Block(64, 64), Block(64, 64)));
-  nn::Layer& layer2 = add("layer2", nn::Sequential(Block(64, 128), Block(128, 128)));
-  nn::Layer& layer3 = add("layer3", nn::Sequential(Block(128, 256), Block(256, 256)));
-  nn::Layer& layer4 = add("layer4", nn::Sequential(Block(256, 512), Block(512, 512)));
-  nn::Layer& fc = add("fc", nn::Linear(512, 1000));
+  nn::Conv2d& conv1 = add("conv1", conv(3, 64, 7, 2));
+  nn::BatchNorm2d& bn1 = add("bn1", nn::BatchNorm2d(64));
+  nn::Sequential& layer1 = add("layer1", nn::Sequential(Block(64, 64), Block(64, 64)));
+  nn::Sequential& layer2 = add("layer2", nn::Sequential(Block(64, 128), Block(128, 128)));
+  nn::Sequential& layer3 = add("layer3", nn::Sequential(Block(128, 256), Block(256, 256)));
+  nn::Sequential& layer4 = add("layer4", nn::Sequential(Block(256, 512), Block(512, 512)));
+  nn::Linear& fc = add("fc", nn::Linear(512, 1000));  // For other classes: model.fc = nn::Linear(512, 5).
 
   Tensor forward(const Tensor& x) const override {
     const Tensor stem = tarn::max_pool2d(tarn::relu(bn1(conv1(x))), 3, {.stride = 2, .padding = 1});

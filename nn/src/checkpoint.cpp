@@ -28,6 +28,7 @@ void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint
     const json normalization = parsed("normalization");
     normalization.at("mean").get_to(into.normalization.mean);
     normalization.at("std").get_to(into.normalization.std);
+    if (metadata.contains("tarn.batch_size")) parsed("batch_size").get_to(into.batch_size);
     if (!metadata.contains("tarn.training")) return;
     const json training = parsed("training");
     const auto count = [&](const char* name) {
@@ -53,6 +54,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.columns"] = json(columns).dump();
     metadata["tarn.input_shape"] = json(std::vector(input_shape.begin(), input_shape.end())).dump();
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
+    if (batch_size > 0) metadata["tarn.batch_size"] = std::to_string(batch_size);
     if (training) {
       metadata["tarn.training"] = json{
           {"step", training->step},

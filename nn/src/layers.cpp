@@ -24,7 +24,7 @@ Linear::Linear(Index in_features, Index out_features, const LinearOptions& optio
         " and ", out_features);
   const Shape shape{out_features, in_features};
   weight = parameter("weight", initial(shape, shape));
-  if (options.bias) bias = parameter("bias", initial({out_features}, shape));
+  bias = parameter("bias", options.bias ? initial({out_features}, shape) : Tensor());
 }
 
 Tensor Linear::forward(const Tensor& x) const { return linear(x, weight, bias); }
@@ -42,7 +42,7 @@ Conv::Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, 
   for (int i = 0; i < rank; ++i) shape.push_back(kernel.values[kernel.values.size() > 1 ? i : 0]);
   shape.numel(convolver_.rule().op());
   weight = parameter("weight", initial(shape, shape));
-  if (o.bias) bias = parameter("bias", initial({out_channels}, shape));
+  bias = parameter("bias", o.bias ? initial({out_channels}, shape) : Tensor());
 }
 
 std::string Conv::describe() const {

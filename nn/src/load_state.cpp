@@ -1,5 +1,7 @@
 #include <tarn/nn/module.hpp>
 
+#include <set>
+
 namespace tarn::nn {
 namespace {
 
@@ -22,12 +24,19 @@ TensorMap without_wrappers(TensorMap state, const TensorMap& own) {
 LoadReport Module::load_state_dict(const TensorMap& state, const LoadOptions& options) {
   const TensorMap own = state_dict();
   const TensorMap given = without_wrappers(state, own);
+  // A file may have a tied tensor under just one of its keys.
+  std::map<std::string, const Array*> tensor_of;
+  std::set<const Array*> covered;
+  for (const auto& [key, tensor] : named_tensors()) {
+    tensor_of[key] = &tensor.array();
+    if (given.contains(key) && given.at(key).defined()) covered.insert(&tensor.array());
+  }
   LoadReport report;
   std::vector<std::pair<Array, Array>> copies;
   for (const auto& [key, target] : own) {
     const auto found = given.find(key);
     if (found == given.end() || !found->second.defined()) {
-      if (!key.ends_with("num_batches_tracked")) report.missing.push_back(key);
+      if (!key.ends_with("num_batches_tracked") && !covered.contains(tensor_of[key])) report.missing.push_back(key);
     } else if (found->second.shape() != target.shape()) {
       report.misshapen.push_back(text(key, " is ", found->second.shape(), " but the model's is ", target.shape()));
     } else {

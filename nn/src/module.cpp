@@ -1,58 +1,16 @@
-#include <tarn/autograd/create.hpp>
-#include <tarn/autograd/tape.hpp>
-#include <tarn/core/finally.hpp>
-#include <tarn/nn/module.hpp>
+// The tree of modules, and the tensors that it lists.
+#include <tarn/autograd/slot.hpp>
 
 #include <cxxabi.h>
 #include <cstdlib>
 #include <set>
 
+#include "identity.hpp"
+
 namespace tarn::nn {
 namespace {
 
-// Set while a layer runs only to show its output shape, when it must not change its statistics.
-thread_local bool rehearsing = false;
-
-}  // namespace
-
-void Module::check_new_name(const std::string& name) const {
-  const auto taken = [&](const auto& list) {
-    return std::any_of(list.begin(), list.end(), [&](const auto& entry) { return entry.first == name; });
-  };
-  check(!name.empty() && name.find('.') == std::string::npos, "Module: a name must not be empty or hold a dot, got '",
-        name, "'");
-  check(!taken(parameters_) && !taken(buffers_) && !taken(children_), "Module: the name '", name,
-        "' is already in use");
-}
-
-Tensor Module::parameter(const std::string& name, const Tensor& value) {
-  check_new_name(name);
-  const Tensor leaf = is_leaf(value) ? value : value.detach();
-  return parameters_.emplace_back(name, leaf.requires_grad_()).second;
-}
-
-Tensor Module::buffer(const std::string& name, const Tensor& value) {
-  check_new_name(name);
-  return buffers_.emplace_back(name, value.detach()).second;
-}
-
-void Module::adopt(const std::string& name, std::shared_ptr<Module> child) {
-  check_new_name(name);
-  check(child != nullptr, "Module: the child '", name, "' is null");
-  children_.emplace_back(name, std::move(child));
-}
-
-void Module::collect(const std::string& prefix, bool with_buffers, NamedTensors& into) const {
-  for (const auto& [name, tensor] : parameters_) into.emplace_back(prefix + name, tensor);
-  for (const auto& [name, tensor] : buffers_) {
-    if (with_buffers) into.emplace_back(prefix + name, tensor);
-  }
-  for (const auto& [name, child] : children_) child->collect(prefix + name + ".", with_buffers, into);
-}
-
-NamedTensors Module::named_parameters() const {
-  NamedTensors all;
-  collect("", false, all);
+NamedTensors each_once(const NamedTensors& all) {
   std::set<const Array*> seen;  // Copies of a tensor share one Array.
   NamedTensors distinct;
   for (const auto& entry : all) {
@@ -61,17 +19,190 @@ NamedTensors Module::named_parameters() const {
   return distinct;
 }
 
+template <class M>
+void list_modules(const std::string& key, M* module, std::set<M*>& seen,
+                  std::vector<std::pair<std::string, M*>>& into) {
+  if (!seen.insert(module).second) return;
+  into.emplace_back(key, module);
+  const std::string prefix = key.empty() ? key : key + ".";
+  for (const auto& [name, child] : module->children()) list_modules<M>(prefix + name, child.get(), seen, into);
+}
+
+template <class M>
+std::vector<std::pair<std::string, M*>> modules_from(M* root) {
+  std::set<M*> seen;
+  std::vector<std::pair<std::string, M*>> all;
+  list_modules("", root, seen, all);
+  return all;
+}
+
+}  // namespace
+
+Module::Module() : identity_(std::make_shared<Identity>()) {}
+
+Module::Module(const Module& other)
+    : identity_(other.identity_), children_(other.children_), names_(other.names_), replaced_(other.replaced_) {
+  copy_members(other);
+}
+
+Module::Module(Module&& other) noexcept
+    : children_(std::move(other.children_)), names_(std::move(other.names_)), replaced_(std::move(other.replaced_)) {
+  identity_ = other.identity_;  // What was moved from can still be assigned to.
+  move_members(other);
+}
+
+Module::~Module() = default;
+
+Module& Module::operator=(const Module& other) {
+  if (this == &other) return *this;
+  assign_tree(other);
+  copy_members(other);
+  return *this;
+}
+
+Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move-constructor)
+  if (this == &other) return *this;
+  assign_tree(other);
+  move_members(other);
+  return *this;
+}
+
+void Module::assign_tree(const Module& other) {
+  if (is_child_ && !can_become(other)) {
+    fail("layer ", key(), ": ", describe(), " cannot be assigned ", other.describe(),
+         ", which is of another class; keep it in a Sequential or ModuleList, and call replace");
+  }
+  names_ = other.names_;
+  // `other` may be one of the old children, whose members are still to be copied.
+  for (const auto& entry : children_) {
+    for (const auto& [name, module] : entry.second->named_modules()) {
+      if (module == &other) replaced_.push_back(entry.second);
+    }
+  }
+  children_ = other.children_;
+  if (!is_child_) {
+    identity_ = other.identity_;
+    return;
+  }
+  for (const auto& entry : children_) entry.second->identity_->parent = identity_;
+  train(identity_->training);
+}
+
+bool Module::can_become(const Module& other) const { return typeid(*this) == typeid(other); }
+
+void Module::copy_members(const Module& other) {
+  members_ = other.members_;
+  for (Member& member : members_) member.slot = detail::Slot::duplicate(member.slot, identity_.get());
+}
+
+void Module::move_members(Module& other) {
+  members_ = std::exchange(other.members_, {});
+  for (const Member& member : members_) member.slot->expect_move(&other, this);
+}
+
+void Module::check_new_name(const std::string& name) const {
+  check(!name.empty() && name.find('.') == std::string::npos, "Module: a name must not be empty or hold a dot, got '",
+        name, "'");
+  check(!names_.contains(name), "Module: the name '", name, "' is already in use");
+}
+
+Tensor Module::add_member(const std::string& name, bool trained, const Tensor& value) {
+  check_new_name(name);
+  names_[name] = members_.size();
+  members_.push_back({name, trained, std::make_shared<detail::Slot>(value, identity_.get())});
+  return detail::Slot::home_of(members_.back().slot);
+}
+
+Tensor Module::parameter(const std::string& name, const Tensor& value) {
+  if (!value.defined()) return add_member(name, true, value);
+  return add_member(name, true, (is_leaf(value) ? value : value.detach()).requires_grad_());
+}
+
+Tensor Module::buffer(const std::string& name, const Tensor& value) {
+  return add_member(name, false, value.defined() ? value.detach() : value);
+}
+
+void Module::place(const std::string& name, const std::shared_ptr<Module>& child) {
+  check(child != nullptr, "Module: the child '", name, "' is null");
+  if (child.use_count() > 1) {  // Only then can it be a part of this tree already.
+    for (const auto& entry : child->named_modules())
+      check(entry.second != this, "Module: the child '", name, "' holds its own parent");
+  }
+  // Copies of one plain layer that go to several places are layers of their own, each in its own tree's mode.
+  if (!child->is_child_ && child->children_.empty() && !child->identity_->parent.expired())
+    child->identity_ = std::make_shared<Identity>(Identity{child->identity_->training, child->identity_->hooks});
+  child->is_child_ = true;
+  child->identity_->parent = identity_;
+  child->identity_->name = name;
+}
+
+void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child) {
+  check_new_name(name);
+  place(name, child);
+  names_[name] = children_.size();
+  children_.emplace_back(name, child);
+  if (!identity_->training) child->eval();
+}
+
+void Module::replace_child(const std::string& name, const std::shared_ptr<Module>& child) {
+  place(name, child);
+  std::shared_ptr<Module>& entry = children_[names_.at(name)].second;
+  child->train(entry->identity_->training);
+  replaced_.push_back(std::exchange(entry, child));
+}
+
+void Module::share_child(const Module& parent, const std::string& name) {
+  names_[name] = children_.size();
+  children_.push_back(parent.children_[parent.names_.at(name)]);
+  identity_->training = parent.identity_->training;
+}
+
+std::string Module::key() const {
+  std::string path;
+  std::set<const Identity*> seen;  // A module may hold a copy of itself.
+  for (auto at = identity_; !at->parent.expired() && seen.insert(at.get()).second; at = at->parent.lock())
+    path.insert(0, path.empty() ? at->name : at->name + ".");
+  return path;
+}
+
+// Parameters, buffers, or both in that order.
+void Module::collect(const std::string& prefix, std::optional<bool> trained, NamedTensors& into) const {
+  for (const bool kind : {true, false}) {
+    for (const Member& member : members_) {
+      if (member.trained == kind && trained.value_or(kind) == kind && member.slot->value().defined())
+        into.emplace_back(prefix + member.name, member.slot->value());
+    }
+  }
+  for (const auto& [name, child] : children_) child->collect(prefix + name + ".", trained, into);
+}
+
+NamedTensors Module::named_parameters() const {
+  NamedTensors all;
+  collect("", true, all);
+  return each_once(all);
+}
+
+NamedTensors Module::named_buffers() const {
+  NamedTensors all;
+  collect("", false, all);
+  return each_once(all);
+}
+
+NamedTensors Module::named_tensors() const {
+  NamedTensors all;
+  collect("", std::nullopt, all);
+  return all;
+}
+
 std::vector<Tensor> Module::parameters() const {
   std::vector<Tensor> tensors;
   for (const auto& entry : named_parameters()) tensors.push_back(entry.second);
   return tensors;
 }
 
-NamedTensors Module::named_tensors() const {
-  NamedTensors all;
-  collect("", true, all);
-  return all;
-}
+std::vector<std::pair<std::string, Module*>> Module::named_modules() { return modules_from(this); }
+
+std::vector<std::pair<std::string, const Module*>> Module::named_modules() const { return modules_from(this); }
 
 TensorMap Module::state_dict() const {
   TensorMap state;
@@ -80,11 +211,11 @@ TensorMap Module::state_dict() const {
 }
 
 void Module::train(bool on) {
-  training_ = on;
+  identity_->training = on;
   for (const auto& child : children_) child.second->train(on);
 }
 
-bool Module::is_training() const { return training_ && !rehearsing; }
+bool Module::is_training() const { return identity_->training && Rehearsal::current() == nullptr; }
 
 void Module::to(DType dtype) {
   core::check_floating("Module::to", dtype);
@@ -106,15 +237,6 @@ std::string Module::describe() const {
       abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
   const std::string name = full != nullptr ? full.get() : "Module";
   return name.substr(name.rfind(':', name.find('<')) + 1);
-}
-
-Shape Layer::output_shape(const Shape& input) const {
-  const NoGrad no_grad;
-  const core::Finally restore([was = std::exchange(rehearsing, true)] { rehearsing = was; });
-  const TensorMap state = state_dict();
-  const bool doubles =
-      std::any_of(state.begin(), state.end(), [](const auto& entry) { return entry.second.dtype() == float64; });
-  return forward(zeros(input, doubles ? float64 : float32)).shape();
 }
 
 }  // namespace tarn::nn

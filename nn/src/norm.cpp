@@ -10,15 +10,12 @@ BatchNorm::BatchNorm(int rank, Index num_features, const BatchNormOptions& optio
   const double momentum = options.momentum.value_or(0);
   check(options.eps >= 0 && momentum >= 0 && momentum <= 1, name_, ": needs eps >= 0 and a momentum in [0, 1], got ",
         options.eps, " and ", momentum);
-  if (options.affine) {
-    weight = parameter("weight", ones({num_features}));
-    bias = parameter("bias", zeros({num_features}));
-  }
-  if (options.track_running_stats) {
-    running_mean = buffer("running_mean", zeros({num_features}));
-    running_var = buffer("running_var", ones({num_features}));
-    num_batches_tracked = buffer("num_batches_tracked", zeros({}, int64));
-  }
+  weight = parameter("weight", options.affine ? ones({num_features}) : Tensor());
+  bias = parameter("bias", options.affine ? zeros({num_features}) : Tensor());
+  const bool tracks = options.track_running_stats;
+  running_mean = buffer("running_mean", tracks ? zeros({num_features}) : Tensor());
+  running_var = buffer("running_var", tracks ? ones({num_features}) : Tensor());
+  num_batches_tracked = buffer("num_batches_tracked", tracks ? zeros({}, int64) : Tensor());
 }
 
 Tensor BatchNorm::run(const Tensor& x, bool relu) const {
@@ -28,27 +25,33 @@ Tensor BatchNorm::run(const Tensor& x, bool relu) const {
         : rank_ == 2 ? ", H, W)"
                      : ", D, H, W)",
         ", got ", x.shape());
-  const bool tracks = is_training() && options_.track_running_stats;
-  const double momentum = !tracks             ? 0
-                          : options_.momentum ? *options_.momentum
-                                              : 1 / (num_batches_tracked.item<double>() + 1);
-  Tensor y = batch_norm(
-      x, running_mean, running_var, weight, bias,
-      {.training = tracks || !options_.track_running_stats, .momentum = momentum, .eps = options_.eps, .relu = relu});
-  if (tracks) ++*num_batches_tracked.array().mutable_data<Index>();
+  const bool tracks = is_training() && options_.track_running_stats && num_batches_tracked.defined();
+  const double momentum = options_.momentum.value_or(tracks ? 1 / (num_batches_tracked.item<double>() + 1) : 0);
+  // Without running moments, eval mode uses the batch's too.
+  const bool from_batch = is_training() || !running_mean.defined();
+  const bool skips_running = from_batch && !options_.track_running_stats;
+  Tensor y = batch_norm(x, skips_running ? Tensor() : running_mean, skips_running ? Tensor() : running_var, weight,
+                        bias, {.training = from_batch, .momentum = momentum, .eps = options_.eps, .relu = relu});
+  if (tracks) num_batches_tracked += 1;
   return y;
 }
 
 bool BatchNorm::folds_into(const Conv& conv, const Tensor& x) const {
-  return !is_training() && options_.track_running_stats && conv.weight.dim() == rank_ + 2 && x.dim() == rank_ + 2 &&
-         conv.weight.size(0) == features_ && running_mean.dtype() == x.dtype();
+  if (is_training() || conv.weight.dim() != rank_ + 2 || x.dim() != rank_ + 2 || conv.weight.size(0) != features_)
+    return false;
+  // Any of these may have been assigned anything, which `run` would then refuse.
+  const auto fits = [&](const Tensor& t) {
+    return t.defined() && t.dtype() == x.dtype() && t.shape() == Shape{features_};
+  };
+  return fits(running_mean) && fits(running_var) && (!weight.defined() || fits(weight)) &&
+         (!bias.defined() || fits(bias));
 }
 
 core::Normalizer BatchNorm::normalizer(bool relu) const {
-  check(options_.track_running_stats, name_, ": has no running statistics");
+  check(running_mean.defined(), name_, ": has no running statistics");
   const core::Moments moments{running_mean.array(), running_var.array()};
-  if (!options_.affine) return {moments, {}, {}, options_.eps, relu};
-  return {moments, weight.array(), bias.array(), options_.eps, relu};
+  return {moments, weight.defined() ? weight.array() : Array(), bias.defined() ? bias.array() : Array(), options_.eps,
+          relu};
 }
 
 GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOptions& options)
@@ -56,9 +59,8 @@ GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOption
   check(num_groups > 0 && num_channels > 0 && num_channels % num_groups == 0,
         "GroupNorm: num_channels must be a positive multiple of num_groups, got ", num_channels, " and ", num_groups);
   check(eps_ >= 0, "GroupNorm: eps must not be negative, got ", eps_);
-  if (!options.affine) return;
-  weight = parameter("weight", ones({num_channels}));
-  bias = parameter("bias", zeros({num_channels}));
+  weight = parameter("weight", options.affine ? ones({num_channels}) : Tensor());
+  bias = parameter("bias", options.affine ? zeros({num_channels}) : Tensor());
 }
 
 Tensor GroupNorm::forward(const Tensor& x) const {

@@ -3,6 +3,21 @@
 
 namespace tarn::nn {
 
+// tarn's own pooling layers differ only in their Pooler, so one can be assigned to another.
+bool Pool::can_become(const Module& other) const {
+  const auto is_bare = [](const Module& pool) { return pool.named_tensors().empty() && pool.children().empty(); };
+  return typeid(*this) == typeid(other) || (is_bare(*this) && is_bare(other));
+}
+
+ValuesAndIndices PoolWithIndices::forward_with_indices(const Tensor& x) const {
+  ValuesAndIndices result;
+  result.values = call(x, [&](Tensor& y) {
+    result = pooler_.with_indices(x, is_training());
+    y = result.values;
+  });
+  return result;
+}
+
 SpatialPyramidPool2d::SpatialPyramidPool2d(const std::vector<Size>& levels, const SpatialPyramidOptions& options) {
   const char* name = "SpatialPyramidPool2d";
   check(!levels.empty(), name, ": needs at least one level");

@@ -1,6 +1,9 @@
 #include <tarn/nn/containers.hpp>
 
 #include <iomanip>
+#include <set>
+
+#include "identity.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -17,9 +20,9 @@ void print_tree(std::ostream& out, const Module& module, const std::string& inde
   out << indent << ')';
 }
 
-std::string count_parameters(const Module& module) {
+std::string count_elements(const std::vector<Tensor>& tensors) {
   Index count = 0;
-  for (const Tensor& parameter : module.parameters()) count += parameter.numel();
+  for (const Tensor& tensor : tensors) count += tensor.numel();
   std::string digits = std::to_string(count);
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
   return digits;
@@ -27,24 +30,52 @@ std::string count_parameters(const Module& module) {
 
 using Row = std::array<std::string, 3>;
 
-// A Sequential is listed as its layers. The path through any other module, a subclass too, is known only to its
-// `forward`.
-Shape add_rows(const Layer& layer, const std::string& name, Shape shape, std::vector<Row>& rows) {
-  if (typeid(layer) == typeid(Sequential)) {
-    const auto& chain = static_cast<const Sequential&>(layer);
-    for (Index i = 0; i < chain.size(); ++i)
-      shape = add_rows(chain[i], text(name, name.empty() ? "" : ".", i), shape, rows);
+class LayerRows {
+ public:
+  LayerRows(const Layer& model, const Shape& input) {
+    for (const auto& [key, module] : model.named_modules()) {
+      keys_[module] = key;
+      keys_.emplace(Rehearsal::identity_of(*module), key);
+    }
+    for (const Tensor& tensor : model.parameters()) listed_.insert(&tensor.array());
+    const Rehearsal rehearsal([this](const Layer& layer, const Shape& output) { add_row(layer, output); });
+    follow(model, input);
+  }
+
+  std::vector<Row> rows;
+  bool has_strays = false;
+
+ private:
+  // The path through a Sequential is known, so its layers need not run. Any other has to be heard calling its own.
+  Shape follow(const Layer& layer, Shape shape) {
+    if (typeid(layer) == typeid(Sequential)) {
+      for (const Layer& next : static_cast<const Sequential&>(layer)) shape = follow(next, shape);
+      return shape;
+    }
+    shape = Rehearsal::output_shape(layer, shape);
+    add_row(layer, shape);
     return shape;
   }
-  try {
-    shape = layer.output_shape(shape);
-  } catch (const Error& error) {
-    if (name.empty()) throw;
-    fail("layer ", name, ", ", layer.describe(), ": ", error.what());
+
+  // A layer's row counts the parameters that no row before it has.
+  void add_row(const Layer& layer, const Shape& output) {
+    if (typeid(layer) == typeid(Sequential)) return;
+    const auto key = keys_.contains(&layer) ? keys_.find(&layer) : keys_.find(Rehearsal::identity_of(layer));
+    bool stray = key == keys_.end();
+    std::vector<Tensor> own;
+    for (const Tensor& tensor : layer.parameters()) {
+      stray |= !listed_.contains(&tensor.array());
+      if (counted_.emplace(&tensor.array(), tensor).second) own.push_back(tensor);
+    }
+    has_strays |= stray;
+    rows.push_back({text(std::left, std::setw(3), stray ? "?" : key->second, ' ', layer.describe()), text(output),
+                    count_elements(own)});
   }
-  rows.push_back({text(std::left, std::setw(3), name, ' ', layer.describe()), text(shape), count_parameters(layer)});
-  return shape;
-}
+
+  std::map<const void*, std::string> keys_;
+  std::set<const Array*> listed_;
+  std::map<const Array*, Tensor> counted_;
+};
 
 }  // namespace
 
@@ -55,8 +86,9 @@ std::ostream& operator<<(std::ostream& out, const Module& module) {
 
 std::string summary(const Layer& model, const Shape& input) {
   std::vector<Row> rows{{"layer", "output", "parameters"}, {"    input", text(input), ""}};
-  add_rows(model, "", input, rows);
-  rows.push_back({"total", "", count_parameters(model)});
+  const LayerRows layers(model, input);
+  rows.insert(rows.end(), layers.rows.begin(), layers.rows.end());
+  rows.push_back({"total", "", count_elements(model.parameters())});
   std::array<int, 3> widths{};
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < 3; ++i) widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
@@ -66,6 +98,8 @@ std::string summary(const Layer& model, const Shape& input) {
     table += text(std::left, std::setw(widths[0] + 2), row[0], std::setw(widths[1] + 2), row[1], std::right,
                   std::setw(widths[2]), row[2], '\n');
   }
+  if (layers.has_strays)
+    table += "? is not registered with add(), so the model does not train it, save it or set its mode\n";
   return table;
 }
 

@@ -1,3 +1,6 @@
+#include <cfenv>
+#include <thread>
+
 #include "support.hpp"
 
 namespace {
@@ -57,4 +60,40 @@ TEST_CASE("a dataset's own random numbers depend on the loader's seed and epoch 
   CHECK(!allclose(first[0], first[1]));
   loader.set_epoch(1);
   CHECK(!allclose(loader.batch(0).input, first));
+}
+
+TEST_CASE("a loader without a seed follows manual_seed") {
+  const data::TensorDataset examples((arange(50) * 2).to(uint8).unsqueeze(1), arange(50));
+  const auto order = [&](std::uint64_t global, const data::LoaderOptions& options) {
+    manual_seed(global);
+    data::Loader loader(examples, options);
+    return one_epoch(loader);
+  };
+  CHECK(order(1, {.shuffle = true}) != order(2, {.shuffle = true}));
+  CHECK(order(0, {.shuffle = true}) == order(2, {.shuffle = true, .seed = 0}));
+}
+
+TEST_CASE("writing to an example leaves the dataset") {
+  const data::TensorDataset examples(zeros({2, 3}), zeros({2}));
+  examples.get(1).input += 1;
+  examples.get(1).target += 1;
+  CHECK((examples.get(1).input + examples.get(1).target).sum().item<float>() == 0);
+}
+
+TEST_CASE("the caller's modes reach every thread of a loader") {
+  struct Modes : data::Dataset {
+    Index size() const override { return 64; }
+    data::Example get(Index) const override {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));  // So that the workers get a share.
+      return {tensor({grad_enabled(), std::fegetround() != FE_UPWARD}), {}};
+    }
+  };
+  const Using threads(simd_level(), 4);
+  const data::Loader loader{Modes()};
+  CHECK(loader.batch(0).input.sum().item<int>() == 128);
+  const NoGrad no_grad;
+  std::fesetround(FE_UPWARD);
+  const Tensor seen = loader.batch(0).input;
+  std::fesetround(FE_TONEAREST);
+  CHECK(seen.sum().item<int>() == 0);
 }

@@ -135,3 +135,40 @@ TEST_CASE("an optimiser refuses another method's state, and a schedule a momentu
   CHECK_ERROR(adam.load_state_dict(heavy.state_dict()), "'0.momentum_buffer'", "another method");
   CHECK_ERROR(optim::OneCycleLR(adam, 0.01, 100, {.max_momentum = 1}), "momentum", "[0, 1)");
 }
+
+TEST_CASE("centred RMSprop stays finite under a steady gradient") {
+  const Tensor w = zeros({1}).requires_grad_();
+  optim::RMSprop optimizer({w}, {.alpha = 0.9, .centered = true});
+  w.set_grad(full({1}, 5.3));
+  for (int step = 0; step < 400; ++step) optimizer.step();
+  CHECK(std::isfinite(w.item<double>()));
+}
+
+TEST_CASE("clipping by a norm that is NaN spoils every gradient, as in PyTorch") {
+  const Tensor w = zeros({2}).requires_grad_();
+  w.set_grad(tensor({1.0, not_a_number}));
+  CHECK(std::isnan(optim::clip_grad_norm_({w}, 1)));
+  CHECK(std::isnan(w.grad().at<double>({0})));
+}
+
+TEST_CASE("a moving average follows its formula, and is swapped in and out") {
+  nn::BatchNorm1d model(1);
+  nn::MovingAverage average(model, {.decay = 0.75});
+  for (const int value : {8, 4, 3}) {
+    nn::init::constant_(model.weight, value);
+    model.running_mean.copy_(value);
+    average.update();
+  }
+  {
+    const auto averaged = average.swapped_in();
+    CHECK(model.weight.item<float>() == 6);  // 8, 7, 6.
+    CHECK(model.running_mean.item<float>() == 3);
+    CHECK_ERROR(average.update(), "MovingAverage", "swap");
+  }
+  CHECK(model.weight.item<float>() == 3);
+  nn::MovingAverage resumed(model, {.decay = 0.5});
+  resumed.load_state_dict(average.state_dict());
+  resumed.update();
+  CHECK(resumed.state_dict().at("weight").item<float>() == 4.5);
+  CHECK_ERROR(resumed.load_state_dict({}), "MovingAverage", "'bias' is missing");
+}

@@ -15,6 +15,7 @@ from pathlib import Path
 import network_cases
 import op_cases
 import pooling_cases
+import schedule_cases
 import torch
 from safetensors.torch import save_file
 
@@ -54,6 +55,7 @@ def main() -> int:
     save(HERE / "ops.safetensors", op_cases.ops())
     save(HERE / "layers.safetensors", *op_cases.layers())
     save(HERE / "optimizers.safetensors", op_cases.optimizers())
+    save(HERE / "schedules.safetensors", *schedule_cases.schedules())
     save(HERE / "networks.safetensors", *network_cases.networks())
     return 0
 

@@ -1,6 +1,7 @@
 """Writes tests/files/ with the programs that users' files come from: NumPy, Pillow, safetensors and PyTorch.
 
-It leaves checkpoint-v1.safetensors alone: tarn 0.1 wrote that, and every later version must open it.
+It leaves checkpoint-v1.safetensors and stopped-run/ alone: tarn 0.1 wrote those, and every later version must open
+them.
 """
 
 import io
@@ -56,6 +57,14 @@ def write_npz() -> None:
     # Above this limit, Python writes the ZIP64 directory that archives of more than 2 GB have.
     vars(zipfile)["ZIP64_LIMIT"] = 10
     np.savez_compressed(OUT / "zip64.npz", a=labels, b=labels * 2)
+
+
+def write_training_data() -> None:
+    x, y = np.arange(24, dtype="f4").reshape(12, 2), np.arange(12) % 2
+    np.save(OUT / "rows-x.npy", x)
+    np.save(OUT / "rows-y.npy", y)
+    np.savez(OUT / "other-test-shape.npz", x_train=x, y_train=y, x_test=x[:, :1], y_test=y)
+    Image.radial_gradient("L").save(OUT / "large.jpg")
 
 
 def interlaced_png(grey: np.ndarray) -> bytes:
@@ -126,7 +135,8 @@ if __name__ == "__main__":
     OUT.mkdir(exist_ok=True)
     write_npy()
     write_npz()
+    write_training_data()
     write_images()
     write_weights()
     for path in OUT.iterdir():
-        path.chmod(0o644)
+        path.chmod(0o755 if path.is_dir() else 0o644)

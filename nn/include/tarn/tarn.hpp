@@ -19,6 +19,7 @@
 #include <tarn/core/simd.hpp>
 #include <tarn/data/loader.hpp>
 #include <tarn/data/open.hpp>
+#include <tarn/nn/average.hpp>
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/containers.hpp>
 #include <tarn/nn/conv.hpp>
@@ -28,4 +29,5 @@
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
 #include <tarn/optim/methods.hpp>
+#include <tarn/optim/plateau.hpp>
 #include <tarn/optim/schedules.hpp>

@@ -8,7 +8,8 @@ namespace {
 
 Tensor row(const Tensor& rows, Index i) {
   if (!rows.defined()) return {};
-  return Tensor(rows.array().strided(rows.shape().without(0), rows.strides().without(0), i * rows.strides()[0]));
+  return Tensor(
+      rows.array().strided(rows.shape().without(0), rows.strides().without(0), i * rows.strides()[0]).clone());
 }
 
 }  // namespace

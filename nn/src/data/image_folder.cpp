@@ -1,6 +1,7 @@
 #include <tarn/autograd/images.hpp>
 #include <tarn/core/file.hpp>
 #include <tarn/core/image.hpp>
+#include <tarn/core/parallel.hpp>
 
 #include <mutex>
 
@@ -14,18 +15,18 @@ class ImageFiles : public Dataset {
  public:
   ImageFiles(Strings paths, const Shape& shape)
       : paths_(std::move(paths)),
-        options_{shape[0], shape.without(0)},
+        options_{shape[0], shape.without(0), true},
         kept_(std::min(paths_.size(), (std::size_t{1} << 29U) / static_cast<std::size_t>(shape.numel() + 1024))) {}
 
   Index size() const override { return std::ssize(paths_); }
   Example get(Index i) const override {
     check(i >= 0 && i < size(), "image folder: there is no example ", i, " among ", size());
     std::unique_lock lock(mutex_);
-    if (i < std::ssize(kept_) && kept_.data()[i].defined()) return {kept_.data()[i], {}};
+    if (i < std::ssize(kept_) && kept_.data()[i].defined()) return {kept_.data()[i].clone(), {}};
     lock.unlock();
     const Tensor image = load_image(paths_.data()[i], options_);
     lock.lock();
-    if (i < std::ssize(kept_)) kept_.data()[i] = image;
+    if (i < std::ssize(kept_)) kept_.data()[i] = image.clone();
     return {image, {}};
   }
 
@@ -66,10 +67,16 @@ RawPart list_classes(const fs::path& folder) {
 
 // From a sample of the images: their own size if they share a small one, else 64x64; and colour if any has it.
 Shape choose_shape(const Strings& paths) {
-  Shape shape;
-  for (std::size_t i = 0; i < paths.size(); i += (paths.size() + 31) / 32) {
-    const Shape one = load_image(paths[i]).shape();
-    if (shape.empty()) shape = one;
+  const Index step = core::ceil_div(std::ssize(paths), 32);
+  std::vector<Shape> shapes(static_cast<std::size_t>(core::ceil_div(std::ssize(paths), step)));
+  core::parallel_for(std::ssize(shapes), Index{1} << 20, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const std::string& path = paths.data()[i * step];
+      shapes.data()[i] = core::decode_image(path, core::read_file(path), 129).shape();  // Large is large at any scale.
+    }
+  });
+  Shape shape = shapes[0];
+  for (const Shape& one : shapes) {
     shape[0] = std::max(shape[0], one[0]);
     if (one.without(0) != shape.without(0) || one[1] * one[2] > Index{128} * 128) shape = {shape[0], 64, 64};
   }

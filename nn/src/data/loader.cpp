@@ -56,14 +56,10 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
   set_epoch(0);
 }
 
-std::uint64_t Loader::epoch_seed() const {
-  return RandomState{options_.seed, static_cast<std::uint64_t>(epoch_)}.next();
-}
-
 Tensor Loader::augmented(Tensor input, Index position) const {
   if (options_.crop_padding == 0 && !options_.flip) return input;
   check(input.dim() > 1, "Loader: cropping and flipping need examples of shape (C, spatial...), got ", input.shape());
-  RandomState stream{epoch_seed() + 1, static_cast<std::uint64_t>(position) * max_rank};
+  RandomState stream{epoch_seed_ + 1, static_cast<std::uint64_t>(position) * max_rank};
   if (options_.flip && stream.below(2) == 1) input = flip(input, -1);
   std::vector<Index> amounts;
   for (int axis = input.dim() - 1; axis > 0; --axis) {
@@ -82,12 +78,13 @@ Index Loader::size() const {
 void Loader::set_epoch(Index epoch) {
   epoch_ = epoch;
   epoch_used_ = false;
-
-  order_ = options_.shuffle ? core::permutation(dataset_->size(), {epoch_seed()}) : arange(dataset_->size()).array();
+  const std::uint64_t seed = options_.seed == unseeded ? random_state().seed : options_.seed;
+  epoch_seed_ = RandomState{seed, static_cast<std::uint64_t>(epoch_)}.next();
+  order_ = options_.shuffle ? core::permutation(dataset_->size(), {epoch_seed_}) : arange(dataset_->size()).array();
 }
 
 Loader::Iterator Loader::begin() {
-  if (epoch_used_) set_epoch(epoch_ + 1);
+  set_epoch(epoch_used_ ? epoch_ + 1 : epoch_);
   epoch_used_ = true;
   return {this, 0};
 }
@@ -102,7 +99,7 @@ Example Loader::batch(Index number) const {
   core::parallel_for(count, 1024, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       // A dataset may draw random numbers, which must not depend on the thread that gets here.
-      const RandomScope own({RandomState{epoch_seed() + 2, static_cast<std::uint64_t>(first + i)}.next()});
+      const RandomScope own({RandomState{epoch_seed_ + 2, static_cast<std::uint64_t>(first + i)}.next()});
       const Example example = dataset_->get(order_.data<Index>()[first + i]);
       inputs.data()[i] = augmented(example.input, first + i);
       targets.data()[i] = example.target;

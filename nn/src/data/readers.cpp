@@ -5,6 +5,25 @@
 #include <span>
 
 namespace tarn::data {
+namespace {
+
+// Whether a folder has nothing but what `tarn train` writes, which may well be inside the data.
+bool holds_only_runs(const fs::path& folder, int depth) {
+  const std::string own_name = folder.filename().string();
+  bool is_run = own_name == "runs" || own_name.starts_with("run-");
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (name.starts_with('.')) continue;
+    const bool written = name.ends_with(".safetensors") || name == "metrics.jsonl" || name == "report.html";
+    if (!written && !(depth < 8 && is_folder(entry->path()) && holds_only_runs(entry->path(), depth + 1))) return false;
+    is_run = true;
+  }
+  return is_run && !error;
+}
+
+}  // namespace
 
 std::vector<fs::path> list_folder(const fs::path& folder) {
   std::vector<fs::path> entries;
@@ -12,8 +31,8 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
     const std::string name = lower_case(entry->path().filename().string());
-    if (!name.starts_with('.') && name != "__macosx" && name != "thumbs.db" && name != "desktop.ini")
-      entries.push_back(entry->path());
+    const bool litter = name.starts_with('.') || name == "__macosx" || name == "thumbs.db" || name == "desktop.ini";
+    if (!litter && !(is_folder(entry->path()) && holds_only_runs(entry->path(), 0))) entries.push_back(entry->path());
   }
   check(!error, folder.string(), ": cannot list the folder: ", error.message());
   std::sort(entries.begin(), entries.end());

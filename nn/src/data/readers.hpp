@@ -36,7 +36,8 @@ RawSource read_csv(const fs::path& path, const OpenOptions& options);
 RawPart part_of_arrays(const std::string& source, const Tensor& inputs, const Tensor& labels,
                        const OpenOptions& options);
 
-/// A folder's entries in the order of their code points, without hidden files and those that systems leave about.
+/// A folder's entries in the order of their code points, without hidden files, those that systems leave about, and
+/// tarn's own runs.
 std::vector<fs::path> list_folder(const fs::path& folder);
 bool is_folder(const fs::path& path);
 std::string lower_case(std::string name);

@@ -64,7 +64,8 @@ void RMSprop::update(Slot& slot, const Tensor& grad) {
   const RMSpropOptions& o = options(slot.group);
   const Tensor g = grad + o.weight_decay * slot.parameter;
   Tensor variance = blend(slot.memory("square_avg"), o.alpha, g * g);
-  if (o.centered) variance = variance - pow(blend(slot.memory("grad_avg"), o.alpha, g), 2);
+  // For a steady gradient the two terms are nearly equal, and rounding can make their difference negative.
+  if (o.centered) variance = clamp_min(variance - pow(blend(slot.memory("grad_avg"), o.alpha, g), 2), 0);
   Tensor change = g / (sqrt(variance) + o.eps);
   if (o.momentum > 0) change = (slot.memory("momentum_buffer") *= o.momentum) += change;
   slot.parameter -= o.lr * change;
@@ -92,7 +93,7 @@ double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
   }
   const double factor = max_norm / (std::sqrt(squares) + 1e-6);
   for (const Tensor& parameter : parameters) {
-    if (parameter.grad().defined() && factor < 1) parameter.grad() *= factor;
+    if (parameter.grad().defined() && !(factor >= 1)) parameter.grad() *= factor;
   }
   return std::sqrt(squares);
 }

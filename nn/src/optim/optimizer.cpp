@@ -4,21 +4,27 @@
 #include <tarn/optim/optimizer.hpp>
 
 #include <charconv>
+#include <cmath>
 
 namespace tarn::optim {
+namespace {
+
+constexpr std::string_view group_prefix = "group.";
+
+}  // namespace
 
 void Optimizer::add_parameters(std::string_view name, const std::vector<Tensor>& parameters, std::size_t group) {
   check(!parameters.empty(), name, ": the list of parameters is empty");
-  std::vector<Slot> slots = slots_;
+  std::set<const Array*> added;
   for (const Tensor& parameter : parameters) {
     core::check_floating(name, parameter.dtype());
     check(is_leaf(parameter), name, ": the tensor of shape ", parameter.shape(),
           " is the result of an op, and cannot be optimised");
-    check(std::none_of(slots.begin(), slots.end(), [&](const Slot& slot) { return slot.parameter.is(parameter); }),
-          name, ": the parameter of shape ", parameter.shape(), " is given twice");
-    slots.push_back({parameter, group});
+    check(!given_.contains(&parameter.array()) && added.insert(&parameter.array()).second, name,
+          ": the parameter of shape ", parameter.shape(), " is given twice");
   }
-  slots_ = std::move(slots);
+  for (const Tensor& parameter : parameters) slots_.push_back({parameter, group});
+  given_.merge(added);
 }
 
 Tensor Optimizer::Slot::memory(const std::string& name) {
@@ -48,7 +54,50 @@ TensorMap Optimizer::state_dict() const {
     state[text(i, ".step")] = tensor(slots_[i].steps);
     for (const auto& [name, memory] : slots_[i].memories) state[text(i, '.', name)] = memory.clone();
   }
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    const std::string prefix = text(group_prefix, group, '.');
+    // They are only read, but `lr` has no const form.
+    for (const auto& [name, value] : const_cast<Optimizer*>(this)->settings(group))
+      state[prefix + name] = tensor(*value);
+    if (scheduled_.contains(group)) state[prefix + "initial_lr"] = tensor(scheduled_.at(group).initial_lr);
+  }
   return state;
+}
+
+void Optimizer::load_settings(const TensorMap& state) {
+  const char* op = "Optimizer::load_state_dict";
+  Settings targets;
+  std::vector<double> initial_rates(group_count());
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    const std::string prefix = text(group_prefix, group, '.');
+    for (const auto& [name, value] : settings(group)) targets[prefix + name] = value;
+    targets[prefix + "initial_lr"] = &initial_rates[group];
+    check(state.contains(prefix + "lr") == state.contains(text(group_prefix, "0.lr")), op,
+          ": the state has fewer groups than the optimiser's ", group_count());
+  }
+  std::vector<std::pair<double*, double>> changes;
+  for (const auto& [key, value] : state) {
+    if (!key.starts_with(group_prefix)) continue;
+    check(targets.contains(key), op, ": the key '", key, "' is of another method, or for none of the ", group_count(),
+          " groups");
+    check(value.dim() == 0 && std::isfinite(value.item<double>()), op, ": '", key, "' must be one finite number");
+    changes.emplace_back(targets[key], value.item<double>());
+  }
+  const auto exchange_all = [&] {
+    for (auto& [target, value] : changes) std::swap(*target, value);
+  };
+  exchange_all();
+  try {
+    validate();
+  } catch (const Error&) {
+    exchange_all();
+    throw;
+  }
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    if (!state.contains(text(group_prefix, group, ".initial_lr"))) continue;
+    scheduled_[group].initial_lr = initial_rates[group];
+    scheduled_[group].last_lr = lr(group);
+  }
 }
 
 void Optimizer::load_state_dict(const TensorMap& state) {
@@ -60,6 +109,7 @@ void Optimizer::load_state_dict(const TensorMap& state) {
     slots[i].memories.clear();
   }
   for (const auto& [key, value] : state) {
+    if (key.starts_with(group_prefix)) continue;
     std::size_t i = slots.size();
     const std::string_view rest(std::from_chars(key.data(), key.data() + key.size(), i).ptr);
     check(i < slots.size() && rest.starts_with('.'), op, ": the key '", key, "' is for none of the ", slots.size(),
@@ -82,6 +132,7 @@ void Optimizer::load_state_dict(const TensorMap& state) {
     for (const std::string& name : always)
       check(slots[i].steps == 0 || slots[i].memories.contains(name), op, ": the key '", i, '.', name, "' is missing");
   }
+  load_settings(state);
   slots_ = std::move(slots);
 }
 

@@ -21,7 +21,8 @@ class Dataset {
   virtual Example get(Index i) const = 0;
 };
 
-/// The slices of two tensors along their first axis. They are not copied.
+/// The slices of two tensors along their first axis. The tensors are shared, but `get` gives copies, which an
+/// augmentation may write to.
 class TensorDataset : public Dataset {
  public:
   explicit TensorDataset(const Tensor& inputs, const Tensor& targets = {});

@@ -16,12 +16,15 @@ struct Normalization {
   Tensor operator()(const Tensor& batch) const;
 };
 
+/// As a loader's seed: follow `manual_seed`, as it stands when an epoch starts.
+inline constexpr std::uint64_t unseeded = ~std::uint64_t{0};
+
 /// For `Loader`.
 struct LoaderOptions {
   Index batch_size = 64;
   bool shuffle = false;
   bool drop_last = false;  ///< Leave out a last batch that is short.
-  std::uint64_t seed = 0;
+  std::uint64_t seed = unseeded;
   Normalization normalization{};  ///< In the data's own units: 0 to 255 for uint8 images.
   Index crop_padding = 0;         ///< Pad each spatial axis with so many zeros, and crop back at a random place.
   bool flip = false;              ///< Reverse the last axis of half the examples.
@@ -29,7 +32,7 @@ struct LoaderOptions {
 
 /// Stacks examples into batches. uint8 and bool inputs, and all that are normalised, become floating; others and the
 /// targets keep their dtype. A batch depends only on the seed, the epoch and its number, so training can resume at any.
-/// That holds for random numbers that the dataset draws, too.
+/// That holds for random numbers that the dataset draws, too. `get` runs under the caller's NoGrad on any thread.
 class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});
@@ -60,10 +63,10 @@ class Loader {
 
  private:
   Tensor augmented(Tensor input, Index position) const;
-  std::uint64_t epoch_seed() const;
   std::shared_ptr<const Dataset> dataset_;
   LoaderOptions options_;
   Index epoch_ = 0;
+  std::uint64_t epoch_seed_ = 0;
   bool epoch_used_ = false;
   Array order_;
 };

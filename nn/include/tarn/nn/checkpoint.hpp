@@ -34,6 +34,7 @@ struct Checkpoint {
   data::Normalization normalization{};
   std::vector<std::string> columns{};  ///< The inputs' names, if they came from a CSV file with a header.
   std::optional<TrainingState> training{};
+  Index batch_size = 0;  ///< That of training, which is known to fit in memory; 0 if it is not known.
 };
 
 }  // namespace tarn::nn

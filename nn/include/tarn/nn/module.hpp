@@ -2,6 +2,7 @@
 
 #include <tarn/autograd/files.hpp>
 #include <tarn/autograd/gradcheck.hpp>
+#include <tarn/core/parallel.hpp>
 
 #include <concepts>
 
@@ -20,25 +21,31 @@ struct LoadReport {
 /// Prints the keys of each kind, or that all matched.
 std::ostream& operator<<(std::ostream& out, const LoadReport& report);
 
-/// A tree of named parameters, buffers and child modules, with PyTorch's keys. Like a tensor's, a copy shares them.
-/// A module keeps no activations, so in eval mode many threads can use it at once.
+/// Gets a layer's input and output, and gives the output to use, or an undefined tensor to keep it.
+using ForwardHook = std::function<Tensor(const Tensor& input, const Tensor& output)>;
+
+/// A tree of named parameters, buffers and child modules, with PyTorch's keys. A copy shares their data, the mode and
+/// the hooks. A module keeps no activations, so in eval mode many threads can use it at once.
 class Module {
  public:
-  Module() = default;
-  Module(const Module&) = default;
-  Module(Module&&) = default;
-  virtual ~Module() = default;
+  Module();
+  Module(const Module& other);
+  Module(Module&& other) noexcept;
+  virtual ~Module();
 
   /// The parameters of the whole tree, each once, in the order in which they were registered.
   std::vector<Tensor> parameters() const;
   /// The same with their keys, such as `0.weight`.
   NamedTensors named_parameters() const;
+  /// The buffers of the whole tree, each once, with their keys.
+  NamedTensors named_buffers() const;
   /// All parameters and buffers, under each name that they have.
   NamedTensors named_tensors() const;
   /// The same without their history. They share their data with the module.
   TensorMap state_dict() const;
-  /// Copies values in, converting dtypes. It accepts the prefixes `module.` and `_orig_mod.`, and a missing
-  /// `num_batches_tracked`. A strict load that does not fit throws with all the keys at fault, and changes nothing.
+  /// Copies values in, converting dtypes. It accepts the prefixes `module.` and `_orig_mod.`, a missing
+  /// `num_batches_tracked`, and a tied tensor under just one of its keys. A strict load that does not fit throws with
+  /// all the keys at fault, and changes nothing.
   LoadReport load_state_dict(const TensorMap& state, const LoadOptions& options = {});
 
   /// Sets the mode of the whole tree. Modules start in training mode.
@@ -57,37 +64,72 @@ class Module {
   using Children = std::vector<std::pair<std::string, std::shared_ptr<Module>>>;
   /// The direct children, in the order in which they were added.
   const Children& children() const { return children_; }
+  /// This module under the key "", and then each one below it, once, parents first.
+  std::vector<std::pair<std::string, Module*>> named_modules();
+  std::vector<std::pair<std::string, const Module*>> named_modules() const;
   /// The module's own line when it is printed. The default is the name of its class.
   virtual std::string describe() const;
 
  protected:
-  Module& operator=(const Module&) = default;
-  Module& operator=(Module&&) = default;
+  /// A child that is assigned to keeps its mode and hooks. Throws if `other` is of another class than that child.
+  Module& operator=(const Module& other);
+  Module& operator=(Module&& other);  // NOLINT(performance-noexcept-move-constructor)
 
-  /// Registers a tensor to be trained, and returns it.
+  /// Registers a tensor to be trained, and returns it for a member to keep. Assigning to that member later replaces the
+  /// parameter. An undefined value keeps the place for one.
   Tensor parameter(const std::string& name, const Tensor& value);
-  /// Registers a tensor that is saved but not trained, and returns it.
+  /// The same for a tensor that is saved but not trained.
   Tensor buffer(const std::string& name, const Tensor& value);
   /// Registers a child, and returns a reference that lasts as long as this module.
   template <std::derived_from<Module> M>
   M& add(const std::string& name, M child) {
-    return add(name, std::make_unique<M>(std::move(child)));
+    return add(name, std::make_shared<M>(std::move(child)));
   }
   template <std::derived_from<Module> M>
   M& add(const std::string& name, std::unique_ptr<M> child) {
-    M* added = child.get();
-    adopt(name, std::move(child));
-    return *added;
+    return add(name, std::shared_ptr<M>(std::move(child)));
+  }
+  template <std::derived_from<Module> M>
+  M& add(const std::string& name, const std::shared_ptr<M>& child) {
+    adopt(name, child);
+    return *child;
   }
 
  private:
-  void adopt(const std::string& name, std::shared_ptr<Module> child);
-  void check_new_name(const std::string& name) const;
-  void collect(const std::string& prefix, bool with_buffers, NamedTensors& into) const;
+  friend class Layer;
+  friend class Sequential;
+  template <std::derived_from<Module> M>
+  friend class ModuleList;
+  friend struct Rehearsal;
 
-  NamedTensors parameters_, buffers_;
+  // What copies share: the mode, the hooks and the place in a tree.
+  struct Identity;
+  struct Member {
+    std::string name;
+    bool trained;
+    std::shared_ptr<detail::Slot> slot;
+  };
+
+  // Whether this module is whole after `other` is assigned to it through a base class.
+  virtual bool can_become(const Module& other) const;
+  Tensor add_member(const std::string& name, bool trained, const Tensor& value);
+  void copy_members(const Module& other);
+  void move_members(Module& other);
+  void assign_tree(const Module& other);
+  void check_new_name(const std::string& name) const;
+  void adopt(const std::string& name, const std::shared_ptr<Module>& child);
+  void place(const std::string& name, const std::shared_ptr<Module>& child);
+  void replace_child(const std::string& name, const std::shared_ptr<Module>& child);
+  void share_child(const Module& parent, const std::string& name);
+  void collect(const std::string& prefix, std::optional<bool> trained, NamedTensors& into) const;
+  std::string key() const;
+
+  std::shared_ptr<Identity> identity_;
+  std::vector<Member> members_;
   Children children_;
-  bool training_ = true;
+  std::map<std::string, std::size_t> names_;       // With the position among the members or the children.
+  std::vector<std::shared_ptr<Module>> replaced_;  // References to them stay valid.
+  bool is_child_ = false;
 };
 
 /// Prints the tree, a module a line.
@@ -96,17 +138,47 @@ std::ostream& operator<<(std::ostream& out, const Module& module);
 /// A module with one input and one output.
 class Layer : public Module {
  public:
+  Layer() = default;
+  Layer(const Layer&) = default;
+  Layer(Layer&&) = default;
+
   /// What the layer computes. It is const, since a layer keeps no activations.
   virtual Tensor forward(const Tensor& x) const = 0;
-  /// The same as `forward`.
-  Tensor operator()(const Tensor& x) const { return forward(x); }
+  /// `forward` and then the hooks. An error gets the layer's key, and `summary` sees the call.
+  Tensor operator()(const Tensor& x) const;
+
+  /// While the handle lives, `hook` runs after each call of this layer. It may also return void.
+  template <std::invocable<const Tensor&, const Tensor&> Hook>
+  HookHandle register_forward_hook(Hook hook) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Hook, const Tensor&, const Tensor&>>) {
+      return add_hook([hook](const Tensor& x, const Tensor& y) mutable { return hook(x, y), Tensor(); });
+    } else {
+      return add_hook(std::move(hook));
+    }
+  }
 
   /// The shape that `forward` gives. Pooling layers work it out. Other layers are run on floating zeros, as in eval
-  /// mode, so a layer of your own that takes indices must override this.
+  /// mode and without hooks, so a layer of your own that takes indices must override this.
   virtual Shape output_shape(const Shape& input) const;
+
+ protected:
+  /// `model[-1] = other` does not compile, since a Layer cannot change its class. Use `replace`.
+  Layer& operator=(const Layer&) = default;
+  Layer& operator=(Layer&&) = default;  // NOLINT(performance-noexcept-move-constructor)
+
+  /// What `operator()` does around `forward`, for a layer that has another way in.
+  Tensor call(const Tensor& x, core::Callback<Tensor&> compute) const;
+
+ private:
+  friend class Sequential;
+  friend struct Rehearsal;
+  HookHandle add_hook(ForwardHook hook) const;
+  bool is_watched() const;
+  void with_key_in_errors(core::Callback<> work) const;
 };
 
-/// A table of each layer's output shape and parameter count, for an input of the given shape.
+/// A table of the layers that run on an input of the given shape, with their output shapes and parameter counts. It
+/// marks those that are not in the model's tree. It changes nothing, not even the random stream.
 std::string summary(const Layer& model, const Shape& input);
 
 }  // namespace tarn::nn

@@ -17,13 +17,16 @@ class Pool : public Layer {
  protected:
   explicit Pool(Pooler pooler) : pooler_(std::move(pooler)) {}
   Pooler pooler_;
+
+ private:
+  bool can_become(const Module& other) const override;
 };
 
 /// A pooling layer that can say where its maxima were.
 class PoolWithIndices : public Pool {
  public:
   /// The values, and their row-major positions in each plane of the input.
-  ValuesAndIndices forward_with_indices(const Tensor& x) const { return pooler_.with_indices(x, is_training()); }
+  ValuesAndIndices forward_with_indices(const Tensor& x) const;
 
  protected:
   using Pool::Pool;
@@ -78,13 +81,13 @@ class MaxUnpool : public Layer {
   explicit MaxUnpool(const Size& kernel, const MaxUnpoolOptions& options = {})
       : unpooler_(text("MaxUnpool", Rank, 'd'), Rank, kernel, options) {}
 
-  /// `output_size` is the spatial sizes or the whole shape.
-  Tensor forward(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const {
+  /// Zeros, but for each value at its index.
+  Tensor forward(const Tensor& x, const Tensor& indices, const OutputSize& output_size = {}) const {
     return unpooler_(x, indices, output_size);
   }
-  /// The same as `forward`.
-  Tensor operator()(const Tensor& x, const Tensor& indices, const Shape& output_size = {}) const {
-    return forward(x, indices, output_size);
+  /// `forward` and then the hooks.
+  Tensor operator()(const Tensor& x, const Tensor& indices, const OutputSize& output_size = {}) const {
+    return call(x, [&](Tensor& y) { y = forward(x, indices, output_size); });
   }
   Tensor forward(const Tensor& x) const override { return forward(x, Tensor()); }
   Shape output_shape(const Shape& input) const override { return unpooler_.output_shape(input); }

@@ -84,7 +84,7 @@ class Adadelta : public OptimizerWith<AdadeltaOptions> {
 };
 
 /// Scales all gradients by one factor, so that their joint Euclidean norm is at most `max_norm`. Returns the norm
-/// before.
+/// before. If that is NaN, so are all gradients afterwards.
 double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm);
 /// Keeps each element of each gradient within [-limit, limit].
 void clip_grad_value_(const std::vector<Tensor>& parameters, double limit);

@@ -6,7 +6,7 @@
 
 namespace tarn::optim {
 
-/// Updates parameters from their gradients. Those with none, such as frozen ones, are left alone.
+/// Updates parameters from their gradients. Those with none are left alone.
 class Optimizer {
  public:
   Optimizer() = default;
@@ -26,9 +26,11 @@ class Optimizer {
   /// The momentum, or Adam's first beta. Null if the method has none.
   virtual double* momentum(std::size_t group) = 0;
 
-  /// What the optimiser remembers of each parameter, under keys such as `0.step` and `0.exp_avg`.
+  /// What the optimiser remembers of each parameter, under keys such as `0.step` and `0.exp_avg`, and each group's
+  /// numeric options, under keys such as `group.0.lr`.
   TensorMap state_dict() const;
-  /// Restores that. It throws, changing nothing, if the state does not fit the parameters or is of another method.
+  /// Restores that; options that the state lacks stay. It throws, changing nothing, if the state does not fit the
+  /// parameters or is of another method.
   void load_state_dict(const TensorMap& state);
 
  protected:
@@ -55,19 +57,44 @@ class Optimizer {
   /// What `load_state_dict` holds a state to. If there are none, it takes any.
   virtual MemoryNames memory_names() const { return {}; }
 
+  /// A group's options that a state holds, by name.
+  using Settings = std::map<std::string, double*>;
+  /// The default is the rate alone.
+  virtual Settings settings(std::size_t group) { return {{"lr", &lr(group)}}; }
+  /// Throws if an option is out of its range.
+  virtual void validate() const {}
+
  private:
+  friend class Schedule;
+  friend struct SequentialLR;
+  // What the schedules of one group have in common.
+  struct Scheduled {
+    double initial_lr, last_lr;
+    std::map<std::uint64_t, double> factors{};  // By which each schedule has multiplied the initial rate.
+  };
+  void load_settings(const TensorMap& state);
+
   std::vector<Slot> slots_;
+  std::set<const Array*> given_;  // Copies of a tensor share one Array.
+  std::map<std::size_t, Scheduled> scheduled_;
 };
 
 /// An optimiser whose groups each have an Options, which has `lr`, `name` and `validate`.
 template <class Options>
 class OptimizerWith : public Optimizer {
  public:
-  explicit OptimizerWith(const std::vector<Tensor>& parameters, const Options& options = {}) {
+  explicit OptimizerWith(const std::vector<Tensor>& parameters, const Options& options = {}) : defaults_(options) {
     add_group(parameters, options);
   }
 
-  /// Adds more parameters. Throws if one is in a group already.
+  /// The constructor's options, from which to start those of another group.
+  Options defaults() const { return defaults_; }
+  /// Adds more parameters with the constructor's options, and returns the group's own, to be changed.
+  Options& add_group(const std::vector<Tensor>& parameters) {
+    add_group(parameters, defaults_);
+    return groups_.back();
+  }
+  /// Adds more parameters with other options. Throws if one is in a group already.
   void add_group(const std::vector<Tensor>& parameters, const Options& options) {
     options.validate();
     add_parameters(Options::name, parameters, groups_.size());
@@ -88,6 +115,23 @@ class OptimizerWith : public Optimizer {
   }
 
  private:
+  Settings settings(std::size_t group) override {
+    Options& o = options(group);
+    Settings all{{"lr", &o.lr}};
+    if (double* value = momentum(group)) all["momentum"] = value;
+    if constexpr (requires(double* p) { p = &o.betas.second; }) all["beta2"] = &o.betas.second;
+    if constexpr (requires(double* p) { p = &o.dampening; }) all["dampening"] = &o.dampening;
+    if constexpr (requires(double* p) { p = &o.weight_decay; }) all["weight_decay"] = &o.weight_decay;
+    if constexpr (requires(double* p) { p = &o.eps; }) all["eps"] = &o.eps;
+    if constexpr (requires(double* p) { p = &o.alpha; }) all["alpha"] = &o.alpha;
+    if constexpr (requires(double* p) { p = &o.rho; }) all["rho"] = &o.rho;
+    return all;
+  }
+  void validate() const override {
+    for (const Options& group : groups_) group.validate();
+  }
+
+  Options defaults_;
   std::vector<Options> groups_;
 };
 

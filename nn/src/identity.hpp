@@ -1,0 +1,41 @@
+#pragma once
+
+#include <tarn/core/random.hpp>
+#include <tarn/nn/module.hpp>
+
+namespace tarn::nn {
+
+struct Module::Identity {
+  bool training = true;
+  detail::HookList<ForwardHook> hooks{};
+  std::weak_ptr<Identity> parent{};
+  std::string name{};  ///< Among the parent's children.
+};
+
+/// While one exists, the layers of this thread run only to show their output shapes: as in eval mode, without hooks,
+/// and with a random stream of their own.
+struct Rehearsal {
+  using Listener = std::function<void(const Layer&, const Shape& output)>;
+
+  /// `heard` is told of each call of a layer, when that ends.
+  explicit Rehearsal(Listener heard = {});
+  Rehearsal(const Rehearsal&) = delete;
+  Rehearsal& operator=(const Rehearsal&) = delete;
+  ~Rehearsal();
+
+  /// The innermost of this thread, or null.
+  static const Rehearsal* current();
+  /// `layer.output_shape`, with the layer's key in an error.
+  static Shape output_shape(const Layer& layer, const Shape& input);
+  /// The same for all copies of a module.
+  static const void* identity_of(const Module& module) { return module.identity_.get(); }
+
+  Listener listener;
+
+ private:
+  const Rehearsal* outer_;
+  NoGrad no_grad_;
+  RandomScope stream_{RandomState{}};
+};
+
+}  // namespace tarn::nn
