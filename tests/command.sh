@@ -117,6 +117,14 @@ pictures() {
   tarn train --data photos --shape 3,16,16 --out run >out
   tarn predict run photos/ramp "$source_dir/tests/files/noise.png" >out
   [ "$(grep -Ec 'jpg +ramp |noise.png +noise ' out)" = 13 ]
+  # Its own runs are no class, and a name that is not UTF-8 is shown as text.
+  cp photos/noise/1.png photos/ramp/$'\xFF\x9B.png'
+  for i in 1 2; do (cd photos && tarn train --data . --shape 3,16,16 --validation 0 --epochs 8 >../out); done
+  grep -q 'reading images: 0 of 25' out
+  grep -q 'in 2 classes' out
+  tarn predict run photos/ramp >out
+  cat out photos/runs/run-2/report.html | iconv -f UTF-8 -t UTF-8 >/dev/null
 }
 
+source "$source_dir/tests/runs.sh"
 "$2"

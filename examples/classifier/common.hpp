@@ -22,12 +22,15 @@ using tarn::text;
 inline std::string fixed(double value, int decimals) { return text(std::fixed, std::setprecision(decimals), value); }
 inline std::string percent(double share) { return fixed(100 * share, 2) + "%"; }
 
-/// A name from a file, without the control characters that would break a line or steer the terminal.
-inline std::string printable(std::string name) {
-  std::replace_if(
-      name.begin(), name.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-  return name;
-}
+/// A name from a file as plain text. Characters that would break a line or steer the terminal are spelt out as in
+/// `\u001b`, and bytes that are not UTF-8 become U+FFFD. Those in `kept` stay.
+std::string printable(const std::string& name, std::string_view kept = "");
+
+/// Prints a line on stderr.
+void warn(const std::string& message);
+
+/// Gives examples that are not files a name each: the prefix and a number from 1.
+void name_examples(data::Part& part, const std::string& prefix);
 
 /// The flags that say how to read data.
 struct DataFlags {

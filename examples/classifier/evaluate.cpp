@@ -4,13 +4,15 @@
 
 #include <iostream>
 
+#include "predictor.hpp"
+
 namespace classifier {
 namespace {
 
 // A run's folder stands for its best checkpoint.
-nn::Checkpoint load(const fs::path& path) {
-  if (!fs::is_directory(path)) return nn::Checkpoint::load(path);
-  return nn::Checkpoint::load(path / (fs::exists(path / "best.safetensors") ? "best.safetensors" : "last.safetensors"));
+fs::path checkpoint_in(const fs::path& path) {
+  if (!fs::is_directory(path)) return path;
+  return path / (fs::exists(path / "best.safetensors") ? "best.safetensors" : "last.safetensors");
 }
 
 // The part that the model has not seen, if the data has one.
@@ -20,87 +22,46 @@ std::pair<data::Part, const char*> open_for(const nn::Checkpoint& checkpoint, co
   options.classes = checkpoint.classes;
   options.columns = checkpoint.columns;
   options.labelled = labelled;
-  const data::Source source = data::open(path, options);
+  data::Source source = data::open(path, options);
+  for (data::Part* part : {&source.train, &source.validation, &source.test}) name_examples(*part, path + ":");
   if (source.test.examples) return {source.test, "test "};
   return source.validation.examples ? std::pair(source.validation, "validation ") : std::pair(source.train, "");
-}
-
-Scores score_with(const nn::Checkpoint& checkpoint, nn::Layer& model, const data::Part& part, Index passes) {
-  Scores scores = score(model, part.examples, checkpoint.normalization, passes);
-  check(scores.probabilities.size(1) == std::ssize(checkpoint.classes), "the model has ", scores.probabilities.size(1),
-        " outputs, but the checkpoint names ", checkpoint.classes.size(), " classes");
-  return scores;
 }
 
 // A spreadsheet would run a cell that starts like a formula.
 std::string csv_cell(const std::string& name) {
   const bool formula =
       name.find_first_of("=+-@\t\r") == 0 && name.find_first_not_of("0123456789", 1) != std::string::npos;
-  return text(std::quoted(formula ? "'" + name : name, '"', '"'));
+  return text(std::quoted(printable(formula ? "'" + name : name, "\t\n"), '"', '"'));
 }
 
-void print_predictions(const json& rows, const std::string& format) {
+// One example's entry in the output. `width` is that of the table's first column.
+void print_prediction(const json& row, const std::string& format, std::size_t width, bool is_first) {
   if (format == "json") {
-    std::cout << rows.dump(2, ' ', false, json::error_handler_t::replace) << '\n';
+    const std::string list = json::array({row}).dump(2, ' ', false, json::error_handler_t::replace);
+    std::cout << (is_first ? "[" : ",") << printable(list.substr(1, list.size() - 3), "\n");
     return;
   }
-  if (format == "csv") std::cout << "input,rank,class,probability\n";
-  std::size_t width = 0;
-  for (const json& row : rows) width = std::max(width, row["input"].get<std::string>().size());
-  for (const json& row : rows) {
-    if (format == "table") std::cout << std::left << std::setw(static_cast<int>(width)) << printable(row["input"]);
-    int rank = 0;
-    for (const json& guess : row["top"]) {
-      if (format == "table") std::cout << "  " << printable(guess["class"]) << ' ' << percent(guess["probability"]);
-      if (format == "csv")
-        std::cout << csv_cell(row["input"]) << ',' << ++rank << ',' << csv_cell(guess["class"]) << ','
-                  << guess["probability"] << '\n';
-    }
-    if (format == "table") std::cout << '\n';
+  if (format == "csv" && is_first) std::cout << "input,rank,class,probability\n";
+  if (format == "table") std::cout << std::left << std::setw(static_cast<int>(width)) << printable(row["input"]);
+  int rank = 0;
+  for (const json& guess : row["top"]) {
+    if (format == "table") std::cout << "  " << printable(guess["class"]) << ' ' << percent(guess["probability"]);
+    if (format == "csv")
+      std::cout << csv_cell(row["input"]) << ',' << ++rank << ',' << csv_cell(guess["class"]) << ','
+                << guess["probability"] << '\n';
   }
+  if (format == "table") std::cout << '\n';
 }
 
 }  // namespace
 
-double Scores::accuracy() const { return (probabilities.argmax(1) == labels).to(tarn::float64).mean().item<double>(); }
-
-double Scores::loss() const {
-  return tarn::nll_loss(tarn::log(tarn::clamp_min(probabilities, 1e-37)), labels).item<double>();
-}
-
-std::vector<std::map<Index, Index>> Scores::confusion() const {
-  std::vector<std::map<Index, Index>> counts(static_cast<std::size_t>(probabilities.size(1)));
-  const auto guesses = probabilities.argmax(1).to_vector<Index>();
-  const auto truths = labels.to_vector<std::size_t>();
-  for (std::size_t i = 0; i < truths.size(); ++i) ++counts[truths[i]][guesses[i]];
-  return counts;
-}
-
-Scores score(nn::Layer& model, const std::shared_ptr<const data::Dataset>& examples,
-             const data::Normalization& normalization, Index passes) {
-  const tarn::NoGrad no_grad;
-  const tarn::RandomState training_stream = tarn::random_state();
-  tarn::manual_seed(0);
-  model.eval();
-  const std::vector<Tensor> parameters = model.parameters();
-  std::vector<Tensor> probabilities;
-  std::vector<Tensor> labels;
-  data::Loader loader(examples, {.normalization = normalization});
-  for (const auto& [inputs, targets] : loader) {
-    const Tensor x = inputs.to(parameters.empty() ? tarn::float32 : parameters[0].dtype());
-    const Tensor sum = tarn::softmax(model(x), 1);
-    for (Index pass = 1; pass < passes; ++pass) sum += tarn::softmax(model(x), 1);
-    probabilities.push_back(sum / passes);
-    if (targets.defined()) labels.push_back(targets);
-  }
-  tarn::set_random_state(training_stream);
-  return {tarn::cat(probabilities), labels.empty() ? Tensor() : tarn::cat(labels)};
-}
-
 void eval(const UseOptions& options) {
-  const nn::Checkpoint checkpoint = load(options.checkpoint);
+  const fs::path file = checkpoint_in(options.checkpoint);
+  const nn::Checkpoint checkpoint = nn::Checkpoint::load(file);
+  const auto model = build_classifier(checkpoint, file);
   const auto [part, kind] = open_for(checkpoint, options.inputs.at(0), options.data, true);
-  const Scores scores = score_with(checkpoint, *checkpoint.build(), part, options.passes);
+  const Scores scores = Predictor{*model, checkpoint, "", options.passes, options.batch_size}.score(part);
   std::cout << "accuracy  examples  class\n";
   Index truth = 0;
   for (std::map<Index, Index>& guesses : scores.confusion()) {
@@ -111,27 +72,36 @@ void eval(const UseOptions& options) {
               << std::setw(10) << count << "  " << printable(checkpoint.classes.data()[truth]) << '\n';
     ++truth;
   }
-  std::cout << "loss " << fixed(scores.loss(), 4) << '\n' << kind << "accuracy " << percent(scores.accuracy()) << '\n';
+  std::cout << "loss " << fixed(scores.loss, 4) << '\n' << kind << "accuracy " << percent(scores.accuracy()) << '\n';
 }
 
 void predict(const UseOptions& options) {
-  const nn::Checkpoint checkpoint = load(options.checkpoint);
-  const auto model = checkpoint.build();
-  json rows = json::array();
+  const fs::path file = checkpoint_in(options.checkpoint);
+  const nn::Checkpoint checkpoint = nn::Checkpoint::load(file);
+  const auto model = build_classifier(checkpoint, file);
+  std::vector<data::Part> parts;
+  std::size_t width = 0;
   for (const std::string& path : options.inputs) {
-    const data::Part part = open_for(checkpoint, path, options.data, false).first;
-    const Tensor probabilities = score_with(checkpoint, *model, part, options.passes).probabilities;
-    const auto [values, classes] = tarn::topk(probabilities, std::min(options.top, probabilities.size(1)));
-    for (Index i = 0; i < values.size(0); ++i) {
-      json top;
-      for (Index k = 0; k < values.size(1); ++k) {
-        top.push_back({{"class", checkpoint.classes[classes.at<std::size_t>({i, k})]},
-                       {"probability", std::round(values.at<double>({i, k}) * 1e6) / 1e6}});
-      }
-      rows.push_back({{"input", part.names.empty() ? text(path, ':', i + 1) : part.names.data()[i]}, {"top", top}});
-    }
+    parts.push_back(open_for(checkpoint, path, options.data, false).first);
+    for (const std::string& name : parts.back().names) width = std::max(width, name.size());
   }
-  print_predictions(rows, options.format);
+  const Predictor predictor{*model, checkpoint, "", options.passes, options.batch_size};
+  bool is_first = true;
+  for (const data::Part& part : parts) {
+    predictor.each_batch(part, [&](Index first, const Tensor& probabilities, const Tensor&) {
+      const auto [values, classes] = tarn::topk(probabilities, std::min(options.top, probabilities.size(1)));
+      for (Index i = 0; i < values.size(0); ++i) {
+        json top;
+        for (Index k = 0; k < values.size(1); ++k) {
+          top.push_back({{"class", checkpoint.classes[classes.at<std::size_t>({i, k})]},
+                         {"probability", std::round(values.at<double>({i, k}) * 1e6) / 1e6}});
+        }
+        print_prediction({{"input", part.names.data()[first + i]}, {"top", top}}, options.format, width,
+                         std::exchange(is_first, false));
+      }
+    });
+  }
+  if (options.format == "json") std::cout << "\n]\n";
 }
 
 void summary(const UseOptions& options) {
@@ -144,11 +114,12 @@ void summary(const UseOptions& options) {
                       : nn::summary(*model, Shape(options.shape).with(0, 1)));
     return;
   }
-  const nn::Checkpoint checkpoint = load(options.checkpoint);
+  const fs::path file = checkpoint_in(options.checkpoint);
+  const nn::Checkpoint checkpoint = nn::Checkpoint::load(file);
   std::cout << nn::summary(*checkpoint.build(),
                            (options.shape.empty() ? checkpoint.input_shape : Shape(options.shape)).with(0, 1))
             << "classes:";
-  for (const std::string& name : checkpoint.classes) std::cout << ' ' << std::quoted(printable(name));
+  for (const std::string& name : checkpoint.classes) std::cout << ' ' << printable(text(std::quoted(name)));
   std::cout << '\n';
 }
 

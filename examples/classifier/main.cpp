@@ -88,6 +88,9 @@ void add_uses(CLI::App& app, UseOptions& o) {
     command->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
     add_data_flags(*command, o.data.label, o.data.channels);
     command->add_option("--passes", o.passes, "Average so many passes, for fractional pooling")->check(positive);
+    command->add_option("--batch-size", o.batch_size, "Examples at a time")
+        ->check(positive)
+        ->default_str("as in training, up to 64");
   }
   evaluating->add_option("data,--data", o.inputs, "Labelled data; its test part is used, if it has one")
       ->required()
@@ -127,7 +130,7 @@ int main(int argc, char** argv) try {
     return app.exit(request);
   }
   tarn::check(!app.get_subcommands().empty(), "needs a command: train, eval, predict or summary; see tarn --help");
-  tarn::check(static_cast<bool>(std::cout.flush()), "cannot write the output");
+  tarn::check(status != 0 || std::cout.flush(), "cannot write the output");
   return status;
 } catch (const std::exception& error) {
   std::cerr << "tarn: " << classifier::printable(error.what()) << '\n';

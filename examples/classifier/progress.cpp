@@ -16,14 +16,39 @@ std::size_t terminal_width() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+bool on_terminal() { return isatty(STDOUT_FILENO) != 0; }
+
+void show(const std::string& line) {
+  std::cout << (on_terminal() ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n") << std::flush;
+}
+
+void clear_line() {
+  if (on_terminal()) std::cout << "\r\033[K" << std::flush;
+}
+
 }  // namespace
+
+Tally::Tally(const char* job, Index total, bool at_once)
+    : job_(job), total_(total), next_line_(std::chrono::steady_clock::now() + std::chrono::seconds(at_once ? 0 : 1)) {
+  advance(0);
+}
+
+Tally::~Tally() { clear_line(); }
+
+void Tally::advance(Index count) {
+  done_ += count;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_line_) return;
+  show(text(job_, ": ", done_, " of ", total_));
+  next_line_ = now + std::chrono::milliseconds(on_terminal() ? 100 : 3000);
+}
 
 Progress::Progress(Index epochs, Index steps_per_epoch, Index steps_done)
     : epochs_(epochs),
       steps_per_epoch_(steps_per_epoch),
       first_step_(steps_done),
       step_(steps_done),
-      on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+      on_terminal_(on_terminal()) {}
 
 void Progress::advance(Index examples, double loss) {
   const Index epoch = step_ / steps_per_epoch_ + 1;
@@ -46,14 +71,12 @@ void Progress::advance(Index examples, double loss) {
                  100 * done / steps_per_epoch_, "%  loss ", fixed(recent_loss_ / static_cast<double>(recent_steps_), 4),
                  "  ", fixed(static_cast<double>(examples_) / seconds, 0), " images/s  ", left / 60, ':',
                  std::setfill('0'), std::setw(2), left % 60, " left");
-  std::cout << (on_terminal_ ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n") << std::flush;
+  show(line);
   last_drawn_ = now;
   recent_loss_ = 0;
   recent_steps_ = 0;
 }
 
-void Progress::clear() const {
-  if (on_terminal_) std::cout << "\r\033[K" << std::flush;
-}
+void Progress::clear() const { clear_line(); }
 
 }  // namespace classifier

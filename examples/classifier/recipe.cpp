@@ -1,5 +1,7 @@
 #include "recipe.hpp"
 
+#include <tarn/core/file.hpp>
+
 namespace classifier {
 
 void fill_in_defaults(Recipe& r, Index examples) {
@@ -22,6 +24,15 @@ std::unique_ptr<optim::Optimizer> make_optimizer(const Recipe& r, const std::vec
   return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.weight_decay = r.weight_decay});
 }
 
+bool label_names_a_file(const Recipe& r) {
+  return !r.label.empty() && fs::is_regular_file(r.data) && tarn::core::read_file(r.data, 6) == "\x93NUMPY";
+}
+
+void make_paths_absolute(Recipe& r) {
+  if (label_names_a_file(r)) r.label = fs::absolute(r.label).string();
+  r.data = fs::absolute(r.data).string();
+}
+
 std::pair<data::Part, data::Part> split(const data::Part& whole, double share, std::uint64_t seed) {
   const auto part_of = [&](const data::Subset& subset) {
     data::Part part{std::make_shared<data::Subset>(subset), {}};
@@ -35,11 +46,9 @@ std::pair<data::Part, data::Part> split(const data::Part& whole, double share, s
 data::Source open_data(const Recipe& recipe, const data::OpenOptions& options) {
   data::Source source = data::open(recipe.data, options);
   check(source.train.examples != nullptr, recipe.data, ": there is test data, but none for training");
-  check(source.classes.size() > 1, recipe.data, ": training needs at least two classes, but there is one");
-  for (data::Part* part : {&source.train, &source.validation}) {
-    for (Index i = std::ssize(part->names); part->examples && i < part->examples->size(); ++i)
-      part->names.push_back(text("example ", i + 1));
-  }
+  name_examples(source.train, source.format == "CSV" ? "row " : "example ");
+  name_examples(source.validation, "validation example ");
+  name_examples(source.test, "test example ");
   if (source.validation.examples || recipe.validation == 0) return source;
   std::tie(source.train, source.validation) = split(source.train, recipe.validation, recipe.seed);
   check(source.train.examples->size() > 0 && source.validation.examples->size() > 0, recipe.data, ": --validation ",

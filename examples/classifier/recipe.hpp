@@ -19,6 +19,12 @@ void fill_in_defaults(Recipe& r, Index examples);
 
 std::unique_ptr<optim::Optimizer> make_optimizer(const Recipe& r, const std::vector<Tensor>& parameters);
 
+/// Whether `label` is the path of a file, as it is for NPY data, and not a column.
+bool label_names_a_file(const Recipe& r);
+
+/// Makes the paths hold in any folder.
+void make_paths_absolute(Recipe& r);
+
 /// The rest, and a random share.
 std::pair<data::Part, data::Part> split(const data::Part& whole, double share, std::uint64_t seed);
 

@@ -121,9 +121,9 @@ std::string picture(Tensor input) {
 }
 
 std::string mistakes(const Strings& classes, const Scores& scores, const data::Part& part) {
-  const auto [confidence, guesses] = scores.probabilities.max(1);
+  const Tensor& guesses = scores.guesses;
   const auto [sure, worst] =
-      tarn::topk(tarn::where(guesses == scores.labels, -1, confidence), std::min<Index>(guesses.numel(), 24));
+      tarn::topk(tarn::where(guesses == scores.labels, -1, scores.confidence), std::min<Index>(guesses.numel(), 24));
   std::string html;
   for (Index k = 0; k < worst.numel() && sure.at<double>({k}) >= 0; ++k) {
     const auto i = worst.at<Index>({k});

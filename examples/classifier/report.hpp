@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evaluate.hpp"
+#include "predictor.hpp"
 
 namespace classifier {
 

@@ -1,60 +1,96 @@
 #include "run_folder.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <charconv>
+
 namespace classifier {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, data, label, channels, optimizer, epochs, batch_size, crop, lr, weight_decay,
-                                   label_smoothing, validation, seed, flip)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, recipe, history, loss_sum, right, seen, examples)
-
 namespace {
 
-constexpr std::array run_files{"best.safetensors", "last.safetensors", "metrics.jsonl", "report.html"};
+// In the order in which they are replaced. last.safetensors is what decides whose run it is.
+constexpr std::array run_files{"report.html", "metrics.jsonl", "best.safetensors", "last.safetensors"};
+
+fs::path numbered(Index number) { return text("runs/run-", number); }
+
+// The greatest N of a runs/run-N, or 0.
+Index latest_number(bool saved_only) {
+  Index latest = 0;
+  std::error_code no_runs;
+  for (const fs::directory_entry& entry : fs::directory_iterator("runs", no_runs)) {
+    const std::string name = entry.path().filename().string();
+    int number = 0;
+    if (name.starts_with("run-")) std::from_chars(name.data() + 4, name.data() + name.size(), number);
+    if (entry.path() == numbered(number) && (!saved_only || fs::exists(entry.path() / "last.safetensors")))
+      latest = std::max<Index>(latest, number);
+  }
+  return latest;
+}
+
+bool holds_a_run(const fs::path& folder) {
+  return std::any_of(run_files.begin(), run_files.end(), [&](const char* name) { return fs::exists(folder / name); });
+}
+
+// Returns false if it was there already.
+bool make_folder(const fs::path& folder) {
+  std::error_code error;
+  const bool made = fs::create_directories(folder, error);
+  check(!error, folder.string(), ": cannot make the folder: ", error.message());
+  return made;
+}
 
 }  // namespace
 
-std::string Record::notes() const { return json(*this).dump(-1, ' ', false, json::error_handler_t::replace); }
-
-Record Record::from_notes(const std::string& notes, const fs::path& source) {
-  try {
-    return json::parse(notes).get<Record>();
-  } catch (const json::exception&) {
-    tarn::fail(source.string(), ": the checkpoint was not written by tarn train, so that cannot resume it");
+RunFolder::RunFolder(const TrainOptions& options)
+    : path_(options.out), may_hold_a_run_(options.resume || options.overwrite) {
+  if (path_.empty() && options.resume) {
+    const Index number = latest_number(true);
+    check(number > 0, "there is no run to resume in runs/; name its folder with --out");
+    path_ = numbered(number);
   }
+  if (fs::is_directory(path_)) claim();
 }
 
-fs::path choose_folder(const TrainOptions& options) {
-  if (options.out.empty()) {
-    int number = 1;
-    while (fs::exists(text("runs/run-", number))) ++number;
-    check(!options.resume || number > 1, "there is no run to resume in runs/; name its folder with --out");
-    return text("runs/run-", options.resume ? number - 1 : number);
-  }
-  fs::path folder = options.out;
-  const bool used =
-      std::any_of(run_files.begin(), run_files.end(), [&](const char* name) { return fs::exists(folder / name); });
-  check(!used || options.resume || options.overwrite, options.out,
+RunFolder::~RunFolder() {
+  std::error_code ignored;
+  if (replacing_) fs::remove_all(staging(), ignored);
+  if (lock_ >= 0) close(lock_);
+}
+
+// The system drops the lock with the process, however that ends.
+void RunFolder::claim() {
+  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const bool taken = lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  check(!taken, path_.string(), ": another process is training in this folder; wait for it, or choose another --out");
+  check(may_hold_a_run_ || !holds_a_run(path_), path_.string(),
         ": there is a run here already; add --resume or --overwrite, or choose another --out");
-  return folder;
 }
 
-void prepare_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  check(!error, folder.string(), ": cannot make the folder: ", error.message());
-  for (const char* name : run_files) fs::remove(folder / name);
-}
-
-Recipe resumed_recipe(const Recipe& stored, const TrainOptions& options) {
-  Recipe recipe = stored;
-  const json old = stored;
-  const json given = options.recipe;
-  for (const std::string& name : options.given) {
-    if (name == "data") recipe.data = options.recipe.data;
-    if (name != "data" && old[name] != given[name])
-      tarn::fail("the run has ", name, " ", old[name], ", which cannot change to ", given[name],
-                 " on resuming; start a new run from its weights with --weights");
+void RunFolder::create() {
+  if (path_.empty()) {
+    // Of several processes that try one number, just one makes the folder.
+    Index number = latest_number(false) + 1;
+    while (!make_folder(numbered(number))) ++number;
+    path_ = numbered(number);
   }
-  return recipe;
+  make_folder(path_);
+  if (lock_ < 0) claim();
+  fs::remove_all(staging());
+  replacing_ = holds_a_run(path_);
+  if (replacing_) make_folder(staging());
+}
+
+void RunFolder::commit() {
+  if (!replacing_) return;
+  for (const char* name : run_files) {
+    if (fs::exists(staging() / name)) {
+      fs::rename(staging() / name, path_ / name);
+    } else {
+      fs::remove(path_ / name);
+    }
+  }
+  replacing_ = false;
+  fs::remove_all(staging());
 }
 
 }  // namespace classifier

@@ -4,26 +4,33 @@
 
 namespace classifier {
 
-/// How far a run is, beyond what a TrainingState says. It is kept in that state's notes.
-struct Record {
-  Recipe recipe;
-  json history = json::array();  ///< The metrics of each finished epoch.
-  double loss_sum = 0;           ///< These three are of the epoch under way.
-  Index right = 0, seen = 0;
-  Index examples = 0;  ///< For training.
+/// The folder that a run writes to: `--out`, or the next runs/run-N; when resuming, the latest. One process at a time
+/// has it.
+class RunFolder {
+ public:
+  /// Makes nothing yet. Throws if the folder is in use, or holds a run that is neither to be resumed nor overwritten.
+  explicit RunFolder(const TrainOptions& options);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
 
-  std::string notes() const;
-  static Record from_notes(const std::string& notes, const fs::path& source);
+  /// Makes the folder of a new run.
+  void create();
+  /// Where a file of this run goes. While an old run is still to be replaced, that is a hidden folder beside its files.
+  fs::path file(const char* name) const { return (replacing_ ? staging() : path_) / name; }
+  /// Says that this run has been saved, so that its files take the place of an old run's.
+  void commit();
+
+  const fs::path& path() const { return path_; }
+  bool is_replacing() const { return replacing_; }
+
+ private:
+  fs::path staging() const { return path_ / ".replacement"; }
+  void claim();
+
+  fs::path path_;
+  bool may_hold_a_run_, replacing_ = false;
+  int lock_ = -1;
 };
-
-/// The folder that a run writes to: `--out`, or the next runs/run-N; when resuming, the latest.
-/// Throws if it holds an earlier run that the user did not ask to resume or overwrite.
-fs::path choose_folder(const TrainOptions& options);
-
-/// Makes the folder, and removes the files of an earlier run.
-void prepare_folder(const fs::path& folder);
-
-/// The recipe of a run that is resumed. The data may have moved; any other flag must agree with it.
-Recipe resumed_recipe(const Recipe& stored, const TrainOptions& options);
 
 }  // namespace classifier

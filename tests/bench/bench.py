@@ -103,7 +103,7 @@ class Bench:
     def networks(self) -> None:
         print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
         print(f"{'':24}{'training step, ms':>20}{'inference, ms':>20}{'peak memory, MB':>20}")
-        layouts = [{"channels_last": False}, {"channels_last": True}]
+        layouts = [{"channels_last": last} for last in ([False] if self.args.against else [False, True])]
         for name, case in self.cases("networks"):
             model = case.get("model") or json.loads((HERE / f"../../examples/models/{case['name']}.json").read_text())
             common = {"model": model, "profile": self.args.profile}
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("worker", help=argparse.SUPPRESS)
     parser.add_argument("part", nargs="?", choices=["pooling", "networks"], help="default: both")
     parser.add_argument("--python", default=os.environ.get("TARN_PYTHON", sys.executable), help="one that has PyTorch")
+    parser.add_argument("--against", metavar="WORKER", help="race another build's bench_worker, and not PyTorch")
     parser.add_argument("--threads", help="for both sides; default: all cores")
     parser.add_argument("--more", action="store_true", help="time a second list, of more awkward shapes")
     parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
@@ -136,13 +137,15 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case in a round")
     parser.add_argument("--profile", action="store_true", help="print tarn's time by op for each network")
     parser.add_argument("--smoke", action="store_true", help="only check that everything runs")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.smoke:
         args.rounds, args.budget = 1, 0
     with contextlib.ExitStack() as sides:
         tarn = sides.enter_context(contextlib.closing(Side([args.worker, *filter(None, [args.threads])])))
         threads, peer = str(tarn.hello["threads"]), None
-        if subprocess.run(["env", args.python, "-c", "import torch"], capture_output=True).returncode == 0:
+        if args.against:
+            peer = sides.enter_context(contextlib.closing(Side([args.against, threads])))
+        elif subprocess.run(["env", args.python, "-c", "import torch"], capture_output=True).returncode == 0:
             peer = sides.enter_context(contextlib.closing(Side([args.python, str(HERE / "peer.py"), threads])))
         print(tarn.hello["name"] + (f" beside {peer.hello['name']}" if peer else "") + f", {threads} threads")
         if not peer:

@@ -1,0 +1,27 @@
+#include "common.hpp"
+
+#include <iostream>
+
+namespace classifier {
+
+std::string printable(const std::string& name, std::string_view kept) {
+  const std::string valid = json::parse(json(name).dump(-1, ' ', false, json::error_handler_t::replace));
+  std::string shown;
+  for (std::size_t i = 0; i < valid.size(); ++i) {
+    auto code = static_cast<unsigned char>(valid[i]);
+    const bool is_c1 = code == 0xC2 && static_cast<unsigned char>(valid[i + 1]) < 0xA0;  // U+0080 to U+009F.
+    if (is_c1) code = static_cast<unsigned char>(valid[++i]);
+    const bool steers = is_c1 || ((code < ' ' || code == 0x7F) && kept.find(valid[i]) == std::string_view::npos);
+    shown += steers ? text("\\u", std::hex, std::setfill('0'), std::setw(4), int{code}) : std::string(1, valid[i]);
+  }
+  return shown;
+}
+
+void warn(const std::string& message) { std::cerr << "tarn: warning: " << printable(message) << '\n'; }
+
+void name_examples(data::Part& part, const std::string& prefix) {
+  for (Index i = std::ssize(part.names); part.examples && i < part.examples->size(); ++i)
+    part.names.push_back(prefix + std::to_string(i + 1));
+}
+
+}  // namespace classifier
