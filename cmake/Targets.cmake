@@ -29,6 +29,7 @@ function(tarn_layer name)
                         INSTALL_RPATH $ORIGIN)
   target_include_directories(tarn_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_include_directories(tarn_${name} PRIVATE src)
   target_include_directories(tarn_${name} SYSTEM PRIVATE ${TARN_nlohmann_json_INCLUDE})
   # -O3 would only add build time and size.
   target_compile_options(tarn_${name} PRIVATE $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)

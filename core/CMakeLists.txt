@@ -46,7 +46,7 @@ function(tarn_level name arch bytes registers)
   add_library(${target} OBJECT src/kernels/level.cpp)
   tarn_strict(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
-  target_include_directories(${target} PRIVATE include)
+  target_include_directories(${target} PRIVATE include src)
   target_include_directories(${target} SYSTEM PRIVATE ${TARN_xsimd_INCLUDE})
   string(TOUPPER ${name} upper)
   target_compile_definitions(${target} PRIVATE TARN_${upper} TARN_LEVEL=${name} TARN_LEVEL_NAME="${name}"

@@ -65,7 +65,7 @@ check_no_avx() {
   build_release
   local old_cpu=(qemu-x86_64 -cpu qemu64)
   "${old_cpu[@]}" build/bin/readme_1
-  "${old_cpu[@]}" build/bin/tarn_tests --filenames-as-tags '[#kernels],[#ops],[#pooling_fixtures],[#pooling_cases],[#modules],[#optimizers],[#formats]'
+  "${old_cpu[@]}" build/bin/tarn_tests --filenames-as-tags '[#kernels],[#convolution],[#ops],[#pooling_fixtures],[#pooling_cases],[#modules],[#optimizers],[#formats]'
 }
 
 check_subdirectory() { bash tests/consumer.sh subdirectory . -DBUILD_SHARED_LIBS=ON; }
@@ -108,7 +108,7 @@ check_arm() {
     -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/aarch64-linux-gnu/libz.a" \
     -Dxsimd_DIR="$headers/xsimd" -Dxtensor_DIR="$headers/xtensor"
   cmake --build build/arm --parallel "$jobs"
-  ctest --test-dir build/arm --output-on-failure --parallel "$jobs" -R 'kernels|ops|pooling|modules|optimizers|arrays'
+  ctest --test-dir build/arm --output-on-failure --parallel "$jobs" -R 'kernels|convolution|plans|ops|pooling|modules|optimizers|arrays'
 }
 
 # Without unity files, which shows that each source includes what it needs.

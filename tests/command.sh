@@ -25,6 +25,10 @@ examples() {
   grep -Eq '^test accuracy (9.|100)' out
   autograd_tour >out
   custom_pooling >out
+  gradient_penalty >out
+  tail -n 1 out | grep -Eq 'slope (0.9|1.[01])'
+  hessian_vector >out
+  [ "$(tail -n 2 out | cut -c 1-21 | uniq | wc -l)" = 1 ]
   signals_and_volumes >out
   compare_pooling data >out
   [ "$(grep -c '%' out)" = 7 ]

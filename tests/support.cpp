@@ -14,15 +14,19 @@ std::string difference(const Tensor& got, const Tensor& expected, double toleran
   const auto* a = left.data<double>();
   const auto* b = right.data<double>();
   const Index count = left.numel();
-  double scale = least_scale;
-  for (Index i = 0; i < count && tolerance > 0; ++i) {
-    if (std::isfinite(b[i]) && std::abs(b[i]) > scale) scale = std::abs(b[i]);
-  }
   for (Index i = 0; i < count; ++i) {
+    const double scale = std::isfinite(b[i]) ? std::max(std::abs(b[i]), least_scale) : 0;
     if (a[i] == b[i] || std::abs(a[i] - b[i]) <= tolerance * scale || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
     return text(std::setprecision(10), "element ", i, " of ", got.shape(), " is ", a[i], ", not ", b[i]);
   }
   return "";
+}
+
+std::string difference_of_sums(const Tensor& got, const Tensor& expected, double tolerance) {
+  double mean_size = 0;
+  for (const double value : expected.to_vector<double>())
+    mean_size += std::isfinite(value) ? std::abs(value) / static_cast<double>(expected.numel()) : 0;
+  return difference(got, expected, tolerance, mean_size);
 }
 
 std::string wrong_error(const std::function<void()>& f, const std::vector<std::string>& parts) {

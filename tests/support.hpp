@@ -21,10 +21,15 @@ inline const std::filesystem::path sample_files = TARN_SOURCE_DIR "/tests/files"
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-/// Empty if the shapes are equal, NaNs and infinities match, and other values differ by at most `tolerance` times the
-/// largest expected one, or times `least_scale` if that is more. Otherwise it describes the first difference.
+/// Empty if the shapes are equal, NaNs and infinities match, and other values differ each by at most `tolerance` times
+/// its own expected size, or times `least_scale` if that is more: the size of the terms, where a sum may cancel.
+/// Otherwise it describes the first difference.
 std::string difference(const Tensor& got, const Tensor& expected, double tolerance, double least_scale = 0);
 #define CHECK_CLOSE(...) CHECK(difference(__VA_ARGS__) == fine)
+
+/// For results of sums, which may cancel: an element that is smaller than the mean size is held to that.
+std::string difference_of_sums(const Tensor& got, const Tensor& expected, double tolerance);
+#define CHECK_SUMS(...) CHECK(difference_of_sums(__VA_ARGS__) == fine)
 
 /// The message of the tarn::Error that `f` throws, if it lacks any of `parts`. Empty if it has them all.
 std::string wrong_error(const std::function<void()>& f, const std::vector<std::string>& parts);

@@ -1,14 +1,42 @@
 #pragma once
 
-#include <tarn/autograd/tape.hpp>
-
 #include <string>
+
+#include "op.hpp"
 
 namespace tarn {
 
+/// An array that a gradient needs, with the version that it had.
+class Saved {
+ public:
+  Saved() = default;
+  /// With `private_copy`, the tape has this array apart from any tensor, which may therefore move on to other data.
+  explicit Saved(const Array& values, bool private_copy = true);
+  Saved(Saved&& other) noexcept = default;
+  Saved& operator=(Saved&& other) = delete;
+  ~Saved();
+
+  /// Throws, naming `op`, if it has been changed in place.
+  void check_unchanged(std::string_view op) const;
+
+  Array array;
+
+ private:
+  std::uint64_t version_ = 0;
+  bool counted_ = false;
+};
+
 /// One op on the tape, or a leaf that collects a gradient. Outputs own their nodes and nodes own their inputs' nodes,
-/// so a graph lasts as long as its result does. A node holds no value but those its backward function saved.
+/// so a graph lasts as long as its result does. A node holds no value but those that its gradient reads.
 struct Node {
+  /// What is freed once the gradient has been worked out.
+  struct Step {
+    std::unique_ptr<const Op> op;
+    std::vector<Saved> inputs;
+    Saved output, extra;
+    std::any notes;
+  };
+
   Node(std::string_view op, const Array& value);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -21,34 +49,18 @@ struct Node {
   /// Whether nothing but `tensor` can see its data, so that it may be kept or changed without a copy.
   static bool owns_data(const Tensor& tensor);
 
-  struct Saved {
-    Array array;
-    std::uint64_t version;
-  };
-
   std::string name;
   std::uint64_t sequence;  ///< Greater than that of each input.
   Shape shape;
   DType dtype;
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where an input needs no gradient.
-  Backward backward;                          ///< Empty once it has run.
-  std::vector<Saved> saved;
-  /// For an op that takes a part of its only input: adds the gradient to that part of the input's total, in place.
-  std::function<void(const Tensor& grad, const Array& total)> add_to;
+  std::unique_ptr<Step> step;
   detail::HookList<std::function<Tensor(const Tensor&)>> hooks;
   bool keeps_grad = false;
   Tensor grad;
 };
 
-struct Arrival {
-  std::shared_ptr<Node> node;
-  Tensor grad;
-};
-
-/// Replays the tape from `output` backward, and returns the gradient of each node that keeps one.
-std::vector<Arrival> propagate(const Tensor& output, const Tensor& seed, bool retain_graph);
-
-/// total += more, where `total` may be undefined. It copies only data that others can see.
-void accumulate(Tensor& total, const Tensor& more);
+/// Whether a defined, floating tensor holds a NaN.
+bool has_nan(const Tensor& tensor);
 
 }  // namespace tarn

@@ -26,9 +26,14 @@ OpTimer::OpTimer(std::string_view name, Pass pass) : profile_(listening) {
   start_ = std::chrono::steady_clock::now();
 }
 
+void OpTimer::start_at_last_op() {
+  if (profile_ != nullptr) start_ = profile_->last_op_ended_;
+}
+
 OpTimer::~OpTimer() {
   if (profile_ == nullptr) return;
-  cost_->seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  profile_->last_op_ended_ = std::chrono::steady_clock::now();
+  cost_->seconds += std::chrono::duration<double>(profile_->last_op_ended_ - start_).count();
   ++cost_->calls;
   listening = profile_;
 }

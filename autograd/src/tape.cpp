@@ -1,35 +1,55 @@
-#include <tarn/autograd/profile.hpp>
+// Running the tape backward.
+#include <tarn/autograd/math.hpp>
 #include <tarn/core/elementwise.hpp>
 #include <tarn/core/parallel.hpp>
 
-#include <cmath>
 #include <map>
+#include <set>
 
 #include "node.hpp"
 
 namespace tarn {
 namespace {
 
-std::atomic<std::uint64_t> next_sequence = 0;
+using Nodes = std::set<const Node*>;
 
-// What a dying node holds that may own other nodes.
-struct Remains {
-  std::vector<std::shared_ptr<Node>> inputs;
-  Backward backward;
+// A node, and the gradient that has reached it so far.
+struct Arrival {
+  std::shared_ptr<Node> node;
+  Tensor grad;
 };
-thread_local std::vector<Remains>* graveyard = nullptr;
 
-bool has_nan(const Tensor& tensor) {
-  if (!tensor.defined() || !is_floating(tensor.dtype())) return false;
-  const std::vector<double> values = tensor.to_vector<double>();
-  return std::any_of(values.begin(), values.end(), [](double v) { return std::isnan(v); });
+// total += more, where `total` may be undefined. It copies only data that others can see.
+void accumulate(Tensor& total, const Tensor& more) {
+  if (!total.defined()) {
+    total = more;
+  } else if (Node::owns_data(total) && !needs_grad(more)) {
+    core::binary_in_place(core::Binary::add, total.array(), more.array());
+  } else {
+    total = total + more;
+  }
 }
 
-// The ops inside a backward function are not the user's, and may pass through NaN on the way.
-std::vector<Tensor> call_unwatched(const Backward& backward, const Tensor& grad) {
-  const DetectAnomaly restore;
-  core::modes().detect_anomaly = false;
-  return backward(grad);
+// The targets that the outputs depend on, and all nodes on the way there.
+Nodes leading_to(const Nodes& targets, const std::vector<Tensor>& outputs) {
+  std::map<std::uint64_t, const Node*> reached;
+  std::vector<const Node*> unvisited;
+  unvisited.reserve(outputs.size());
+  for (const Tensor& output : outputs) unvisited.push_back(output.node().get());
+  std::uint64_t earliest = -1;
+  for (const Node* target : targets) earliest = std::min(earliest, target->sequence);
+  while (!unvisited.empty()) {
+    const Node* node = unvisited.back();
+    unvisited.pop_back();
+    if (node == nullptr || node->sequence < earliest || !reached.emplace(node->sequence, node).second) continue;
+    for (const auto& input : node->inputs) unvisited.push_back(input.get());
+  }
+  Nodes leading;
+  const auto leads = [&](const std::shared_ptr<Node>& input) { return leading.contains(input.get()); };
+  for (const auto& [sequence, node] : reached) {
+    if (targets.contains(node) || std::any_of(node->inputs.begin(), node->inputs.end(), leads)) leading.insert(node);
+  }
+  return leading;
 }
 
 Tensor through_hooks(const Node& node, Tensor grad) {
@@ -40,40 +60,166 @@ Tensor through_hooks(const Node& node, Tensor grad) {
     if (!given.defined()) continue;
     check(given.shape() == node.shape, "register_hook: the hook gave a gradient of shape ", given.shape(),
           " for a tensor of shape ", node.shape);
-    grad = given.detach().to(node.dtype);
+    grad = given.to(node.dtype);
   }
   return grad;
 }
 
-void check_runnable(const Node& node) {
-  check(node.backward != nullptr, node.name, ": backward has already run through this op of shape ", node.shape,
-        " and freed it; compute it again, or pass {.retain_graph = true} the first time");
-  for (const auto& [array, version] : node.saved) {
-    const std::uint64_t now = array.storage()->version;
-    check(now == version, node.name, ": a tensor of shape ", array.shape(),
-          " that backward needs was changed in place (version ", now, ", saved at ", version,
-          "); clone() it before changing it");
+// A gradient is a function of all that the outputs were, even where it is a constant one, as that of ReLU is. This op
+// says so, and passes nothing back to them.
+struct GradientOf {
+  static constexpr const char* name = "gradient";
+  static Value value(const Inputs& in) { return in[0]; }
+  static Grads gradient(const Backprop& b) { return {b.grad}; }
+};
+
+// One pass backward. While it exists, this thread records only under create_graph.
+class BackwardPass {
+ public:
+  BackwardPass(const char* op, const std::vector<Tensor>& outputs, const std::vector<Tensor>& seeds, bool retain_graph,
+               bool create_graph)
+      : outputs_(outputs), retain_graph_(retain_graph) {
+    // The ops inside a gradient are not the user's, and may pass through NaN on the way.
+    core::modes() = {.record = create_graph, .detect_anomaly = false};
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor& output = outputs[i];
+      const Tensor seed = i < seeds.size() ? seeds[i] : Tensor();
+      check(output.requires_grad(), op, ": the tensor of shape ", output.shape(),
+            " has no history; no input requires a gradient, it was computed under NoGrad, or it is a gradient made "
+            "without create_graph");
+      check(seed.defined() || output.numel() == 1, op, ": a tensor of shape ", output.shape(),
+            " needs a seed of that shape, or reduce it to one number");
+      if (seed.defined())
+        check(seed.shape() == output.shape(), op, ": the seed has shape ", seed.shape(), ", but the tensor ",
+              output.shape());
+      send(output.node(), seed.defined() ? seed : Tensor(Array::full(output.shape(), 1, output.dtype())));
+    }
   }
+
+  // Gives the gradients of `targets`, through the nodes of `path` alone. Without those, of each node that keeps one.
+  std::vector<Arrival> run(const Nodes* targets = nullptr, const Nodes* path = nullptr) {
+    const auto is_wanted = [&](const std::shared_ptr<Node>& node) {
+      return node != nullptr && (path != nullptr ? path->contains(node.get()) : node->keeps_grad || !node->is_leaf());
+    };
+    std::vector<Arrival> kept;
+    std::vector<bool> wanted;
+    while (!waiting_.empty()) {
+      auto [node, grad] = std::move(waiting_.extract(waiting_.begin()).mapped());
+      grad = through_hooks(*node, std::move(grad));
+      if (targets != nullptr ? targets->contains(node.get()) : node->keeps_grad) kept.push_back({node, grad});
+      wanted.clear();
+      std::transform(node->inputs.begin(), node->inputs.end(), std::back_inserter(wanted), is_wanted);
+      if (std::find(wanted.begin(), wanted.end(), true) != wanted.end()) pass_back(node, std::move(grad), wanted);
+    }
+    return kept;
+  }
+
+  // A gradient as the user gets it: with data of its own.
+  Tensor handed_over(Tensor grad) const {
+    if (!Node::owns_data(grad)) grad = grad.clone();
+    if (!grad_enabled()) return grad;
+    std::vector<Tensor> inputs = outputs_;
+    inputs.insert(inputs.begin(), grad);
+    return apply(OpFrom(GradientOf()), Inputs{inputs});
+  }
+
+ private:
+  void send(const std::shared_ptr<Node>& node, const Tensor& grad) {
+    Arrival& arrival = waiting_[node->sequence];
+    arrival.node = node;
+    accumulate(arrival.grad, grad.to(node->dtype));
+  }
+
+  // Runs one op's gradient, with the checks on either side, and sends the results to its inputs.
+  void pass_back(const std::shared_ptr<Node>& node, Tensor grad, const std::vector<bool>& wanted) {
+    check(node->step != nullptr, node->name, ": backward has already run through this op of shape ", node->shape,
+          " and freed it; compute it again, or pass {.retain_graph = true} the first time");
+    for (const Saved& saved : node->step->inputs) saved.check_unchanged(node->name);
+    for (const Saved* saved : {&node->step->output, &node->step->extra}) saved->check_unchanged(node->name);
+    Grads grads = gradients_of(*node, Backprop(std::move(grad), node, wanted));
+    if (!retain_graph_) node->step = nullptr;
+
+    const OpTimer timer("sum of gradients", OpTimer::Pass::backward);
+    for (std::size_t i = 0; i < grads.size(); ++i) {
+      if (!wanted[i] || !grads[i].defined()) continue;
+      check(grads[i].shape() == node->inputs[i]->shape, node->name, ": backward gave a gradient of shape ",
+            grads[i].shape(), " for input ", i, " of shape ", node->inputs[i]->shape);
+      check(!outer_.modes.detect_anomaly || !has_nan(grads[i]), node->name,
+            ": backward gave NaN in the gradient of input ", i, ", of shape ", grads[i].shape());
+      send(node->inputs[i], std::exchange(grads[i], {}));
+    }
+  }
+
+  // None if the op could add its gradient straight to what waits at its input.
+  Grads gradients_of(const Node& node, const Backprop& backprop) {
+    const OpTimer timer(node.name, OpTimer::Pass::backward);
+    const bool may_add = backprop.wants(0) && !grad_enabled() && !outer_.modes.detect_anomaly;
+    const auto total = may_add ? waiting_.find(node.inputs[0]->sequence) : waiting_.end();
+    const bool added = total != waiting_.end() && Node::owns_data(total->second.grad) &&
+                       node.step->op->add_gradient(backprop, total->second.grad.array());
+    return added ? Grads() : node.step->op->gradient(backprop);
+  }
+
+  struct OuterModes {
+    ~OuterModes() { core::modes() = modes; }
+    core::Modes modes = core::modes();
+  } outer_;
+  const std::vector<Tensor>& outputs_;
+  bool retain_graph_;
+  // Latest first. By the time that a node is the latest one waiting, all that used it have sent their gradients.
+  std::map<std::uint64_t, Arrival, std::greater<>> waiting_;
+};
+
+}  // namespace
+
+void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const {
+  const std::vector<Tensor> outputs{*this};
+  BackwardPass pass("backward", outputs, {seed}, options.retain_graph || options.create_graph, options.create_graph);
+  std::vector<Arrival> arrivals = pass.run();
+  // All that can fail, as an allocation can, comes before any gradient changes.
+  for (auto& [leaf, total] : arrivals) {
+    if (leaf->grad.defined()) accumulate(total, leaf->grad);
+    total = pass.handed_over(std::move(total));
+  }
+  for (auto& [leaf, total] : arrivals) leaf->grad = std::move(total);
 }
 
-// Runs one node's backward function, and checks what it gives.
-std::vector<Tensor> run(Node& node, const Tensor& grad) {
-  const OpTimer timer(node.name, OpTimer::Pass::backward);
-  std::vector<Tensor> grads = call_unwatched(node.backward, grad);
-  check(grads.size() == node.inputs.size(), node.name, ": backward gave ", grads.size(), " gradients for ",
-        node.inputs.size(), " inputs");
-  for (std::size_t i = 0; i < grads.size(); ++i) {
-    if (node.inputs[i] == nullptr || !grads[i].defined()) continue;
-    check(grads[i].shape() == node.inputs[i]->shape, node.name, ": backward gave a gradient of shape ",
-          grads[i].shape(), " for input ", i, " of shape ", node.inputs[i]->shape);
-    check(!core::modes().detect_anomaly || !has_nan(grads[i]), node.name,
-          ": backward gave NaN in the gradient of input ", i, ", of shape ", grads[i].shape());
-    grads[i] = grads[i].to(node.inputs[i]->dtype);
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options) {
+  check(!outputs.empty() && !inputs.empty(), "grad: needs outputs and inputs, got ", outputs.size(), " and ",
+        inputs.size());
+  check(options.grad_outputs.empty() || options.grad_outputs.size() == outputs.size(), "grad: got ",
+        options.grad_outputs.size(), " grad_outputs for ", outputs.size(), " outputs");
+  BackwardPass pass("grad", outputs, options.grad_outputs, options.retain_graph.value_or(options.create_graph),
+                    options.create_graph);
+  Nodes targets;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    check(inputs[i].requires_grad(), "grad: input ", i, ", of shape ", inputs[i].shape(),
+          ", does not require a gradient");
+    targets.insert(inputs[i].node().get());
+  }
+  const Nodes path = leading_to(targets, outputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    check(path.contains(inputs[i].node().get()) || options.allow_unused || options.materialize_grads, "grad: input ", i,
+          ", of shape ", inputs[i].shape(),
+          ", was not used to compute the outputs; pass {.allow_unused = true} if that is meant");
+  }
+
+  std::map<const Node*, Tensor> found;
+  for (auto& [node, total] : pass.run(&targets, &path)) found[node.get()] = pass.handed_over(std::move(total));
+  std::vector<Tensor> grads;
+  for (const Tensor& input : inputs) {
+    Tensor& total = found[input.node().get()];
+    if (!total.defined() && (path.contains(input.node().get()) || options.materialize_grads))
+      total = pass.handed_over(Tensor(Array::full(input.shape(), 0, input.dtype())));
+    grads.push_back(total);
   }
   return grads;
 }
 
-}  // namespace
+std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs, const GradOptions& options) {
+  return grad(std::vector{output}, inputs, options);
+}
 
 bool is_leaf(const Tensor& tensor) { return !tensor.requires_grad() || tensor.node()->is_leaf(); }
 
@@ -86,115 +232,5 @@ NoGrad::~NoGrad() { core::modes().record = was_enabled_; }
 DetectAnomaly::DetectAnomaly() : was_detecting_(std::exchange(core::modes().detect_anomaly, true)) {}
 
 DetectAnomaly::~DetectAnomaly() { core::modes().detect_anomaly = was_detecting_; }
-
-Node::Node(std::string_view op, const Array& value)
-    : name(op), sequence(next_sequence++), shape(value.shape()), dtype(value.dtype()) {}
-
-// Were each node to destroy its inputs, a long chain would overflow the stack. So the first to die works off a list.
-Node::~Node() {
-  if (graveyard != nullptr) {
-    try {
-      graveyard->push_back({std::move(inputs), std::move(backward)});
-    } catch (const std::bad_alloc&) {
-      // With no memory for the list, they were destroyed here after all.
-    }
-    return;
-  }
-  std::vector<Remains> list;
-  graveyard = &list;
-  inputs.clear();
-  backward = nullptr;
-  while (!list.empty()) {
-    const Remains last = std::move(list.back());
-    list.pop_back();
-  }
-  graveyard = nullptr;
-}
-
-Tensor Node::attach(const Array& value, std::shared_ptr<Node> node) {
-  Tensor result(value);
-  result.state_->node = std::move(node);
-  return result;
-}
-
-bool Node::owns_data(const Tensor& tensor) {
-  return tensor.state_.use_count() == 1 && !tensor.requires_grad() && tensor.array().storage().use_count() == 1 &&
-         tensor.array().is_dense();
-}
-
-Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
-              const std::vector<Tensor>& saved, Backward backward) {
-  check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
-  if (core::modes().detect_anomaly && has_nan(value)) {
-    const auto tainted = std::find_if(inputs.begin(), inputs.end(), has_nan);
-    fail(name, ": its value, of shape ", value.shape(), ", holds NaN",
-         tainted == inputs.end() ? "" : text(", as its input ", tainted - inputs.begin(), " does"));
-  }
-  if (std::none_of(inputs.begin(), inputs.end(), needs_grad) || !is_floating(value.dtype())) {
-    return value.requires_grad() ? value.detach() : value;
-  }
-  auto node = std::make_shared<Node>(name, value.array());
-  node->backward = std::move(backward);
-  node->inputs.reserve(inputs.size());
-  for (const Tensor& input : inputs) node->inputs.push_back(input.defined() ? input.node() : nullptr);
-  for (const Tensor& tensor : saved) {
-    if (tensor.defined()) node->saved.push_back({tensor.array(), tensor.array().storage()->version});
-  }
-  return Node::attach(value.array(), std::move(node));
-}
-
-Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value, Backward backward) {
-  std::vector<Tensor> saved = inputs;
-  saved.push_back(value);
-  return record(name, inputs, value, saved, std::move(backward));
-}
-
-void accumulate(Tensor& total, const Tensor& more) {
-  if (!total.defined()) {
-    total = more;
-  } else if (Node::owns_data(total)) {
-    core::binary_in_place(core::Binary::add, total.array(), more.array());
-  } else {
-    total = Tensor(core::binary(core::Binary::add, total.array(), more.array()));
-  }
-}
-
-std::vector<Arrival> propagate(const Tensor& output, const Tensor& seed, bool retain_graph) {
-  const NoGrad no_grad;
-  // By the time that a node is the latest one waiting, all that used it have sent their gradients.
-  std::map<std::uint64_t, Arrival, std::greater<>> waiting;
-  waiting[output.node()->sequence] = {output.node(), seed.detach().to(output.dtype())};
-  std::vector<Arrival> kept;
-  while (!waiting.empty()) {
-    Arrival next = std::move(waiting.extract(waiting.begin()).mapped());
-    Node& node = *next.node;
-    next.grad = through_hooks(node, std::move(next.grad));
-    if (node.keeps_grad) kept.push_back(next);
-    if (node.is_leaf()) continue;
-
-    check_runnable(node);
-    std::vector<Tensor> grads;
-    const auto total = node.add_to ? waiting.find(node.inputs[0]->sequence) : waiting.end();
-    if (total != waiting.end() && Node::owns_data(total->second.grad) && !core::modes().detect_anomaly) {
-      const OpTimer timer(node.name, OpTimer::Pass::backward);
-      node.add_to(next.grad, total->second.grad.array());
-    } else {
-      grads = run(node, std::exchange(next.grad, {}));
-    }
-    if (!retain_graph) {
-      node.backward = nullptr;
-      node.add_to = nullptr;
-      node.saved.clear();
-    }
-    const OpTimer timer("sum of gradients", OpTimer::Pass::backward);
-    for (std::size_t i = 0; i < grads.size(); ++i) {
-      if (node.inputs[i] == nullptr || !grads[i].defined()) continue;
-      Arrival& arrival = waiting[node.inputs[i]->sequence];
-      arrival.node = node.inputs[i];
-      accumulate(arrival.grad, std::exchange(grads[i], {}));
-    }
-  }
-  return kept;
-}
 
 }  // namespace tarn

@@ -1,5 +1,5 @@
-// Tensor's members that concern its gradient, and those that change it in place.
-#include <tarn/core/elementwise.hpp>
+// Tensor's members that concern its gradient, and the tensor itself.
+#include <cstring>
 
 #include "node.hpp"
 
@@ -11,26 +11,21 @@ std::shared_ptr<Node> make_leaf(const Array& value) {
   return std::make_shared<Node>("leaf", value);
 }
 
-void check_unrecorded(std::string_view op, const Tensor& target, const Tensor& source) {
-  if (!needs_grad(target) && !needs_grad(source)) return;
-  // NoGrad is right only for an update of a weight. Anywhere else it would drop a part of the gradient.
-  const bool updates_weight = needs_grad(target) && is_leaf(target);
-  fail(op, ": a change in place is not recorded, but the tensor of shape ",
-       needs_grad(target) ? target.shape() : source.shape(), " requires a gradient; ",
-       updates_weight ? "to update a weight, use tarn::NoGrad" : "make a new tensor, as in x = x + y");
-}
-
-const Tensor& update(std::string_view name, core::Binary op, const Tensor& target, const Operand& other) {
-  const Tensor operand = other.beside(target);
-  check_unrecorded(name, target, operand);
-  core::binary_in_place(op, target.array(), operand.array());
-  return target;
-}
-
 }  // namespace
 
 Tensor::Tensor(Array value) {
   if (value.defined()) state_ = std::make_shared<State>(State{std::move(value), nullptr});
+}
+
+void Tensor::refuse_undefined() {
+  fail("tensor: it is undefined, as a gradient is before backward and after zero_grad");
+}
+
+Array Tensor::in_order_as(DType dtype) const { return array().to(dtype).contiguous(); }
+
+void Tensor::read_item(DType dtype, void* value) const {
+  check(numel() == 1, "item: needs a tensor of one element, got shape ", shape());
+  std::memcpy(value, array().to(dtype).bytes(), static_cast<std::size_t>(size_of(dtype)));
 }
 
 Tensor Tensor::requires_grad_(bool on) const {
@@ -71,35 +66,6 @@ void Tensor::zero_grad() const {
   if (gradient_holder() != nullptr) gradient_holder()->grad = {};
 }
 
-void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const {
-  check(requires_grad(), "backward: the tensor of shape ", shape(),
-        " has no history; no input requires a gradient, or it was computed under NoGrad");
-  check(seed.defined() || numel() == 1, "backward: a tensor of shape ", shape(),
-        " needs a seed of that shape, or reduce it to one number");
-  if (seed.defined())
-    check(seed.shape() == shape(), "backward: the seed has shape ", seed.shape(), ", but the tensor ", shape());
-  const Tensor start = seed.defined() ? seed : Tensor(Array::full(shape(), 1, dtype()));
-  std::vector<Arrival> arrivals = propagate(*this, start, options.retain_graph);
-  // All that can fail, as an allocation can, comes before any gradient changes.
-  for (auto& [leaf, total] : arrivals) {
-    if (leaf->grad.defined()) accumulate(total, leaf->grad);
-    if (!Node::owns_data(total)) total = Tensor(total.array().clone());
-  }
-  for (auto& [leaf, total] : arrivals) leaf->grad = std::move(total);
-}
-
-const Tensor& Tensor::copy_(const Operand& source) const {
-  const Tensor& values = source.exact();
-  check_unrecorded("copy_", *this, values);
-  array().copy_from(values.array());
-  return *this;
-}
-
-const Tensor& Tensor::operator+=(const Operand& other) const { return update("add_", core::Binary::add, *this, other); }
-const Tensor& Tensor::operator-=(const Operand& other) const { return update("sub_", core::Binary::sub, *this, other); }
-const Tensor& Tensor::operator*=(const Operand& other) const { return update("mul_", core::Binary::mul, *this, other); }
-const Tensor& Tensor::operator/=(const Operand& other) const { return update("div_", core::Binary::div, *this, other); }
-
 void Tensor::set_data(const Array& value) const {
   check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ",
         value.shape());
@@ -114,7 +80,7 @@ void Tensor::set_data(const Array& value) const {
   state().value = value;
 }
 
-Tensor Operand::beside(const Operand& partner) const {
+Tensor Operand::promoted_for(const Operand& partner) const {
   if (!is_number_) return tensor_;
   const DType own = tensor_.dtype();
   const DType other = partner.tensor_.dtype();

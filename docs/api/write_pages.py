@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PAGES = {
     "tensors": ("Tensors", "autograd/tensor autograd/create core/shape core/dtype xtensor core/array"),
-    "math": ("Arithmetic", "autograd/math autograd/linear autograd/indexing autograd/resize"),
+    "math": ("Arithmetic", "autograd/math autograd/unary autograd/linear autograd/indexing autograd/resize"),
     "gradients": ("Gradients", "autograd/tape autograd/hooks autograd/gradcheck"),
     "functions": ("Network functions", "autograd/activations autograd/conv autograd/norm autograd/losses"),
     "pooling": ("Pooling", "nn/pooling autograd/pooling autograd/pooler core/sizes core/pooling"),
@@ -130,8 +130,18 @@ def declaration(item: Item) -> str:
     )
 
 
+def with_table_rows(text: str) -> str:
+    """With the declarations that the table of elementwise ops gives in place of its include."""
+    table = (ROOT / "core/include/tarn/core/unary_table.hpp").read_text()
+    rows = re.findall(r"(?m)^((?:///.*\n)*)TARN_UNARY\((\w+),", table)
+    declarations = "".join(f"{comment}Tensor {name}(const Tensor& x);\n" for comment, name in rows)
+    return text.replace("#include <tarn/core/unary_table.hpp>\n", declarations)
+
+
 def section(header: str, problems: list[str]) -> str:
-    text = next(ROOT.glob(f"*/include/tarn/{header}.hpp")).read_text()
+    text = with_table_rows(next(ROOT.glob(f"*/include/tarn/{header}.hpp")).read_text())
+    text = re.sub(r"(?m)^ *(TARN_DECLARE_SPECIAL_MEMBERS|extern template).*\n", "", text)
+    text = re.sub(r"(?ms)^template <class Options>\nOptimizer::.*?^}\n", "", text)  # A member's definition.
     found = list(public_items(text))
     problems += [f"{header}.hpp: no comment on {code}" for code in undocumented([item for _, item in found])]
     intro = [line[3:] for line in text.split("#pragma once")[0].splitlines()]

@@ -100,6 +100,8 @@ void Module::move_members(Module& other) {
   for (const Member& member : members_) member.slot->expect_move(&other, this);
 }
 
+std::shared_ptr<Module> Module::owning(Module* module) { return std::shared_ptr<Module>(module); }
+
 void Module::check_new_name(const std::string& name) const {
   check(!name.empty() && name.find('.') == std::string::npos, "Module: a name must not be empty or hold a dot, got '",
         name, "'");

@@ -4,10 +4,11 @@
 namespace {
 
 using In = const std::vector<Tensor>&;
+using Function = std::function<Tensor(In)>;
 
 Tensor class_weight(In in) { return tensor({0.5, 2.0, 1.0, 3.0}).to(in[0].dtype()); }
 
-const std::map<std::string, Tensor (*)(In)> table{
+const std::map<std::string, Function> single_rows{
     {"add", [](In in) { return in[0] + in[1]; }},
     {"sub", [](In in) { return in[0] - in[1]; }},
     {"mul", [](In in) { return in[0] * in[1]; }},
@@ -135,7 +136,48 @@ const std::map<std::string, Tensor (*)(In)> table{
      }},
     {"nll_loss sum",
      [](In in) { return nll_loss(in[0], in[1], {.weight = class_weight(in), .reduction = Reduction::sum}); }},
+    {"sign", [](In in) { return sign(in[0]) * in[0]; }},
+    {"log1p", [](In in) { return log1p(in[0]); }},
+    {"tanh", [](In in) { return tanh(in[0]); }},
+    {"sigmoid", [](In in) { return sigmoid(in[0]); }},
+    {"silu", [](In in) { return silu(in[0]); }},
+    {"leaky_relu", [](In in) { return leaky_relu(in[0], 0.2); }},
+    {"gelu", [](In in) { return gelu(in[0]) + gelu(in[0], Approximate::tanh); }},
+    {"group_norm", [](In in) { return group_norm(in[0], 2, in[1], in[2]); }},
+    {"embedding", [](In in) { return embedding(in[1], in[0]); }},
+    {"interpolate",
+     [](In in) {
+       return interpolate(in[0], {.size = {5, 3}, .mode = Interpolation::bilinear}) *
+              interpolate(in[0], {.size = {5, 3}});
+     }},
+    {"conv2d relu", [](In in) { return Convolver("conv2d", 2, 3, {})(in[0], in[1], in[2], true); }},
+    {"in place", [](In in) { return ((((in[0] * 2) += in[1]) *= in[0]) -= 1) /= in[1]; }},
+    {"lp_pool2d odd", [](In in) { return lp_pool2d(in[0], 3, 3, {.stride = 2, .ceil_mode = true}); }},
+    {"lp_pool2d square", [](In in) { return lp_pool2d(in[0], 2, 2); }},
 };
+
+std::map<std::string, Function> whole_table() {
+  std::map<std::string, Function> table = single_rows;
+  for (int rank = 1; rank <= 3; ++rank) {
+    const auto add = [&](const char* name, const Pooler& pool) {
+      table[text(name, rank, 'd')] = [pool](In in) { return pool(in[0]); };
+    };
+    add("max_pool", Pooler::max("max", rank, 3, {2, 1}));
+    add("avg_pool", Pooler::avg("avg", rank, 3, {.stride = 2, .padding = 1, .count_include_pad = false}));
+    add("lp_pool", Pooler::lp("lp", rank, 1.5, 3, {.stride = 2}));
+    add("adaptive_max_pool", Pooler::adaptive_max("adaptive_max", rank, 3));
+    add("adaptive_avg_pool", Pooler::adaptive_avg("adaptive_avg", rank, 3));
+    const Tensor samples = tensor({{{0.1, 0.6, 0.3}, {0.8, 0.4, 0.9}}}).slice(2, 0, rank);
+    if (rank > 1)
+      add("fractional_max_pool",
+          Pooler::fractional_max("fractional", rank, 2, {.output_size = 2, .random_samples = samples}));
+    table[text("max_unpool", rank, 'd')] = [rank](In in) {
+      const auto [values, indices] = Pooler::max("max", rank, 2, {}).with_indices(in[0] * in[0]);
+      return Unpooler("unpool", rank, 2, {})(values, indices);
+    };
+  }
+  return table;
+}
 
 std::vector<Tensor> inputs_of(const TensorMap& tensors, DType dtype, std::size_t layout) {
   std::vector<Tensor> inputs;
@@ -148,22 +190,43 @@ std::vector<Tensor> inputs_of(const TensorMap& tensors, DType dtype, std::size_t
   return inputs;
 }
 
-void check_op(Tensor (*op)(In), const TensorMap& expected, DType dtype, std::size_t layout) {
+// The derivatives of sum(gradient * v), for each input and for the incoming gradient.
+void check_second_derivatives(const Function& op, In inputs, const TensorMap& expected, double tolerance) {
+  std::vector<Tensor> leaves, directions;
+  std::vector<std::string> keys;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].requires_grad()) continue;
+    leaves.push_back(inputs[i]);
+    keys.push_back(text('x', i));
+    directions.push_back(expected.at("v" + keys.back()));
+  }
+  const Tensor seed = expected.at("grad").to(leaves[0].dtype()).detach().requires_grad_();
+  const std::vector<Tensor> firsts = grad(op(inputs), leaves, {.grad_outputs = {seed}, .create_graph = true});
+  for (std::size_t i = 0; i < keys.size(); ++i) CHECK_SUMS(firsts[i], expected.at("d" + keys[i]), tolerance);
+  leaves.push_back(seed);
+  keys.emplace_back("grad");
+  const std::vector<Tensor> seconds = grad(firsts, leaves, {.grad_outputs = directions});
+  for (std::size_t i = 0; i < keys.size(); ++i) CHECK_CLOSE(seconds[i], expected.at("dd" + keys[i]), 10 * tolerance, 1);
+}
+
+void check_op(const Function& op, const TensorMap& expected, DType dtype, std::size_t layout) {
   const double tolerance = dtype == float32 ? 1e-5 : 1e-12;
   const std::vector<Tensor> inputs = inputs_of(expected, dtype, layout);
   const Tensor y = op(inputs);
   CHECK(y.dtype() == (is_floating(expected.at("y").dtype()) ? dtype : expected.at("y").dtype()));
-  CHECK_CLOSE(y, expected.at("y"), tolerance);
+  CHECK_SUMS(y, expected.at("y"), tolerance);
   REQUIRE(y.requires_grad() == expected.contains("grad"));
   if (y.requires_grad()) y.backward(expected.at("grad"));
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (expected.contains(text("dx", i))) CHECK_CLOSE(inputs[i].grad(), expected.at(text("dx", i)), tolerance);
+    if (expected.contains(text("dx", i))) CHECK_SUMS(inputs[i].grad(), expected.at(text("dx", i)), tolerance);
   }
+  if (y.requires_grad()) check_second_derivatives(op, inputs, expected, tolerance);
 }
 
 }  // namespace
 
-TEST_CASE("ops match PyTorch and pass gradcheck") {
+TEST_CASE("ops match PyTorch and pass gradcheck, to second order") {
+  const auto table = whole_table();
   const Fixture fixture("ops.safetensors");
   const auto outputs = std::count_if(fixture.tensors.begin(), fixture.tensors.end(),
                                      [](const auto& entry) { return entry.first.ends_with("/y"); });
@@ -175,9 +238,11 @@ TEST_CASE("ops match PyTorch and pass gradcheck") {
       for (std::size_t i = 0; i < 6; ++i) check_op(entry.second, expected, i < 3 ? float32 : float64, i);
     });
     if (!expected.contains("grad")) continue;
-    const GradcheckReport report = gradcheck(entry.second, inputs_of(expected, float64, 0));
-    INFO(report);
-    CHECK(report.ok);
+    const std::vector<Tensor> inputs = inputs_of(expected, float64, 0);
+    for (const GradcheckReport& report : {gradcheck(entry.second, inputs), gradgradcheck(entry.second, inputs)}) {
+      INFO(report);
+      CHECK(report.ok);
+    }
   }
 }
 

@@ -37,15 +37,6 @@ Tensor random_input(Dice& dice, const Shape& shape, DType dtype) {
   return in_each_layout(randn(shape, dtype))[dice.between(0, 2)];
 }
 
-void check_convolution(Dice& dice, const Shape& input, const Shape& weight, const ConvOptions& options) {
-  CAPTURE(input, weight, options.stride, options.padding, options.dilation, options.groups);
-  const DType dtype = dice.one_in(4) ? float64 : float32;
-  const auto conv = std::array{conv1d, conv2d, conv3d}.at(input.size() - 3);
-  check_levels(
-      [&](const auto& in) { return conv(in[0], in[1], in[2], options); },
-      {random_input(dice, input, dtype), random_input(dice, weight, dtype), random_input(dice, {weight[0]}, dtype)});
-}
-
 }  // namespace
 
 TEST_CASE("elementwise ops and reductions agree across levels") {
@@ -121,49 +112,6 @@ TEST_CASE("matmul agrees across levels") {
   }
 }
 
-TEST_CASE("direct convolution agrees across levels") {
-  Dice dice{{4}};
-  for (int round = 0; round < 200; ++round) {
-    const Index rank = dice.between(1, 3);
-    const bool depthwise = dice.one_in(4);
-    ConvOptions options{{}, sides({}, {}), {}, depthwise ? dice.pick({2, 7, 20, 40}) : dice.pick({1, 1, 2, 3})};
-    const Index ins = depthwise ? 1 : dice.pick({1, 2, 3, 9});
-    Shape input{dice.between(1, 3), ins * options.groups};
-    Shape weight{options.groups * (depthwise ? dice.pick({1, 1, 2}) : dice.pick({1, 6, 8, 20, 44})), ins};
-    for (Index axis = 0; axis < rank; ++axis) {
-      weight.push_back(dice.between(1, 6 - rank));
-      options.stride.values.push_back(dice.pick({1, 1, 2, 3, 5}));
-      options.dilation.values.push_back(dice.pick({1, 1, 2, 3}));
-      options.padding.before.values.push_back(dice.pick({0, 0, 1, 4}));
-      options.padding.after.values.push_back(dice.pick({0, 0, 1, 2}));
-      const Index least = options.dilation.values[-1] * (weight[-1] - 1) + 1 - options.padding.before.values[-1];
-      input.push_back(std::max<Index>(least, 1) + dice.between(0, rank == 1 ? 300 : rank == 2 ? 17 : 4));
-    }
-    check_convolution(dice, input, weight, options);
-  }
-}
-
-TEST_CASE("3x3 convolution, which takes Winograd's path, agrees across levels") {
-  Dice dice{{5}};
-  for (int round = 0; round < 40; ++round) {
-    const Index channels = dice.pick({12, 16, 20, 33});
-    const Index outs = dice.pick({16, 24, 44});
-    const Index padding = dice.pick({0, 1, 1, 2});
-    if (dice.one_in(4)) {
-      const Index depth = dice.between(1, 3);
-      check_convolution(
-          dice, {2, channels, 5, dice.between(6, 9), 10}, {outs, channels, depth, 3, 3},
-          {.stride = {dice.between(1, 2), 1, 1}, .padding = padding, .dilation = {dice.between(1, 2), 1, 1}});
-    } else {
-      const Index batch = dice.pick({1, 3, 13});
-      check_convolution(dice, {batch, channels, dice.between(3, 40 / batch + 4), dice.between(4, 19)},
-                        {outs, channels, 3, 3}, {.padding = padding});
-    }
-  }
-  check_convolution(dice, {1, 16, 5, 700}, {16, 16, 3, 3}, {.padding = 1});
-  check_convolution(dice, {5, 1, 70, 61}, {8, 1, 3, 3}, {.padding = 1});
-}
-
 TEST_CASE("batch norm agrees across levels, and with its formula when the mean is large") {
   Dice dice{{6}};
   for (int round = 0; round < 40; ++round) {
@@ -178,7 +126,7 @@ TEST_CASE("batch norm agrees across levels, and with its formula when the mean i
   const Tensor x = randn({500, 5, 9}) + 1000;
   const Tensor centred = x.to(float64) - x.to(float64).mean({0, 2}, true);
   const Tensor expected = centred / sqrt((centred * centred).mean({0, 2}, true) + 1e-5);
-  on_each_level([&] { CHECK_CLOSE(batch_norm(x, {}, {}, {}, {}, {.training = true}), expected, 1e-4); });
+  on_each_level([&] { CHECK_SUMS(batch_norm(x, {}, {}, {}, {}, {.training = true}), expected, 1e-4); });
 }
 
 TEST_CASE("packed weights follow changes to the weight") {

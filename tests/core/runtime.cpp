@@ -1,7 +1,7 @@
 #include <atomic>
 #include <thread>
 
-#include "cores.hpp"
+#include "runtime/cores.hpp"
 #include "support.hpp"
 
 TEST_CASE("parallel_for covers each item once") {

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from models import build
 
 Tensors = dict[str, torch.Tensor]
+Table = dict[str, tuple[Callable[..., torch.Tensor], list[torch.Tensor]]]
 
 
 def real(*shape: int) -> torch.Tensor:
@@ -23,7 +24,28 @@ def labels(classes: int, *shape: int) -> torch.Tensor:
     return torch.randint(classes, shape)
 
 
-def op_table() -> dict[str, tuple[Callable[..., torch.Tensor], list[torch.Tensor]]]:
+def pooling_rows(rank: int) -> Table:
+    """The pooling layers of one rank."""
+    shape = (1, 2, *[4, 4, 6][-rank:])
+    samples = torch.tensor([[[0.1, 0.6, 0.3], [0.8, 0.4, 0.9]]], dtype=torch.float64)[..., :rank].contiguous()
+
+    def op(name: str) -> Any:
+        return getattr(F, f"{name}{rank}d")
+
+    functions: dict[str, Callable[..., torch.Tensor]] = {
+        "max_pool": lambda a: op("max_pool")(a, 3, 2, 1),
+        "avg_pool": lambda a: op("avg_pool")(a, 3, 2, 1, count_include_pad=False),
+        "lp_pool": lambda a: op("lp_pool")(a, 1.5, 3, 2),
+        "adaptive_max_pool": lambda a: op("adaptive_max_pool")(a, 3),
+        "adaptive_avg_pool": lambda a: op("adaptive_avg_pool")(a, 3),
+        "max_unpool": lambda a: op("max_unpool")(*op("max_pool")(a * a, 2, return_indices=True), 2),
+    }
+    if rank > 1:
+        functions["fractional_max_pool"] = lambda a: op("fractional_max_pool")(a, 2, 2, _random_samples=samples)
+    return {f"{name}{rank}d": (function, [positive(*shape)]) for name, function in functions.items()}
+
+
+def op_table() -> Table:
     class_weight = torch.tensor([0.5, 2, 1, 3], dtype=torch.float64)
     return {
         "add": (lambda a, b: a + b, [real(2, 1, 5), real(3, 1)]),
@@ -120,7 +142,21 @@ def op_table() -> dict[str, tuple[Callable[..., torch.Tensor], list[torch.Tensor
             [real(3, 4), labels(2, 3, 4)],
         ),
         "nll_loss sum": (lambda x, t: F.nll_loss(x, t, class_weight, reduction="sum"), [real(6, 4), labels(4, 6)]),
-    }
+        "sign": (lambda a: a.sign() * a, [real(19)]),
+        "log1p": (torch.log1p, [positive(19)]),
+        "tanh": (torch.tanh, [real(19)]),
+        "sigmoid": (torch.sigmoid, [real(19)]),
+        "silu": (F.silu, [real(2, 3, 7)]),
+        "leaky_relu": (lambda a: F.leaky_relu(a, 0.2), [real(19)]),
+        "gelu": (lambda a: F.gelu(a) + F.gelu(a, approximate="tanh"), [real(19)]),
+        "group_norm": (lambda x, w, b: F.group_norm(x, 2, w, b), [real(2, 4, 3), real(4), real(4)]),
+        "embedding": (lambda w, i: F.embedding(i, w), [real(5, 3), labels(5, 2, 4)]),
+        "interpolate": (lambda a: F.interpolate(a, (5, 3), mode="bilinear") * F.interpolate(a, (5, 3)), [real(1, 2, 3, 4)]),
+        "conv2d relu": (lambda x, w, b: F.conv2d(x, w, b).relu(), [real(2, 2, 4, 4), real(3, 2, 3, 3), real(3)]),
+        "in place": (lambda a, b: (a * 2).add_(b).mul_(a).sub_(1).div_(b), [real(3, 4), positive(4)]),
+        "lp_pool2d odd": (lambda a: F.lp_pool2d(a, 3, 3, 2, ceil_mode=True), [positive(1, 2, 6, 5)]),
+        "lp_pool2d square": (lambda a: F.lp_pool2d(a, 2, 2), [real(1, 2, 4, 5)]),
+    } | {name: row for rank in (1, 2, 3) for name, row in pooling_rows(rank).items()}
 
 
 def with_gradients(name: str, y: torch.Tensor, leaves: Tensors) -> Tensors:
@@ -135,12 +171,25 @@ def with_gradients(name: str, y: torch.Tensor, leaves: Tensors) -> Tensors:
     return result
 
 
+def second_derivatives(name: str, y: torch.Tensor, leaves: Tensors, grad: torch.Tensor) -> Tensors:
+    """The derivatives of sum(gradient * v), for each leaf and for the incoming gradient."""
+    wanted = {key: leaf for key, leaf in leaves.items() if leaf.requires_grad}
+    seed = grad.clone().requires_grad_()
+    firsts = torch.autograd.grad(y, list(wanted.values()), seed, create_graph=True)
+    directions = [real(*first.shape) for first in firsts]
+    seconds = torch.autograd.grad(firsts, [*wanted.values(), seed], directions, materialize_grads=True)
+    result = {f"{name}/v{key}": v for key, v in zip(wanted, directions, strict=True)}
+    return result | {f"{name}/dd{key}": second for key, second in zip([*wanted, "grad"], seconds, strict=True)}
+
+
 def ops() -> Tensors:
     torch.manual_seed(0)
     result: Tensors = {}
     for name, (function, inputs) in op_table().items():
         leaves = {f"x{i}": x.requires_grad_(x.is_floating_point()) for i, x in enumerate(inputs)}
         result |= with_gradients(name, function(*inputs), leaves)
+        if f"{name}/grad" in result:
+            result |= second_derivatives(name, function(*inputs), leaves, result[f"{name}/grad"])
     return result
 
 

@@ -3,46 +3,47 @@
 
 #include <numbers>
 
-#include "elementwise.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {
 
-// x less its maximum along the axis, with no history. Softmax is the same for it, and its exp cannot overflow.
-Tensor shifted(std::string_view op, const Tensor& x, Index axis) {
-  core::check_floating(op, x.dtype());
-  core::wrap_axis(op, axis, at_least_1d(x.shape()));
-  return x.numel() == 0 ? x.detach().clone() : x.detach() - x.detach().amax(axis, true);
+// x less its maximum along the axis. Softmax is the same for it, and its exp cannot overflow.
+Tensor shifted(std::string_view op, const Array& values, Index axis) {
+  core::check_floating(op, values.dtype());
+  core::wrap_axis(op, axis, at_least_1d(values.shape()));
+  const Tensor x(values);
+  return x.numel() == 0 ? x.clone() : x - x.amax(axis, true);
 }
+
+struct Softmax {
+  static constexpr const char* name = "softmax";
+  Index axis;
+
+  Value value(const Inputs& in) const {
+    const Tensor y = exp(shifted(name, in[0], axis));
+    return (y /= y.sum(axis, true)).array();
+  }
+  static Reads reads(const Inputs&) { return {.output = true}; }
+  Grads gradient(const Backprop& b) const {
+    const Tensor y = b.output();
+    return {y * (b.grad - (b.grad * y).sum(axis, true))};
+  }
+};
+
+struct LogSoftmax {
+  static constexpr const char* name = "log_softmax";
+  Index axis;
+
+  Value value(const Inputs& in) const {
+    const Tensor y = shifted(name, in[0], axis);
+    return (y -= log(exp(y).sum(axis, true))).array();
+  }
+  static Reads reads(const Inputs&) { return {.output = true}; }
+  Grads gradient(const Backprop& b) const { return {b.grad - exp(b.output()) * b.grad.sum(axis, true)}; }
+};
 
 }  // namespace
-
-Tensor relu(const Tensor& x) { return unary_op(core::Unary::relu, x, From::output, relu_grad); }
-
-Tensor leaky_relu(const Tensor& x, double negative_slope) {
-  const OpTimer timer("leaky_relu");
-  core::check_floating("leaky_relu", x.dtype());
-  return where(x > 0, x, x * negative_slope);
-}
-
-Tensor tanh(const Tensor& x) {
-  return unary_op(core::Unary::tanh, x, From::output,
-                  [](const Tensor& grad, const Tensor& y) { return grad * (1 - y * y); });
-}
-
-Tensor sigmoid(const Tensor& x) {
-  return unary_op(core::Unary::sigmoid, x, From::output,
-                  [](const Tensor& grad, const Tensor& y) { return grad * y * (1 - y); });
-}
-
-Tensor logsigmoid(const Tensor& x) {
-  const OpTimer timer("logsigmoid");
-  core::check_floating("logsigmoid", x.dtype());
-  const Tensor y = minimum(x.detach(), 0) - Tensor(core::unary(core::Unary::log1p, exp(-abs(x.detach())).array()));
-  return record("logsigmoid", {x}, y, {x}, [x](const Tensor& grad) { return Grads{grad * sigmoid(-x)}; });
-}
-
-Tensor silu(const Tensor& x) { return x * sigmoid(x); }
 
 Tensor gelu(const Tensor& x, Approximate approximate) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
@@ -51,21 +52,9 @@ Tensor gelu(const Tensor& x, Approximate approximate) {
   return x * (0.5 + 0.5 * step);
 }
 
-Tensor softmax(const Tensor& x, Index axis) {
-  const OpTimer timer("softmax");
-  const Tensor y = exp(shifted("softmax", x, axis));
-  y /= y.sum(axis, true);
-  return record("softmax", {x}, y, {y},
-                [=](const Tensor& grad) { return Grads{y * (grad - (grad * y).sum(axis, true))}; });
-}
+Tensor softmax(const Tensor& x, Index axis) { return apply(Softmax{axis}, {x}); }
 
-Tensor log_softmax(const Tensor& x, Index axis) {
-  const OpTimer timer("log_softmax");
-  const Tensor y = shifted("log_softmax", x, axis);
-  y -= log(exp(y).sum(axis, true));
-  return record("log_softmax", {x}, y, {y},
-                [=](const Tensor& grad) { return Grads{grad - exp(y) * grad.sum(axis, true)}; });
-}
+Tensor log_softmax(const Tensor& x, Index axis) { return apply(LogSoftmax{axis}, {x}); }
 
 Tensor dropout(const Tensor& x, double p, bool training) {
   const OpTimer timer("dropout");

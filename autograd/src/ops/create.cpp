@@ -10,6 +10,11 @@ Tensor full(const Shape& shape, double value, DType dtype) {
   return Tensor(Array::full(shape, value, dtype));
 }
 
+Array detail::array_for(Index count, const Shape& shape, DType dtype) {
+  check(shape.numel("from_vector") == count, "from_vector: ", count, " values do not fill shape ", shape);
+  return Array::empty(shape, dtype);
+}
+
 Tensor arange(Index count, DType dtype) {
   check(count >= 0, "arange: the count must not be negative, got ", count);
   const Array result = Array::empty({count}, int64);

@@ -3,7 +3,7 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/core/gather.hpp>
 
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 
@@ -16,14 +16,70 @@ void check_positions(std::string_view op, const Tensor& index, const Shape& shap
   }
 }
 
-Tensor take(std::string_view op, const Tensor& x, int axis, const Tensor& index) {
-  const OpTimer timer(op);
-  return record_part(
-      op, x, core::gather(x.array(), axis, index.array()), {index},
-      [=](const Tensor& grad, const Array& total) { core::scatter_add(total, axis, index.array(), grad.array()); });
+Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index);
+
+// Zeros, plus each value at its position. It and Gather are each other's gradient.
+struct ScatterAdd {
+  static constexpr const char* name = "scatter_add";
+  int axis;
+  Shape whole;
+
+  Value value(const Inputs& in) const {
+    const Array total = Array::full(whole, 0, in[0].dtype(), in[0].nearest_layout());
+    core::scatter_add(total, axis, in[1], in[0]);
+    return total;
+  }
+  static Reads reads(const Inputs&) { return {{false, true}}; }
+  Grads gradient(const Backprop& b) const { return {take("gather", b.grad, axis, b.input(1))}; }
+};
+
+struct Gather {
+  const char* name;
+  int axis;
+
+  Value value(const Inputs& in) const { return core::gather(in[0], axis, in[1]); }
+  static Reads reads(const Inputs&) { return {{false, true}}; }
+  Grads gradient(const Backprop& b) const { return {apply(ScatterAdd{axis, b.shape(0)}, {b.grad, b.input(1)})}; }
+  void add_gradient(const Backprop& b, const Array& total) const {
+    core::scatter_add(total, axis, b.input(1).array(), b.grad.array());
+  }
+};
+
+struct TopPositions {
+  static constexpr const char* name = "topk";
+  Index k;
+  int axis;
+  bool largest;
+  Value value(const Inputs& in) const { return core::top_positions(in[0], k, axis, largest); }
+};
+
+// Input i goes from bounds[i] to bounds[i + 1] along the axis.
+struct Cat {
+  static constexpr const char* name = "cat";
+  int axis;
+  std::vector<Index> bounds;
+  DType dtype;
+
+  Value value(const Inputs& in) const {
+    Shape shape = in[0].shape();
+    shape[axis] = bounds.back();
+    const Array joined = Array::empty(shape, dtype, in[0].nearest_layout());
+    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
+    return joined;
+  }
+  Grads gradient(const Backprop& b) const {
+    Grads grads;
+    for (std::size_t i = 0; i + 1 < bounds.size(); ++i)
+      grads.push_back(b.for_input(i, [&] { return b.grad.slice(axis, bounds[i], bounds[i + 1]); }));
+    return grads;
+  }
+};
+
+Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index) {
+  return apply(Gather{op, axis}, {x, index});
 }
 
-Tensor take_slices(std::string_view op, const Tensor& x, Index axis, const Tensor& index) {
+Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& index) {
   const int along = core::wrap_axis(op, axis, x.shape());
   check_positions(op, index, x.shape(), along);
   Shape shape = x.shape();
@@ -34,9 +90,8 @@ Tensor take_slices(std::string_view op, const Tensor& x, Index axis, const Tenso
 }  // namespace
 
 Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
-  const OpTimer timer("cat");
   check(!tensors.empty(), "cat: needs at least one tensor");
-  Shape shape = tensors[0].shape();
+  const Shape& shape = tensors[0].shape();
   const int along = core::wrap_axis("cat", axis, shape);
   DType dtype = boolean;
   std::vector<Index> bounds{0};
@@ -46,15 +101,7 @@ Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
     dtype = std::max(dtype, part.dtype());
     bounds.push_back(bounds.back() + part.size(along));
   }
-  shape[along] = bounds.back();
-  const Array joined = Array::empty(shape, dtype, tensors[0].array().nearest_layout());
-  for (std::size_t i = 0; i < tensors.size(); ++i)
-    joined.slice(along, bounds[i], bounds[i + 1]).copy_from(tensors[i].array());
-  return record("cat", tensors, Tensor(joined), {}, [=](const Tensor& grad) {
-    Grads grads;
-    for (std::size_t i = 1; i < bounds.size(); ++i) grads.push_back(grad.slice(along, bounds[i - 1], bounds[i]));
-    return grads;
-  });
+  return apply(OpFrom(Cat{along, std::move(bounds), dtype}), Inputs{tensors});
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
@@ -103,6 +150,10 @@ Tensor flip(const Tensor& x, const Axes& axes) {
   return axes.list.empty() ? x.clone() : y;
 }
 
+Tensor top_positions(const Tensor& x, Index k, int axis, bool largest) {
+  return apply(TopPositions{k, axis, largest}, {x});
+}
+
 ValuesAndIndices topk(const Tensor& x, Index k, Index axis, bool largest) {
   if (x.dim() == 0 && k == 1) {
     const auto [values, indices] = topk(x.flatten(), k, axis, largest);
@@ -111,7 +162,7 @@ ValuesAndIndices topk(const Tensor& x, Index k, Index axis, bool largest) {
   const int along = core::wrap_axis("topk", axis, x.shape());
   check(k >= 0 && k <= x.size(along), "topk: k must be from 0 to the size of axis ", axis, " of shape ", x.shape(),
         ", got ", k);
-  const Tensor indices(core::top_positions(x.array(), k, along, largest));
+  const Tensor indices = top_positions(x, k, along, largest);
   return {take("topk", x, along, indices), indices};
 }
 

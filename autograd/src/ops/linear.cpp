@@ -1,18 +1,46 @@
 #include <tarn/autograd/linear.hpp>
 #include <tarn/core/matmul.hpp>
 
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {
 
 // The leading axes are equal.
-Tensor multiply(const Tensor& a, const Tensor& b) {
-  return record("matmul", {a, b}, Tensor(core::matmul(a.array(), b.array())), {a, b}, [a, b](const Tensor& grad) {
-    return Grads{a.requires_grad() ? multiply(grad, b.transpose(-1, -2)) : Tensor(),
-                 b.requires_grad() ? multiply(a.transpose(-1, -2), grad) : Tensor()};
-  });
-}
+struct Matmul {
+  static constexpr const char* name = "matmul";
+  static Value value(const Inputs& in) { return core::matmul(in[0], in[1]); }
+  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Grads gradient(const Backprop& b) {
+    return {b.for_input(0,
+                        [&] {
+                          return apply(Matmul(), {b.grad, b.input(1).transpose(-1, -2)});
+                        }),
+            b.for_input(1, [&] {
+              return apply(Matmul(), {b.input(0).transpose(-1, -2), b.grad});
+            })};
+  }
+};
+
+// Its inputs are a matrix, the weight and perhaps a bias.
+struct Linear {
+  static constexpr const char* name = "linear";
+  static Value value(const Inputs& in) {
+    return core::matmul(in[0], in[1].transpose(0, 1), {.shift = packed(in.optional(2))});
+  }
+  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Grads gradient(const Backprop& b) {
+    return {b.for_input(0,
+                        [&] {
+                          return apply(Matmul(), {b.grad, b.input(1)});
+                        }),
+            b.for_input(1,
+                        [&] {
+                          return apply(Matmul(), {b.grad.transpose(0, 1), b.input(0)});
+                        }),
+            b.for_input(2, [&] { return b.grad; })};
+  }
+};
 
 Tensor with_batch(const Tensor& x, Shape batch) {
   batch.push_back(x.size(-2));
@@ -23,7 +51,6 @@ Tensor with_batch(const Tensor& x, Shape batch) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  const OpTimer timer("matmul");
   core::check_floating("matmul", a.dtype());
   check_same_dtype("matmul", a, "other operand", b);
   check(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() > 1 ? -2 : -1), "matmul: shapes ", a.shape(),
@@ -31,11 +58,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (b.dim() == 1) return matmul(a, b.unsqueeze(-1)).squeeze(-1);
   if (a.dim() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);
   const Shape batch = core::broadcast("matmul", a.shape().sub(0, a.dim() - 2), b.shape().sub(0, b.dim() - 2));
-  return multiply(with_batch(a, batch), with_batch(b, batch));
+  return apply(Matmul(), {with_batch(a, batch), with_batch(b, batch)});
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const OpTimer timer("linear");
   core::check_floating("linear", x.dtype());
   check_same_dtype("linear", x, "weight", weight);
   check(x.dim() > 0 && weight.dim() == 2 && x.size(-1) == weight.size(1), "linear: input ", x.shape(),
@@ -46,13 +72,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     return linear(x.reshape({batch.numel(), x.size(-1)}), weight, bias)
         .reshape(batch.with(batch.size(), weight.size(0)));
   }
-  const Tensor y(core::matmul(x.array(), weight.array().transpose(0, 1), {.shift = packed(bias)}));
-  return record("linear", {x, weight, bias}, y, {x, weight},
-                [x, weight, biased = needs_grad(bias)](const Tensor& grad) {
-                  return Grads{x.requires_grad() ? multiply(grad, weight) : Tensor(),
-                               weight.requires_grad() ? multiply(grad.transpose(0, 1), x) : Tensor(),
-                               biased ? grad.sum(0) : Tensor()};
-                });
+  return apply(Linear(), {x, weight, bias});
 }
 
 }  // namespace tarn

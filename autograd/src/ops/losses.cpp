@@ -3,7 +3,7 @@
 #include <tarn/autograd/losses.hpp>
 #include <tarn/autograd/math.hpp>
 
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {
@@ -56,17 +56,28 @@ class Targets {
   std::vector<Index> labels_;
 };
 
-// to[a] -= weight * from[b] over all weighted pairs. The gradient is the same sum, from targets to scores.
-Tensor weigh(const Targets& targets, const Tensor& from, const Shape& shape, bool to_scores) {
-  const Array source = from.array().contiguous();
-  const Array result = Array::full(shape, 0, from.dtype());
-  core::dispatch_floating(from.dtype(), [&]<class T>() {
-    targets.each([=, in = source.data<T>(), out = result.mutable_data<T>()](Index target, Index score, double weight) {
-      if (weight != 0) out[to_scores ? score : target] -= static_cast<T>(weight) * in[to_scores ? target : score];
+// Each target's loss from the log-probabilities: minus their weighted sum. With `to_scores` it is the same sum the
+// other way round, so each is the other's gradient.
+struct WeighScores {
+  static constexpr const char* name = "nll_loss";
+  std::shared_ptr<const Targets> targets;
+  Shape shape;  // Of the result.
+  bool to_scores = false;
+
+  Value value(const Inputs& in) const {
+    const Array source = in[0].contiguous();
+    const Array result = Array::full(shape, 0, source.dtype());
+    core::dispatch_floating(source.dtype(), [&]<class T>() {
+      targets->each(
+          [this, from = source.data<T>(), to = result.mutable_data<T>()](Index target, Index score, double weight) {
+            if (weight != 0)
+              to[to_scores ? score : target] -= static_cast<T>(weight) * from[to_scores ? target : score];
+          });
     });
-  });
-  return Tensor(result);
-}
+    return result;
+  }
+  Grads gradient(const Backprop& b) const { return {apply(WeighScores{targets, b.shape(0), !to_scores}, {b.grad})}; }
+};
 
 // The mean is over `count`.
 Tensor reduced(const Tensor& losses, Reduction reduction, double count) {
@@ -78,12 +89,9 @@ Tensor reduced(const Tensor& losses, Reduction reduction) {
   return reduced(losses, reduction, static_cast<double>(losses.numel()));
 }
 
-Tensor class_loss(const Targets& targets, const Tensor& scores, const Shape& shape, Reduction reduction) {
-  const auto backward = [targets, whole = scores.shape()](const Tensor& grad) {
-    return Grads{weigh(targets, grad, whole, true)};
-  };
-  return reduced(record("nll_loss", {scores}, weigh(targets, scores, shape, false), {}, backward), reduction,
-                 targets.total_weight);
+Tensor class_loss(Targets targets, const Tensor& scores, const Shape& shape, Reduction reduction) {
+  const auto shared = std::make_shared<const Targets>(std::move(targets));
+  return reduced(apply(WeighScores{shared, shape}, {scores}), reduction, shared->total_weight);
 }
 
 void check_pair(std::string_view op, const Tensor& x, const Tensor& target) {
@@ -96,8 +104,9 @@ void check_pair(std::string_view op, const Tensor& x, const Tensor& target) {
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const ClassLossOptions& options) {
   const OpTimer timer("cross_entropy");
-  const Targets checked("cross_entropy", logits, targets, options);
-  return class_loss(checked, log_softmax(logits, logits.dim() > 1 ? 1 : 0), targets.shape(), options.reduction);
+  Targets checked("cross_entropy", logits, targets, options);
+  return class_loss(std::move(checked), log_softmax(logits, logits.dim() > 1 ? 1 : 0), targets.shape(),
+                    options.reduction);
 }
 
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& targets, const ClassLossOptions& options) {

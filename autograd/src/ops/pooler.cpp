@@ -3,12 +3,14 @@
 
 #include <cmath>
 
-#include "op.hpp"
+#include "pooling_ops.hpp"
 
 namespace tarn {
 
 using core::Divisor;
 using core::WindowRule;
+
+TARN_DEFINE_SPECIAL_MEMBERS(Pooler);
 
 Pooler Pooler::max(std::string op, int rank, const Size& kernel, const MaxPoolOptions& o) {
   return {WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::max};
@@ -84,44 +86,30 @@ Array Pooler::samples(const Array& x, bool training) const {
 
 ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training) const {
   const std::string& op = rule_.op();
-  const OpTimer timer(op);
   const core::Geometry geometry = rule_.on(x.shape());
   if (!geometry.batched) {
     const auto [values, indices] = run(x.unsqueeze(0), wants_indices, training);
     return {values.squeeze(0), wants_indices ? indices.squeeze(0) : indices};
   }
-  const Array& in = x.array();
-  const Layout layout = in.nearest_layout();
-  const auto winners = wants_indices   ? core::Winners::int64
-                       : needs_grad(x) ? core::Winners::for_backward
-                                       : core::Winners::none;
-
+  const PoolWindows windows{op, geometry, x.array().nearest_layout()};
+  const MaxPoolOp max{windows, wants_indices   ? core::Track::indices
+                               : needs_grad(x) ? core::Track::for_backward
+                                               : core::Track::nothing};
   if (reducer_ == Reducer::max || reducer_ == Reducer::fractional_max) {
     check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
-    const core::Maxima y = reducer_ == Reducer::max
-                               ? core::max_pool(in, geometry, winners)
-                               : core::fractional_max_pool(in, geometry, samples(in, training), fractional_.sequence,
-                                                           fractional_.overlap, winners);
-    const Tensor where(y.winners);
-    const auto backward = [=](const Tensor& grad) {
-      return Grads{Tensor(core::max_pool_backward(grad.array(), where.array(), geometry, layout))};
-    };
-    return {record(op, {x}, Tensor(y.values), {where}, backward), wants_indices ? where : Tensor()};
+    Array indices;
+    const Tensor y = reducer_ == Reducer::max
+                         ? apply(max, {x}, &indices)
+                         : apply(FractionalMaxPoolOp{max, fractional_.sequence, fractional_.overlap},
+                                 {x, Tensor(samples(x.array(), training))}, &indices);
+    return {y, wants_indices ? Tensor(indices) : Tensor()};
   }
 
   check(!wants_indices, op, ": only max pooling has indices");
   core::check_floating(op, x.dtype());
-  if (reducer_ == Reducer::avg) {
-    const auto backward = [=, divisor = divisor_](const Tensor& grad) {
-      return Grads{Tensor(core::avg_pool_backward(grad.array(), geometry, divisor, layout))};
-    };
-    return {record(op, {x}, Tensor(core::avg_pool(in, geometry, divisor_)), {}, backward), {}};
-  }
-  const core::Maxima y = core::lp_pool(in, geometry, divisor_, power_, winners);
-  const auto backward = [=, divisor = divisor_, power = power_](const Tensor& grad) {
-    return Grads{Tensor(core::lp_pool_backward(grad.array(), in, y, geometry, divisor, power))};
-  };
-  return {record(op, {x}, Tensor(y.values), backward), {}};
+  if (reducer_ == Reducer::avg) return {apply(AvgPoolOp{windows, divisor_}, {x}), {}};
+  if (std::isinf(power_.p)) return {apply(InfiniteLPPoolOp{max, power_}, {x}), {}};
+  return {apply(LPPoolOp{windows, divisor_, power_}, {x}), {}};
 }
 
 std::string Pooler::describe() const {
@@ -141,7 +129,6 @@ Unpooler::Unpooler(std::string op, int rank, const Size& kernel, const MaxUnpool
 
 Tensor Unpooler::operator()(const Tensor& x, const Tensor& indices, const Shape& output_size) const {
   const std::string& op = rule_.op();
-  const OpTimer timer(op);
   const Shape shape = rule_.unpooled_shape(x.shape(), output_size.empty() ? output_size_ : output_size);
   check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
   check(indices.defined(), op, ": needs the indices from max pooling, got an undefined tensor");
@@ -149,11 +136,7 @@ Tensor Unpooler::operator()(const Tensor& x, const Tensor& indices, const Shape&
         ": indices must be int64 and have the input's shape ", x.shape(), ", got ", indices.dtype(), " ",
         indices.shape());
   if (x.dim() == rule_.rank() + 1) return (*this)(x.unsqueeze(0), indices.unsqueeze(0), shape.with(0, 1)).squeeze(0);
-  const core::Unpooled y = core::unpool(op, x.array(), indices.array(), rule_.between(shape, x.shape()));
-  const auto backward = [indices, layout = x.array().nearest_layout(), distinct = y.distinct](const Tensor& grad) {
-    return Grads{Tensor(core::unpool_backward(grad.array(), indices.array(), layout, distinct))};
-  };
-  return record(op, {x}, Tensor(y.values), {indices}, backward);
+  return apply(UnpoolOp{{op, rule_.between(shape, x.shape()), x.array().nearest_layout()}}, {x, indices});
 }
 
 }  // namespace tarn

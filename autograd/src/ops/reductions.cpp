@@ -1,9 +1,8 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
-#include <tarn/core/gather.hpp>
 #include <tarn/core/reduce.hpp>
 
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {
@@ -30,15 +29,42 @@ struct Reduced {
   Index count = 1;  // Elements that go into each result.
 };
 
+struct Sum {
+  static constexpr const char* name = "sum";
+  Reduced reduced;
+  Value value(const Inputs& in) const {
+    return core::reduce(core::Reduce::sum, in[0], reduced.axes).reshape(reduced.result);
+  }
+  Grads gradient(const Backprop& b) const { return {b.grad.reshape(reduced.kept).expand(b.shape(0))}; }
+};
+
+struct Amax {
+  static constexpr const char* name = "amax";
+  Reduced reduced;
+  Value value(const Inputs& in) const {
+    return core::reduce(core::Reduce::max, in[0], reduced.axes).reshape(reduced.result);
+  }
+  static Reads reads(const Inputs&) { return {{true}, true}; }
+  Grads gradient(const Backprop& b) const {
+    const Tensor winners = b.input(0) == b.output().reshape(reduced.kept);
+    return {b.grad.reshape(reduced.kept) / winners.sum(reduced.axes, true) * winners};
+  }
+};
+
 }  // namespace
 
 Tensor Tensor::sum(const Axes& axes, bool keepdim) const {
-  const OpTimer timer("sum");
-  const Reduced reduced("sum", shape(), axes, keepdim);
-  const Tensor total(core::reduce(core::Reduce::sum, array(), reduced.axes).reshape(reduced.result));
-  return record("sum", {*this}, total, {}, [kept = reduced.kept, whole = shape()](const Tensor& grad) {
-    return Grads{grad.reshape(kept).expand(whole)};
-  });
+  return apply(Sum{{"sum", shape(), axes, keepdim}}, {*this});
+}
+
+Tensor sum_to(const Tensor& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  Shape axes;
+  const int added = x.dim() - shape.size();
+  for (int axis = 0; axis < x.dim(); ++axis) {
+    if (axis < added || shape[axis - added] == 1) axes.push_back(axis);
+  }
+  return x.sum(axes, true).reshape(shape);
 }
 
 Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
@@ -48,9 +74,9 @@ Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
 }
 
 Tensor centred(const Tensor& x, const Axes& axes) {
-  Array first = x.array();
+  Tensor first = x.detach();
   for (const Index axis : Reduced("mean", x.shape(), axes, true).axes) first = first.slice(axis, 0, 1);
-  const Tensor near_zero = x - Tensor(first);
+  const Tensor near_zero = x - first;
   return near_zero - near_zero.mean(axes, true);
 }
 
@@ -63,13 +89,7 @@ Tensor Tensor::var(const Axes& axes, const VarianceOptions& options) const {
 }
 
 Tensor Tensor::amax(const Axes& axes, bool keepdim) const {
-  const OpTimer timer("amax");
-  const Reduced reduced("amax", shape(), axes, keepdim);
-  const Tensor peaks(core::reduce(core::Reduce::max, array(), reduced.axes));
-  return record("amax", {*this}, peaks.reshape(reduced.result), [x = *this, peaks, axes](const Tensor& grad) {
-    const Tensor winners = x == peaks;
-    return Grads{grad.reshape(peaks.shape()) / winners.sum(axes, true) * winners};
-  });
+  return apply(Amax{{"amax", shape(), axes, keepdim}}, {*this});
 }
 
 ValuesAndIndices Tensor::max(Index axis, bool keepdim) const {
@@ -82,9 +102,9 @@ Tensor Tensor::argmax(std::optional<Index> axis, bool keepdim) const {
   const OpTimer timer("argmax");
   const Reduced reduced("argmax", shape(), axis ? Axes(*axis) : Axes(), keepdim);
   check(reduced.count > 0, "argmax: what is reduced of shape ", shape(), " is empty");
-  const Array at = axis && dim() > 0 ? core::top_positions(array(), 1, static_cast<int>(reduced.axes[0]), true)
-                                     : core::top_positions(array().reshape({numel()}), 1, 0, true);
-  return Tensor(at.reshape(reduced.result));
+  const Tensor at = axis && dim() > 0 ? top_positions(*this, 1, static_cast<int>(reduced.axes[0]), true)
+                                      : top_positions(detach().flatten(), 1, 0, true);
+  return at.reshape(reduced.result);
 }
 
 }  // namespace tarn

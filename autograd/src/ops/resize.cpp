@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {

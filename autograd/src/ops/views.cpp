@@ -1,26 +1,90 @@
 // Tensor's members that rearrange or copy elements without changing them.
-#include <tarn/core/elementwise.hpp>
-#include <tarn/core/reduce.hpp>
-
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {
 
+struct Reshape {
+  static constexpr const char* name = "reshape";
+  Shape shape;
+  Value value(const Inputs& in) const { return in[0].reshape(shape); }
+  static Grads gradient(const Backprop& b) { return {b.grad.reshape(b.shape(0))}; }
+};
+
+struct Permute {
+  static constexpr const char* name = "permute";
+  Shape axes;
+  Value value(const Inputs& in) const { return in[0].permute(axes); }
+  Grads gradient(const Backprop& b) const {
+    Shape inverse = axes;
+    for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
+    return {b.grad.permute(inverse)};
+  }
+};
+
+struct Transpose {
+  static constexpr const char* name = "transpose";
+  Index first, second;
+  Value value(const Inputs& in) const { return in[0].transpose(first, second); }
+  Grads gradient(const Backprop& b) const { return {b.grad.transpose(first, second)}; }
+};
+
+struct Expand {
+  static constexpr const char* name = "expand";
+  Shape shape;
+  Value value(const Inputs& in) const { return in[0].expand(shape); }
+  static Grads gradient(const Backprop& b) { return {sum_to(b.grad, b.shape(0))}; }
+};
+
+struct Range {
+  Array of(const Array& whole) const { return whole.slice(axis, start, stop, step); }
+  Index axis, start, stop, step;
+};
+
+// Puts a slice back among zeros. It and Slice are each other's gradient.
+struct Unslice {
+  static constexpr const char* name = "unslice";
+  Range range;
+  Shape whole;
+  Layout layout;
+
+  Value value(const Inputs& in) const {
+    const Array padded = Array::full(whole, 0, in[0].dtype(), layout);
+    range.of(padded).copy_from(in[0]);
+    return padded;
+  }
+  Grads gradient(const Backprop& b) const { return {b.grad.slice(range.axis, range.start, range.stop, range.step)}; }
+};
+
+struct Slice {
+  static constexpr const char* name = "slice";
+  Range range;
+  Layout layout;  // The input's.
+
+  Value value(const Inputs& in) const { return range.of(in[0]); }
+  Grads gradient(const Backprop& b) const { return {apply(Unslice{range, b.shape(0), layout}, {b.grad})}; }
+  void add_gradient(const Backprop& b, const Array& total) const {
+    core::binary_in_place(core::Binary::add, range.of(total), b.grad.array());
+  }
+};
+
 // A copy hands its gradient on as it is; the tape converts the dtype.
-template <class Make>
-Tensor copy_op(std::string_view name, const Tensor& x, Make make) {
-  const OpTimer timer(name);
-  return record(name, {x}, Tensor(make()), {}, [](const Tensor& grad) { return Grads{grad}; });
-}
+struct Copy {
+  const char* name;
+  DType dtype;
+  std::optional<Layout> layout{};  // The input's order of axes, if there is none.
+
+  Value value(const Inputs& in) const {
+    const Array copy = layout ? Array::empty(in[0].shape(), dtype, *layout) : Array::empty_like(in[0], dtype);
+    copy.copy_from(in[0]);
+    return copy;
+  }
+  static Grads gradient(const Backprop& b) { return {b.grad}; }
+};
 
 }  // namespace
 
-Tensor Tensor::reshape(const Shape& shape) const {
-  const OpTimer timer("reshape");
-  return record("reshape", {*this}, Tensor(array().reshape(shape)), {},
-                [old = this->shape()](const Tensor& grad) { return Grads{grad.reshape(old)}; });
-}
+Tensor Tensor::reshape(const Shape& shape) const { return apply(Reshape{shape}, {*this}); }
 
 Tensor Tensor::flatten(Index first, Index last) const {
   const Shape sizes = at_least_1d(shape());
@@ -47,31 +111,18 @@ Tensor Tensor::unsqueeze(Index axis) const {
   return reshape(shape().with(static_cast<int>(axis < 0 ? axis + dim() + 1 : axis), 1));
 }
 
-Tensor Tensor::permute(const Shape& axes) const {
-  return record("permute", {*this}, Tensor(array().permute(axes)), {}, [axes](const Tensor& grad) {
-    Shape inverse = axes;
-    for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
-    return Grads{grad.permute(inverse)};
-  });
-}
+Tensor Tensor::permute(const Shape& axes) const { return apply(Permute{axes}, {*this}); }
 
 Tensor Tensor::transpose(Index first, Index second) const {
   if (dim() == 0) return unsqueeze(0).transpose(first, second).squeeze();
-  return record("transpose", {*this}, Tensor(array().transpose(first, second)), {},
-                [=](const Tensor& grad) { return Grads{grad.transpose(first, second)}; });
+  return apply(Transpose{first, second}, {*this});
 }
 
 Tensor Tensor::slice(Index axis, Index start, Index stop, Index step) const {
-  return record_part("slice", *this, array().slice(axis, start, stop, step), {},
-                     [=](const Tensor& grad, const Array& total) {
-                       core::binary_in_place(core::Binary::add, total.slice(axis, start, stop, step), grad.array());
-                     });
+  return apply(Slice{{axis, start, stop, step}, array().nearest_layout()}, {*this});
 }
 
-Tensor Tensor::expand(const Shape& shape) const {
-  return record("expand", {*this}, Tensor(array().expand(shape)), {},
-                [old = this->shape()](const Tensor& grad) { return Grads{Tensor(core::sum_to(grad.array(), old))}; });
-}
+Tensor Tensor::expand(const Shape& shape) const { return apply(Expand{shape}, {*this}); }
 
 Tensor Tensor::select(Index axis, Index position) const {
   const Index length = shape()[core::wrap_axis("select", axis, shape())];
@@ -81,20 +132,15 @@ Tensor Tensor::select(Index axis, Index position) const {
 }
 
 Tensor Tensor::contiguous() const {
-  return is_contiguous() ? *this : copy_op("contiguous", *this, [&] { return array().contiguous(); });
+  return is_contiguous() ? *this : apply(Copy{"contiguous", dtype(), Layout::planar}, {*this});
 }
 
 Tensor Tensor::channels_last() const {
-  return is_channels_last() ? *this
-                            : copy_op("channels_last", *this, [&] { return array().in_layout(Layout::channels_last); });
+  return is_channels_last() ? *this : apply(Copy{"channels_last", dtype(), Layout::channels_last}, {*this});
 }
 
-Tensor Tensor::to(DType dtype) const {
-  return dtype == this->dtype() ? *this : copy_op("to", *this, [&] { return array().to(dtype); });
-}
+Tensor Tensor::to(DType dtype) const { return dtype == this->dtype() ? *this : apply(Copy{"to", dtype}, {*this}); }
 
-Tensor Tensor::clone() const {
-  return copy_op("clone", *this, [&] { return array().clone(); });
-}
+Tensor Tensor::clone() const { return apply(Copy{"clone", dtype()}, {*this}); }
 
 }  // namespace tarn

@@ -4,7 +4,7 @@
 #include <tarn/autograd/pooling.hpp>
 #include <tarn/autograd/resize.hpp>
 
-#include "op.hpp"
+#include "shared.hpp"
 
 namespace tarn {
 namespace {

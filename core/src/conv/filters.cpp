@@ -40,44 +40,44 @@ class DerivedCache {
 };
 
 template <class T>
-PackedFilters<T>::PackedFilters(const ConvPlan& plan, const FilterView<T>& weights)
-    : width(kernels::table<T>().panel_width(plan.outs)),
-      depth((plan.tile > 0 ? plan.axes[1].kernel : plan.taps()) * plan.ins),
-      matrix_size(ceil_div(plan.outs, width) * width * depth + 16),
-      data((plan.tile > 0 ? plan.points() : plan.groups) * matrix_size) {
+PackedFilters<T>::PackedFilters(const ConvBlocks& cut, const FilterView<T>& weights)
+    : width(kernels::table<T>().panel_width(cut.outs)),
+      depth((cut.tile > 0 ? cut.axes[1].kernel : cut.taps()) * cut.ins),
+      matrix_size(ceil_div(cut.outs, width) * width * depth + 16),
+      data((cut.tile > 0 ? cut.points() : cut.groups) * matrix_size) {
   // Winograd transforms 3x3 planes of weights, so there the plane's taps come first.
   const auto [deep, high, wide] = weights.tap;
-  const Buffer<Index> sources =
-      plan.tile > 0 ? offset_table({3, 3, plan.axes[1].kernel, plan.ins}, {high, wide, deep, weights.in})
-                    : offset_table({plan.axes[1].kernel, plan.axes[2].kernel, plan.axes[3].kernel, plan.ins},
-                                   {deep, high, wide, weights.in});
-  const Index rows = plan.tile > 0 ? 9 * depth : depth;
-  const Index out_step = plan.depthwise ? weights.group : weights.out;
-  const Index panels = ceil_div(plan.outs, width);
+  const std::vector<Index> sources =
+      cut.tile > 0 ? offset_table({3, 3, cut.axes[1].kernel, cut.ins}, {high, wide, deep, weights.in})
+                   : offset_table({cut.axes[1].kernel, cut.axes[2].kernel, cut.axes[3].kernel, cut.ins},
+                                  {deep, high, wide, weights.in});
+  const Index rows = cut.tile > 0 ? 9 * depth : depth;
+  const Index out_step = cut.depthwise ? weights.group : weights.out;
+  const Index panels = ceil_div(cut.outs, width);
   const Index panel_size = depth * width;
 
-  parallel_for(plan.groups * panels, 2 * rows * width, [&](Index begin, Index end) {
-    const Buffer<T> plain(plan.tile > 0 ? rows * width : 0);
+  parallel_for(cut.groups * panels, 2 * rows * width, [&](Index begin, Index end) {
+    const Buffer<T> plain(cut.tile > 0 ? rows * width : 0);
     for (Index task = begin; task < end; ++task) {
       const Index first = task % panels * width;
-      const Index count = std::min(width, plan.outs - first);
+      const Index count = std::min(width, cut.outs - first);
       const T* from = weights.data + task / panels * weights.group + first * out_step;
       T* panel = data.data() + task / panels * matrix_size + first * depth;
-      T* to = plan.tile > 0 ? plain.data() : panel;
+      T* to = cut.tile > 0 ? plain.data() : panel;
       if (count < width) std::fill_n(to, rows * width, T(0));
       for (Index r = 0; r < rows; ++r, to += width) {
-        const T* row = from + sources[r];
+        const T* row = from + sources.data()[r];
 #pragma GCC unroll 4
         for (Index j = 0; j < count; ++j) to[j] = row[j * out_step];
       }
-      if (plan.tile == 0) continue;
+      if (cut.tile == 0) continue;
       const Index origin = 0;
       kernels::table<T>().transform({.basis = kernels::Basis::weight,
-                                     .tile = plan.tile,
+                                     .tile = cut.tile,
                                      .count = 1,
                                      .channels = panel_size,
                                      .source = {plain.data(), &origin, 3 * panel_size, panel_size},
-                                     .target = {panel, &origin, (plan.tile + 2) * matrix_size, matrix_size}});
+                                     .target = {panel, &origin, (cut.tile + 2) * matrix_size, matrix_size}});
     }
   });
 }
@@ -91,12 +91,12 @@ FilterView<T> view_filters(const Array& weight, Index groups) {
 }
 
 template <class T>
-std::shared_ptr<const PackedFilters<T>> cached_filters(const Array& weight, Index groups, const ConvPlan& plan) {
+std::shared_ptr<const PackedFilters<T>> cached_filters(const Array& weight, Index groups, const ConvBlocks& cut) {
   const DerivedCache::Key key{weight.bytes(), weight.shape(), weight.strides(),
-                              groups,         plan.tile,      kernels::table<T>().panel_width(plan.outs)};
+                              groups,         cut.tile,       kernels::table<T>().panel_width(cut.outs)};
   std::shared_ptr<const void> packed = DerivedCache::find(*weight.storage(), key);
   if (packed == nullptr) {
-    packed = std::make_shared<const PackedFilters<T>>(plan, view_filters<T>(weight, groups));
+    packed = std::make_shared<const PackedFilters<T>>(cut, view_filters<T>(weight, groups));
     DerivedCache::keep(*weight.storage(), key, packed);
   }
   return std::static_pointer_cast<const PackedFilters<T>>(packed);
@@ -106,7 +106,7 @@ template struct PackedFilters<float>;
 template struct PackedFilters<double>;
 template FilterView<float> view_filters(const Array&, Index);
 template FilterView<double> view_filters(const Array&, Index);
-template std::shared_ptr<const PackedFilters<float>> cached_filters(const Array&, Index, const ConvPlan&);
-template std::shared_ptr<const PackedFilters<double>> cached_filters(const Array&, Index, const ConvPlan&);
+template std::shared_ptr<const PackedFilters<float>> cached_filters(const Array&, Index, const ConvBlocks&);
+template std::shared_ptr<const PackedFilters<double>> cached_filters(const Array&, Index, const ConvBlocks&);
 
 }  // namespace tarn::core

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan.hpp"
+#include "conv/blocks.hpp"
 
 namespace tarn::core {
 
@@ -17,7 +17,7 @@ struct FilterView {
 /// point, cut into panels of `width` outputs.
 template <class T>
 struct PackedFilters {
-  PackedFilters(const ConvPlan& plan, const FilterView<T>& weights);
+  PackedFilters(const ConvBlocks& cut, const FilterView<T>& weights);
 
   const T* matrix(Index i) const { return data.data() + i * matrix_size; }
 
@@ -31,6 +31,6 @@ FilterView<T> view_filters(const Array& weight, Index groups);
 
 /// The forward pass's packed weights, which the weight's storage keeps until its version changes.
 template <class T>
-std::shared_ptr<const PackedFilters<T>> cached_filters(const Array& weight, Index groups, const ConvPlan& plan);
+std::shared_ptr<const PackedFilters<T>> cached_filters(const Array& weight, Index groups, const ConvBlocks& cut);
 
 }  // namespace tarn::core

@@ -2,19 +2,22 @@
 
 #include <tarn/core/parallel.hpp>
 
-#include "../reference/reference.hpp"
+#include <numeric>
+
+#include "reference/reference.hpp"
+#include "runtime/plan_cache.hpp"
 
 namespace tarn::core {
 namespace {
 
 template <class T>
-kernels::Product<T> times_filters(const ConvPlan& plan, const PackedFilters<T>& filters, const ConvBlock& block,
+kernels::Product<T> times_filters(const ConvBlocks& cut, const PackedFilters<T>& filters, const ConvBlock& block,
                                   const Index* rows, const Index* depth, const Index* c_rows) {
   return {.a = nullptr,
           .rows = rows,
           .depth = depth,
           .m = block.size.numel(),
-          .n = plan.outs,
+          .n = cut.outs,
           .k = filters.depth,
           .b = nullptr,
           .b_pitch = filters.width,
@@ -22,35 +25,13 @@ kernels::Product<T> times_filters(const ConvPlan& plan, const PackedFilters<T>& 
           .width = filters.width,
           .c = nullptr,
           .c_rows = c_rows,
-          .depthwise = plan.depthwise};
-}
-
-template <class T>
-void direct(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters, const Target<T>& y) {
-  const BlockReader<T> reader(plan.axes, plan.block_size, plan.channels, false);
-  const Patches patches(plan, reader);
-  const Buffer<Index> outputs = offset_table(plan.block_size, y.pitch);
-  parallel_for(plan.blocks, plan.block_work() / products_per_element, [&](Index begin, Index end) {
-    Buffer<T> scratch;
-    for (Index number = begin; number < end; ++number) {
-      const ConvBlock block = plan.block(number);
-      const T* pixels = reader.read(x, block, scratch);
-      auto job = times_filters(plan, filters, block, patches.starts.data(), patches.within.data(), outputs.data());
-      for (Index g = 0; g < plan.groups; ++g) {
-        job.a = pixels + g * plan.ins;
-        job.b = filters.matrix(g);
-        job.c = y.at(block, y.pitch) + g * plan.outs;
-        job.finish = y.finish.from(g * plan.outs);
-        kernels::table<T>().product(job);
-      }
-    }
-  });
+          .depthwise = cut.depthwise};
 }
 
 // How many rows and columns of each tile of a block lie inside the output.
-void measure_room(const ConvPlan& plan, const ConvBlock& block, Index* room) {
+void measure_room(const ConvBlocks& cut, const ConvBlock& block, Index* room) {
   const auto inside = [&](int a, Index i) {
-    return std::min<Index>(plan.tile, plan.outputs[a] - (block.first[a] + i) * plan.tile);
+    return std::min<Index>(cut.tile, cut.outputs[a] - (block.first[a] + i) * cut.tile);
   };
   for (Index slice = 0; slice < block.size[0] * block.size[1]; ++slice) {
     for (Index h = 0; h < block.size[2]; ++h) {
@@ -59,62 +40,117 @@ void measure_room(const ConvPlan& plan, const ConvBlock& block, Index* room) {
   }
 }
 
-// In Winograd's basis, a convolution is one small matrix product for each point of a square.
-template <class T>
-void winograd(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters, const Target<T>& y) {
-  const SquareReader<T> reader(plan, plan.axes, plan.ins, kernels::Basis::input);
-  const Index tiles = plan.block_size.numel();
-  const Spectrum products(plan, tiles, plan.outs);
-  const Shape steps{y.pitch[0], y.pitch[1], y.pitch[2] * plan.tile, y.pitch[3] * plan.tile};
-  const Buffer<Index> corners = offset_table(plan.block_size, steps);
-  parallel_for(plan.blocks, plan.block_work() / products_per_element, [&](Index begin, Index end) {
-    Buffer<T> scratch;
-    const Buffer<T> in(reader.spectrum().size());
-    const Buffer<T> out(products.size());
-    const Buffer<Index> room(2 * tiles);
-    for (Index number = begin; number < end; ++number) {
-      const ConvBlock block = plan.block(number);
-      reader.read(x, block, scratch, in.data());
-      auto job = times_filters(plan, filters, block, reader.tiles(), reader.within(), products.starts.data());
-      for (Index point = 0; point < plan.points(); ++point) {
-        job.a = in.data() + point * reader.spectrum().pitch;
-        job.b = filters.matrix(point);
-        job.c = out.data() + point * products.pitch;
-        kernels::table<T>().product(job);
-      }
-      measure_room(plan, block, room.data());
-      kernels::table<T>().transform({.basis = kernels::Basis::output,
-                                     .tile = plan.tile,
-                                     .count = job.m,
-                                     .channels = plan.outs,
-                                     .source = products.at<const T>(out.data()),
-                                     .target = {y.at(block, steps), corners.data(), y.pitch[2], y.pitch[3]},
-                                     .room = room.data(),
-                                     .finish = y.finish});
-    }
-  });
-}
-
 }  // namespace
 
 template <class T>
-void correlate(const ConvPlan& plan, const T* x, const PackedFilters<T>& filters, const Target<T>& y) {
-  plan.tile > 0 ? winograd(plan, x, filters, y) : direct(plan, x, filters, y);
+std::shared_ptr<const ConvPlan<T>> ConvPlan<T>::cached(const std::array<Axis, 3>& axes, Index batch, Index groups,
+                                                       Index in_channels, Index out_channels,
+                                                       const Shape& output_pitch) {
+  const auto make = [&] {
+    const ConvBlocks blocks(axes, batch, groups, in_channels, out_channels, kernels::table<T>().lanes, num_threads());
+    return std::make_shared<ConvPlan>(blocks, output_pitch);
+  };
+  return cached_plan<ConvPlan>(make, axes, batch, groups, in_channels, out_channels, output_pitch);
 }
 
-template void correlate(const ConvPlan&, const float*, const PackedFilters<float>&, const Target<float>&);
-template void correlate(const ConvPlan&, const double*, const PackedFilters<double>&, const Target<double>&);
+template <class T>
+ConvPlan<T>::ConvPlan(const ConvBlocks& blocks, const Shape& output_pitch)
+    : cut_(blocks), pixel_pitch_(output_pitch), window_pitch_(output_pitch) {
+  if (cut_.tile > 0) {
+    winograd_.emplace(
+        Winograd{{cut_, cut_.axes, cut_.ins, kernels::Basis::input}, {cut_, cut_.block_size.numel(), cut_.outs}});
+    window_pitch_[2] *= cut_.tile;
+    window_pitch_[3] *= cut_.tile;
+  } else {
+    const BlockReader<T> reader(cut_.axes, cut_.block_size, cut_.channels, false);
+    direct_.emplace(Direct{reader, {cut_, reader}});
+  }
+  outputs_ = offset_table(cut_.block_size, window_pitch_);
+}
 
-Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue) {
+template <class T>
+void ConvPlan<T>::run(const T* x, const PackedFilters<T>& filters, T* y,
+                      const kernels::RawEpilogue<T>& epilogue) const {
+  const Job job{x, filters, y, epilogue};
+  parallel_for(cut_.count, cut_.block_work() / products_per_element, [&](Index begin, Index end) {
+    winograd_ ? run_winograd(job, begin, end) : run_direct(job, begin, end);
+  });
+}
+
+template <class T>
+Index ConvPlan<T>::output_start(const ConvBlock& block) const {
+  return std::inner_product(window_pitch_.begin(), window_pitch_.end(), block.first.begin(), Index{0});
+}
+
+template <class T>
+void ConvPlan<T>::run_direct(const Job& job, Index begin, Index end) const {
+  const auto& [reader, patches] = *direct_;
+  Buffer<T> scratch;
+  for (Index number = begin; number < end; ++number) {
+    const ConvBlock block = cut_.block(number);
+    const T* pixels = reader.read(job.x, block, scratch);
+    auto product =
+        times_filters(cut_, job.filters, block, patches.starts.data(), patches.within.data(), outputs_.data());
+    for (Index g = 0; g < cut_.groups; ++g) {
+      product.a = pixels + g * cut_.ins;
+      product.b = job.filters.matrix(g);
+      product.c = job.y + output_start(block) + g * cut_.outs;
+      product.epilogue = job.epilogue.from(g * cut_.outs);
+      kernels::table<T>().product(product);
+    }
+  }
+}
+
+// In Winograd's basis, a convolution is one small matrix product for each point of a square.
+template <class T>
+void ConvPlan<T>::run_winograd(const Job& job, Index begin, Index end) const {
+  const SquareReader<T>& reader = winograd_->reader;
+  const Spectrum& products = winograd_->products;
+  Buffer<T> scratch;
+  const Buffer<T> in(reader.spectrum().size());
+  const Buffer<T> out(products.size());
+  const Buffer<Index> room(2 * cut_.block_size.numel());
+  for (Index number = begin; number < end; ++number) {
+    const ConvBlock block = cut_.block(number);
+    reader.read(job.x, block, scratch, in.data());
+    auto product = times_filters(cut_, job.filters, block, reader.tiles(), reader.within(), products.starts.data());
+    for (Index point = 0; point < cut_.points(); ++point) {
+      product.a = in.data() + point * reader.spectrum().pitch;
+      product.b = job.filters.matrix(point);
+      product.c = out.data() + point * products.pitch;
+      kernels::table<T>().product(product);
+    }
+    measure_room(cut_, block, room.data());
+    kernels::table<T>().transform(
+        {.basis = kernels::Basis::output,
+         .tile = cut_.tile,
+         .count = product.m,
+         .channels = cut_.outs,
+         .source = products.at<const T>(out.data()),
+         .target = {job.y + output_start(block), outputs_.data(), pixel_pitch_[2], pixel_pitch_[3]},
+         .room = room.data(),
+         .epilogue = job.epilogue});
+  }
+}
+
+template class ConvPlan<float>;
+template class ConvPlan<double>;
+
+Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue,
+               ConvMethod* used) {
   Array y = Array::empty(conv.geometry.output, x.dtype(), Layout::channels_last);
+  if (used != nullptr) *used = ConvMethod::reference;
   if (y.numel() == 0) return y;
   dispatch_floating(x.dtype(), [&]<class T>() {
     if (!kernels::table<T>().vectorised())
-      return reference::convolve(reference::Solve::output, x, weight, y, conv, finish_of<T>(epilogue));
-    const ConvPlan plan(conv.geometry.axes, x.shape()[0], conv.groups, weight.shape()[1],
-                        weight.shape()[0] / conv.groups, kernels::table<T>().lanes, num_threads());
-    correlate(plan, x.in_layout(Layout::channels_last).data<T>(), *cached_filters<T>(weight, conv.groups, plan),
-              {y.mutable_data<T>(), pixel_pitch(plan.outputs, y.shape()[1]), finish_of<T>(epilogue)});
+      return reference::convolve(reference::Solve::output, x, weight, y, conv, raw_epilogue<T>(epilogue));
+    const auto& axes = conv.geometry.axes;
+    const Shape pitch = pixel_pitch({1, axes[0].output, axes[1].output, axes[2].output}, y.shape()[1]);
+    const auto plan =
+        ConvPlan<T>::cached(axes, x.shape()[0], conv.groups, weight.shape()[1], weight.shape()[0] / conv.groups, pitch);
+    plan->run(x.in_layout(Layout::channels_last).data<T>(), *cached_filters<T>(weight, conv.groups, plan->blocks()),
+              y.mutable_data<T>(), raw_epilogue<T>(epilogue));
+    if (used != nullptr) *used = plan->method();
   });
   return y;
 }

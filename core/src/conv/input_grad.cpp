@@ -1,8 +1,8 @@
 // The input gradient is made of forward passes with flipped weights.
-#include <tarn/core/parallel.hpp>
+#include <numeric>
 
-#include "../reference/reference.hpp"
 #include "forward.hpp"
+#include "reference/reference.hpp"
 
 namespace tarn::core {
 namespace {
@@ -36,7 +36,7 @@ std::vector<Phase> phases_of(const Axis& axis) {
 }
 
 template <class T>
-void input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx) {
+void input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx, ConvMethod* used) {
   const auto& axes = conv.geometry.axes;
   const Shape pitch = pixel_pitch({1, axes[0].input, axes[1].input, axes[2].input}, dx.shape()[1]);
   const std::array phases{phases_of(axes[0]), phases_of(axes[1]), phases_of(axes[2])};
@@ -48,17 +48,19 @@ void input_grad(const Array& grad, const Array& weight, const Convolution& conv,
   const auto solve = [&](const std::array<Phase, 3>& phase) {
     FilterView<T> filters = view_filters<T>(weight, conv.groups);
     std::swap(filters.in, filters.out);
-    Target<T> target{dx.mutable_data<T>(), pitch, {}};
+    T* target = dx.mutable_data<T>();
+    Shape target_pitch = pitch;
     for (std::size_t a = 0; a < 3; ++a) {
       filters.data += phase[a].last_tap * filters.tap[a];
       filters.tap[a] *= -std::min(phase[a].tap_step, axes[a].kernel);
-      Index& step = target.pitch.begin()[a + 1];
-      target.data += phase[a].first * step;
+      Index& step = target_pitch.begin()[a + 1];
+      target += phase[a].first * step;
       step *= std::min(axes[a].stride, axes[a].input);
     }
-    const ConvPlan plan({phase[0].axis, phase[1].axis, phase[2].axis}, dx.shape()[0], conv.groups,
-                        weight.shape()[0] / conv.groups, weight.shape()[1], kernels::table<T>().lanes, num_threads());
-    correlate(plan, grad.data<T>(), PackedFilters<T>(plan, filters), target);
+    const auto plan = ConvPlan<T>::cached({phase[0].axis, phase[1].axis, phase[2].axis}, dx.shape()[0], conv.groups,
+                                          weight.shape()[0] / conv.groups, weight.shape()[1], target_pitch);
+    plan->run(grad.data<T>(), PackedFilters<T>(plan->blocks(), filters), target, {});
+    if (used != nullptr) *used = plan->method();
   };
   for (const Phase& d : phases[0]) {
     for (const Phase& h : phases[1]) {
@@ -69,13 +71,14 @@ void input_grad(const Array& grad, const Array& weight, const Convolution& conv,
 
 }  // namespace
 
-Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv) {
+Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, ConvMethod* used) {
   Array dx = Array::empty(conv.geometry.input, grad.dtype(), Layout::channels_last);
+  if (used != nullptr) *used = ConvMethod::reference;
   if (dx.numel() == 0) return dx;
   dispatch_floating(grad.dtype(), [&]<class T>() {
     if (!kernels::table<T>().vectorised())
       return reference::convolve<T>(reference::Solve::input_grad, dx, weight, grad, conv);
-    input_grad<T>(grad.in_layout(Layout::channels_last), weight, conv, dx);
+    input_grad<T>(grad.in_layout(Layout::channels_last), weight, conv, dx, used);
   });
   return dx;
 }

@@ -2,9 +2,11 @@
 #include <tarn/core/parallel.hpp>
 
 #include <bit>
+#include <optional>
 
-#include "../reference/reference.hpp"
-#include "plan.hpp"
+#include "conv/blocks.hpp"
+#include "reference/reference.hpp"
+#include "runtime/plan_cache.hpp"
 
 namespace tarn::core {
 namespace {
@@ -13,8 +15,8 @@ namespace {
 // depend on the thread count. Each part costs a pass over the weights, which is worth it for 2,048 pixels.
 constexpr Index most_parts = 16;
 
-Index count_parts(const ConvPlan& plan) {
-  const Index parts = std::min(plan.blocks, std::clamp<Index>(plan.outputs.numel() / 2048, 2, most_parts));
+Index count_parts(const ConvBlocks& cut) {
+  const Index parts = std::min(cut.count, std::clamp<Index>(cut.outputs.numel() / 2048, 2, most_parts));
   return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(parts)));
 }
 
@@ -22,69 +24,69 @@ Index count_parts(const ConvPlan& plan) {
 template <class T>
 class Direct {
  public:
-  explicit Direct(const ConvPlan& plan) : plan_(plan) {}
+  explicit Direct(const ConvBlocks& cut) : cut_(cut) {}
 
   void sum(const T* x, const T* grad, Index begin, Index end, T* sums) const {
-    const Shape pitch = pixel_pitch(plan_.outputs, columns_);
-    const Index width = kernels::table<T>().panel_width(plan_.outs);
+    const Shape pitch = pixel_pitch(cut_.outputs, columns_);
+    const Index width = kernels::table<T>().panel_width(cut_.outs);
     Buffer<T> scratch;
     for (Index number = begin; number < end; ++number) {
-      const ConvBlock block = plan_.block(number);
+      const ConvBlock block = cut_.block(number);
       const T* pixels = reader_.read(x, block, scratch);
       const T* grads = grad + block.first[0] * pitch[0] + block.first[1] * pitch[1] + block.first[2] * pitch[2] +
                        block.first[3] * pitch[3];
-      for (Index g = 0; g < plan_.groups; ++g) {
-        kernels::table<T>().product({.a = pixels + g * plan_.ins,
+      for (Index g = 0; g < cut_.groups; ++g) {
+        kernels::table<T>().product({.a = pixels + g * cut_.ins,
                                      .rows = patches_.within.data(),
                                      .depth = patches_.starts.data(),
-                                     .m = plan_.taps() * plan_.ins,
-                                     .n = plan_.outs,
+                                     .m = cut_.taps() * cut_.ins,
+                                     .n = cut_.outs,
                                      .k = block.size.numel(),
-                                     .b = grads + g * plan_.outs,
+                                     .b = grads + g * cut_.outs,
                                      .b_pitch = columns_,
                                      .b_panel = width,
                                      .width = width,
-                                     .c = sums + g * plan_.outs,
+                                     .c = sums + g * cut_.outs,
                                      .c_rows = rows_.data(),
                                      .accumulate = number > begin,
-                                     .depthwise = plan_.depthwise});
+                                     .depthwise = cut_.depthwise});
       }
     }
   }
 
  private:
-  const ConvPlan& plan_;
-  Index columns_ = plan_.groups * plan_.outs;
-  BlockReader<T> reader_{plan_.axes, plan_.block_size, plan_.channels, false};
-  Patches patches_{plan_, reader_};
-  Buffer<Index> rows_ = offset_table({plan_.taps() * plan_.ins}, {columns_});
+  const ConvBlocks& cut_;
+  Index columns_ = cut_.groups * cut_.outs;
+  BlockReader<T> reader_{cut_.axes, cut_.block_size, cut_.channels, false};
+  Patches patches_{cut_, reader_};
+  std::vector<Index> rows_ = offset_table({cut_.taps() * cut_.ins}, {columns_});
 };
 
 template <class T>
 class Winograd {
  public:
-  explicit Winograd(const ConvPlan& plan) : plan_(plan) {}
+  explicit Winograd(const ConvBlocks& cut) : cut_(cut) {}
 
   void sum(const T* x, const T* grad, Index begin, Index end, T* sums) const {
-    const Index width = kernels::table<T>().panel_width(plan_.outs);
+    const Index width = kernels::table<T>().panel_width(cut_.outs);
     Buffer<T> x_scratch;
     Buffer<T> grad_scratch;
     const Buffer<T> xs(inputs_.spectrum().size());
     const Buffer<T> grads(outputs_.spectrum().size());
     const Buffer<T> total(weights_.size());
     for (Index number = begin; number < end; ++number) {
-      const ConvBlock block = plan_.block(number);
+      const ConvBlock block = cut_.block(number);
       inputs_.read(x, block, x_scratch, xs.data());
       outputs_.read(grad, block, grad_scratch, grads.data());
-      for (Index point = 0; point < plan_.points(); ++point) {
+      for (Index point = 0; point < cut_.points(); ++point) {
         kernels::table<T>().product({.a = xs.data() + point * inputs_.spectrum().pitch,
                                      .rows = inputs_.within(),
                                      .depth = inputs_.tiles(),
-                                     .m = plan_.axes[1].kernel * plan_.ins,
-                                     .n = plan_.outs,
+                                     .m = cut_.axes[1].kernel * cut_.ins,
+                                     .n = cut_.outs,
                                      .k = block.size.numel(),
                                      .b = grads.data() + point * outputs_.spectrum().pitch,
-                                     .b_pitch = plan_.outs,
+                                     .b_pitch = cut_.outs,
                                      .b_panel = width,
                                      .width = width,
                                      .c = total.data() + point * weights_.pitch,
@@ -92,13 +94,13 @@ class Winograd {
                                      .accumulate = number > begin});
       }
     }
-    const Index tap = plan_.ins * plan_.outs;
-    const Buffer<Index> from = offset_table({plan_.axes[1].kernel}, {tap});
-    const Buffer<Index> to = offset_table({plan_.axes[1].kernel}, {9 * tap});
+    const Index tap = cut_.ins * cut_.outs;
+    const std::vector<Index> from = offset_table({cut_.axes[1].kernel}, {tap});
+    const std::vector<Index> to = offset_table({cut_.axes[1].kernel}, {9 * tap});
     kernels::table<T>().transform(
         {.basis = kernels::Basis::weight_grad,
-         .tile = plan_.tile,
-         .count = plan_.axes[1].kernel,
+         .tile = cut_.tile,
+         .count = cut_.axes[1].kernel,
          .channels = tap,
          .source = {total.data(), from.data(), weights_.side * weights_.pitch, weights_.pitch},
          .target = {sums, to.data(), 3 * tap, tap}});
@@ -109,49 +111,77 @@ class Winograd {
   std::array<Axis, 4> output_tiles() const {
     std::array<Axis, 4> axes{};
     for (std::size_t a = 0; a < 4; ++a) {
-      const Index side = a < 2 ? 1 : plan_.tile;
-      axes[a] = {.input = plan_.outputs.begin()[a], .output = plan_.axes[a].output, .kernel = side, .stride = side};
+      const Index side = a < 2 ? 1 : cut_.tile;
+      axes[a] = {.input = cut_.outputs.begin()[a], .output = cut_.axes[a].output, .kernel = side, .stride = side};
     }
     return axes;
   }
 
-  const ConvPlan& plan_;
-  SquareReader<T> inputs_{plan_, plan_.axes, plan_.ins, kernels::Basis::input};
-  SquareReader<T> outputs_{plan_, output_tiles(), plan_.outs, kernels::Basis::output_grad};
-  Spectrum weights_{plan_, plan_.axes[1].kernel* plan_.ins, plan_.outs};
+  const ConvBlocks& cut_;
+  SquareReader<T> inputs_{cut_, cut_.axes, cut_.ins, kernels::Basis::input};
+  SquareReader<T> outputs_{cut_, output_tiles(), cut_.outs, kernels::Basis::output_grad};
+  Spectrum weights_{cut_, cut_.axes[1].kernel* cut_.ins, cut_.outs};
+};
+
+template <class T>
+class WeightGradPlan {
+ public:
+  WeightGradPlan(const ConvBlocks& blocks, const Shape& weight)
+      : cut_(blocks),
+        weight_(weight),
+        taps_(weight.numel() / weight[0] / weight[1]),
+        rows_(offset_table({weight[1], taps_}, {weight[0], weight[1] * weight[0]})) {
+    cut_.tile > 0 ? void(winograd_.emplace(cut_)) : void(direct_.emplace(cut_));
+  }
+
+  void run(const T* x, const T* grad, T* result) const {
+    const Index parts = count_parts(cut_);
+    const Array sums = Array::empty({parts, weight_.numel()}, dtype_of<T>);
+    T* out = sums.mutable_data<T>();
+    parallel_for(parts, cut_.count / parts * cut_.block_work() / products_per_element, [&](Index begin, Index end) {
+      for (Index part = begin; part < end; ++part) {
+        const Index first = cut_.count * part / parts;
+        const Index stop = cut_.count * (part + 1) / parts;
+        T* own = out + part * weight_.numel();
+        winograd_ ? winograd_->sum(x, grad, first, stop, own) : direct_->sum(x, grad, first, stop, own);
+      }
+    });
+    // From (tap, input, output) to the weight's own order.
+    const Array total = reduce(Reduce::sum, sums, {0});
+    kernels::table<T>().transpose({total.data<T>(), 0, rows_.data()}, weight_[1] * taps_, weight_[0],
+                                  {result, weight_[1] * taps_});
+  }
+  ConvMethod method() const { return cut_.method(); }
+  Index table_bytes() const { return cut_.table_bytes(); }
+
+ private:
+  ConvBlocks cut_;
+  Shape weight_;
+  Index taps_;
+  std::vector<Index> rows_;
+  std::optional<Direct<T>> direct_;
+  std::optional<Winograd<T>> winograd_;
 };
 
 }  // namespace
 
-Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape, const Convolution& conv) {
+Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape, const Convolution& conv,
+                           ConvMethod* used) {
+  if (used != nullptr) *used = ConvMethod::reference;
   if (grad.numel() == 0) return Array::full(shape, 0, grad.dtype());
   Array result = Array::empty(shape, grad.dtype());
   dispatch_floating(grad.dtype(), [&]<class T>() {
     if (!kernels::table<T>().vectorised())
       return reference::convolve<T>(reference::Solve::weight_grad, x, result, grad, conv);
-    const Array pixels = x.in_layout(Layout::channels_last);
-    const Array grads = grad.in_layout(Layout::channels_last);
-    const ConvPlan plan(conv.geometry.axes, x.shape()[0], conv.groups, shape[1], shape[0] / conv.groups,
-                        kernels::table<T>().lanes, 2);
-    const Index parts = count_parts(plan);
-    const Index taps = result.numel() / shape[0] / shape[1];
-    const Array sums = Array::empty({parts, taps, shape[1], shape[0]}, grad.dtype());
-    T* out = sums.mutable_data<T>();
-    const auto sum_parts = [&](const auto& method) {
-      parallel_for(parts, plan.blocks / parts * plan.block_work() / products_per_element, [&](Index begin, Index end) {
-        for (Index part = begin; part < end; ++part) {
-          method.sum(pixels.data<T>(), grads.data<T>(), plan.blocks * part / parts, plan.blocks * (part + 1) / parts,
-                     out + part * result.numel());
-        }
-      });
+    const auto make = [&] {
+      const ConvBlocks blocks(conv.geometry.axes, x.shape()[0], conv.groups, shape[1], shape[0] / conv.groups,
+                              kernels::table<T>().lanes, 2);
+      return std::make_shared<WeightGradPlan<T>>(blocks, shape);
     };
-    plan.tile > 0 ? sum_parts(Winograd<T>(plan)) : sum_parts(Direct<T>(plan));
-
-    // From (tap, input, output) to the weight's own order.
-    const Array total = reduce(Reduce::sum, sums, {0});
-    const Buffer<Index> rows = offset_table({shape[1], taps}, {shape[0], shape[1] * shape[0]});
-    kernels::table<T>().transpose({total.data<T>(), 0, rows.data()}, shape[1] * taps, shape[0],
-                                  {result.mutable_data<T>(), shape[1] * taps});
+    const auto plan = cached_plan<WeightGradPlan<T>>(make, conv.geometry.axes, x.shape()[0], conv.groups, shape);
+    plan->run(x.in_layout(Layout::channels_last).data<T>(), grad.in_layout(Layout::channels_last).data<T>(),
+              result.mutable_data<T>());
+    if (used != nullptr) *used = plan->method();
   });
   return result;
 }

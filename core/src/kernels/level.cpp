@@ -1,15 +1,21 @@
 // One level's table. This is the only file that is compiled with that level's instruction set.
-#include "norm.hpp"
-#include "rows.hpp"
+#include "kernels/elementwise/binary_rows.hpp"
+#include "kernels/elementwise/reduce_rows.hpp"
+#include "kernels/elementwise/unary_rows.hpp"
+#include "kernels/elementwise/update_rows.hpp"
 
 #if TARN_VECTOR_BYTES > 0
-#include "pool.hpp"
-#include "pool_indices.hpp"
-#include "pool_regions.hpp"
-#include "power.hpp"
-#include "product.hpp"
-#include "transpose.hpp"
-#include "winograd.hpp"
+#include "kernels/elementwise/norm_rows.hpp"
+#include "kernels/pool/across_rows.hpp"
+#include "kernels/pool/by_channels.hpp"
+#include "kernels/pool/by_columns.hpp"
+#include "kernels/pool/by_taps.hpp"
+#include "kernels/pool/indices.hpp"
+#include "kernels/pool/power.hpp"
+#include "kernels/pool/regions.hpp"
+#include "kernels/product/tiles.hpp"
+#include "kernels/product/winograd.hpp"
+#include "kernels/simd/transpose.hpp"
 #endif
 
 namespace tarn::kernels::TARN_LEVEL {
@@ -20,26 +26,27 @@ constexpr Table<T> make_table() {
   Table<T> table{};
   table.lanes = lanes<T>;
   table.unary = unary<T>;
+  table.unary_grad = unary_grad<T>;
   table.binary = binary<T>;
   table.reduce_row = reduce_row<T>;
   table.reduce_columns = reduce_columns<T>;
+  table.sgd = sgd<T>;
+  table.adam = adam<T>;
+#if TARN_VECTOR_BYTES > 0
   table.moments = moments<T>;
   table.normalize = normalize<T>;
   table.norm_sums = norm_sums<T>;
   table.norm_grad = norm_grad<T>;
-  table.sgd = sgd<T>;
-  table.adam = adam<T>;
-#if TARN_VECTOR_BYTES > 0
   table.copy_rows = copy_rows<T>;
   table.transpose = transpose<T>;
   table.panel_width = panel_width<T>;
   table.product = product<T>;
   table.dots = dots<T>;
   table.transform = transform<T>;
-  table.pool_channels = by_channels<T>;
-  table.pool_taps = by_taps<T>;
-  table.pool_columns = by_columns<T>;
-  table.pool_lines = by_lines<T>;
+  table.by_channels = by_channels<T>;
+  table.by_taps = by_taps<T>;
+  table.by_columns = by_columns<T>;
+  table.across_rows = across_rows<T>;
   table.pool_regions = pool_regions<T>;
   table.power_step = power_step<T>;
   table.narrow_indices = narrow_indices<T>;

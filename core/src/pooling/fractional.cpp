@@ -1,10 +1,10 @@
-// Fractional max pooling (Graham, arXiv 1412.6071), in which each plane has windows of its own.
+// Fractional max pooling (Graham, arXiv 1412.6071), in which each plane has windows of its own. They
+// are new in each call, so no plan is kept. The gradient is `max_pool_backward`.
 #include <tarn/core/parallel.hpp>
 
-#include "../reference/reference.hpp"
-#include "draw.hpp"
-#include "maxima.hpp"
-#include "separable.hpp"
+#include "fractional_windows.hpp"
+#include "plan/pool_plan.hpp"
+#include "reference/reference.hpp"
 
 namespace tarn::core {
 namespace {
@@ -13,16 +13,16 @@ namespace {
 template <class T>
 class PlaneTables {
  public:
-  using Cell = kernels::Cell<T>;
+  using Position = kernels::Position<T>;
 
-  explicit PlaneTables(const Draw& draw)
+  explicit PlaneTables(const FractionalWindows& draw)
       : draw_(draw),
         windows_(static_cast<std::size_t>(axes()[2].output)),
         line_starts_(axes()[0].output * axes()[1].output + 1) {
     Index rows = 1;
     for (std::size_t a = 0; a < 3; ++a) {
-      first_[a] = Buffer<Cell>(axes()[a].output);
-      last_[a] = Buffer<Cell>(axes()[a].output);
+      first_[a] = Buffer<Position>(axes()[a].output);
+      last_[a] = Buffer<Position>(axes()[a].output);
       if (a < 2) rows *= draw.overlap ? axes()[a].output * axes()[a].kernel : axes()[a].input + axes()[a].output;
     }
     rows_ = Buffer<Index>(rows);
@@ -30,27 +30,25 @@ class PlaneTables {
 
   // Steps [begin, end) along the axis `outer` of a plane.
   void pool(Index plane, std::size_t outer, Index begin, Index end, const T* x, T* y,
-            const kernels::WinnerSink<T>& winners) {
+            const kernels::ArgmaxOut<T>& argmax) {
     for (std::size_t a = 0; a < 3; ++a) draw_.bounds(plane, a, first_[a].data(), last_[a].data());
     const Index width = axes()[2].input;
     for (Index w = 0; w < axes()[2].output; ++w) windows_.data()[w] = {first_[2][w], last_[2][w] - first_[2][w] + 1};
-    kernels::Slab<T> slab{
-        .units = 1, .channels = 1, .list = {}, .columns = axes()[2].output, .windows = windows_.data()};
-    slab.list.row_pixels = width;
-    separable_.assign(slab, Pass::forward, 1, false);
+    kernels::Slab<T> slab{.columns = axes()[2].output, .windows = windows_.data()};
 
     const Index slice = axes()[1].output;
     const Index band =
         std::max<Index>(4096 / width / (outer == 0 ? slice : 1), 2);  // So that scratch space stays small.
-    const bool indexed = winners.narrow != nullptr || winners.wide != nullptr;
+    const bool indexed = argmax.narrow != nullptr || argmax.wide != nullptr;
     for (Index step = begin, done = 0; step < end; step += band) {
       const Index stop = std::min(step + band, end);
       slab.list = outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
       slab.origin = (first_[0][outer == 0 ? step : 0] * axes()[1].input + first_[1][outer == 0 ? 0 : step]) * width;
       slab.source = x + slab.origin;
       slab.target = y + done;
-      slab.winners = winners.from(done);
-      separable_.run(indexed ? kernels::Reducer::max_with_index : kernels::Reducer::max, slab, scratch_);
+      slab.argmax = argmax.from(done);
+      if (step == begin) kernel_.plan(slab, Pass::forward, indexed ? Reducer::max_with_index : Reducer::max, 1, false);
+      kernel_.run(slab, scratch_);
       done += slab.list.lines * slab.columns;
     }
   }
@@ -76,11 +74,11 @@ class PlaneTables {
     return {lines, line_starts_.data(), rows_.data(), 0, row[-1] + 1, axes()[2].input};
   }
 
-  const Draw& draw_;
-  std::array<Buffer<Cell>, 3> first_, last_;
+  const FractionalWindows& draw_;
+  std::array<Buffer<Position>, 3> first_, last_;
   std::vector<Window> windows_;
   Buffer<Index> line_starts_, rows_;
-  Separable<T> separable_;
+  SlabKernel<T> kernel_;
   Scratch<T> scratch_;
 };
 
@@ -88,34 +86,34 @@ class PlaneTables {
 template <class T>
 class RegionTables {
  public:
-  using Cell = kernels::Cell<T>;
+  using Position = kernels::Position<T>;
 
-  explicit RegionTables(const Draw& draw) : draw_(draw) {
+  explicit RegionTables(const FractionalWindows& draw) : draw_(draw) {
     const Index channels = draw.geometry.input[1];
     const auto& axes = draw.geometry.axes;
     job_.channels = channels;
     job_.plane_pitch = {axes[1].input * axes[2].input, axes[2].input, 1};
     for (std::size_t a = 0; a < 3; ++a) {
       job_.size[a] = axes[a].output;
-      for (std::vector<Cell>* table : {&first_[a], &last_[a]})
+      for (std::vector<Position>* table : {&first_[a], &last_[a]})
         table->resize(static_cast<std::size_t>(axes[a].output * entries(a) + lanes_));
       job_.first[a] = first_[a].data();
       job_.last[a] = last_[a].data();
       job_.taps[a] = 1;
     }
-    for (Index c = 0; c < channels + lanes_; ++c) channel_.push_back(static_cast<Cell>(c % channels));
+    for (Index c = 0; c < channels + lanes_; ++c) channel_.push_back(static_cast<Position>(c % channels));
     job_.channel = channel_.data();
   }
 
   void pool(Index unit, std::size_t outer, Index begin, Index end, const T* x, T* y,
-            const kernels::WinnerSink<T>& winners) {
+            const kernels::ArgmaxOut<T>& argmax) {
     for (std::size_t a = 0; a < 3; ++a) {
       if (draw_.geometry.axes[a].input > 1) fill(unit, a);
     }
     kernels::Regions<T> job = job_;
     job.x = x;
     job.y = y;
-    job.winners = winners;
+    job.argmax = argmax;
     job.size[outer] = end - begin;
     job.first[outer] += begin * entries(outer);
     job.last[outer] += begin * entries(outer);
@@ -130,31 +128,31 @@ class RegionTables {
     const Index count = job_.size[a];
     const Index channels = job_.channels;
     const Index length = entries(a);
-    const auto pitch = static_cast<Cell>(job_.plane_pitch[a]);
-    const Buffer<Cell> own(2 * count);  // One channel's, before they are spread out.
-    Cell reach = 0;
+    const auto pitch = static_cast<Position>(job_.plane_pitch[a]);
+    const Buffer<Position> own(2 * count);  // One channel's, before they are spread out.
+    Position reach = 0;
     for (Index c = 0; c < channels; ++c) {
       draw_.bounds(unit * channels + c, a, own.data(), own.data() + count);
       for (Index entry = c; entry < length; entry += channels) {
         for (Index o = 0; o < count; ++o) {
           first_[a].data()[o * length + entry] = own[o] * pitch;
           last_[a].data()[o * length + entry] = own[count + o] * pitch;
-          reach = std::max<Cell>(reach, own[count + o] - own[o]);
+          reach = std::max<Position>(reach, own[count + o] - own[o]);
         }
       }
     }
     job_.taps[a] = reach + 1;
   }
 
-  const Draw& draw_;
+  const FractionalWindows& draw_;
   Index lanes_ = kernels::table<T>().lanes;
   kernels::Regions<T> job_{};
-  std::array<std::vector<Cell>, 3> first_, last_;
-  std::vector<Cell> channel_;
+  std::array<std::vector<Position>, 3> first_, last_;
+  std::vector<Position> channel_;
 };
 
 template <class T, class Tables>
-void pool_units(const Array& x, const Maxima& y, const Draw& draw, Index channels) {
+void pool_units(const Array& x, const MaxPooled& y, const FractionalWindows& draw, Index channels) {
   const Geometry& g = draw.geometry;
   const Index units = g.input[0] * g.input[1] / channels;
   // If there are few planes or samples, threads share their outermost axis.
@@ -162,14 +160,14 @@ void pool_units(const Array& x, const Maxima& y, const Draw& draw, Index channel
   const Index length = g.axes[outer].output;
   const Index slab = g.output_pixels() / length * channels;
   T* out = y.values.mutable_data<T>();
-  const kernels::WinnerSink<T> sink = sink_of<T>(y.winners);
+  const kernels::ArgmaxOut<T> argmax = argmax_out<T>(y.argmax);
   parallel_for(units * length, 16 * slab, [&](Index begin, Index end) {
     Tables tables(draw);
     for (Index at = begin; at < end;) {
       const Index unit = at / length;
       const Index stop = std::min(end, (unit + 1) * length);
       tables.pool(unit, outer, at - unit * length, stop - unit * length,
-                  x.data<T>() + unit * g.input_pixels() * channels, out + at * slab, sink.from(at * slab));
+                  x.data<T>() + unit * g.input_pixels() * channels, out + at * slab, argmax.from(at * slab));
       at = stop;
     }
   });
@@ -177,23 +175,20 @@ void pool_units(const Array& x, const Maxima& y, const Draw& draw, Index channel
 
 }  // namespace
 
-Maxima fractional_max_pool(const Array& input, const Geometry& geometry, const Array& samples, Sequence sequence,
-                           bool overlap, Winners winners) {
+MaxPooled fractional_max_pool(const Array& input, const Geometry& geometry, const Array& samples, Sequence sequence,
+                              bool overlap, Track track) {
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
   const Index channels = layout == Layout::planar ? 1 : geometry.input[1];
-  const bool fast = has_kernels(x.dtype(), geometry, layout);
-  Maxima y = make_maxima(geometry, x.dtype(), layout, winners, fast);
-  if (x.numel() == 0) return y;
-  const Draw draw{geometry, samples, sequence, overlap};
-  if (fast) {
+  MaxPooled y = allocate_maxima(geometry, x.dtype(), layout, track);
+  const FractionalWindows draw{geometry, samples, sequence, overlap};
+  if (has_kernels(x.dtype(), geometry, layout)) {
     dispatch_floating(x.dtype(), [&]<class T>() {
       channels == 1 ? pool_units<T, PlaneTables<T>>(x, y, draw, 1)
                     : pool_units<T, RegionTables<T>>(x, y, draw, channels);
     });
   } else {
-    reference::max_pool(x, y, geometry, layout, nullptr,
-                        [&](Index plane, std::size_t a) { return draw.windows(plane, a); });
+    reference::max_pool(x, y, geometry, layout, [&](Index plane, std::size_t a) { return draw.windows(plane, a); });
   }
   return y;
 }

@@ -1,4 +1,5 @@
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/tape.hpp>
 #include <tarn/core/update.hpp>
 #include <tarn/optim/methods.hpp>
 
@@ -85,8 +86,15 @@ void Adadelta::update(Slot& slot, const Tensor& grad) {
   slot.parameter -= o.lr * change;
 }
 
+template class OptimizerWith<SGDOptions>;
+template class OptimizerWith<AdamOptions>;
+template class OptimizerWith<AdamWOptions>;
+template class OptimizerWith<RMSpropOptions>;
+template class OptimizerWith<AdadeltaOptions>;
+
 double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
   check(max_norm >= 0, "clip_grad_norm_: max_norm must not be negative, got ", max_norm);
+  const NoGrad no_grad;
   double squares = 0;
   for (const Tensor& parameter : parameters) {
     if (parameter.grad().defined()) squares += pow(parameter.grad().to(float64), 2).sum().item<double>();
@@ -100,6 +108,7 @@ double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double limit) {
   check(limit >= 0, "clip_grad_value_: the limit must not be negative, got ", limit);
+  const NoGrad no_grad;
   for (const Tensor& parameter : parameters) {
     if (parameter.grad().defined()) parameter.grad().copy_(clamp(parameter.grad(), -limit, limit));
   }

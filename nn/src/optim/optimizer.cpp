@@ -13,6 +13,12 @@ constexpr std::string_view group_prefix = "group.";
 
 }  // namespace
 
+Optimizer::Optimizer() = default;
+
+Optimizer::~Optimizer() = default;
+
+Optimizer::Settings Optimizer::settings(std::size_t group) { return {{"lr", &lr(group)}}; }
+
 void Optimizer::add_parameters(std::string_view name, const std::vector<Tensor>& parameters, std::size_t group) {
   check(!parameters.empty(), name, ": the list of parameters is empty");
   std::set<const Array*> added;

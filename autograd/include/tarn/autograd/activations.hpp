@@ -1,22 +1,11 @@
 #pragma once
 
-#include <tarn/autograd/tensor.hpp>
+#include <tarn/autograd/unary.hpp>
 
 namespace tarn {
 
-/// max(x, 0).
-Tensor relu(const Tensor& x);
-
 /// x, times `negative_slope` where it is not positive.
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
-/// The hyperbolic tangent.
-Tensor tanh(const Tensor& x);
-/// 1 / (1 + exp(-x)).
-Tensor sigmoid(const Tensor& x);
-/// log(sigmoid(x)), without overflow.
-Tensor logsigmoid(const Tensor& x);
-/// x * sigmoid(x).
-Tensor silu(const Tensor& x);
 
 /// Whether `gelu` is exact, or uses the formula with tanh.
 enum class Approximate { none, tanh };

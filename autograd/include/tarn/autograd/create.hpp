@@ -24,13 +24,18 @@ Tensor randint(Index low, Index high, const Shape& shape);
 /// Categorical sampling: `count` int64 classes for each row of weights (..., classes), which need not sum to 1.
 Tensor multinomial(const Tensor& weights, Index count, bool replacement = false);
 
+namespace detail {
+
+/// An uninitialised array for so many values. Throws unless they fill the shape.
+Array array_for(Index count, const Shape& shape, DType dtype);
+
+}  // namespace detail
+
 /// A copy of `values` in row-major order. The dtype is T's; integer types that tarn lacks become int64.
 template <class T>
 Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
-  check(shape.numel("from_vector") == std::ssize(values), "from_vector: ", values.size(), " values do not fill shape ",
-        shape);
-  const Array array = Array::empty(shape, dtype_of<T>);
-  std::copy(values.begin(), values.end(), array.mutable_data<StoredAs<T>>());
+  const Array array = detail::array_for(std::ssize(values), shape, dtype_of<T>);
+  std::copy(values.begin(), values.end(), static_cast<StoredAs<T>*>(array.mutable_bytes()));
   return Tensor(array);
 }
 

@@ -34,4 +34,15 @@ GradcheckReport gradcheck(const std::function<Tensor(const std::vector<Tensor>&)
 GradcheckReport gradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves,
                                  const GradcheckOptions& options = {});
 
+/// `gradcheck` for second derivatives: it checks the derivatives of the gradients that `grad` gives with
+/// `create_graph`.
+GradcheckReport gradgradcheck(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
+                              const GradcheckOptions& options = {});
+GradcheckReport gradgradcheck(const std::function<Tensor(const std::vector<Tensor>&)>& f,
+                              const std::vector<Tensor>& inputs, const GradcheckOptions& options = {});
+
+/// `gradcheck_leaves` for second derivatives.
+GradcheckReport gradgradcheck_leaves(const std::function<Tensor()>& f, const NamedTensors& leaves,
+                                     const GradcheckOptions& options = {});
+
 }  // namespace tarn

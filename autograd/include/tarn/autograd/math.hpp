@@ -1,7 +1,7 @@
 // Elementwise ops. Operands broadcast as in NumPy, and dtypes promote as in PyTorch.
 #pragma once
 
-#include <tarn/autograd/tensor.hpp>
+#include <tarn/autograd/unary.hpp>
 
 namespace tarn {
 
@@ -22,16 +22,6 @@ Tensor operator<=(const Operand& left, const Operand& right);
 inline Tensor operator>(const Operand& left, const Operand& right) { return right < left; }
 inline Tensor operator>=(const Operand& left, const Operand& right) { return right <= left; }
 
-/// The absolute value. Its gradient at 0 is 0.
-Tensor abs(const Tensor& x);
-/// The square root. This, `exp`, `log` and `erf` turn integers into float32.
-Tensor sqrt(const Tensor& x);
-/// e to the power x.
-Tensor exp(const Tensor& x);
-/// The natural logarithm.
-Tensor log(const Tensor& x);
-/// Gauss's error function.
-Tensor erf(const Tensor& x);
 /// base^exponent. Both the base and the exponent have gradients.
 Tensor pow(const Operand& base, const Operand& exponent);
 

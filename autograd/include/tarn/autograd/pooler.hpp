@@ -3,6 +3,7 @@
 
 #include <tarn/autograd/tensor.hpp>
 #include <tarn/core/pooling.hpp>
+#include <tarn/core/special_members.hpp>
 
 namespace tarn {
 
@@ -80,6 +81,8 @@ class Pooler {
   /// As `fractional_max_pool2d`.
   static Pooler fractional_max(const std::string& op, int rank, const Size& kernel,
                                const FractionalMaxPoolOptions& options);
+
+  TARN_DECLARE_SPECIAL_MEMBERS(Pooler);
 
   /// `training` matters only to `deterministic_eval`.
   Tensor operator()(const Tensor& x, bool training = true) const { return run(x, false, training).values; }

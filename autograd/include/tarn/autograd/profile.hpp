@@ -27,20 +27,21 @@ class Profile {
   Profile& operator=(const Profile&) = delete;
   ~Profile();
 
-  /// By op. An op with an OpTimer includes those that it calls. One without, such as `silu`, shows as its parts.
+  /// By op. An op with an OpTimer includes those that it calls. One without, such as `mean`, shows as its parts.
   const std::map<std::string, Row, std::less<>>& rows() const { return rows_; }
 
  private:
   friend class OpTimer;
   std::map<std::string, Row, std::less<>> rows_;
   Profile* outer_;
+  std::chrono::steady_clock::time_point last_op_ended_ = std::chrono::steady_clock::now();
 };
 
 /// Prints the table.
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
-/// Adds its lifetime to the thread's Profile, if there is one. An op declares one before it starts its work; the tape
-/// times backward functions by itself.
+/// Adds its lifetime to the thread's Profile, if there is one. Ops and their gradients are timed without one, so it is
+/// for timing several as one.
 class OpTimer {
  public:
   enum class Pass { forward, backward };
@@ -49,6 +50,9 @@ class OpTimer {
   OpTimer(const OpTimer&) = delete;
   OpTimer& operator=(const OpTimer&) = delete;
   ~OpTimer();
+
+  /// Counts from the end of the op before. That is how `record` times a value that was computed before it was called.
+  void start_at_last_op();
 
  private:
   Profile* profile_;

@@ -14,13 +14,36 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 /// input needs none.
 using Backward = std::function<std::vector<Tensor>(const Tensor& grad)>;
 
+/// For `record`.
+struct RecordOptions {
+  /// The backward function is made of ops on `grad` and the inputs, and does not use the value, which has no history.
+  /// The op then has second derivatives. Otherwise asking for them throws.
+  bool twice_differentiable = false;
+};
+
 /// Puts an op on the tape, and returns `value` with that history. Nothing is recorded under NoGrad, if no input
 /// requires a gradient, or if the value is not floating. Backward throws if an input or the value was changed in place.
-Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value, Backward backward);
+Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value, Backward backward,
+              const RecordOptions& options = {});
 
 /// The same for a `backward` that reads only `saved`. Other tensors may then be freed or changed.
 Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
-              const std::vector<Tensor>& saved, Backward backward);
+              const std::vector<Tensor>& saved, Backward backward, const RecordOptions& options = {});
+
+/// For `grad`.
+struct GradOptions {
+  std::vector<Tensor> grad_outputs{};  ///< A seed for each output. One with a single element needs none.
+  std::optional<bool> retain_graph{};  ///< Keep what the ops saved. The default is `create_graph`.
+  bool create_graph = false;           ///< Record the gradients, so that they have gradients in their turn.
+  bool allow_unused = false;           ///< Give an undefined tensor for an input that the outputs were not made from,
+  bool materialize_grads = false;      ///< or give zeros. Without either, that is an error.
+};
+
+/// The gradient of the outputs' sum, weighted by the seeds, for each input. It runs only the ops between them, and
+/// changes no tensor's `grad()`.
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options = {});
+std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs, const GradOptions& options = {});
 
 /// Whether `tensor` is not the recorded result of an op.
 bool is_leaf(const Tensor& tensor);

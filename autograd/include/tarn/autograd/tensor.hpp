@@ -35,6 +35,9 @@ struct ValuesAndIndices;
 /// For `Tensor::backward`.
 struct BackwardOptions {
   bool retain_graph = false;  ///< Keep what the ops saved, so that backward can run again.
+  /// Record the gradients too, and retain the graph. A gradient then keeps its own graph alive until `zero_grad`, so
+  /// prefer `tarn::grad`.
+  bool create_graph = false;
 };
 
 /// An array and its place on the tape. Copies share both; `clone` copies the data.
@@ -79,8 +82,9 @@ class Tensor {
   /// The only element, converted to T. Throws if there are more or fewer.
   template <class T>
   T item() const {
-    check(numel() == 1, "item: needs a tensor of one element, got shape ", shape());
-    return to_vector<T>()[0];
+    StoredAs<T> value{};
+    read_item(dtype_of<T>, &value);
+    return static_cast<T>(value);
   }
   /// The element at a position, converted to T. Negative numbers count from the end.
   template <class T>
@@ -93,8 +97,9 @@ class Tensor {
   /// The elements in row-major order, converted to T.
   template <class T>
   std::vector<T> to_vector() const {
-    const Array values = array().to(dtype_of<T>).contiguous();
-    return std::vector<T>(values.data<StoredAs<T>>(), values.data<StoredAs<T>>() + values.numel());
+    const Array values = in_order_as(dtype_of<T>);
+    const auto* first = static_cast<const StoredAs<T>*>(values.bytes());
+    return std::vector<T>(first, first + values.numel());
   }
 
   // The tape.
@@ -173,12 +178,14 @@ class Tensor {
   /// The int64 position of the first maximum along an axis, or among all elements in row-major order.
   Tensor argmax(std::optional<Index> axis = {}, bool keepdim = false) const;
 
-  // Changes in place, which all copies and views see. They are not recorded, so they throw if either side requires a
-  // gradient, unless under NoGrad.
+  // Changes in place, which all copies and views see.
 
-  /// Overwrites the elements with a number or a tensor, broadcast and converted.
+  /// Overwrites the elements with a number or a tensor, broadcast and converted. It is not recorded, so it throws if
+  /// either side requires a gradient, unless under NoGrad.
   const Tensor& copy_(const Operand& source) const;
-  /// Arithmetic in place. Throws if the result would have another shape or kind of dtype.
+  /// Arithmetic in place. Throws if the result would have another shape or kind of dtype. If either side requires a
+  /// gradient it is recorded, and then throws for a leaf that requires one, or if a view or another tensor has the
+  /// data.
   const Tensor& operator+=(const Operand& other) const;
   const Tensor& operator-=(const Operand& other) const;
   const Tensor& operator*=(const Operand& other) const;
@@ -193,10 +200,14 @@ class Tensor {
     std::shared_ptr<Node> frozen{};  // A leaf's node while it requires no gradient. Recorded ops may still lead to it.
   };
   State& state() const {
-    check(defined(), "tensor: it is undefined, as a gradient is before backward and after zero_grad");
+    if (!defined()) refuse_undefined();
     return *state_;
   }
+  [[noreturn]] static void refuse_undefined();
+  Array in_order_as(DType dtype) const;
+  void read_item(DType dtype, void* value) const;
   Node* gradient_holder() const;
+  const Tensor& update(char symbol, const Operand& other) const;
   friend struct Node;
 
   explicit Tensor(const std::shared_ptr<detail::Slot>& slot);
@@ -226,7 +237,9 @@ class Operand {
   }
 
   /// The tensor. As in PyTorch, a number does not widen a partner of its own kind, and makes integers float32.
-  Tensor beside(const Operand& partner) const;
+  Tensor promoted_for(const Operand& partner) const;
+  /// An older name for `promoted_for`.
+  Tensor beside(const Operand& partner) const { return promoted_for(partner); }
   /// The tensor, in which a number is not rounded.
   const Tensor& exact() const { return tensor_; }
   /// Whether it was made from a number.

@@ -23,6 +23,7 @@ struct Storage {
   Block block;
   std::atomic<std::uint64_t> version = 0;             ///< Goes up with each write access.
   std::atomic<std::uint64_t> loans = 0, returns = 0;  ///< Counts of views whose writes the version cannot see.
+  std::atomic<long> saved = 0;                        ///< How many of its holders only keep it for a backward pass.
   std::shared_ptr<DerivedCache> derived;              ///< Rearranged copies of the contents, such as packed weights.
 };
 

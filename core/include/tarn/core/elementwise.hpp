@@ -4,11 +4,14 @@
 
 namespace tarn::core {
 
-/// Those from `sqrt` on turn integers into float32.
-enum class Unary { neg, abs, sign, relu, sqrt, exp, log, log1p, tanh, sigmoid, erf };
+/// The rows of unary_table.hpp.
+enum class Unary {
+#define TARN_UNARY(name, ...) name,
+#define TARN_UNARY_INNER TARN_UNARY
+#include <tarn/core/unary_table.hpp>
+};
 
-/// `relu_grad` is the first operand, or 0 where the second is not positive.
-enum class Binary { add, sub, mul, div, relu_grad, maximum, minimum, pow };
+enum class Binary { add, sub, mul, div, maximum, minimum, pow };
 
 /// The other two are these with the operands swapped.
 enum class Compare { equal, unequal, less, at_most };
@@ -21,7 +24,10 @@ std::string_view name_of(Binary op);
 DType common_dtype(const Array& a, const Array& b);
 
 /// Applies `op` to each element. The result keeps the layout.
-Array unary(Unary op, const Array& x);
+Array unary(Unary op, const Array& x, double a = 0);
+
+/// The gradient of `op`'s input, in the layout of `used`, which is the array that the op's row writes it in.
+Array unary_grad(Unary op, const Array& grad, const Array& used, double a = 0);
 
 /// Broadcasts, promotes and applies `op`. The result has the layout of the first operand that has its shape.
 Array binary(Binary op, const Array& a, const Array& b);

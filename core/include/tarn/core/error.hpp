@@ -13,13 +13,40 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+namespace detail {
+
+/// A borrowed value, and how to print it. Streams are slow to compile, so only the library makes one.
+struct Printable {
+  template <class T>
+  static void print_as(std::ostream& out, const void* value) {
+    out << *static_cast<const T*>(value);
+  }
+
+  const void* value;
+  void (*print)(std::ostream& out, const void* value);
+};
+
+std::string print_all(std::initializer_list<Printable> parts);
+[[noreturn]] void throw_error(std::initializer_list<Printable> parts);
+
+// These take their parts decayed, so that string literals of all lengths are one type.
+template <class... Parts>
+std::string decayed_text(const Parts&... parts) {
+  return print_all({{&parts, Printable::print_as<Parts>}...});
+}
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void decayed_fail(const Parts&... parts) {
+  throw_error({{&parts, Printable::print_as<Parts>}...});
+}
+template <class T>
+using Decayed = std::conditional_t<std::is_array_v<T> || std::is_function_v<T>, std::decay_t<const T>, T>;
+
+}  // namespace detail
+
 /// Prints the parts one after another into a string, whatever the program's locale.
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  (out << ... << parts);
-  return out.str();
+  return detail::decayed_text<detail::Decayed<Parts>...>(parts...);
 }
 
 /// Prints the items of a range with a separator between them.
@@ -33,15 +60,14 @@ std::string joined(const Range& items, const char* separator = ", ") {
 
 /// Throws an Error whose message is the parts.
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw Error(text(parts...));
+[[noreturn]] void fail(const Parts&... parts) {
+  detail::decayed_fail<detail::Decayed<Parts>...>(parts...);
 }
 
 /// Throws an Error unless `ok`. The message is only built on failure.
 template <class... Parts>
 void check(bool ok, const Parts&... parts) {
-  // Decaying keeps string literals of each length from getting a copy of `fail`.
-  if (!ok) fail<std::decay_t<const Parts>...>(parts...);
+  if (!ok) detail::decayed_fail<detail::Decayed<Parts>...>(parts...);
 }
 
 }  // namespace tarn

@@ -26,6 +26,10 @@ class Normalizer {
     return constants_.shape()[1] == channels && constants_.dtype() == dtype;
   }
 
+  /// By channel: the mean, and 1 / sqrt(variance + eps).
+  Array mean() const { return constants_.slice(0, 0, 1); }
+  Array inverse_deviation() const { return constants_.slice(0, 3, 4); }
+
   /// y, in the layout of x.
   Array apply(const Array& x) const;
 

@@ -39,34 +39,43 @@ struct Power {
 };
 
 /// Whether max pooling says where its maxima were: not at all, only for the backward pass, or as int64.
-enum class Winners { none, for_backward, int64 };
+enum class Track { nothing, for_backward, indices };
 
-/// Winners are row-major positions in the input's plane. Those that are only for the backward pass may be 32-bit
-/// integers kept in the cells of a float32 array.
-struct Maxima {
-  Array values, winners;
+/// Where each maximum was, as a row-major position in the input's plane. At most one member is set.
+struct Argmax {
+  /// As int64, for the given result.
+  Array as_indices(const Shape& shape, Layout layout) const;
+
+  Array indices{};
+  std::shared_ptr<Buffer<std::int32_t>> compact{};  ///< Half as much to write and read, for the backward pass alone.
+};
+
+struct MaxPooled {
+  Array values;
+  Argmax argmax{};
 };
 
 /// Max pooling over sliding or adaptive windows.
-Maxima max_pool(const Array& x, const Geometry& geometry, Winners winners);
+MaxPooled max_pool(const Array& input, const Geometry& geometry, Track track);
 
 /// Max pooling over fractional windows. `samples` is contiguous, of shape (N, C or 1, spatial axes), floating and in
 /// [0, 1). Its columns are in the order of the axes.
-Maxima fractional_max_pool(const Array& input, const Geometry& geometry, const Array& samples, Sequence sequence,
-                           bool overlap, Winners winners);
+MaxPooled fractional_max_pool(const Array& input, const Geometry& geometry, const Array& samples, Sequence sequence,
+                              bool overlap, Track track);
 
-/// Adds each gradient at its winner.
-Array max_pool_backward(const Array& grad, const Array& winners, const Geometry& geometry, Layout layout);
+/// Adds each gradient at its argmax.
+Array max_pool_backward(const Array& grad, const Argmax& argmax, const Geometry& geometry, Layout layout);
 
 /// Each window's sum over its divisor.
 Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divisor);
 Array avg_pool_backward(const Array& grad, const Geometry& geometry, const Divisor& divisor, Layout layout);
 
-/// (sum of x^p / divisor)^(1/p). There are winners only if p is infinite.
-Maxima lp_pool(const Array& input, const Geometry& geometry, const Divisor& divisor, const Power& power,
-               Winners winners);
-Array lp_pool_backward(const Array& grad, const Array& input, const Maxima& y, const Geometry& geometry,
+/// (sum of x^p / divisor)^(1/p), for a finite p.
+Array lp_pool(const Array& input, const Geometry& geometry, const Divisor& divisor, const Power& power);
+Array lp_pool_backward(const Array& grad, const Array& input, const Array& y, const Geometry& geometry,
                        const Divisor& divisor, const Power& power);
+/// For an infinite p: the greatest or least |x|.
+MaxPooled infinite_lp_pool(const Array& input, const Geometry& geometry, const Power& power, Track track);
 
 /// The result of unpooling, and whether its indices are known to differ within each plane.
 struct Unpooled {

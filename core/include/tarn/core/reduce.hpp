@@ -11,7 +11,4 @@ enum class Reduce { sum, max };
 /// A NaN is the maximum of any values that include it.
 Array reduce(Reduce op, const Array& x, const Shape& axes);
 
-/// Sums over the axes along which `shape` was broadcast to give x's.
-Array sum_to(const Array& x, const Shape& shape);
-
 }  // namespace tarn::core

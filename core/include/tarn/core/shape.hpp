@@ -20,8 +20,8 @@ inline constexpr int max_rank = 8;
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<Index> values) : Shape(values.begin(), values.end()) {}
-  Shape(const std::vector<Index>& values) : Shape(values.data(), values.data() + values.size()) {}
+  Shape(std::initializer_list<Index> values);
+  Shape(const std::vector<Index>& values);
   template <class T>
   Shape(const T* first, const T* last) {
     for (; first != last; ++first) push_back(*first);

@@ -20,15 +20,15 @@ class Lambda : public Layer {
 
 namespace tarn::detail {
 
-/// A module, a pointer to one, or a function of a tensor, as a container keeps it.
-template <class Item>
-auto as_shared_module(Item item) {
+/// A module, a pointer to one, or a function of a tensor, as a container of `Base` keeps it.
+template <class Base, class Item>
+std::shared_ptr<Base> as_shared(Item& item) {
   if constexpr (std::derived_from<Item, nn::Module>) {
-    return std::make_shared<Item>(std::move(item));
+    return std::shared_ptr<Base>(static_cast<Base*>(new Item(std::move(item))));
   } else if constexpr (std::invocable<Item, const Tensor&>) {
     return std::make_shared<nn::Lambda>(std::move(item));
   } else {
-    return std::shared_ptr<typename Item::element_type>(std::move(item));
+    return std::move(item);
   }
 }
 
@@ -43,13 +43,13 @@ class ModuleList : public Module {
   /// Takes a module, a unique_ptr or shared_ptr to one, or a function of a tensor.
   template <class Item>
   void push_back(Item item) {
-    items_.emplace_back(add(std::to_string(size()), detail::as_shared_module(std::move(item))));
+    items_.emplace_back(add(std::to_string(size()), detail::as_shared<M>(item)));
   }
   /// Puts such an item in place of module `i`, and in its mode. References to the old one stay valid.
   template <class Item>
   void replace(Index i, Item item) {
     const std::size_t at = position(i);
-    const std::shared_ptr<M> module = detail::as_shared_module(std::move(item));
+    const std::shared_ptr<M> module = detail::as_shared<M>(item);
     replace_child(std::to_string(at), module);
     items_[at] = *module;
   }
@@ -79,8 +79,9 @@ class Sequential : public Layer {
   template <class... Layers>
   requires(!(sizeof...(Layers) == 1 &&
              (std::derived_from<Layers, Sequential> && ...))) explicit Sequential(Layers... layers) {
-    (push_back(std::move(layers)), ...);
+    (append(detail::as_shared<Layer>(layers)), ...);
   }
+  TARN_DECLARE_SPECIAL_MEMBERS(Sequential);
 
   /// Takes the layers of a subclass that only has a constructor of its own.
   template <std::derived_from<Sequential> S>
@@ -93,12 +94,12 @@ class Sequential : public Layer {
   /// Appends one such.
   template <class L>
   void push_back(L layer) {
-    append(detail::as_shared_module(std::move(layer)));
+    append(detail::as_shared<Layer>(layer));
   }
   /// Puts one such in place of layer `i`, and in its mode. References to the old layer stay valid.
   template <class L>
   void replace(Index i, L layer) {
-    put(i, detail::as_shared_module(std::move(layer)));
+    put(i, detail::as_shared<Layer>(layer));
   }
   /// The number of layers.
   Index size() const { return std::ssize(layers_); }
@@ -136,8 +137,7 @@ class Sequential : public Layer {
 /// body(x) + shortcut(x). An empty shortcut is the identity.
 class Residual : public Layer {
  public:
-  explicit Residual(Sequential body_layers, Sequential shortcut_layers = Sequential())
-      : body(add("body", std::move(body_layers))), shortcut(add("shortcut", std::move(shortcut_layers))) {}
+  explicit Residual(Sequential body_layers, Sequential shortcut_layers = Sequential());
 
   Tensor forward(const Tensor& x) const override;
 

@@ -18,7 +18,8 @@ struct ConvOptions {
 class Conv : public Layer {
  public:
   Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& options);
-  Tensor forward(const Tensor& x) const override { return convolver_(x, weight, bias); }
+  TARN_DECLARE_SPECIAL_MEMBERS(Conv);
+  Tensor forward(const Tensor& x) const override;
   std::string describe() const override;
   /// The checked arguments, with which Sequential fuses this layer and the next.
   const Convolver& convolver() const { return convolver_; }

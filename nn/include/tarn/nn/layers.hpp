@@ -16,6 +16,7 @@ struct LinearOptions {
 class Linear : public Layer {
  public:
   Linear(Index in_features, Index out_features, const LinearOptions& options = {});
+  TARN_DECLARE_SPECIAL_MEMBERS(Linear);
   Tensor forward(const Tensor& x) const override;
   std::string describe() const override;
 

@@ -3,6 +3,7 @@
 #include <tarn/autograd/files.hpp>
 #include <tarn/autograd/gradcheck.hpp>
 #include <tarn/core/parallel.hpp>
+#include <tarn/core/special_members.hpp>
 
 #include <concepts>
 
@@ -83,11 +84,15 @@ class Module {
   /// Registers a child, and returns a reference that lasts as long as this module.
   template <std::derived_from<Module> M>
   M& add(const std::string& name, M child) {
-    return add(name, std::make_shared<M>(std::move(child)));
+    M* added = new M(std::move(child));
+    adopt(name, owning(added));
+    return *added;
   }
   template <std::derived_from<Module> M>
   M& add(const std::string& name, std::unique_ptr<M> child) {
-    return add(name, std::shared_ptr<M>(std::move(child)));
+    M* added = child.release();
+    adopt(name, owning(added));
+    return *added;
   }
   template <std::derived_from<Module> M>
   M& add(const std::string& name, const std::shared_ptr<M>& child) {
@@ -112,6 +117,8 @@ class Module {
 
   // Whether this module is whole after `other` is assigned to it through a base class.
   virtual bool can_become(const Module& other) const;
+  // One kind of shared_ptr for all modules, as make_shared is slow to compile for each class.
+  static std::shared_ptr<Module> owning(Module* module);
   Tensor add_member(const std::string& name, bool trained, const Tensor& value);
   void copy_members(const Module& other);
   void move_members(Module& other);
@@ -188,5 +195,7 @@ namespace tarn {
 /// Checks the gradients of the input and of all parameters, in float64. The layer keeps its values, but they count as
 /// changed in place, so a result that was recorded before cannot run backward.
 GradcheckReport gradcheck(const nn::Layer& layer, const Tensor& input, const GradcheckOptions& options = {});
+/// The same for second derivatives.
+GradcheckReport gradgradcheck(const nn::Layer& layer, const Tensor& input, const GradcheckOptions& options = {});
 
 }  // namespace tarn

@@ -16,8 +16,9 @@ struct BatchNormOptions {
 class BatchNorm : public Layer {
  public:
   BatchNorm(int rank, Index num_features, const BatchNormOptions& options);
+  TARN_DECLARE_SPECIAL_MEMBERS(BatchNorm);
   Tensor forward(const Tensor& x) const override { return run(x, false); }
-  std::string describe() const override { return text(name_, '(', features_, ')'); }
+  std::string describe() const override;
 
   /// `forward`, and ReLU in the same pass if asked.
   Tensor run(const Tensor& x, bool relu) const;

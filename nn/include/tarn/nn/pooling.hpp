@@ -10,12 +10,13 @@ namespace tarn::nn {
 /// What all pooling layers but unpooling are.
 class Pool : public Layer {
  public:
-  Tensor forward(const Tensor& x) const override { return pooler_(x, is_training()); }
-  Shape output_shape(const Shape& input) const override { return pooler_.output_shape(input); }
-  std::string describe() const override { return pooler_.describe(); }
+  TARN_DECLARE_SPECIAL_MEMBERS(Pool);
+  Tensor forward(const Tensor& x) const override;
+  Shape output_shape(const Shape& input) const override;
+  std::string describe() const override;
 
  protected:
-  explicit Pool(Pooler pooler) : pooler_(std::move(pooler)) {}
+  explicit Pool(Pooler pooler);
   Pooler pooler_;
 
  private:

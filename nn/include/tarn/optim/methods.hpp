@@ -15,6 +15,8 @@ struct SGDOptions {
   void validate() const;
 };
 
+extern template class OptimizerWith<SGDOptions>;
+
 /// Stochastic gradient descent, with momentum if asked.
 class SGD : public OptimizerWith<SGDOptions> {
   using OptimizerWith::OptimizerWith;
@@ -33,6 +35,9 @@ struct AdamFamilyOptions {
   /// Throws if a value is out of its range.
   void validate() const;
 };
+
+extern template class OptimizerWith<AdamFamilyOptions<false>>;
+extern template class OptimizerWith<AdamFamilyOptions<true>>;
 
 /// Scales each step by moving averages of the gradient and of its square.
 template <bool Decoupled>
@@ -58,6 +63,8 @@ struct RMSpropOptions {
   void validate() const;
 };
 
+extern template class OptimizerWith<RMSpropOptions>;
+
 /// Divides the gradient by the root of a moving average of its square.
 class RMSprop : public OptimizerWith<RMSpropOptions> {
   using OptimizerWith::OptimizerWith;
@@ -75,6 +82,8 @@ struct AdadeltaOptions {
   /// Throws if a value is out of its range.
   void validate() const;
 };
+
+extern template class OptimizerWith<AdadeltaOptions>;
 
 /// Scales the gradient by the size of past steps over that of past gradients.
 class Adadelta : public OptimizerWith<AdadeltaOptions> {

@@ -9,10 +9,10 @@ namespace tarn::optim {
 /// Updates parameters from their gradients. Those with none are left alone.
 class Optimizer {
  public:
-  Optimizer() = default;
+  Optimizer();
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;
-  virtual ~Optimizer() = default;
+  virtual ~Optimizer();
 
   /// Updates each parameter that has a gradient.
   void step();
@@ -60,7 +60,7 @@ class Optimizer {
   /// A group's options that a state holds, by name.
   using Settings = std::map<std::string, double*>;
   /// The default is the rate alone.
-  virtual Settings settings(std::size_t group) { return {{"lr", &lr(group)}}; }
+  virtual Settings settings(std::size_t group);
   /// Throws if an option is out of its range.
   virtual void validate() const {}
 
@@ -115,18 +115,7 @@ class OptimizerWith : public Optimizer {
   }
 
  private:
-  Settings settings(std::size_t group) override {
-    Options& o = options(group);
-    Settings all{{"lr", &o.lr}};
-    if (double* value = momentum(group)) all["momentum"] = value;
-    if constexpr (requires(double* p) { p = &o.betas.second; }) all["beta2"] = &o.betas.second;
-    if constexpr (requires(double* p) { p = &o.dampening; }) all["dampening"] = &o.dampening;
-    if constexpr (requires(double* p) { p = &o.weight_decay; }) all["weight_decay"] = &o.weight_decay;
-    if constexpr (requires(double* p) { p = &o.eps; }) all["eps"] = &o.eps;
-    if constexpr (requires(double* p) { p = &o.alpha; }) all["alpha"] = &o.alpha;
-    if constexpr (requires(double* p) { p = &o.rho; }) all["rho"] = &o.rho;
-    return all;
-  }
+  Settings settings(std::size_t group) override;
   void validate() const override {
     for (const Options& group : groups_) group.validate();
   }
@@ -134,5 +123,19 @@ class OptimizerWith : public Optimizer {
   Options defaults_;
   std::vector<Options> groups_;
 };
+
+template <class Options>
+Optimizer::Settings OptimizerWith<Options>::settings(std::size_t group) {
+  Options& o = options(group);
+  Settings all{{"lr", &o.lr}};
+  if (double* value = momentum(group)) all["momentum"] = value;
+  if constexpr (requires(double* p) { p = &o.betas.second; }) all["beta2"] = &o.betas.second;
+  if constexpr (requires(double* p) { p = &o.dampening; }) all["dampening"] = &o.dampening;
+  if constexpr (requires(double* p) { p = &o.weight_decay; }) all["weight_decay"] = &o.weight_decay;
+  if constexpr (requires(double* p) { p = &o.eps; }) all["eps"] = &o.eps;
+  if constexpr (requires(double* p) { p = &o.alpha; }) all["alpha"] = &o.alpha;
+  if constexpr (requires(double* p) { p = &o.rho; }) all["rho"] = &o.rho;
+  return all;
+}
 
 }  // namespace tarn::optim

@@ -1,0 +1,68 @@
+// Tensor's members that change it in place.
+#include <tarn/autograd/math.hpp>
+#include <tarn/core/elementwise.hpp>
+
+#include "node.hpp"
+
+namespace tarn {
+namespace {
+
+void refuse_weight(std::string_view op, const Tensor& target) {
+  check(!needs_grad(target) || !is_leaf(target), op, ": the tensor of shape ", target.shape(),
+        " is a leaf that requires a gradient, so a change in place cannot be recorded; to update a weight, use "
+        "tarn::NoGrad");
+}
+
+}  // namespace
+
+const Tensor& Tensor::copy_(const Operand& source) const {
+  const Tensor& values = source.exact();
+  refuse_weight("copy_", *this);
+  check(!needs_grad(*this) && !needs_grad(values), "copy_: it is not recorded, but the tensor of shape ",
+        needs_grad(values) ? values.shape() : shape(),
+        " requires a gradient; make a new tensor with where or cat, or detach() both sides if no gradient is to flow");
+  array().copy_from(values.array());
+  return *this;
+}
+
+const Tensor& Tensor::update(char symbol, const Operand& other) const {
+  using core::Binary;
+  const Binary op = symbol == '+'   ? Binary::add
+                    : symbol == '-' ? Binary::sub
+                    : symbol == '*' ? Binary::mul
+                                    : Binary::div;
+  const Tensor operand = other.promoted_for(*this);
+  if (!needs_grad(*this) && !needs_grad(operand)) {
+    core::binary_in_place(op, array(), operand.array());
+    return *this;
+  }
+
+  // What is recorded is a new tensor, which takes this one's place. The old values stay, for the ops that saved them,
+  // so no one else may be looking at them.
+  const std::string name = text(core::name_of(op), '_');
+  refuse_weight(name, *this);
+  check(is_floating(dtype()), name, ": a result of ", operand.dtype(), " cannot be stored in ", dtype());
+  check(core::broadcast(name, shape(), operand.shape()) == shape(), name, ": shape ", operand.shape(),
+        " does not fit into ", shape());
+  const auto& storage = array().storage();
+  check(storage.use_count() - storage->saved == 1, name, ": the tensor of shape ", shape(),
+        " shares its data with a view, a detached tensor or an op of your own, whose gradient would go wrong; write x "
+        "= x ",
+        symbol, " y, and join changed parts with cat or where");
+  const Tensor& x = *this;
+  const Tensor result = (symbol == '+'   ? x + operand
+                         : symbol == '-' ? x - operand
+                         : symbol == '*' ? x * operand
+                                         : x / operand)
+                            .to(dtype());
+  if (requires_grad()) result.node()->keeps_grad = std::exchange(node()->keeps_grad, false);
+  state() = {result.array(), result.node()};
+  return *this;
+}
+
+const Tensor& Tensor::operator+=(const Operand& other) const { return update('+', other); }
+const Tensor& Tensor::operator-=(const Operand& other) const { return update('-', other); }
+const Tensor& Tensor::operator*=(const Operand& other) const { return update('*', other); }
+const Tensor& Tensor::operator/=(const Operand& other) const { return update('/', other); }
+
+}  // namespace tarn

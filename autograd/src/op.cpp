@@ -1,0 +1,112 @@
+// How an op gets onto the tape, and how its gradient gets back what it saved.
+#include <tarn/core/parallel.hpp>
+
+#include <cmath>
+
+#include "node.hpp"
+#include "ops/shared.hpp"
+
+namespace tarn {
+namespace {
+
+void check_for_nan(std::string_view name, const Inputs& in, const Array& value) {
+  if (!has_nan(Tensor(value))) return;
+  const auto tainted = std::find_if(in.tensors.begin(), in.tensors.end(), has_nan);
+  fail(name, ": its value, of shape ", value.shape(), ", holds NaN",
+       tainted == in.tensors.end() ? "" : text(", as its input ", tainted - in.tensors.begin(), " does"));
+}
+
+std::shared_ptr<Node> make_node(Op& op, const Inputs& in, Value& value) {
+  auto node = std::make_shared<Node>(op.name(), value.output);
+  const Reads reads = op.reads(in);
+  std::vector<Saved> saved;
+  node->inputs.reserve(in.tensors.size());
+  for (std::size_t i = 0; i < in.tensors.size(); ++i) {
+    node->inputs.push_back(in.tensors[i].defined() ? in.tensors[i].node() : nullptr);
+    if (i >= reads.inputs.size() || !reads.inputs[i]) continue;
+    saved.resize(i);
+    saved.emplace_back(in.optional(i));
+  }
+  node->step.reset(new Node::Step{op.move_to_heap(), std::move(saved),
+                                  Saved(reads.output ? value.output : Array()),  // NOLINT(modernize-make-unique)
+                                  Saved(value.extra), std::move(value.notes)});
+  return node;
+}
+
+// A user's op, which cannot be looked into. It comes with its value.
+struct Recorded {
+  std::string name;
+  const Array* given;  // Only until it is recorded, so that the value is not kept alive.
+  Backward backward;
+  std::size_t input_count;
+  bool twice_differentiable;
+
+  Value value(const Inputs&) const { return *given; }
+  Grads gradient(const Backprop& b) const {
+    check(twice_differentiable || !grad_enabled(), name,
+          ": it has no second derivative; if its backward function is made of ops on its inputs, give record "
+          "{.twice_differentiable = true}");
+    Grads grads = backward(b.grad);
+    check(grads.size() == input_count, name, ": backward gave ", grads.size(), " gradients for ", input_count,
+          " inputs");
+    return grads;
+  }
+};
+
+}  // namespace
+
+Tensor apply(Op&& op, const Inputs& in, Array* extra) {
+  const OpTimer timer(op.name());
+  Value value = op.value(in);
+  if (extra != nullptr) *extra = value.extra;
+  if (core::modes().detect_anomaly) check_for_nan(op.name(), in, value.output);
+  const bool recorded =
+      is_floating(value.output.dtype()) && std::any_of(in.tensors.begin(), in.tensors.end(), needs_grad);
+  return recorded ? Node::attach(value.output, make_node(op, in, value)) : Tensor(std::move(value.output));
+}
+
+Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
+              const std::vector<Tensor>& saved, Backward backward, const RecordOptions& options) {
+  check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
+  OpTimer timer(name);
+  timer.start_at_last_op();
+  Recorded op{std::string(name), &value.array(), std::move(backward), inputs.size(), options.twice_differentiable};
+  Tensor result = apply(OpFrom(std::move(op)), Inputs{inputs});
+  if (!result.requires_grad()) return result;
+  // The function holds these very tensors. The result is another tensor than `value`, though its data is the same.
+  for (const Tensor& tensor : saved) {
+    if (tensor.defined()) result.node()->step->inputs.emplace_back(tensor.array(), tensor.is(value));
+  }
+  return result;
+}
+
+Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value, Backward backward,
+              const RecordOptions& options) {
+  std::vector<Tensor> saved = inputs;
+  saved.push_back(value);
+  return record(name, inputs, value, saved, std::move(backward), options);
+}
+
+bool has_nan(const Tensor& tensor) {
+  if (!tensor.defined() || !is_floating(tensor.dtype())) return false;
+  const std::vector<double> values = tensor.to_vector<double>();
+  return std::any_of(values.begin(), values.end(), [](double v) { return std::isnan(v); });
+}
+
+const Shape& Backprop::shape(std::size_t i) const { return node_->inputs[i]->shape; }
+
+Tensor Backprop::input(std::size_t i) const {
+  const Array& values = node_->step->inputs.at(i).array;
+  return grad_enabled() && values.defined() ? Node::attach(values, node_->inputs[i]) : Tensor(values);
+}
+
+// A node that held its own output with its history would own itself.
+Tensor Backprop::output() const { return Node::attach(node_->step->output.array, grad_enabled() ? node_ : nullptr); }
+
+const Array& Backprop::extra() const { return node_->step->extra.array; }
+
+const std::any& Backprop::notes() const { return node_->step->notes; }
+
+Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return sum_to(full, shape(i)); }
+
+}  // namespace tarn

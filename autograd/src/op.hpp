@@ -1,0 +1,131 @@
+// An op is a small struct of attributes, with its name, its value and its gradient:
+//
+//   struct Reshape {
+//     static constexpr const char* name = "reshape";
+//     Shape shape;
+//     Value value(const Inputs& in) const { return in[0].reshape(shape); }
+//     Grads gradient(const Backprop& b) const { return {b.grad.reshape(b.shape(0))}; }
+//   };
+//   apply(Reshape{shape}, {x});
+//
+// The value is computed on arrays. The gradient is written in ops on tensors, so it has a gradient in its turn. If it
+// needs inputs or the output, the op says so in a third member, `reads`, and only those are kept.
+#pragma once
+
+#include <tarn/autograd/profile.hpp>
+#include <tarn/autograd/tape.hpp>
+
+#include <any>
+#include <span>
+
+namespace tarn {
+
+/// One gradient for each input. Those that are not wanted, or are zero everywhere, may be undefined or left off.
+using Grads = std::vector<Tensor>;
+
+/// An op's inputs.
+struct Inputs {
+  const Array& operator[](std::size_t i) const { return tensors[i].array(); }
+  /// For one that may be left out, such as a bias: the array is then undefined.
+  Array optional(std::size_t i) const { return tensors[i].defined() ? tensors[i].array() : Array(); }
+  bool needs_grad(std::size_t i) const { return tarn::needs_grad(tensors[i]); }
+
+  std::span<const Tensor> tensors;
+};
+
+/// What an op computes: its output, and perhaps by-products for its gradient.
+struct Value {
+  Value(Array result, Array second = {}, std::any rest = {})
+      : output(std::move(result)), extra(std::move(second)), notes(std::move(rest)) {}
+
+  Array output;
+  Array extra;  ///< It is watched for changes, so a user may be given it.
+  std::any notes;
+};
+
+/// Which of the first inputs a gradient reads, and whether it reads the output.
+struct Reads {
+  std::array<bool, 3> inputs{};
+  bool output = false;
+};
+
+/// What an op's gradient is worked out from.
+class Backprop {
+ public:
+  Backprop(Tensor output_grad, const std::shared_ptr<Node>& node, const std::vector<bool>& wanted)
+      : grad(std::move(output_grad)), node_(node), wanted_(wanted) {}
+
+  bool wants(std::size_t i) const { return wanted_[i]; }
+  /// The shape of a wanted input.
+  const Shape& shape(std::size_t i) const;
+  /// Under create_graph these two have their history again.
+  Tensor input(std::size_t i) const;
+  Tensor output() const;
+  const Array& extra() const;
+  const std::any& notes() const;
+
+  /// formula() if input `i` is wanted, summed over the axes along which that input was broadcast.
+  template <class Formula>
+  Tensor for_input(std::size_t i, Formula formula) const {
+    return wants(i) ? unbroadcast(formula(), i) : Tensor();
+  }
+
+  Tensor grad;  ///< Of the output.
+
+ private:
+  Tensor unbroadcast(const Tensor& full, std::size_t i) const;
+
+  const std::shared_ptr<Node>& node_;
+  const std::vector<bool>& wanted_;
+};
+
+/// Any op, as the tape holds it.
+class Op {
+ public:
+  virtual ~Op() = default;
+  virtual std::string_view name() const = 0;
+  virtual Value value(const Inputs& in) const = 0;
+  virtual Reads reads(const Inputs& in) const = 0;
+  virtual Grads gradient(const Backprop& b) const = 0;
+  /// An op that takes a part of its first input may add its gradient to that part of `total`. Taking each of n rows
+  /// then costs n steps in backward, and not n * n. Returns false if it does not.
+  virtual bool add_gradient(const Backprop& b, const Array& total) const = 0;
+  virtual std::unique_ptr<const Op> move_to_heap() = 0;
+};
+
+/// Makes an Op of a struct like the one above, which needs only the members that it has a use for.
+template <class Definition>
+class OpFrom final : public Op {
+ public:
+  explicit OpFrom(Definition definition) : op_(std::move(definition)) {}
+
+  std::string_view name() const override { return op_.name; }
+  Value value(const Inputs& in) const override { return op_.value(in); }
+  Reads reads(const Inputs& in) const override {
+    if constexpr (requires { op_.reads(in); }) return op_.reads(in);
+    return {};
+  }
+  Grads gradient(const Backprop& b) const override {
+    if constexpr (requires { op_.gradient(b); }) return op_.gradient(b);
+    fail(name(), ": it has no gradient");
+  }
+  bool add_gradient(const Backprop& b, const Array& total) const override {
+    if constexpr (requires { op_.add_gradient(b, total); }) return op_.add_gradient(b, total), true;
+    return false;
+  }
+  std::unique_ptr<const Op> move_to_heap() override { return std::make_unique<OpFrom>(std::move(op_)); }
+
+ private:
+  Definition op_;
+};
+
+/// Every op goes through here: it is timed, computed, checked for NaN if that is asked for, and recorded. `extra`, if
+/// it is given, gets the value's.
+Tensor apply(Op&& op, const Inputs& in, Array* extra = nullptr);
+
+template <class Definition>
+Tensor apply(Definition definition, std::initializer_list<Tensor> inputs, Array* extra = nullptr) {
+  return apply(OpFrom(std::move(definition)), Inputs{inputs}, extra);
+}
+
+}  // namespace tarn

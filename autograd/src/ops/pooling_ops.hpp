@@ -1,0 +1,114 @@
+// The pooling ops. Each that is linear has its transpose as its gradient, and is that op's gradient in turn.
+#pragma once
+
+#include <tarn/autograd/indexing.hpp>
+#include <tarn/core/pooling.hpp>
+
+#include <cmath>
+
+#include "shared.hpp"
+
+namespace tarn {
+
+/// What all of them have.
+struct PoolWindows {
+  std::string name;
+  core::Geometry geometry;
+  Layout layout;  ///< Of the input.
+};
+
+/// Adds each value at the place where a maximum was.
+struct ToArgmax : PoolWindows {
+  core::Argmax argmax;
+
+  Value value(const Inputs& in) const {
+    return {core::max_pool_backward(in[0], argmax, geometry, layout), argmax.indices};
+  }
+  Grads gradient(const Backprop& b) const {
+    const Tensor indices(argmax.as_indices(geometry.output, layout));
+    return {gather(b.grad.flatten(2), 2, indices.flatten(2)).reshape(geometry.output)};
+  }
+};
+
+/// Over sliding or adaptive windows. The argmax is kept for the gradient, and as int64 it is the value's extra.
+struct MaxPoolOp : PoolWindows {
+  core::Track track;
+
+  static Value kept(const core::MaxPooled& y) { return {y.values, y.argmax.indices, y.argmax}; }
+  Value value(const Inputs& in) const { return kept(core::max_pool(in[0], geometry, track)); }
+  Grads gradient(const Backprop& b) const {
+    return {apply(ToArgmax{*this, std::any_cast<const core::Argmax&>(b.notes())}, {b.grad})};
+  }
+};
+
+/// Its second input is the random samples that place the windows.
+struct FractionalMaxPoolOp : MaxPoolOp {
+  Sequence sequence;
+  bool overlap;
+
+  Value value(const Inputs& in) const {
+    return kept(core::fractional_max_pool(in[0], geometry, in[1], sequence, overlap, track));
+  }
+};
+
+/// With `transposed`, it spreads each value over its window.
+struct AvgPoolOp : PoolWindows {
+  core::Divisor divisor;
+  bool transposed = false;
+
+  Value value(const Inputs& in) const {
+    return transposed ? core::avg_pool_backward(in[0], geometry, divisor, layout)
+                      : core::avg_pool(in[0], geometry, divisor);
+  }
+  Grads gradient(const Backprop& b) const { return {apply(AvgPoolOp{*this, divisor, !transposed}, {b.grad})}; }
+};
+
+struct LPPoolOp : PoolWindows {
+  core::Divisor divisor;
+  core::Power power;
+
+  Value value(const Inputs& in) const { return core::lp_pool(in[0], geometry, divisor, power); }
+  static Reads reads(const Inputs&) { return {{true}, true}; }
+  Grads gradient(const Backprop& b) const {
+    if (!grad_enabled())
+      return {Tensor(
+          core::lp_pool_backward(b.grad.array(), b.input(0).array(), b.output().array(), geometry, divisor, power))};
+    // The kernels' formula in ops, and in float64, since the two powers may be far apart.
+    const Tensor x = b.input(0).to(float64);
+    const Tensor shares = b.grad * size_to_the(b.output().to(float64), 1 - power.p);
+    const Tensor sums = apply(AvgPoolOp{*this, divisor, true}, {shares});
+    if (power.p == 2 || power.is_plain_sum()) return {power.p == 2 ? sums * x : sums};  // These are smooth at 0.
+    return {sums * size_to_the(x, power.p - 1) * (power.keeps_sign() ? Operand(1) : sign(x.detach()))};
+  }
+
+  /// |v|^exponent, but 0 at 0, with a derivative of 0.
+  static Tensor size_to_the(const Tensor& v, double exponent) {
+    return where(v == 0, 0, pow(where(v == 0, 1, abs(v)), exponent));
+  }
+};
+
+struct InfiniteLPPoolOp : MaxPoolOp {
+  core::Power power;
+
+  Value value(const Inputs& in) const { return kept(core::infinite_lp_pool(in[0], geometry, power, track)); }
+  static Reads reads(const Inputs&) { return {{true}}; }
+  Grads gradient(const Backprop& b) const { return {MaxPoolOp::gradient(b)[0] * sign(b.input(0).detach())}; }
+};
+
+/// Its second input is the indices. With `transposed`, it takes the values back from them.
+struct UnpoolOp : PoolWindows {
+  bool transposed = false;
+  bool distinct = false;  ///< Whether the indices are known to differ.
+
+  Value value(const Inputs& in) const {
+    if (transposed) return {core::unpool_backward(in[0], in[1], layout, distinct), {}, distinct};
+    const core::Unpooled y = core::unpool(name, in[0], in[1], geometry);
+    return {y.values, {}, y.distinct};
+  }
+  static Reads reads(const Inputs&) { return {{false, true}}; }
+  Grads gradient(const Backprop& b) const {
+    return {apply(UnpoolOp{*this, !transposed, std::any_cast<bool>(b.notes())}, {b.grad, b.input(1)})};
+  }
+};
+
+}  // namespace tarn

@@ -1,0 +1,80 @@
+// Matrix transposition, a square of lanes x lanes at a time.
+#pragma once
+
+#include "kernels/simd/vector.hpp"
+
+namespace tarn::kernels::TARN_LEVEL {
+namespace {
+
+// Shuffles within 16 bytes are the cheap ones.
+template <class T>
+constexpr Index group = 16 / sizeof(T);
+
+// Interleaves the low or high halves of each group of two vectors.
+template <class T, Index High>
+constexpr Index zip(Index lane) {
+  const Index within = lane % group<T>;
+  return lane - within + High * group<T> / 2 + within / 2 + within % 2 * lanes<T>;
+}
+
+// Takes the even or odd runs of Size lanes, from two vectors in turn.
+template <class T, Index Size, Index Odd>
+constexpr Index trade(Index lane) {
+  return (lane & ~Size) + Odd * Size + ((lane & Size) != 0 ? lanes<T> : 0);
+}
+
+// Transposes each N x N square of N vectors, where N is the lanes of a group or of a whole vector.
+template <class T, int N = lanes<T>, Index Size = 1>
+void transpose_square(Vec<T> (&rows)[N]) {
+  if constexpr (Size < N) {
+    Vec<T> next[N];
+    repeat<N>([&](auto i) {
+      if constexpr (Size < group<T>) {  // Transpose each small square of groups, and then trade whole squares.
+        constexpr Index first = i - i % group<T> + i % group<T> / 2;
+        next[i] = shuffle<zip<T, i % 2>>(rows[first], rows[first + group<T> / 2]);
+      } else {
+        next[i] = shuffle<trade<T, Size, i / Size % 2>>(rows[i & ~Size], rows[i | Size]);
+      }
+    });
+    repeat<N>([&](int i) { rows[i] = next[i]; });
+    transpose_square<T, N, 2 * Size>(rows);
+  }
+}
+
+template <class T>
+TARN_KERNEL void copy_rows(Rows<const T> source, Index rows, Index columns, Rows<T> target) {
+  for (Index r = 0; r < rows; ++r, source.data += source.pitch, target.data += target.pitch) {
+    for (Index c = 0; c < columns; c += lanes<T>) store(target.data + c, load(source.data + c), columns - c);
+  }
+}
+
+template <class T>
+TARN_KERNEL void transpose(Rows<const T> source, Index rows, Index columns, Rows<T> target) {
+  constexpr Index side = lanes<T>;
+  constexpr Index band = 16 * side;  // So many columns at a time, that the target's open lines stay in the cache.
+  for (Index first = 0; first < columns; first += band) {
+    for (Index r = 0; r < rows; r += side) {
+      const T* from[side];
+      repeat<side>([&](int i) {
+        const Index row = std::min(r + i, rows - 1);
+        from[i] = source.data + (source.offsets != nullptr ? source.offsets[row] : row * source.pitch);
+      });
+      for (Index c = first; c < std::min(first + band, columns); c += side) {
+        Vec<T> square[side];
+        repeat<side>([&](int i) { square[i] = load(from[i] + c); });
+        transpose_square<T>(square);
+        T* to = target.data + c * target.pitch + r;
+        if (c + side <= columns && r + side <= rows) [[likely]] {
+          repeat<side>([&](int i) { store(to + i * target.pitch, square[i]); });
+        } else {
+          repeat<side>([&](int i) {
+            if (c + i < columns) store(to + i * target.pitch, square[i], rows - r);
+          });
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tarn::kernels::TARN_LEVEL

@@ -1,0 +1,150 @@
+// What a SIMD level offers. The kernels beside this file are compiled once for each level, through level.cpp. They take
+// raw pointers and plain structs, and know nothing of arrays or threads.
+#pragma once
+
+#include <tarn/core/elementwise.hpp>
+#include <tarn/core/reduce.hpp>
+#include <tarn/core/update.hpp>
+
+#include "kernels/pool/slab.hpp"
+
+namespace tarn::kernels {
+
+/// Rows of a matrix: `pitch` elements apart, or at `offsets` if those are given.
+template <class T>
+struct Rows {
+  T* data;
+  Index pitch;
+  const Index* offsets = nullptr;
+};
+
+/// core::Epilogue as pointers. It is a last step for each output: max(0, value * scale + shift), by column.
+template <class T>
+struct RawEpilogue {
+  const T* scale = nullptr;
+  const T* shift = nullptr;
+  bool relu = false;
+
+  RawEpilogue from(Index column) const {
+    return {scale ? scale + column : scale, shift ? shift + column : shift, relu};
+  }
+};
+
+/// c[c_rows[i] + j] = sum over p of a[rows[i] + depth[p]] * b(p, j), for i < m, j < n, p < k.
+/// The two tables let `a` be a matrix in any layout, or the patches of an image without copying them out.
+template <class T>
+struct Product {
+  const T* a;
+  const Index* rows;
+  const Index* depth;
+  Index m, n, k;
+  const T* b;  ///< b(p, j) is b[j / width * b_panel + p * b_pitch + j % width].
+  Index b_pitch, b_panel, width;
+  T* c;
+  const Index* c_rows;
+  bool accumulate = false;  ///< Add to what c holds.
+  bool depthwise = false;   ///< Column j reads a[... + j].
+  RawEpilogue<T> epilogue{};
+};
+
+/// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.
+enum class Basis { input, weight, output, output_grad, weight_grad };
+
+/// Small squares of pixels: pixel (y, x) of square i starts at data[offsets[i] + y * row + x * column].
+template <class T>
+struct Squares {
+  T* data;
+  const Index* offsets;
+  Index row, column;
+};
+
+template <class T>
+struct Transform {
+  Basis basis;
+  int tile;  ///< Outputs along a square's side: 2 or 4.
+  Index count, channels;
+  Squares<const T> source;
+  Squares<T> target;
+  const Index* room = nullptr;  ///< For Basis::output: the rows and columns to keep, a pair for each square.
+  RawEpilogue<T> epilogue{};
+};
+
+/// Rows of channels for batch norm, where y = (x - mean) * scale + shift.
+template <class T>
+struct NormRows {
+  const T* x;
+  const T* grad;  ///< Of y. It counts as 0 where `relu` cut y off.
+  Index rows, channels;
+  const T* mean;
+  const T* scale;
+  const T* shift;
+  bool relu;
+};
+
+template <class T>
+struct Table {
+  Index lanes = 1;
+  /// False for the scalar level, which has the first group of kernels only and leaves the rest to reference/.
+  bool vectorised() const { return lanes > 1; }
+
+  void (*unary)(core::Unary op, double a, const T* x, T* y, Index n);
+  void (*unary_grad)(core::Unary op, double a, const T* grad, const T* used, T* dx, Index n);
+  /// A step is 1, or 0 to repeat one value.
+  void (*binary)(core::Binary op, const T* a, Index a_step, const T* b, Index b_step, T* y, Index n);
+  T (*reduce_row)(core::Reduce op, const T* x, Index n);
+  void (*reduce_columns)(core::Reduce op, Rows<const T> x, Index rows, Index columns, T* y);
+  void (*sgd)(const core::SgdStep& step, T* weight, const T* grad, T* velocity, Index n);
+  void (*adam)(const core::AdamStep& step, T* weight, const T* grad, T* mean, T* square, Index n);
+
+  /// Each channel's mean, and its sum of squared distances from that mean.
+  void (*moments)(const T* x, Index rows, Index channels, T* mean, T* squares);
+  void (*normalize)(const NormRows<T>& rows, T* y);
+  /// Each channel's sums of grad and of grad * (x - mean).
+  void (*norm_sums)(const NormRows<T>& rows, T* sum, T* dot);
+  /// dx = grad * scale + (x - mean) * slope + offset.
+  void (*norm_grad)(const NormRows<T>& rows, const T* slope, const T* offset, T* dx);
+
+  void (*copy_rows)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
+  /// The source may have offsets.
+  void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
+
+  /// The best `Product::width` for n columns.
+  Index (*panel_width)(Index n);
+  void (*product)(const Product<T>& product);
+  /// y[j] = the dot product of a and row j of b, finished.
+  void (*dots)(const T* a, Rows<const T> b, Index n, Index k, T* y, const RawEpilogue<T>& epilogue);
+  void (*transform)(const Transform<T>& transform);
+
+  /// The four ways to pool a slab. Each has a file of its name in pool/.
+  void (*by_channels)(Reducer reducer, const Slab<T>& slab);
+  void (*by_taps)(Reducer reducer, const Slab<T>& slab);
+  void (*by_columns)(Reducer reducer, const Slab<T>& slab);
+  void (*across_rows)(Reducer reducer, const Slab<T>& slab);
+  void (*pool_regions)(const Regions<T>& regions);
+  /// Returns whether it wrote a NaN.
+  bool (*power_step)(PowerStep step, const core::Power& power, const T* a, const T* b, T* out, Index n);
+  /// Indices that are negative or do not fit become -1.
+  void (*narrow_indices)(const Index* indices, Position<T>* out, Index n);
+  /// out[i] = full[indices[i]].
+  void (*take)(const T* full, const Index* indices, T* out, Index n);
+};
+
+struct Level {
+  const char* name;
+  Table<float> floats{};
+  Table<double> doubles{};
+};
+
+const Level& current_level();
+
+/// The kernels of the level in use.
+template <class T>
+const Table<T>& table() {
+  if constexpr (std::is_same_v<T, float>) {
+    return current_level().floats;
+  } else {
+    return current_level().doubles;
+  }
+}
+
+}  // namespace tarn::kernels

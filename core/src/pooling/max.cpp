@@ -1,0 +1,69 @@
+// Max pooling over sliding or adaptive windows, and the gradient of any max pooling.
+#include "plan/pool_plan.hpp"
+#include "plan/scatter.hpp"
+#include "reference/reference.hpp"
+
+namespace tarn::core {
+
+MaxPooled max_pool(const Array& input, const Geometry& geometry, Track track) {
+  const Layout layout = input.nearest_layout();
+  const Array x = input.in_layout(layout);
+  MaxPooled y = allocate_maxima(geometry, x.dtype(), layout, track);
+  if (!has_kernels(x.dtype(), geometry, layout)) {
+    reference::max_pool(x, y, geometry, layout);
+    return y;
+  }
+  dispatch_floating(x.dtype(), [&]<class T>() {
+    const Reducer reducer = track == Track::nothing ? Reducer::max : Reducer::max_with_index;
+    const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::forward, reducer});
+    plan->run({.source = x.data<T>(), .target = y.values.mutable_data<T>(), .argmax = argmax_out<T>(y.argmax)});
+  });
+  return y;
+}
+
+// There are two ways to get each gradient to its argmax. For small windows, each vector of inputs asks the windows that
+// cover it whether it won, which is pooling turned round. For large ones there are few gradients for the space they go
+// to, so that is zeroed and they are stored one by one.
+Array max_pool_backward(const Array& output_grad, const Argmax& argmax, const Geometry& geometry, Layout layout) {
+  const Array grad = output_grad.in_layout(layout);
+  Array dx = Array::empty(geometry.input, grad.dtype(), layout);
+  if (!has_kernels(grad.dtype(), geometry, layout)) {
+    reference::max_pool_backward(grad, argmax.as_indices(grad.shape(), layout), dx, layout);
+    return dx;
+  }
+  dispatch_floating(grad.dtype(), [&]<class T>() {
+    const auto place = [&](const auto* positions) {
+      if (routing_pays<T>(geometry, layout)) {
+        route(geometry, layout, grad.data<T>(), positions, dx.mutable_data<T>());
+      } else if (geometry.overlaps()) {
+        scatter<T, Bounds::trusted>(grad, positions, dx, layout, [](T& sum, T value) { sum += value; });
+      } else {
+        scatter<T, Bounds::trusted>(grad, positions, dx, layout, [](T& cell, T value) { cell = value; });
+      }
+    };
+    if constexpr (std::is_same_v<T, float>) {
+      if (argmax.compact != nullptr) return place(argmax.compact->data());
+    }
+    place(argmax.indices.data<Index>());
+  });
+  return dx;
+}
+
+MaxPooled allocate_maxima(const Geometry& geometry, DType dtype, Layout layout, Track track) {
+  MaxPooled y{Array::empty(geometry.output, dtype, layout)};
+  if (track == Track::for_backward && dtype == float32 && has_kernels(dtype, geometry, layout)) {
+    y.argmax.compact = std::make_shared<Buffer<std::int32_t>>(y.values.numel());
+  } else if (track != Track::nothing) {
+    y.argmax.indices = Array::empty(geometry.output, int64, layout);
+  }
+  return y;
+}
+
+Array Argmax::as_indices(const Shape& shape, Layout layout) const {
+  if (compact == nullptr) return indices;
+  Array wide = Array::empty(shape, int64, layout);
+  std::copy_n(compact->data(), wide.numel(), wide.mutable_data<Index>());
+  return wide;
+}
+
+}  // namespace tarn::core

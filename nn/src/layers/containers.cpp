@@ -1,0 +1,100 @@
+#include <tarn/autograd/math.hpp>
+#include <tarn/autograd/tape.hpp>
+#include <tarn/nn/containers.hpp>
+#include <tarn/nn/conv.hpp>
+#include <tarn/nn/layers.hpp>
+#include <tarn/nn/norm.hpp>
+
+#include <typeinfo>
+
+#include "identity.hpp"
+
+namespace tarn::nn {
+namespace {
+
+// The layer if it is exactly one of these classes. A user's subclass may have a forward of its own.
+template <class Base, class... Exact>
+const Base* exactly(const Layer* layer) {
+  const bool matches = layer != nullptr && ((typeid(*layer) == typeid(Exact)) || ...);
+  return matches ? static_cast<const Base*>(layer) : nullptr;
+}
+
+}  // namespace
+
+Lambda::Lambda(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {
+  check(function_ != nullptr, "Lambda: the function is empty");
+}
+
+TARN_DEFINE_SPECIAL_MEMBERS(Sequential);
+
+std::size_t Sequential::position(Index i) const {
+  check(i >= -size() && i < size(), "Sequential: there is no layer ", i, " among ", size());
+  return static_cast<std::size_t>(i < 0 ? i + size() : i);
+}
+
+void Sequential::append(const std::shared_ptr<Layer>& layer) {
+  layers_.emplace_back(add(std::to_string(first_key_ + size()), layer));
+}
+
+void Sequential::put(Index i, const std::shared_ptr<Layer>& layer) {
+  replace_child(std::to_string(first_key_ + static_cast<Index>(position(i))), layer);
+  layers_[position(i)] = *layer;
+}
+
+Sequential Sequential::slice(Index start, Index stop) const {
+  const auto bound = [&](Index i) { return std::clamp<Index>(i < 0 ? i + size() : i, 0, size()); };
+  Sequential part;
+  part.first_key_ = first_key_ + bound(start);
+  for (Index i = bound(start); i < bound(stop); ++i) {
+    part.share_child(*this, std::to_string(first_key_ + i));
+    part.layers_.emplace_back((*this)[i]);
+  }
+  return part;
+}
+
+Tensor Sequential::forward(const Tensor& input) const {
+  Tensor x = input;
+  // Null if there is no such layer, or if someone wants to see it run by itself.
+  const auto fusable = [&](Index i) { return i < size() && !(*this)[i].is_watched() ? &(*this)[i] : nullptr; };
+  const auto norm_at = [&](Index i) { return exactly<BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d>(fusable(i)); };
+  for (Index next = 0; next < size();) {
+    const auto take_relu = [&] { return exactly<ReLU, ReLU>(fusable(next)) != nullptr && ++next > 0; };
+    const Index i = next++;
+    if (const Conv* conv = exactly<Conv, Conv1d, Conv2d, Conv3d>(fusable(i))) {
+      conv->with_key_in_errors([&] {
+        const BatchNorm* norm = norm_at(next);
+        if (norm != nullptr && !grad_enabled() && norm->folds_into(*conv, x)) {
+          ++next;
+          x = conv->convolver().normalized(x, conv->weight, conv->bias, norm->normalizer(take_relu()));
+        } else {
+          x = conv->convolver()(x, conv->weight, conv->bias, take_relu());
+        }
+      });
+    } else if (const BatchNorm* norm = norm_at(i)) {
+      norm->with_key_in_errors([&] { x = norm->run(x, take_relu()); });
+    } else {
+      x = (*this)[i](x);
+    }
+  }
+  return x;
+}
+
+Shape Sequential::output_shape(const Shape& input) const {
+  if (exactly<Sequential, Sequential>(this) == nullptr) return Layer::output_shape(input);
+  Shape shape = input;
+  for (const Layer& layer : *this) shape = Rehearsal::output_shape(layer, shape);
+  return shape;
+}
+
+Residual::Residual(Sequential body_layers, Sequential shortcut_layers)
+    : body(add("body", std::move(body_layers))), shortcut(add("shortcut", std::move(shortcut_layers))) {}
+
+Tensor Residual::forward(const Tensor& x) const {
+  const Tensor main = body(x);
+  const Tensor side = shortcut(x);
+  check(main.shape() == side.shape() || core::broadcast("Residual", main.shape(), side.shape()) == main.shape(),
+        "Residual: the body gives ", main.shape(), " but the shortcut ", side.shape());
+  return main + side;
+}
+
+}  // namespace tarn::nn

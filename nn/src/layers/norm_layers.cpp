@@ -1,0 +1,76 @@
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/norm.hpp>
+#include <tarn/nn/norm.hpp>
+
+namespace tarn::nn {
+
+BatchNorm::BatchNorm(int rank, Index num_features, const BatchNormOptions& options)
+    : rank_(rank), name_(text("BatchNorm", rank, 'd')), features_(num_features), options_(options) {
+  check(num_features > 0, name_, ": num_features must be positive, got ", num_features);
+  const double momentum = options.momentum.value_or(0);
+  check(options.eps >= 0 && momentum >= 0 && momentum <= 1, name_, ": needs eps >= 0 and a momentum in [0, 1], got ",
+        options.eps, " and ", momentum);
+  weight = parameter("weight", options.affine ? ones({num_features}) : Tensor());
+  bias = parameter("bias", options.affine ? zeros({num_features}) : Tensor());
+  const bool tracks = options.track_running_stats;
+  running_mean = buffer("running_mean", tracks ? zeros({num_features}) : Tensor());
+  running_var = buffer("running_var", tracks ? ones({num_features}) : Tensor());
+  num_batches_tracked = buffer("num_batches_tracked", tracks ? zeros({}, int64) : Tensor());
+}
+
+TARN_DEFINE_SPECIAL_MEMBERS(BatchNorm);
+
+std::string BatchNorm::describe() const { return text(name_, '(', features_, ')'); }
+
+Tensor BatchNorm::run(const Tensor& x, bool relu) const {
+  check((x.dim() == rank_ + 2 || (rank_ == 1 && x.dim() == 2)) && x.size(1) == features_, name_,
+        ": the input must have shape (N, ", features_,
+        rank_ == 1   ? ") or that and L"
+        : rank_ == 2 ? ", H, W)"
+                     : ", D, H, W)",
+        ", got ", x.shape());
+  const bool tracks = is_training() && options_.track_running_stats && num_batches_tracked.defined();
+  const double momentum = options_.momentum.value_or(tracks ? 1 / (num_batches_tracked.item<double>() + 1) : 0);
+  // Without running moments, eval mode uses the batch's too.
+  const bool from_batch = is_training() || !running_mean.defined();
+  const bool skips_running = from_batch && !options_.track_running_stats;
+  Tensor y = batch_norm(x, skips_running ? Tensor() : running_mean, skips_running ? Tensor() : running_var, weight,
+                        bias, {.training = from_batch, .momentum = momentum, .eps = options_.eps, .relu = relu});
+  if (tracks) num_batches_tracked += 1;
+  return y;
+}
+
+bool BatchNorm::folds_into(const Conv& conv, const Tensor& x) const {
+  if (is_training() || conv.weight.dim() != rank_ + 2 || x.dim() != rank_ + 2 || conv.weight.size(0) != features_)
+    return false;
+  // Any of these may have been assigned anything, which `run` would then refuse.
+  const auto fits = [&](const Tensor& t) {
+    return t.defined() && t.dtype() == x.dtype() && t.shape() == Shape{features_};
+  };
+  return fits(running_mean) && fits(running_var) && (!weight.defined() || fits(weight)) &&
+         (!bias.defined() || fits(bias));
+}
+
+core::Normalizer BatchNorm::normalizer(bool relu) const {
+  check(running_mean.defined(), name_, ": has no running statistics");
+  const core::Moments moments{running_mean.array(), running_var.array()};
+  return {moments, weight.defined() ? weight.array() : Array(), bias.defined() ? bias.array() : Array(), options_.eps,
+          relu};
+}
+
+GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOptions& options)
+    : groups_(num_groups), channels_(num_channels), eps_(options.eps) {
+  check(num_groups > 0 && num_channels > 0 && num_channels % num_groups == 0,
+        "GroupNorm: num_channels must be a positive multiple of num_groups, got ", num_channels, " and ", num_groups);
+  check(eps_ >= 0, "GroupNorm: eps must not be negative, got ", eps_);
+  weight = parameter("weight", options.affine ? ones({num_channels}) : Tensor());
+  bias = parameter("bias", options.affine ? zeros({num_channels}) : Tensor());
+}
+
+Tensor GroupNorm::forward(const Tensor& x) const {
+  check(x.dim() >= 2 && x.size(1) == channels_, "GroupNorm: the input must have shape (N, ", channels_, ", ...), got ",
+        x.shape());
+  return group_norm(x, groups_, weight, bias, eps_);
+}
+
+}  // namespace tarn::nn
