@@ -1,6 +1,5 @@
 // Max pooling over sliding or adaptive windows, and the gradient of any max pooling.
-#include "plan/pool_plan.hpp"
-#include "plan/scatter.hpp"
+#include "plan/placing.hpp"
 #include "reference/reference.hpp"
 
 namespace tarn::core {
@@ -21,9 +20,7 @@ MaxPooled max_pool(const Array& input, const Geometry& geometry, Track track) {
   return y;
 }
 
-// There are two ways to get each gradient to its argmax. For small windows, each vector of inputs asks the windows that
-// cover it whether it won, which is pooling turned round. For large ones there are few gradients for the space they go
-// to, so that is zeroed and they are stored one by one.
+// Each gradient goes to its argmax: routed in vectors if windows are small, and else scattered one by one.
 Array max_pool_backward(const Array& output_grad, const Argmax& argmax, const Geometry& geometry, Layout layout) {
   const Array grad = output_grad.in_layout(layout);
   Array dx = Array::empty(geometry.input, grad.dtype(), layout);

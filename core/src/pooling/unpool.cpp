@@ -1,8 +1,7 @@
 // Unpooling is the gradient of max pooling, but with indices that a user gave, which may repeat or lie anywhere.
 #include <numeric>
 
-#include "plan/pool_plan.hpp"
-#include "plan/scatter.hpp"
+#include "plan/placing.hpp"
 #include "reference/reference.hpp"
 
 namespace tarn::core {

@@ -1,10 +1,41 @@
-// Storing values one by one at the positions that max pooling chose: for its gradient, and for unpooling.
+// Two ways to get values to the positions that max pooling chose, for its gradient and for unpooling.
+//
+// Routing is pooling turned round: each vector of inputs asks the windows that cover it whether it won. Scattering
+// zeroes the inputs and stores the values one by one.
 #pragma once
 
-#include <tarn/core/array.hpp>
-#include <tarn/core/parallel.hpp>
+#include "pool_plan.hpp"
 
 namespace tarn::core {
+
+/// Routing takes a step for each window that covers a vector of inputs, and scattering a cheaper one for each output.
+template <class T>
+bool routing_pays(const Geometry& geometry, Layout layout) {
+  const Index lanes = kernels::table<T>().lanes;
+  double windows = 1;
+  auto outputs = static_cast<double>(lanes);
+  for (const Axis& axis : geometry.axes) {
+    if (axis.kind != WindowKind::sliding) return false;
+    windows *= static_cast<double>(std::min(ceil_div(axis.span(), axis.stride), axis.output));
+    outputs *= static_cast<double>(axis.output) / static_cast<double>(axis.input);
+  }
+  const bool by_channel = layout == Layout::channels_last && geometry.input[1] > 1;
+  const bool fills_vectors =
+      by_channel ? geometry.input[1] >= 2 * lanes : geometry.axes[2].input >= std::min<Index>(3 * lanes, 24);
+  return fills_vectors && 1.7 * windows <= outputs;
+}
+
+/// Fills `full` with zeros plus each value whose position lies in its window. Returns how many do.
+template <class T, class Int>
+Index route(const Geometry& geometry, Layout layout, const T* values, const Int* positions, T* full) {
+  PoolJob<T> job{values, full};
+  if constexpr (std::is_same_v<Int, Index>) {
+    job.indices = positions;
+  } else {
+    job.positions = positions;
+  }
+  return PoolPlan<T>::cached(geometry, layout, {Pass::backward, Reducer::route})->run(job);
+}
 
 /// The pooled and the full array, as units that share no element: planes, or channels-last samples.
 struct Units {
@@ -52,6 +83,7 @@ bool scatter(const Array& values, const Int* positions, const Array& full, Layou
   const Index pixels = units.full_size / units.channels;
   const Index parts = units.count < num_threads() && units.full_size > 65536 ? num_threads() : 1;
   const Index group = parts > 1 ? 1 : std::max<Index>(1024 / units.full_size, 1);  // Small units are zeroed together.
+  const bool all_mine = parts == 1 && Given == Bounds::trusted;
   std::atomic<bool> missed = false;
   const auto run_task = [&](Index task) {
     const Index first = pixels * (task % parts) / parts;
@@ -60,17 +92,23 @@ bool scatter(const Array& values, const Int* positions, const Array& full, Layou
     const Index last_unit = std::min(first_unit + group, units.count) - 1;
     std::fill(out + first_unit * units.full_size + first * units.channels,
               out + last_unit * units.full_size + stop * units.channels, T(0));
+    const auto length = static_cast<std::uint64_t>(stop - first);
     bool outside = false;
     for (Index unit = first_unit; unit <= last_unit; ++unit) {
       const T* source = values.data<T>() + unit * units.pooled_size;
       T* target = out + unit * units.full_size;
       const auto store = [=](Index at, Index i, Index width, Index c) { put(target[i * width + c], source[at]); };
       const auto store_if_mine = [&](Index at, Index i, Index width, Index c) {
-        i >= first&& i < stop ? store(at, i, width, c) : void(outside = true);
+        // As unsigned numbers, one comparison tests both ends.
+        if (static_cast<std::uint64_t>(i) - static_cast<std::uint64_t>(first) < length) [[likely]] {
+          store(at, i, width, c);
+        } else {
+          outside = true;
+        }
       };
       const Int* where = positions + unit * units.pooled_size;
       const T* next = target + group * units.full_size;
-      Given == Bounds::trusted&& parts == 1 ? units.visit(where, next, store) : units.visit(where, next, store_if_mine);
+      all_mine ? units.visit(where, next, store) : units.visit(where, next, store_if_mine);
     }
     if (outside) missed = true;
   };
