@@ -41,6 +41,8 @@ const Tensor& Tensor::update(char symbol, const Operand& other) const {
   // so no one else may be looking at them.
   const std::string name = text(core::name_of(op), '_');
   refuse_weight(name, *this);
+  check(state().frozen == nullptr, name, ": the tensor of shape ", shape(),
+        " is a frozen weight, and would become the result of an op; detach() the other side");
   check(is_floating(dtype()), name, ": a result of ", operand.dtype(), " cannot be stored in ", dtype());
   check(core::broadcast(name, shape(), operand.shape()) == shape(), name, ": shape ", operand.shape(),
         " does not fit into ", shape());

@@ -9,7 +9,6 @@ struct Duplicate {
   std::weak_ptr<Slot> original, copy;
 };
 thread_local std::vector<Duplicate> waiting;
-thread_local const Slot* newest = nullptr;
 
 std::uintptr_t distance(const void* from, const void* to) {
   return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
@@ -17,18 +16,8 @@ std::uintptr_t distance(const void* from, const void* to) {
 
 }  // namespace
 
-Tensor Slot::home_of(const std::shared_ptr<Slot>& slot) {
-  newest = slot.get();
-  return Tensor(slot);
-}
-
-bool Slot::is_being_registered_in(const Tensor* variable) const {
-  return this == newest && in_first_home_ && home_ == variable;
-}
-
 std::shared_ptr<Slot> Slot::duplicate(const std::shared_ptr<Slot>& original, const void* owner) {
   auto copy = std::make_shared<Slot>(original->value_, owner);
-  copy->in_first_home_ = false;
   if (original.use_count() > 1) waiting.push_back({original, copy});
   return copy;
 }
@@ -41,6 +30,13 @@ void Slot::stop_waiting() { waiting.clear(); }
 bool Slot::lives_in(const Tensor* variable) {
   const Tensor* home = home_.load();
   return home == nullptr ? home_.compare_exchange_strong(home, variable) || home == variable : home == variable;
+}
+
+void Slot::vacate(const Tensor* variable) {
+  if (moved_to_ == variable) moved_to_ = nullptr;
+  if (home_ != variable) return;
+  home_ = moved_to_.exchange(nullptr);
+  if (home_ == nullptr) value_ = before_;
 }
 
 // The slot whose home `target` becomes, if it is a member of a module that is being moved or copied.
@@ -70,7 +66,7 @@ Tensor::Tensor(const Tensor& other) : state_(other.state_) {
 }
 
 Tensor::Tensor(Tensor&& other) noexcept : state_(std::move(other.state_)) {
-  if (other.slot_ != nullptr) follow(other, false);
+  if (other.slot_ != nullptr) follow(other, true);
 }
 
 Tensor& Tensor::operator=(const Tensor& other) & {
@@ -84,34 +80,38 @@ Tensor& Tensor::operator=(const Tensor& other) & {
 Tensor& Tensor::operator=(Tensor&& other) & noexcept {
   if (this == &other) return *this;
   const std::shared_ptr<State> old = std::exchange(state_, std::move(other.state_));
-  // One variable that takes several results of `parameter` in turn, as in a loop, is the home of none of them. In
-  // std::swap it is a member that has just been moved from.
-  const bool reused = slot_ != nullptr && other.slot_ != nullptr && slot_->owner_ == other.slot_->owner_ &&
-                      other.slot_->is_being_registered_in(&other) && (old != nullptr || !slot_->in_first_home_);
-  if (slot_ != nullptr || other.slot_ != nullptr) follow(other, reused);
+  if (slot_ != nullptr || other.slot_ != nullptr) follow(other, true);
   return *this;
 }
 
 Tensor::~Tensor() { leave_slot(); }
 
 // This variable has just been given `source`'s value.
-void Tensor::follow(const Tensor& source, bool reused) {
+void Tensor::follow(const Tensor& source, bool moved) {
   if (const std::shared_ptr<Slot> slot = Slot::inherited(source, *this)) return settle_in(slot);
-  if (slot_ != nullptr && !reused && slot_->lives_in(this)) return slot_->store(*this);
+  Slot* const theirs = source.slot_.get();
+  const bool from_home = moved && theirs != nullptr && theirs->home_ == &source;
+  // Within one module, a move rearranges parameters, as inserting into a vector of them does. It replaces none.
+  const bool rearranges = from_home && slot_ != nullptr && slot_->owner_ == theirs->owner_;
+  if (slot_ != nullptr && !rearranges && slot_->lives_in(this)) {
+    slot_->moved_to_ = nullptr;
+    return slot_->store(*this);
+  }
   leave_slot();
   slot_ = source.slot_;
+  if (from_home || (moved && theirs != nullptr && theirs->moved_to_ == &source)) theirs->moved_to_ = this;
+  if (rearranges) theirs->vacate(&source);
 }
 
 void Tensor::settle_in(const std::shared_ptr<Slot>& slot) {
   leave_slot();
   slot_ = slot;
   slot_->home_ = this;
+  slot_->before_ = slot_->value_;
 }
 
 void Tensor::leave_slot() {
-  if (slot_ == nullptr || slot_->home_ != this) return;
-  slot_->in_first_home_ = false;
-  slot_->home_ = nullptr;
+  if (slot_ != nullptr) slot_->vacate(this);
 }
 
 }  // namespace tarn

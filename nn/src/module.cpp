@@ -41,12 +41,19 @@ std::vector<std::pair<std::string, M*>> modules_from(M* root) {
 Module::Module() : identity_(std::make_shared<Identity>()) {}
 
 Module::Module(const Module& other)
-    : identity_(other.identity_), children_(other.children_), names_(other.names_), replaced_(other.replaced_) {
+    : identity_(other.identity_),
+      children_(other.children_),
+      names_(other.names_),
+      replaced_(other.replaced_),
+      told_to_train_(other.told_to_train_) {
   copy_members(other);
 }
 
 Module::Module(Module&& other) noexcept
-    : children_(std::move(other.children_)), names_(std::move(other.names_)), replaced_(std::move(other.replaced_)) {
+    : children_(std::move(other.children_)),
+      names_(std::move(other.names_)),
+      replaced_(std::move(other.replaced_)),
+      told_to_train_(other.told_to_train_) {
   identity_ = other.identity_;  // What was moved from can still be assigned to.
   move_members(other);
 }
@@ -82,6 +89,7 @@ void Module::assign_tree(const Module& other) {
   children_ = other.children_;
   if (!is_child_) {
     identity_ = other.identity_;
+    told_to_train_ = other.told_to_train_;
     return;
   }
   for (const auto& entry : children_) entry.second->identity_->parent = identity_;
@@ -132,7 +140,7 @@ void Module::place(const std::string& name, const std::shared_ptr<Module>& child
   }
   // Copies of one plain layer that go to several places are layers of their own, each in its own tree's mode.
   if (!child->is_child_ && child->children_.empty() && !child->identity_->parent.expired())
-    child->identity_ = std::make_shared<Identity>(Identity{child->identity_->training, child->identity_->hooks});
+    child->identity_ = std::make_shared<Identity>(Identity{child->told_to_train_, child->identity_->hooks});
   child->is_child_ = true;
   child->identity_->parent = identity_;
   child->identity_->name = name;
@@ -213,7 +221,7 @@ TensorMap Module::state_dict() const {
 }
 
 void Module::train(bool on) {
-  identity_->training = on;
+  identity_->training = told_to_train_ = on;
   for (const auto& child : children_) child.second->train(on);
 }
 

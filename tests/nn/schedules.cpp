@@ -124,3 +124,25 @@ TEST_CASE("schedules refuse bad arguments") {
   CHECK_ERROR(optim::SequentialLR(optimizer, {optim::StepLR(other, 1)}, {}), "SequentialLR", "same optimiser");
   CHECK_ERROR(optim::ReduceLROnPlateau(optimizer, {.factor = 1}), "ReduceLROnPlateau", "factor");
 }
+
+TEST_CASE("a schedule that is stepped to its place after a load decays once, and keeps a change by hand") {
+  for (const double by_hand : {1.0, 0.125}) {
+    Descent first(1), second(1);
+    optim::StepLR halving(first, 1, 0.5), again(second, 1, 0.5);
+    for (int i = 0; i < 3; ++i) halving.step();
+    first.lr() *= by_hand;
+    second.load_state_dict(first.state_dict());
+    for (int i = 0; i < 3; ++i) again.step();
+    CHECK(second.lr() == by_hand / 8);
+  }
+}
+
+TEST_CASE("a state loads into the same parameters in other groups") {
+  const Tensor a = ones({1}).requires_grad_(), b = ones({1}).requires_grad_();
+  optim::SGD one({a, b}, {.lr = 1}), two({a}, {.lr = 2});
+  two.add_group({b});
+  two.load_state_dict(one.state_dict());
+  one.load_state_dict(two.state_dict());
+  CHECK(one.lr() == 1);
+  CHECK(two.lr() == 2);
+}

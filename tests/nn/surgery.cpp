@@ -187,6 +187,7 @@ TEST_CASE("the mode reaches copies") {
   nn::Sequential teacher(pattern), student(pattern);
   teacher.eval();
   CHECK(student[0].is_training());
+  CHECK(nn::Sequential(pattern)[0].is_training());
   teacher.push_back(nn::Dropout());
   CHECK(!teacher[1].is_training());
 }
@@ -266,4 +267,32 @@ TEST_CASE("a very long model and its optimiser can be built") {
   nn::Sequential model;
   for (int i = 0; i < 50'000; ++i) model.push_back(nn::Linear(1, 1, {.bias = false}));
   CHECK(optim::SGD(model.parameters()).state_dict().contains("49999.step"));
+}
+
+TEST_CASE("what a constructor does with its locals and vectors loses no parameter") {
+  struct Careless : nn::Layer {
+    Careless() {
+      Tensor local = full({1}, 2);
+      local = parameter("a", local);
+      a = local;
+      local = full({1}, 3);
+      auto first = parameter("b", local);
+      b = first;
+      first = first.detach();
+      for (const int value : {5, 7, 11, 13}) {
+        list.insert(list.begin(), parameter(text("c", value), full({1}, value)));
+        if (value == 5) current = list[0];
+      }
+      current = list[0];
+      list.erase(list.begin() + 1);
+    }
+    Tensor forward(const Tensor& x) const override { return x; }
+    Tensor a, b, current;
+    std::vector<Tensor> list;
+  } layer;
+  CHECK_CLOSE(cat(layer.parameters()), tensor({2, 3, 5, 7, 11, 13}), 0);
+  CHECK(layer.parameters()[1].is(layer.b));
+  layer.a = layer.list[2] = ones({1});
+  CHECK(layer.state_dict().at("a").item<int>() == 1);
+  CHECK(layer.state_dict().at("c5").item<int>() == 1);
 }

@@ -13,13 +13,13 @@ using core::WindowRule;
 TARN_DEFINE_SPECIAL_MEMBERS(Pooler);
 
 Pooler Pooler::max(std::string op, int rank, const Size& kernel, const MaxPoolOptions& o) {
-  return {WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Reducer::max};
+  return {WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode), Kind::max};
 }
 
 Pooler Pooler::avg(std::string op, int rank, const Size& kernel, const AvgPoolOptions& o) {
   check(o.divisor_override != 0, op, ": divisor_override must not be 0");
   Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode),
-                Reducer::avg);
+                Kind::avg);
   pooler.divisor_.kind = o.count_include_pad ? Divisor::Kind::padded_taps : Divisor::Kind::real_taps;
   if (o.divisor_override) pooler.divisor_ = {Divisor::Kind::fixed, static_cast<double>(*o.divisor_override)};
   return pooler;
@@ -28,25 +28,25 @@ Pooler Pooler::avg(std::string op, int rank, const Size& kernel, const AvgPoolOp
 Pooler Pooler::lp(std::string op, int rank, double p, const Size& kernel, const LPPoolOptions& o) {
   check(p != 0 && !std::isnan(p), op, ": norm_type must be a number other than 0, got ", p);
   Pooler pooler(WindowRule::sliding(std::move(op), rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode),
-                Reducer::lp);
+                Kind::lp);
   pooler.power_ = {p, o.absolute};
   if (o.rescale_partial) pooler.divisor_.kind = Divisor::Kind::padded_share;
   return pooler;
 }
 
 Pooler Pooler::adaptive_max(std::string op, int rank, const Size& output_size) {
-  return {WindowRule::adaptive(std::move(op), rank, output_size), Reducer::max};
+  return {WindowRule::adaptive(std::move(op), rank, output_size), Kind::max};
 }
 
 Pooler Pooler::adaptive_avg(std::string op, int rank, const Size& output_size) {
-  Pooler pooler(WindowRule::adaptive(std::move(op), rank, output_size), Reducer::avg);
+  Pooler pooler(WindowRule::adaptive(std::move(op), rank, output_size), Kind::avg);
   pooler.divisor_.kind = Divisor::Kind::real_taps;
   return pooler;
 }
 
 Pooler Pooler::fractional_max(const std::string& op, int rank, const Size& kernel, const FractionalMaxPoolOptions& o) {
   check(rank > 1, op, ": needs 2 or 3 spatial axes, got ", rank);
-  Pooler pooler(WindowRule::fractional(op, rank, kernel, o.output_size, o.output_ratio), Reducer::fractional_max);
+  Pooler pooler(WindowRule::fractional(op, rank, kernel, o.output_size, o.output_ratio), Kind::fractional_max);
   pooler.fractional_ = o;
   if (!o.random_samples.defined()) return pooler;
 
@@ -92,29 +92,27 @@ ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training)
     return {values.squeeze(0), wants_indices ? indices.squeeze(0) : indices};
   }
   const PoolWindows windows{op, geometry, x.array().nearest_layout()};
-  const MaxPoolOp max{windows, wants_indices   ? core::Track::indices
-                               : needs_grad(x) ? core::Track::for_backward
-                                               : core::Track::nothing};
-  if (reducer_ == Reducer::max || reducer_ == Reducer::fractional_max) {
+  core::Track track = needs_grad(x) ? core::Track::for_backward : core::Track::nothing;
+  if (wants_indices) track = core::Track::indices;
+  const MaxPoolOp max_op{windows, track};
+  if (kind_ == Kind::max || kind_ == Kind::fractional_max) {
     check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
     Array indices;
-    const Tensor y = reducer_ == Reducer::max
-                         ? apply(max, {x}, &indices)
-                         : apply(FractionalMaxPoolOp{max, fractional_.sequence, fractional_.overlap},
-                                 {x, Tensor(samples(x.array(), training))}, &indices);
+    const Tensor y = kind_ == Kind::max ? apply(max_op, {x}, &indices)
+                                        : apply(FractionalMaxPoolOp{max_op, fractional_.sequence, fractional_.overlap},
+                                                {x, Tensor(samples(x.array(), training))}, &indices);
     return {y, wants_indices ? Tensor(indices) : Tensor()};
   }
 
   check(!wants_indices, op, ": only max pooling has indices");
   core::check_floating(op, x.dtype());
-  if (reducer_ == Reducer::avg) return {apply(AvgPoolOp{windows, divisor_}, {x}), {}};
-  if (std::isinf(power_.p)) return {apply(InfiniteLPPoolOp{max, power_}, {x}), {}};
+  if (kind_ == Kind::avg) return {apply(AvgPoolOp{windows, divisor_}, {x}), {}};
+  if (std::isinf(power_.p)) return {apply(InfiniteLPPoolOp{max_op, power_}, {x}), {}};
   return {apply(LPPoolOp{windows, divisor_, power_}, {x}), {}};
 }
 
 std::string Pooler::describe() const {
-  return text(rule_.op(), '(', reducer_ == Reducer::lp ? text("norm_type=", power_.p, ", ") : "", rule_.describe(),
-              ')');
+  return text(rule_.op(), '(', kind_ == Kind::lp ? text("norm_type=", power_.p, ", ") : "", rule_.describe(), ')');
 }
 
 Unpooler::Unpooler(std::string op, int rank, const Size& kernel, const MaxUnpoolOptions& o)

@@ -10,7 +10,7 @@
 
 namespace tarn {
 
-/// What all of them have.
+/// What all of them have. A gradient that is made from `*this` gets the same.
 struct PoolWindows {
   std::string name;
   core::Geometry geometry;
@@ -30,10 +30,11 @@ struct ToArgmax : PoolWindows {
   }
 };
 
-/// Over sliding or adaptive windows. The argmax is kept for the gradient, and as int64 it is the value's extra.
+/// Over sliding or adaptive windows.
 struct MaxPoolOp : PoolWindows {
   core::Track track;
 
+  /// The extra is the int64 indices, if the user wants them. The notes are the argmax in either form, for the gradient.
   static Value kept(const core::MaxPooled& y) { return {y.values, y.argmax.indices, y.argmax}; }
   Value value(const Inputs& in) const { return kept(core::max_pool(in[0], geometry, track)); }
   Grads gradient(const Backprop& b) const {

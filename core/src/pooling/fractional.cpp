@@ -179,7 +179,7 @@ MaxPooled fractional_max_pool(const Array& input, const Geometry& geometry, cons
                               bool overlap, Track track) {
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
-  const Index channels = layout == Layout::planar ? 1 : geometry.input[1];
+  const Index channels = unit_channels(geometry.input, layout);
   MaxPooled y = allocate_maxima(geometry, x.dtype(), layout, track);
   const FractionalWindows draw{geometry, samples, sequence, overlap};
   if (has_kernels(x.dtype(), geometry, layout)) {

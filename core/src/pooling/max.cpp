@@ -4,11 +4,21 @@
 
 namespace tarn::core {
 
+MaxPooled allocate_maxima(const Geometry& geometry, DType dtype, Layout layout, Track track) {
+  MaxPooled y{Array::empty(geometry.output, dtype, layout)};
+  if (track == Track::for_backward && dtype == float32 && has_kernels(dtype, geometry, layout)) {
+    y.argmax.narrow = std::make_shared<Buffer<std::int32_t>>(y.values.numel());
+  } else if (track != Track::nothing) {
+    y.argmax.indices = Array::empty(geometry.output, int64, layout);
+  }
+  return y;
+}
+
 MaxPooled max_pool(const Array& input, const Geometry& geometry, Track track) {
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
   MaxPooled y = allocate_maxima(geometry, x.dtype(), layout, track);
-  if (!has_kernels(x.dtype(), geometry, layout)) {
+  if (!has_kernels(x.dtype(), geometry, layout)) {  // The scalar level, integers, or an empty or huge input.
     reference::max_pool(x, y, geometry, layout);
     return y;
   }
@@ -39,28 +49,18 @@ Array max_pool_backward(const Array& output_grad, const Argmax& argmax, const Ge
       }
     };
     if constexpr (std::is_same_v<T, float>) {
-      if (argmax.compact != nullptr) return place(argmax.compact->data());
+      if (argmax.narrow != nullptr) return place(argmax.narrow->data());
     }
     place(argmax.indices.data<Index>());
   });
   return dx;
 }
 
-MaxPooled allocate_maxima(const Geometry& geometry, DType dtype, Layout layout, Track track) {
-  MaxPooled y{Array::empty(geometry.output, dtype, layout)};
-  if (track == Track::for_backward && dtype == float32 && has_kernels(dtype, geometry, layout)) {
-    y.argmax.compact = std::make_shared<Buffer<std::int32_t>>(y.values.numel());
-  } else if (track != Track::nothing) {
-    y.argmax.indices = Array::empty(geometry.output, int64, layout);
-  }
-  return y;
-}
-
 Array Argmax::as_indices(const Shape& shape, Layout layout) const {
-  if (compact == nullptr) return indices;
-  Array wide = Array::empty(shape, int64, layout);
-  std::copy_n(compact->data(), wide.numel(), wide.mutable_data<Index>());
-  return wide;
+  if (narrow == nullptr) return indices;
+  Array result = Array::empty(shape, int64, layout);
+  std::copy_n(narrow->data(), result.numel(), result.mutable_data<Index>());
+  return result;
 }
 
 }  // namespace tarn::core

@@ -17,7 +17,7 @@ Optimizer::Optimizer() = default;
 
 Optimizer::~Optimizer() = default;
 
-Optimizer::Settings Optimizer::settings(std::size_t group) { return {{"lr", &lr(group)}}; }
+Optimizer::Settings Optimizer::stored_options(std::size_t group) { return {{"lr", &lr(group)}}; }
 
 void Optimizer::add_parameters(std::string_view name, const std::vector<Tensor>& parameters, std::size_t group) {
   check(!parameters.empty(), name, ": the list of parameters is empty");
@@ -63,29 +63,33 @@ TensorMap Optimizer::state_dict() const {
   for (std::size_t group = 0; group < group_count(); ++group) {
     const std::string prefix = text(group_prefix, group, '.');
     // They are only read, but `lr` has no const form.
-    for (const auto& [name, value] : const_cast<Optimizer*>(this)->settings(group))
+    for (const auto& [name, value] : const_cast<Optimizer*>(this)->stored_options(group))
       state[prefix + name] = tensor(*value);
-    if (scheduled_.contains(group)) state[prefix + "initial_lr"] = tensor(scheduled_.at(group).initial_lr);
+    if (!scheduled_.contains(group)) continue;
+    double planned = scheduled_.at(group).initial_lr;
+    state[prefix + "initial_lr"] = tensor(planned);
+    for (const auto& entry : scheduled_.at(group).factors) planned *= entry.second;
+    state[prefix + "planned_lr"] = tensor(planned);
   }
   return state;
 }
 
 void Optimizer::load_settings(const TensorMap& state) {
   const char* op = "Optimizer::load_state_dict";
+  const auto has_group = [&](std::size_t group) { return state.contains(text(group_prefix, group, ".lr")); };
+  if (!has_group(group_count() - 1) || has_group(group_count())) return;
   Settings targets;
-  std::vector<double> initial_rates(group_count());
+  std::vector<double> initial_rates(group_count()), planned_rates(group_count());
   for (std::size_t group = 0; group < group_count(); ++group) {
     const std::string prefix = text(group_prefix, group, '.');
-    for (const auto& [name, value] : settings(group)) targets[prefix + name] = value;
+    for (const auto& [name, value] : stored_options(group)) targets[prefix + name] = value;
     targets[prefix + "initial_lr"] = &initial_rates[group];
-    check(state.contains(prefix + "lr") == state.contains(text(group_prefix, "0.lr")), op,
-          ": the state has fewer groups than the optimiser's ", group_count());
+    targets[prefix + "planned_lr"] = &planned_rates[group];
   }
   std::vector<std::pair<double*, double>> changes;
   for (const auto& [key, value] : state) {
     if (!key.starts_with(group_prefix)) continue;
-    check(targets.contains(key), op, ": the key '", key, "' is of another method, or for none of the ", group_count(),
-          " groups");
+    check(targets.contains(key), op, ": the key '", key, "' is of another method");
     check(value.dim() == 0 && std::isfinite(value.item<double>()), op, ": '", key, "' must be one finite number");
     changes.emplace_back(targets[key], value.item<double>());
   }
@@ -94,15 +98,19 @@ void Optimizer::load_settings(const TensorMap& state) {
   };
   exchange_all();
   try {
-    validate();
+    validate_groups();
   } catch (const Error&) {
     exchange_all();
     throw;
   }
   for (std::size_t group = 0; group < group_count(); ++group) {
     if (!state.contains(text(group_prefix, group, ".initial_lr"))) continue;
-    scheduled_[group].initial_lr = initial_rates[group];
-    scheduled_[group].last_lr = lr(group);
+    Scheduled& shared = scheduled_[group];
+    const double planned = planned_rates[group];
+    shared.initial_lr = initial_rates[group];
+    shared.last_lr = lr(group);
+    shared.by_hand = planned > 0 && std::abs(lr(group) / planned - 1) > 1e-9 ? lr(group) / planned : 1;
+    shared.just_loaded = true;
   }
 }
 

@@ -47,13 +47,15 @@ void Schedule::move_to(Index position, bool by_one_step) {
   for (std::size_t number = 0; number < optimizer_->group_count(); ++number) {
     double& lr = optimizer_->lr(number);
     auto& shared = optimizer_->scheduled_.try_emplace(number, Optimizer::Scheduled{lr, lr}).first->second;
-    double by_others = shared.initial_lr;
+    double by_others = shared.initial_lr * shared.by_hand;
     for (const auto& [id, factor] : shared.factors) by_others *= id == id_ ? 1 : factor;
 
     const Setting planned = formulas_.at(position, {number, shared.initial_lr, by_others});
-    const bool joins_late = position > 0 && !shared.factors.contains(id_);
+    // The current rate is that of the step before, unless the group is new or its rate came from a loaded state.
+    const bool starts_over =
+        position > 0 && (std::exchange(shared.just_loaded, false) || !shared.factors.contains(id_));
     const Setting setting =
-        by_one_step && !joins_late ? formulas_.change(position, {number, shared.initial_lr, lr}) : planned;
+        by_one_step && !starts_over ? formulas_.change(position, {number, shared.initial_lr, lr}) : planned;
     check_setting(setting, position);
     shared.last_lr = lr = setting.lr;
     if (double* momentum = optimizer_->momentum(number)) *momentum = setting.momentum.value_or(*momentum);

@@ -95,14 +95,14 @@ class Pooler {
   std::string describe() const;
 
  private:
-  enum class Reducer { max, fractional_max, avg, lp };
+  enum class Kind { max, fractional_max, avg, lp };
 
-  Pooler(core::WindowRule rule, Reducer reducer) : rule_(std::move(rule)), reducer_(reducer) {}
+  Pooler(core::WindowRule rule, Kind kind) : rule_(std::move(rule)), kind_(kind) {}
   ValuesAndIndices run(const Tensor& x, bool wants_indices, bool training) const;
   Array samples(const Array& x, bool training) const;
 
   core::WindowRule rule_;
-  Reducer reducer_;
+  Kind kind_;
   core::Divisor divisor_{};
   core::Power power_{};
   FractionalMaxPoolOptions fractional_{};

@@ -211,7 +211,7 @@ class Tensor {
   friend struct Node;
 
   explicit Tensor(const std::shared_ptr<detail::Slot>& slot);
-  void follow(const Tensor& source, bool reused);
+  void follow(const Tensor& source, bool moved);
   void settle_in(const std::shared_ptr<detail::Slot>& slot);
   void leave_slot();
   friend class detail::Slot;

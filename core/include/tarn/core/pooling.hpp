@@ -47,7 +47,7 @@ struct Argmax {
   Array as_indices(const Shape& shape, Layout layout) const;
 
   Array indices{};
-  std::shared_ptr<Buffer<std::int32_t>> compact{};  ///< Half as much to write and read, for the backward pass alone.
+  std::shared_ptr<Buffer<std::int32_t>> narrow{};  ///< Half as much to write and read, for the backward pass alone.
 };
 
 struct MaxPooled {

@@ -16,7 +16,7 @@ void reduce_rows(R (&reducers)[U], const Slab<T>& slab, const Index* row, const 
     });
   };
   if (row == end) return repeat<U>([&](int u) { reducers[u].start(Positions<T>(0)); });
-  each_vector([](R& reducer, Vec<T> v, Positions<T> position) { reducer.start(position), reducer.begin(v); });
+  each_vector([](R& reducer, Vec<T> v, Positions<T> position) { reducer.start(position), reducer.add_first(v); });
   while (++row != end) each_vector([](R& reducer, Vec<T> v, Positions<T> position) { reducer.add(v, position); });
 }
 

@@ -24,6 +24,7 @@ void visit(R (&reducers)[U], const Slab<T>& slab, const Taps<T>& taps, Index cor
     Positions<T> position = splat<T>(corner + *row * slab.list.row_pixels);
     for (Index j = taps.count; j > 0; --j, tap += slab.step * slab.channels, position += splat<T>(slab.step)) {
       repeat<U>([&](int u) {
+        // For routing, the position is the argmax of the tap.
         if constexpr (is<R, Route>) position = load(slab.positions + (tap - slab.source) + u * lanes<T>);
         // Sums are bound by their loads, and gain nothing.
         if (!is<R, Sum> && u * lanes<T> % 16 == 0) prefetch_ahead(tap + u * lanes<T>);
@@ -87,9 +88,9 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
         if constexpr (is<R, Sum>) repeat<U>([&](int u) { reducers[u].total = divided(reducers[u].total); });
         repeat<U>([&](int u) {
           const Index at = line.target + w * slab.channels + c + u * lanes<T>;
-          store(slab.target + at, reducers[u].value(), u + 1 < U ? lanes<T> : room);
-          if constexpr (is<R, MaxWithIndex>)
-            store_argmax(slab.argmax, at, reducers[u].winner, u + 1 < U ? lanes<T> : room);
+          const Index count = u + 1 < U ? lanes<T> : room;
+          store(slab.target + at, reducers[u].value(), count);
+          if constexpr (is<R, MaxWithIndex>) store_argmax(slab.argmax, at, reducers[u].winner, count);
           if constexpr (is<R, Route>)
             hits += u + 1 < U ? reducers[u].hits
                               : only_where(lane_numbers<Position<T>>() < splat<T>(room), reducers[u].hits);

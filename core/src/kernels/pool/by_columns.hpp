@@ -7,8 +7,8 @@ namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
 // What the vectors of a run have in common, which stays in registers. With `Once`, one fetch has all taps of a row.
-// With `Even`, no lane lacks any that are fetched.
-template <class R, class T, class Fetch, bool Once, bool Even>
+// With `Full`, no lane lacks any that are fetched.
+template <class R, class T, class Fetch, bool Once, bool Full>
 class RunWindows {
  public:
   using Reducer = R;
@@ -30,14 +30,14 @@ class RunWindows {
     Positions<T> left = count_;
     if (Once) prefetch_ahead(source_ + tap);
     for (Index j = 0; j < (Once ? 1 : taps_); j += Fetch::width, tap += step_) {
-      if constexpr (is<R, Route>) {
+      if constexpr (is<R, Route>) {  // The position is then the argmax of the tap.
         fetch_(argmax_bits_ + tap, [&](int, Vec<T> bits) { position = from_bits<Position<T>>(bits.data); });
-        if (!Even) position |= only_where(left <= Positions<T>(0), Positions<T>(-1));
+        if (!Full) position |= only_where(left <= Positions<T>(0), Positions<T>(-1));
       }
       fetch_(source_ + tap, [&](int t, Vec<T> v) {
-        if (!Even && !is<R, Route>) v = or_neutral<R>(mask_as<T>(left > splat<T>(t)), v);
+        if (!Full && !is<R, Route>) v = or_neutral<R>(mask_as<T>(left > splat<T>(t)), v);
         if constexpr (Once && !is<R, Route>) {
-          if (first && t == 0) return reducer.begin(v);
+          if (first && t == 0) return reducer.add_first(v);
         }
         reducer.add(v, position + splat<T>(t));
       });
@@ -70,19 +70,19 @@ template <class Windows, class T>
 TARN_KERNEL void sweep_rows(const Slab<T>& slab, ColumnRun run) {
   const Windows windows(slab, run);
   const Index rows = slab.units;
-  const bool along = run.repeats > rows || run.repeats >= 4;
-  const Index source_step = along ? run.advance : slab.by_lane.source_pitch;
-  const Index target_step = along ? slab.by_lane.period : slab.by_lane.target_pitch;
-  const Positions<T> pixel_step = splat<T>(along ? run.advance / slab.channels : slab.list.row_pixels);
+  const bool repeats_inside = run.repeats > rows || run.repeats >= 4;
+  const Index source_step = repeats_inside ? run.advance : slab.by_lane.source_pitch;
+  const Index target_step = repeats_inside ? slab.by_lane.period : slab.by_lane.target_pitch;
+  const Positions<T> pixel_step = splat<T>(repeats_inside ? run.advance / slab.channels : slab.list.row_pixels);
   const Index end = rows * slab.by_lane.target_pitch;
-  for (Index i = 0; i < (along ? rows : run.repeats); ++i) {
-    const Index row = along ? i : 0;
-    const Index repeat = along ? 0 : run.repeats - 1 - i;
-    Index tap = run.base + row * slab.by_lane.source_pitch + repeat * run.advance;
-    Index at = run.column + row * slab.by_lane.target_pitch + repeat * slab.by_lane.period;
-    Positions<T> pixel = load(slab.by_lane.pixel + run.column + repeat * slab.by_lane.period) +
+  for (Index i = 0; i < (repeats_inside ? rows : run.repeats); ++i) {
+    const Index row = repeats_inside ? i : 0;
+    const Index nth = repeats_inside ? 0 : run.repeats - 1 - i;
+    Index tap = run.base + row * slab.by_lane.source_pitch + nth * run.advance;
+    Index at = run.column + row * slab.by_lane.target_pitch + nth * slab.by_lane.period;
+    Positions<T> pixel = load(slab.by_lane.pixel + run.column + nth * slab.by_lane.period) +
                          splat<T>(slab.origin + row * slab.list.row_pixels);
-    for (const Index stop = at + (along ? run.repeats : rows) * target_step; at != stop;
+    for (const Index stop = at + (repeats_inside ? run.repeats : rows) * target_step; at != stop;
          at += target_step, tap += source_step, pixel += pixel_step) {
       typename Windows::Reducer reducer;
       reducer.start(pixel);
@@ -173,26 +173,28 @@ void pool_run(const Slab<T>& slab, const ColumnRun& run) {
   // Listed rows are meant for windows that do not overlap, so only the loops that those need are built.
   if constexpr (sizeof(T) == 4 && (is<R, Sum> || is<R, Route>)) {
     if (slab.list.rows != nullptr && slab.list.most <= 1 && run.spacing <= Spacing::in_one_vector && run.taps == 1) {
-      return run.even ? sweep_listed<RunWindows<R, T, Permuted<1>, true, true>, false>(slab, run)
-                      : sweep_listed<RunWindows<R, T, Permuted<1>, true, false>, false>(slab, run);
+      return run.full ? sweep_listed<RunWindows<R, T, Permuted<1>, /*Once*/ true, /*Full*/ true>, /*Several*/ false>(
+                            slab, run)
+                      : sweep_listed<RunWindows<R, T, Permuted<1>, /*Once*/ true, /*Full*/ false>, /*Several*/ false>(
+                            slab, run);
     }
   }
   if constexpr (is<R, Route>) {
     if constexpr (sizeof(T) == 4) {
-      if (run.spacing == Spacing::adjacent && run.even)
-        return sweep_listed<RunWindows<R, T, Adjacent<1>, false, true>, true>(slab, run);
+      if (run.spacing == Spacing::adjacent && run.full)
+        return sweep_listed<RunWindows<R, T, Adjacent<1>, /*Once*/ false, /*Full*/ true>, /*Several*/ true>(slab, run);
       if (run.spacing <= Spacing::in_one_vector)
-        return sweep_listed<RunWindows<R, T, Permuted<1>, false, false>, true>(slab, run);
+        return sweep_listed<RunWindows<R, T, Permuted<1>, /*Once*/ false, /*Full*/ false>, /*Several*/ true>(slab, run);
     }
     sweep_listed<Any, true>(slab, run);
   } else {
     with_fetch(slab, run, [&]<class Fetch, bool Once>() {
-      using Even = RunWindows<R, T, Fetch, Once, sizeof(T) == 4>;
-      const bool even = run.even && run.taps % Fetch::width == 0;
+      using Full = RunWindows<R, T, Fetch, Once, sizeof(T) == 4>;
+      const bool full = run.full && run.taps % Fetch::width == 0;
       if (slab.list.rows == nullptr)
-        return even ? sweep_rows<Even>(slab, run) : sweep_rows<RunWindows<R, T, Fetch, Once, false>>(slab, run);
+        return full ? sweep_rows<Full>(slab, run) : sweep_rows<RunWindows<R, T, Fetch, Once, false>>(slab, run);
       if constexpr (Once && Fetch::spacing > Spacing::in_one_vector) {
-        if (even) return sweep_listed<Even, true>(slab, run);
+        if (full) return sweep_listed<Full, true>(slab, run);
       }
       sweep_listed<Any, true>(slab, run);
     });

@@ -1,5 +1,5 @@
 // What pooling does with the taps of a vector of windows. A reducer is started, given each tap in row-major order, and
-// asked for its result. `begin` is a quicker `add` for the first tap. A tap that a lane lacks comes as `neutral`.
+// asked for its result. `add_first` is a quicker `add` for the first tap. A tap that a lane lacks comes as `neutral`.
 #pragma once
 
 #include <bit>
@@ -23,8 +23,8 @@ struct Max {
   Vec<T> best;
   Mask<T> no_nan;
 
-  void start(Positions<T>) { begin(Vec<T>(neutral)); }
-  void begin(Vec<T> v) { *this = {v, Mask<T>(true)}; }
+  void start(Positions<T>) { add_first(Vec<T>(neutral)); }
+  void add_first(Vec<T> v) { *this = {v, Mask<T>(true)}; }
   void add(Vec<T> v, Positions<T>) {
     best = max_or_second(v, best);
     no_nan = where_number(no_nan, v);
@@ -45,7 +45,7 @@ struct MaxWithIndex {
   Positions<T> winner;
 
   void start(Positions<T> first_position) { *this = {Vec<T>(neutral), first_position}; }
-  void begin(Vec<T> v) { best = v; }
+  void add_first(Vec<T> v) { best = v; }
   void add(Vec<T> v, Positions<T> position) {
 #if defined(TARN_AVX512)
     if constexpr (sizeof(T) == 4) {  // The same as below, with one comparison as the mask of the other.
@@ -74,7 +74,7 @@ struct Sum {
   Vec<T> total;
 
   void start(Positions<T>) { total = Vec<T>(0); }
-  void begin(Vec<T> v) { total = v; }
+  void add_first(Vec<T> v) { total = v; }
   void add(Vec<T> v, Positions<T>) { total += v; }
   Vec<T> value() const { return total; }
 };
@@ -86,13 +86,12 @@ struct Route {
   Vec<T> total;
   Positions<T> here, hits;
 
-  void start(Positions<T> position) {
-    *this = {Vec<T>(T(-0.0)), position, Positions<T>(0)};
-  }  // -0 + v is v, even for v = -0.
+  // -0 + v is v, even for v = -0.
+  void start(Positions<T> position) { *this = {Vec<T>(T(-0.0)), position, Positions<T>(0)}; }
   void add(Vec<T> v, Positions<T> winner) {
     const Mask<Position<T>> hit = winner == here;
     total += only_where(mask_as<T>(hit), v);
-    hits -= only_where(hit, Positions<T>(-1));
+    hits -= only_where(hit, Positions<T>(-1));  // Adds 1.
   }
   Vec<T> value() const { return total; }
 };

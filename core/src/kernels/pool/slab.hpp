@@ -30,25 +30,27 @@ enum class Reducer {
 struct RowList {
   Index lines;
   const Index* starts;  ///< Line i has rows[starts[i]] up to rows[starts[i + 1]].
-  const Index* rows;
-  Index most;  ///< In one line.
+  const Index* rows;    ///< Null if each unit is one row.
+  Index most;           ///< In one line.
   Index source_rows, row_pixels;
-  /// For each line, how many from it on each have the rows after those of the one before. They make one long line.
+  /// How many lines from each one on use consecutive rows, and so can be done as one long line.
   const Index* heights = nullptr;
 
   /// Whether each unit is one row that makes one line.
   bool is_flat() const { return lines == 1 && source_rows == 1 && most == 1; }
+  /// How far a position moves from one row to the next. If each row is a plane, positions start again.
+  Index position_pitch() const { return is_flat() ? 0 : row_pixels; }
 };
 
 /// How the first taps of a vector's windows lie: side by side, within one vector's length, at every other place,
-/// within two vectors' length with a place to spare, or anyhow.
+/// within two vectors' length with a place to spare, or anyhow. Code relies on this order.
 enum class Spacing { adjacent, in_one_vector, alternate, in_two_vectors, any };
 
 /// Vectors of targets, a period apart, that have the same windows but each `advance` elements further on.
 struct ColumnRun {
   Index column, base, taps;
   Spacing spacing;
-  bool even;  ///< Whether each window has all of the taps.
+  bool full;  ///< Whether each window has all of the taps.
   Index repeats = 1, advance = 0;
 };
 
@@ -79,8 +81,7 @@ struct Slab {
   Index first_channel = 0, end_channel = 0;  ///< Those to compute.
 
   const T* source = nullptr;
-  const Position<T>* positions =
-      nullptr;  ///< The argmax of each source value, if it is a maximum itself or its gradient.
+  const Position<T>* positions = nullptr;  ///< The source's argmax: for `route`, and the second of two passes.
   T* target = nullptr;
   ArgmaxOut<T> argmax{};  ///< Laid out like the target.
   Index* hits = nullptr;  ///< Goes up by the number of values that `route` has placed.

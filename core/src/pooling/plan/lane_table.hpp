@@ -5,11 +5,9 @@
 #include <limits>
 #include <numeric>
 
-#include "kernels/table.hpp"
+#include "pass.hpp"
 
 namespace tarn::core {
-
-enum class Pass { forward, backward };
 
 using kernels::ColumnRun;
 using kernels::Spacing;
@@ -28,7 +26,6 @@ class LaneTable {
     target_pitch_ = rows * slab.columns * channels;
     for (std::vector<Position>* table : {&first_, &count_, &pixel_})
       table->resize(static_cast<std::size_t>(ceil_div(target_pitch_, lanes_) * lanes_));
-    const Index down = slab.list.is_flat() ? 0 : slab.list.row_pixels;
     std::size_t at = 0;
     for (Index row = 0; row < rows; ++row) {
       for (Index w = 0; w < slab.columns; ++w) {
@@ -36,7 +33,8 @@ class LaneTable {
         for (Index c = 0; c < channels; ++c, ++at) {
           first_[at] = static_cast<Position>((row * slab.list.row_pixels + window.first) * channels + c);
           count_[at] = static_cast<Position>(window.count);
-          pixel_[at] = static_cast<Position>(pass == Pass::forward ? row * down + window.first : w);
+          pixel_[at] =
+              static_cast<Position>(pass == Pass::forward ? row * slab.list.position_pitch() + window.first : w);
         }
       }
     }
@@ -110,7 +108,7 @@ class LaneTable {
                             : high - low < lanes_         ? Spacing::in_one_vector
                             : high - low < 2 * lanes_ - 1 ? Spacing::in_two_vectors
                                                           : Spacing::any;
-    return {.column = column, .base = low, .taps = most, .spacing = spacing, .even = fewest == most};
+    return {.column = column, .base = low, .taps = most, .spacing = spacing, .full = fewest == most};
   }
 
   // A last vector that is not full may join too. What its other lanes compute is not kept.

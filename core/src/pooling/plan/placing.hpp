@@ -9,20 +9,21 @@
 namespace tarn::core {
 
 /// Routing takes a step for each window that covers a vector of inputs, and scattering a cheaper one for each output.
+/// The numbers are where the two were timed to break even.
 template <class T>
 bool routing_pays(const Geometry& geometry, Layout layout) {
   const Index lanes = kernels::table<T>().lanes;
-  double windows = 1;
-  auto outputs = static_cast<double>(lanes);
+  double windows_per_input = 1;
+  auto outputs_per_vector = static_cast<double>(lanes);
   for (const Axis& axis : geometry.axes) {
     if (axis.kind != WindowKind::sliding) return false;
-    windows *= static_cast<double>(std::min(ceil_div(axis.span(), axis.stride), axis.output));
-    outputs *= static_cast<double>(axis.output) / static_cast<double>(axis.input);
+    windows_per_input *= static_cast<double>(std::min(ceil_div(axis.span(), axis.stride), axis.output));
+    outputs_per_vector *= static_cast<double>(axis.output) / static_cast<double>(axis.input);
   }
   const bool by_channel = layout == Layout::channels_last && geometry.input[1] > 1;
   const bool fills_vectors =
       by_channel ? geometry.input[1] >= 2 * lanes : geometry.axes[2].input >= std::min<Index>(3 * lanes, 24);
-  return fills_vectors && 1.7 * windows <= outputs;
+  return fills_vectors && 1.7 * windows_per_input <= outputs_per_vector;
 }
 
 /// Fills `full` with zeros plus each value whose position lies in its window. Returns how many do.
@@ -30,7 +31,7 @@ template <class T, class Int>
 Index route(const Geometry& geometry, Layout layout, const T* values, const Int* positions, T* full) {
   PoolJob<T> job{values, full};
   if constexpr (std::is_same_v<Int, Index>) {
-    job.indices = positions;
+    job.wide_positions = positions;
   } else {
     job.positions = positions;
   }
@@ -40,13 +41,13 @@ Index route(const Geometry& geometry, Layout layout, const T* values, const Int*
 /// The pooled and the full array, as units that share no element: planes, or channels-last samples.
 struct Units {
   Units(const Array& pooled, const Array& full, Layout layout)
-      : channels(layout == Layout::planar ? 1 : full.shape()[1]),
+      : channels(unit_channels(full.shape(), layout)),
         count(full.shape()[0] * full.shape()[1] / channels),
         pooled_size(pooled.numel() / count),
         full_size(full.numel() / count) {}
 
-  /// Calls use(a pooled element, its position, channels, its channel) for each in a unit, in order. Meanwhile it
-  /// fetches the full unit that comes next.
+  /// Calls use(at, i, width, c): pooled element `at` belongs at pixel i and channel c of `width`, for each in a unit,
+  /// in order. Meanwhile it fetches the full unit that comes next.
   template <class Int, class T, class Use>
   void visit(const Int* positions, const T* next_unit, Use use) const {
     const Index end = pooled_size;
@@ -75,7 +76,7 @@ struct Units {
 enum class Bounds { trusted, checked };
 
 /// Zeroes `full`, and calls put(its element, value) for each value in order. With too few units, each thread takes a
-/// part of the full pixels and looks at all positions. Returns false only if all positions surely lay in their plane.
+/// part of the full pixels and looks at all positions. Returns whether one may lie outside its plane.
 template <class T, Bounds Given, class Int, class Put>
 bool scatter(const Array& values, const Int* positions, const Array& full, Layout layout, Put put) {
   T* out = full.mutable_data<T>();

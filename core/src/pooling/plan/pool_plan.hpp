@@ -1,6 +1,3 @@
-// Forward, each output gathers from a window of inputs. Backward, each input gathers from the outputs that cover it. So
-// both passes fill a target from windows of a source, write each element once, and need no locks.
-//
 // A PoolPlan cuts one pass into slabs that fit the cache. A slab is some whole units (planes, or channels-last samples)
 // or a band of one along its outermost axis, so it is contiguous. Slabs with the same windows share a SlabPlan.
 #pragma once
@@ -28,7 +25,7 @@ struct PoolJob {
   kernels::ArgmaxOut<T> argmax{};
   Map before{}, after{};                            ///< On the source, and on the target.
   const kernels::Position<T>* positions = nullptr;  ///< For `route`, one of these two: the argmax of each source value.
-  const Index* indices = nullptr;
+  const Index* wide_positions = nullptr;
 };
 
 // The same windows with rows as long as they can be. If each window takes whole rows, those follow one another in
@@ -66,8 +63,9 @@ class PoolPlan {
     // Very many slabs that all differ are planned as they are run, so that their tables need not all be in memory.
     const bool keeps_all = groups_ >= 4 || bands_ - std::max<Index>(end_steady_ - first_steady_, 0) <= 64;
     for (Index band = 0; band < bands_; ++band) {
+      // Steady bands share the plan of the first.
       if (is_steady(band) ? band > first_steady_ : !keeps_all) continue;
-      for (const Index units : {group_, units_ % group_}) {
+      for (const Index units : {slab_units_, units_ % slab_units_}) {
         if (units > 0) slabs_.try_emplace({band, units}, pass_, units, targets_of(band));
       }
     }
@@ -93,7 +91,7 @@ class PoolPlan {
   /// That of the first slab.
   PoolMethod method() const {
     std::optional<SlabPlan<T>> spare;
-    return plan_for(0, group_, spare).kernel.method();
+    return plan_for(0, slab_units_, spare).kernel.method();
   }
 
   Index table_bytes() const {
@@ -112,19 +110,20 @@ class PoolPlan {
     const Index unit_size = (outer.sources * source_pitch_ + outer.targets * target_pitch_) * pass_.channels;
     // A slab's scratch space stays in the cache, and there are slabs for all threads.
     const Index budget = std::clamp<Index>(unit_size * units_ / 16, 4096, 32768);
+    // Along a row, the tables grow with the band, so it is kept short.
     const Index longest = pass_.cut < 2 ? outer.targets : pass_.channels > 8 ? 1024 : 1024 / pass_.channels;
-    length_ = band_length(std::clamp<Index>(outer.targets * budget / unit_size, 1, longest));
-    bands_ = ceil_div(outer.targets, length_);
-    if (bands_ == 1) group_ = std::clamp<Index>(budget / unit_size, 1, units_);
-    if (group_ > 16) group_ -= group_ % 16;  // Whole vectors, if there is a lane for each unit.
-    groups_ = ceil_div(units_, group_);
-    cost_ = unit_size * group_ / bands_;
-    if (length_ % outer.period > 0) return;
-    first_steady_ = ceil_div(outer.steady_begin, length_);
-    end_steady_ = floor_div(outer.steady_end, length_);
+    band_length_ = rounded_length(std::clamp<Index>(outer.targets * budget / unit_size, 1, longest));
+    bands_ = ceil_div(outer.targets, band_length_);
+    if (bands_ == 1) slab_units_ = std::clamp<Index>(budget / unit_size, 1, units_);
+    if (slab_units_ > 16) slab_units_ -= slab_units_ % 16;  // Whole vectors, if there is a lane for each unit.
+    groups_ = ceil_div(units_, slab_units_);
+    cost_ = unit_size * slab_units_ / bands_;
+    if (band_length_ % outer.period > 0) return;
+    first_steady_ = ceil_div(outer.steady_begin, band_length_);
+    end_steady_ = floor_div(outer.steady_end, band_length_);
   }
 
-  Index band_length(Index guess) const {
+  Index rounded_length(Index guess) const {
     const PassAxis& outer = pass_.axes[pass_.cut];
     // Neighbouring bands both map their common border. At this length, that is a third of what they map.
     const Index border = pass_.kind.maps_elements ? outer.axis.span() - outer.axis.stride : 0;
@@ -138,7 +137,7 @@ class PoolPlan {
 
   bool is_steady(Index band) const { return band >= first_steady_ && band < end_steady_; }
   Window targets_of(Index band) const {
-    return {band * length_, std::min(length_, pass_.axes[pass_.cut].targets - band * length_)};
+    return {band * band_length_, std::min(band_length_, pass_.axes[pass_.cut].targets - band * band_length_)};
   }
 
   // The kept one, or else a new one in `spare`.
@@ -151,12 +150,12 @@ class PoolPlan {
     // Where the slab lies.
     const PassAxis& outer = pass_.axes[pass_.cut];
     const Index band = number / parts_ % bands_;
-    const Index unit = number / parts_ / bands_ * group_;
+    const Index unit = number / parts_ / bands_ * slab_units_;
     std::optional<SlabPlan<T>> spare;
-    const SlabPlan<T>& plan = plan_for(band, std::min(group_, units_ - unit), spare);
-    const Index shift = is_steady(band) ? (band - first_steady_) * length_ / outer.period * outer.advance : 0;
+    const SlabPlan<T>& plan = plan_for(band, std::min(slab_units_, units_ - unit), spare);
+    const Index shift = is_steady(band) ? (band - first_steady_) * band_length_ / outer.period * outer.advance : 0;
     const Index source_pixel = (plan.first_source + shift) * source_pitch_;
-    const Index target_pixel = band * length_ * target_pitch_;
+    const Index target_pixel = band * band_length_ * target_pitch_;
     const Index source_start = (unit * outer.sources * source_pitch_ + source_pixel) * pass_.channels;
     const Index target_start = (unit * outer.targets * target_pitch_ + target_pixel) * pass_.channels;
 
@@ -178,9 +177,9 @@ class PoolPlan {
     if (job.positions != nullptr) slab.positions = job.positions + source_start;
 
     // The steps before the kernel, which write to scratch space; the kernel; and the steps after it.
-    if (job.indices != nullptr) {
+    if (job.wide_positions != nullptr) {
       auto* narrow = reinterpret_cast<kernels::Position<T>*>(scratch[0].get(sources));
-      kernels::table<T>().narrow_indices(job.indices + source_start, narrow, sources);
+      kernels::table<T>().narrow_indices(job.wide_positions + source_start, narrow, sources);
       slab.positions = narrow;
     }
     if (!forward && !plan.divisors.empty()) slab.source = plan.divide(slab.source, scratch[0].get(sources), sources);
@@ -197,31 +196,12 @@ class PoolPlan {
   PoolPass pass_;
   Index units_;
   Index source_pitch_ = 1, target_pitch_ = 1;  // Pixels in one step along the axis that is cut.
-  Index group_ = 1, groups_ = 0;               // A slab has `group_` whole units,
-  Index length_ = 0, bands_ = 0;               // or `length_` steps of one,
+  Index slab_units_ = 1, groups_ = 0;          // A slab has `slab_units_` whole units,
+  Index band_length_ = 0, bands_ = 0;          // or `band_length_` steps of one,
   Index parts_ = 1;                            // and perhaps only a part of the channels.
   Index cost_ = 0;
   Index first_steady_ = 0, end_steady_ = 0;               // These bands have the same windows, but for a shift.
   std::map<std::pair<Index, Index>, SlabPlan<T>> slabs_;  // By band and number of units.
 };
-
-/// Whether there is anything to pool that the kernels can take, with the offsets of a unit in their lanes.
-inline bool has_kernels(DType dtype, const Geometry& geometry, Layout layout) {
-  const Index unit =
-      std::max(geometry.input_pixels(), geometry.output_pixels()) * (layout == Layout::planar ? 1 : geometry.input[1]);
-  return kernels::table<float>().vectorised() && geometry.input[0] > 0 && geometry.input[1] > 0 &&
-         (dtype == float64 || (dtype == float32 && unit < Index{1} << 30));
-}
-
-/// Uninitialised results of max pooling.
-MaxPooled allocate_maxima(const Geometry& geometry, DType dtype, Layout layout, Track track);
-
-template <class T>
-kernels::ArgmaxOut<T> argmax_out(const Argmax& argmax) {
-  if constexpr (std::is_same_v<T, float>) {
-    if (argmax.compact != nullptr) return {.narrow = argmax.compact->data()};
-  }
-  return {.wide = argmax.indices.defined() ? argmax.indices.mutable_data<Index>() : nullptr};
-}
 
 }  // namespace tarn::core

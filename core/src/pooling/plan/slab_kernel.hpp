@@ -5,7 +5,6 @@
 
 namespace tarn::core {
 
-using kernels::Reducer;
 using kernels::Slab;
 
 /// What the lanes of a vector are.
@@ -40,7 +39,7 @@ class SlabKernel {
   void plan(const Slab<T>& slab, Pass pass, Reducer reducer, Index period, bool packs = true) {
     reducer_ = reducer;
     const Index lanes = kernels::table<T>().lanes;
-    // Only the first two methods take a sum in parts, which one of so many taps needs to stay accurate.
+    // Only by_taps and by_channels take a sum in parts, which one of so many taps needs to stay accurate.
     const bool large = pass == Pass::forward && std::max(slab.list.most, slab.most_taps) > 256;
     if (pass == Pass::forward && slab.channels * slab.step == 1 && (large || slab.most_taps >= 64)) {
       method_ = PoolMethod::by_taps;
@@ -74,13 +73,14 @@ class SlabKernel {
   bool has_tight_loops(const Slab<T>& slab) const {
     const auto spreads = [&](const ColumnRun& run) { return run.spacing <= Spacing::in_one_vector && run.taps == 1; };
     const auto shrinks = [&](const ColumnRun& run) {
-      return run.spacing > Spacing::in_one_vector && run.even && run.taps > 1 && run.taps <= 4 &&
+      return run.spacing > Spacing::in_one_vector && run.full && run.taps > 1 && run.taps <= 4 &&
              slab.step * slab.channels == 1;
     };
     const std::vector<ColumnRun>& runs = one_row_.runs();
     if (packed_rows_.rows() > 0) return false;
     if (reducer_ == Reducer::sum && slab.list.most <= 1 && std::all_of(runs.begin(), runs.end(), spreads)) return true;
-    return slab.list.starts[slab.list.lines] <= slab.list.source_rows && std::all_of(runs.begin(), runs.end(), shrinks);
+    const bool reads_each_row_once = slab.list.starts[slab.list.lines] <= slab.list.source_rows;
+    return reads_each_row_once && std::all_of(runs.begin(), runs.end(), shrinks);
   }
 
   // Sums take the order that is less work. Maxima go along the rows first, which keeps the rules for ties and NaN.
@@ -107,7 +107,7 @@ class SlabKernel {
 
   // Reduces each of `rows` rows to a line: packed as far as that goes, and the rest one by one.
   void along_rows(Slab<T> slab, Index rows) const {
-    const Index down = slab.list.is_flat() ? 0 : slab.list.row_pixels;
+    const Index position_pitch = slab.list.position_pitch();
     for (const LaneTable<T>* table : {&packed_rows_, &one_row_}) {
       if (table->rows() == 0 || rows < table->rows()) continue;
       slab.units = rows / table->rows();
@@ -116,7 +116,7 @@ class SlabKernel {
                    .rows = nullptr,
                    .most = 1,
                    .source_rows = 1,
-                   .row_pixels = down * table->rows()};
+                   .row_pixels = position_pitch * table->rows()};
       by_columns(*table, slab);
       rows %= table->rows();
       slab.origin += slab.units * slab.list.row_pixels;

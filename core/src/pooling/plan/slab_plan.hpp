@@ -5,60 +5,6 @@
 
 namespace tarn::core {
 
-/// What a plan computes.
-struct PoolKind {
-  Pass pass;
-  Reducer reducer;
-  Divisor divisor{};
-  bool maps_elements = false;  ///< Whether there is an elementwise step before or after the kernel.
-};
-
-/// One axis as a pass sees it: each target has a window of sources, which are `step` apart.
-struct PassAxis {
-  PassAxis(const Axis& along, Pass direction) : axis(along), pass(direction) {
-    const bool forward = pass == Pass::forward;
-    targets = forward ? axis.output : axis.input;
-    sources = forward ? axis.input : axis.output;
-    step = std::min(forward ? axis.dilation : axis.covering_step(), sources);
-    if (axis.kind != WindowKind::sliding) return;
-    // The outputs whose windows are whole.
-    steady_begin = ceil_div(axis.before, axis.stride);
-    steady_end = std::min(floor_div(axis.input + axis.before - axis.span(), axis.stride) + 1, axis.output);
-    advance = axis.stride;
-    if (forward) return;
-    // The inputs that no other window reaches, nor would if there were more.
-    steady_begin = std::max<Index>((steady_begin - 1) * axis.stride - axis.before + axis.span(), 0);
-    steady_end = std::min(steady_end * axis.stride - axis.before, axis.input);
-    period = axis.stride;
-    advance = 1;
-  }
-
-  Window window(Index target) const { return pass == Pass::forward ? axis.window(target) : axis.covering(target); }
-
-  Axis axis;
-  Pass pass;
-  Index targets, sources, step;
-  /// Among the targets in [steady_begin, steady_end), going `period` on moves a window `advance` sources on.
-  Index steady_begin = 0, steady_end = 0, period = 1, advance = 0;
-};
-
-/// What all slabs of a pass have in common.
-struct PoolPass {
-  PoolPass(const Geometry& windows, Layout layout, const PoolKind& computed)
-      : geometry(windows),
-        kind(computed),
-        axes{{{windows.axes[0], kind.pass}, {windows.axes[1], kind.pass}, {windows.axes[2], kind.pass}}},
-        channels(layout == Layout::planar ? 1 : windows.input[1]) {
-    while (cut < 2 && axes[cut].targets == 1 && axes[cut].sources == 1) ++cut;
-  }
-
-  Geometry geometry;
-  PoolKind kind;
-  std::array<PassAxis, 3> axes;
-  Index channels;       ///< In a unit.
-  std::size_t cut = 0;  ///< The outermost axis that is longer than 1, along which a unit may be cut into bands.
-};
-
 /// The windows of some targets along one axis, counted from the first source that any of them has.
 struct AxisWindows {
   AxisWindows(const PassAxis& axis, Window targets) : first_target(targets.first) {
@@ -138,7 +84,7 @@ class SlabPlan {
   // The two outer axes become one list of rows for each line, so the kernels know only lines and columns.
   void list_rows(const PoolPass& pass) {
     const Index most = slab.most_taps > 0 ? axes_[0].most_taps * axes_[1].most_taps : 0;
-    rows_.reserve(1);  // So that even an empty list is not null.
+    rows_.reserve(1);  // To the kernels, null would mean that each line is one row.
     line_starts_.push_back(0);
     for (const Window& deep : axes_[0].windows) {
       for (const Window& high : axes_[1].windows) {

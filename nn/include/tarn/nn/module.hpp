@@ -137,6 +137,7 @@ class Module {
   std::map<std::string, std::size_t> names_;       // With the position among the members or the children.
   std::vector<std::shared_ptr<Module>> replaced_;  // References to them stay valid.
   bool is_child_ = false;
+  bool told_to_train_ = true;  // By a call on this very object, or on the one that it was copied from.
 };
 
 /// Prints the tree, a module a line.
@@ -185,7 +186,7 @@ class Layer : public Module {
 };
 
 /// A table of the layers that run on an input of the given shape, with their output shapes and parameter counts. It
-/// marks those that are not in the model's tree. It changes nothing, not even the random stream.
+/// marks those that are not in the model's tree. Layers run as in eval mode, and the random stream stays as it is.
 std::string summary(const Layer& model, const Shape& input);
 
 }  // namespace tarn::nn

@@ -29,8 +29,8 @@ class Optimizer {
   /// What the optimiser remembers of each parameter, under keys such as `0.step` and `0.exp_avg`, and each group's
   /// numeric options, under keys such as `group.0.lr`.
   TensorMap state_dict() const;
-  /// Restores that; options that the state lacks stay. It throws, changing nothing, if the state does not fit the
-  /// parameters or is of another method.
+  /// Restores that; the options stay if the state has none, or has another number of groups. It throws, changing
+  /// nothing, if the state does not fit the parameters or is of another method.
   void load_state_dict(const TensorMap& state);
 
  protected:
@@ -60,9 +60,9 @@ class Optimizer {
   /// A group's options that a state holds, by name.
   using Settings = std::map<std::string, double*>;
   /// The default is the rate alone.
-  virtual Settings settings(std::size_t group);
+  virtual Settings stored_options(std::size_t group);
   /// Throws if an option is out of its range.
-  virtual void validate() const {}
+  virtual void validate_groups() const {}
 
  private:
   friend class Schedule;
@@ -71,6 +71,8 @@ class Optimizer {
   struct Scheduled {
     double initial_lr, last_lr;
     std::map<std::uint64_t, double> factors{};  // By which each schedule has multiplied the initial rate.
+    double by_hand = 1;                         // The same for changes by hand, as far as a loaded state shows them.
+    bool just_loaded = false;                   // If so, the rate need not be that of where the schedules stand.
   };
   void load_settings(const TensorMap& state);
 
@@ -115,8 +117,8 @@ class OptimizerWith : public Optimizer {
   }
 
  private:
-  Settings settings(std::size_t group) override;
-  void validate() const override {
+  Settings stored_options(std::size_t group) override;
+  void validate_groups() const override {
     for (const Options& group : groups_) group.validate();
   }
 
@@ -125,7 +127,7 @@ class OptimizerWith : public Optimizer {
 };
 
 template <class Options>
-Optimizer::Settings OptimizerWith<Options>::settings(std::size_t group) {
+Optimizer::Settings OptimizerWith<Options>::stored_options(std::size_t group) {
   Options& o = options(group);
   Settings all{{"lr", &o.lr}};
   if (double* value = momentum(group)) all["momentum"] = value;

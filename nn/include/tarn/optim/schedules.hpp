@@ -24,7 +24,7 @@ class Schedule {
   /// Moves one step on. Call it after the optimiser's step, or once an epoch if its steps are epochs.
   void step();
   /// Moves to any step, as when training resumes. The rate is worked out from the initial one and from where the
-  /// optimiser's schedules stand, so one that was set by hand is lost.
+  /// optimiser's schedules stand, so one that was set by hand is lost, unless it came with a loaded state.
   void seek(Index position);
   /// The current step.
   Index position() const { return position_; }
