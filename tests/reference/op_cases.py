@@ -151,7 +151,10 @@ def op_table() -> Table:
         "gelu": (lambda a: F.gelu(a) + F.gelu(a, approximate="tanh"), [real(19)]),
         "group_norm": (lambda x, w, b: F.group_norm(x, 2, w, b), [real(2, 4, 3), real(4), real(4)]),
         "embedding": (lambda w, i: F.embedding(i, w), [real(5, 3), labels(5, 2, 4)]),
-        "interpolate": (lambda a: F.interpolate(a, (5, 3), mode="bilinear") * F.interpolate(a, (5, 3)), [real(1, 2, 3, 4)]),
+        "interpolate": (
+            lambda a: F.interpolate(a, (5, 3), mode="bilinear") * F.interpolate(a, (5, 3)),
+            [real(1, 2, 3, 4)],
+        ),
         "conv2d relu": (lambda x, w, b: F.conv2d(x, w, b).relu(), [real(2, 2, 4, 4), real(3, 2, 3, 3), real(3)]),
         "in place": (lambda a, b: (a * 2).add_(b).mul_(a).sub_(1).div_(b), [real(3, 4), positive(4)]),
         "lp_pool2d odd": (lambda a: F.lp_pool2d(a, 3, 3, 2, ceil_mode=True), [positive(1, 2, 6, 5)]),

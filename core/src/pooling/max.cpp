@@ -42,10 +42,8 @@ Array max_pool_backward(const Array& output_grad, const Argmax& argmax, const Ge
     const auto place = [&](const auto* positions) {
       if (routing_pays<T>(geometry, layout)) {
         route(geometry, layout, grad.data<T>(), positions, dx.mutable_data<T>());
-      } else if (geometry.overlaps()) {
-        scatter<T, Bounds::trusted>(grad, positions, dx, layout, [](T& sum, T value) { sum += value; });
       } else {
-        scatter<T, Bounds::trusted>(grad, positions, dx, layout, [](T& cell, T value) { cell = value; });
+        scatter<T, Bounds::trusted>(grad, positions, dx, layout, [](T& sum, T value) { sum += value; });
       }
     };
     if constexpr (std::is_same_v<T, float>) {

@@ -77,7 +77,7 @@ Unpooled unpool(std::string_view op, const Array& input, const Array& given, con
                  route(geometry, layout, x.data<T>(), indices.data<Index>(), y.values.mutable_data<T>()) == x.numel();
     if (y.distinct) return;
     const auto overwrite = [](T& cell, T value) { cell = value; };
-    if (scatter<T, Bounds::checked>(x, indices.data<Index>(), y.values, layout, overwrite))
+    if (!scatter<T, Bounds::checked>(x, indices.data<Index>(), y.values, layout, overwrite))
       check_indices(op, indices, geometry);
   });
   return y;

@@ -75,49 +75,37 @@ struct Units {
 /// Whether positions are known to lie in their plane.
 enum class Bounds { trusted, checked };
 
-/// Zeroes `full`, and calls put(its element, value) for each value in order. With too few units, each thread takes a
-/// part of the full pixels and looks at all positions. Returns whether one may lie outside its plane.
+/// Zeroes `full`, and calls put(its element, value) for each value in order. Returns whether all positions lay in their
+/// plane.
 template <class T, Bounds Given, class Int, class Put>
 bool scatter(const Array& values, const Int* positions, const Array& full, Layout layout, Put put) {
-  T* out = full.mutable_data<T>();
   const Units units(values, full, layout);
-  const Index pixels = units.full_size / units.channels;
-  const Index parts = units.count < num_threads() && units.full_size > 65536 ? num_threads() : 1;
-  const Index group = parts > 1 ? 1 : std::max<Index>(1024 / units.full_size, 1);  // Small units are zeroed together.
-  const bool all_mine = parts == 1 && Given == Bounds::trusted;
-  std::atomic<bool> missed = false;
-  const auto run_task = [&](Index task) {
-    const Index first = pixels * (task % parts) / parts;
-    const Index stop = pixels * (task % parts + 1) / parts;
-    const Index first_unit = task / parts * group;
-    const Index last_unit = std::min(first_unit + group, units.count) - 1;
-    std::fill(out + first_unit * units.full_size + first * units.channels,
-              out + last_unit * units.full_size + stop * units.channels, T(0));
-    const auto length = static_cast<std::uint64_t>(stop - first);
-    bool outside = false;
-    for (Index unit = first_unit; unit <= last_unit; ++unit) {
+  const auto pixels = static_cast<std::uint64_t>(units.full_size / units.channels);
+  const Index group = std::max<Index>(1024 / units.full_size, 1);  // Small units are zeroed together.
+  T* out = full.mutable_data<T>();
+  std::atomic<bool> all_inside = true;
+  parallel_for(units.count, units.full_size + 2 * units.pooled_size, [&](Index begin, Index end) {
+    bool inside = true;
+    for (Index unit = begin, zeroed = begin; unit < end; ++unit) {
       const T* source = values.data<T>() + unit * units.pooled_size;
       T* target = out + unit * units.full_size;
-      const auto store = [=](Index at, Index i, Index width, Index c) { put(target[i * width + c], source[at]); };
-      const auto store_if_mine = [&](Index at, Index i, Index width, Index c) {
-        // As unsigned numbers, one comparison tests both ends.
-        if (static_cast<std::uint64_t>(i) - static_cast<std::uint64_t>(first) < length) [[likely]] {
-          store(at, i, width, c);
+      if (unit == zeroed) {
+        zeroed = std::min(unit + group, end);
+        std::fill(target, out + zeroed * units.full_size, T(0));
+      }
+      const auto store = [=, &inside](Index at, Index i, Index width, Index c) {
+        // As an unsigned number, a negative position is too large as well.
+        if (Given == Bounds::trusted || static_cast<std::uint64_t>(i) < pixels) [[likely]] {
+          put(target[i * width + c], source[at]);
         } else {
-          outside = true;
+          inside = false;
         }
       };
-      const Int* where = positions + unit * units.pooled_size;
-      const T* next = target + group * units.full_size;
-      all_mine ? units.visit(where, next, store) : units.visit(where, next, store_if_mine);
+      units.visit(positions + unit * units.pooled_size, target + group * units.full_size, store);
     }
-    if (outside) missed = true;
-  };
-  const Index cost = group * (units.full_size / parts + 2 * units.pooled_size);
-  parallel_for(ceil_div(units.count, group) * parts, cost, [&](Index begin, Index end) {
-    for (Index task = begin; task < end; ++task) run_task(task);
+    if (!inside) all_inside = false;
   });
-  return missed;
+  return all_inside;
 }
 
 }  // namespace tarn::core
