@@ -27,9 +27,9 @@ std::shared_ptr<Node> make_node(Op& op, const Inputs& in, Value& value) {
     saved.resize(i);
     saved.emplace_back(in.optional(i));
   }
-  node->step.reset(new Node::Step{op.move_to_heap(), std::move(saved),
-                                  Saved(reads.output ? value.output : Array()),  // NOLINT(modernize-make-unique)
-                                  Saved(value.extra), std::move(value.notes)});
+  node->step = std::make_unique<Node::Step>(Node::Step{op.move_to_heap(), std::move(saved),
+                                                       Saved(reads.output ? value.output : Array()), Saved(value.extra),
+                                                       std::move(value.notes)});
   return node;
 }
 

@@ -36,7 +36,7 @@ Nodes leading_to(const Nodes& targets, const std::vector<Tensor>& outputs) {
   std::vector<const Node*> unvisited;
   unvisited.reserve(outputs.size());
   for (const Tensor& output : outputs) unvisited.push_back(output.node().get());
-  std::uint64_t earliest = -1;
+  std::uint64_t earliest = UINT64_MAX;
   for (const Node* target : targets) earliest = std::min(earliest, target->sequence);
   while (!unvisited.empty()) {
     const Node* node = unvisited.back();

@@ -45,7 +45,7 @@ TEST_CASE("NoGrad is not advised where it would drop a part of the gradient") {
 
 TEST_CASE("gradcheck finds a loop that ignores strides") {
   const auto doubled = [](const Tensor& x) {
-    const Tensor y = zeros(x.shape(), float64);
+    Tensor y = zeros(x.shape(), float64);
     for (Index i = 0; i < x.numel(); ++i) y.array().mutable_data<double>()[i] = 2 * x.array().data<double>()[i];
     return y;
   };

@@ -24,9 +24,14 @@ void check_case(const nn::Layer& layer, const Tensor& x, const Fixture& fixture,
   };
   const auto check_gradient = [&](const Tensor& y) {
     CHECK_CLOSE(y, fixture[name + "/y"], tolerance, 1);
+    // A gradient is a sum over windows, which may cancel. Each is held to the size of its own terms.
+    const Tensor seed = fixture[name + "/grad"];
+    const Tensor terms =
+        abs(grad(y, {x}, {.grad_outputs = {abs(seed.to(float64))}, .retain_graph = true})[0]).to(float64);
+    const Tensor scale = where(terms < inf, clamp_min(terms, 1), 1);
     x.zero_grad();
-    y.backward(fixture[name + "/grad"]);
-    CHECK_CLOSE(x.grad(), fixture[name + "/dx"], tolerance, 1);
+    y.backward(seed);
+    CHECK_CLOSE(x.grad() / scale, fixture[name + "/dx"] / scale, tolerance, 1);
   };
   // Without a gradient, with one, and with indices are three different paths.
   CHECK_CLOSE(run(), fixture[name + "/y"], tolerance, 1);

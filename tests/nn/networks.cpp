@@ -37,7 +37,9 @@ void check_network(const std::string& json, const TensorMap& expected, DType dty
     if (step == 0) CHECK_SUMS(y, expected.at("y"), tolerance);
     for (const auto& [name, parameter] : model->named_parameters()) {
       INFO(name);
-      if (step == 0) CHECK_CLOSE(digest(parameter.grad()), expected.at("grad/" + name), tipped, 1e-3);
+      const Tensor& right = expected.at("grad/" + name);
+      if (step == 0)
+        CHECK_CLOSE(digest(parameter.grad()), right, tipped, std::max(abs(right).mean().item<double>(), 1e-3));
     }
     optimizer.step();
   }

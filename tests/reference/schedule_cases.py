@@ -1,4 +1,4 @@
-"""Random scripts of schedules on one optimiser, and PyTorch's rate after each line. tests/nn/schedules.cpp runs them."""
+"""Random scripts of schedules on one optimiser, and PyTorch's rate after each line. nn/schedules.cpp runs them."""
 
 import random
 import warnings

@@ -61,10 +61,10 @@ void take_last(const Units& units, const T* full, const Index* indices, T* poole
 
 }  // namespace
 
-Unpooled unpool(std::string_view op, const Array& input, const Array& given, const Geometry& geometry) {
+Unpooled unpool(std::string_view op, const Array& input, const Array& given_indices, const Geometry& geometry) {
   const Layout layout = input.nearest_layout();
   const Array x = input.in_layout(layout);
-  const Array indices = given.in_layout(layout);
+  const Array indices = given_indices.in_layout(layout);
   Unpooled y{Array::empty(geometry.input, x.dtype(), layout)};
   if (!has_kernels(x.dtype(), geometry, layout)) {
     check_indices(op, indices, geometry);
@@ -83,9 +83,9 @@ Unpooled unpool(std::string_view op, const Array& input, const Array& given, con
   return y;
 }
 
-Array unpool_backward(const Array& output_grad, const Array& given, Layout layout, bool distinct) {
+Array unpool_backward(const Array& output_grad, const Array& given_indices, Layout layout, bool distinct) {
   const Array grad = output_grad.in_layout(layout);
-  const Array indices = given.in_layout(layout);
+  const Array indices = given_indices.in_layout(layout);
   Array dx = Array::empty(indices.shape(), grad.dtype(), layout);
   if (dx.numel() == 0 || !kernels::table<float>().vectorised()) {
     reference::unpool_backward(grad, indices, dx, layout);

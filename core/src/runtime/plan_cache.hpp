@@ -17,7 +17,7 @@ class PlanKey {
     start(kind);
     (add(parts), ...);
   }
-  auto operator<=>(const PlanKey&) const = default;
+  bool operator<(const PlanKey& other) const { return numbers_ < other.numbers_; }
 
  private:
   void start(const void* kind);
@@ -39,7 +39,7 @@ std::shared_ptr<const Plan> cached_plan(Make make, const Parts&... parts) {
   static char kind = 0;
   const PlanKey key(&kind, parts...);
   if (const auto found = find_plan(key)) return std::static_pointer_cast<const Plan>(found);
-  const std::shared_ptr<const Plan> plan = make();
+  std::shared_ptr<const Plan> plan = make();
   keep_plan(key, plan, plan->table_bytes());
   return plan;
 }

@@ -85,8 +85,8 @@ struct Unpooled {
 
 /// Zeros of the geometry's input shape, but y[index] = x in each plane; the last of equal indices wins. Throws for an
 /// index outside the plane.
-Unpooled unpool(std::string_view op, const Array& input, const Array& indices, const Geometry& geometry);
-Array unpool_backward(const Array& grad, const Array& indices, Layout layout, bool distinct);
+Unpooled unpool(std::string_view op, const Array& input, const Array& given_indices, const Geometry& geometry);
+Array unpool_backward(const Array& grad, const Array& given_indices, Layout layout, bool distinct);
 
 }  // namespace core
 }  // namespace tarn

@@ -2,7 +2,8 @@
 // each file that uses the class.
 #pragma once
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
+// Assigning to a module can throw.
+// NOLINTBEGIN(bugprone-macro-parentheses,performance-noexcept-move-constructor)
 #define TARN_DECLARE_SPECIAL_MEMBERS(Class) \
   Class(const Class&);                      \
   Class(Class&&) noexcept;                  \
@@ -16,4 +17,4 @@
   Class& Class::operator=(const Class&) = default; \
   Class& Class::operator=(Class&&) = default;      \
   Class::~Class() = default
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses,performance-noexcept-move-constructor)

@@ -7,6 +7,7 @@
 // The file is included once for each of those uses. A TARN_UNARY_INNER row has no function of its name, but one written
 // by hand, which may give it a number `a`. The first four rows keep integers, and the others turn them into float32.
 // clang-format off
+// NOLINTBEGIN(misc-definitions-in-headers)
 
 TARN_UNARY_INNER(neg, -x, nothing, -g)
 /// The absolute value. Its gradient at 0 is 0.
@@ -36,5 +37,6 @@ TARN_UNARY(logsigmoid, where(x < 0, x, 0) - log1p(exp(-abs(x))), x, g * where(x 
 TARN_UNARY(silu, x * sigmoid(x), x, g * sigmoid(x) * (1 + x * (1 - sigmoid(x))))
 TARN_UNARY_INNER(leaky_relu, where(x > 0, x, x * a), x, where(x > 0, g, g * a))
 
+// NOLINTEND(misc-definitions-in-headers)
 #undef TARN_UNARY
 #undef TARN_UNARY_INNER

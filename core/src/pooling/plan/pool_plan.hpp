@@ -111,8 +111,8 @@ class PoolPlan {
     // A slab's scratch space stays in the cache, and there are slabs for all threads.
     const Index budget = std::clamp<Index>(unit_size * units_ / 16, 4096, 32768);
     // Along a row, the tables grow with the band, so it is kept short.
-    const Index longest = pass_.cut < 2 ? outer.targets : pass_.channels > 8 ? 1024 : 1024 / pass_.channels;
-    band_length_ = rounded_length(std::clamp<Index>(outer.targets * budget / unit_size, 1, longest));
+    const Index longest_band = pass_.cut < 2 ? outer.targets : pass_.channels > 8 ? 1024 : 1024 / pass_.channels;
+    band_length_ = rounded_length(std::clamp<Index>(outer.targets * budget / unit_size, 1, longest_band));
     bands_ = ceil_div(outer.targets, band_length_);
     if (bands_ == 1) slab_units_ = std::clamp<Index>(budget / unit_size, 1, units_);
     if (slab_units_ > 16) slab_units_ -= slab_units_ % 16;  // Whole vectors, if there is a lane for each unit.
