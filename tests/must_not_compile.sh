@@ -22,7 +22,7 @@ void mistakes(nn::Sequential& model, nn::Layer& fc, nn::ModuleList<>& list, cons
   tarn::NoGrad();  // wrong
   tarn::DetectAnomaly();  // wrong
   tarn::Profile();  // wrong
-  tarn::RandomScope({.seed = 1});  // wrong
+  tarn::RandomScope{tarn::RandomState{1}};  // wrong
   x.register_hook([](const Tensor& grad) { return grad; });  // wrong
   fc.register_forward_hook([](const Tensor&, const Tensor& output) { return output; });  // wrong
   model.replace(-1, nn::Linear(8, 5));

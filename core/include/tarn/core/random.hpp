@@ -32,7 +32,7 @@ RandomState random_state();
 void set_random_state(const RandomState& state);
 
 /// While one exists, this thread draws from a stream of its own, so that other threads cannot change what it gets.
-class [[nodiscard]] RandomScope {
+class RandomScope {
  public:
   /// `RandomScope scope({.seed = 7})` gives what `manual_seed(7)` would.
   [[nodiscard]] explicit RandomScope(const RandomState& start);
