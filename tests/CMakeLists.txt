@@ -12,7 +12,7 @@ function(tarn_test_program target)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS core/*.cpp autograd/*.cpp nn/*.cpp)
-tarn_test_program(tarn_tests support.cpp ${suites})
+tarn_test_program(tarn_tests support.cpp op_table.cpp ${suites})
 set_target_properties(tarn_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_compile_options(tarn_tests PRIVATE $<$<CONFIG:Release>:-O0>)
 target_compile_definitions(tarn_tests PRIVATE TARN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ${TARN_IMAGE_DEFINITIONS})
@@ -37,7 +37,7 @@ endforeach()
 # xtl's headers do not compile after `using namespace tarn`.
 set_source_files_properties(autograd/pooling_properties.cpp autograd/xtensor_views.cpp PROPERTIES UNITY_GROUP xtensor)
 
-tarn_test_program(bench_worker bench/worker.cpp)
+tarn_test_program(bench_worker bench/worker.cpp op_table.cpp)
 target_compile_options(bench_worker PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(bench_worker SYSTEM PRIVATE ${TARN_nlohmann_json_INCLUDE})
 set_target_properties(bench_worker PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -71,8 +71,11 @@ std::unique_ptr<nn::Layer> example_model(const std::string& name) {
   return nn::from_json(core::read_file(TARN_SOURCE_DIR "/examples/models/" + name + ".json"));
 }
 
-Fixture::Fixture(const std::filesystem::path& name)
-    : tensors(load_safetensors(std::filesystem::path(TARN_SOURCE_DIR "/tests/reference") / name, &metadata)) {}
+Fixture::Fixture(const std::string& name) {
+  const char* fresh = std::getenv("TARN_FIXTURES");
+  tensors = load_safetensors(
+      std::filesystem::path(fresh != nullptr ? fresh : TARN_SOURCE_DIR "/tests/reference") / name, &metadata);
+}
 
 Tensor Fixture::operator[](const std::string& key) const { return tensors.contains(key) ? tensors.at(key) : Tensor(); }
 

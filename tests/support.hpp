@@ -57,9 +57,9 @@ std::vector<Tensor> in_each_layout(const Tensor& x);
 /// A model of examples/models/.
 std::unique_ptr<nn::Layer> example_model(const std::string& name);
 
-/// A file of tests/reference/, or any other by its absolute path.
+/// A file of tests/reference/, or of the folder TARN_FIXTURES, in which `generate.py --live` puts new cases.
 struct Fixture {
-  explicit Fixture(const std::filesystem::path& name);
+  explicit Fixture(const std::string& name);
   /// Undefined if there is no such key.
   Tensor operator[](const std::string& key) const;
   TensorMap under(const std::string& prefix) const;

@@ -33,7 +33,7 @@ void Saved::check_unchanged(std::string_view op) const {
 }
 
 Node::Node(std::string_view op, const Array& value)
-    : name(op), sequence(next_sequence++), shape(value.shape()), dtype(value.dtype()) {}
+    : name(op), sequence(next_sequence++), shape(value.shape()), order(value.memory_order()), dtype(value.dtype()) {}
 
 // Were each node to destroy its inputs, a long chain would overflow the stack. So the first to die works off a list.
 Node::~Node() {

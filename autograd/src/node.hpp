@@ -51,7 +51,7 @@ struct Node {
 
   std::string name;
   std::uint64_t sequence;  ///< Greater than that of each input.
-  Shape shape;
+  Shape shape, order;      ///< A gradient that needs new memory takes the value's order of axes.
   DType dtype;
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where an input needs no gradient.
   std::unique_ptr<Step> step;

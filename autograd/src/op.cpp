@@ -1,7 +1,6 @@
 // How an op gets onto the tape, and how its gradient gets back what it saved.
+#include <tarn/core/gather.hpp>
 #include <tarn/core/parallel.hpp>
-
-#include <cmath>
 
 #include "node.hpp"
 #include "ops/shared.hpp"
@@ -88,15 +87,18 @@ Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Te
 }
 
 bool has_nan(const Tensor& tensor) {
-  if (!tensor.defined() || !is_floating(tensor.dtype())) return false;
-  const std::vector<double> values = tensor.to_vector<double>();
-  return std::any_of(values.begin(), values.end(), [](double v) { return std::isnan(v); });
+  if (!tensor.defined()) return false;
+  const Array nans = core::compare(core::Compare::unequal, tensor.array(), tensor.array());
+  return core::true_positions(nans).numel() > 0;
 }
 
 const Shape& Backprop::shape(std::size_t i) const { return node_->inputs[i]->shape; }
 
+const Shape& Backprop::order(std::size_t i) const { return node_->inputs[i]->order; }
+
 Tensor Backprop::input(std::size_t i) const {
-  const Array& values = node_->step->inputs.at(i).array;
+  if (i >= node_->step->inputs.size()) return {};
+  const Array& values = node_->step->inputs[i].array;
   return grad_enabled() && values.defined() ? Node::attach(values, node_->inputs[i]) : Tensor(values);
 }
 
@@ -106,6 +108,19 @@ Tensor Backprop::output() const { return Node::attach(node_->step->output.array,
 const Array& Backprop::extra() const { return node_->step->extra.array; }
 
 const std::any& Backprop::notes() const { return node_->step->notes; }
+
+Grads Backprop::through(const std::function<Tensor(const Tensor&, const Tensor&)>& formula, const Tensor& seed) const {
+  Grads inputs{input(0), input(1)};
+  Grads targets;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    // Views of their own keep the two apart, should one have been made from the other.
+    if (wants(i)) targets.push_back(inputs[i] = inputs[i].reshape(shape(i)));
+  }
+  if (targets.empty()) return {{}, {}};
+  const Grads found =
+      tarn::grad(formula(inputs[0], inputs[1]), targets, {.grad_outputs = {seed}, .create_graph = true});
+  return {wants(0) ? found.front() : Tensor(), wants(1) ? found.back() : Tensor()};
+}
 
 Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return sum_to(full, shape(i)); }
 

@@ -56,9 +56,10 @@ class Backprop {
       : grad(std::move(output_grad)), node_(node), wanted_(wanted) {}
 
   bool wants(std::size_t i) const { return wanted_[i]; }
-  /// The shape of a wanted input.
+  /// The shape of a wanted input, and the order of its axes in memory.
   const Shape& shape(std::size_t i) const;
-  /// Under create_graph these two have their history again.
+  const Shape& order(std::size_t i) const;
+  /// These two are undefined unless the op reads them. Under create_graph they have their history again.
   Tensor input(std::size_t i) const;
   Tensor output() const;
   const Array& extra() const;
@@ -69,6 +70,10 @@ class Backprop {
   Tensor for_input(std::size_t i, Formula formula) const {
     return wants(i) ? unbroadcast(formula(), i) : Tensor();
   }
+
+  /// The gradients of the first two inputs under create_graph, for an op whose kernels have none of their own:
+  /// `formula` gives the value again from other ops, and the tape runs back over those from `seed`.
+  Grads through(const std::function<Tensor(const Tensor&, const Tensor&)>& formula, const Tensor& seed) const;
 
   Tensor grad;  ///< Of the output.
 

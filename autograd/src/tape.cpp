@@ -7,6 +7,7 @@
 #include <set>
 
 #include "node.hpp"
+#include "ops/shared.hpp"
 
 namespace tarn {
 namespace {
@@ -115,8 +116,8 @@ class BackwardPass {
   }
 
   // A gradient as the user gets it: with data of its own.
-  Tensor handed_over(Tensor grad) const {
-    if (!Node::owns_data(grad)) grad = grad.clone();
+  Tensor handed_over(Tensor grad, const Node& node) const {
+    if (!Node::owns_data(grad)) grad = copy_in_order(grad, node.order);
     if (!grad_enabled()) return grad;
     std::vector<Tensor> inputs = outputs_;
     inputs.insert(inputs.begin(), grad);
@@ -179,7 +180,7 @@ void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const 
   // All that can fail, as an allocation can, comes before any gradient changes.
   for (auto& [leaf, total] : arrivals) {
     if (leaf->grad.defined()) accumulate(total, leaf->grad);
-    total = pass.handed_over(std::move(total));
+    total = pass.handed_over(std::move(total), *leaf);
   }
   for (auto& [leaf, total] : arrivals) leaf->grad = std::move(total);
 }
@@ -206,12 +207,12 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
   }
 
   std::map<const Node*, Tensor> found;
-  for (auto& [node, total] : pass.run(&targets, &path)) found[node.get()] = pass.handed_over(std::move(total));
+  for (auto& [node, total] : pass.run(&targets, &path)) found[node.get()] = pass.handed_over(std::move(total), *node);
   std::vector<Tensor> grads;
   for (const Tensor& input : inputs) {
     Tensor& total = found[input.node().get()];
     if (!total.defined() && (path.contains(input.node().get()) || options.materialize_grads))
-      total = pass.handed_over(Tensor(Array::full(input.shape(), 0, input.dtype())));
+      total = pass.handed_over(Tensor(Array::full(input.shape(), 0, input.dtype())), *input.node());
     grads.push_back(total);
   }
   return grads;

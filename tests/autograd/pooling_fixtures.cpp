@@ -46,9 +46,8 @@ void check_case(const nn::Layer& layer, const Tensor& x, const Fixture& fixture,
 
 }  // namespace
 
-TEST_CASE("pooling matches PyTorch") {
-  const char* live = std::getenv("TARN_POOLING_CASES");
-  const Fixture fixture(live != nullptr ? live : "pooling.safetensors");
+TEST_CASE("pooling matches PyTorch", "[live]") {
+  const Fixture fixture("pooling.safetensors");
   std::set<std::string> types;
   for (const auto& entry : fixture.metadata) {
     const std::string& name = entry.first;

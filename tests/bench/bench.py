@@ -1,4 +1,4 @@
-"""Times tarn beside PyTorch: pooling layers, and whole networks.
+"""Times tarn beside PyTorch: pooling layers, single ops, and whole networks.
 
 Each side is a process that answers a request (a case, and the seconds to spend on it) with the median time of a call.
 They take turns for several rounds, with the idle one stopped, and a ratio is the median of the rounds' ratios.
@@ -18,6 +18,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
+PARTS = ["pooling", "ops", "networks"]
 Request = dict[str, Any]
 
 
@@ -50,6 +51,13 @@ class Side:
             fresh.ask(request)
             status = Path(f"/proc/{fresh.process.pid}/status").read_text()
             return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+def timed_ops() -> dict[str, str]:
+    """The rows of the tests' table of ops, with their inputs. They are in the fixture, so that PyTorch is not needed."""
+    with (HERE.parent / "reference" / "ops.safetensors").open("rb") as file:
+        metadata = json.loads(file.read(int.from_bytes(file.read(8), "little")))["__metadata__"]
+    return {key.removeprefix("large/"): metadata[key] for key in sorted(metadata) if key.startswith("large/")}
 
 
 class Bench:
@@ -100,6 +108,18 @@ class Bench:
                 )
             print(line, flush=True)
 
+    def ops(self) -> None:
+        print("\nEach cell: tarn's ms forward and backward, and PyTorch's time over tarn's")
+        print(f"{'':36}{'planar':>18}{'channels-last':>18}")
+        for name, inputs in timed_ops().items():
+            if not re.search(self.args.only, name):
+                continue
+            line = f"{name:36}"
+            request = {"op": name, "inputs": inputs, "budget": self.args.budget, "profile": self.args.profile}
+            for channels_last in (False, True):
+                line += self.cell("ops", *self.race(request | {"channels_last": channels_last}, [{}])[:2]).rjust(18)
+            print(line, flush=True)
+
     def networks(self) -> None:
         print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
         print(f"{'':24}{'training step, ms':>20}{'inference, ms':>20}{'peak memory, MB':>20}")
@@ -127,15 +147,15 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("worker", help=argparse.SUPPRESS)
-    parser.add_argument("part", nargs="?", choices=["pooling", "networks"], help="default: both")
+    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
     parser.add_argument("--python", default=os.environ.get("TARN_PYTHON", sys.executable), help="one that has PyTorch")
     parser.add_argument("--against", metavar="WORKER", help="race another build's bench_worker, and not PyTorch")
     parser.add_argument("--threads", help="for both sides; default: all cores")
     parser.add_argument("--more", action="store_true", help="time a second list, of more awkward shapes")
     parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case in a round")
-    parser.add_argument("--profile", action="store_true", help="print tarn's time by op for each network")
+    parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case or an op in a round")
+    parser.add_argument("--profile", action="store_true", help="print tarn's time by op for each network or formula")
     parser.add_argument("--smoke", action="store_true", help="only check that everything runs")
     args = parser.parse_intermixed_args()
     if args.smoke:
@@ -153,7 +173,7 @@ def main() -> None:
             print("  micromamba create -p ~/torch -c conda-forge pytorch-cpu=2.14.1 numpy safetensors")
             print("  ./run bench --python ~/torch/bin/python")
         bench = Bench(tarn, peer, args)
-        for part in [args.part] if args.part else ["pooling", "networks"]:
+        for part in [args.part] if args.part else PARTS:
             getattr(bench, part)()
             bench.conclude()
 

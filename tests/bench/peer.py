@@ -12,6 +12,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "reference"))
 from models import build  # noqa: E402
+from op_table import OPS  # noqa: E402
 
 
 def median_seconds(call: Callable[[], Any], budget: float) -> float:
@@ -50,6 +51,34 @@ def time_pooling(request: dict[str, Any]) -> float:
         return median_seconds(both_ways if request["backward"] else lambda: layer(*inputs), request["budget"])
 
 
+def make_inputs(description: str, channels_last: bool) -> list[torch.Tensor]:
+    """As in ../op_table.cpp."""
+    inputs: list[torch.Tensor] = []
+    for kind, *words in map(str.split, description.split(";")):
+        sizes = list(map(int, words))
+        x = torch.randint(sizes[0], sizes[1:]) if kind == "labels" else torch.rand(sizes) + 0.5 * (kind == "positive")
+        first = inputs[0] if inputs else x
+        is_image = x.dim() > 2 and (len(x), x.shape[2:]) == (len(first), first.shape[2:])
+        inputs.append(in_layout(x, channels_last and is_image).requires_grad_(kind not in ("labels", "target")))
+    return inputs
+
+
+def time_op(request: dict[str, Any]) -> float:
+    op = OPS[request["op"]][0]
+    inputs = make_inputs(request["inputs"], request["channels_last"])
+    first = op(*inputs)
+    grad = torch.rand_like(first) if first.requires_grad else None
+
+    def call() -> None:
+        for x in inputs:
+            x.grad = None
+        y = op(*inputs)
+        if grad is not None:
+            y.backward(grad)
+
+    return median_seconds(call, request["budget"])
+
+
 def time_network(request: dict[str, Any]) -> float:
     model = build(request["model"]).train(request["training"])
     x = torch.rand(request["shape"])
@@ -75,7 +104,8 @@ def main() -> None:
     print(json.dumps({"name": name}), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
-        print(json.dumps({"seconds": (time_network if "model" in request else time_pooling)(request)}), flush=True)
+        timer = time_network if "model" in request else time_op if "op" in request else time_pooling
+        print(json.dumps({"seconds": timer(request)}), flush=True)
 
 
 if __name__ == "__main__":

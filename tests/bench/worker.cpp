@@ -7,6 +7,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "op_table.hpp"
+
 namespace {
 
 using namespace tarn;
@@ -29,6 +31,14 @@ double median_seconds(const std::function<void()>& call, double budget) {
   }
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
+}
+
+double timed(const std::function<void()>& call, const json& request) {
+  std::optional<Profile> profile;
+  if (request.value("profile", false)) profile.emplace();
+  const double seconds = median_seconds(call, request["budget"]);
+  if (profile) std::cerr << *profile << '\n';
+  return seconds;
 }
 
 double copy_seconds(Index moved, double budget) {
@@ -74,6 +84,19 @@ json time_pooling(const json& request) {
           {"copy", copy_seconds(moved, request["budget"].get<double>() / 4)}};
 }
 
+json time_op(const json& request) {
+  const OpFunction& op = op_table().at(request["op"]);
+  const std::vector<Tensor> inputs = make_inputs(request["inputs"], request["channels_last"]);
+  const Tensor first = op(inputs);
+  const Tensor grad = first.requires_grad() ? rand_like(first) : Tensor();
+  const auto call = [&] {
+    for (const Tensor& x : inputs) x.zero_grad();
+    const Tensor y = op(inputs);
+    if (grad.defined()) y.backward(grad);
+  };
+  return {{"seconds", timed(call, request)}};
+}
+
 json time_network(const json& request) {
   const auto model = nn::from_json(request["model"].dump());
   const Tensor x = rand(request["shape"].get<std::vector<Index>>());
@@ -89,11 +112,7 @@ json time_network(const json& request) {
     cross_entropy(model->forward(x), labels).backward();
     optimizer.step();
   };
-  std::optional<Profile> profile;
-  if (request.value("profile", false)) profile.emplace();
-  const double seconds = median_seconds(call, request["budget"]);
-  if (profile) std::cerr << *profile << '\n';
-  return {{"seconds", seconds}};
+  return {{"seconds", timed(call, request)}};
 }
 
 }  // namespace
@@ -103,7 +122,8 @@ int main(int argc, char** argv) try {
   std::cout << json{{"name", text("tarn with ", simd_level(), " kernels")}, {"threads", num_threads()}} << std::endl;
   for (std::string line; std::getline(std::cin, line);) {
     const json request = json::parse(line);
-    std::cout << (request.contains("model") ? time_network(request) : time_pooling(request)) << std::endl;
+    const auto time = request.contains("model") ? time_network : request.contains("op") ? time_op : time_pooling;
+    std::cout << time(request) << std::endl;
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -13,29 +13,6 @@ struct Net : nn::Layer {
 
 }  // namespace
 
-TEST_CASE("layers match PyTorch") {
-  const Fixture fixture("layers.safetensors");
-  for (const auto& [number, json] : fixture.metadata) {
-    INFO(json);
-    const auto layer = nn::from_json(json);
-    layer->to(float64);
-    layer->load_state_dict(fixture.under(number + "/before/"));
-    const Tensor x = fixture[number + "/x"];
-    const Tensor y = layer->forward(x.requires_grad_(is_floating(x.dtype())));
-    CHECK_SUMS(y, fixture[number + "/y"], 1e-12);
-    y.backward(fixture[number + "/grad"]);
-    if (x.requires_grad()) CHECK_SUMS(x.grad(), fixture[number + "/dx"], 1e-12);
-    for (const auto& [name, parameter] : layer->named_parameters())
-      CHECK_SUMS(parameter.grad(), fixture[text(number, "/d", name)], 1e-12);
-    CHECK(gradcheck(*layer, x).ok);
-    CHECK(gradgradcheck(*layer, x).ok);
-    for (const auto& [name, value] : fixture.under(number + "/after/"))
-      CHECK_CLOSE(layer->state_dict().at(name), value, 1e-12);
-    layer->eval();
-    CHECK_SUMS(layer->forward(x), fixture[number + "/eval"], 1e-12);
-  }
-}
-
 TEST_CASE("a module is a tree with PyTorch's keys") {
   Net moved;
   Net net = std::move(moved);

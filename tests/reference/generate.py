@@ -1,7 +1,8 @@
-"""Writes the test fixtures from PyTorch 2.14, or compares tarn with it on fresh pooling cases.
+"""Writes the test fixtures from PyTorch 2.14, or compares tarn with it on fresh cases.
 
 generate.py                                  rewrites the fixtures beside this file
-generate.py --live 5000 build/bin/tarn_tests runs that many new cases through the tests
+generate.py --live 5000 build/bin/tarn_tests runs that many new pooling cases, a fifth as many other layers, and
+                                             each op at random sizes through the tests
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import layer_cases
 import network_cases
 import op_cases
 import pooling_cases
@@ -47,13 +49,18 @@ def main() -> int:
     if args.live:
         print(f"seed {args.seed}")
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "live.safetensors"
-            save_pooling(path, int(args.live[0]), args.seed, 6000)
-            environment = os.environ | {"TARN_POOLING_CASES": str(path)}
-            return subprocess.run([args.live[1], "pooling matches PyTorch"], env=environment, check=False).returncode
+            dice = random.Random(args.seed)
+            sizes = {"N": dice.randint(2, 5), "C": 4 * dice.randint(1, 9)} | {
+                axis: 2 * dice.randint(2, 9) for axis in "HW"
+            }
+            save_pooling(Path(folder) / "pooling.safetensors", int(args.live[0]), args.seed, 6000)
+            save(Path(folder) / "layers.safetensors", *layer_cases.layers(int(args.live[0]) // 5, args.seed, 5))
+            save(Path(folder) / "ops.safetensors", *op_cases.ops(sizes, args.seed))
+            environment = os.environ | {"TARN_FIXTURES": folder}
+            return subprocess.run([args.live[1], "[live]"], env=environment, check=False).returncode
     save_pooling(HERE / "pooling.safetensors", 680, 0, 300)
-    save(HERE / "ops.safetensors", op_cases.ops())
-    save(HERE / "layers.safetensors", *op_cases.layers())
+    save(HERE / "ops.safetensors", *op_cases.ops())
+    save(HERE / "layers.safetensors", *layer_cases.layers(130, 0, 1))
     save(HERE / "optimizers.safetensors", op_cases.optimizers())
     save(HERE / "schedules.safetensors", *schedule_cases.schedules())
     save(HERE / "networks.safetensors", *network_cases.networks())

@@ -1,5 +1,6 @@
 """tarn's JSON models as PyTorch modules."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,24 @@ class Residual(nn.Module):
         return self.body(x) + self.shortcut(x)
 
 
+class Branches(nn.Module):
+    """Concat, or without a `dim` Multiply."""
+
+    def __init__(self, branches: list[Any], dim: int | None) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(map(build, branches))
+        self.dim = dim
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        outputs = [branch(x) for branch in self.branches]
+        return functools.reduce(torch.mul, outputs) if self.dim is None else torch.cat(outputs, self.dim)
+
+
+class LayerNorm2d(nn.LayerNorm):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input.movedim(1, -1)).movedim(-1, 1)
+
+
 def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
     """`dtype` is that of a fractional layer's samples, which PyTorch wants to match the input's."""
     if isinstance(spec, list):
@@ -34,6 +53,10 @@ def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
     args = {key: value for key, value in spec.items() if key != "type"}
     if spec["type"] == "Residual":
         return Residual(**args)
+    if spec["type"] in ("Concat", "Multiply"):
+        return Branches(args["branches"], args.get("dim", 1) if spec["type"] == "Concat" else None)
+    if spec["type"] == "LayerNorm2d":
+        return LayerNorm2d(**args)
     if "norm_type" in args:
         args["norm_type"] = float(args["norm_type"])
     if spec["type"] == "LPPool1d" and isinstance(args["kernel_size"], list):

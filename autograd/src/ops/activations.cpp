@@ -1,76 +1,68 @@
 #include <tarn/autograd/activations.hpp>
-#include <tarn/autograd/create.hpp>
-
-#include <numbers>
+#include <tarn/core/lines.hpp>
 
 #include "shared.hpp"
 
 namespace tarn {
 namespace {
 
-// x less its maximum along the axis. Softmax is the same for it, and its exp cannot overflow.
-Tensor shifted(std::string_view op, const Array& values, Index axis) {
-  core::check_floating(op, values.dtype());
-  core::wrap_axis(op, axis, at_least_1d(values.shape()));
-  const Tensor x(values);
-  return x.numel() == 0 ? x.clone() : x - x.amax(axis, true);
-}
+using core::Unary;
 
 struct Softmax {
-  static constexpr const char* name = "softmax";
-  Index axis;
+  const char* name;
+  int axis;
+  bool log;
 
-  Value value(const Inputs& in) const {
-    const Tensor y = exp(shifted(name, in[0], axis));
-    return (y /= y.sum(axis, true)).array();
-  }
+  Value value(const Inputs& in) const { return core::softmax(in[0], axis, log); }
   static Reads reads(const Inputs&) { return {.output = true}; }
   Grads gradient(const Backprop& b) const {
     const Tensor y = b.output();
-    return {y * (b.grad - (b.grad * y).sum(axis, true))};
+    if (!grad_enabled()) return {Tensor(core::softmax_grad(y.array(), b.grad.array(), axis, log))};
+    return {log ? b.grad - exp(y) * b.grad.sum(axis, true) : y * (b.grad - (b.grad * y).sum(axis, true))};
   }
 };
 
-struct LogSoftmax {
-  static constexpr const char* name = "log_softmax";
-  Index axis;
+Tensor softmax_along(const char* op, const Tensor& x, Index axis, bool log) {
+  core::check_floating(op, x.dtype());
+  if (x.dim() == 0) return softmax_along(op, x.flatten(), axis, log).squeeze();
+  return apply(Softmax{op, core::wrap_axis(op, axis, x.shape()), log}, {x});
+}
 
-  Value value(const Inputs& in) const {
-    const Tensor y = shifted(name, in[0], axis);
-    return (y -= log(exp(y).sum(axis, true))).array();
-  }
-  static Reads reads(const Inputs&) { return {.output = true}; }
-  Grads gradient(const Backprop& b) const { return {b.grad - exp(b.output()) * b.grad.sum(axis, true)}; }
-};
+Tensor activation(Unary op, const Tensor& x, double a, double b = 0) {
+  core::check_floating(core::name_of(op), x.dtype());
+  return unary_op(op, x, a, b);
+}
 
 }  // namespace
 
+Tensor leaky_relu(const Tensor& x, double negative_slope) { return activation(Unary::leaky_relu, x, negative_slope); }
+
+Tensor prelu(const Tensor& x, const Tensor& weight) {
+  core::check_floating("prelu", x.dtype());
+  check_same_dtype("prelu", x, "weight", weight);
+  check(weight.dim() <= 1 && (weight.numel() == 1 || (x.dim() >= 2 && weight.numel() == x.size(1))),
+        "prelu: needs one weight, or one for each channel of input ", x.shape(), ", got shape ", weight.shape());
+  return binary_op(core::Binary::prelu, x, weight.numel() == 1 ? weight.reshape({}) : by_channel(weight, x));
+}
+
+Tensor elu(const Tensor& x, double alpha) { return activation(Unary::elu, x, alpha); }
+
+Tensor hardtanh(const Tensor& x, double min_val, double max_val) {
+  check(min_val <= max_val, "hardtanh: needs min_val <= max_val, got ", min_val, " and ", max_val);
+  return activation(Unary::hardtanh, x, min_val, max_val);
+}
+
+Tensor softplus(const Tensor& x, double beta, double threshold) {
+  check(beta != 0, "softplus: beta must not be 0");
+  return activation(Unary::softplus, x, beta, threshold);
+}
+
 Tensor gelu(const Tensor& x, Approximate approximate) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  const Tensor step =
-      approximate == Approximate::none ? erf(x / sqrt2) : tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x));
-  return x * (0.5 + 0.5 * step);
+  return unary_op(approximate == Approximate::none ? Unary::gelu : Unary::gelu_tanh, x);
 }
 
-Tensor softmax(const Tensor& x, Index axis) { return apply(Softmax{axis}, {x}); }
+Tensor softmax(const Tensor& x, Index axis) { return softmax_along("softmax", x, axis, false); }
 
-Tensor log_softmax(const Tensor& x, Index axis) { return apply(LogSoftmax{axis}, {x}); }
-
-Tensor dropout(const Tensor& x, double p, bool training) {
-  const OpTimer timer("dropout");
-  check(p >= 0 && p <= 1, "dropout: p must lie in [0, 1], got ", p);
-  if (!training || p == 0) return x;
-  core::check_floating("dropout", x.dtype());
-  const Tensor mask(Array::empty_like(x.array(), x.dtype()));
-  mask.copy_(rand(x.shape()) >= p);
-  if (p < 1) mask /= 1 - p;
-  return x * mask;
-}
-
-Tensor dropout2d(const Tensor& x, double p, bool training) {
-  check(x.dim() == 4, "dropout2d: the input must have shape (N, C, H, W), got ", x.shape());
-  const Tensor mask = dropout(ones({x.size(0), x.size(1), 1, 1}, x.dtype()), p, training);
-  return training ? x * mask : x;
-}
+Tensor log_softmax(const Tensor& x, Index axis) { return softmax_along("log_softmax", x, axis, true); }
 
 }  // namespace tarn

@@ -1,6 +1,4 @@
 // Elementwise ops of two tensors, which broadcast.
-#include <tarn/autograd/create.hpp>
-
 #include <cmath>
 
 #include "shared.hpp"
@@ -22,69 +20,7 @@ struct Subtract {
   static constexpr const char* name = "sub";
   static Value value(const Inputs& in) { return core::binary(Binary::sub, in[0], in[1]); }
   static Grads gradient(const Backprop& b) {
-    return {b.for_input(0, [&] { return b.grad; }), b.for_input(1, [&] { return -b.grad; })};
-  }
-};
-
-struct Multiply {
-  static constexpr const char* name = "mul";
-  static Value value(const Inputs& in) { return core::binary(Binary::mul, in[0], in[1]); }
-  // Each is needed only for the other's gradient.
-  static Reads reads(const Inputs& in) { return {{in.needs_grad(1), in.needs_grad(0)}}; }
-  static Grads gradient(const Backprop& b) {
-    return {b.for_input(0, [&] { return b.grad * b.input(1); }), b.for_input(1, [&] { return b.grad * b.input(0); })};
-  }
-};
-
-struct Divide {
-  static constexpr const char* name = "div";
-  static Value value(const Inputs& in) { return core::binary(Binary::div, in[0], in[1]); }
-  static Reads reads(const Inputs& in) { return {{in.needs_grad(1), true}}; }
-  static Grads gradient(const Backprop& b) {
-    const Tensor divisor = b.input(1);
-    return {b.for_input(0, [&] { return b.grad / divisor; }),
-            b.for_input(1, [&] { return -b.grad * (b.input(0) / divisor / divisor); })};
-  }
-};
-
-struct Raise {
-  static constexpr const char* name = "pow";
-  static Value value(const Inputs& in) { return core::binary(Binary::pow, in[0], in[1]); }
-  static Reads reads(const Inputs& in) { return {{true, true}, in.needs_grad(1)}; }
-  // Where 0 * infinity would come up, the derivative is 0. The base is then taken to be 1, to keep the infinity out of
-  // the second derivative too.
-  static Grads gradient(const Backprop& b) {
-    const Tensor x = b.input(0).to(b.grad.dtype());
-    const Tensor p = b.input(1);
-    const auto by_base = [&] {
-      const Tensor slope = p * pow(grad_enabled() ? where((p == 0) * (x == 0), 1, x) : x, p - 1);
-      return b.grad * (grad_enabled() ? slope : where(p == 0, 0, slope));
-    };
-    const auto by_exponent = [&] {
-      const Tensor flat = (x == 0) * (p >= 0);
-      return where(flat, 0, b.grad * b.output() * log(where(flat, 1, x)));
-    };
-    return {b.for_input(0, by_base), b.for_input(1, by_exponent)};
-  }
-};
-
-// The greater or lesser operand. Where they are equal, the first gets `tie_share` of the gradient.
-struct Extreme {
-  const char* name;
-  Binary op;
-  double tie_share;
-
-  Value value(const Inputs& in) const { return core::binary(op, in[0], in[1]); }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  Grads gradient(const Backprop& b) const {
-    const auto share = [&](std::size_t i, double in_a_tie) {
-      const Tensor own = b.input(i);
-      const Tensor other = b.input(1 - i);
-      const Tensor tied = in_a_tie == 0 ? zeros({}, b.grad.dtype()) : b.grad * in_a_tie;  // Not NaN if it is infinite.
-      return where(op == Binary::maximum ? own < other : own > other, 0, where(own == other, tied, b.grad));
-    };
-    return {b.for_input(0, [&] { return share(0, tie_share); }),
-            b.for_input(1, [&] { return share(1, 1 - tie_share); })};
+    return {b.for_input(0, [&] { return b.grad; }), b.wants(1) ? -sum_to(b.grad, b.shape(1)) : Tensor()};
   }
 };
 
@@ -105,23 +41,48 @@ struct Where {
   }
 };
 
-// Applies an op to operands that may be plain numbers.
-template <class Definition, class... More>
-Tensor on_operands(Definition op, const Operand& left, const Operand& right, const More&... more) {
-  const Tensor y = apply(op, {left.promoted_for(right), right.promoted_for(left), more...});
+// Calls `op` on operands that may be plain numbers.
+template <class Function>
+Tensor with_operands(const Operand& left, const Operand& right, Function op) {
+  const Tensor y = op(left.promoted_for(right), right.promoted_for(left));
   // To the arrays, a number looks like any 0-d tensor, and so it widens another such.
   const bool keeps_bytes =
       (left.is_number() && right.exact().dtype() == uint8) || (right.is_number() && left.exact().dtype() == uint8);
   return keeps_bytes && y.dtype() == int64 ? y.to(uint8) : y;
 }
 
+template <class Definition, class... More>
+Tensor on_operands(Definition op, const Operand& left, const Operand& right, const More&... more) {
+  return with_operands(left, right, [&](const Tensor& x, const Tensor& y) { return apply(op, {x, y, more...}); });
+}
+
+Tensor row_of(Binary op, const Operand& left, const Operand& right, double a = 0) {
+  return with_operands(left, right, [&](const Tensor& x, const Tensor& y) { return binary_op(op, x, y, a); });
+}
+
+// A number beside a floating tensor can be part of a unary formula, which reads less.
+bool is_constant_for(const Operand& operand, const Operand& x) {
+  return operand.is_number() && !x.is_number() && is_floating(x.exact().dtype()) &&
+         !std::isnan(operand.exact().item<double>());
+}
+
+const Tensor& only_bools(const char* op, const Tensor& x) {
+  check(x.dtype() == boolean, "operator", op, ": needs bool tensors, got ", x.dtype(),
+        "; put each comparison in parentheses, or use logical_and and its kin");
+  return x;
+}
+
 }  // namespace
 
 Tensor operator+(const Operand& left, const Operand& right) { return on_operands(Add(), left, right); }
 Tensor operator-(const Operand& left, const Operand& right) { return on_operands(Subtract(), left, right); }
-Tensor operator*(const Operand& left, const Operand& right) { return on_operands(Multiply(), left, right); }
-Tensor operator/(const Operand& left, const Operand& right) { return on_operands(Divide(), left, right); }
-Tensor pow(const Operand& base, const Operand& exponent) { return on_operands(Raise(), base, exponent); }
+Tensor operator*(const Operand& left, const Operand& right) { return row_of(Binary::mul, left, right); }
+Tensor operator/(const Operand& left, const Operand& right) { return row_of(Binary::div, left, right); }
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  if (!is_constant_for(exponent, base)) return row_of(Binary::pow, base, exponent);
+  return unary_op(core::Unary::pow, base.exact(), exponent.exact().item<double>());
+}
 
 Tensor operator==(const Operand& left, const Operand& right) {
   return on_operands(Comparison{core::Compare::equal}, left, right);
@@ -136,17 +97,30 @@ Tensor operator<=(const Operand& left, const Operand& right) {
   return on_operands(Comparison{core::Compare::at_most}, left, right);
 }
 
-Tensor maximum(const Operand& left, const Operand& right) {
-  return on_operands(Extreme{"maximum", Binary::maximum, 0.5}, left, right);
+Tensor operator&(const Tensor& left, const Tensor& right) {
+  return minimum(only_bools("&", left), only_bools("&", right));
 }
-Tensor minimum(const Operand& left, const Operand& right) {
-  return on_operands(Extreme{"minimum", Binary::minimum, 0.5}, left, right);
+Tensor operator|(const Tensor& left, const Tensor& right) {
+  return maximum(only_bools("|", left), only_bools("|", right));
 }
+Tensor operator^(const Tensor& left, const Tensor& right) { return only_bools("^", left) != only_bools("^", right); }
+Tensor operator~(const Tensor& x) { return only_bools("~", x) == false; }  // NOLINT(readability-simplify-boolean-expr)
+
+Tensor isnan(const Tensor& x) { return x != x; }  // NOLINT(misc-redundant-expression)
+Tensor isfinite(const Tensor& x) { return abs(x.detach()) < HUGE_VAL; }
+
+Tensor maximum(const Operand& left, const Operand& right) { return row_of(Binary::maximum, left, right, 0.5); }
+Tensor minimum(const Operand& left, const Operand& right) { return row_of(Binary::minimum, left, right, 0.5); }
+
 Tensor clamp_min(const Tensor& x, const Operand& low) {
-  return on_operands(Extreme{"clamp_min", Binary::maximum, 1}, x, low);
+  return is_constant_for(low, x) ? clamp(x, low, HUGE_VAL) : row_of(Binary::maximum, x, low, 1);
 }
 Tensor clamp_max(const Tensor& x, const Operand& high) {
-  return on_operands(Extreme{"clamp_max", Binary::minimum, 1}, x, high);
+  return is_constant_for(high, x) ? clamp(x, -HUGE_VAL, high) : row_of(Binary::minimum, x, high, 1);
+}
+Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
+  if (!is_constant_for(low, x) || !is_constant_for(high, x)) return clamp_max(clamp_min(x, low), high);
+  return unary_op(core::Unary::clamp, x, low.exact().item<double>(), high.exact().item<double>());
 }
 
 Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
@@ -154,12 +128,16 @@ Tensor where(const Tensor& condition, const Operand& yes, const Operand& no) {
   return on_operands(Where(), yes, no, condition);
 }
 
-Tensor weighted(const Tensor& term, const Tensor& weight) {
-  const Tensor idle = weight == 0;
-  if (idle.numel() == 0 || !idle.max().item<bool>()) return term * weight;
-  // A finite term stays, for the weight's own gradient.
-  const Tensor dropped = needs_grad(weight) ? where(abs(term.detach()) < INFINITY, false, idle) : idle;
-  return where(dropped, 0, term) * weight;
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  check(mask.dtype() == boolean, "masked_fill: the mask must be bool, got ", mask.dtype());
+  core::broadcast("masked_fill", x.shape(), mask.shape());
+  const Tensor& given = value.exact();
+  check(given.dim() == 0, "masked_fill: the value must be one number, got shape ", given.shape(), "; use where");
+  const Tensor filler = given.to(x.dtype());
+  const bool is_whole = x.dtype() == int64 || x.dtype() == uint8;
+  check(!is_whole || std::abs(filler.item<double>() - given.item<double>()) < 1, "masked_fill: ", x.dtype(),
+        " cannot hold the value ", given.item<double>());
+  return where(mask, filler, x);
 }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {

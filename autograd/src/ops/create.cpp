@@ -1,4 +1,6 @@
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
+#include <tarn/core/gather.hpp>
 
 #include <cmath>
 #include <numeric>
@@ -21,6 +23,70 @@ Tensor arange(Index count, DType dtype) {
   auto* out = result.mutable_data<Index>();
   std::iota(out, out + count, Index{0});
   return Tensor(result.to(dtype));
+}
+
+Tensor detail::integer_range(Index start, Index end, Index step) {
+  Index span = 0;
+  check(step != 0 && !__builtin_sub_overflow(end, start, &span) && span != INT64_MIN &&
+            (span == 0 || (span > 0) == (step > 0)),
+        "arange: steps of ", step, " do not lead from ", start, " to ", end);
+  return arange(span / step + (span % step != 0 ? 1 : 0)) * step + start;
+}
+
+Tensor detail::real_range(double start, double end, double step) {
+  const double count = (end - start) / step;
+  check(count >= 0 && count < 0x1p62 && std::isfinite(step), "arange: steps of ", step, " do not lead from ", start,
+        " to ", end);
+  return arange(static_cast<Index>(std::ceil(count)), float64) * step + start;
+}
+
+// Each half counts from its own end, so that both ends are exact.
+Tensor linspace(double start, double end, Index steps, DType dtype) {
+  check(steps >= 0, "linspace: the number of steps must not be negative, got ", steps);
+  const Tensor i = arange(steps, float64);
+  const double step = (end - start) / static_cast<double>(std::max<Index>(steps - 1, 1));
+  return where(2 * i < steps, start + step * i, end - step * (steps - 1 - i)).to(dtype);
+}
+
+Tensor eye(Index rows, Index columns, DType dtype) {
+  Shape{rows, columns}.numel("eye");
+  Tensor result = zeros({rows, columns}, dtype);
+  Tensor(result.array().strided({std::min(rows, columns)}, {columns + 1})).copy_(1);
+  return result;
+}
+
+Tensor one_hot(const Tensor& labels, Index num_classes) {
+  check(labels.dtype() == int64, "one_hot: labels must be int64, got ", labels.dtype());
+  check(num_classes > 0 || (num_classes == -1 && labels.numel() > 0),
+        "one_hot: num_classes must be positive, or -1 if there are labels; got ", num_classes, " for shape ",
+        labels.shape());
+  const Index classes =
+      num_classes > 0 ? num_classes : std::clamp<Index>(labels.max().item<Index>(), 0, INT64_MAX - 1) + 1;
+  const Shape shape = labels.shape().with(labels.dim(), classes);
+  shape.numel("one_hot");
+  const Array positions = labels.unsqueeze(-1).array();
+  core::check_positions("one_hot", positions, shape, labels.dim());
+  Tensor rows = zeros(shape, int64);
+  core::scatter_add(rows.array(), labels.dim(), positions, Array::full({}, 1, int64).expand(positions.shape()));
+  return rows;
+}
+
+Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype) {
+  return Tensor(
+      Array::full_in_order(other.shape(), value, dtype.value_or(other.dtype()), other.array().memory_order()));
+}
+
+Tensor rand_like(const Tensor& other, std::optional<DType> dtype) {
+  return Tensor(core::uniform(other.shape(), dtype.value_or(other.dtype())).in_order(other.array().memory_order()));
+}
+
+Tensor randn_like(const Tensor& other, std::optional<DType> dtype) {
+  return Tensor(core::normal(other.shape(), dtype.value_or(other.dtype())).in_order(other.array().memory_order()));
+}
+
+Tensor randperm(Index count) {
+  check(count >= 0, "randperm: the count must not be negative, got ", count);
+  return Tensor(core::permutation(count, core::reserve_random(count)));
 }
 
 Tensor rand(const Shape& shape, DType dtype) { return Tensor(core::uniform(shape, dtype)); }

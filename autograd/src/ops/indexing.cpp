@@ -9,28 +9,22 @@ namespace tarn {
 
 namespace {
 
-void check_positions(std::string_view op, const Tensor& index, const Shape& shape, int axis) {
-  check(index.dtype() == int64, op, ": indices must be int64, got ", index.dtype());
-  for (const Index i : index.to_vector<Index>()) {
-    check(i >= 0 && i < shape[axis], op, ": index ", i, " is outside axis ", axis, " of shape ", shape);
-  }
-}
-
-Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index);
-
-// Zeros, plus each value at its position. It and Gather are each other's gradient.
+// Its inputs are the values, their positions, and what they are added to. It and Gather are each other's gradient.
 struct ScatterAdd {
   static constexpr const char* name = "scatter_add";
   int axis;
-  Shape whole;
+  Shape order;
 
   Value value(const Inputs& in) const {
-    const Array total = Array::full(whole, 0, in[0].dtype(), in[0].nearest_layout());
+    const Array total = Array::empty_in_order(in[2].shape(), in[2].dtype(), order);
+    total.copy_from(in[2]);
     core::scatter_add(total, axis, in[1], in[0]);
     return total;
   }
   static Reads reads(const Inputs&) { return {{false, true}}; }
-  Grads gradient(const Backprop& b) const { return {take("gather", b.grad, axis, b.input(1))}; }
+  Grads gradient(const Backprop& b) const {
+    return {b.for_input(0, [&] { return take("gather", b.grad, axis, b.input(1)); }), {}, b.grad};
+  }
 };
 
 struct Gather {
@@ -39,18 +33,19 @@ struct Gather {
 
   Value value(const Inputs& in) const { return core::gather(in[0], axis, in[1]); }
   static Reads reads(const Inputs&) { return {{false, true}}; }
-  Grads gradient(const Backprop& b) const { return {apply(ScatterAdd{axis, b.shape(0)}, {b.grad, b.input(1)})}; }
+  Grads gradient(const Backprop& b) const {
+    return {apply(ScatterAdd{axis, b.order(0)}, {b.grad, b.input(1), zeros({}, b.grad.dtype()).expand(b.shape(0))})};
+  }
   void add_gradient(const Backprop& b, const Array& total) const {
     core::scatter_add(total, axis, b.input(1).array(), b.grad.array());
   }
 };
 
-struct TopPositions {
-  static constexpr const char* name = "topk";
-  Index k;
-  int axis;
-  bool largest;
-  Value value(const Inputs& in) const { return core::top_positions(in[0], k, axis, largest); }
+// A Gather whose positions are the same for a whole slice, so that slices can be copied a vector at a time.
+struct GatherSlices : Gather {
+  core::Resampling passes;
+  Value value(const Inputs& in) const { return passes.run(in[0]); }
+  Grads gradient(const Backprop& b) const { return {resample("scatter_add", b.grad, passes.transposed())}; }
 };
 
 // Input i goes from bounds[i] to bounds[i + 1] along the axis.
@@ -59,11 +54,12 @@ struct Cat {
   int axis;
   std::vector<Index> bounds;
   DType dtype;
+  Layout layout;
 
   Value value(const Inputs& in) const {
     Shape shape = in[0].shape();
     shape[axis] = bounds.back();
-    const Array joined = Array::empty(shape, dtype, in[0].nearest_layout());
+    const Array joined = Array::empty(shape, dtype, layout);
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
     return joined;
   }
@@ -75,19 +71,38 @@ struct Cat {
   }
 };
 
-Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index) {
-  return apply(Gather{op, axis}, {x, index});
-}
-
 Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& index) {
   const int along = core::wrap_axis(op, axis, x.shape());
-  check_positions(op, index, x.shape(), along);
+  core::check_positions(op, index.array(), x.shape(), along);
+  const Index count = index.numel();
   Shape shape = x.shape();
-  shape[along] = index.numel();
-  return take(op, x, along, index.reshape(Shape::filled(x.dim() - 1, 1).with(along, index.numel())).expand(shape));
+  shape[along] = count;
+  const Tensor list = index.contiguous();
+  const Tensor spread = list.reshape(Shape::filled(x.dim() - 1, 1).with(along, count)).expand(shape);
+  // Resampling would read all of x in these cases, however little is picked.
+  if (!x.array().is_dense() || (x.strides()[along] == 1 && 4 * count < x.size(along)))
+    return take(op, x, along, spread);
+  core::Resampling passes(x.array());
+  passes.add(along,
+             core::Taps::copying(x.size(along), count, [at = list.array().data<Index>()](Index i) { return at[i]; }));
+  return apply(GatherSlices{{op, along}, std::move(passes)}, {x, spread});
+}
+
+int checked_axis(const char* op, const Tensor& x, Index axis, const Tensor& index) {
+  const int along = core::wrap_axis(op, axis, x.shape());
+  bool fits = index.dim() == x.dim();
+  for (int a = 0; a < x.dim(); ++a) fits = fits && (a == along || index.size(a) <= x.size(a));
+  check(fits, op, ": the index ", index.shape(), " needs the rank of the input ", x.shape(),
+        ", and may exceed it only along axis ", axis);
+  core::check_positions(op, index.array(), x.shape(), along);
+  return along;
 }
 
 }  // namespace
+
+Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index) {
+  return apply(Gather{op, axis}, {x, index});
+}
 
 Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
   check(!tensors.empty(), "cat: needs at least one tensor");
@@ -101,7 +116,10 @@ Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
     dtype = std::max(dtype, part.dtype());
     bounds.push_back(bounds.back() + part.size(along));
   }
-  return apply(OpFrom(Cat{along, std::move(bounds), dtype}), Inputs{tensors});
+  // The largest part gives the layout, since one with a single channel shows none.
+  const auto smaller = [](const Tensor& a, const Tensor& b) { return a.numel() < b.numel(); };
+  const Layout layout = std::max_element(tensors.begin(), tensors.end(), smaller)->array().nearest_layout();
+  return apply(OpFrom(Cat{along, std::move(bounds), dtype, layout}), Inputs{tensors});
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
@@ -115,16 +133,63 @@ Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
   return cat(parts, axis);
 }
 
+std::vector<Tensor> split(const Tensor& x, const std::vector<Index>& sizes, Index axis) {
+  const Index length = x.shape()[core::wrap_axis("split", axis, x.shape())];
+  std::vector<Tensor> parts;
+  Index start = 0;
+  for (const Index size : sizes) {
+    if (size < 0 || size > length - start) break;
+    parts.push_back(x.slice(axis, start, start + size));
+    start += size;
+  }
+  if (parts.size() != sizes.size() || start != length)
+    fail("split: sizes ", joined(sizes), " must not be negative, and must add up to axis ", axis, " of shape ",
+         x.shape());
+  return parts;
+}
+
+std::vector<Tensor> split(const Tensor& x, Index size, Index axis) {
+  const Index length = x.shape()[core::wrap_axis("split", axis, x.shape())];
+  check(size > 0, "split: the size must be positive, got ", size);
+  std::vector<Index> sizes(static_cast<std::size_t>(length / size), size);
+  if (length % size > 0 || length == 0) sizes.push_back(length % size);
+  return split(x, sizes, axis);
+}
+
+std::vector<Tensor> chunk(const Tensor& x, Index chunks, Index axis) {
+  const Index length = x.shape()[core::wrap_axis("chunk", axis, x.shape())];
+  check(chunks > 0, "chunk: the number of chunks must be positive, got ", chunks);
+  if (length == 0) return split(x, zeros({chunks}, int64).to_vector<Index>(), axis);
+  return split(x, core::ceil_div(length, chunks), axis);
+}
+
 Tensor gather(const Tensor& x, Index axis, const Tensor& index) {
   if (x.dim() <= 1 && index.dim() <= 1 && x.dim() * index.dim() == 0)
     return gather(x.flatten(), axis, index.flatten()).reshape(index.shape());
-  const int along = core::wrap_axis("gather", axis, x.shape());
-  bool fits = index.dim() == x.dim();
-  for (int a = 0; a < x.dim(); ++a) fits = fits && (a == along || index.size(a) <= x.size(a));
-  check(fits, "gather: the index ", index.shape(), " needs the rank of the input ", x.shape(),
-        ", and may exceed it only along axis ", axis);
-  check_positions("gather", index, x.shape(), along);
-  return take("gather", x, along, index);
+  return take("gather", x, checked_axis("gather", x, axis, index), index);
+}
+
+Tensor scatter_add(const Tensor& x, Index axis, const Tensor& index, const Tensor& source) {
+  const char* op = "scatter_add";
+  if (x.dim() <= 1 && index.dim() == 0 && source.dim() <= 1)
+    return scatter_add(x.flatten(), axis, index.flatten(), source.flatten()).reshape(x.shape());
+  check_same_dtype(op, x, "source", source);
+  const int along = checked_axis(op, x, axis, index);
+  Tensor used = source;
+  for (int a = 0; a < index.dim(); ++a) {
+    check(source.dim() == index.dim() && index.size(a) <= source.size(a), op, ": the source ", source.shape(),
+          " must be at least as large as the index ", index.shape());
+    if (index.size(a) < source.size(a)) used = used.slice(a, 0, index.size(a));
+  }
+  return apply(ScatterAdd{along, x.array().memory_order()}, {used, index, x});
+}
+
+Tensor masked_select(const Tensor& x, const Tensor& mask) {
+  const char* op = "masked_select";
+  const OpTimer timer(op);
+  check(mask.dtype() == boolean, op, ": the mask must be bool, got ", mask.dtype());
+  const Shape shape = core::broadcast(op, x.shape(), mask.shape());
+  return take(op, x.expand(shape).flatten(), 0, Tensor(core::true_positions(mask.array().expand(shape))));
 }
 
 Tensor index_select(const Tensor& x, Index axis, const Tensor& index) {
@@ -136,34 +201,6 @@ Tensor index_select(const Tensor& x, Index axis, const Tensor& index) {
 Tensor embedding(const Tensor& indices, const Tensor& weight) {
   check(weight.dim() == 2, "embedding: the weight must have shape (count, size), got ", weight.shape());
   return take_slices("embedding", weight, 0, indices).reshape(indices.shape().with(indices.dim(), weight.size(1)));
-}
-
-Tensor flip(const Tensor& x, const Axes& axes) {
-  if (x.dim() == 0) return flip(x.flatten(), axes).squeeze();
-  Tensor y = x;
-  unsigned seen = 0;
-  for (const Index axis : axes.list) {
-    const unsigned bit = 1U << core::wrap_axis("flip", axis, x.shape());
-    check((std::exchange(seen, seen | bit) & bit) == 0, "flip: axes ", axes.list, " name axis ", axis, " twice");
-    y = take_slices("flip", y, axis, x.size(axis) - 1 - arange(x.size(axis)));
-  }
-  return axes.list.empty() ? x.clone() : y;
-}
-
-Tensor top_positions(const Tensor& x, Index k, int axis, bool largest) {
-  return apply(TopPositions{k, axis, largest}, {x});
-}
-
-ValuesAndIndices topk(const Tensor& x, Index k, Index axis, bool largest) {
-  if (x.dim() == 0 && k == 1) {
-    const auto [values, indices] = topk(x.flatten(), k, axis, largest);
-    return {values.squeeze(), indices.squeeze()};
-  }
-  const int along = core::wrap_axis("topk", axis, x.shape());
-  check(k >= 0 && k <= x.size(along), "topk: k must be from 0 to the size of axis ", axis, " of shape ", x.shape(),
-        ", got ", k);
-  const Tensor indices = top_positions(x, k, along, largest);
-  return {take("topk", x, along, indices), indices};
 }
 
 }  // namespace tarn

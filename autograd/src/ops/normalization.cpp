@@ -1,5 +1,6 @@
-#include <tarn/autograd/math.hpp>
+#include <tarn/autograd/create.hpp>
 #include <tarn/autograd/norm.hpp>
+#include <tarn/core/lines.hpp>
 #include <tarn/core/norm.hpp>
 
 #include "shared.hpp"
@@ -7,57 +8,80 @@
 namespace tarn {
 namespace {
 
-// A vector of channels in a shape that broadcasts over x.
-Tensor by_channel(const Tensor& vector, const Tensor& x) {
-  return vector.reshape(Shape::filled(x.dim() - 2, 1).with(0, x.size(1)));
+Tensor standardized(const Tensor& x, const Axes& axes, double eps) {
+  const Tensor deviation = centred(x, axes);
+  return deviation / sqrt((deviation * deviation).mean(axes, true) + eps);
 }
 
-// Its inputs are x, the weight, the bias and the two running moments, which training changes.
-struct BatchNorm {
-  static constexpr const char* name = "batch_norm";
+// Batch norm, or with groups a norm of each sample. Its inputs are x, the weight, the bias and the two running moments,
+// which training changes.
+struct ChannelNorm {
+  const char* name;
   BatchNormOptions options;
+  Index groups = 0;
 
   Value value(const Inputs& in) const {
-    const core::Moments moments = options.training ? core::channel_moments(in[0]) : core::Moments{in[3], in[4]};
+    const core::Moments moments = options.training ? core::channel_moments(in[0], groups) : core::Moments{in[3], in[4]};
     if (options.training && in.optional(3).defined()) {
-      const auto count = static_cast<double>(in[0].shape().without(1).numel());
-      core::blend_into(in[3], moments.mean, options.momentum, 1);
-      core::blend_into(in[4], moments.variance, options.momentum, count / (count - 1));
+      const auto count = static_cast<double>(in[0].numel()) / static_cast<double>(moments.mean.numel());
+      core::blend_into(in[3], over_samples(moments.mean), options.momentum, 1);
+      core::blend_into(in[4], over_samples(moments.variance), options.momentum, count / (count - 1));
     }
     const core::Normalizer norm(moments, in.optional(1), in.optional(2), options.eps, options.relu);
     return {norm.apply(in[0]), {}, norm};
   }
+  // Only instance norm has both groups and running moments, and its groups are the channels.
+  Array over_samples(const Array& moment) const {
+    return groups == 0 ? moment : Tensor(moment).reshape({-1, groups}).mean(0).array();
+  }
+
   static Reads reads(const Inputs&) { return {{true, true}}; }
   Grads gradient(const Backprop& b) const {
     const auto& norm = std::any_cast<const core::Normalizer&>(b.notes());
-    if (grad_enabled()) return by_formula(b, norm);
-    const auto grads = norm.backward(b.input(0).array(), b.grad.array(), options.training, b.wants(0));
-    return {Tensor(grads.x), Tensor(grads.weight), Tensor(grads.bias)};
+    const Array x = b.input(0).array();
+    if (!grad_enabled()) {
+      const auto grads = norm.backward(x, b.grad.array(), options.training, b.wants(0));
+      return {Tensor(grads.x), Tensor(grads.weight), Tensor(grads.bias)};
+    }
+    const Tensor grad = options.relu ? unary_grad(core::Unary::relu, b.grad, Tensor(norm.apply(x))) : b.grad;
+    const auto scaled = [&](const Tensor& values, const Tensor& weight) {
+      return weight.defined() ? formula(values, norm) * by_channel(weight, values) : formula(values, norm);
+    };
+    const Grads grads = b.through(scaled, grad);
+    return {grads[0], grads[1], grad.sum(all_but_channels(x.rank()))};
   }
 
-  // What the kernels compute, in ops that have gradients of their own.
-  Grads by_formula(const Backprop& b, const core::Normalizer& norm) const {
-    const Tensor x = b.input(0);
-    const Tensor weight = b.input(1);
-    const Shape axes = all_but_channels(x.dim());
-    const Tensor grad = options.relu ? unary_grad(core::Unary::relu, b.grad, Tensor(norm.apply(x.array()))) : b.grad;
-    const Tensor deviation = options.training ? centred(x, axes) : x - by_channel(Tensor(norm.mean()), x);
-    const Tensor inverse = options.training ? 1 / sqrt((deviation * deviation).mean(axes, true) + options.eps)
-                                            : by_channel(Tensor(norm.inverse_deviation()), x);
-    const Tensor normalized = deviation * inverse;
-    // The batch's own mean and variance move with x too.
-    const Tensor direct =
-        options.training ? grad - grad.mean(axes, true) - normalized * (grad * normalized).mean(axes, true) : grad;
-    return {direct * (weight.defined() ? inverse * by_channel(weight, x) : inverse), (grad * normalized).sum(axes),
-            grad.sum(axes)};
+  // What the kernels compute before the weight and the bias.
+  Tensor formula(const Tensor& x, const core::Normalizer& norm) const {
+    if (groups > 0) return standardized(x.reshape({x.size(0), groups, -1}), 2, options.eps).reshape(x.shape());
+    if (options.training) return standardized(x, all_but_channels(x.dim()), options.eps);
+    return (x - by_channel(Tensor(norm.mean()), x)) * by_channel(Tensor(norm.inverse_deviation()), x);
   }
 };
 
-}  // namespace
+// Its inputs are x, the weight and the bias, and it works along the last axis.
+struct LayerNorm {
+  static constexpr const char* name = "layer_norm";
+  double eps;
 
-Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
-                  const Tensor& bias, const BatchNormOptions& options) {
-  const char* op = "batch_norm";
+  Value value(const Inputs& in) const { return core::layer_norm(in[0], in[0].rank() - 1, in[1], in[2], eps); }
+  static Reads reads(const Inputs&) { return {{true, true}}; }
+  Grads gradient(const Backprop& b) const {
+    if (!grad_enabled()) {
+      const auto grads =
+          core::layer_norm_grad(b.input(0).array(), b.grad.array(), b.grad.dim() - 1, b.input(1).array(), eps);
+      return {Tensor(grads[0]), Tensor(grads[1]), Tensor(grads[2])};
+    }
+    const auto scaled = [&](const Tensor& x, const Tensor& weight) { return standardized(x, -1, eps) * weight; };
+    const Grads grads = b.through(scaled, b.grad);
+    return {grads[0], grads[1], b.for_input(2, [&] { return b.grad; })};
+  }
+};
+
+Tensor channel_norm(const ChannelNorm& norm, const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                    const Tensor& weight, const Tensor& bias) {
+  const char* op = norm.name;
+  const BatchNormOptions& options = norm.options;
   core::check_floating(op, x.dtype());
   check(x.dim() >= 2, op, ": the input must have shape (N, C, ...), got ", x.shape());
   check_vector(op, x, "running mean", running_mean, x.size(1));
@@ -69,30 +93,62 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   check(options.eps >= 0, op, ": eps must not be negative, got ", options.eps);
   check(options.momentum >= 0 && options.momentum <= 1, op, ": the momentum must lie in [0, 1], got ",
         options.momentum);
-  if (x.numel() == 0) {  // There are no moments, and the weights get gradients of 0.
-    const Tensor scaled = weight.defined() ? x * by_channel(weight, x) : x.clone();
-    return bias.defined() ? scaled + by_channel(bias, x) : scaled;
-  }
-  check(!options.training || x.numel() > x.size(1), op,
-        ": training needs more than one value for each channel, got input ", x.shape());
-  return apply(BatchNorm{options}, {x, weight, bias, running_mean, running_var});
+  if (x.numel() > 0) return apply(norm, {x, weight, bias, running_mean, running_var});
+  // There are no moments, and the weights get gradients of 0.
+  const Tensor scaled = weight.defined() ? x * by_channel(weight, x) : x.clone();
+  return bias.defined() ? scaled + by_channel(bias, x) : scaled;
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                  const Tensor& bias, const BatchNormOptions& options) {
+  check(!options.training || x.dim() < 2 || x.numel() == 0 || x.numel() > x.size(1),
+        "batch_norm: training needs more than one value for each channel, got input ", x.shape());
+  return channel_norm({"batch_norm", options}, x, running_mean, running_var, weight, bias);
 }
 
 Tensor group_norm(const Tensor& x, Index groups, const Tensor& weight, const Tensor& bias, double eps) {
-  const char* op = "group_norm";
-  const OpTimer timer(op);
+  check(x.dim() >= 2 && groups > 0 && x.size(1) % groups == 0,
+        "group_norm: the input must have shape (N, C, ...) with C a multiple of the ", groups, " groups, got ",
+        x.shape());
+  return channel_norm({"group_norm", {.training = true, .eps = eps}, groups}, x, {}, {}, weight, bias);
+}
+
+Tensor instance_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                     const Tensor& bias, const InstanceNormOptions& o) {
+  check(x.dim() > 2 && (!o.use_input_stats || x.shape().sub(2, x.dim()).numel() != 1),
+        "instance_norm: the input must have shape (N, C, spatial...) with more than one pixel, got ", x.shape());
+  const ChannelNorm norm{"instance_norm", {o.use_input_stats, o.momentum, o.eps}, o.use_input_stats ? x.size(1) : 0};
+  return channel_norm(norm, x, running_mean, running_var, weight, bias);
+}
+
+Tensor layer_norm(const Tensor& x, const Size& normalized_shape, const Tensor& weight, const Tensor& bias, double eps) {
+  const char* op = "layer_norm";
+  const Shape& sizes = normalized_shape.values;
+  const int first = x.dim() - sizes.size();
   core::check_floating(op, x.dtype());
-  check(x.dim() >= 2 && groups > 0 && x.size(1) % groups == 0, op,
-        ": the input must have shape (N, C, ...) with C a multiple of the ", groups, " groups, got ", x.shape());
-  check_vector(op, x, "weight", weight, x.size(1));
-  check_vector(op, x, "bias", bias, x.size(1));
+  check(!sizes.empty() && first >= 0 && x.shape().sub(first, x.dim()) == sizes, op, ": the input's shape must end in ",
+        sizes, ", got ", x.shape());
   check(eps >= 0, op, ": eps must not be negative, got ", eps);
-  Tensor y = x.reshape({x.size(0), groups, x.size(1) / groups, x.shape().sub(2, x.dim()).numel()});
-  y = centred(y, {2, 3});
-  y = y / sqrt((y * y).mean({2, 3}, true) + eps);
-  if (weight.defined()) y = y * weight.reshape({groups, x.size(1) / groups, 1});
-  if (bias.defined()) y = y + bias.reshape({groups, x.size(1) / groups, 1});
-  return y.reshape(x.shape());
+  // The normalised axes become one, in the order in which they lie in memory, so that nothing need be copied.
+  Shape order = core::order_of(Layout::planar, first);
+  for (const Index axis : x.array().memory_order()) {
+    if (axis >= first) order.push_back(axis);
+  }
+  const auto as_line = [&](const char* name, const Tensor& values, double otherwise) {
+    if (!values.defined()) return full({sizes.numel()}, otherwise, x.dtype());
+    check_same_dtype(op, x, name, values);
+    check(values.shape() == sizes, op, ": the ", name, " must have shape ", sizes, ", got ", values.shape());
+    Shape own = order.sub(first, x.dim());
+    for (Index& axis : own) axis -= first;
+    return sizes.size() == 1 ? values : values.permute(own).flatten();
+  };
+  const Tensor scale = as_line("weight", weight, 1);
+  const Tensor shift = as_line("bias", bias, 0);
+  if (sizes.size() == 1) return apply(LayerNorm{eps}, {x, scale, shift});
+  const Tensor turned = x.permute(order);
+  return apply(LayerNorm{eps}, {turned.flatten(first), scale, shift}).reshape(turned.shape()).permute(undoing(order));
 }
 
 }  // namespace tarn

@@ -1,33 +1,11 @@
-#include <tarn/autograd/indexing.hpp>
-#include <tarn/autograd/math.hpp>
+// Reductions that add up.
+#include <tarn/core/lines.hpp>
 #include <tarn/core/reduce.hpp>
 
-#include "shared.hpp"
+#include "reduced.hpp"
 
 namespace tarn {
 namespace {
-
-// The checked axes of a reduction, and the shapes that go with them.
-struct Reduced {
-  Reduced(std::string_view op, const Shape& input, const Axes& wanted, bool keepdim) : kept(input) {
-    for (const Index given : wanted.list) {
-      const int axis = core::wrap_axis(op, given, at_least_1d(input));
-      check(std::find(axes.begin(), axes.end(), axis) == axes.end(), op, ": axes ", wanted.list, " name axis ", axis,
-            " twice");
-      axes.push_back(axis);
-    }
-    if (input.empty()) axes = {};
-    for (int axis = 0; axis < input.size(); ++axis) {
-      if (wanted.list.empty()) axes.push_back(axis);
-      const bool goes = std::find(axes.begin(), axes.end(), axis) != axes.end();
-      if (goes) count *= std::exchange(kept[axis], 1);
-      if (!goes || keepdim) result.push_back(kept[axis]);
-    }
-  }
-
-  Shape axes, kept, result;
-  Index count = 1;  // Elements that go into each result.
-};
 
 struct Sum {
   static constexpr const char* name = "sum";
@@ -38,20 +16,71 @@ struct Sum {
   Grads gradient(const Backprop& b) const { return {b.grad.reshape(reduced.kept).expand(b.shape(0))}; }
 };
 
-struct Amax {
-  static constexpr const char* name = "amax";
+Tensor first_along(Tensor x, const Shape& axes) {
+  for (const Index axis : axes) x = x.slice(axis, 0, 1);
+  return x;
+}
+
+// The sum of squared distances from the mean.
+struct SumOfSquares {
+  static constexpr const char* name = "var";
   Reduced reduced;
+
   Value value(const Inputs& in) const {
-    return core::reduce(core::Reduce::max, in[0], reduced.axes).reshape(reduced.result);
+    if (in[0].numel() == 0) return {Array::full(reduced.kept, 0, in[0].dtype()), in[0]};
+    const auto total = [&](core::Binary op, const Tensor& centre) {
+      return Tensor(core::map_sum(op, {in[0], centre.array()}, centre.dtype(), reduced.kept));
+    };
+    const Tensor first = first_along(Tensor(in[0]), reduced.axes);
+    const Tensor mean = first + total(core::Binary::sub, first) / reduced.count;
+    return {total(core::Binary::squared_error, mean).array(), mean.array()};
   }
-  static Reads reads(const Inputs&) { return {{true}, true}; }
+  static Reads reads(const Inputs&) { return {{true}}; }
   Grads gradient(const Backprop& b) const {
-    const Tensor winners = b.input(0) == b.output().reshape(reduced.kept);
-    return {b.grad.reshape(reduced.kept) / winners.sum(reduced.axes, true) * winners};
+    if (grad_enabled()) return {2 * b.grad * centred(b.input(0), reduced.axes)};
+    const core::Formula slope(core::Binary::squared_error, core::Formula::x_grad);
+    return {binary_grad(slope, b.input(0), Tensor(b.extra()), b.grad, b.shape(0))};
   }
 };
 
+// The sums from the start and from the end are each other's gradient.
+struct CumSum {
+  static constexpr const char* name = "cumsum";
+  int axis;
+  bool from_end;
+  Value value(const Inputs& in) const { return core::cumsum(in[0], axis, from_end); }
+  Grads gradient(const Backprop& b) const { return {apply(CumSum{axis, !from_end}, {b.grad})}; }
+};
+
+Tensor variance(const char* op, const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  core::check_floating(op, x.dtype());
+  const Reduced reduced(op, x.shape(), axes, options.keepdim);
+  const double freedom = static_cast<double>(reduced.count) - static_cast<double>(options.correction);
+  return apply(SumOfSquares{reduced}, {x}).reshape(reduced.result) / std::max(freedom, 0.0);
+}
+
 }  // namespace
+
+Shape distinct_axes(std::string_view op, const Shape& axes, const Shape& shape) {
+  Shape found;
+  for (const Index given : axes) {
+    const int axis = core::wrap_axis(op, given, at_least_1d(shape));
+    check(std::find(found.begin(), found.end(), axis) == found.end(), op, ": axes ", axes, " name axis ", axis,
+          " twice");
+    found.push_back(axis);
+  }
+  return shape.empty() ? Shape() : found;
+}
+
+Reduced::Reduced(std::string_view op, const Shape& input, const Axes& wanted, bool keepdim)
+    : axes(distinct_axes(op, wanted.list, input)), kept(input) {
+  for (int axis = 0; axis < input.size(); ++axis) {
+    if (wanted.list.empty()) axes.push_back(axis);
+    const bool goes = std::find(axes.begin(), axes.end(), axis) != axes.end();
+    if (goes) count *= std::exchange(kept[axis], 1);
+    if (!goes || keepdim) result.push_back(kept[axis]);
+  }
+}
 
 Tensor Tensor::sum(const Axes& axes, bool keepdim) const {
   return apply(Sum{{"sum", shape(), axes, keepdim}}, {*this});
@@ -67,6 +96,12 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
   return x.sum(axes, true).reshape(shape);
 }
 
+Tensor sum_of(std::string_view name, const core::Formula& row, const Tensor& x, const Tensor& y, const Axes& axes,
+              bool keepdim) {
+  const Reduced reduced(name, core::broadcast(name, x.shape(), y.shape()), axes, keepdim);
+  return binary_op(static_cast<core::Binary>(row.row), x, y, row.a, reduced.kept).reshape(reduced.result);
+}
+
 Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
   core::check_floating("mean", dtype());
   const Index count = Reduced("mean", shape(), axes, keepdim).count;
@@ -74,37 +109,31 @@ Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
 }
 
 Tensor centred(const Tensor& x, const Axes& axes) {
-  Tensor first = x.detach();
-  for (const Index axis : Reduced("mean", x.shape(), axes, true).axes) first = first.slice(axis, 0, 1);
-  const Tensor near_zero = x - first;
+  const Tensor near_zero = x - first_along(x.detach(), Reduced("mean", x.shape(), axes, true).axes);
   return near_zero - near_zero.mean(axes, true);
 }
 
 Tensor Tensor::var(const Axes& axes, const VarianceOptions& options) const {
-  core::check_floating("var", dtype());
-  const Index count = Reduced("var", shape(), axes, options.keepdim).count;
-  const Tensor deviations = centred(*this, axes);
-  return (deviations * deviations).sum(axes, options.keepdim) /
-         std::max(static_cast<double>(count) - static_cast<double>(options.correction), 0.0);
+  return variance("var", *this, axes, options);
 }
 
-Tensor Tensor::amax(const Axes& axes, bool keepdim) const {
-  return apply(Amax{{"amax", shape(), axes, keepdim}}, {*this});
+Tensor Tensor::std(const Axes& axes, const VarianceOptions& options) const {
+  return unary_op(core::Unary::root, variance("std", *this, axes, options), 2);
 }
 
-ValuesAndIndices Tensor::max(Index axis, bool keepdim) const {
-  const Tensor indices = argmax(axis, true);
-  const Tensor values = gather(*this, axis, indices);
-  return keepdim ? ValuesAndIndices{values, indices} : ValuesAndIndices{values.squeeze(axis), indices.squeeze(axis)};
+Tensor Tensor::logsumexp(const Axes& axes, bool keepdim) const {
+  const OpTimer timer("logsumexp");
+  const Shape result = Reduced("logsumexp", shape(), axes, keepdim).result;
+  if (numel() == 0) return log(exp(*this).sum(axes, keepdim));
+  const Tensor x = to(std::max(dtype(), float32));
+  const Tensor top = x.detach().amax(axes, true);
+  const Tensor shift = where(isfinite(top), top, 0);
+  return (log(sum_of("logsumexp", core::Binary::exp_of_difference, x, shift, axes, true)) + shift).reshape(result);
 }
 
-Tensor Tensor::argmax(std::optional<Index> axis, bool keepdim) const {
-  const OpTimer timer("argmax");
-  const Reduced reduced("argmax", shape(), axis ? Axes(*axis) : Axes(), keepdim);
-  check(reduced.count > 0, "argmax: what is reduced of shape ", shape(), " is empty");
-  const Tensor at = axis && dim() > 0 ? top_positions(*this, 1, static_cast<int>(reduced.axes[0]), true)
-                                      : top_positions(detach().flatten(), 1, 0, true);
-  return at.reshape(reduced.result);
+Tensor cumsum(const Tensor& x, Index axis) {
+  if (x.dim() == 0) return cumsum(x.flatten(), axis).squeeze();
+  return apply(CumSum{core::wrap_axis("cumsum", axis, x.shape()), false}, {x});
 }
 
 }  // namespace tarn

@@ -1,6 +1,3 @@
-#include <tarn/autograd/create.hpp>
-#include <tarn/autograd/indexing.hpp>
-#include <tarn/autograd/math.hpp>
 #include <tarn/autograd/resize.hpp>
 
 #include <cmath>
@@ -12,53 +9,101 @@ namespace {
 
 constexpr Index longest = Index{1} << 40;
 
-Tensor pad_axis(const Tensor& x, Index axis, Index before, Index after, const PadOptions& options) {
-  const Index length = x.size(axis);
-  check(before >= -length && after >= -length && before < longest && after < longest && length + before + after >= 0,
-        "pad: amounts ", before, " and ", after, " do not fit axis ", axis, " of shape ", x.shape());
-  if (before == 0 && after == 0) return x;
-  if (options.mode == PadMode::constant) {
-    const auto border = [&](Index cells) {
-      Shape shape = x.shape();
-      shape[axis] = std::max<Index>(cells, 0);
-      return Tensor(Array::full(shape, options.value, x.dtype(), x.array().nearest_layout()));
-    };
-    return cat(
-        {border(before), x.slice(axis, std::max<Index>(-before, 0), length + std::min<Index>(after, 0)), border(after)},
-        axis);
+// Puts x at `starts` in a larger array of one value.
+struct Surround {
+  static constexpr const char* name = "pad";
+  Shape starts, whole;
+  double fill;
+
+  Tensor middle(Tensor all, const Shape& sizes) const {
+    for (int axis = 0; axis < sizes.size(); ++axis) {
+      if (sizes[axis] < whole[axis]) all = all.slice(axis, starts[axis], starts[axis] + sizes[axis]);
+    }
+    return all;
   }
-  check(length > (options.mode == PadMode::reflect ? std::max(before, after) : 0), "pad: axis ", axis, " of shape ",
-        x.shape(), " is too short for amounts ", before, " and ", after, "; reflecting needs more cells than it adds");
-  const Tensor source = arange(length + before + after) - before;
-  const Index last = length - 1;
-  return index_select(x, axis,
-                      options.mode == PadMode::replicate ? clamp(source, 0, last) : last - abs(last - abs(source)));
+  Value value(const Inputs& in) const {
+    const Array y = Array::full_in_order(whole, fill, in[0].dtype(), in[0].memory_order());
+    middle(Tensor(y), in[0].shape()).array().copy_from(in[0]);
+    return y;
+  }
+  Grads gradient(const Backprop& b) const { return {middle(b.grad, b.shape(0))}; }
+};
+
+// The cells added before and after an axis, of which a negative number crops.
+struct Margins {
+  Margins(const Tensor& x, int along, const Index* amounts, PadMode mode)
+      : axis(along), length(x.size(axis)), before(amounts[0]), after(amounts[1]) {
+    check(before >= -length && after >= -length && before < longest && after < longest && length + before + after >= 0,
+          "pad: amounts ", before, " and ", after, " do not fit axis ", axis, " of shape ", x.shape());
+    first = std::max<Index>(-before, 0);
+    kept = length - first + std::min<Index>(after, 0);
+    const Index most = std::max(before, after);
+    const Index needed = mode == PadMode::reflect ? most + 1 : mode == PadMode::circular ? most : 1;
+    check(mode == PadMode::constant || (before == 0 && after == 0) ||
+              (mode == PadMode::circular ? kept : length) >= needed,
+          "pad: axis ", axis, " of shape ", x.shape(), " is too short for amounts ", before, " and ", after,
+          "; reflecting needs more cells than it adds, and wrapping as many");
+  }
+
+  Index outputs() const { return length + before + after; }
+  Index source(Index output, PadMode mode) const {
+    const Index place = output - before;
+    const Index last = length - 1;
+    if (mode == PadMode::circular) return first + (place - first + kept) % kept;
+    return mode == PadMode::replicate ? std::clamp<Index>(place, 0, last) : last - std::abs(last - std::abs(place));
+  }
+
+  int axis;
+  Index length, before, after, first, kept;
+};
+
+Tensor pad_with_value(Tensor x, const std::vector<Margins>& margins, double value) {
+  Surround surround{Shape::filled(x.dim(), 0), x.shape(), value};
+  for (const Margins& m : margins) {
+    if (m.kept < m.length) x = x.slice(m.axis, m.first, m.first + m.kept);
+    surround.starts[m.axis] = std::max<Index>(m.before, 0);
+    surround.whole[m.axis] = m.outputs();
+  }
+  return apply(surround, {x});
 }
 
 // `step` is the input pixels for each output pixel.
-Tensor resample_axis(const Tensor& x, int axis, Index size, double step, const InterpolateOptions& options) {
-  const Index last = x.size(axis) - 1;
-  // PyTorch rounds in float32 here, which decides between two pixels now and then.
-  if (options.mode == Interpolation::nearest)
-    return index_select(x, axis, clamp_max((arange(size, float32) * step).to(int64), last));
-  const Tensor at = options.align_corners ? arange(size, float64) * last / std::max<Index>(size - 1, 1)
-                                          : clamp((arange(size, float64) + 0.5) * step - 0.5, 0, last);
-  const Tensor low = at.to(int64);
-  const Tensor share = (at - low).to(x.dtype()).reshape(Shape::filled(x.dim() - axis - 1, 1).with(0, size));
-  return weighted(index_select(x, axis, low), 1 - share) +
-         weighted(index_select(x, axis, clamp_max(low + 1, last)), share);
+core::Taps interpolating(Index length, Index size, double step, const InterpolateOptions& options) {
+  const Index last = length - 1;
+  if (options.mode == Interpolation::nearest) {
+    // PyTorch rounds in float32 here, which decides between two pixels now and then.
+    return core::Taps::copying(length, size, [&](Index i) {
+      return std::min(static_cast<Index>(static_cast<float>(i) * static_cast<float>(step)), last);
+    });
+  }
+  core::Taps taps(length, size, 2 * size);
+  const auto end = static_cast<double>(last);
+  for (Index i = 0; i < size; ++i, taps.next_output()) {
+    const auto output = static_cast<double>(i);
+    const double at = options.align_corners ? output * end / static_cast<double>(std::max<Index>(size - 1, 1))
+                                            : std::clamp((output + 0.5) * step - 0.5, 0.0, end);
+    const double share = at - std::floor(at);
+    taps.add(static_cast<Index>(at), 1 - share);
+    taps.add(std::min(static_cast<Index>(at) + 1, last), share);
+  }
+  return taps;
 }
 
 }  // namespace
 
 Tensor pad(const Tensor& x, const std::vector<Index>& amounts, const PadOptions& options) {
-  const OpTimer timer("pad");
   const Index axes = std::ssize(amounts) / 2;
   check(amounts.size() % 2 == 0 && axes <= x.dim(), "pad: needs a pair of amounts for each of some last axes of ",
         x.shape(), ", got ", amounts.size(), " amounts");
-  Tensor y = x;
-  for (Index i = 0; i < axes; ++i) y = pad_axis(y, -1 - i, amounts.data()[2 * i], amounts.data()[2 * i + 1], options);
-  return y.is(x) ? x.clone() : y;
+  std::vector<Margins> margins;
+  for (int i = 0; i < axes; ++i) margins.emplace_back(x, x.dim() - 1 - i, amounts.data() + 2 * Index{i}, options.mode);
+  if (options.mode == PadMode::constant) return pad_with_value(x, margins, options.value);
+  core::Resampling passes(x.array());
+  for (const Margins& m : margins) {
+    if (m.before == 0 && m.after == 0) continue;
+    passes.add(m.axis, core::Taps::copying(m.length, m.outputs(), [&](Index i) { return m.source(i, options.mode); }));
+  }
+  return resample("pad", x, std::move(passes));
 }
 
 void InterpolateOptions::validate(std::string_view op) const {
@@ -72,7 +117,6 @@ void InterpolateOptions::validate(std::string_view op) const {
 
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   const char* op = "interpolate";
-  const OpTimer timer(op);
   options.validate(op);
   if (options.mode != Interpolation::nearest) core::check_floating(op, x.dtype());
   const Index given = options.size.values.size() + std::ssize(options.scale_factor.values);
@@ -80,8 +124,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
         ": the input must have shape (N, C, spatial...), with one size or factor for all spatial axes or one for each; "
         "got ",
         x.shape(), " and ", given);
-  Tensor y = x;
-  for (int axis = 2; axis < x.dim(); ++axis) {
+  core::Resampling passes(x.array());
+  for (int axis = x.dim() - 1; axis >= 2; --axis) {
     const int i = given == 1 ? 0 : axis - 2;
     const auto length = static_cast<double>(x.size(axis));
     const double factor = options.size.is_set() ? 0 : options.scale_factor.values.data()[i];
@@ -94,9 +138,9 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                                  ? x.dim() == 4 && (size == length || size == 2 * length)
                                  : size == length;
     const double step = options.size.is_set() || whole_ratio ? length / size : 1 / factor;
-    y = resample_axis(y, axis, static_cast<Index>(size), step, options);
+    passes.add(axis, interpolating(x.size(axis), static_cast<Index>(size), step, options));
   }
-  return y;
+  return resample(op, x, std::move(passes));
 }
 
 }  // namespace tarn

@@ -3,28 +3,63 @@
 
 #include <tarn/autograd/math.hpp>
 #include <tarn/core/elementwise.hpp>
+#include <tarn/core/resample.hpp>
 
 #include "op.hpp"
 
 namespace tarn {
 
-/// The gradient of a row of unary_table.hpp, given the tensor that the row writes it in.
-Tensor unary_grad(core::Unary op, const Tensor& grad, const Tensor& used, double a = 0);
+/// A row of unary_table.hpp, and its gradient, given the tensor that the row writes it in.
+Tensor unary_op(core::Unary op, const Tensor& x, double a = 0, double b = 0);
+Tensor unary_grad(core::Unary op, const Tensor& grad, const Tensor& used, double a = 0, double b = 0);
+
+/// A row of binary_table.hpp. With `sum`, its values are added up to that shape, and never stored.
+Tensor binary_op(core::Binary op, const Tensor& x, const Tensor& y, double a = 0, std::optional<Shape> sum = {});
+/// A gradient column of such a row, added up to `shape`.
+Tensor binary_grad(const core::Formula& formula, const Tensor& x, const Tensor& y, const Tensor& g, const Shape& shape);
+/// A row's values, added up over `axes`.
+Tensor sum_of(std::string_view name, const core::Formula& row, const Tensor& x, const Tensor& y, const Axes& axes,
+              bool keepdim = false);
+
+/// x * weight, but 0 where the weight is 0 even if x is infinite or NaN.
+inline Tensor weighted(const Tensor& x, const Tensor& weight) { return binary_op(core::Binary::weighted, x, weight); }
+
+/// The p-norm of x - y over `axes`.
+Tensor distance(std::string_view op, const Tensor& x, const Tensor& y, double p, const Axes& axes,
+                bool keepdim = false);
 
 /// Sums over the axes along which `shape` was broadcast to give x's.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 
-/// The positions of the k largest or smallest values along an axis.
-Tensor top_positions(const Tensor& x, Index k, int axis, bool largest);
+/// A copy whose axes lie in memory in the given order.
+Tensor copy_in_order(const Tensor& x, const Shape& order);
+
+/// `gather` at positions that are known to fit.
+Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index);
+
+/// Runs the passes. Their gradient is the same passes turned round.
+Tensor resample(const char* op, const Tensor& x, core::Resampling passes);
 
 /// x less its mean over `axes`. The mean is taken about the first element, so a constant gives exactly 0.
 Tensor centred(const Tensor& x, const Axes& axes);
 
-/// weight * term, but 0 where the weight is 0 even if the term is infinite or NaN.
-Tensor weighted(const Tensor& term, const Tensor& weight);
+/// The positions of some axes of `shape`, in the order given. Throws if one is out of range or named twice.
+Shape distinct_axes(std::string_view op, const Shape& axes, const Shape& shape);
+
+/// A vector of channels in a shape that broadcasts over (N, C, ...).
+inline Tensor by_channel(const Tensor& vector, const Tensor& x) {
+  return vector.reshape(Shape::filled(x.dim() - 2, 1).with(0, vector.numel()));
+}
 
 /// As in PyTorch, a single number may be taken to have one axis, 0 or -1.
 inline Shape at_least_1d(const Shape& shape) { return shape.empty() ? Shape{1} : shape; }
+
+/// The permutation that puts axes back after `axes`, of which some may be negative.
+inline Shape undoing(const Shape& axes) {
+  Shape inverse = axes;
+  for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
+  return inverse;
+}
 
 /// All axes of (N, C, ...) but the channels.
 inline Shape all_but_channels(int rank) {

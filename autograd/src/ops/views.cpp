@@ -15,11 +15,7 @@ struct Permute {
   static constexpr const char* name = "permute";
   Shape axes;
   Value value(const Inputs& in) const { return in[0].permute(axes); }
-  Grads gradient(const Backprop& b) const {
-    Shape inverse = axes;
-    for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
-    return {b.grad.permute(inverse)};
-  }
+  Grads gradient(const Backprop& b) const { return {b.grad.permute(undoing(axes))}; }
 };
 
 struct Transpose {
@@ -45,11 +41,10 @@ struct Range {
 struct Unslice {
   static constexpr const char* name = "unslice";
   Range range;
-  Shape whole;
-  Layout layout;
+  Shape whole, order;
 
   Value value(const Inputs& in) const {
-    const Array padded = Array::full(whole, 0, in[0].dtype(), layout);
+    const Array padded = Array::full_in_order(whole, 0, in[0].dtype(), order);
     range.of(padded).copy_from(in[0]);
     return padded;
   }
@@ -59,10 +54,9 @@ struct Unslice {
 struct Slice {
   static constexpr const char* name = "slice";
   Range range;
-  Layout layout;  // The input's.
 
   Value value(const Inputs& in) const { return range.of(in[0]); }
-  Grads gradient(const Backprop& b) const { return {apply(Unslice{range, b.shape(0), layout}, {b.grad})}; }
+  Grads gradient(const Backprop& b) const { return {apply(Unslice{range, b.shape(0), b.order(0)}, {b.grad})}; }
   void add_gradient(const Backprop& b, const Array& total) const {
     core::binary_in_place(core::Binary::add, range.of(total), b.grad.array());
   }
@@ -72,10 +66,10 @@ struct Slice {
 struct Copy {
   const char* name;
   DType dtype;
-  std::optional<Layout> layout{};  // The input's order of axes, if there is none.
+  Shape order;
 
   Value value(const Inputs& in) const {
-    const Array copy = layout ? Array::empty(in[0].shape(), dtype, *layout) : Array::empty_like(in[0], dtype);
+    const Array copy = Array::empty_in_order(in[0].shape(), dtype, order);
     copy.copy_from(in[0]);
     return copy;
   }
@@ -95,6 +89,20 @@ Tensor Tensor::flatten(Index first, Index last) const {
   merged.push_back(sizes.sub(begin, end).numel());
   for (const Index size : sizes.sub(end, sizes.size())) merged.push_back(size);
   return reshape(merged);
+}
+
+Tensor Tensor::unflatten(Index axis, const Shape& sizes) const {
+  const int at = core::wrap_axis("unflatten", axis, shape());
+  Shape parts = sizes;
+  if (Index* unknown = std::find(parts.begin(), parts.end(), -1); unknown != parts.end()) {
+    *unknown = 1;
+    *unknown = shape()[at] / std::max<Index>(parts.numel("unflatten"), 1);
+  }
+  check(!parts.empty() && parts.numel("unflatten") == shape()[at], "unflatten: sizes ", sizes, " do not fill axis ",
+        axis, " of shape ", shape());
+  Shape result = shape().without(at);
+  for (int i = 0; i < parts.size(); ++i) result = result.with(at + i, parts[i]);
+  return reshape(result);
 }
 
 Tensor Tensor::squeeze(std::optional<Index> axis) const {
@@ -119,7 +127,7 @@ Tensor Tensor::transpose(Index first, Index second) const {
 }
 
 Tensor Tensor::slice(Index axis, Index start, Index stop, Index step) const {
-  return apply(Slice{{axis, start, stop, step}, array().nearest_layout()}, {*this});
+  return apply(Slice{{axis, start, stop, step}}, {*this});
 }
 
 Tensor Tensor::expand(const Shape& shape) const { return apply(Expand{shape}, {*this}); }
@@ -132,15 +140,21 @@ Tensor Tensor::select(Index axis, Index position) const {
 }
 
 Tensor Tensor::contiguous() const {
-  return is_contiguous() ? *this : apply(Copy{"contiguous", dtype(), Layout::planar}, {*this});
+  return is_contiguous() ? *this : apply(Copy{"contiguous", dtype(), core::order_of(Layout::planar, dim())}, {*this});
 }
 
 Tensor Tensor::channels_last() const {
-  return is_channels_last() ? *this : apply(Copy{"channels_last", dtype(), Layout::channels_last}, {*this});
+  return is_channels_last()
+             ? *this
+             : apply(Copy{"channels_last", dtype(), core::order_of(Layout::channels_last, dim())}, {*this});
 }
 
-Tensor Tensor::to(DType dtype) const { return dtype == this->dtype() ? *this : apply(Copy{"to", dtype}, {*this}); }
+Tensor Tensor::to(DType dtype) const {
+  return dtype == this->dtype() ? *this : apply(Copy{"to", dtype, array().memory_order()}, {*this});
+}
 
-Tensor Tensor::clone() const { return apply(Copy{"clone", dtype()}, {*this}); }
+Tensor Tensor::clone() const { return copy_in_order(*this, array().memory_order()); }
+
+Tensor copy_in_order(const Tensor& x, const Shape& order) { return apply(Copy{"clone", x.dtype(), order}, {x}); }
 
 }  // namespace tarn

@@ -3,14 +3,17 @@
 #include <optional>
 
 namespace tarn {
-namespace {
 
-Shape order_of(Layout layout, int rank) {
+Shape core::order_of(Layout layout, int rank) {
   Shape order;
   for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
   if (layout == Layout::channels_last && rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
 }
+
+namespace {
+
+using core::order_of;
 
 Shape dense_strides(const Shape& shape, const Shape& order) {
   shape.numel();  // Refuses sizes that would overflow below.
@@ -63,13 +66,26 @@ Array::Array(const Shape& shape, const Shape& strides, DType dtype)
   storage_ = std::make_shared<core::Storage>(numel_, dtype);
 }
 
+Array Array::empty_in_order(const Shape& shape, DType dtype, const Shape& order) {
+  return {shape, dense_strides(shape, order), dtype};
+}
+
 Array Array::empty(const Shape& shape, DType dtype, Layout layout) {
-  return {shape, dense_strides(shape, order_of(layout, shape.size())), dtype};
+  return empty_in_order(shape, dtype, order_of(layout, shape.size()));
 }
 
 Array Array::empty_like(const Array& other, DType dtype) {
-  return {other.shape_, dense_strides(other.shape_, other.memory_order()), dtype};
+  return empty_in_order(other.shape_, dtype, other.memory_order());
 }
+
+Array Array::in_order(const Shape& order) const {
+  if (is_dense_in(*this, order)) return *this;
+  Array result = empty_in_order(shape_, dtype_, order);
+  result.copy_from(*this);
+  return result;
+}
+
+Array Array::in_layout(Layout layout) const { return in_order(order_of(layout, rank())); }
 
 bool Array::has_layout(Layout layout) const { return is_dense_in(*this, order_of(layout, rank())); }
 

@@ -10,6 +10,7 @@ namespace tarn {
 namespace {
 
 using core::Offsets;
+using core::Tile;
 using core::Walk;
 
 template <class To, class From>
@@ -25,47 +26,50 @@ To convert(From value) {
 
 template <class To, class From>
 void copy_rows(const Walk& walk, To* target, const From* source) {
-  const Offsets steps = walk.steps();
-  walk.run([&](const Offsets& at, Index length) {
-    To* out = target + at[0];
-    const From* in = source + at[1];
-    const Index out_step = steps[0];
-    const Index in_step = steps[1];
-    if (out_step == 1 && in_step == 0) {
-      std::fill_n(out, length, convert<To>(*in));
-    } else if (out_step == 1 && in_step == 1) {
-      if constexpr (std::is_same_v<To, From>) {
-        std::copy_n(in, length, out);
+  walk.run([&](const Tile& tile) {
+    walk.for_rows(tile, [=, length = tile.columns, step = walk.steps()](const Offsets& at) {
+      To* out = target + at[0];
+      const From* in = source + at[1];
+      if (step[0] == 1 && step[1] == 0) {
+        std::fill_n(out, length, convert<To>(*in));
+      } else if (step[0] == 1 && step[1] == 1) {
+        if constexpr (std::is_same_v<To, From>) {
+          std::copy_n(in, length, out);
+        } else {
+          // Loops over bools are not vectorised, but those over their bytes are.
+          const auto* values = reinterpret_cast<const core::Bytes<From>*>(in);
+          for (Index i = 0; i < length; ++i) out[i] = convert<To>(values[i]);
+        }
       } else {
-        std::transform(in, in + length, out, convert<To, From>);
+        for (Index i = 0; i < length; ++i) out[i * step[0]] = convert<To>(in[i * step[1]]);
       }
-    } else {
-      for (Index i = 0; i < length; ++i) out[i * out_step] = convert<To>(in[i * in_step]);
-    }
+    });
   });
 }
 
-// Copies with the transposing kernel if the source runs along another axis than the target does.
+// Copies with a kernel if there is one for it: for short rows, or where the source runs along another axis.
 template <class T>
-bool copy_transposed(const Walk& walk, const Array& target, const Array& source) {
+bool copy_with_kernel(Walk walk, T* target, const T* source) {
   const kernels::Table<T>& kernel = kernels::table<T>();
-  const Shape& from = walk.strides(1);
-  const auto across = static_cast<int>(std::find(from.begin(), from.end() - 1, 1) - from.begin());
-  if (!kernel.vectorised() || walk.steps()[0] != 1 || from[-1] <= 1 || across == from.size() - 1) return false;
-
-  // The source's rows are walked as if they were elements, and transposed in runs.
-  const Shape shape = walk.shape().without(across);
-  const Array target_rows = target.strided(shape, walk.strides(0).without(across));
-  const Array source_rows = source.strided(shape, from.without(across));
-  const Walk rows({&target_rows, &source_rows});
-  const Index columns = walk.shape()[across];
-  T* out = target.mutable_data<T>();
-  const T* in = source.data<T>();
-  rows.run(
-      [&](const Offsets& at, Index count) {
-        kernel.transpose({in + at[1], from[-1]}, count, columns, {out + at[0], walk.strides(0)[across]});
-      },
-      columns);
+  const Index step = walk.steps()[1];
+  if (!kernel.vectorised() || walk.steps()[0] != 1 || step == 0 || (step == 1 && walk.shape()[-1] > 256)) return false;
+  if (step == 1) {
+    walk.run([&, pitch = walk.pitches()](const Tile& tile) {
+      kernel.copy_rows({source + tile.at[1], pitch[1]}, tile.rows, tile.columns, {target + tile.at[0], pitch[0]});
+    });
+    return true;
+  }
+  int across = walk.shape().size() - 2;
+  while (across >= 0 && walk.strides(across)[1] != 1) --across;
+  if (across < 0) return false;
+  walk.take_rows_along(across);
+  const core::Blocks blocks(walk, walk.shape()[-1] < 64 ? 1024 : 128, walk.shape()[-2] < 64 ? 1024 : 128);
+  core::parallel_for(blocks.counts.numel(), blocks.height * blocks.width, [&](Index begin, Index end) {
+    for (Shape position = blocks.counts; begin < end; ++begin) {
+      const Tile tile = blocks.tile(begin, position);
+      kernel.transpose({source + tile.at[1], step}, tile.columns, tile.rows, {target + tile.at[0], walk.pitches()[0]});
+    }
+  });
   return true;
 }
 
@@ -79,31 +83,26 @@ void Array::copy_from(const Array& source) const {
     check(strides_[axis] > 0 || shape_[axis] == 1, "copy: the target of shape ", shape_,
           " repeats its elements along axis ", axis, "; clone() it first");
   }
-  const Array from = (source.storage_ == storage_ ? source.clone() : source).expand(shape_);
+  const Array from = source.storage_ == storage_ ? source.clone() : source;
   const Walk walk({this, &from});
-  if (dtype_ == from.dtype_ && is_floating(dtype_) &&
-      core::dispatch_floating(dtype_, [&]<class T>() { return copy_transposed<T>(walk, *this, from); })) {
-    return;
-  }
+  const auto with_kernel = [&]<class T>() { return copy_with_kernel(walk, mutable_data<T>(), from.data<T>()); };
+  if (dtype_ == from.dtype_ && is_floating(dtype_) && core::dispatch_floating(dtype_, with_kernel)) return;
   core::dispatch(dtype_, [&]<class To>() {
     core::dispatch(from.dtype_, [&]<class From>() { copy_rows(walk, mutable_data<To>(), from.data<From>()); });
   });
 }
 
 Array Array::full(const Shape& shape, double value, DType dtype, Layout layout) {
-  Array result = empty(shape, dtype, layout);
+  return full_in_order(shape, value, dtype, core::order_of(layout, shape.size()));
+}
+
+Array Array::full_in_order(const Shape& shape, double value, DType dtype, const Shape& order) {
+  Array result = empty_in_order(shape, dtype, order);
   core::dispatch(dtype, [&]<class T>() {
     T* out = result.mutable_data<T>();
     core::parallel_for(result.numel_, 1,
                        [&](Index begin, Index end) { std::fill(out + begin, out + end, convert<T>(value)); });
   });
-  return result;
-}
-
-Array Array::in_layout(Layout layout) const {
-  if (has_layout(layout)) return *this;
-  Array result = empty(shape_, dtype_, layout);
-  result.copy_from(*this);
   return result;
 }
 

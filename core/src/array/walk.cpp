@@ -2,51 +2,80 @@
 
 namespace tarn::core {
 
-Walk::Walk(std::initializer_list<const Array*> arrays) {
-  const auto add_axis = [&](Index size, const Offsets& strides) {
+Walk::Walk(const Shape& shape, const Shape& order, std::initializer_list<const Array*> arrays) {
+  for (const Index axis : order) {
+    if (shape[axis] == 1) continue;
+    const Index from_end = axis - shape.size();
+    Offsets along{};
+    std::transform(arrays.begin(), arrays.end(), along.begin(), [&](const Array* array) {
+      return array->rank() >= -from_end && array->shape()[from_end] > 1 ? array->strides()[from_end] : 0;
+    });
     bool merges = !shape_.empty();
-    for (std::size_t a = 0; a < 3; ++a) merges = merges && strides_[a][-1] == strides[a] * size;
-    if (!merges) {
-      shape_.push_back(1);
-      for (Shape& list : strides_) list.push_back(0);
-    }
-    shape_[-1] *= size;
-    for (std::size_t a = 0; a < 3; ++a) strides_[a][-1] = strides[a];
-  };
-  const Array& first = **arrays.begin();
-  for (const Index axis : first.memory_order()) {
-    Offsets strides{};
-    std::transform(arrays.begin(), arrays.end(), strides.begin(), [&](const Array* a) { return a->strides()[axis]; });
-    if (first.shape()[axis] != 1) add_axis(first.shape()[axis], strides);
+    for (std::size_t a = 0; a < along.size(); ++a) merges = merges && steps()[a] == along[a] * shape[axis];
+    if (!merges) shape_.push_back(1);
+    shape_[-1] *= shape[axis];
+    strides_[static_cast<std::size_t>(shape_.size() - 1)] = along;
   }
-  if (shape_.empty()) add_axis(1, {1, 1, 1});
+  if (shape_.size() >= 2) return;
+  strides_[1] = shape_.empty() ? Offsets{1, 1, 1, 1} : strides_[0];
+  strides_[0] = {};
+  shape_ = {1, shape_.numel()};
 }
 
-void Walk::run(Callback<const Offsets&, Index> body, Index cost) const {
-  parallel_for(shape_.numel(), cost, [&](Index begin, Index end) { run_range(body, begin, end); });
+void Walk::take_rows_along(int axis) {
+  std::rotate(shape_.begin() + axis, shape_.begin() + axis + 1, shape_.end() - 1);
+  std::rotate(strides_.begin() + axis, strides_.begin() + axis + 1, strides_.begin() + shape_.size() - 1);
 }
 
-void Walk::run_range(Callback<const Offsets&, Index> body, Index begin, Index end) const {
+void Walk::run(Callback<const Tile&> body, Index cost) const {
+  constexpr Index grain = 64;  // Threads then share no cache line, and their vectors stay aligned.
+  const Index count = shape_.numel();
+  parallel_for(ceil_div(count, grain), grain * cost,
+               [&](Index begin, Index end) { run_range(body, begin * grain, std::min(end * grain, count)); });
+}
+
+void Walk::run_range(Callback<const Tile&> body, Index begin, Index end) const {
+  if (begin >= end) return;
+  const int last = shape_.size() - 1;
   Shape position = shape_;
-  Offsets starts{};
-  const auto move = [&](int axis, Index by) {
-    for (std::size_t a = 0; a < 3; ++a) starts[a] += by * strides_[a][axis];
-  };
+  Offsets at{};
   Index rest = begin;
-  for (int axis = shape_.size() - 1; axis >= 0; rest /= shape_[axis--])
-    move(axis, position[axis] = rest % shape_[axis]);
+  for (int axis = last; axis >= 0; rest /= shape_[axis--]) advance(at, axis, position[axis] = rest % shape_[axis]);
 
   while (begin < end) {
-    Index advance = std::min(shape_[-1] - position[-1], end - begin);
-    body(starts, advance);
-    begin += advance;
+    const Index columns = std::min(shape_[-1] - position[-1], end - begin);
+    const bool whole_rows = columns == shape_[-1];
+    const Index rows = whole_rows ? std::min(shape_[-2] - position[-2], (end - begin) / columns) : 1;
+    body({at, rows, columns});
+    begin += rows * columns;
     // Count up like an odometer.
-    for (int axis = shape_.size() - 1; axis >= 0; --axis, advance = 1) {
-      move(axis, advance);
-      if ((position[axis] += advance) < shape_[axis]) break;
-      move(axis, -std::exchange(position[axis], 0));
+    Index by = whole_rows ? rows : columns;
+    for (int axis = whole_rows ? last - 1 : last; axis >= 0; --axis, by = 1) {
+      advance(at, axis, by);
+      if ((position[axis] += by) < shape_[axis]) break;
+      advance(at, axis, -std::exchange(position[axis], 0));
     }
   }
+}
+
+Blocks::Blocks(const Walk& whole, Index most_rows, Index most_columns)
+    : walk(whole),
+      height(std::min(walk.shape()[-2], most_rows)),
+      width(std::min(walk.shape()[-1], most_columns)),
+      counts(walk.shape()) {
+  counts[-2] = ceil_div(counts[-2], height);
+  counts[-1] = ceil_div(counts[-1], width);
+}
+
+Tile Blocks::tile(Index number, Shape& position) const {
+  const int last = counts.size() - 1;
+  Offsets at{};
+  for (int axis = last; axis >= 0; number /= counts[axis--]) {
+    position[axis] = number % counts[axis];
+    walk.advance(at, axis, position[axis] * (axis == last ? width : axis == last - 1 ? height : 1));
+  }
+  return {at, std::min(height, walk.shape()[-2] - position[-2] * height),
+          std::min(width, walk.shape()[-1] - position[-1] * width)};
 }
 
 }  // namespace tarn::core

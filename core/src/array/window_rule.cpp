@@ -184,7 +184,7 @@ Geometry WindowRule::on(const Shape& input) const {
   return geometry;
 }
 
-Shape WindowRule::unpooled_shape(const Shape& pooled, const Shape& wanted) const {
+Shape WindowRule::unpooled_shape(const Shape& pooled, const Shape& wanted, const Shape& extra) const {
   check_input(pooled);
   const int leading = pooled.size() - rank_;
   check(wanted.empty() || wanted.size() == rank_ ||
@@ -199,7 +199,7 @@ Shape WindowRule::unpooled_shape(const Shape& pooled, const Shape& wanted) const
       const Index last_span = dilation_.values[i] * (kernel_.values[i] - 1) + 1;
       const Index last_step =
           padding_.automatic ? stride_.values[i] : last_span - padding_.before.values[i] - padding_.after.values[i];
-      shape[i] = (pooled[i] - 1) * stride_.values[i] + last_step;
+      shape[i] = (pooled[i] - 1) * stride_.values[i] + last_step + (extra.empty() ? 0 : extra[i]);
     } else {
       shape[i] = wanted[i];
     }

@@ -1,7 +1,8 @@
 // One level's table. This is the only file that is compiled with that level's instruction set.
-#include "kernels/elementwise/binary_rows.hpp"
+#include "kernels/elementwise/blend_rows.hpp"
+#include "kernels/elementwise/line_rows.hpp"
+#include "kernels/elementwise/map_rows.hpp"
 #include "kernels/elementwise/reduce_rows.hpp"
-#include "kernels/elementwise/unary_rows.hpp"
 #include "kernels/elementwise/update_rows.hpp"
 
 #if TARN_VECTOR_BYTES > 0
@@ -25,11 +26,17 @@ template <class T>
 constexpr Table<T> make_table() {
   Table<T> table{};
   table.lanes = lanes<T>;
-  table.unary = unary<T>;
-  table.unary_grad = unary_grad<T>;
-  table.binary = binary<T>;
-  table.reduce_row = reduce_row<T>;
+  table.map = map<T>;
+  table.reduce_rows = reduce_rows<T>;
   table.reduce_columns = reduce_columns<T>;
+  table.softmax = softmax<T>;
+  table.softmax_grad = softmax_grad<T>;
+  table.layer_norm = layer_norm<T>;
+  table.layer_norm_grad = layer_norm_grad<T>;
+  table.rank = rank<T>;
+  table.blend_rows = blend_rows<T>;
+  table.sample = sample<T>;
+  table.sample_grad = sample_grad<T>;
   table.sgd = sgd<T>;
   table.adam = adam<T>;
 #if TARN_VECTOR_BYTES > 0

@@ -2,8 +2,9 @@
 // raw pointers and plain structs, and know nothing of arrays or threads.
 #pragma once
 
-#include <tarn/core/elementwise.hpp>
+#include <tarn/core/lines.hpp>
 #include <tarn/core/reduce.hpp>
+#include <tarn/core/resample.hpp>
 #include <tarn/core/update.hpp>
 
 #include "kernels/pool/slab.hpp"
@@ -16,6 +17,44 @@ struct Rows {
   T* data;
   Index pitch;
   const Index* offsets = nullptr;
+};
+
+/// Where an elementwise formula reads and writes.
+template <class T>
+struct MapTile {
+  /// A step is 1, or 0 to repeat one value along each row.
+  struct Operand {
+    const T* data;
+    Index pitch, step;
+  };
+
+  Operand operands[3]{};
+  Rows<T> target;
+  Index rows, columns;
+};
+
+/// `count` lines of `length` elements. If `step` is 1, each is contiguous and they follow one another. Otherwise they
+/// lie side by side, with their elements `step` apart.
+struct Lines {
+  Index count, length, step;
+};
+
+/// Layer norm of each line. The weight and bias have a value for each position along it.
+template <class T>
+struct LineNorm {
+  const T* x;
+  const T* weight;
+  const T* bias;
+  T eps;
+};
+
+/// Bilinear samples of a channels-last image, which is 0 all around.
+template <class T>
+struct Samples {
+  const T* image;
+  Index height, width, channels;
+  const T* points;  ///< `count` pairs of a column and a row.
+  Index count;
 };
 
 /// core::Epilogue as pointers. It is a last step for each output: max(0, value * scale + shift), by column.
@@ -69,16 +108,17 @@ struct Transform {
   RawEpilogue<T> epilogue{};
 };
 
-/// Rows of channels for batch norm, where y = (x - mean) * scale + shift.
+/// Pixels by channels for batch norm and its kin, where y = (x - mean) * scale + shift.
 template <class T>
-struct NormRows {
+struct NormTile {
+  Index pixels, channels;
+  Index plane_pitch;  ///< From one channel to the next if they are planar, and 0 if they are last.
   const T* x;
-  const T* grad;  ///< Of y. It counts as 0 where `relu` cut y off.
-  Index rows, channels;
-  const T* mean;
-  const T* scale;
-  const T* shift;
-  bool relu;
+  const T* grad = nullptr;  ///< Of y. It counts as 0 where `relu` cut y off.
+  const T* mean = nullptr;
+  const T* scale = nullptr;
+  const T* shift = nullptr;
+  bool relu = false;
 };
 
 template <class T>
@@ -87,22 +127,32 @@ struct Table {
   /// False for the scalar level, which has the first group of kernels only and leaves the rest to reference/.
   bool vectorised() const { return lanes > 1; }
 
-  void (*unary)(core::Unary op, double a, const T* x, T* y, Index n);
-  void (*unary_grad)(core::Unary op, double a, const T* grad, const T* used, T* dx, Index n);
-  /// A step is 1, or 0 to repeat one value.
-  void (*binary)(core::Binary op, const T* a, Index a_step, const T* b, Index b_step, T* y, Index n);
-  T (*reduce_row)(core::Reduce op, const T* x, Index n);
-  void (*reduce_columns)(core::Reduce op, Rows<const T> x, Index rows, Index columns, T* y);
+  void (*map)(const core::Formula& formula, const MapTile<T>& tile);
+  /// One number for each row, `y.pitch` apart; or one for each column, side by side.
+  void (*reduce_rows)(core::Reduce op, Rows<const T> x, Index rows, Index columns, Rows<T> y);
+  void (*reduce_columns)(core::Reduce op, Rows<const T> x, Index rows, Index columns, Rows<T> y);
+  void (*softmax)(Lines lines, bool logarithm, const T* x, T* y);
+  void (*softmax_grad)(Lines lines, bool logarithm, const T* y, const T* grad, T* dx);
+  void (*layer_norm)(Lines lines, const LineNorm<T>& norm, T* y);
+  /// It adds to `sums`: the weight's gradient and then the bias's, with a vector for each position if step > 1.
+  void (*layer_norm_grad)(Lines lines, const LineNorm<T>& norm, const T* grad, T* dx, T* sums);
+  /// The positions go in lines like x's, but `ranking.count` long. Returns false, unfinished, if it meets a NaN.
+  bool (*rank)(Lines lines, const core::Ranking& ranking, const T* x, T* positions);
+  /// Rows [first, last) of y, each from its taps among the rows of x. Rows are `columns` long, and follow one another.
+  void (*blend_rows)(const core::TapList& taps, Index first, Index last, const T* x, Index columns, T* y);
+  void (*sample)(const Samples<T>& samples, T* y);
+  /// It adds to the image's gradient.
+  void (*sample_grad)(const Samples<T>& samples, const T* grad, T* image_grad, T* points_grad);
   void (*sgd)(const core::SgdStep& step, T* weight, const T* grad, T* velocity, Index n);
   void (*adam)(const core::AdamStep& step, T* weight, const T* grad, T* mean, T* square, Index n);
 
   /// Each channel's mean, and its sum of squared distances from that mean.
-  void (*moments)(const T* x, Index rows, Index channels, T* mean, T* squares);
-  void (*normalize)(const NormRows<T>& rows, T* y);
+  void (*moments)(const NormTile<T>& tile, T* mean, T* squares);
+  void (*normalize)(const NormTile<T>& tile, T* y);
   /// Each channel's sums of grad and of grad * (x - mean).
-  void (*norm_sums)(const NormRows<T>& rows, T* sum, T* dot);
+  void (*norm_sums)(const NormTile<T>& tile, T* sum, T* dot);
   /// dx = grad * scale + (x - mean) * slope + offset.
-  void (*norm_grad)(const NormRows<T>& rows, const T* slope, const T* offset, T* dx);
+  void (*norm_grad)(const NormTile<T>& tile, const T* slope, const T* offset, T* dx);
 
   void (*copy_rows)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
   /// The source may have offsets.

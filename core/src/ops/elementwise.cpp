@@ -1,80 +1,117 @@
-#include <tarn/core/elementwise.hpp>
-
+// Floating formulas go to the kernels. Masks and integers take plain loops, which the compiler vectorises.
 #include <cmath>
 #include <functional>
+#include <tuple>
 
-#include "array/walk.hpp"
-#include "kernels/table.hpp"
+#include "ops/broadcast.hpp"
 
 namespace tarn::core {
 namespace {
 
 int kind_of(DType dtype) { return dtype == boolean ? 0 : is_floating(dtype) ? 2 : 1; }
 
-// Integers are computed as int64 and wrap around, which unsigned arithmetic makes defined.
-Index integer_op(Binary op, Index a, Index b) {
-  const auto u = static_cast<std::uint64_t>(a);
-  const auto v = static_cast<std::uint64_t>(b);
-  switch (op) {
-    case Binary::add: return static_cast<Index>(u + v);
-    case Binary::sub: return static_cast<Index>(u - v);
-    case Binary::mul: return static_cast<Index>(u * v);
-    case Binary::maximum: return std::max(a, b);
-    case Binary::minimum: return std::min(a, b);
-    default:
-      check(b >= 0, "pow: integers need an exponent that is not negative, got ", b);
-      return b == 0 ? 1 : integer_op(Binary::mul, integer_op(op, static_cast<Index>(u * u), b / 2), b % 2 == 1 ? a : 1);
+// An operand of a plain loop. One that repeats a value along the row is spread out, so that all loops are alike.
+template <class T>
+struct PlainOperand {
+  static constexpr Index longest = 512;
+
+  const T* row(Index start, Index first, Index count) {
+    if (step == 1) return data + start + first;
+    if (start != spread_from || count > spread_count) std::fill_n(spread, spread_count = count, data[start]);
+    spread_from = start;
+    return spread;
   }
+
+  const T* data;
+  Index step, spread_from = 0, spread_count = 0;
+  T spread[longest];
+};
+
+template <class Out, class Function, class... In>
+void plain_row(Out* __restrict out, Index count, Function function, const In* __restrict... in) {
+  for (Index i = 0; i < count; ++i) out[i] = static_cast<Out>(function(in[i]...));
 }
 
-Index integer_op(Unary op, Index a) {
-  switch (op) {
-    case Unary::neg: return integer_op(Binary::sub, 0, a);
-    case Unary::abs: return a < 0 ? integer_op(Unary::neg, a) : a;
-    case Unary::sign: return std::clamp<Index>(a, -1, 1);
-    default: return std::max<Index>(a, 0);
-  }
-}
-
-// `operand` broadcast to `result`, and copied if need be so that it has step 0 or 1 along the result's rows.
-Array aligned(const Array& operand, const Array& result) {
-  Array view = operand.to(result.dtype()).expand(result.shape());
-  if (Walk({&result, &view}).steps()[1] <= 1) return view;
-  Array copy = Array::empty_like(result, result.dtype());
-  copy.copy_from(view);
-  return copy;
-}
-
-// `result` is dense, and of a floating dtype or int64.
-void binary_into(Binary op, const Array& a, const Array& b, const Array& result) {
-  const Array left = aligned(a, result);
-  const Array right = aligned(b, result);
-  const Walk walk({&result, &left, &right});
-  const Offsets step = walk.steps();
-  const auto rows = [&]<class T>() {
-    T* out = result.mutable_data<T>();
-    walk.run([&, u = left.data<T>(), v = right.data<T>()](const Offsets& at, Index n) {
-      if constexpr (std::is_floating_point_v<T>) {
-        kernels::table<T>().binary(op, u + at[1], step[1], v + at[2], step[2], out + at[0], n);
-      } else {
-        for (Index i = 0; i < n; ++i) out[at[0] + i] = integer_op(op, u[at[1] + i * step[1]], v[at[2] + i * step[2]]);
+// function(operands...) of each element. The operands are as wide as In, and `dtype` as Out.
+template <class Out, class... In, class Function>
+Array plain_map(std::string_view op, Operands operands, DType dtype, Function function) {
+  const Frame frame(op, operands);
+  Array result = frame.allocate(dtype);
+  const Walk walk = frame.walk(result, operands);
+  auto* out = static_cast<Out*>(result.mutable_bytes());
+  const auto run = [&]<std::size_t... I>(const Tile& tile, std::index_sequence<I...>) {
+    std::tuple<PlainOperand<In>...> in;
+    ((std::get<I>(in).data = static_cast<const In*>(operands[I].bytes()), std::get<I>(in).step = walk.steps()[I + 1]),
+     ...);
+    walk.for_rows(tile, [&](const Offsets& at) {
+      for (Index first = 0; first < tile.columns; first += PlainOperand<Out>::longest) {
+        const Index count = std::min(PlainOperand<Out>::longest, tile.columns - first);
+        plain_row(out + at[0] + first, count, function, std::get<I>(in).row(at[I + 1], first, count)...);
       }
     });
   };
-  is_floating(result.dtype()) ? dispatch_floating(result.dtype(), rows) : rows.operator()<Index>();
+  walk.run([&](const Tile& tile) { run(tile, std::index_sequence_for<In...>()); });
+  return result;
 }
 
-// An uninitialised result in the layout of the first operand that has its whole shape.
-Array result_for(std::string_view op, const Array& a, const Array& b, DType dtype) {
-  const Shape shape = broadcast(op, a.shape(), b.shape());
-  const bool follow_b = b.shape() == shape && (a.shape() != shape || (!a.is_dense() && b.is_dense()));
-  return Array::empty_like((follow_b ? b : a).expand(shape), dtype);
+Index integer_power(Index base, Index exponent) {
+  check(exponent >= 0, "pow: integers need an exponent that is not negative, got ", exponent);
+  std::uint64_t power = 1;
+  for (auto square = static_cast<std::uint64_t>(base); exponent > 0; exponent /= 2, square *= square) {
+    if (exponent % 2 == 1) power *= square;
+  }
+  return static_cast<Index>(power);
+}
+
+// Integers wrap around, which unsigned arithmetic makes defined. A bool is a byte of 0 or 1.
+template <class T>
+Array integer_binary(Binary op, const Array& x, const Array& y) {
+  using Unsigned = std::make_unsigned_t<T>;
+  const auto each = [&](auto function) { return plain_map<T, T, T>(name_of(op), {x, y}, x.dtype(), function); };
+  switch (op == Binary::add && x.dtype() == boolean ? Binary::maximum : op) {
+    case Binary::add: return each([](T u, T v) { return static_cast<Unsigned>(u) + static_cast<Unsigned>(v); });
+    case Binary::sub: return each([](T u, T v) { return static_cast<Unsigned>(u) - static_cast<Unsigned>(v); });
+    case Binary::mul: return each([](T u, T v) { return static_cast<Unsigned>(u) * static_cast<Unsigned>(v); });
+    case Binary::maximum: return each([](T u, T v) { return std::max(u, v); });
+    case Binary::minimum: return each([](T u, T v) { return std::min(u, v); });
+    default: return each([](T u, T v) { return integer_power(u, v); });
+  }
+}
+
+Array integer_unary(Unary op, const Array& x) {
+  check(op != Unary::neg || x.dtype() != boolean, "neg: cannot negate a bool tensor; convert with .to(tarn::int64)");
+  const auto with = [&](Binary step, const Array& values, double number) {
+    return binary(step, values, Array::full({}, number, int64));
+  };
+  switch (op) {
+    case Unary::neg: return with(Binary::mul, x, -1).to(x.dtype());
+    case Unary::abs: return x.dtype() == int64 ? binary(Binary::maximum, x, with(Binary::mul, x, -1)) : x.clone();
+    case Unary::sign: return with(Binary::minimum, with(Binary::maximum, x.to(int64), -1), 1).to(x.dtype());
+    case Unary::relu: return with(Binary::maximum, x, 0).to(x.dtype());
+    default: return x.clone();
+  }
+}
+
+// `result` may be the first operand.
+void map_into(const Array& result, const Frame& frame, const Formula& formula, Operands& operands) {
+  for (Array& operand : operands) {
+    if (operand.defined() && operand.dtype() != result.dtype()) operand = operand.to(result.dtype());
+  }
+  const Walk walk = frame.walk(result, operands);
+  dispatch_floating(result.dtype(), [&]<class T>() {
+    T* out = result.mutable_data<T>();
+    walk.run(
+        [&](const Tile& tile) {
+          map_tile<T>(formula, walk, operands, tile, {out + tile.at[0], walk.pitches()[0]});
+        },
+        cost_of(formula));
+  });
 }
 
 DType result_dtype(Binary op, const Array& a, const Array& b) {
   const DType dtype = common_dtype(a, b);
   check(op != Binary::sub || dtype != boolean, "sub: cannot subtract bool tensors; convert with .to(tarn::int64)");
-  return op == Binary::div && !is_floating(dtype) ? float32 : dtype;
+  return op >= Binary::div && !is_floating(dtype) ? float32 : dtype;
 }
 
 }  // namespace
@@ -89,7 +126,11 @@ std::string_view name_of(Unary op) {
 }
 
 std::string_view name_of(Binary op) {
-  constexpr std::array names{"add", "sub", "mul", "div", "maximum", "minimum", "pow"};
+  constexpr std::array names{
+#define TARN_BINARY(name, ...) #name,
+#define TARN_BINARY_VALUE TARN_BINARY
+#include <tarn/core/binary_table.hpp>
+  };
   return names.at(static_cast<std::size_t>(op));
 }
 
@@ -99,47 +140,23 @@ DType common_dtype(const Array& a, const Array& b) {
   return std::max(a.dtype(), b.dtype());
 }
 
-Array unary(Unary op, const Array& x, double a) {
-  if (!is_floating(x.dtype())) {
-    if (op >= Unary::sqrt) return unary(op, x.to(float32), a);
-    check(op != Unary::neg || x.dtype() != boolean, "neg: cannot negate a bool tensor; convert with .to(tarn::int64)");
-    const Array result = x.to(int64).clone();
-    auto* values = result.mutable_data<Index>();
-    std::transform(values, values + x.numel(), values, [&](Index value) { return integer_op(op, value); });
-    return result.to(x.dtype());
-  }
-  const Array input = x.is_dense() ? x : x.clone();
-  Array result = Array::empty_like(input, x.dtype());
-  dispatch_floating(x.dtype(), [&]<class T>() {
-    T* out = result.mutable_data<T>();
-    parallel_for(x.numel(), op >= Unary::exp ? 4 : 1, [&](Index begin, Index end) {
-      kernels::table<T>().unary(op, a, input.data<T>() + begin, out + begin, end - begin);
-    });
-  });
+Array map(const Formula& formula, Operands operands, DType dtype) {
+  const Frame frame(formula.is_binary ? name_of(static_cast<Binary>(formula.row)) : "gradient", operands);
+  Array result = frame.allocate(dtype);
+  map_into(result, frame, formula, operands);
   return result;
 }
 
-Array unary_grad(Unary op, const Array& grad, const Array& used, double a) {
-  const Array values = used.is_dense() ? used : used.clone();
-  Array result = Array::empty_like(values, values.dtype());
-  // The kernel takes three arrays in one order. A gradient in any other is put where the result will be.
-  const bool in_order = grad.is_dense() && grad.memory_order() == values.memory_order();
-  if (!in_order) result.copy_from(grad);
-  dispatch_floating(values.dtype(), [&]<class T>() {
-    const T* grads = (in_order ? grad : result).data<T>();
-    T* out = result.mutable_data<T>();
-    parallel_for(values.numel(), op >= Unary::exp ? 4 : 1, [&](Index begin, Index end) {
-      kernels::table<T>().unary_grad(op, a, grads + begin, values.data<T>() + begin, out + begin, end - begin);
-    });
-  });
-  return result;
+Array unary(Unary op, const Array& x, double a, double b) {
+  if (!is_floating(x.dtype()) && op < Unary::sqrt) return integer_unary(op, x);
+  return map({op, Formula::value, a, b}, {x}, std::max(x.dtype(), float32));
 }
 
-Array binary(Binary op, const Array& a, const Array& b) {
-  const DType dtype = result_dtype(op, a, b);
-  const Array result = result_for(name_of(op), a, b, is_floating(dtype) ? dtype : int64);
-  binary_into(op, a, b, result);
-  return result.to(dtype);
+Array binary(Binary op, const Array& x, const Array& y, double a) {
+  const DType dtype = result_dtype(op, x, y);
+  if (is_floating(dtype)) return map({op, Formula::value, a}, {x, y}, dtype);
+  if (x.dtype() == y.dtype() && dtype != int64) return integer_binary<std::uint8_t>(op, x, y);
+  return integer_binary<Index>(op, x.to(int64), y.to(int64)).to(dtype);
 }
 
 void binary_in_place(Binary op, const Array& target, const Array& operand) {
@@ -148,54 +165,39 @@ void binary_in_place(Binary op, const Array& target, const Array& operand) {
   const DType dtype = result_dtype(op, target, operand);
   check(kind_of(dtype) == kind_of(target.dtype()), name_of(op), "_: a result of ", dtype, " cannot be stored in ",
         target.dtype());
-  if (target.is_dense() && is_floating(dtype) && target.storage() != operand.storage()) {
-    binary_into(op, target, operand, target);
+  const Shape& strides = target.strides();
+  const bool has_rows =
+      target.is_dense() || (Walk({&target}).steps()[0] == 1 && std::count(strides.begin(), strides.end(), 0) == 0);
+  if (has_rows && is_floating(dtype) && target.storage() != operand.storage()) {
+    Operands operands{target, operand};
+    map_into(target, Frame(target), op, operands);
   } else {
     target.copy_from(binary(op, target, operand));
   }
 }
 
 Array compare(Compare op, const Array& a, const Array& b) {
-  const DType dtype = is_floating(common_dtype(a, b)) ? common_dtype(a, b) : int64;
-  Array result = result_for("compare", a, b, boolean);
-  const Array left = a.to(dtype).expand(result.shape());
-  const Array right = b.to(dtype).expand(result.shape());
-  const Walk walk({&result, &left, &right});
-  bool* out = result.mutable_data<bool>();
-  const auto rows = [&]<class T>() {
-    walk.run([&, u = left.data<T>(), v = right.data<T>(), step = walk.steps()](const Offsets& at, Index n) {
-      const auto each = [=](auto holds) {
-        for (Index i = 0; i < n; ++i) out[at[0] + i] = holds(u[at[1] + i * step[1]], v[at[2] + i * step[2]]);
-      };
-      switch (op) {
-        case Compare::equal: return each(std::equal_to());
-        case Compare::unequal: return each(std::not_equal_to());
-        case Compare::less: return each(std::less());
-        case Compare::at_most: return each(std::less_equal());
-      }
-    });
-  };
-  dtype == int64 ? rows.operator()<Index>() : dispatch_floating(dtype, rows);
-  return result;
+  const DType dtype = is_floating(common_dtype(a, b)) || a.dtype() == b.dtype() ? common_dtype(a, b) : int64;
+  return dispatch(dtype, [&]<class T>() {
+    const auto each = [&](auto holds) {
+      return plain_map<std::uint8_t, Bytes<T>, Bytes<T>>("compare", {a.to(dtype), b.to(dtype)}, boolean, holds);
+    };
+    switch (op) {
+      case Compare::equal: return each(std::equal_to());
+      case Compare::unequal: return each(std::not_equal_to());
+      case Compare::less: return each(std::less());
+      default: return each(std::less_equal());
+    }
+  });
 }
 
 Array where(const Array& condition, const Array& yes, const Array& no) {
-  const Shape shape = broadcast("where", condition.shape(), broadcast("where", yes.shape(), no.shape()));
-  const Array mask = condition.expand(shape);
-  Array result = Array::empty_like(mask, common_dtype(yes, no));
-  result.copy_from(no);
-  const Array chosen = yes.to(result.dtype()).expand(shape);
-  const Walk walk({&result, &mask, &chosen});
-  dispatch(result.dtype(), [&]<class T>() {
-    walk.run([out = result.mutable_data<T>(), holds = mask.data<bool>(), in = chosen.data<T>(), step = walk.steps()](
-                 const Offsets& at, Index n) {
-      for (Index i = 0; i < n; ++i) {
-        const T* options[] = {out + at[0] + i, in + at[2] + i * step[2]};  // No branch to mispredict.
-        out[at[0] + i] = *options[holds[at[1] + i * step[1]] ? 1 : 0];
-      }
-    });
+  const DType dtype = common_dtype(yes, no);
+  return dispatch(dtype, [&]<class T>() {
+    using V = Bytes<T>;
+    return plain_map<V, V, V, std::uint8_t>("where", {yes.to(dtype), no.to(dtype), condition}, dtype,
+                                            [](V u, V v, std::uint8_t holds) { return holds != 0 ? u : v; });
   });
-  return result;
 }
 
 bool allclose(const Array& a, const Array& b, double rtol, double atol) {

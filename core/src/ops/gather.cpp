@@ -1,6 +1,6 @@
 #include <tarn/core/gather.hpp>
+#include <tarn/core/reduce.hpp>
 
-#include <cmath>
 #include <numeric>
 
 #include "array/walk.hpp"
@@ -15,57 +15,96 @@ Array starts_of(const Array& x, int axis, const Array& index) {
   return x.strided(index.shape(), strides);
 }
 
+template <class T>
+void scatter_add_in_order(T* total, Index pitch, const Walk& walk, const Index* index, const T* values, Index begin,
+                          Index end) {
+  const auto add = [&](const Tile& tile) {
+    walk.for_rows(tile, [=, step = walk.steps(), columns = tile.columns](const Offsets at) {
+      for (Index i = 0; i < columns; ++i) {
+        T& sum = total[at[2] + i * step[2] + index[at[1] + i * step[1]] * pitch];
+        if constexpr (std::is_same_v<T, Index>) {
+          __builtin_add_overflow(sum, values[at[0] + i * step[0]], &sum);  // Wraps around.
+        } else {
+          sum = static_cast<T>(sum + values[at[0] + i * step[0]]);
+        }
+      }
+    });
+  };
+  walk.run_range(add, begin, end);
+}
+
 }  // namespace
 
+void check_positions(std::string_view op, const Array& index, const Shape& shape, int axis) {
+  check(index.dtype() == int64, op, ": indices must be int64, got ", index.dtype());
+  const Walk walk({&index});
+  walk.run([&, positions = index.data<Index>()](const Tile& tile) {
+    const Index step = walk.steps()[0];
+    walk.for_rows(tile, [&, columns = step == 0 ? 1 : tile.columns, length = shape[axis]](const Offsets& at) {
+      for (Index i = 0; i < columns; ++i) {
+        const Index position = positions[at[0] + i * step];
+        if (position < 0 || position >= length)
+          fail(op, ": index ", Index{position}, " is outside axis ", axis, " of shape ", shape);
+      }
+    });
+  });
+}
+
 Array gather(const Array& x, int axis, const Array& index) {
-  Array y = Array::empty(index.shape(), x.dtype(), x.nearest_layout());
+  Array y = Array::empty_in_order(index.shape(), x.dtype(), x.memory_order());
   const Array starts = starts_of(x, axis, index);
   const Walk walk({&y, &index, &starts});
   dispatch(x.dtype(), [&]<class T>() {
-    walk.run([out = y.mutable_data<T>(), where = index.data<Index>(), in = x.data<T>(), step = walk.steps(),
-              pitch = x.strides()[axis]](const Offsets& at, Index n) {
-      for (Index i = 0; i < n; ++i) out[at[0] + i] = in[at[2] + i * step[2] + where[at[1] + i * step[1]] * pitch];
-    });
+    walk.run(
+        [&, out = y.mutable_data<T>(), where = index.data<Index>(), in = x.data<T>()](const Tile& tile) {
+          walk.for_rows(tile,
+                        [=, step = walk.steps(), pitch = x.strides()[axis], columns = tile.columns](const Offsets at) {
+                          for (Index i = 0; i < columns; ++i)
+                            out[at[0] + i] = in[at[2] + i * step[2] + where[at[1] + i * step[1]] * pitch];
+                        });
+        },
+        2);
   });
   return y;
 }
 
+// Positions may repeat along the axis, so threads share out another: each sum is then one thread's, in one order.
 void scatter_add(const Array& total, int axis, const Array& index, const Array& values) {
   if (values.numel() == 0) return;
   const Array starts = starts_of(total, axis, index);
-  const Walk walk({&values, &index, &starts});
-  dispatch_floating(values.dtype(), [&]<class T>() {
-    const auto add = [out = total.mutable_data<T>(), where = index.data<Index>(), in = values.data<T>(),
-                      step = walk.steps(), pitch = total.strides()[axis]](const Offsets& at, Index n) {
-      for (Index i = 0; i < n; ++i)
-        out[at[2] + i * step[2] + where[at[1] + i * step[1]] * pitch] += in[at[0] + i * step[0]];
-    };
-    walk.run_range(add, 0, values.numel());  // On one thread, since positions may repeat.
+  Shape order = values.memory_order();
+  Index* shared_out =
+      std::find_if(order.begin(), order.end(), [&](Index other) { return other != axis && values.shape()[other] > 1; });
+  const Index parts = shared_out == order.end() ? 1 : values.shape()[*shared_out];
+  if (parts > 1) std::rotate(order.begin(), shared_out, shared_out + 1);
+  const Walk walk(values.shape(), order, {&values, &index, &starts});
+  const Index part_size = values.numel() / parts;
+  dispatch(values.dtype(), [&]<class T>() {
+    parallel_for(parts, 2 * part_size, [&, out = total.mutable_data<T>()](Index begin, Index end) {
+      scatter_add_in_order(out, total.strides()[axis], walk, index.data<Index>(), values.data<T>(), begin * part_size,
+                           end * part_size);
+    });
   });
 }
 
-Array top_positions(const Array& x, Index k, int axis, bool largest) {
-  const Index length = x.shape()[axis];
-  const Array rows = x.transpose(axis, -1).contiguous();
-  Shape shape = rows.shape();
-  shape[-1] = k;
-  const Array result = Array::empty(shape, int64);
-  auto* out = result.mutable_data<Index>();
-  dispatch(x.dtype(), [&]<class T>() {
-    const auto less = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-    parallel_for(k > 0 ? result.numel() / k : 0, 4 * length, [&](Index begin, Index end) {
-      const Buffer<Index> order(length);
-      for (Index r = begin; r < end; ++r) {
-        const T* row = rows.data<T>() + r * length;
-        std::iota(order.data(), order.data() + length, Index{0});
-        std::partial_sort(order.data(), order.data() + k, order.data() + length, [&](Index i, Index j) {
-          return less(row[i], row[j]) ? !largest : less(row[j], row[i]) ? largest : i < j;
-        });
-        std::copy_n(order.data(), k, out + r * k);
-      }
-    });
+Array true_positions(const Array& mask) {
+  constexpr Index chunk = 4096;
+  const Array flags = mask.contiguous();
+  const auto* bytes = static_cast<const std::uint8_t*>(flags.bytes());
+  const Index chunks = ceil_div(mask.numel(), chunk);
+  std::vector<Index> ends(static_cast<std::size_t>(chunks + 1));
+  parallel_for(chunks, chunk, [&](Index c, Index end) {
+    for (; c < end; ++c)
+      ends.data()[c + 1] = std::accumulate(bytes + c * chunk, bytes + std::min((c + 1) * chunk, mask.numel()), 0);
   });
-  return result.transpose(axis, -1);
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  Array positions = Array::empty({ends.back()}, int64);
+  parallel_for(chunks, chunk, [&, out = positions.mutable_data<Index>()](Index c, Index end) {
+    // Each position is written, and kept only if its flag is set: there is no branch to mispredict.
+    for (Index i = c * chunk, kept = ends.data()[c], all = ends.data()[end]; kept < all; kept += bytes[i++])
+      out[kept] = i;
+  });
+  return positions;
 }
 
 }  // namespace tarn::core

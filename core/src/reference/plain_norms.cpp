@@ -1,4 +1,4 @@
-// Batch norm. Group norm needs no loops, as it is written in other ops.
+// Batch norm and group norm. Plane number p belongs to cell p % cells, and `width` cells make a group.
 #include "planes.hpp"
 #include "reference.hpp"
 
@@ -13,84 +13,99 @@ struct Doubles {
   Planes<const double> at;
 };
 
-// Calls body(plane, pixel) for each element of channel c.
-template <class Body>
-void for_each_in_channel(const Doubles& x, Index c, Body body) {
-  for (Index plane = c; plane < x.array.size(0) * x.at.channels; plane += x.at.channels) {
-    for (Index i = 0; i < x.at.pixels; ++i) body(plane, i);
+struct Group {
+  // Calls body(cell, plane, pixel) for each of its elements.
+  template <class Body>
+  void each(const Doubles& x, Body body) const {
+    for (Index cell = first; cell < first + width; ++cell) {
+      for (Index plane = cell; plane < x.array.size(0) * x.at.channels; plane += cells) {
+        for (Index i = 0; i < x.at.pixels; ++i) body(cell, plane, i);
+      }
+    }
   }
-}
-
-struct ChannelConstants {
-  ChannelConstants(const Array& constants, Index c) {
-    const Array column = constants.slice(1, c, c + 1).to(float64).contiguous();
-    const auto* rows = column.data<double>();
-    mean = rows[0], scale = rows[1], shift = rows[2], inverse_deviation = rows[3];
+  double count(const Array& x) const {
+    return static_cast<double>(x.numel()) * static_cast<double>(width) / static_cast<double>(cells);
   }
-  double output(double x) const { return (x - mean) * scale + shift; }
 
-  double mean, scale, shift, inverse_deviation;
+  Index first, width, cells;
+};
+
+struct Constants {
+  explicit Constants(const Array& rows)
+      : table(rows.to(float64)),
+        cells(rows.size(1)),
+        mean(table.data<double>()),
+        scale(mean + cells),
+        shift(scale + cells),
+        inverse_deviation(shift + cells) {}
+  double output(Index cell, double x) const { return (x - mean[cell]) * scale[cell] + shift[cell]; }
+
+  Array table;
+  Index cells;
+  const double *mean, *scale, *shift, *inverse_deviation;
 };
 
 }  // namespace
 
-Moments channel_moments(const Array& x) {
+Moments channel_moments(const Array& x, Index cells, Index width) {
   const Doubles in(x);
-  const auto count = static_cast<double>(x.shape().without(1).numel());
-  const Array mean = Array::empty({x.size(1)}, float64);
-  const Array variance = Array::empty({x.size(1)}, float64);
-  for (Index c = 0; c < x.size(1); ++c) {
-    const double first = in.at(c, 0);  // About it, the mean of a constant is exact.
+  const Array mean = Array::empty({cells}, float64);
+  const Array variance = Array::empty({cells}, float64);
+  for (Group group{0, width, cells}; group.first < cells; group.first += width) {
+    const double first = in.at(group.first, 0);  // About it, the mean of a constant is exact.
     double sum = 0;
     double squares = 0;
-    for_each_in_channel(in, c, [&](Index plane, Index i) { sum += in.at(plane, i) - first; });
-    const double centre = mean.mutable_data<double>()[c] = first + sum / count;
-    for_each_in_channel(
-        in, c, [&](Index plane, Index i) { squares += (in.at(plane, i) - centre) * (in.at(plane, i) - centre); });
-    variance.mutable_data<double>()[c] = squares / count;
+    group.each(in, [&](Index, Index plane, Index i) { sum += in.at(plane, i) - first; });
+    const double centre = first + sum / group.count(x);
+    group.each(
+        in, [&](Index, Index plane, Index i) { squares += (in.at(plane, i) - centre) * (in.at(plane, i) - centre); });
+    std::fill_n(mean.mutable_data<double>() + group.first, width, centre);
+    std::fill_n(variance.mutable_data<double>() + group.first, width, squares / group.count(x));
   }
-  return {mean.to(x.dtype()), variance.to(x.dtype())};
+  return {mean.to(x.dtype()), variance.to(x.dtype()), width};
 }
 
 Array normalize(const Array& x, const Array& constants, bool relu) {
   const Doubles in(x);
+  const Constants norm(constants);
   const Array y = Array::empty(x.shape(), float64, x.nearest_layout());
   const Planes<double> out(y, x.nearest_layout());
-  for (Index c = 0; c < x.size(1); ++c) {
-    const ChannelConstants channel(constants, c);
-    for_each_in_channel(in, c, [&](Index plane, Index i) {
-      const double value = channel.output(in.at(plane, i));
-      out(plane, i) = relu && value < 0 ? 0 : value;
-    });
-  }
+  Group{0, norm.cells, norm.cells}.each(in, [&](Index cell, Index plane, Index i) {
+    const double value = norm.output(cell, in.at(plane, i));
+    out(plane, i) = relu && value < 0 ? 0 : value;
+  });
   return y.to(x.dtype());
 }
 
-// With n the normalised input, dx = scale * (grad - mean of grad - n * mean of grad * n). The two means are how the
-// batch's own mean and variance move with x.
-Normalizer::Gradients normalize_backward(const Array& x, const Array& grad, const Array& constants, bool relu,
-                                         bool from_batch) {
+// With n the normalised input and s = scale * grad, dx = s - mean of s - n * mean of s * n. The two means are how the
+// group's own mean and variance move with x.
+Normalizer::Gradients normalize_backward(const Array& x, const Array& grad, const Array& constants, Index width,
+                                         bool relu, bool from_batch) {
   const Doubles in(x);
   const Doubles grads(grad);
-  const auto count = static_cast<double>(x.shape().without(1).numel());
+  const Constants norm(constants);
   const Array dx = Array::empty(x.shape(), float64, x.nearest_layout());
-  const Array weight_grad = Array::full({x.size(1)}, 0, float64);
-  const Array bias_grad = Array::full({x.size(1)}, 0, float64);
+  const Array weight_grad = Array::full({norm.cells}, 0, float64);
+  const Array bias_grad = Array::full({norm.cells}, 0, float64);
   const Planes<double> out(dx, x.nearest_layout());
-  for (Index c = 0; c < x.size(1); ++c) {
-    const ChannelConstants channel(constants, c);
-    const auto g = [&](Index plane, Index i) {
-      return relu && channel.output(in.at(plane, i)) <= 0 ? 0 : grads.at(plane, i);
-    };
-    const auto n = [&](Index plane, Index i) { return (in.at(plane, i) - channel.mean) * channel.inverse_deviation; };
-    double& sum = bias_grad.mutable_data<double>()[c];
-    double& dot = weight_grad.mutable_data<double>()[c];
-    for_each_in_channel(in, c, [&](Index plane, Index i) {
-      sum += g(plane, i);
-      dot += g(plane, i) * n(plane, i);
+  const auto g = [&](Index cell, Index plane, Index i) {
+    return relu && norm.output(cell, in.at(plane, i)) <= 0 ? 0 : grads.at(plane, i);
+  };
+  const auto n = [&](Index cell, Index plane, Index i) {
+    return (in.at(plane, i) - norm.mean[cell]) * norm.inverse_deviation[cell];
+  };
+  for (Group group{0, width, norm.cells}; group.first < norm.cells; group.first += width) {
+    double sum = 0;
+    double dot = 0;
+    group.each(in, [&](Index cell, Index plane, Index i) {
+      bias_grad.mutable_data<double>()[cell] += g(cell, plane, i);
+      weight_grad.mutable_data<double>()[cell] += g(cell, plane, i) * n(cell, plane, i);
+      sum += norm.scale[cell] * g(cell, plane, i);
+      dot += norm.scale[cell] * g(cell, plane, i) * n(cell, plane, i);
     });
-    for_each_in_channel(in, c, [&](Index plane, Index i) {
-      out(plane, i) = channel.scale * (g(plane, i) - (from_batch ? (sum + n(plane, i) * dot) / count : 0));
+    group.each(in, [&](Index cell, Index plane, Index i) {
+      const double moved = from_batch ? (sum + n(cell, plane, i) * dot) / group.count(x) : 0;
+      out(plane, i) = norm.scale[cell] * g(cell, plane, i) - moved;
     });
   }
   return {dx.to(x.dtype()), weight_grad.to(x.dtype()), bias_grad.to(x.dtype())};

@@ -22,11 +22,12 @@ template <class T>
 void convolve(Solve solve, const Array& x, const Array& weight, const Array& y, const Convolution& conv,
               const kernels::RawEpilogue<T>& epilogue = {});
 
-// Batch norm. `constants` has rows of the mean, the scale, the shift and 1 / deviation, as a Normalizer keeps them.
-Moments channel_moments(const Array& x);
+// Batch norm and group norm, with all results by cell. `constants` has rows of the mean, the scale, the shift and
+// 1 / deviation, as a Normalizer keeps them.
+Moments channel_moments(const Array& x, Index cells, Index width);
 Array normalize(const Array& x, const Array& constants, bool relu);
-Normalizer::Gradients normalize_backward(const Array& x, const Array& grad, const Array& constants, bool relu,
-                                         bool from_batch);
+Normalizer::Gradients normalize_backward(const Array& x, const Array& grad, const Array& constants, Index width,
+                                         bool relu, bool from_batch);
 
 // Pooling takes dense arrays in `layout`, and fills the result that it is given.
 

@@ -4,11 +4,13 @@
 #include <tarn/autograd/activations.hpp>
 #include <tarn/autograd/conv.hpp>
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/distances.hpp>
 #include <tarn/autograd/files.hpp>
 #include <tarn/autograd/gradcheck.hpp>
 #include <tarn/autograd/images.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
+#include <tarn/autograd/loops.hpp>
 #include <tarn/autograd/losses.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/norm.hpp>

@@ -62,8 +62,24 @@ MaxUnpoolOptions unpool_options(LayerArgs& a) {
 }
 
 ConvOptions conv_options(LayerArgs& a) {
+  const auto mode = static_cast<PadMode>(a.choice("padding_mode", {"zeros", "reflect", "replicate", "circular"}));
+  return {a.get<Size>("stride", 1), padding(a), dilation(a), a.get<Index>("groups", 1), a.get("bias", true), mode};
+}
+
+ConvTransposeOptions transpose_options(LayerArgs& a) {
   a.choice("padding_mode", {"zeros"});
-  return {a.get<Size>("stride", 1), padding(a), dilation(a), a.get<Index>("groups", 1), a.get("bias", true)};
+  return {a.get<Size>("stride", 1),  a.get<Size>("padding", 0), a.get<Size>("output_padding", 0),
+          a.get<Index>("groups", 1), a.get("bias", true),       dilation(a)};
+}
+
+// As in PyTorch, a momentum of null leaves the running moments as they are.
+InstanceNormOptions instance_options(LayerArgs& a) {
+  const double momentum = a.is_null("momentum") ? 0 : a.get("momentum", 0.1);
+  return {a.get("eps", 1e-5), momentum, a.get("affine", false), a.get("track_running_stats", false)};
+}
+
+LayerNormOptions layer_norm_options(LayerArgs& a) {
+  return {a.get("eps", 1e-5), a.get("elementwise_affine", true), a.get("bias", true), optional_index(a, "dim")};
 }
 
 BatchNormOptions norm_options(LayerArgs& a) {
@@ -76,6 +92,13 @@ void add_rank(Factories& all) {
   const std::string d = text(R, 'd');
   add(all, "Conv" + d, [](LayerArgs& a) {
     return ConvNd<R>{a.get<Index>("in_channels"), a.get<Index>("out_channels"), kernel(a), conv_options(a)};
+  });
+  add(all, "ConvTranspose" + d, [](LayerArgs& a) {
+    return ConvTransposeNd<R>{a.get<Index>("in_channels"), a.get<Index>("out_channels"), kernel(a),
+                              transpose_options(a)};
+  });
+  add(all, "InstanceNorm" + d, [](LayerArgs& a) {
+    return InstanceNormNd<R>{a.get<Index>("num_features"), instance_options(a)};
   });
   add(all, "BatchNorm" + d, [](LayerArgs& a) { return BatchNormNd<R>{a.get<Index>("num_features"), norm_options(a)}; });
   add(all, "MaxPool" + d, [](LayerArgs& a) { return MaxPool<R>{kernel(a), max_options(a)}; });
@@ -94,29 +117,19 @@ void add_rank(Factories& all) {
   }
 }
 
-}  // namespace
-
-Factories builtin_layers() {
-  Factories all;
-  add_rank<1>(all);
-  add_rank<2>(all);
-  add_rank<3>(all);
-  add(all, "SpatialPyramidPool2d", [](LayerArgs& a) {
-    const SpatialPyramidOptions options{static_cast<PoolMode>(a.choice("mode", {"max", "avg"}))};
-    return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);
-  });
-  add(all, "Sequential", [](LayerArgs& a) { return a.get<Sequential>("layers"); });
-  add(all, "Residual", [](LayerArgs& a) {
-    return Residual{a.get<Sequential>("body"), a.get("shortcut", Sequential())};
-  });
-  add(all, "Linear", [](LayerArgs& a) {
-    return Linear{a.get<Index>("in_features"), a.get<Index>("out_features"), {a.get("bias", true)}};
-  });
-  add(all, "Flatten", [](LayerArgs& a) { return Flatten{a.get<Index>("start_dim", 1), a.get<Index>("end_dim", -1)}; });
+void add_activations(Factories& all) {
   add(all, "ReLU", [](LayerArgs& a) { return allow_inplace(a), ReLU(); });
-  add(all, "Dropout", [](LayerArgs& a) { return allow_inplace(a), Dropout(a.get("p", 0.5)); });
-  add(all, "Dropout2d", [](LayerArgs& a) { return allow_inplace(a), Dropout2d(a.get("p", 0.5)); });
+  add(all, "ReLU6", [](LayerArgs& a) { return allow_inplace(a), ReLU6(); });
   add(all, "LeakyReLU", [](LayerArgs& a) { return allow_inplace(a), LeakyReLU(a.get("negative_slope", 0.01)); });
+  add(all, "PReLU", [](LayerArgs& a) { return PReLU{a.get("num_parameters", 1), a.get("init", 0.25)}; });
+  add(all, "ELU", [](LayerArgs& a) { return allow_inplace(a), ELU(a.get("alpha", 1.0)); });
+  add(all, "Hardtanh", [](LayerArgs& a) {
+    return allow_inplace(a), Hardtanh{a.get("min_val", -1.0), a.get("max_val", 1.0)};
+  });
+  add(all, "Hardsigmoid", [](LayerArgs& a) { return allow_inplace(a), Hardsigmoid(); });
+  add(all, "Hardswish", [](LayerArgs& a) { return allow_inplace(a), Hardswish(); });
+  add(all, "Softplus", [](LayerArgs& a) { return Softplus{a.get("beta", 1.0), a.get("threshold", 20.0)}; });
+  add(all, "Mish", [](LayerArgs& a) { return allow_inplace(a), Mish(); });
   add(all, "GELU", [](LayerArgs& a) {
     return GELU(static_cast<Approximate>(a.choice("approximate", {"none", "tanh"})));
   });
@@ -125,10 +138,54 @@ Factories builtin_layers() {
   add(all, "Sigmoid", [](LayerArgs&) { return Sigmoid(); });
   add(all, "Softmax", [](LayerArgs& a) { return Softmax(a.get<Index>("dim")); });
   add(all, "LogSoftmax", [](LayerArgs& a) { return LogSoftmax(a.get<Index>("dim")); });
+}
+
+void add_dropouts(Factories& all) {
+  add(all, "Dropout", [](LayerArgs& a) { return allow_inplace(a), Dropout(a.get("p", 0.5)); });
+  add(all, "Dropout1d", [](LayerArgs& a) { return allow_inplace(a), Dropout1d(a.get("p", 0.5)); });
+  add(all, "Dropout2d", [](LayerArgs& a) { return allow_inplace(a), Dropout2d(a.get("p", 0.5)); });
+  add(all, "Dropout3d", [](LayerArgs& a) { return allow_inplace(a), Dropout3d(a.get("p", 0.5)); });
+  add(all, "StochasticDepth", [](LayerArgs& a) {
+    return StochasticDepth{a.get<double>("p"), static_cast<DepthMode>(a.choice("mode", {"row", "batch"}))};
+  });
+}
+
+}  // namespace
+
+Factories builtin_layers() {
+  Factories all;
+  add_rank<1>(all);
+  add_rank<2>(all);
+  add_rank<3>(all);
+  add_activations(all);
+  add_dropouts(all);
+  add(all, "SpatialPyramidPool2d", [](LayerArgs& a) {
+    const SpatialPyramidOptions options{static_cast<PoolMode>(a.choice("mode", {"max", "avg"}))};
+    return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);
+  });
+  add(all, "Sequential", [](LayerArgs& a) { return a.get<Sequential>("layers"); });
+  add(all, "Residual", [](LayerArgs& a) {
+    return Residual{a.get<Sequential>("body"), a.get("shortcut", Sequential())};
+  });
+  add(all, "Multiply", [](LayerArgs& a) { return Multiply(a.get<Sequential>("branches")); });
+  add(all, "Concat", [](LayerArgs& a) { return Concat{a.get<Sequential>("branches"), a.get<Index>("dim", 1)}; });
+  add(all, "Linear", [](LayerArgs& a) {
+    return Linear{a.get<Index>("in_features"), a.get<Index>("out_features"), {a.get("bias", true)}};
+  });
+  add(all, "Flatten", [](LayerArgs& a) { return Flatten{a.get<Index>("start_dim", 1), a.get<Index>("end_dim", -1)}; });
+  add(all, "Unflatten", [](LayerArgs& a) {
+    return Unflatten{a.get<Index>("dim"), a.get<Size>("unflattened_size").values};
+  });
+  add(all, "PixelShuffle", [](LayerArgs& a) { return PixelShuffle(a.get<Index>("upscale_factor")); });
+  add(all, "PixelUnshuffle", [](LayerArgs& a) { return PixelUnshuffle(a.get<Index>("downscale_factor")); });
   add(all, "Identity", [](LayerArgs&) { return Identity(); });
   add(all, "GroupNorm", [](LayerArgs& a) {
     return GroupNorm{
         a.get<Index>("num_groups"), a.get<Index>("num_channels"), {a.get("eps", 1e-5), a.get("affine", true)}};
+  });
+  add(all, "LayerNorm", [](LayerArgs& a) { return LayerNorm{a.get<Size>("normalized_shape"), layer_norm_options(a)}; });
+  add(all, "LayerNorm2d", [](LayerArgs& a) {
+    return LayerNorm2d{a.get<Index>("normalized_shape"), layer_norm_options(a)};
   });
   add(all, "Embedding", [](LayerArgs& a) {
     return Embedding{a.get<Index>("num_embeddings"), a.get<Index>("embedding_dim"), {optional_index(a, "padding_idx")}};
@@ -139,6 +196,15 @@ Factories builtin_layers() {
                      linear ? Interpolation::linear : Interpolation::nearest, a.get("align_corners", false)});
   });
   return all;
+}
+
+bool may_be_replaced(const std::string& type) {
+  constexpr std::array<std::string_view, 24> reserved{
+      "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv1d",    "Conv2d",   "Conv3d",    "Dropout", "Dropout2d",
+      "Embedding",   "Flatten",     "GELU",        "GroupNorm", "Identity", "LeakyReLU", "Linear",  "LogSoftmax",
+      "ReLU",        "Residual",    "Sequential",  "SiLU",      "Sigmoid",  "Softmax",   "Tanh",    "Upsample"};
+  const bool pools = type.find("Pool") != std::string::npos || type.starts_with("MaxUnpool");
+  return !pools && std::find(reserved.begin(), reserved.end(), type) == reserved.end();
 }
 
 }  // namespace tarn::nn

@@ -1,4 +1,5 @@
 #include <mutex>
+#include <set>
 
 #include "builtin.hpp"
 #include "values.hpp"
@@ -18,6 +19,7 @@ Factories& registry() {
   static Factories all = builtin_layers();
   return all;
 }
+std::set<std::string> users_types;
 
 std::string advice(const std::string& name, const std::vector<std::string>& valid) {
   const std::string nearest = nearest_name(name, valid);
@@ -150,7 +152,9 @@ int LayerArgs::choice(const std::string& key, const std::vector<std::string>& ch
 void register_layer(const std::string& type, LayerFactory factory) {
   check(factory != nullptr, "register_layer: the factory for \"", type, "\" is empty");
   const std::lock_guard lock(registry_mutex);
-  check(registry().emplace(type, std::move(factory)).second, "register_layer: the type \"", type, "\" already exists");
+  const bool is_reserved = registry().contains(type) && !may_be_replaced(type);
+  check(!is_reserved && users_types.insert(type).second, "register_layer: the type \"", type, "\" already exists");
+  registry()[type] = std::move(factory);
 }
 
 std::unique_ptr<Layer> from_json(std::string_view json, std::string_view source) {

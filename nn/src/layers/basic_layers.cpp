@@ -17,6 +17,26 @@ Tensor initial(const Shape& shape, const Shape& weight) {
   return init::uniform_(zeros(shape), -bound, bound);
 }
 
+Shape weight_shape(const Convolver& convolver, Index in_channels, Index out_channels, const Size& kernel,
+                   bool transposed) {
+  const core::WindowRule& rule = convolver.rule();
+  const Index groups = convolver.groups();
+  check(in_channels > 0 && out_channels > 0 && in_channels % groups == 0 && out_channels % groups == 0, rule.op(),
+        ": in_channels and out_channels must be positive multiples of groups=", groups, ", got ", in_channels, " and ",
+        out_channels);
+  if (transposed) std::swap(in_channels, out_channels);
+  const Shape shape = rule.per_axis("kernel_size", kernel, 1).with(0, in_channels / groups).with(0, out_channels);
+  shape.numel(rule.op());
+  return shape;
+}
+
+std::string describe_conv(const Convolver& convolver, Index in_channels, Index out_channels, const std::string& more,
+                          const Tensor& bias) {
+  const Index groups = convolver.groups();
+  return text(convolver.rule().op(), '(', in_channels, ", ", out_channels, ", ", convolver.rule().describe(), more,
+              groups > 1 ? text(", groups=", groups) : "", bias.defined() ? ")" : ", bias=false)");
+}
+
 }  // namespace
 
 Linear::Linear(Index in_features, Index out_features, const LinearOptions& options) {
@@ -36,13 +56,8 @@ std::string Linear::describe() const {
 }
 
 Conv::Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& o)
-    : convolver_(text("Conv", rank, 'd'), rank, kernel, {o.stride, o.padding, o.dilation, o.groups}) {
-  check(in_channels > 0 && out_channels > 0 && in_channels % o.groups == 0 && out_channels % o.groups == 0,
-        convolver_.rule().op(), ": in_channels and out_channels must be positive multiples of groups=", o.groups,
-        ", got ", in_channels, " and ", out_channels);
-  Shape shape{out_channels, in_channels / o.groups};
-  for (int i = 0; i < rank; ++i) shape.push_back(kernel.values[kernel.values.size() > 1 ? i : 0]);
-  shape.numel(convolver_.rule().op());
+    : convolver_(text("Conv", rank, 'd'), rank, kernel, {o.stride, o.padding, o.dilation, o.groups, o.padding_mode}) {
+  const Shape shape = weight_shape(convolver_, in_channels, out_channels, kernel, false);
   weight = parameter("weight", initial(shape, shape));
   bias = parameter("bias", o.bias ? initial({out_channels}, shape) : Tensor());
 }
@@ -52,10 +67,29 @@ TARN_DEFINE_SPECIAL_MEMBERS(Conv);
 Tensor Conv::forward(const Tensor& x) const { return convolver_(x, weight, bias); }
 
 std::string Conv::describe() const {
-  const Index groups = convolver_.groups();
-  return text(convolver_.rule().op(), '(', weight.size(1) * groups, ", ", weight.size(0), ", ",
-              convolver_.rule().describe(), groups > 1 ? text(", groups=", groups) : "",
-              bias.defined() ? ")" : ", bias=false)");
+  constexpr std::array modes{"", ", padding_mode=reflect", ", padding_mode=replicate", ", padding_mode=circular"};
+  return describe_conv(convolver_, weight.size(1) * convolver_.groups(), weight.size(0),
+                       modes.at(static_cast<std::size_t>(convolver_.padding_mode())), bias);
+}
+
+ConvTranspose::ConvTranspose(int rank, Index in_channels, Index out_channels, const Size& kernel,
+                             const ConvTransposeOptions& o)
+    : transposed_(text("ConvTranspose", rank, 'd'), rank, kernel,
+                  {o.stride, o.padding, o.output_padding, o.groups, o.dilation}) {
+  const Shape shape = weight_shape(transposed_.convolver(), in_channels, out_channels, kernel, true);
+  weight = parameter("weight", initial(shape, shape));
+  bias = parameter("bias", o.bias ? initial({out_channels}, shape) : Tensor());
+}
+
+TARN_DEFINE_SPECIAL_MEMBERS(ConvTranspose);
+
+Tensor ConvTranspose::forward(const Tensor& x) const { return transposed_(x, weight, bias); }
+
+std::string ConvTranspose::describe() const {
+  const Shape& extra = transposed_.output_padding();
+  const bool has_extra = *std::max_element(extra.begin(), extra.end()) > 0;
+  return describe_conv(transposed_.convolver(), weight.size(0), weight.size(1) * transposed_.convolver().groups(),
+                       has_extra ? text(", output_padding=", Size(extra)) : "", bias);
 }
 
 Embedding::Embedding(Index num_embeddings, Index embedding_dim, const EmbeddingOptions& options) {
@@ -76,5 +110,22 @@ Tensor Embedding::forward(const Tensor& x) const {
 }
 
 Dropout::Dropout(double p) : p_(p) { check(p >= 0 && p <= 1, "Dropout: p must lie in [0, 1], got ", p); }
+
+PReLU::PReLU(Index num_parameters, double init) {
+  check(num_parameters > 0, "PReLU: num_parameters must be positive, got ", num_parameters);
+  weight = parameter("weight", full({num_parameters}, init));
+}
+
+Hardtanh::Hardtanh(double low, double high) : min_val(low), max_val(high) {
+  check(low < high, "Hardtanh: needs min_val < max_val, got ", low, " and ", high);
+}
+
+PixelShuffle::PixelShuffle(Index upscale_factor) : factor_(upscale_factor) {
+  check(factor_ > 0, "PixelShuffle: upscale_factor must be positive, got ", factor_);
+}
+
+PixelUnshuffle::PixelUnshuffle(Index downscale_factor) : factor_(downscale_factor) {
+  check(factor_ > 0, "PixelUnshuffle: downscale_factor must be positive, got ", factor_);
+}
 
 }  // namespace tarn::nn

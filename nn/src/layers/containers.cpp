@@ -1,3 +1,4 @@
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/tape.hpp>
 #include <tarn/nn/containers.hpp>
@@ -95,6 +96,28 @@ Tensor Residual::forward(const Tensor& x) const {
   check(main.shape() == side.shape() || core::broadcast("Residual", main.shape(), side.shape()) == main.shape(),
         "Residual: the body gives ", main.shape(), " but the shortcut ", side.shape());
   return main + side;
+}
+
+Branches::Branches(const char* name, Sequential layers) : branches(add("branches", std::move(layers))) {
+  check(branches.size() > 0, name, ": needs at least one branch");
+}
+
+Tensor Multiply::forward(const Tensor& x) const {
+  Tensor product = branches[0](x);
+  for (Index i = 1; i < branches.size(); ++i) {
+    const Tensor factor = branches[i](x);
+    // A gate (N, C) would otherwise line up with the last two axes of (N, C, H, W).
+    check(factor.dim() == product.dim(), "Multiply: the branches must give one rank, got ", product.shape(), " and ",
+          factor.shape());
+    product = product * factor;
+  }
+  return product;
+}
+
+Tensor Concat::forward(const Tensor& x) const {
+  std::vector<Tensor> outputs;
+  for (const Layer& branch : branches) outputs.push_back(branch(x));
+  return cat(outputs, dim);
 }
 
 }  // namespace tarn::nn

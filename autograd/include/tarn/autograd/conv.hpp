@@ -1,17 +1,18 @@
 #pragma once
 
-#include <tarn/autograd/tensor.hpp>
+#include <tarn/autograd/resize.hpp>
 #include <tarn/core/norm.hpp>
 #include <tarn/core/windows.hpp>
 
 namespace tarn {
 
-/// For `conv1d` to `conv3d`. Padding is with zeros, and each group of outputs sees one group of inputs.
+/// For `conv1d` to `conv3d`. Each group of outputs sees one group of inputs.
 struct ConvOptions {
   Size stride = 1;
   Padding padding = 0;
   Size dilation = 1;
   Index groups = 1;
+  PadMode padding_mode = PadMode::zeros;
 };
 
 /// Convolves (N, C, spatial...) or (C, spatial...) with weights (out channels, C / groups, kernel...), and adds a bias
@@ -34,12 +35,50 @@ class Convolver {
   const core::WindowRule& rule() const { return rule_; }
   /// As in the options.
   Index groups() const { return groups_; }
+  PadMode padding_mode() const { return padding_mode_; }
 
  private:
   core::Geometry geometry(const Tensor& x, const Tensor& weight, const Tensor& bias) const;
 
   core::WindowRule rule_;
   Index groups_;
+  PadMode padding_mode_;
+};
+
+/// For `conv_transpose1d` to `conv_transpose3d`. All but `output_padding` are those of the convolution that is undone.
+struct ConvTransposeOptions {
+  Size stride = 1;
+  Size padding = 0;
+  Size output_padding = 0;  ///< Cells added at the end of each axis: fewer than the stride or the dilation.
+  Index groups = 1;
+  Size dilation = 1;
+};
+
+/// The gradient of a convolution's input, as an op: each pixel of x adds its weighted kernel to the output. Weights are
+/// (C, out channels / groups, kernel...), and an axis becomes
+/// (length - 1) * stride - 2 * padding + dilation * (kernel - 1) + 1 + output_padding long.
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                        const ConvTransposeOptions& options = {});
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                        const ConvTransposeOptions& options = {});
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                        const ConvTransposeOptions& options = {});
+
+/// A transposed convolution whose arguments have been checked.
+class TransposedConvolver {
+ public:
+  TransposedConvolver(std::string op, int rank, const Size& kernel, const ConvTransposeOptions& options);
+
+  /// As the functions above.
+  Tensor operator()(const Tensor& x, const Tensor& weight, const Tensor& bias) const;
+  /// The convolution that it undoes.
+  const Convolver& convolver() const { return convolver_; }
+  /// One for each spatial axis.
+  const Shape& output_padding() const { return output_padding_; }
+
+ private:
+  Convolver convolver_;
+  Shape output_padding_;
 };
 
 }  // namespace tarn

@@ -14,12 +14,29 @@ inline Tensor zeros(const Shape& shape, DType dtype = float32) { return full(sha
 inline Tensor ones(const Shape& shape, DType dtype = float32) { return full(shape, 1, dtype); }
 /// 0, 1, ..., count - 1.
 Tensor arange(Index count, DType dtype = int64);
+/// Evenly spaced from `start` to `end`, both included.
+Tensor linspace(double start, double end, Index steps, DType dtype = float32);
+/// Ones on the diagonal and zeros elsewhere, in a square or in so many columns.
+Tensor eye(Index rows, Index columns, DType dtype = float32);
+inline Tensor eye(Index rows, DType dtype = float32) { return eye(rows, rows, dtype); }
+/// For int64 labels (...), int64 rows (..., num_classes) with a 1 at the label. -1 takes the greatest label to be the
+/// last.
+Tensor one_hot(const Tensor& labels, Index num_classes = -1);
 /// Uniform in [0, 1).
 Tensor rand(const Shape& shape, DType dtype = float32);
 /// Normal with mean 0 and variance 1.
 Tensor randn(const Shape& shape, DType dtype = float32);
 /// Uniform among the integers in [low, high), as int64.
 Tensor randint(Index low, Index high, const Shape& shape);
+/// 0, 1, ..., count - 1 in random order, as int64.
+Tensor randperm(Index count);
+
+/// The same makers, with the shape and layout of `other`, and by default its dtype.
+Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype = {});
+inline Tensor zeros_like(const Tensor& other, std::optional<DType> dtype = {}) { return full_like(other, 0, dtype); }
+inline Tensor ones_like(const Tensor& other, std::optional<DType> dtype = {}) { return full_like(other, 1, dtype); }
+Tensor rand_like(const Tensor& other, std::optional<DType> dtype = {});
+Tensor randn_like(const Tensor& other, std::optional<DType> dtype = {});
 
 /// Categorical sampling: `count` int64 classes for each row of weights (..., classes), which need not sum to 1.
 Tensor multinomial(const Tensor& weights, Index count, bool replacement = false);
@@ -28,6 +45,9 @@ namespace detail {
 
 /// An uninitialised array for so many values. Throws unless they fill the shape.
 Array array_for(Index count, const Shape& shape, DType dtype);
+
+Tensor integer_range(Index start, Index end, Index step);
+Tensor real_range(double start, double end, double step);
 
 }  // namespace detail
 
@@ -65,6 +85,19 @@ template <class T>
 concept Number = std::is_arithmetic_v<T>;
 
 }  // namespace detail
+
+/// From `start` in steps up to `end`, which is left out. By default it is int64 if all three are integers, else
+/// float32.
+template <detail::Number Start, detail::Number End, detail::Number Step = int>
+Tensor arange(Start start, End end, Step step = 1, std::optional<DType> dtype = {}) {
+  if constexpr (std::is_integral_v<decltype(start + end + step)>) {
+    return detail::integer_range(static_cast<Index>(start), static_cast<Index>(end), static_cast<Index>(step))
+        .to(dtype.value_or(int64));
+  } else {
+    return detail::real_range(static_cast<double>(start), static_cast<double>(end), static_cast<double>(step))
+        .to(dtype.value_or(float32));
+  }
+}
 
 /// A tensor from a number or nested lists of up to four levels, as in `tensor({{1.0F, 2.0F}, {3.0F, 4.0F}})`.
 /// The dtype is that of the numbers.

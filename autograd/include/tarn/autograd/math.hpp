@@ -22,6 +22,22 @@ Tensor operator<=(const Operand& left, const Operand& right);
 inline Tensor operator>(const Operand& left, const Operand& right) { return right < left; }
 inline Tensor operator>=(const Operand& left, const Operand& right) { return right <= left; }
 
+/// And, or, exclusive or, and not, of bool tensors.
+Tensor operator&(const Tensor& left, const Tensor& right);
+Tensor operator|(const Tensor& left, const Tensor& right);
+Tensor operator^(const Tensor& left, const Tensor& right);
+Tensor operator~(const Tensor& x);
+/// The same for any dtype, in which all but 0 is true.
+inline Tensor logical_and(const Tensor& left, const Tensor& right) { return left.to(boolean) & right.to(boolean); }
+inline Tensor logical_or(const Tensor& left, const Tensor& right) { return left.to(boolean) | right.to(boolean); }
+inline Tensor logical_xor(const Tensor& left, const Tensor& right) { return left.to(boolean) ^ right.to(boolean); }
+inline Tensor logical_not(const Tensor& x) { return ~x.to(boolean); }
+
+/// True where x is NaN.
+Tensor isnan(const Tensor& x);
+/// True where x is neither NaN nor infinite.
+Tensor isfinite(const Tensor& x);
+
 /// base^exponent. Both the base and the exponent have gradients.
 Tensor pow(const Operand& base, const Operand& exponent);
 
@@ -34,11 +50,14 @@ Tensor clamp_min(const Tensor& x, const Operand& low);
 /// x, but at most `high`. At the bound, the gradient goes to x.
 Tensor clamp_max(const Tensor& x, const Operand& high);
 /// x kept within both bounds.
-inline Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
-  return clamp_max(clamp_min(x, low), high);
-}
+Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
 /// `yes` where the bool `condition` holds, and `no` elsewhere.
 Tensor where(const Tensor& condition, const Operand& yes, const Operand& no);
+/// x, but `value` where the bool `mask` holds. It keeps x's dtype.
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
+
+/// Running sums along an axis. Integers and bools give int64.
+Tensor cumsum(const Tensor& x, Index axis);
 
 /// Whether the shapes are equal and |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
 bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);

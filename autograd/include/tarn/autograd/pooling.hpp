@@ -113,6 +113,18 @@ Tensor windows1d(const Tensor& x, const Size& kernel, const WindowOptions& optio
 Tensor windows2d(const Tensor& x, const Size& kernel, const WindowOptions& options = {});
 Tensor windows3d(const Tensor& x, const Size& kernel, const WindowOptions& options = {});
 
+/// For `unfold` and `fold`.
+struct FoldOptions {
+  Size dilation = 1;
+  Padding padding = 0;
+  Size stride = 1;
+};
+
+/// The patches of images (N, C, H, W) as columns: (N, C * taps, patches).
+Tensor unfold(const Tensor& x, const Size& kernel, const FoldOptions& options = {});
+/// Such columns as images of `output_size` again. Where patches overlap, they add up.
+Tensor fold(const Tensor& x, const Size& output_size, const Size& kernel, const FoldOptions& options = {});
+
 /// Zeros, but for each value of `x` at its index. The last of equal indices wins.
 inline Tensor max_unpool1d(const Tensor& x, const Tensor& indices, const Size& kernel,
                            const MaxUnpoolOptions& options = {}) {

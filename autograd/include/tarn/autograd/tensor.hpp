@@ -10,6 +10,8 @@ namespace tarn {
 
 struct Node;
 class Operand;
+template <class T, int Rank>
+class Accessor;
 namespace detail {
 class Slot;
 }  // namespace detail
@@ -24,7 +26,7 @@ struct Axes {
   Shape list;
 };
 
-/// For `Tensor::var`.
+/// For `Tensor::var` and `Tensor::std`.
 struct VarianceOptions {
   Index correction = 1;  ///< Taken off the count that divides.
   bool keepdim = false;
@@ -101,6 +103,17 @@ class Tensor {
     const auto* first = static_cast<const StoredAs<T>*>(values.bytes());
     return std::vector<T>(first, first + values.numel());
   }
+  /// The elements for a loop of your own, as `a[n][c][y][x]` in any layout; see loops.hpp. Throws unless T is the
+  /// dtype's type and `Rank` the number of axes.
+  template <Element T, int Rank>
+  Accessor<const T, Rank> accessor() const {
+    return Accessor<const T, Rank>(array());
+  }
+  /// The same for writing, which is not recorded. It counts as a change in place, so take it anew for each change.
+  template <Element T, int Rank>
+  Accessor<T, Rank> mutable_accessor() const {
+    return Accessor<T, Rank>(array());
+  }
 
   // The tape.
 
@@ -133,6 +146,8 @@ class Tensor {
   Tensor reshape(const Shape& shape) const;
   /// Merges the axes from `first` to `last`, both included.
   Tensor flatten(Index first = 0, Index last = -1) const;
+  /// Splits an axis into several; one of their sizes may be -1.
+  Tensor unflatten(Index axis, const Shape& sizes) const;
   /// Removes an axis if its size is 1, or all such axes.
   Tensor squeeze(std::optional<Index> axis = {}) const;
   /// Inserts an axis of size 1.
@@ -160,6 +175,8 @@ class Tensor {
   Tensor to(DType dtype) const;
   /// A copy with data of its own, through which the gradient flows.
   Tensor clone() const;
+  /// Tiled so many times along each axis. Counts beyond the rank add leading axes.
+  Tensor repeat(const Shape& counts) const;
 
   // Reductions. With `keepdim` the reduced axes stay, with size 1.
 
@@ -169,6 +186,13 @@ class Tensor {
   Tensor mean(const Axes& axes = {}, bool keepdim = false) const;
   /// The variance of a floating tensor, unbiased by default.
   Tensor var(const Axes& axes = {}, const VarianceOptions& options = {}) const;
+  /// Its square root, whose gradient at 0 is 0.
+  Tensor std(const Axes& axes = {}, const VarianceOptions& options = {}) const;
+  /// log(sum(exp(x))), without overflow.
+  Tensor logsumexp(const Axes& axes = {}, bool keepdim = false) const;
+  /// Whether any element, or each, is not 0, as bool.
+  Tensor any(const Axes& axes = {}, bool keepdim = false) const;
+  Tensor all(const Axes& axes = {}, bool keepdim = false) const;
   /// The maximum. Equal maxima share the gradient.
   Tensor amax(const Axes& axes = {}, bool keepdim = false) const;
   /// The maximum of all elements.
@@ -177,6 +201,14 @@ class Tensor {
   ValuesAndIndices max(Index axis, bool keepdim = false) const;
   /// The int64 position of the first maximum along an axis, or among all elements in row-major order.
   Tensor argmax(std::optional<Index> axis = {}, bool keepdim = false) const;
+  /// The same four for the minimum. A NaN is both the maximum and the minimum.
+  Tensor amin(const Axes& axes = {}, bool keepdim = false) const;
+  Tensor min() const { return amin(); }
+  ValuesAndIndices min(Index axis, bool keepdim = false) const;
+  Tensor argmin(std::optional<Index> axis = {}, bool keepdim = false) const;
+  /// The middle value, or the lower of two, of all elements or along an axis. It is NaN if any of them is.
+  Tensor median() const;
+  ValuesAndIndices median(Index axis, bool keepdim = false) const;
 
   // Changes in place, which all copies and views see.
 

@@ -1,5 +1,5 @@
-// Elementwise functions of one tensor, one for each row of core/unary_table.hpp. All but `abs`, `sign` and `relu` turn
-// integers into float32.
+// Elementwise functions of one tensor, one for each row of core/unary_table.hpp. Those before `sqrt` keep integers,
+// and the others turn them into float32.
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>

@@ -16,6 +16,9 @@ namespace core {
 
 class DerivedCache;
 
+/// The axes of a layout as they lie in memory, outermost first.
+Shape order_of(Layout layout, int rank);
+
 /// The memory that an array and its views share.
 struct Storage {
   Storage(Index count, DType dtype) : block(count, size_of(dtype)) {}
@@ -42,10 +45,14 @@ class Array {
 
   /// Uninitialised, in row-major or channels-last order.
   static Array empty(const Shape& shape, DType dtype, Layout layout = Layout::planar);
-  /// Uninitialised and without gaps, with the axes in the same order in memory as `other`'s.
+  /// Uninitialised and without gaps, with the axes in memory in the given order, outermost first.
+  static Array empty_in_order(const Shape& shape, DType dtype, const Shape& order);
+  /// The same, in the order of `other`.
   static Array empty_like(const Array& other, DType dtype);
   /// Filled with `value`.
   static Array full(const Shape& shape, double value, DType dtype, Layout layout = Layout::planar);
+  /// The same in any order of the axes.
+  static Array full_in_order(const Shape& shape, double value, DType dtype, const Shape& order);
 
   /// False for an array that stands for "none".
   bool defined() const { return storage_ != nullptr; }
@@ -108,6 +115,8 @@ class Array {
 
   /// This array if it has the layout, else a copy that does.
   Array in_layout(Layout layout) const;
+  /// The same for any order of the axes in memory, outermost first.
+  Array in_order(const Shape& order) const;
   /// `in_layout` for row-major order.
   Array contiguous() const { return in_layout(Layout::planar); }
   /// This array if it has the dtype, else a converted copy.

@@ -53,6 +53,10 @@ inline std::ostream& operator<<(std::ostream& out, DType dtype) {
 
 namespace core {
 
+/// T, but a byte for bool.
+template <class T>
+using Bytes = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
 /// Calls `body.operator()<T>()` with the C++ type of `dtype`.
 template <class Body>
 decltype(auto) dispatch(DType dtype, Body&& body) {

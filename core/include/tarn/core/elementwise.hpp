@@ -11,7 +11,12 @@ enum class Unary {
 #include <tarn/core/unary_table.hpp>
 };
 
-enum class Binary { add, sub, mul, div, maximum, minimum, pow };
+/// The rows of binary_table.hpp.
+enum class Binary {
+#define TARN_BINARY(name, ...) name,
+#define TARN_BINARY_VALUE TARN_BINARY
+#include <tarn/core/binary_table.hpp>
+};
 
 /// The other two are these with the operands swapped.
 enum class Compare { equal, unequal, less, at_most };
@@ -20,17 +25,35 @@ enum class Compare { equal, unequal, less, at_most };
 std::string_view name_of(Unary op);
 std::string_view name_of(Binary op);
 
+/// One formula of either table, with the numbers that it may use.
+struct Formula {
+  /// Its operands are those of the value, or what the gradient is written in and then g.
+  enum Column { value, x_grad, y_grad };
+
+  Formula(Unary op, Column part = value, double first = 0, double second = 0)
+      : is_binary(false), row(static_cast<int>(op)), column(part), a(first), b(second) {}
+  Formula(Binary op, Column part = value, double first = 0)
+      : is_binary(true), row(static_cast<int>(op)), column(part), a(first) {}
+
+  bool is_binary;
+  int row;
+  Column column;
+  double a, b = 0;
+};
+
+/// Up to three operands, which broadcast. Those that a formula lacks are undefined.
+using Operands = std::array<Array, 3>;
+
 /// The dtype in which `a` and `b` combine. As in PyTorch, a scalar does not widen an array of its own kind.
 DType common_dtype(const Array& a, const Array& b);
 
-/// Applies `op` to each element. The result keeps the layout.
-Array unary(Unary op, const Array& x, double a = 0);
+/// A formula of each element, in a floating dtype. Like all results here, it has the layout of the first operand that
+/// has its whole shape.
+Array map(const Formula& formula, Operands operands, DType dtype);
 
-/// The gradient of `op`'s input, in the layout of `used`, which is the array that the op's row writes it in.
-Array unary_grad(Unary op, const Array& grad, const Array& used, double a = 0);
-
-/// Broadcasts, promotes and applies `op`. The result has the layout of the first operand that has its shape.
-Array binary(Binary op, const Array& a, const Array& b);
+/// A row's value, for any dtype.
+Array unary(Unary op, const Array& x, double a = 0, double b = 0);
+Array binary(Binary op, const Array& x, const Array& y, double a = 0);
 
 /// target = op(target, operand). Throws if the result would have another shape or kind of dtype.
 void binary_in_place(Binary op, const Array& target, const Array& operand);

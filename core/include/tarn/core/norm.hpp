@@ -4,21 +4,23 @@
 
 namespace tarn::core {
 
-/// Each channel's mean and biased variance.
+/// A mean and a biased variance for each cell. For batch norm a cell is a channel of the whole batch. For group norm it
+/// is a channel of one sample, and the `width` neighbouring cells of a group have the same moments.
 struct Moments {
   Array mean, variance;
+  Index width = 1;
 };
 
-/// The moments of a floating (N, C, ...) array that is not empty.
-Moments channel_moments(const Array& x);
+/// The moments of a floating (N, C, ...) array that is not empty: group norm's if there are groups, else batch norm's.
+Moments channel_moments(const Array& x, Index groups = 0);
 
 /// running += share * (value * factor - running), for a running statistic.
 void blend_into(const Array& running, const Array& value, double share, double factor);
 
-/// Batch norm with known moments: y = (x - mean) / sqrt(variance + eps) * weight + bias, then ReLU if asked.
+/// A norm with known moments: y = (x - mean) / sqrt(variance + eps) * weight + bias, then ReLU if asked.
 class Normalizer {
  public:
-  /// All arrays have shape (C) and one floating dtype. `weight` and `bias` may be undefined.
+  /// All arrays have one floating dtype. `weight` and `bias` have shape (C), or are undefined.
   Normalizer(const Moments& moments, const Array& weight, const Array& bias, double eps, bool relu);
 
   /// Whether it is for such an input.
@@ -26,7 +28,7 @@ class Normalizer {
     return constants_.shape()[1] == channels && constants_.dtype() == dtype;
   }
 
-  /// By channel: the mean, and 1 / sqrt(variance + eps).
+  /// By cell: the mean, and 1 / sqrt(variance + eps).
   Array mean() const { return constants_.slice(0, 0, 1); }
   Array inverse_deviation() const { return constants_.slice(0, 3, 4); }
 
@@ -43,7 +45,10 @@ class Normalizer {
   Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x) const;
 
  private:
-  Array constants_;  // Rows of mean, scale, shift and 1 / deviation.
+  Gradients backward_by_cell(const Array& x, const Array& grad, bool from_batch, bool wants_x) const;
+
+  Array constants_;  // Rows of mean, scale, shift and 1 / deviation, by cell.
+  Index width_;
   bool relu_;
 };
 

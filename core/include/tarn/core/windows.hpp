@@ -65,11 +65,15 @@ class WindowRule {
   Geometry on(const Shape& input) const;
 
   /// The shape that unpooling gives: `wanted` (spatial sizes or the whole shape), or if that is empty, the least
-  /// input from which these sliding windows give `pooled`; with `same` padding, the greatest.
-  Shape unpooled_shape(const Shape& pooled, const Shape& wanted) const;
+  /// input from which these sliding windows give `pooled`; with `same` padding, the greatest. Each axis may get
+  /// `extra` cells more.
+  Shape unpooled_shape(const Shape& pooled, const Shape& wanted, const Shape& extra = {}) const;
 
   /// These sliding windows, as many as `pooled` has, on a batch of shape `full`. They need not fit it.
   Geometry between(const Shape& full, const Shape& pooled) const;
+
+  /// An argument's value for each spatial axis. Throws if one is below `least`.
+  Shape per_axis(std::string_view name, const Size& size, Index least) const;
 
   const std::string& op() const { return op_; }
   int rank() const { return rank_; }
@@ -78,7 +82,6 @@ class WindowRule {
 
  private:
   WindowRule(std::string op, int rank, WindowKind kind);
-  Shape per_axis(std::string_view name, const Size& size, Index least) const;
   void check_input(const Shape& input) const;
   Axis padded_axis(int i, Index input) const;
   Axis sliding_axis(int i, const Shape& sizes) const;

@@ -72,6 +72,11 @@ template <class T>
 T max_or_second(T a, T b) {
   return a > b ? a : b;
 }
+template <class T>
+T lane_numbers() {
+  return 0;
+}
+inline bool any(bool mask) { return mask; }
 template <class T, class Merge>
 T fold(T v, Merge) {
   return v;
@@ -88,7 +93,7 @@ template <class T>
 constexpr Index lanes = TARN_VECTOR_BYTES / sizeof(T);
 inline constexpr int registers = TARN_REGISTERS;
 namespace math = xsimd;
-using xsimd::select;
+using xsimd::any, xsimd::select;
 
 // The compiler's own vector type, which has shuffles and conversions on every instruction set.
 template <class T, Index N = lanes<T>>
@@ -280,6 +285,20 @@ V relu(V v) {
 template <class V>
 V maximum(V a, V b) {
   return select(math::isnan(b), b, max_or_second(b, a));
+}
+
+/// The smaller one, or NaN if either is.
+template <class V>
+V minimum(V a, V b) {
+  return select(math::isnan(b) || b < a, b, a);
+}
+
+/// The first n lanes of v, and `other` in the rest.
+template <class T>
+Vec<T> first_lanes(Vec<T> v, Index n, T other) {
+  if (n >= lanes<T>) [[likely]]
+    return v;
+  return select(lane_numbers<T>() < static_cast<T>(n), v, Vec<T>(other));
 }
 
 /// Applies the epilogue to the vector of outputs that starts at `column`.

@@ -67,7 +67,8 @@ class SlabPlan {
 
   /// Divides the slab's outputs, or their gradients, by `divisors`, and returns `result`.
   T* divide(const T* values, T* result, Index count) const {
-    kernels::table<T>().binary(Binary::div, values, 1, divisors.data(), divisors.size() > 1 ? 1 : 0, result, count);
+    const Index step = divisors.size() > 1 ? 1 : 0;
+    kernels::table<T>().map(Binary::div, {{{values, 0, 1}, {divisors.data(), 0, step}}, {result, 0}, 1, count});
     return result;
   }
 

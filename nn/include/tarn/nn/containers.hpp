@@ -145,4 +145,27 @@ class Residual : public Layer {
   Sequential& shortcut;
 };
 
+/// Layers that all get the same input. Their keys are `branches.0`, `branches.1` and so on.
+class Branches : public Layer {
+ public:
+  Sequential& branches;
+
+ protected:
+  /// Each layer of `layers` is a branch.
+  Branches(const char* name, Sequential layers);
+};
+
+/// The product of the branches' outputs, which broadcast. With an Identity for one, the other is a gate.
+struct Multiply : Branches {
+  explicit Multiply(Sequential layers) : Branches("Multiply", std::move(layers)) {}
+  Tensor forward(const Tensor& x) const override;
+};
+
+/// The branches' outputs, joined along an axis.
+struct Concat : Branches {
+  explicit Concat(Sequential layers, Index axis = 1) : Branches("Concat", std::move(layers)), dim(axis) {}
+  Tensor forward(const Tensor& x) const override;
+  Index dim;
+};
+
 }  // namespace tarn::nn

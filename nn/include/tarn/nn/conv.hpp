@@ -5,13 +5,14 @@
 
 namespace tarn::nn {
 
-/// For `Conv1d` to `Conv3d`. Padding is with zeros, and each group of outputs sees one group of inputs.
+/// For `Conv1d` to `Conv3d`. Each group of outputs sees one group of inputs.
 struct ConvOptions {
   Size stride = 1;
   Padding padding = 0;
   Size dilation = 1;
   Index groups = 1;
   bool bias = true;
+  PadMode padding_mode = PadMode::zeros;
 };
 
 /// A convolution of any rank: (N, in_channels, spatial...) to (N, out_channels, spatial...), or both without N.
@@ -40,5 +41,41 @@ struct ConvNd : Conv {
 using Conv1d = ConvNd<1>;
 using Conv2d = ConvNd<2>;
 using Conv3d = ConvNd<3>;
+
+/// For `ConvTranspose1d` to `ConvTranspose3d`; see `conv_transpose2d`.
+struct ConvTransposeOptions {
+  Size stride = 1;
+  Size padding = 0;
+  Size output_padding = 0;
+  Index groups = 1;
+  bool bias = true;
+  Size dilation = 1;
+};
+
+/// A transposed convolution of any rank. Its weight is (in_channels, out_channels / groups, kernel...).
+class ConvTranspose : public Layer {
+ public:
+  ConvTranspose(int rank, Index in_channels, Index out_channels, const Size& kernel,
+                const ConvTransposeOptions& options);
+  TARN_DECLARE_SPECIAL_MEMBERS(ConvTranspose);
+  Tensor forward(const Tensor& x) const override;
+  std::string describe() const override;
+
+  Tensor weight, bias;
+
+ private:
+  TransposedConvolver transposed_;
+};
+
+/// A ConvTranspose with `Rank` spatial axes.
+template <int Rank>
+struct ConvTransposeNd : ConvTranspose {
+  ConvTransposeNd(Index in_channels, Index out_channels, const Size& kernel, const ConvTransposeOptions& options = {})
+      : ConvTranspose(Rank, in_channels, out_channels, kernel, options) {}
+};
+/// PyTorch's names for them.
+using ConvTranspose1d = ConvTransposeNd<1>;
+using ConvTranspose2d = ConvTransposeNd<2>;
+using ConvTranspose3d = ConvTransposeNd<3>;
 
 }  // namespace tarn::nn

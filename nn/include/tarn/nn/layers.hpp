@@ -67,6 +67,37 @@ class Flatten : public Layer {
   Index first_, last_;
 };
 
+/// Splits axis `dim` into several, of which one size may be -1.
+class Unflatten : public Layer {
+ public:
+  Unflatten(Index dim, const Shape& unflattened_size) : axis_(dim), sizes_(unflattened_size) {}
+  Tensor forward(const Tensor& x) const override { return x.unflatten(axis_, sizes_); }
+
+ private:
+  Index axis_;
+  Shape sizes_;
+};
+
+/// (..., C * r * r, H, W) to (..., C, H * r, W * r).
+class PixelShuffle : public Layer {
+ public:
+  explicit PixelShuffle(Index upscale_factor);
+  Tensor forward(const Tensor& x) const override { return pixel_shuffle(x, factor_); }
+
+ private:
+  Index factor_;
+};
+
+/// The other way round.
+class PixelUnshuffle : public Layer {
+ public:
+  explicit PixelUnshuffle(Index downscale_factor);
+  Tensor forward(const Tensor& x) const override { return pixel_unshuffle(x, factor_); }
+
+ private:
+  Index factor_;
+};
+
 /// In training mode, zeroes each element with probability p and scales up the others.
 class Dropout : public Layer {
  public:
@@ -82,6 +113,28 @@ class Dropout : public Layer {
 struct Dropout2d : Dropout {
   using Dropout::Dropout;
   Tensor forward(const Tensor& x) const override { return dropout2d(x, p_, is_training()); }
+};
+
+/// The same for whole channels of (N, C, L) or (C, L).
+struct Dropout1d : Dropout {
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) const override { return dropout1d(x, p_, is_training()); }
+};
+
+/// The same for whole volumes of (N, C, D, H, W) or (C, D, H, W).
+struct Dropout3d : Dropout {
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) const override { return dropout3d(x, p_, is_training()); }
+};
+
+/// The same for whole samples, or the whole batch, at the end of a residual branch.
+class StochasticDepth : public Dropout {
+ public:
+  StochasticDepth(double p, DepthMode mode) : Dropout(p), mode_(mode) {}
+  Tensor forward(const Tensor& x) const override { return stochastic_depth(x, p_, mode_, is_training()); }
+
+ private:
+  DepthMode mode_;
 };
 
 }  // namespace tarn::nn

@@ -67,4 +67,68 @@ class GroupNorm : public Layer {
   double eps_;
 };
 
+/// For `InstanceNorm1d` to `InstanceNorm3d`.
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;               ///< Learn a weight and a bias.
+  bool track_running_stats = false;  ///< Keep running moments, for eval mode.
+};
+
+/// `instance_norm` of any rank, on (N, num_features, spatial...) or that without N.
+class InstanceNorm : public Layer {
+ public:
+  InstanceNorm(int rank, Index num_features, const InstanceNormOptions& options);
+  TARN_DECLARE_SPECIAL_MEMBERS(InstanceNorm);
+  Tensor forward(const Tensor& x) const override;
+  std::string describe() const override;
+
+  Tensor weight, bias, running_mean, running_var, num_batches_tracked;
+
+ private:
+  int rank_;
+  Index features_;
+  InstanceNormOptions options_;
+};
+
+/// An InstanceNorm with `Rank` spatial axes.
+template <int Rank>
+struct InstanceNormNd : InstanceNorm {
+  explicit InstanceNormNd(Index num_features, const InstanceNormOptions& options = {})
+      : InstanceNorm(Rank, num_features, options) {}
+};
+/// PyTorch's names for them.
+using InstanceNorm1d = InstanceNormNd<1>;
+using InstanceNorm2d = InstanceNormNd<2>;
+using InstanceNorm3d = InstanceNormNd<3>;
+
+/// For `LayerNorm`.
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;  ///< Learn a weight,
+  bool bias = true;                ///< and with it a bias.
+  std::optional<Index> dim{};      ///< Normalise along this one axis, such as 1 for the channels, and not the last.
+};
+
+/// `layer_norm` as a layer.
+class LayerNorm : public Layer {
+ public:
+  explicit LayerNorm(const Size& normalized_shape, const LayerNormOptions& options = {});
+  TARN_DECLARE_SPECIAL_MEMBERS(LayerNorm);
+  Tensor forward(const Tensor& x) const override;
+  std::string describe() const override;
+
+  Tensor weight, bias;
+
+ private:
+  Size shape_;
+  LayerNormOptions options_;
+};
+
+/// A LayerNorm of each pixel's channels, under torchvision's name.
+struct LayerNorm2d : LayerNorm {
+  explicit LayerNorm2d(Index channels, const LayerNormOptions& options = {})
+      : LayerNorm(channels, {options.eps, options.elementwise_affine, options.bias, options.dim.value_or(1)}) {}
+};
+
 }  // namespace tarn::nn
