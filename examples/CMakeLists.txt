@@ -5,7 +5,7 @@ function(tarn_program target)
   target_link_libraries(${target} PRIVATE tarn::tarn)
 endfunction()
 
-file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+file(GLOB programs CONFIGURE_DEPENDS *.cpp ports/*.cpp)
 foreach(path ${programs})
   get_filename_component(name ${path} NAME_WE)
   tarn_program(${name} ${path})

@@ -1,9 +1,11 @@
-// Four pooling layers that tarn does not have, each written from its formula and checked.
+// Five pooling layers that tarn does not have, each written from its formula and checked.
 #include <tarn/tarn.hpp>
 
+#include <cmath>
 #include <iostream>
 
 namespace nn = tarn::nn;
+using tarn::Index;
 using tarn::Tensor;
 
 // Generalised mean: mean(x^p)^(1/p) over the whole plane, with p learned.
@@ -44,6 +46,53 @@ struct StochasticPool : nn::Layer {
   }
 };
 
+// The root of the mean square of each 2x2 window, as plain loops. Accessors follow the strides, so any layout works,
+// and with_float_type makes each loop for float32 and for the float64 in which gradcheck runs.
+struct RmsPool : nn::Layer {
+  Tensor forward(const Tensor& x) const override {
+    const Tensor y = tarn::zeros({x.size(0), x.size(1), x.size(2) / 2, x.size(3) / 2}, x.dtype());
+    tarn::with_float_type(x.dtype(), [&]<class T>() {
+      const auto in = x.accessor<T, 4>();
+      const auto out = y.mutable_accessor<T, 4>();
+      each_output(y, [&](Index n, Index c, Index i, Index j) {
+        T sum = 0;
+        for (Index row = 2 * i; row < 2 * i + 2; ++row)
+          for (Index column = 2 * j; column < 2 * j + 2; ++column) sum += in[n][c][row][column] * in[n][c][row][column];
+        out[n][c][i][j] = std::sqrt(sum / 4);
+      });
+    });
+    return tarn::record("rms_pool", {x}, y, [x, y](const Tensor& grad) { return std::vector{backward(x, y, grad)}; });
+  }
+
+  // dy/dx = x / (4 y), and 0 in a window of zeros.
+  static Tensor backward(const Tensor& x, const Tensor& y, const Tensor& grad) {
+    Tensor result = tarn::zeros_like(x);
+    tarn::with_float_type(x.dtype(), [&]<class T>() {
+      const auto in = x.accessor<T, 4>();
+      const auto out = y.accessor<T, 4>();
+      const auto out_grad = grad.accessor<T, 4>();
+      const auto in_grad = result.mutable_accessor<T, 4>();
+      each_output(y, [&](Index n, Index c, Index i, Index j) {
+        const T share = out[n][c][i][j] > 0 ? out_grad[n][c][i][j] / (4 * out[n][c][i][j]) : 0;
+        for (Index row = 2 * i; row < 2 * i + 2; ++row)
+          for (Index column = 2 * j; column < 2 * j + 2; ++column)
+            in_grad[n][c][row][column] = share * in[n][c][row][column];
+      });
+    });
+    return result;
+  }
+
+  // Each sample is one thread's, so no two write to one place.
+  static void each_output(const Tensor& y, const auto& visit) {
+    const tarn::Shape shape = y.shape();
+    tarn::parallel_for(shape[0], [&](Index n) {
+      for (Index c = 0; c < shape[1]; ++c)
+        for (Index i = 0; i < shape[2]; ++i)
+          for (Index j = 0; j < shape[3]; ++j) visit(n, c, i, j);
+    });
+  }
+};
+
 int main() {
   // With a name, a layer can be used in JSON models.
   nn::register_layer("GeM", [](nn::LayerArgs& args) {
@@ -51,13 +100,13 @@ int main() {
     nn::init::constant_(layer->p, args.get("p", 3.0));
     return layer;
   });
-  nn::Sequential layers(nn::from_json(R"({"type": "GeM", "p": 2.5})"), BlurPool(), SoftPool(), StochasticPool(),
-                        StochasticPool());
+  nn::Sequential layers(nn::from_json(R"({"type": "GeM", "p": 2.5})"), BlurPool(), SoftPool(), RmsPool(),
+                        StochasticPool(), StochasticPool());
   layers[-1].eval();
 
   const Tensor x = tarn::rand({2, 3, 8, 6}) + 0.1;
   bool ok = true;
-  for (tarn::Index i = 0; i < layers.size(); ++i) {
+  for (Index i = 0; i < layers.size(); ++i) {
     const tarn::GradcheckReport report = tarn::gradcheck(layers[i], x);
     std::cout << layers[i] << (layers[i].is_training() ? " " : " in eval mode ") << layers[i](x).shape() << "\n  "
               << report << '\n';

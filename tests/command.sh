@@ -32,6 +32,9 @@ examples() {
   signals_and_volumes >out
   compare_pooling data >out
   [ "$(grep -c '%' out)" = 7 ]
+  for port in unet dcgan mobilenet_v3 convnext grad_cam; do
+    $port "$source_dir/tests/reference/ports/$port.safetensors" >out
+  done
 }
 
 training() {

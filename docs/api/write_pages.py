@@ -14,8 +14,11 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PAGES = {
     "tensors": ("Tensors", "autograd/tensor autograd/create core/shape core/dtype xtensor core/array"),
-    "math": ("Arithmetic", "autograd/math autograd/unary autograd/linear autograd/indexing autograd/resize"),
-    "gradients": ("Gradients", "autograd/tape autograd/hooks autograd/gradcheck"),
+    "math": (
+        "Arithmetic",
+        "autograd/math autograd/unary autograd/linear autograd/indexing autograd/resize autograd/distances",
+    ),
+    "gradients": ("Gradients", "autograd/tape autograd/loops autograd/hooks autograd/gradcheck"),
     "functions": ("Network functions", "autograd/activations autograd/conv autograd/norm autograd/losses"),
     "pooling": ("Pooling", "nn/pooling autograd/pooling autograd/pooler core/sizes core/pooling"),
     "modules": ("Modules", "nn/module nn/containers nn/init nn/average nn/json"),

@@ -17,6 +17,7 @@ import layer_cases
 import network_cases
 import op_cases
 import pooling_cases
+import port_cases
 import schedule_cases
 import torch
 from safetensors.torch import save_file
@@ -64,6 +65,8 @@ def main() -> int:
     save(HERE / "optimizers.safetensors", op_cases.optimizers())
     save(HERE / "schedules.safetensors", *schedule_cases.schedules())
     save(HERE / "networks.safetensors", *network_cases.networks())
+    for name, tensors in port_cases.ports():
+        save(HERE / "ports" / f"{name}.safetensors", tensors)
     return 0
 
 

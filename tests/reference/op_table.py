@@ -380,6 +380,7 @@ OPS: Table = {
         lambda a, b: F.cross_entropy(a, b, FOUR, label_smoothing=0.2),
         [real("3 4"), target("3 4")],
     ),
+    # On channels-last scores, PyTorch's gradient throws.
     "nll_loss": (lambda a, b: F.nll_loss(a.contiguous(), b), [X, labels("C", "N H W")]),
     "nll_loss sum": (lambda a, b: F.nll_loss(a, b, FOUR, reduction="sum"), [real("6 4"), labels("4", "6")]),
     "mse_loss": (lambda a, b: F.mse_loss(a, b), [X, TARGET]),

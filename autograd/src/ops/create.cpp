@@ -33,19 +33,19 @@ Tensor detail::integer_range(Index start, Index end, Index step) {
   return arange(span / step + (span % step != 0 ? 1 : 0)) * step + start;
 }
 
-Tensor detail::real_range(double start, double end, double step) {
+Tensor detail::real_range(double start, double end, double step, DType dtype) {
   const double count = (end - start) / step;
   check(count >= 0 && count < 0x1p62 && std::isfinite(step), "arange: steps of ", step, " do not lead from ", start,
         " to ", end);
-  return arange(static_cast<Index>(std::ceil(count)), float64) * step + start;
+  return Tensor(Array::in_steps(static_cast<Index>(std::ceil(count)), start, step, dtype));
 }
 
-// Each half counts from its own end, so that both ends are exact.
 Tensor linspace(double start, double end, Index steps, DType dtype) {
   check(steps >= 0, "linspace: the number of steps must not be negative, got ", steps);
-  const Tensor i = arange(steps, float64);
   const double step = (end - start) / static_cast<double>(std::max<Index>(steps - 1, 1));
-  return where(2 * i < steps, start + step * i, end - step * (steps - 1 - i)).to(dtype);
+  Tensor values(Array::in_steps(steps, start, step, dtype));
+  if (steps > 1) values[-1].copy_(end);  // The steps may miss it by a rounding.
+  return values;
 }
 
 Tensor eye(Index rows, Index columns, DType dtype) {

@@ -54,12 +54,12 @@ struct Cat {
   int axis;
   std::vector<Index> bounds;
   DType dtype;
-  Layout layout;
+  Shape order;
 
   Value value(const Inputs& in) const {
     Shape shape = in[0].shape();
     shape[axis] = bounds.back();
-    const Array joined = Array::empty(shape, dtype, layout);
+    const Array joined = Array::empty_in_order(shape, dtype, order);
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
     return joined;
   }
@@ -88,6 +88,20 @@ Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& in
   return apply(GatherSlices{{op, along}, std::move(passes)}, {x, spread});
 }
 
+Tensor join(const std::vector<Tensor>& tensors, Index axis, const Shape& order) {
+  const Shape& shape = tensors[0].shape();
+  const int along = core::wrap_axis("cat", axis, shape);
+  DType dtype = boolean;
+  std::vector<Index> bounds{0};
+  for (const Tensor& part : tensors) {
+    check(part.dim() == shape.size() && part.shape().without(along) == shape.without(along), "cat: shapes ", shape,
+          " and ", part.shape(), " may differ only along axis ", axis);
+    dtype = std::max(dtype, part.dtype());
+    bounds.push_back(bounds.back() + part.size(along));
+  }
+  return apply(OpFrom(Cat{along, std::move(bounds), dtype, order}), Inputs{tensors});
+}
+
 int checked_axis(const char* op, const Tensor& x, Index axis, const Tensor& index) {
   const int along = core::wrap_axis(op, axis, x.shape());
   bool fits = index.dim() == x.dim();
@@ -106,20 +120,10 @@ Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index) {
 
 Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
   check(!tensors.empty(), "cat: needs at least one tensor");
-  const Shape& shape = tensors[0].shape();
-  const int along = core::wrap_axis("cat", axis, shape);
-  DType dtype = boolean;
-  std::vector<Index> bounds{0};
-  for (const Tensor& part : tensors) {
-    check(part.dim() == shape.size() && part.shape().without(along) == shape.without(along), "cat: shapes ", shape,
-          " and ", part.shape(), " may differ only along axis ", axis);
-    dtype = std::max(dtype, part.dtype());
-    bounds.push_back(bounds.back() + part.size(along));
-  }
   // The largest part gives the layout, since one with a single channel shows none.
   const auto smaller = [](const Tensor& a, const Tensor& b) { return a.numel() < b.numel(); };
   const Layout layout = std::max_element(tensors.begin(), tensors.end(), smaller)->array().nearest_layout();
-  return apply(OpFrom(Cat{along, std::move(bounds), dtype, layout}), Inputs{tensors});
+  return join(tensors, axis, core::order_of(layout, tensors[0].dim()));
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
@@ -130,7 +134,8 @@ Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
           part.shape());
     parts.push_back(part.unsqueeze(axis));
   }
-  return cat(parts, axis);
+  const bool is_planar = tensors[0].dim() < 4 || tensors[0].array().nearest_layout() == Layout::planar;
+  return is_planar ? cat(parts, axis) : join(parts, axis, parts[0].array().memory_order());
 }
 
 std::vector<Tensor> split(const Tensor& x, const std::vector<Index>& sizes, Index axis) {

@@ -1,6 +1,7 @@
 // Ops that copy elements to other places.
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/resize.hpp>
+#include <tarn/core/gather.hpp>
 
 #include "shared.hpp"
 
@@ -16,28 +17,33 @@ struct Resample {
   Grads gradient(const Backprop& b) const { return {resample(name, b.grad, passes.transposed())}; }
 };
 
-// Between deep (N, C * r * r, H, W) and wide (N, C, H * r, W * r). The two ways are each other's gradient.
-struct Shuffle {
-  const char* name;
-  Index r;
-  bool widens;
-
-  Value value(const Inputs& in) const {
-    const Shape& from = in[0].shape();
-    const Shape to = widens ? Shape{from[0], from[1] / r / r, from[2] * r, from[3] * r}
-                            : Shape{from[0], from[1] * r * r, from[2] / r, from[3] / r};
-    const Array y = Array::empty(to, in[0].dtype(), in[0].nearest_layout());
-    const Array& deep = widens ? in[0] : y;
-    const Array& wide = widens ? y : in[0];
-    const Shape blocks{from[0], wide.size(1), deep.size(2), r, deep.size(3), r};
-    const Shape &d = deep.strides(), &w = wide.strides();
-    const Array deep_blocks = deep.strided(blocks, {d[0], d[1] * r * r, d[2], d[1] * r, d[3], d[1]});
-    const Array wide_blocks = wide.strided(blocks, {w[0], w[1], w[2] * r, w[2], w[3] * r, w[3]});
-    widens ? wide_blocks.copy_from(deep_blocks) : deep_blocks.copy_from(wide_blocks);
-    return y;
-  }
-  Grads gradient(const Backprop& b) const { return {apply(Shuffle{name, r, !widens}, {b.grad})}; }
+struct Flip {
+  static constexpr const char* name = "flip";
+  Shape axes;
+  Value value(const Inputs& in) const { return core::flip(in[0], axes); }
+  Grads gradient(const Backprop& b) const { return {apply(*this, {b.grad})}; }
 };
+
+// Turns memory that is (any, rows, columns, inner) into (any, columns, rows, inner).
+core::Resampling::Pass transposing(Index rows, Index columns, Index inner) {
+  const Index count = rows * columns;
+  return {Taps::copying(count, count, [&](Index i) { return i % rows * columns + i / rows; }), inner};
+}
+
+// From (N, C * r * r, H, W) to (N, C, H * r, W * r). The comments show the memory, with i and j for the two r.
+core::Resampling shuffle_passes(const Shape& deep, Index r, Layout layout) {
+  const Index channels = deep[1] / r / r;
+  const Shape order = core::order_of(layout, 4);
+  core::Resampling passes({deep, order}, {{deep[0], channels, deep[2] * r, deep[3] * r}, order});
+  if (layout == Layout::planar) {
+    passes.passes.push_back(transposing(r * r, deep[2], deep[3]));  // (N, C, H, i, j, W)
+    passes.passes.push_back(transposing(r, deep[3], 1));            // (N, C, H, i, W, j)
+  } else {
+    passes.passes.push_back(transposing(channels, r * r, 1));        // (N, H, W, i, j, C)
+    passes.passes.push_back(transposing(deep[3], r, r * channels));  // (N, H, i, W, j, C)
+  }
+  return passes;
+}
 
 Tensor shuffle(const char* op, const Tensor& x, Index r, bool widens) {
   check(x.dim() >= 3 && r > 0, op, ": needs an input (..., C, H, W) and a positive factor, got ", x.shape(), " and ",
@@ -48,7 +54,10 @@ Tensor shuffle(const char* op, const Tensor& x, Index r, bool widens) {
         widens ? r * r : r);
   if (x.dim() == 3) return shuffle(op, x.unsqueeze(0), r, widens).squeeze(0);
   if (x.dim() > 4) return shuffle(op, x.flatten(0, -4), r, widens).unflatten(0, x.shape().sub(0, x.dim() - 3));
-  return apply(Shuffle{op, r, widens}, {x});
+  const Layout layout = x.array().nearest_layout();
+  if (widens) return resample(op, x, shuffle_passes(x.shape(), r, layout));
+  return resample(op, x,
+                  shuffle_passes({x.size(0), x.size(1) * r * r, x.size(2) / r, x.size(3) / r}, r, layout).transposed());
 }
 
 }  // namespace
@@ -57,14 +66,7 @@ Tensor resample(const char* op, const Tensor& x, core::Resampling passes) {
   return apply(Resample{op, std::move(passes)}, {x});
 }
 
-Tensor flip(const Tensor& x, const Axes& axes) {
-  core::Resampling passes(x.array());
-  for (const Index axis : distinct_axes("flip", axes.list, x.shape())) {
-    const Index length = x.size(axis);
-    passes.add(static_cast<int>(axis), Taps::copying(length, length, [&](Index i) { return length - 1 - i; }));
-  }
-  return resample("flip", x, std::move(passes));
-}
+Tensor flip(const Tensor& x, const Axes& axes) { return apply(Flip{distinct_axes("flip", axes.list, x.shape())}, {x}); }
 
 Tensor roll(const Tensor& x, const Axes& shifts, const Axes& axes) {
   check(shifts.list.size() == std::max(axes.list.size(), 1),

@@ -56,7 +56,17 @@ struct Slice {
   Range range;
 
   Value value(const Inputs& in) const { return range.of(in[0]); }
-  Grads gradient(const Backprop& b) const { return {apply(Unslice{range, b.shape(0), b.order(0)}, {b.grad})}; }
+  Grads gradient(const Backprop& b) const {
+    const int axis = core::wrap_axis(name, range.axis, b.shape(0));
+    const Index length = b.shape(0)[axis];
+    // Spreading out many lines is quicker by a table.
+    if (range.step == 1 || b.grad.numel() < 16 * length)
+      return {apply(Unslice{range, b.shape(0), b.order(0)}, {b.grad})};
+    const Index first = std::max<Index>(range.start < 0 ? range.start + length : range.start, 0);
+    core::Resampling picking({b.shape(0), b.order(0)}, {b.shape(0), b.order(0)});
+    picking.add(axis, core::Taps::copying(length, b.grad.size(axis), [&](Index i) { return first + i * range.step; }));
+    return {resample("unslice", b.grad, picking.transposed())};
+  }
   void add_gradient(const Backprop& b, const Array& total) const {
     core::binary_in_place(core::Binary::add, range.of(total), b.grad.array());
   }

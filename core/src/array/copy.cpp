@@ -47,15 +47,25 @@ void copy_rows(const Walk& walk, To* target, const From* source) {
   });
 }
 
-// Copies with a kernel if there is one for it: for short rows, or where the source runs along another axis.
+template <class T>
+void fill(T* out, Index count, T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (kernels::table<T>().vectorised()) return kernels::table<T>().fill_rows({&value, 0}, 1, count, {out, 0});
+  }
+  std::fill_n(out, count, value);
+}
+
+// Copies with a kernel if there is one for it: for short, repeated or reversed rows, or where the source runs along
+// another axis.
 template <class T>
 bool copy_with_kernel(Walk walk, T* target, const T* source) {
   const kernels::Table<T>& kernel = kernels::table<T>();
   const Index step = walk.steps()[1];
-  if (!kernel.vectorised() || walk.steps()[0] != 1 || step == 0 || (step == 1 && walk.shape()[-1] > 256)) return false;
-  if (step == 1) {
+  if (!kernel.vectorised() || walk.steps()[0] != 1 || (step == 1 && walk.shape()[-1] > 256)) return false;
+  if (step <= 1 && step >= -1) {
+    const auto copy = step == 1 ? kernel.copy_rows : step == 0 ? kernel.fill_rows : kernel.reverse_rows;
     walk.run([&, pitch = walk.pitches()](const Tile& tile) {
-      kernel.copy_rows({source + tile.at[1], pitch[1]}, tile.rows, tile.columns, {target + tile.at[0], pitch[0]});
+      copy({source + tile.at[1], pitch[1]}, tile.rows, tile.columns, {target + tile.at[0], pitch[0]});
     });
     return true;
   }
@@ -100,10 +110,26 @@ Array Array::full_in_order(const Shape& shape, double value, DType dtype, const 
   Array result = empty_in_order(shape, dtype, order);
   core::dispatch(dtype, [&]<class T>() {
     T* out = result.mutable_data<T>();
-    core::parallel_for(result.numel_, 1,
-                       [&](Index begin, Index end) { std::fill(out + begin, out + end, convert<T>(value)); });
+    const T element = convert<T>(value);
+    core::parallel_for(result.numel_, 1, [&](Index begin, Index end) { fill(out + begin, end - begin, element); });
   });
   return result;
+}
+
+Array Array::in_steps(Index count, double first, double step, DType dtype) {
+  const Array values = Array::empty({count}, is_floating(dtype) ? dtype : float64);
+  core::dispatch_floating(values.dtype(), [&]<class T>() {
+    constexpr int block = 1024;  // The compiler can vectorise a loop that counts in an int.
+    core::parallel_for(core::ceil_div(count, block), 2 * block,
+                       [=, out = values.mutable_data<T>()](Index begin, Index end) {
+                         for (Index start = begin * block; start < end * block; start += block) {
+                           const auto length = static_cast<int>(std::min<Index>(count - start, block));
+                           for (int i = 0; i < length; ++i)
+                             out[start + i] = static_cast<T>(first + (static_cast<double>(start) + i) * step);
+                         }
+                       });
+  });
+  return values.to(dtype);
 }
 
 Array Array::to(DType dtype) const {

@@ -1,10 +1,9 @@
+#include <tarn/core/elementwise.hpp>
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/random.hpp>
 
-#include <cmath>
 #include <limits>
 #include <mutex>
-#include <numbers>
 #include <numeric>
 
 namespace tarn {
@@ -21,21 +20,22 @@ T unit(RandomState& stream) {
   return static_cast<T>(static_cast<Index>(stream.next() >> (64 - digits))) / static_cast<T>(Index{1} << digits);
 }
 
-// `draw<T>(stream)` takes `draws` numbers for each element.
+// Element i is draw<T>(the stream at `start`, and `draws` * i numbers on).
 template <class Draw>
-Array sample(std::string_view op, const Shape& shape, DType dtype, Index draws, Draw draw) {
-  core::check_floating(op, dtype);
-  shape.numel(op);
+Array sample(const Shape& shape, DType dtype, RandomState start, Index draws, Draw draw) {
   Array result = Array::empty(shape, dtype);
-  const RandomState start = core::reserve_random(result.numel() * draws);
   core::dispatch_floating(dtype, [&]<class T>() {
-    T* out = result.mutable_data<T>();
-    core::parallel_for(result.numel(), 8 * draws, [&](Index begin, Index end) {
-      RandomState stream{start.seed, start.position + static_cast<std::uint64_t>(begin * draws)};
-      for (Index i = begin; i < end; ++i) out[i] = draw.template operator()<T>(stream);
+    core::parallel_for(result.numel(), 8, [&, out = result.mutable_data<T>()](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i)
+        out[i] = draw.template operator()<T>({start.seed, start.position + static_cast<std::uint64_t>(i * draws)});
     });
   });
   return result;
+}
+
+RandomState reserve_for(std::string_view op, const Shape& shape, DType dtype, Index draws) {
+  core::check_floating(op, dtype);
+  return core::reserve_random(Shape{shape.numel(op), draws}.numel(op));
 }
 
 }  // namespace
@@ -61,21 +61,31 @@ RandomState core::reserve_random(Index count) {
 }
 
 Array core::uniform(const Shape& shape, DType dtype) {
-  return sample("rand", shape, dtype, 1, []<class T>(RandomState& stream) { return unit<T>(stream); });
+  return sample(shape, dtype, reserve_for("rand", shape, dtype, 1), 1,
+                []<class T>(RandomState at) { return unit<T>(at); });
 }
 
 Array core::normal(const Shape& shape, DType dtype) {
-  return sample("randn", shape, dtype, 2, []<class T>(RandomState& stream) {  // Box and Muller's transform.
-    const double radius = std::sqrt(-2 * std::log(1 - unit<double>(stream)));
-    return static_cast<T>(radius * std::cos(2 * std::numbers::pi * unit<double>(stream)));
-  });
+  RandomState start = reserve_for("randn", shape, dtype, 2);
+  const Array odds =
+      sample(shape, dtype, start, 2, []<class T>(RandomState at) { return static_cast<T>(1 - unit<double>(at)); });
+  ++start.position;
+  const Array turns =
+      sample(shape, dtype, start, 2, []<class T>(RandomState at) { return static_cast<T>(unit<double>(at) - 0.5); });
+  return binary(Binary::box_muller, odds, turns);
 }
 
 Array core::permutation(Index count, RandomState stream) {
   Array result = Array::empty({count}, int64);
   auto* order = result.mutable_data<Index>();
   std::iota(order, order + count, Index{0});
-  for (Index i = count - 1; i > 0; --i) std::swap(order[i], order[stream.below(i + 1)]);
+  // Fisher and Yates's shuffle. Its draws are the slow part, and can be made side by side.
+  const Buffer<Index> partners(count);
+  parallel_for(count, 16, [&](Index begin, Index end) {
+    RandomState at{stream.seed, stream.position + static_cast<std::uint64_t>(begin)};
+    for (Index i = begin; i < end; ++i) partners[i] = at.below(count - i);
+  });
+  for (Index i = 0; i < count; ++i) std::swap(order[count - 1 - i], order[partners[i]]);
   return result;
 }
 

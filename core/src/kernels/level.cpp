@@ -6,6 +6,7 @@
 #include "kernels/elementwise/update_rows.hpp"
 
 #if TARN_VECTOR_BYTES > 0
+#include "kernels/elementwise/blend_lanes.hpp"
 #include "kernels/elementwise/norm_rows.hpp"
 #include "kernels/pool/across_rows.hpp"
 #include "kernels/pool/by_channels.hpp"
@@ -45,6 +46,9 @@ constexpr Table<T> make_table() {
   table.norm_sums = norm_sums<T>;
   table.norm_grad = norm_grad<T>;
   table.copy_rows = copy_rows<T>;
+  table.fill_rows = fill_rows<T>;
+  table.reverse_rows = reverse_rows<T>;
+  table.blend_lanes = blend_lanes<T>;
   table.transpose = transpose<T>;
   table.panel_width = panel_width<T>;
   table.product = product<T>;

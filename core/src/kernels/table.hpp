@@ -48,6 +48,18 @@ struct LineNorm {
   T eps;
 };
 
+/// The taps of a contiguous line, a vector of outputs at a time. Vector v starts as its part of `initial`, and has the
+/// steps from starts[v] up to starts[v + 1]. A step loads the inputs from its base on, and has an offset among them and
+/// a weight for each lane. A weight of 0 stands for no tap.
+template <class T>
+struct LaneTaps {
+  Index inputs, outputs;
+  const T* initial;
+  const Index *starts, *bases;
+  const Position<T>* offsets;
+  const T* weights;
+};
+
 /// Bilinear samples of a channels-last image, which is 0 all around.
 template <class T>
 struct Samples {
@@ -154,7 +166,11 @@ struct Table {
   /// dx = grad * scale + (x - mean) * slope + offset.
   void (*norm_grad)(const NormTile<T>& tile, const T* slope, const T* offset, T* dx);
 
+  void (*blend_lanes)(const LaneTaps<T>& taps, Index lines, const T* x, T* y);
   void (*copy_rows)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
+  /// Copies whose source has a step of 0, or of -1.
+  void (*fill_rows)(Rows<const T> values, Index rows, Index columns, Rows<T> target);
+  void (*reverse_rows)(Rows<const T> last, Index rows, Index columns, Rows<T> target);
   /// The source may have offsets.
   void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
 

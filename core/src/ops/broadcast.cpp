@@ -32,9 +32,8 @@ Walk Frame::walk(const Array& result, Operands& operands) const {
 }
 
 Index cost_of(const Formula& formula) {
-  const bool is_arithmetic =
-      formula.is_binary ? formula.row < static_cast<int>(Binary::pow) : formula.row < static_cast<int>(Unary::exp);
-  return is_arithmetic ? 1 : 4;
+  return (formula.is_binary ? is_long(static_cast<Binary>(formula.row)) : is_long(static_cast<Unary>(formula.row))) ? 4
+                                                                                                                    : 1;
 }
 
 }  // namespace tarn::core

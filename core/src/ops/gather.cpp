@@ -107,4 +107,14 @@ Array true_positions(const Array& mask) {
   return positions;
 }
 
+// Copying is the one thing that can read a view whose strides are negative.
+Array flip(const Array& x, const Shape& axes) {
+  Shape strides = x.strides();
+  Index last = 0;
+  for (const Index axis : axes) last += (x.shape()[axis] - 1) * std::exchange(strides[axis], -strides[axis]);
+  Array y = Array::empty_like(x, x.dtype());
+  y.copy_from(x.strided(x.shape(), strides, last));
+  return y;
+}
+
 }  // namespace tarn::core

@@ -42,6 +42,24 @@ Keyed* radix_sort(Keyed* items, Keyed* spare, Index count, std::size_t bytes) {
   return items;
 }
 
+// The item in one place of the sorted list. Each byte, from the highest, rules out most of those that are left.
+Keyed radix_select(Keyed* items, Index count, Index place, std::size_t bytes) {
+  for (std::size_t shift = 8 * bytes; shift > 0 && count > 128;) {
+    shift -= 8;
+    std::array<Index, 256> counts{};
+    for (Index i = 0; i < count; ++i) ++counts[items[i].key >> shift & 255U];
+    std::size_t digit = 0;
+    while (place >= counts[digit]) place -= counts[digit++];
+    for (Index i = 0, kept = 0; kept < counts[digit]; ++i) {
+      const Keyed item = items[kept] = items[i];
+      kept += (item.key >> shift & 255U) == digit ? 1 : 0;
+    }
+    count = counts[digit];
+  }
+  std::nth_element(items, items + place, items + count);
+  return items[place];
+}
+
 template <class T>
 void rank_by_keys(const T* x, Index length, Index step, const Ranking& ranking, Keyed* items, Index* positions) {
   for (Index i = 0; i < length; ++i) {
@@ -51,7 +69,7 @@ void rank_by_keys(const T* x, Index length, Index step, const Ranking& ranking, 
   }
   const Index last = ranking.first + ranking.count;
   if (ranking.count == 1) {
-    std::nth_element(items, items + ranking.first, items + length);
+    items[ranking.first] = radix_select(items, length, ranking.first, sizeof(T));
   } else if (length >= 64 && last > length / 32) {
     items = radix_sort(items, items + length, length, sizeof(T));
   } else {

@@ -1,14 +1,16 @@
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/resample.hpp>
 
+#include <limits>
 #include <numeric>
+#include <optional>
 
 #include "kernels/table.hpp"
 
 namespace tarn::core {
 namespace {
 
-// The definition. It serves integers, and lines that are too few to fill a vector.
+// The definition. It serves integers, and lines that are too few to pay for a table.
 template <class T>
 void blend_plainly(const TapList& list, Index first, Index last, const T* x, Index columns, T* y, T fill) {
   for (Index row = first; row < last; ++row) {
@@ -26,64 +28,108 @@ void blend_plainly(const TapList& list, Index first, Index last, const T* x, Ind
   }
 }
 
-// Along the innermost axis, a few lines at a time are turned to lie side by side, blended, and turned back.
+// The memory behind kernels::LaneTaps.
 template <class T>
-void blend_lines(const Taps& taps, Index lines, const T* x, T* y) {
-  const kernels::Table<T>& kernel = kernels::table<T>();
-  const Index both = taps.inputs() + taps.outputs();
-  const Index width = kernel.lanes * std::clamp<Index>(6144 / (both * kernel.lanes), 1, 4);
-  parallel_for(ceil_div(lines, width), width * both, [&](Index begin, Index end) {
-    const Buffer<T> scratch(width * both);
-    T* blended = &scratch[width * taps.inputs()];
-    for (Index first = begin * width; first < std::min(end * width, lines); first += width) {
-      const Index count = std::min(width, lines - first);
-      kernel.transpose({x + first * taps.inputs(), taps.inputs()}, count, taps.inputs(), {scratch.data(), count});
-      kernel.blend_rows(taps.list(), 0, taps.outputs(), scratch.data(), count, blended);
-      kernel.transpose({blended, count}, taps.outputs(), count, {y + first * taps.outputs(), taps.outputs()});
-    }
-  });
-}
-
-// `many_lines` must not depend on how the work was cut, as the two ways differ in rounding.
-template <class T>
-void run_pass(const Resampling::Pass& pass, Index outer, bool many_lines, const T* x, T* y) {
-  const Taps& taps = pass.taps;
-  T fill{};
-  if constexpr (std::is_floating_point_v<T>) {
-    if (pass.inner == 1 && many_lines && kernels::table<T>().vectorised()) return blend_lines(taps, outer, x, y);
-    fill = static_cast<T>(taps.list().fill);
-  } else if (taps.list().fill != 0) {
-    fill = *Array::full({}, taps.list().fill, dtype_of<T>).template data<T>();
-  }
-  const Index cost = pass.inner * (1 + taps.list().starts[taps.outputs()] / taps.outputs());
-  parallel_for(outer * taps.outputs(), cost, [&](Index begin, Index end) {
-    for (Index o = begin / taps.outputs(); o * taps.outputs() < end; ++o) {
-      const Index first = std::max<Index>(begin - o * taps.outputs(), 0);
-      const Index last = std::min(end - o * taps.outputs(), taps.outputs());
-      const T* from = x + o * taps.inputs() * pass.inner;
-      T* to = y + o * taps.outputs() * pass.inner;
-      if constexpr (std::is_floating_point_v<T>) {
-        if (pass.inner > 1) {
-          kernels::table<T>().blend_rows(taps.list(), first, last, from, pass.inner, to);
-          continue;
+class LaneSteps {
+ public:
+  LaneSteps(const Taps& taps, Index lanes) {
+    const TapList list = taps.list();
+    std::vector<Index> next(list.starts, list.starts + taps.outputs());  // Each output's first tap that is in no step.
+    for (Index first = 0; first < taps.outputs(); first += lanes) {
+      const Index last = std::min(first + lanes, taps.outputs());
+      const auto source = [&](Index o) {
+        return o < last && next.data()[o] < list.starts[o + 1] ? list.taps[next.data()[o]].source : none;
+      };
+      for (Index o = first; o < first + lanes; ++o)
+        initial_.push_back(static_cast<T>(source(o) == none ? list.fill : -0.0));
+      while (true) {
+        Index base = none;
+        for (Index o = first; o < last; ++o) base = std::min(base, source(o));
+        if (base == none) break;
+        bases_.push_back(base);
+        for (Index o = first; o < first + lanes; ++o) {
+          const bool reaches = source(o) - base < lanes;
+          offsets_.push_back(static_cast<kernels::Position<T>>(reaches ? source(o) - base : 0));
+          weights_.push_back(reaches ? static_cast<T>(list.taps[next.data()[o]++].weight) : 0);
         }
       }
-      blend_plainly(taps.list(), first, last, from, pass.inner, to, fill);
+      starts_.push_back(std::ssize(bases_));
     }
-  });
-}
+  }
+
+  kernels::LaneTaps<T> of(const Taps& taps) const {
+    return {taps.inputs(), taps.outputs(),  initial_.data(), starts_.data(),
+            bases_.data(), offsets_.data(), weights_.data()};
+  }
+
+ private:
+  static constexpr Index none = std::numeric_limits<Index>::max();
+  std::vector<T> initial_, weights_;
+  std::vector<Index> starts_{0}, bases_;
+  std::vector<kernels::Position<T>> offsets_;
+};
+
+// A pass over `outer` blocks in all, ready to run on any of them.
+template <class T>
+class ReadyPass {
+ public:
+  ReadyPass(const Resampling::Pass& pass, Index blocks)
+      : outer(blocks),
+        taps_(pass.taps),
+        inner_(pass.inner),
+        fill_(*Array::full({}, taps_.list().fill, dtype_of<T>).template data<T>()) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const Index lanes = kernels::table<T>().lanes;
+      if (inner_ == 1 && lanes > 1 && outer >= lanes) steps_.emplace(taps_, lanes);
+    }
+  }
+
+  void run(Index count, const T* x, T* y) const {
+    const Index outputs = taps_.outputs();
+    const Index cost = inner_ * (1 + taps_.list().starts[outputs] / outputs);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (steps_) {
+        return parallel_for(count, cost * outputs, [&](Index begin, Index end) {
+          kernels::table<T>().blend_lanes(steps_->of(taps_), end - begin, x + begin * taps_.inputs(),
+                                          y + begin * outputs);
+        });
+      }
+    }
+    parallel_for(count * outputs, cost, [&](Index begin, Index end) {
+      for (Index o = begin / outputs; o * outputs < end; ++o) {
+        blend(std::max<Index>(begin - o * outputs, 0), std::min(end - o * outputs, outputs),
+              x + o * taps_.inputs() * inner_, y + o * outputs * inner_);
+      }
+    });
+  }
+
+  Index outer;
+
+ private:
+  void blend(Index first, Index last, const T* x, T* y) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (inner_ > 1) return kernels::table<T>().blend_rows(taps_.list(), first, last, x, inner_, y);
+    }
+    blend_plainly(taps_.list(), first, last, x, inner_, y, fill_);
+  }
+
+  const Taps& taps_;
+  Index inner_;
+  T fill_;
+  std::optional<LaneSteps<std::conditional_t<std::is_floating_point_v<T>, T, float>>> steps_;
+};
 
 // All passes run on a slab of the outermost axes before the next, so that what lies between them stays in the cache.
 template <class T>
 void run_passes(const std::vector<Resampling::Pass>& passes, const Array& x, const Array& y) {
-  std::vector<Index> outers;
+  std::vector<ReadyPass<T>> ready;
   Index units = 0;
   Index between = 0;
   for (Index size = x.numel(); const Resampling::Pass& pass : passes) {
-    if (!outers.empty()) between = std::max(between, size);
-    outers.push_back(size / pass.inner / pass.taps.inputs());
-    units = std::gcd(units, outers.back());
-    size = Shape{outers.back(), pass.taps.outputs(), pass.inner}.numel();
+    if (!ready.empty()) between = std::max(between, size);
+    ready.emplace_back(pass, size / pass.inner / pass.taps.inputs());
+    units = std::gcd(units, ready.back().outer);
+    size = Shape{ready.back().outer, pass.taps.outputs(), pass.inner}.numel();
   }
   const Index per_slab =
       passes.size() == 1 || units < 4 ? units : std::clamp<Index>(8192 / (between / units), 1, units);
@@ -96,23 +142,11 @@ void run_passes(const std::vector<Resampling::Pass>& passes, const Array& x, con
       const T* from = x.data<T>() + first * (x.numel() / units);
       for (std::size_t i = 0; i < passes.size(); ++i) {
         T* to = i + 1 < passes.size() ? scratch[i % 2].data() : out + first * (y.numel() / units);
-        const Index outer = outers[i] / units * std::min(per_slab, units - first);
-        run_pass(passes[i], outer, outers[i] / units * per_slab >= 8, from, to);
+        ready[i].run(ready[i].outer / units * std::min(per_slab, units - first), from, to);
         from = to;
       }
     }
   });
-}
-
-template <class T>
-kernels::Samples<T> samples_of(const Array& images, const Array& points, Index n, Index first, Index count) {
-  const Shape& shape = images.shape();
-  return {images.data<T>() + n * (images.numel() / shape[0]),
-          shape[2],
-          shape[3],
-          shape[1],
-          points.data<T>() + 2 * first,
-          count};
 }
 
 }  // namespace
@@ -157,49 +191,6 @@ Resampling Resampling::transposed() const {
   for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass)
     result.passes.push_back({pass->taps.transposed(), pass->inner});
   return result;
-}
-
-Array sample_points(const Array& images, const Array& points) {
-  const Array pixels = images.in_layout(Layout::channels_last);
-  const Array pairs = points.contiguous();
-  const Index channels = images.size(1);
-  const Index each = points.size(1) * points.size(2);
-  const Array y =
-      Array::empty({images.size(0), channels, points.size(1), points.size(2)}, images.dtype(), Layout::channels_last);
-  dispatch_floating(y.dtype(), [&]<class T>() {
-    parallel_for(images.size(0) * each, 16 + channels, [&, out = y.mutable_data<T>()](Index begin, Index end) {
-      for (Index count = 0; begin < end; begin += count) {
-        count = std::min(end - begin, each - begin % each);
-        kernels::table<T>().sample(samples_of<T>(pixels, pairs, begin / each, begin, count), out + begin * channels);
-      }
-    });
-  });
-  return y.in_layout(images.nearest_layout());
-}
-
-std::array<Array, 2> sample_points_grad(const Array& images, const Array& points, const Array& grad,
-                                        bool wants_images) {
-  const Array pixels = images.in_layout(Layout::channels_last);
-  const Array pairs = points.contiguous();
-  const Array grads = grad.in_layout(Layout::channels_last);
-  const Index each = points.size(1) * points.size(2);
-  const Index image_size = images.shape().without(0).numel();
-  const Array image_grad = wants_images ? Array::empty(images.shape(), grad.dtype(), Layout::channels_last) : Array();
-  const Array points_grad = Array::empty(points.shape(), grad.dtype());
-  dispatch_floating(grad.dtype(), [&]<class T>() {
-    T* to_images = wants_images ? image_grad.mutable_data<T>() : nullptr;
-    parallel_for(images.size(0), each * (16 + images.size(1)),
-                 [&, to_points = points_grad.mutable_data<T>()](Index n, Index end) {
-                   for (; n < end; ++n) {
-                     T* own = wants_images ? to_images + n * image_size : nullptr;
-                     if (wants_images) std::fill_n(own, image_size, T(0));
-                     kernels::table<T>().sample_grad(samples_of<T>(pixels, pairs, n, n * each, each),
-                                                     grads.data<T>() + n * each * images.size(1), own,
-                                                     to_points + 2 * n * each);
-                   }
-                 });
-  });
-  return {wants_images ? image_grad.in_layout(images.nearest_layout()) : image_grad, points_grad};
 }
 
 }  // namespace tarn::core

@@ -47,7 +47,7 @@ namespace detail {
 Array array_for(Index count, const Shape& shape, DType dtype);
 
 Tensor integer_range(Index start, Index end, Index step);
-Tensor real_range(double start, double end, double step);
+Tensor real_range(double start, double end, double step, DType dtype);
 
 }  // namespace detail
 
@@ -94,8 +94,8 @@ Tensor arange(Start start, End end, Step step = 1, std::optional<DType> dtype = 
     return detail::integer_range(static_cast<Index>(start), static_cast<Index>(end), static_cast<Index>(step))
         .to(dtype.value_or(int64));
   } else {
-    return detail::real_range(static_cast<double>(start), static_cast<double>(end), static_cast<double>(step))
-        .to(dtype.value_or(float32));
+    return detail::real_range(static_cast<double>(start), static_cast<double>(end), static_cast<double>(step),
+                              dtype.value_or(float32));
   }
 }
 

@@ -53,6 +53,8 @@ class Array {
   static Array full(const Shape& shape, double value, DType dtype, Layout layout = Layout::planar);
   /// The same in any order of the axes.
   static Array full_in_order(const Shape& shape, double value, DType dtype, const Shape& order);
+  /// A vector of first + i * step, worked out in float64.
+  static Array in_steps(Index count, double first, double step, DType dtype);
 
   /// False for an array that stands for "none".
   bool defined() const { return storage_ != nullptr; }

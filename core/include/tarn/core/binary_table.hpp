@@ -20,16 +20,19 @@ TARN_BINARY(prelu, where(x > 0, x, x * y), where(x > 0, g, g * y), where(x > 0, 
 TARN_BINARY(weighted, where(y == 0, 0, x * y), weighted(g, y), g * where(y == 0, where(abs(x) < HUGE_VAL, x, 0), x))
 // The gradient g, at the places where x is the extreme y.
 TARN_BINARY(if_equal, where(x == y, 1, 0), g * where(x == y, 1, 0), flat(g))
-TARN_BINARY(exp_of_difference, exp(x - y), g * exp(x - y), -g * exp(x - y))
-
-// The losses, of a prediction x and a target y.
+// In a loss, x is the prediction and y the target.
 TARN_BINARY(squared_error, (x - y) * (x - y), 2 * g * (x - y), 2 * g * (y - x))
-TARN_BINARY(powered_error, pow(abs(x - y), a), g * abs_power_slope(x - y, a), g * abs_power_slope(y - x, a))
 TARN_BINARY(smooth_l1, where(abs(x - y) < a, (x - y) * (x - y) * (0.5 / a), abs(x - y) - 0.5 * a), g * smooth_l1_slope(x - y, a), g * smooth_l1_slope(y - x, a))
+TARN_BINARY_VALUE(count_improbable, where((x >= 0) & (x <= 1) & (y >= 0) & (y <= 1), 0, 1))
+
+TARN_BINARY(exp_of_difference, exp(x - y), g * exp(x - y), -g * exp(x - y))
+// A normal number, from uniform ones in (0, 1] and [-1/2, 1/2).
+TARN_BINARY_VALUE(box_muller, -sqrt(-2 * log(x)) * cos(y * (2 * std::numbers::pi)))
+
+TARN_BINARY(powered_error, pow(abs(x - y), a), g * abs_power_slope(x - y, a), g * abs_power_slope(y - x, a))
 TARN_BINARY(binary_cross_entropy, (y - 1) * at_least(log1p(-x), -100) - y * at_least(log(x), -100), g * (x - y) / at_least((1 - x) * x, 1e-12), g * (at_least(log1p(-x), -100) - at_least(log(x), -100)))
 TARN_BINARY(binary_cross_entropy_with_logits, log1p(exp(-abs(x))) + weighted(x, where(x < 0, 0, 1) - y), g * (sigmoid(x) - y), -g * x)
 TARN_BINARY(kl_div, weighted(log(y) - x, y), -g * y, g * (log(y) + 1 - x))
-TARN_BINARY_VALUE(count_improbable, where((x >= 0) & (x <= 1) & (y >= 0) & (y <= 1), 0, 1))
 
 // NOLINTEND(misc-definitions-in-headers)
 #undef TARN_BINARY

@@ -21,6 +21,10 @@ enum class Binary {
 /// The other two are these with the operands swapped.
 enum class Compare { equal, unequal, less, at_most };
 
+/// Whether a row's time goes into arithmetic, and not into memory. Most such rows come last in their table.
+constexpr bool is_long(Unary op) { return op >= Unary::exp; }
+constexpr bool is_long(Binary op) { return op >= Binary::exp_of_difference || op == Binary::pow; }
+
 /// For messages and profiles.
 std::string_view name_of(Unary op);
 std::string_view name_of(Binary op);

@@ -3,13 +3,18 @@
 #pragma once
 
 #include <numbers>
+#include <type_traits>
 
 namespace tarn::core::steps {
 
 /// The gradient of a function that is constant in pieces: 0, even if g is not finite.
 template <class V>
-V flat(const V& g) {
-  return where(g < g, g, 0);  // NOLINT(misc-redundant-expression)
+V flat([[maybe_unused]] const V& g) {
+  if constexpr (std::is_constructible_v<V, int>) {
+    return 0;
+  } else {
+    return where(g < g, g, 0);  // NOLINT(misc-redundant-expression)
+  }
 }
 
 template <class V>

@@ -17,4 +17,7 @@ void scatter_add(const Array& total, int axis, const Array& index, const Array& 
 /// The row-major positions at which a bool array is true.
 Array true_positions(const Array& mask);
 
+/// A copy with the given axes reversed. They are distinct, and not negative.
+Array flip(const Array& x, const Shape& axes);
+
 }  // namespace tarn::core

@@ -6,13 +6,28 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
+// A long formula is one chain of dependent steps, which leaves the processor idle unless the steps of several vectors
+// alternate. GCC arranges them so only when it is asked to.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(TARN_SANITIZED)
+#define TARN_INTERLEAVED [[gnu::optimize("schedule-insns", "sched-pressure")]]
+#else
+#define TARN_INTERLEAVED
+#endif
+
 // A value that repeats along a row is loaded again and again from a vector of its own, so one loop serves all steps.
-template <class T, int Count, class Function>
-TARN_KERNEL void map_rows(const MapTile<T>& given, double a, double b, Function function) {
+template <class T, int Count, bool IsLong, class Function>
+TARN_INTERLEAVED TARN_KERNEL void map_rows(const MapTile<T>& given, double a, double b, Function function) {
+  constexpr int together = IsLong && sizeof(T) == 4 && lanes < T >> 1 ? 4 : 1;
   const MapTile<T> tile = given;  // A copy that stores cannot alias.
   T repeated[Count][lanes<T>];
+  const T* from[Count];
+  const auto next_vector = [&]<int... I>(Index n, std::integer_sequence<int, I...>) {
+    const Vec<T> result = function(formulas::Lanes<T>(load(from[I], n))..., a, b).lanes;
+    ((from[I] += tile.operands[I].step * lanes<T>), ...);
+    return result;
+  };
+  constexpr std::make_integer_sequence<int, Count> operands;
   for (Index r = 0; r < tile.rows; ++r) {
-    const T* from[Count];
     repeat<Count>([&](int i) {
       from[i] = tile.operands[i].data + r * tile.operands[i].pitch;
       if (tile.operands[i].step == 1) return;
@@ -20,19 +35,19 @@ TARN_KERNEL void map_rows(const MapTile<T>& given, double a, double b, Function 
       from[i] = repeated[i];
     });
     T* to = tile.target.data + r * tile.target.pitch;
-    for (Index left = tile.columns; left > 0; left -= lanes<T>, to += lanes<T>) {
-      [&]<int... I>(std::integer_sequence<int, I...>) {
-        store(to, function(formulas::Lanes<T>(load(from[I], left))..., a, b).lanes, left);
-      }
-      (std::make_integer_sequence<int, Count>{});
-      repeat<Count>([&](int i) { from[i] += tile.operands[i].step * lanes<T>; });
+    Index left = tile.columns;
+    for (; together > 1 && left >= together * lanes<T>; left -= together * lanes<T>, to += together * lanes<T>) {
+      Vec<T> results[together];
+      repeat<together>([&](int i) { results[i] = next_vector(lanes<T>, operands); });
+      repeat<together>([&](int i) { store(to + i * lanes<T>, results[i]); });
     }
+    for (; left > 0; left -= lanes<T>, to += lanes<T>) store(to, next_vector(left, operands), left);
   }
 }
 
 // clang-format off
-#define TARN_RUN(count, name) \
-  return map_rows<T, count>(tile, formula.a, formula.b, [](auto... operands) { return formulas::name<T>(operands...); })
+#define TARN_RUN(row, count, name) \
+  return map_rows<T, count, core::is_long(row)>(tile, formula.a, formula.b, [](auto... in) { return formulas::name<T>(in...); })
 
 template <class T>
 void map(const core::Formula& formula, const MapTile<T>& tile) {
@@ -40,19 +55,19 @@ void map(const core::Formula& formula, const MapTile<T>& tile) {
     switch (static_cast<core::Unary>(formula.row)) {
 #define TARN_UNARY(name, ...)                                      \
   case core::Unary::name:                                          \
-    if (formula.column == core::Formula::value) TARN_RUN(1, name); \
-    TARN_RUN(2, name##_grad);
+    if (formula.column == core::Formula::value) TARN_RUN(core::Unary::name, 1, name); \
+    TARN_RUN(core::Unary::name, 2, name##_grad);
 #define TARN_UNARY_INNER TARN_UNARY
 #include <tarn/core/unary_table.hpp>
     }
   }
   switch (static_cast<core::Binary>(formula.row)) {
-#define TARN_BINARY_VALUE(name, ...) case core::Binary::name: TARN_RUN(2, name);
+#define TARN_BINARY_VALUE(name, ...) case core::Binary::name: TARN_RUN(core::Binary::name, 2, name);
 #define TARN_BINARY(name, ...)                                               \
   case core::Binary::name:                                                   \
-    if (formula.column == core::Formula::value) TARN_RUN(2, name);           \
-    if (formula.column == core::Formula::x_grad) TARN_RUN(3, name##_x_grad); \
-    TARN_RUN(3, name##_y_grad);
+    if (formula.column == core::Formula::value) TARN_RUN(core::Binary::name, 2, name);           \
+    if (formula.column == core::Formula::x_grad) TARN_RUN(core::Binary::name, 3, name##_x_grad); \
+    TARN_RUN(core::Binary::name, 3, name##_y_grad);
 #include <tarn/core/binary_table.hpp>
   }
 }

@@ -1,4 +1,4 @@
-// Matrix transposition, a square of lanes x lanes at a time.
+// Copies of rows, and matrix transposition, a square of lanes x lanes at a time.
 #pragma once
 
 #include "kernels/simd/vector.hpp"
@@ -45,6 +45,30 @@ template <class T>
 TARN_KERNEL void copy_rows(Rows<const T> source, Index rows, Index columns, Rows<T> target) {
   for (Index r = 0; r < rows; ++r, source.data += source.pitch, target.data += target.pitch) {
     for (Index c = 0; c < columns; c += lanes<T>) store(target.data + c, load(source.data + c), columns - c);
+  }
+}
+
+template <class T>
+TARN_KERNEL void fill_rows(Rows<const T> values, Index rows, Index columns, Rows<T> target) {
+  for (Index r = 0; r < rows; ++r, values.data += values.pitch, target.data += target.pitch)
+    for_vectors<T>(columns, [&, value = Vec<T>(*values.data)](Index c, Index n) { store(target.data + c, value, n); });
+}
+
+template <class T>
+constexpr Index reversed(Index lane) {
+  return lanes<T> - 1 - lane;
+}
+
+template <class T>
+TARN_KERNEL void reverse_rows(Rows<const T> last, Index rows, Index columns, Rows<T> target) {
+  for (Index r = 0; r < rows; ++r, last.data += last.pitch, target.data += target.pitch) {
+    if (columns < lanes<T>) std::reverse_copy(last.data + 1 - columns, last.data + 1, target.data);
+    // The last vector may overlap the one before.
+    for (Index next = 0; next < columns && columns >= lanes<T>; next += lanes<T>) {
+      const Index c = std::min(next, columns - lanes<T>);
+      const Vec<T> values = load(last.data + 1 - c - lanes<T>);
+      store(target.data + c, shuffle<reversed<T>>(values, values));
+    }
   }
 }
 
