@@ -54,7 +54,7 @@ class Side:
 
 
 def timed_ops() -> dict[str, str]:
-    """The rows of the tests' table of ops, with their inputs. They are in the fixture, so that PyTorch is not needed."""
+    """The rows of the tests' table of ops, with their inputs. The fixture has them, so PyTorch is not needed."""
     with (HERE.parent / "reference" / "ops.safetensors").open("rb") as file:
         metadata = json.loads(file.read(int.from_bytes(file.read(8), "little")))["__metadata__"]
     return {key.removeprefix("large/"): metadata[key] for key in sorted(metadata) if key.startswith("large/")}

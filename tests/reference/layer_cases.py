@@ -51,7 +51,8 @@ def random_conv(dice: random.Random, shape: list[int]) -> dict[str, Any]:
 
     spec = {"in_channels": shape[1], "out_channels": groups * dice.randint(1, max(2, shape[1] // groups))}
     options = {"kernel_size": each(1, 2, 3, 3, 4), "stride": each(1, 1, 2, 3), "dilation": each(1, 1, 1, 2, 3)}
-    common = spec | options | {"groups": groups, "padding": each(0, 1, 1, 2), "bias": dice.random() < 0.7}
+    common: dict[str, Any] = {"groups": groups, "padding": each(0, 1, 1, 2), "bias": dice.random() < 0.7}
+    common = spec | options | common
     if dice.random() < 0.6:
         return {"type": f"ConvTranspose{rank}d", "output_padding": each(0, 0, 1, 2)} | common
     if dice.random() < 0.2:

@@ -35,6 +35,7 @@ class Convolver {
   const core::WindowRule& rule() const { return rule_; }
   /// As in the options.
   Index groups() const { return groups_; }
+  /// As in the options.
   PadMode padding_mode() const { return padding_mode_; }
 
  private:

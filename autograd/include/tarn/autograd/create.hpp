@@ -31,11 +31,15 @@ Tensor randint(Index low, Index high, const Shape& shape);
 /// 0, 1, ..., count - 1 in random order, as int64.
 Tensor randperm(Index count);
 
-/// The same makers, with the shape and layout of `other`, and by default its dtype.
+/// `full`, with the shape and layout of `other`, and by default its dtype.
 Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype = {});
+/// The same for `zeros`.
 inline Tensor zeros_like(const Tensor& other, std::optional<DType> dtype = {}) { return full_like(other, 0, dtype); }
+/// The same for `ones`.
 inline Tensor ones_like(const Tensor& other, std::optional<DType> dtype = {}) { return full_like(other, 1, dtype); }
+/// The same for `rand`.
 Tensor rand_like(const Tensor& other, std::optional<DType> dtype = {});
+/// The same for `randn`.
 Tensor randn_like(const Tensor& other, std::optional<DType> dtype = {});
 
 /// Categorical sampling: `count` int64 classes for each row of weights (..., classes), which need not sum to 1.

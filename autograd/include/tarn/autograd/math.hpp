@@ -27,10 +27,13 @@ Tensor operator&(const Tensor& left, const Tensor& right);
 Tensor operator|(const Tensor& left, const Tensor& right);
 Tensor operator^(const Tensor& left, const Tensor& right);
 Tensor operator~(const Tensor& x);
-/// The same for any dtype, in which all but 0 is true.
+/// `&` for any dtype, in which all but 0 is true.
 inline Tensor logical_and(const Tensor& left, const Tensor& right) { return left.to(boolean) & right.to(boolean); }
+/// The same for `|`.
 inline Tensor logical_or(const Tensor& left, const Tensor& right) { return left.to(boolean) | right.to(boolean); }
+/// The same for `^`.
 inline Tensor logical_xor(const Tensor& left, const Tensor& right) { return left.to(boolean) ^ right.to(boolean); }
+/// The same for `~`.
 inline Tensor logical_not(const Tensor& x) { return ~x.to(boolean); }
 
 /// True where x is NaN.

@@ -190,8 +190,9 @@ class Tensor {
   Tensor std(const Axes& axes = {}, const VarianceOptions& options = {}) const;
   /// log(sum(exp(x))), without overflow.
   Tensor logsumexp(const Axes& axes = {}, bool keepdim = false) const;
-  /// Whether any element, or each, is not 0, as bool.
+  /// Whether any element is not 0, as bool.
   Tensor any(const Axes& axes = {}, bool keepdim = false) const;
+  /// Whether no element is 0.
   Tensor all(const Axes& axes = {}, bool keepdim = false) const;
   /// The maximum. Equal maxima share the gradient.
   Tensor amax(const Axes& axes = {}, bool keepdim = false) const;
@@ -201,10 +202,12 @@ class Tensor {
   ValuesAndIndices max(Index axis, bool keepdim = false) const;
   /// The int64 position of the first maximum along an axis, or among all elements in row-major order.
   Tensor argmax(std::optional<Index> axis = {}, bool keepdim = false) const;
-  /// The same four for the minimum. A NaN is both the maximum and the minimum.
+  /// The minimum, by the rules of `amax`. A NaN is both the maximum and the minimum.
   Tensor amin(const Axes& axes = {}, bool keepdim = false) const;
+  /// The minimum of all elements, or that along an axis with its positions.
   Tensor min() const { return amin(); }
   ValuesAndIndices min(Index axis, bool keepdim = false) const;
+  /// As `argmax`, for the minimum.
   Tensor argmin(std::optional<Index> axis = {}, bool keepdim = false) const;
   /// The middle value, or the lower of two, of all elements or along an axis. It is NaN if any of them is.
   Tensor median() const;
