@@ -48,9 +48,11 @@ def ops(sizes: Sizes = SMALL, seed: int = 0) -> tuple[Tensors, dict[str, str]]:
     result: Tensors = {}
     metadata = {}
     for name, (function, wanted) in OPS.items():
-        torch.manual_seed(seed + zlib.crc32(name.encode()))  # A new row changes no other.
-        for key, other in {"medium": MEDIUM, "large": LARGE}.items():
-            if any(x.numbers(other) != x.numbers(SMALL) for x in wanted):
+        has_sizes = any(x.numbers(LARGE) != x.numbers(SMALL) for x in wanted)
+        # A new row changes no other. One of fixed shape is a chosen case, and keeps its values under any seed.
+        torch.manual_seed(seed * has_sizes + zlib.crc32(name.encode()))
+        if has_sizes:
+            for key, other in {"medium": MEDIUM, "large": LARGE}.items():
                 metadata[f"{key}/{name}"] = ";".join(x.describe(other) for x in wanted)
         if RANDOM.match(name):
             continue
