@@ -203,6 +203,30 @@ TEST_CASE("NaN, infinity and nothing at all are as in PyTorch") {
   CHECK_CLOSE(grad(cross_entropy(logits, tensor({-100, -100})), {logits})[0], zeros({2, 3}), 0);
 }
 
+TEST_CASE("a NaN in either operand comes through, at every level") {
+  on_each_level([] {
+    for (const DType dtype : {float32, float64}) {
+      const Tensor x = tensor({1.0, std::nan(""), 3.0}).to(dtype).requires_grad_();
+      const Tensor origin = zeros({3}, dtype);
+      const auto is_only_middle_nan = [](const Tensor& y) { return allclose(isnan(y), tensor({false, true, false})); };
+      for (const Tensor& y : {maximum(0, x), maximum(x, 0), minimum(0, x), minimum(x, origin), clamp_min(origin, x),
+                              clamp_max(origin, x), grad(smooth_l1_loss(x, origin), {x})[0]})
+        CHECK(is_only_middle_nan(y));
+      CHECK(vector_norm(x, 0).item<double>() == 3);
+    }
+  });
+}
+
+TEST_CASE("numbers and lists are not silently cut to fit") {
+  CHECK_CLOSE(arange(2.5), tensor({0.0F, 1.0F, 2.0F}), 0);
+  CHECK(arange(2.5).dtype() == float32);
+  CHECK(arange(4.0).dtype() == int64);
+  CHECK(arange(5.5, float64).numel() == 6);
+  CHECK_ERROR(full({2}, 300, uint8), "full", "300", "uint8");
+  CHECK_ERROR(full_like(arange(2), std::nan("")), "full_like", "nan", "int64");
+  CHECK_ERROR(split(arange(4), {3}), "split", "add up");
+}
+
 TEST_CASE("ops for users' own layers name what is wrong") {
   const Tensor x = zeros({2, 3, 4, 4});
   CHECK_ERROR(grid_sample(x, zeros({1, 4, 4, 2})), "grid_sample", "(2, 3, 4, 4)", "(1, 4, 4, 2)");

@@ -24,7 +24,7 @@ TEST_CASE("any view reshapes, copies and converts in logical order") {
   on_each_level([&] {
     for (int round = 0; round < 150; ++round) {
       Shape shape;
-      for (Index rank = dice.between(1, 4); rank > 0; --rank) shape.push_back(dice.pick({1, 2, 3, 4, 9, 18}));
+      for (Index rank = dice.between(1, 4); rank > 0; --rank) shape.push_back(dice.pick({1, 2, 3, 4, 5, 9, 18}));
       Tensor x = arange(shape.numel(), dice.pick({float32, float64, int64})).reshape(shape);
       x = x.transpose(dice.between(0, x.dim() - 1), -1).slice(0, 0, 100, dice.between(1, 2));
       // Each element is its own offset, so the strides say what to expect.

@@ -17,6 +17,9 @@ LAYERS: list[tuple[Any, list[int]]] = [
     ({"type": "Conv2d", "in_channels": 2, "out_channels": 3, "kernel_size": [3, 2], "padding": "valid"}, [2, 2, 5, 4]),
     ({"type": "Conv3d", "in_channels": 1, "out_channels": 2, "kernel_size": 2, "dilation": 2}, [1, 1, 3, 4, 5]),
     ({"type": "BatchNorm1d", "num_features": 3, "momentum": None}, [5, 3]),
+    ({"type": "BatchNorm2d", "num_features": 3, "bias": False}, [2, 3, 4, 2]),
+    ({"type": "InstanceNorm1d", "num_features": 3, "affine": True, "bias": False}, [2, 3, 5]),
+    ({"type": "GroupNorm", "num_groups": 2, "num_channels": 4, "bias": False}, [2, 4, 3]),
     ({"type": "BatchNorm2d", "num_features": 3, "affine": False, "eps": 0.1, "momentum": 0.3}, [2, 3, 4, 2]),
     ({"type": "BatchNorm3d", "num_features": 2, "track_running_stats": False}, [2, 2, 2, 3, 2]),
     ({"type": "LeakyReLU", "negative_slope": 0.2}, [3, 19]),
@@ -101,6 +104,8 @@ def random_layers(count: int, dice: random.Random, scale: int) -> list[tuple[Any
         sizes = [dice.randint(2, scale * [8, 4, 3][rank - 1]) for _ in range(rank)]
         shape = [dice.randint(1, 2), dice.randint(1, 4 * scale), *sizes]
         spec = random_layer(dice, shape)
+        if "num_features" in spec and sizes == [2]:
+            continue  # Two values normalise to -1 and 1, and all that is left of their gradient is rounding.
         with contextlib.suppress(RuntimeError, ValueError, AssertionError):
             y = build(spec)(torch.zeros(shape, requires_grad=True))
             y.sum().backward()

@@ -1,6 +1,8 @@
 // Losses of class scores.
 #include <tarn/autograd/activations.hpp>
 #include <tarn/autograd/create.hpp>
+#include <tarn/core/parallel.hpp>
+#include <tarn/core/reduce.hpp>
 
 #include "losses.hpp"
 
@@ -33,7 +35,8 @@ class ClassLoss {
         weighted(take(op_, log_probabilities, axis_, targets.positions), targets.factors).reshape(labels.shape());
     if (options_.label_smoothing > 0) {
       const Tensor spread = along_classes(weights_) * (-options_.label_smoothing / static_cast<double>(classes()));
-      losses = losses + where(labels.to(int64) == options_.ignore_index, 0, weighted_sum(log_probabilities, spread));
+      losses = weighted(losses, full({}, 1 - options_.label_smoothing, dtype_)) +
+               where(labels.to(int64) == options_.ignore_index, 0, weighted_sum(log_probabilities, spread));
     }
     return reduced(op_, losses, options_.reduction, targets.total_weight);
   }
@@ -58,25 +61,27 @@ class ClassLoss {
   Targets look_up(const Array& labels) const {
     const Shape shape = labels.shape().with(axis_, 1);
     const Array positions = Array::empty(shape, int64);
-    const Array factors = Array::empty(shape, float64);
-    const Array weights = weights_.array().to(float64).contiguous();
-    auto* position = positions.mutable_data<Index>();
-    auto* factor = factors.mutable_data<double>();
-    const auto* given = labels.data<Index>();
-    const auto* weight_of = weights.data<double>();
-    double total = 0;
-    for (Index i = 0, count = labels.numel(); i < count; ++i) {
-      const Index label = given[i];
-      const bool counts = label != options_.ignore_index;
-      if (counts && (label < 0 || label >= classes()))
-        fail(op_, ": label ", Index{label}, " at position ", Index{i}, " is outside the ", classes(),
-             " classes; labels count from 0");
-      const double weight = counts ? weight_of[label] : 0;
-      position[i] = counts ? label : 0;
-      factor[i] = (options_.label_smoothing - 1) * weight;
-      total += weight;
-    }
-    return {Tensor(positions), Tensor(factors.to(dtype_)), total};
+    const Array factors = Array::empty(shape, dtype_);
+    const Array weights = weights_.array().contiguous();
+    core::dispatch_floating(dtype_, [&]<class T>() {
+      core::parallel_for(labels.numel(), 2,
+                         [&, position = positions.mutable_data<Index>(), factor = factors.mutable_data<T>(),
+                          given = labels.data<Index>(), weight = weights.data<T>(), ignored = options_.ignore_index,
+                          count = classes()](Index begin, Index end) {
+                           for (Index i = begin; i < end; ++i) {
+                             const Index label = given[i];
+                             const bool counts = label != ignored;
+                             if (counts && (label < 0 || label >= count))
+                               fail(op_, ": label ", Index{label}, " at position ", Index{i}, " is outside the ", count,
+                                    " classes; labels count from 0");
+                             position[i] = counts ? label : 0;
+                             factor[i] = counts ? -weight[label] : 0;
+                           }
+                         });
+    });
+    return {
+        Tensor(positions), Tensor(factors),
+        -Tensor(core::reduce(core::Reduce::sum, factors, core::order_of(Layout::planar, shape.size()))).item<double>()};
   }
 
   Index classes() const { return shape_[axis_]; }

@@ -6,9 +6,18 @@
 #include <numeric>
 
 namespace tarn {
+namespace {
+
+void check_fits(const char* op, double value, DType dtype) {
+  const bool is_integer = dtype == uint8 || dtype == int64;
+  check(!is_integer || std::abs(value) <= (dtype == uint8 ? 255 : 0x1p63), op, ": ", value, " does not fit ", dtype);
+}
+
+}  // namespace
 
 Tensor full(const Shape& shape, double value, DType dtype) {
   shape.numel("full");
+  check_fits("full", value, dtype);
   return Tensor(Array::full(shape, value, dtype));
 }
 
@@ -39,6 +48,8 @@ Tensor detail::real_range(double start, double end, double step, DType dtype) {
         " to ", end);
   return Tensor(Array::in_steps(static_cast<Index>(std::ceil(count)), start, step, dtype));
 }
+
+Tensor detail::range_to(double end) { return real_range(0, end, 1, end == std::floor(end) ? int64 : float32); }
 
 Tensor linspace(double start, double end, Index steps, DType dtype) {
   check(steps >= 0, "linspace: the number of steps must not be negative, got ", steps);
@@ -72,6 +83,7 @@ Tensor one_hot(const Tensor& labels, Index num_classes) {
 }
 
 Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype) {
+  check_fits("full_like", value, dtype.value_or(other.dtype()));
   return Tensor(
       Array::full_in_order(other.shape(), value, dtype.value_or(other.dtype()), other.array().memory_order()));
 }

@@ -22,8 +22,11 @@ Tensor squared_distance(const Tensor& x, const Tensor& y) {
 // |a|^2 + |b|^2 - 2ab is a matrix product. It cancels for rows that are near each other, so those are done again.
 Tensor all_squared_distances(const Tensor& a, const Tensor& b) {
   const Tensor origin = zeros({}, a.dtype());
-  const Tensor lengths = squared_distance(a, origin).unsqueeze(-1) + squared_distance(b, origin).unsqueeze(-2);
-  Tensor squares = lengths + matmul(-2 * a, b.transpose(-1, -2));
+  const Tensor centre = a.detach().flatten(0, -2).mean(0);  // Measured from here, few rows count as near.
+  const Tensor from = a - centre;
+  const Tensor to = b - centre;
+  const Tensor lengths = squared_distance(from, origin).unsqueeze(-1) + squared_distance(to, origin).unsqueeze(-2);
+  Tensor squares = lengths + matmul(-2 * from, to.transpose(-1, -2));
   const Tensor near = ~(squares.detach() > lengths.detach() / 64);
   const Tensor pairs(core::true_positions(near.array()));
   if (pairs.numel() == 0) return squares;
@@ -45,7 +48,7 @@ Tensor distance(std::string_view op, const Tensor& x, const Tensor& y, double p,
   core::check_floating(op, x.dtype());
   check(!std::isnan(p), op, ": the order of the norm must be a number, got ", p);
   const Reduced reduced(op, core::broadcast(op, x.shape(), y.shape()), axes, keepdim);
-  if (p == 0) return abs(sign(x - y)).sum(axes, keepdim);
+  if (p == 0) return sum_of(op, core::Binary::count_unequal, x, y, axes, keepdim);
   if (std::isinf(p)) {
     check(reduced.count > 0, op, ": what is reduced of shape ", x.shape(), " is empty");
     return p > 0 ? abs(x - y).amax(axes, keepdim) : abs(x - y).amin(axes, keepdim);

@@ -161,6 +161,10 @@ std::vector<Tensor> split(const Tensor& x, Index size, Index axis) {
   return split(x, sizes, axis);
 }
 
+std::vector<Tensor> split(const Tensor& x, std::initializer_list<Index> sizes, Index axis) {
+  return split(x, std::vector(sizes), axis);
+}
+
 std::vector<Tensor> chunk(const Tensor& x, Index chunks, Index axis) {
   const Index length = x.shape()[core::wrap_axis("chunk", axis, x.shape())];
   check(chunks > 0, "chunk: the number of chunks must be positive, got ", chunks);

@@ -24,6 +24,20 @@ struct Flip {
   Grads gradient(const Backprop& b) const { return {apply(*this, {b.grad})}; }
 };
 
+// The last `shift` positions of an axis come first.
+struct Roll {
+  static constexpr const char* name = "roll";
+  int axis;
+  Index shift, length;
+  Value value(const Inputs& in) const {
+    const Array y = Array::empty_in_order(in[0].shape(), in[0].dtype(), in[0].memory_order());
+    y.slice(axis, 0, shift).copy_from(in[0].slice(axis, length - shift, length));
+    y.slice(axis, shift, length).copy_from(in[0].slice(axis, 0, length - shift));
+    return y;
+  }
+  Grads gradient(const Backprop& b) const { return {apply(Roll{axis, length - shift, length}, {b.grad})}; }
+};
+
 // Turns memory that is (any, rows, columns, inner) into (any, columns, rows, inner).
 core::Resampling::Pass transposing(Index rows, Index columns, Index inner) {
   const Index count = rows * columns;
@@ -72,20 +86,24 @@ Tensor roll(const Tensor& x, const Axes& shifts, const Axes& axes) {
   check(shifts.list.size() == std::max(axes.list.size(), 1),
         "roll: needs a shift for each axis, or one and no axes; got ", shifts.list, " and ", axes.list);
   if (axes.list.empty()) return roll(x.flatten(), shifts, 0).reshape(x.shape());
-  core::Resampling passes(x.array());
+  Tensor y = x;
   for (int i = 0; i < axes.list.size(); ++i) {
     const int axis = core::wrap_axis("roll", axes.list[i], x.shape());
     const Index length = x.size(axis);
-    passes.add(axis, Taps::copying(length, length,
-                                   [&](Index to) { return (to + length - shifts.list[i] % length) % length; }));
+    y = apply(Roll{axis, length > 0 ? (shifts.list[i] % length + length) % length : 0, length}, {y});
   }
-  return resample("roll", x, std::move(passes));
+  return y;
 }
 
 Tensor Tensor::repeat(const Shape& counts) const {
   check(counts.size() >= dim(), "repeat: needs a count for each axis of shape ", shape(), ", got ", counts);
   if (counts.size() > dim()) return unsqueeze(0).repeat(counts);
   Shape{counts.numel("repeat"), numel()}.numel("repeat");
+  // For a few long lines, a table of positions would cost more than the copy.
+  if (dim() > 0 && dim() < max_rank && counts[-1] > 1 && size(-1) > 64 && numel() < 64 * size(-1)) {
+    const Tensor wide = unsqueeze(-2).expand(shape().with(dim() - 1, counts[-1])).flatten(-2);
+    return counts.numel() == counts[-1] ? wide : wide.repeat(counts.without(dim() - 1).with(dim() - 1, 1));
+  }
   core::Resampling passes(array());
   for (int axis = dim() - 1; axis >= 0; --axis) {
     const Index length = size(axis);

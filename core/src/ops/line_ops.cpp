@@ -9,6 +9,38 @@ namespace {
 // The widest vector's. A narrower level takes a group in several steps, and so shares no cache line between threads.
 constexpr Index group_width = 16;
 
+// Short contiguous lines, such as the few classes of a channels-last pixel, would leave most lanes idle. So they are
+// copied to lie side by side, so many at a time.
+constexpr Index short_line = 24, turned_lines = 4 * group_width;
+
+// Calls kernel(lines, inputs, output) for all lines.
+template <class T, std::size_t Count, class Kernel>
+void run_on_lines(const LineGroups& groups, std::array<const T*, Count> inputs, T* output, Kernel kernel) {
+  const auto transpose = kernels::table<T>().transpose;  // The scalar level has none.
+  const bool turns =
+      transpose != nullptr && groups.inner == 1 && groups.length <= short_line && groups.outer >= group_width;
+  groups.run(4, [&](kernels::Lines lines, Index at) {
+    std::array<const T*, Count> from;
+    if (!turns) {
+      for (std::size_t i = 0; i < Count; ++i) from[i] = inputs[i] + at;
+      return kernel(lines, from, output + at);
+    }
+    const Buffer<T> space(static_cast<Index>(Count + 1) * lines.length * turned_lines);
+    const auto turned = [&](std::size_t i) {
+      return space.data() + static_cast<Index>(i) * lines.length * turned_lines;
+    };
+    for (Index first = 0; first < lines.count; first += turned_lines, at += turned_lines * lines.length) {
+      const Index count = std::min(turned_lines, lines.count - first);
+      for (std::size_t i = 0; i < Count; ++i) {
+        transpose({inputs[i] + at, lines.length}, count, lines.length, {turned(i), turned_lines});
+        from[i] = turned(i);
+      }
+      kernel(kernels::Lines{count, lines.length, turned_lines}, from, turned(Count));
+      transpose({turned(Count), turned_lines}, lines.length, count, {output + at, lines.length});
+    }
+  });
+}
+
 // A floating sum runs in float64, as PyTorch's does, and one of integers wraps around.
 template <class T, class Total>
 void running_sums(kernels::Lines lines, bool from_end, const T* x, T* y) {
@@ -36,9 +68,8 @@ Array softmax(const Array& x, int axis, bool log) {
   const Array values = x.in_order(groups.order);
   Array y = Array::empty_like(values, x.dtype());
   dispatch_floating(x.dtype(), [&]<class T>() {
-    groups.run(4, [&, out = y.mutable_data<T>()](kernels::Lines lines, Index at) {
-      kernels::table<T>().softmax(lines, log, values.data<T>() + at, out + at);
-    });
+    run_on_lines(groups, std::array{values.data<T>()}, y.mutable_data<T>(),
+                 [&](kernels::Lines lines, auto in, T* out) { kernels::table<T>().softmax(lines, log, in[0], out); });
   });
   return y;
 }
@@ -48,9 +79,10 @@ Array softmax_grad(const Array& y, const Array& grad, int axis, bool log) {
   const Array grads = grad.in_order(groups.order);
   Array dx = Array::empty_like(y, y.dtype());
   dispatch_floating(y.dtype(), [&]<class T>() {
-    groups.run(4, [&, out = dx.mutable_data<T>()](kernels::Lines lines, Index at) {
-      kernels::table<T>().softmax_grad(lines, log, y.data<T>() + at, grads.data<T>() + at, out + at);
-    });
+    run_on_lines(groups, std::array{y.data<T>(), grads.data<T>()}, dx.mutable_data<T>(),
+                 [&](kernels::Lines lines, auto in, T* out) {
+                   kernels::table<T>().softmax_grad(lines, log, in[0], in[1], out);
+                 });
   });
   return dx;
 }

@@ -108,7 +108,7 @@ Array rank(const Array& x, int axis, const Ranking& ranking) {
   if (is_floating(x.dtype()) && groups.length <= 1 << 24) {
     const Index lanes = kernels::table<float>().lanes;
     // Short contiguous lines are better side by side, where nothing need be folded.
-    const bool turns = groups.inner < lanes && groups.outer >= lanes && rounds > 1 && groups.length <= 8 * lanes;
+    const bool turns = groups.inner < lanes && groups.outer >= lanes && groups.length <= (rounds > 1 ? 8 : 2) * lanes;
     Shape order = groups.order;
     if (turns)
       std::rotate(order.begin(), std::find(order.begin(), order.end(), axis),

@@ -75,7 +75,8 @@ ConvTransposeOptions transpose_options(LayerArgs& a) {
 // As in PyTorch, a momentum of null leaves the running moments as they are.
 InstanceNormOptions instance_options(LayerArgs& a) {
   const double momentum = a.is_null("momentum") ? 0 : a.get("momentum", 0.1);
-  return {a.get("eps", 1e-5), momentum, a.get("affine", false), a.get("track_running_stats", false)};
+  return {a.get("eps", 1e-5), momentum, a.get("affine", false), a.get("track_running_stats", false),
+          a.get("bias", true)};
 }
 
 LayerNormOptions layer_norm_options(LayerArgs& a) {
@@ -84,7 +85,7 @@ LayerNormOptions layer_norm_options(LayerArgs& a) {
 
 BatchNormOptions norm_options(LayerArgs& a) {
   const auto momentum = a.is_null("momentum") ? std::nullopt : std::optional(a.get("momentum", 0.1));
-  return {a.get("eps", 1e-5), momentum, a.get("affine", true), a.get("track_running_stats", true)};
+  return {a.get("eps", 1e-5), momentum, a.get("affine", true), a.get("track_running_stats", true), a.get("bias", true)};
 }
 
 template <int R>
@@ -180,8 +181,9 @@ Factories builtin_layers() {
   add(all, "PixelUnshuffle", [](LayerArgs& a) { return PixelUnshuffle(a.get<Index>("downscale_factor")); });
   add(all, "Identity", [](LayerArgs&) { return Identity(); });
   add(all, "GroupNorm", [](LayerArgs& a) {
-    return GroupNorm{
-        a.get<Index>("num_groups"), a.get<Index>("num_channels"), {a.get("eps", 1e-5), a.get("affine", true)}};
+    return GroupNorm{a.get<Index>("num_groups"),
+                     a.get<Index>("num_channels"),
+                     {a.get("eps", 1e-5), a.get("affine", true), a.get("bias", true)}};
   });
   add(all, "LayerNorm", [](LayerArgs& a) { return LayerNorm{a.get<Size>("normalized_shape"), layer_norm_options(a)}; });
   add(all, "LayerNorm2d", [](LayerArgs& a) {

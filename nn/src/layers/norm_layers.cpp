@@ -19,7 +19,7 @@ BatchNorm::BatchNorm(int rank, Index num_features, const BatchNormOptions& optio
     : rank_(rank), name_(text("BatchNorm", rank, 'd')), features_(num_features), options_(options) {
   check_options(name_, num_features, options.eps, options.momentum.value_or(0));
   weight = parameter("weight", options.affine ? ones({num_features}) : Tensor());
-  bias = parameter("bias", options.affine ? zeros({num_features}) : Tensor());
+  bias = parameter("bias", options.affine && options.bias ? zeros({num_features}) : Tensor());
   const bool tracks = options.track_running_stats;
   running_mean = buffer("running_mean", tracks ? zeros({num_features}) : Tensor());
   running_var = buffer("running_var", tracks ? ones({num_features}) : Tensor());
@@ -72,7 +72,7 @@ GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOption
         "GroupNorm: num_channels must be a positive multiple of num_groups, got ", num_channels, " and ", num_groups);
   check(eps_ >= 0, "GroupNorm: eps must not be negative, got ", eps_);
   weight = parameter("weight", options.affine ? ones({num_channels}) : Tensor());
-  bias = parameter("bias", options.affine ? zeros({num_channels}) : Tensor());
+  bias = parameter("bias", options.affine && options.bias ? zeros({num_channels}) : Tensor());
 }
 
 Tensor GroupNorm::forward(const Tensor& x) const {
@@ -86,7 +86,7 @@ InstanceNorm::InstanceNorm(int rank, Index num_features, const InstanceNormOptio
   check_options(text("InstanceNorm", rank, 'd'), num_features, options.eps, options.momentum);
   const auto by_feature = [&](bool wanted, double value) { return wanted ? full({num_features}, value) : Tensor(); };
   weight = parameter("weight", by_feature(options.affine, 1));
-  bias = parameter("bias", by_feature(options.affine, 0));
+  bias = parameter("bias", by_feature(options.affine && options.bias, 0));
   running_mean = buffer("running_mean", by_feature(options.track_running_stats, 0));
   running_var = buffer("running_var", by_feature(options.track_running_stats, 1));
   // PyTorch stores this count, and never raises it.

@@ -52,6 +52,7 @@ Array array_for(Index count, const Shape& shape, DType dtype);
 
 Tensor integer_range(Index start, Index end, Index step);
 Tensor real_range(double start, double end, double step, DType dtype);
+Tensor range_to(double end);
 
 }  // namespace detail
 
@@ -101,6 +102,16 @@ Tensor arange(Start start, End end, Step step = 1, std::optional<DType> dtype = 
     return detail::real_range(static_cast<double>(start), static_cast<double>(end), static_cast<double>(step),
                               dtype.value_or(float32));
   }
+}
+
+/// 0, 1, ... up to `end`. By default it is int64 if `end` is a whole number, else float32.
+template <std::floating_point End>
+Tensor arange(End end) {
+  return detail::range_to(static_cast<double>(end));
+}
+template <std::floating_point End>
+Tensor arange(End end, DType dtype) {
+  return detail::real_range(0, static_cast<double>(end), 1, dtype);
 }
 
 /// A tensor from a number or nested lists of up to four levels, as in `tensor({{1.0F, 2.0F}, {3.0F, 4.0F}})`.

@@ -15,6 +15,7 @@ Tensor stack(const std::vector<Tensor>& tensors, Index axis = 0);
 std::vector<Tensor> split(const Tensor& x, Index size, Index axis = 0);
 /// Views of the given sizes, which add up to the axis.
 std::vector<Tensor> split(const Tensor& x, const std::vector<Index>& sizes, Index axis = 0);
+std::vector<Tensor> split(const Tensor& x, std::initializer_list<Index> sizes, Index axis = 0);
 /// `split` into parts of ceil(length / chunks) positions, of which there may be fewer than `chunks`.
 std::vector<Tensor> chunk(const Tensor& x, Index chunks, Index axis = 0);
 

@@ -42,7 +42,7 @@ V abs_power_slope(const V& x, double p) {
 
 template <class V>
 V smooth_l1_slope(const V& error, double beta) {
-  return where(abs(error) < beta, error * (1 / beta), sign(error));
+  return where(abs(error) >= beta, sign(error), error * (1 / beta));
 }
 
 /// The derivative of x * gate, where the gate is the sigmoid of something with the given slope.

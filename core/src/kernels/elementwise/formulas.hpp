@@ -42,7 +42,8 @@ struct Lanes {
   friend Condition operator<=(Lanes u, Lanes v) { return {u.lanes <= v.lanes}; }
   friend Condition operator>=(Lanes u, Lanes v) { return {u.lanes >= v.lanes}; }
   friend Condition operator==(Lanes u, Lanes v) { return {u.lanes == v.lanes}; }
-  friend Condition operator!=(Lanes u, Lanes v) { return {u.lanes != v.lanes}; }
+  // xsimd's own != is false for NaN on some levels.
+  friend Condition operator!=(Lanes u, Lanes v) { return {!(u.lanes == v.lanes)}; }
   friend Lanes pow(Lanes u, Lanes v) { return power<T>(u.lanes, v.lanes); }
   friend Lanes pow(Lanes u, double v) { return power_of_number<T>(u.lanes, v); }
 

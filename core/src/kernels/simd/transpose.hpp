@@ -72,8 +72,47 @@ TARN_KERNEL void reverse_rows(Rows<const T> last, Index rows, Index columns, Row
   }
 }
 
+// Step `Step` in putting vector `Out` together from K others: it takes the lanes that come from vector `Step`.
+template <class T, Index K, bool Interleaves, Index Out, Index Step>
+constexpr Index merge(Index lane) {
+  const Index at = Interleaves ? Out * lanes<T> + lane : lane * K + Out;
+  const Index vector = Interleaves ? at % K : at / lanes<T>;
+  const Index place = Interleaves ? at / K : at % lanes<T>;
+  return vector == Step ? lanes<T> + place : Step == 1 ? place : lane;
+}
+
+// A matrix of only K columns or rows, as the colours of an image give, whose other form is contiguous.
+template <class T, int K, bool Interleaves>
+void transpose_narrow(Rows<const T> source, Index count, Rows<T> target) {
+  for (Index i = 0; i < count; i += lanes<T>) {
+    const Index left = count - i;
+    Vec<T> in[K];
+    repeat<K>([&](int k) {
+      in[k] = load(source.data + (Interleaves ? k * source.pitch + i : std::min(i * K + k * lanes<T>, count * K)));
+    });
+    repeat<K>([&](auto out) {
+      Vec<T> v = in[0];
+      repeat<K - 1>([&](auto k) { v = shuffle<merge<T, K, Interleaves, decltype(out)::value, k + 1>>(v, in[k + 1]); });
+      if (!Interleaves) return store(target.data + out * target.pitch + i, v, left);
+      if (left * K > out * lanes<T>) store(target.data + i * K + out * lanes<T>, v, left * K - out * lanes<T>);
+    });
+  }
+}
+
 template <class T>
 TARN_KERNEL void transpose(Rows<const T> source, Index rows, Index columns, Rows<T> target) {
+  bool is_done = false;
+  repeat<4>([&](auto i) {
+    constexpr int narrow = i + 2;
+    const bool splits = columns == narrow && source.pitch == narrow;
+    const bool interleaves = rows == narrow && target.pitch == narrow;
+    if (is_done || source.offsets != nullptr || (!splits && !interleaves)) return;
+    splits ? transpose_narrow<T, narrow, false>(source, rows, target)
+           : transpose_narrow<T, narrow, true>(source, columns, target);
+    is_done = true;
+  });
+  if (is_done) return;
+
   constexpr Index side = lanes<T>;
   constexpr Index band = 16 * side;  // So many columns at a time, that the target's open lines stay in the cache.
   for (Index first = 0; first < columns; first += band) {

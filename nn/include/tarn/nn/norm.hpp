@@ -10,6 +10,7 @@ struct BatchNormOptions {
   std::optional<double> momentum = 0.1;  ///< std::nullopt averages all batches equally.
   bool affine = true;                    ///< Learn a weight and a bias.
   bool track_running_stats = true;       ///< If false, eval mode uses the batch's moments too.
+  bool bias = true;                      ///< If false, `affine` learns only the weight.
 };
 
 /// Batch norm of any rank, on (N, num_features, spatial...). Rank 1 also takes (N, num_features).
@@ -51,6 +52,7 @@ using BatchNorm3d = BatchNormNd<3>;
 struct GroupNormOptions {
   double eps = 1e-5;
   bool affine = true;
+  bool bias = true;  ///< If false, `affine` learns only the weight.
 };
 
 /// `group_norm` as a layer, on (N, num_channels, ...).
@@ -73,6 +75,7 @@ struct InstanceNormOptions {
   double momentum = 0.1;
   bool affine = false;               ///< Learn a weight and a bias.
   bool track_running_stats = false;  ///< Keep running moments, for eval mode.
+  bool bias = true;                  ///< If false, `affine` learns only the weight.
 };
 
 /// `instance_norm` of any rank, on (N, num_features, spatial...) or that without N.
