@@ -31,7 +31,7 @@ else()
   get_target_property(TARN_xtl_INCLUDE xtl INTERFACE_INCLUDE_DIRECTORIES)
 endif()
 tarn_find_headers(nlohmann_json nlohmann_json::nlohmann_json 3.10 nlohmann/json v3.12.0)
-if(TARN_BUILD_EXAMPLES)
+if(TARN_BUILD_COMMAND)
   tarn_find_headers(CLI11 CLI11::CLI11 2.1 CLIUtils/CLI11 v2.7.2)
 endif()
 

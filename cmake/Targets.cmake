@@ -18,7 +18,7 @@ function(tarn_strict target)
   target_compile_options(${target} PRIVATE -Wconversion -Wshadow $<$<BOOL:${TARN_WERROR}>:-Werror>)
 endfunction()
 
-# One of the three layers. It exports only its own include/, so a lower layer cannot reach a higher one.
+# One of the three layers, or the command on top of them. It exports only its own include/, so a lower layer cannot reach a higher one.
 function(tarn_layer name)
   add_library(tarn_${name} ${ARGN})
   add_library(tarn::${name} ALIAS tarn_${name})

@@ -11,12 +11,9 @@ foreach(path ${programs})
   tarn_program(${name} ${path})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS classifier/*.cpp)
-tarn_program(tarn_command ${sources})
-target_include_directories(tarn_command SYSTEM PRIVATE ${TARN_CLI11_INCLUDE} ${TARN_nlohmann_json_INCLUDE})
-target_compile_definitions(tarn_command PRIVATE TARN_VERSION="${PROJECT_VERSION}" ${TARN_IMAGE_DEFINITIONS})
-set_target_properties(tarn_command PROPERTIES OUTPUT_NAME tarn UNITY_BUILD ${TARN_UNITY}
-                      INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+tarn_program(tarn_command command/main.cpp)
+target_link_libraries(tarn_command PRIVATE tarn::command)
+set_target_properties(tarn_command PROPERTIES OUTPUT_NAME tarn INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 
 # Each ```cpp block of the manual is a whole program, so that none goes stale.
 function(tarn_doc_programs name page)

@@ -1,3 +1,21 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/command/[a-z_]+.cpp$")
 tarn_layer(nn ${sources})
 target_link_libraries(tarn_nn PUBLIC tarn_autograd)
+target_compile_definitions(tarn_nn PRIVATE ${TARN_IMAGE_DEFINITIONS})
+# The trainer is a unity file of its own, which a program that does not call it leaves out.
+set_target_properties(tarn_nn PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP modules)
+file(GLOB trainer src/train/*.cpp)
+set_source_files_properties(${trainer} PROPERTIES UNITY_GROUP trainer)
+
+if(TARN_BUILD_COMMAND)
+  file(GLOB sources CONFIGURE_DEPENDS src/command/*.cpp)
+  tarn_layer(commands ${sources})
+  add_library(tarn::command ALIAS tarn_commands)
+  set_target_properties(tarn_commands PROPERTIES EXPORT_NAME command)
+  target_link_libraries(tarn_commands PUBLIC tarn_nn)
+  target_include_directories(tarn_commands SYSTEM PRIVATE ${TARN_CLI11_INCLUDE})
+  target_compile_definitions(tarn_commands PRIVATE TARN_VERSION="${PROJECT_VERSION}")
+  target_compile_options(tarn_commands PRIVATE $<$<CONFIG:Release>:-O1>) # The work is done below it.
+endif()

@@ -29,6 +29,7 @@ void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint
     normalization.at("mean").get_to(into.normalization.mean);
     normalization.at("std").get_to(into.normalization.std);
     if (metadata.contains("tarn.batch_size")) parsed("batch_size").get_to(into.batch_size);
+    if (metadata.contains("tarn.labels")) parsed("labels").get_to(into.labels);
     if (!metadata.contains("tarn.training")) return;
     const json training = parsed("training");
     const auto count = [&](const char* name) {
@@ -55,6 +56,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.input_shape"] = json(std::vector(input_shape.begin(), input_shape.end())).dump();
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     if (batch_size > 0) metadata["tarn.batch_size"] = std::to_string(batch_size);
+    if (!labels.empty()) metadata["tarn.labels"] = json(labels).dump();
     if (training) {
       metadata["tarn.training"] = json{
           {"step", training->step},
@@ -91,6 +93,9 @@ Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
 Checkpoint Checkpoint::load(const std::filesystem::path& path) { return parse(core::read_file(path), path.string()); }
 
 std::unique_ptr<Layer> Checkpoint::build() const {
+  check(!model.empty(),
+        "the checkpoint has no JSON model; make the model in C++, and give it to nn::Predictor or load the weights "
+        "into it");
   const RandomScope own({});  // Initial weights that are overwritten at once should cost no draws.
   std::unique_ptr<Layer> layer = from_json(model, "the checkpoint's model");
   if (std::any_of(weights.begin(), weights.end(), [](const auto& entry) { return entry.second.dtype() == float64; }))

@@ -1,4 +1,4 @@
-// All of tarn, but for <tarn/xtensor.hpp>, which is slow to compile.
+// All of tarn, but for <tarn/xtensor.hpp>, which is slow to compile, and <tarn/command.hpp>.
 #pragma once
 
 #include <tarn/autograd/activations.hpp>
@@ -25,6 +25,7 @@
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/containers.hpp>
 #include <tarn/nn/conv.hpp>
+#include <tarn/nn/fit.hpp>
 #include <tarn/nn/init.hpp>
 #include <tarn/nn/json.hpp>
 #include <tarn/nn/layers.hpp>

@@ -2,8 +2,8 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/profile.hpp>
-#include <tarn/autograd/resize.hpp>
 #include <tarn/core/parallel.hpp>
+#include <tarn/data/augment.hpp>
 #include <tarn/data/loader.hpp>
 
 #include <cmath>
@@ -47,27 +47,21 @@ Tensor Normalization::operator()(const Tensor& batch) const {
   return x;
 }
 
+Tensor Normalization::for_model(const Tensor& batch) const {
+  return batch.dtype() == int64 && mean.empty() && std.empty() ? batch : (*this)(batch);
+}
+
 Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
     : dataset_(std::move(dataset)), options_(std::move(options)) {
   check(dataset_ != nullptr, "Loader: the dataset is null");
   check(options_.batch_size > 0, "Loader: batch_size must be positive, got ", options_.batch_size);
   check(options_.crop_padding >= 0 && options_.crop_padding < 1 << 20,
         "Loader: crop_padding must be from 0 to 2^20, got ", options_.crop_padding);
-  set_epoch(0);
-}
-
-Tensor Loader::augmented(Tensor input, Index position) const {
-  if (options_.crop_padding == 0 && !options_.flip) return input;
-  check(input.dim() > 1, "Loader: cropping and flipping need examples of shape (C, spatial...), got ", input.shape());
-  RandomState stream{epoch_seed_ + 1, static_cast<std::uint64_t>(position) * max_rank};
-  if (options_.flip && stream.below(2) == 1) input = flip(input, -1);
-  std::vector<Index> amounts;
-  for (int axis = input.dim() - 1; axis > 0; --axis) {
-    const Index shift = std::clamp(stream.below(2 * options_.crop_padding + 1) - options_.crop_padding,
-                                   -input.size(axis), input.size(axis));
-    amounts.insert(amounts.end(), {shift, -shift});
+  if (const Tensor& weights = options_.weights; weights.defined()) {
+    check(weights.shape() == Shape{dataset_->size()}, "Loader: needs a weight for each of the ", dataset_->size(),
+          " examples, got shape ", weights.shape());
   }
-  return pad(input, amounts);
+  set_epoch(0);
 }
 
 Index Loader::size() const {
@@ -80,7 +74,13 @@ void Loader::set_epoch(Index epoch) {
   epoch_used_ = false;
   const std::uint64_t seed = options_.seed == unseeded ? random_state().seed : options_.seed;
   epoch_seed_ = RandomState{seed, static_cast<std::uint64_t>(epoch_)}.next();
-  order_ = options_.shuffle ? core::permutation(dataset_->size(), {epoch_seed_}) : arange(dataset_->size()).array();
+  const Index count = dataset_->size();
+  if (options_.weights.defined() && count > 0) {
+    const RandomScope own({epoch_seed_});
+    order_ = multinomial(options_.weights.to(float64), count, true).array();
+  } else {
+    order_ = options_.shuffle ? core::permutation(count, {epoch_seed_}) : arange(count).array();
+  }
 }
 
 Loader::Iterator Loader::begin() {
@@ -89,11 +89,7 @@ Loader::Iterator Loader::begin() {
   return {this, 0};
 }
 
-Example Loader::batch(Index number) const {
-  const OpTimer timer("load batch");
-  check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
-  const Index first = number * options_.batch_size;
-  const Index count = std::min(options_.batch_size, order_.numel() - first);
+Example Loader::stacked(Index first, Index count) const {
   std::vector<Tensor> inputs(static_cast<std::size_t>(count));
   std::vector<Tensor> targets = inputs;
   core::parallel_for(count, 1024, [&](Index begin, Index end) {
@@ -101,14 +97,31 @@ Example Loader::batch(Index number) const {
       // A dataset may draw random numbers, which must not depend on the thread that gets here.
       const RandomScope own({RandomState{epoch_seed_ + 2, static_cast<std::uint64_t>(first + i)}.next()});
       const Example example = dataset_->get(order_.data<Index>()[first + i]);
-      inputs.data()[i] = augmented(example.input, first + i);
+      inputs.data()[i] = example.input;
       targets.data()[i] = example.target;
     }
   });
-  const Tensor x = stack(inputs);
-  const Normalization& normalize = options_.normalization;
-  const bool as_is = x.dtype() == int64 && normalize.mean.empty() && normalize.std.empty();
-  return {as_is ? x : normalize(x), targets[0].defined() ? stack(targets) : Tensor()};
+  return {stack(inputs), targets[0].defined() ? stack(targets) : Tensor()};
+}
+
+Example Loader::batch(Index number) const {
+  const OpTimer timer("load batch");
+  check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
+  const Index first = number * options_.batch_size;
+  Example batch = stacked(first, std::min(options_.batch_size, order_.numel() - first));
+  if (batch.input.dtype() < int64) batch.input = batch.input.to(float32);
+  if (options_.crop_padding > 0 || options_.flip) {
+    check(batch.input.dim() > 2, "Loader: cropping and flipping need examples of shape (C, spatial...), got ",
+          batch.input.shape().without(0));
+    const RandomScope own({epoch_seed_ + 1, static_cast<std::uint64_t>(first) * max_rank});
+    batch = Augmentation{.shift = options_.crop_padding, .flip = options_.flip, .move_targets = false}(batch);
+  }
+  if (options_.transform) {
+    const RandomScope own({RandomState{epoch_seed_ + 3, static_cast<std::uint64_t>(number)}.next()});
+    batch = options_.transform(batch);
+    check(batch.input.defined(), "Loader: the transform gave no input");
+  }
+  return {options_.normalization.for_model(batch.input), batch.target};
 }
 
 }  // namespace tarn::data

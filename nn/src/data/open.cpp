@@ -63,6 +63,11 @@ Strings classes_of(const RawSource& raw) {
 
 }  // namespace
 
+void Part::name_examples(const std::string& prefix) {
+  for (Index i = std::ssize(names); examples && i < examples->size(); ++i)
+    names.push_back(prefix + std::to_string(i + 1));
+}
+
 Source open(const fs::path& path, const OpenOptions& options) {
   RawSource raw = read_any(path, options);
   Source source{raw.format,
@@ -74,6 +79,9 @@ Source open(const fs::path& path, const OpenOptions& options) {
                                          : classes_of(raw),
                 raw.columns};
   std::map<std::string, Index> numbers;
+  check(options.labels.size() <= source.classes.size(), path.string(), ": there are ", options.labels.size(),
+        " labels for ", source.classes.size(), " classes");
+  for (const std::string& name : options.labels) numbers.emplace(name, &name - options.labels.data());
   for (const std::string& name : source.classes) numbers.emplace(name, &name - source.classes.data());
   RawPart* next = raw.parts.data();
   for (Part* part : {&source.train, &source.validation, &source.test}) {

@@ -50,6 +50,18 @@ class Subset : public Dataset {
 /// The rest, and a random share of the examples, rounded up. Both keep the order of the whole.
 std::pair<Subset, Subset> random_split(const std::shared_ptr<const Dataset>& whole, double share, std::uint64_t seed);
 
+/// The class number of each example, as int64. It reads them all.
+Tensor labels_of(const Dataset& dataset);
+
+/// As `random_split`, but each class gives that share of its examples, and keeps at least one among the rest. Give the
+/// labels if they are at hand.
+std::pair<Subset, Subset> stratified_split(const std::shared_ptr<const Dataset>& whole, double share,
+                                           std::uint64_t seed, const Tensor& labels = {});
+
+/// For each class, the weight with which all that have examples count equally: 1 if they are equally common. It serves
+/// `cross_entropy`, and `index_select(weights, 0, labels)` serves a loader.
+Tensor class_weights(const Tensor& labels, Index classes);
+
 /// The part of a data set that `load_mnist` reads.
 enum class Split { train, test };
 

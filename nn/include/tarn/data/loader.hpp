@@ -3,6 +3,7 @@
 #include <tarn/data/dataset.hpp>
 
 #include <concepts>
+#include <functional>
 
 namespace tarn::data {
 
@@ -14,10 +15,15 @@ struct Normalization {
   static Normalization of(const Dataset& dataset, Index most = 10'000);
   /// Normalises a batch (N, C, ...). The result is float32, or float64 for such input.
   Tensor operator()(const Tensor& batch) const;
+  /// The same, but int64 inputs stay as they are if there is nothing to do, since they may be indices.
+  Tensor for_model(const Tensor& batch) const;
 };
 
 /// As a loader's seed: follow `manual_seed`, as it stands when an epoch starts.
 inline constexpr std::uint64_t unseeded = ~std::uint64_t{0};
+
+/// Changes a batch, as a `data::Augmentation` does.
+using Transform = std::function<Example(const Example& batch)>;
 
 /// For `Loader`.
 struct LoaderOptions {
@@ -28,11 +34,14 @@ struct LoaderOptions {
   Normalization normalization{};  ///< In the data's own units: 0 to 255 for uint8 images.
   Index crop_padding = 0;         ///< Pad each spatial axis with so many zeros, and crop back at a random place.
   bool flip = false;              ///< Reverse the last axis of half the examples.
+  Transform transform{};  ///< Runs on each batch before it is normalised. uint8 and bool inputs come as float32.
+  Tensor weights{};  ///< One for each example. An epoch then draws as many examples with these odds, with replacement.
 };
 
 /// Stacks examples into batches. uint8 and bool inputs, and all that are normalised, become floating; others and the
 /// targets keep their dtype. A batch depends only on the seed, the epoch and its number, so training can resume at any.
-/// That holds for random numbers that the dataset draws, too. `get` runs under the caller's NoGrad on any thread.
+/// That holds for random numbers that the dataset or the transform draws, too. `get` runs under the caller's NoGrad on
+/// any thread.
 class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});
@@ -62,7 +71,7 @@ class Loader {
   Iterator end() const { return {this, size()}; }
 
  private:
-  Tensor augmented(Tensor input, Index position) const;
+  Example stacked(Index first, Index count) const;
   std::shared_ptr<const Dataset> dataset_;
   LoaderOptions options_;
   Index epoch_ = 0;

@@ -18,10 +18,15 @@ struct OpenOptions {
   std::vector<std::string> classes{}, columns{};
   /// If false, labels are neither needed nor given, and a folder is read as a plain list of images.
   bool labelled = true;
+  /// Other names under which the data may have those `classes`, as a checkpoint's `labels` are.
+  std::vector<std::string> labels{};
 };
 
 /// Examples with int64 class numbers as their targets.
 struct Part {
+  /// Names the examples that have no name: the prefix, and a number from 1.
+  void name_examples(const std::string& prefix);
+
   std::shared_ptr<const Dataset> examples;  ///< Null if the data has no such part.
   std::vector<std::string> names;           ///< Of the examples, if they are files.
 };

@@ -27,14 +27,15 @@ struct Checkpoint {
   /// The model with its weights, in eval mode.
   std::unique_ptr<Layer> build() const;
 
-  std::string model;  ///< As JSON.
+  std::string model;  ///< As JSON, or empty for a model that was written in C++.
   TensorMap weights;
   std::vector<std::string> classes;
   Shape input_shape;  ///< Of one example.
   data::Normalization normalization{};
   std::vector<std::string> columns{};  ///< The inputs' names, if they came from a CSV file with a header.
   std::optional<TrainingState> training{};
-  Index batch_size = 0;  ///< That of training, which is known to fit in memory; 0 if it is not known.
+  Index batch_size = 0;               ///< That of training, which is known to fit in memory; 0 if it is not known.
+  std::vector<std::string> labels{};  ///< The classes as the training data spelt them, if they were given other names.
 };
 
 }  // namespace tarn::nn

@@ -1,0 +1,216 @@
+// The tarn command: its flags, and how it reports errors.
+#include <tarn/command.hpp>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "commands.hpp"
+
+namespace tarn::command {
+namespace {
+
+constexpr const char* usage = R"(Examples:
+  tarn train --data photos --out run          photos has a folder of images for each class
+  tarn train --data table.csv --label species
+  tarn train --resume --out run
+  tarn eval run --data more-photos
+  tarn predict run cat.jpg new-photos --top 2 --json
+  tarn summary model.json --shape 1,28,28)";
+
+const CLI::Range positive(1, 1'000'000'000);
+
+void add_data_flags(CLI::App& command, DataFlags& flags) {
+  command.add_option_function<std::string>(
+      "--label", [&](const std::string& label) { flags.label = label; },
+      "CSV: the labels' column, by name or as first, last or none. NPY: their file");
+  command
+      .add_option_function<std::string>(
+          "--channels", [&](const std::string& place) { flags.channels = place; }, "Where an array's channel axis is")
+      ->check(CLI::IsMember({"auto", "first", "last", "none"}));
+}
+
+void add_shape(CLI::App& command, std::vector<Index>& shape) {
+  command.add_option("--shape", shape, "One example's shape, such as 3,64,64")
+      ->delimiter(',')
+      ->check(positive)
+      ->default_str("")
+      ->take_all()
+      ->allow_extra_args(false);
+}
+
+// Adds flags that set members of nn::FitOptions, whose ranges `fit` checks.
+struct Settings {
+  template <class T>
+  CLI::Option* add(const char* flag, const char* help, std::function<void(nn::FitOptions&, const T&)> set) const {
+    const auto keep = [set, list = &settings](const T& value) {
+      list->push_back([=](nn::FitOptions& o) { set(o, value); });
+    };
+    if constexpr (std::is_same_v<T, bool>) {
+      return command
+          .add_flag_function(
+              flag, [keep](std::int64_t count) { keep(count > 0); }, help)
+          ->group(group);
+    } else {
+      return command.add_option_function<T>(flag, keep, help)->group(group);
+    }
+  }
+  template <class T>
+  CLI::Option* add(const char* flag, std::optional<T> nn::FitOptions::*member, const char* help) const {
+    return add<T>(flag, help, [=](nn::FitOptions& o, const T& value) { o.*member = value; });
+  }
+  template <class T>
+  CLI::Option* add(const char* flag, T nn::FitOptions::*member, const char* help) const {
+    return add<T>(flag, help, [=](nn::FitOptions& o, const T& value) { o.*member = value; });
+  }
+  template <class T>
+  CLI::Option* add(const char* flag, T data::Augmentation::*member, const char* help) const {
+    return add<T>(flag, help, [=](nn::FitOptions& o, const T& value) {
+      o.augmentation = o.augmentation.value_or(data::Augmentation());
+      *o.augmentation.*member = value;
+    });
+  }
+
+  CLI::App& command;
+  std::vector<std::function<void(nn::FitOptions&)>>& settings;
+  const char* group;
+};
+
+void add_recipe(const Settings& recipe) {
+  using O = nn::FitOptions;
+  recipe.add("--thorough", &O::thorough, "Choose a larger model and more epochs, for several times the time");
+  recipe.add("--epochs", &O::epochs, "Passes over the data");
+  recipe.add("--batch-size", &O::batch_size, "Examples in a step");
+  recipe.add("--optimizer", &O::method, "Each runs under a one-cycle schedule; the default is adamw")
+      ->check(CLI::IsMember({"adamw", "adam", "sgd", "rmsprop", "adadelta"}));
+  recipe.add("--lr", &O::lr, "Peak learning rate");
+  recipe.add("--weight-decay", &O::weight_decay, "Weight decay");
+  recipe.add("--label-smoothing", &O::label_smoothing, "Share of each label that is spread over all classes");
+  recipe
+      .add<std::string>("--balance", "Weight rare classes up in the loss, or draw them more often",
+                        [](O& o, const std::string& way) {
+                          o.balance = way == "weights"    ? nn::Balance::weights
+                                      : way == "sampling" ? nn::Balance::sampling
+                                                          : nn::Balance::none;
+                        })
+      ->check(CLI::IsMember({"none", "weights", "sampling"}));
+  recipe.add("--validation", &O::validation, "Share to hold out, if the data has no validation part");
+  recipe.add("--seed", &O::seed, "Seed of the weights, the split and the shuffling; the default is 0");
+}
+
+void add_augmentation(const Settings& changes) {
+  using A = data::Augmentation;
+  changes.add("--shift,--crop", &A::shift, "Move examples by up to so many pixels; 0 turns off the default");
+  changes.add("--flip", &A::flip, "Mirror half of the examples");
+  changes.add("--rotate", &A::rotate, "Turn images by up to so many degrees");
+  changes.add("--scale", &A::scale, "Zoom in or out by up to this share");
+  changes.add("--crop-area", &A::crop_area, "Stretch a random part with at least this share of the area");
+  changes.add("--brightness", &A::brightness, "Change the brightness by up to this share");
+  changes.add("--contrast", &A::contrast, "Change the contrast by up to this share");
+  changes.add("--erase", &A::erase, "Blank a random box with this probability");
+  changes.add("--mixup", &A::mixup, "Blend pairs of examples; 0.2 is usual");
+}
+
+void add_train(CLI::App& app, TrainFlags& o) {
+  CLI::App* command = app.add_subcommand("train", "Train a classifier")->callback([&o] { train(o); });
+  const Settings general{*command, o.settings, "Options"};
+  command->add_option("--data", o.data,
+                      "An image folder, a folder of IDX, CIFAR or NPY files, or a CSV, NPZ or NPY file");
+  add_data_flags(*command, o.reading);
+  add_shape(*command, o.shape);
+  general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between")
+      ->delimiter(',')
+      ->take_all()
+      ->allow_extra_args(false);
+  command->add_option("--model", o.model, "A JSON model (default: one that suits the data)");
+  CLI::Option* weights =
+      command->add_option("--weights", o.weights, "Start from those weights of a safetensors file that fit");
+  command->add_option("--out", o.out, "The run's folder (default: a new runs/run-N)");
+  CLI::Option* overwrite = general.add("--overwrite", &nn::FitOptions::overwrite, "Replace a run that is in --out");
+  command->add_flag("--resume", o.resume, "Go on with the run in --out, or the latest in runs/")
+      ->excludes(overwrite, weights);
+  general.add("--profile", &nn::FitOptions::profile, "Print the time that each op took");
+  add_recipe({*command, o.settings, "Recipe (what is not given is chosen from the data's shape and size)"});
+  add_augmentation({*command, o.settings, "Augmentation (any of these takes the place of the default)"});
+}
+
+void add_uses(CLI::App& app, UseFlags& o) {
+  CLI::App* evaluating = app.add_subcommand("eval", "Measure a model's accuracy")->callback([&o] { eval(o); });
+  CLI::App* predicting =
+      app.add_subcommand("predict", "Classify images, folders of them, CSV rows or NumPy arrays")->callback([&o] {
+        predict(o);
+      });
+  for (CLI::App* command : {evaluating, predicting}) {
+    command->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
+    add_data_flags(*command, o.reading);
+    command->add_option("--passes", o.passes, "Average so many passes, for fractional pooling")->check(positive);
+    command->add_option("--batch-size", o.batch_size, "Examples at a time")
+        ->check(positive)
+        ->default_str("as in training, up to 64");
+  }
+  evaluating->add_option("data,--data", o.inputs, "Labelled data; its test part is used, if it has one")
+      ->required()
+      ->expected(1)
+      ->default_str("");
+  predicting->add_option("inputs,--data", o.inputs, "Files or folders")->required()->take_all()->default_str("");
+  predicting->add_option("--top", o.top, "How many classes to show")->check(positive);
+  predicting->add_flag("--json{json},--csv{csv}", o.format, "Print JSON or CSV, not a table");
+
+  CLI::App* summing =
+      app.add_subcommand("summary", "Show a model's layers, shapes and parameter counts")->callback([&o] {
+        summary(o);
+      });
+  summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, or a run's folder")->required();
+  add_shape(*summing, o.shape);
+}
+
+// The library writes an option as in `batch_size`, which here is --batch-size.
+std::string with_flags(std::string message, const CLI::App& app) {
+  for (const CLI::Option* option : app.get_subcommand("train")->get_options()) {
+    for (const std::string& flag : option->get_lnames()) {
+      std::string name = '`' + flag + '`';
+      std::replace(name.begin(), name.end(), '-', '_');
+      for (std::size_t at = 0; (at = message.find(name, at)) != std::string::npos;)
+        message.replace(at, name.size(), "--" + flag);
+    }
+  }
+  return message;
+}
+
+int report_stop(const nn::Stopped& stop) {
+  std::signal(SIGPIPE, SIG_IGN);  // A closed pipe may be why it stopped.
+  const std::string line =
+      stop.saved ? text("stopped and saved; go on with: tarn train --resume --out ", stop.folder) : stop.what();
+  (std::cout.flush() ? std::cout : std::cerr) << printable(line) << std::endl;
+  return 128 + stop.signal;
+}
+
+}  // namespace
+}  // namespace tarn::command
+
+int tarn::run_command(int argc, const char* const* argv) {
+  CLI::App app("Trains small CNNs on the CPU, and predicts with them.", "tarn");
+  app.set_version_flag("--version", "tarn " TARN_VERSION);
+  app.footer(command::usage);
+  app.option_defaults()->always_capture_default()->take_last();
+  command::TrainFlags train_flags;
+  command::UseFlags use_flags;
+  command::add_train(app, train_flags);
+  command::add_uses(app, use_flags);
+  for (CLI::App* each : app.get_subcommands({}))
+    each->add_option_function<int>("--threads", set_num_threads, "Threads to use (default: all cores)");
+  app.require_subcommand(0, 1);
+  try {
+    app.parse(argc, argv);
+    check(!app.get_subcommands().empty(), "needs a command: train, eval, predict or summary; see tarn --help");
+    check(static_cast<bool>(std::cout.flush()), "cannot write the output");
+    return 0;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const nn::Stopped& stop) {
+    return command::report_stop(stop);
+  } catch (const std::exception& error) {
+    std::cerr << "tarn: " << printable(command::with_flags(error.what(), app)) << '\n';
+    return 1;
+  }
+}

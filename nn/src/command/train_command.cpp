@@ -1,0 +1,80 @@
+#include <iostream>
+
+#include "commands.hpp"
+
+namespace tarn::command {
+namespace {
+
+namespace fs = std::filesystem;
+
+// For an NPY file, --label is the path of another; for a table, it is a column.
+bool label_is_a_path(const std::string& data) { return fs::is_regular_file(data) && text_of(data, 6) == "\x93NUMPY"; }
+
+// So that the run can be resumed from any folder.
+Metadata notes_on(const std::string& data, const DataFlags& reading) {
+  const std::string label = reading.label.value_or("");
+  return {{"data", fs::absolute(data).string()},
+          {"label", !label.empty() && label_is_a_path(data) ? fs::absolute(label).string() : label},
+          {"channels", reading.channels.value_or("auto")}};
+}
+
+void start_from(const std::string& path, nn::Layer& model) {
+  TensorMap weights = load_safetensors(path);
+  std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with('.'); });  // An optimiser's state.
+  const nn::LoadReport report = model.load_state_dict(weights, {.strict = false});
+  check(report.unexpected.size() + report.misshapen.size() < weights.size(), path,
+        ": none of the weights fit the model; ", report);
+  std::cout << printable(text("starting from ", path, ": ", report)) << '\n';
+}
+
+void begin(const TrainFlags& flags) {
+  nn::FitOptions options{
+      .seed = 0, .normalize = true, .out = flags.out.empty() ? "runs" : flags.out, .numbered = flags.out.empty()};
+  for (const auto& apply : flags.settings) apply(options);
+  if (!flags.model.empty()) options.model_json = text_of(flags.model);
+  const data::Source source = data::open(flags.data, flags.reading.options(flags.shape));
+  check(source.train.examples != nullptr, flags.data, ": there is test data, but none for training");
+  if (flags.model.empty()) {
+    options.model_json = nn::default_model(source.train.examples->get(0).input.shape(), std::ssize(source.classes),
+                                           source.train.examples->size(), options.thorough);
+  }
+  manual_seed(*options.seed);
+  const std::unique_ptr<nn::Layer> model = nn::from_json(options.model_json, flags.model);
+  if (!flags.weights.empty()) start_from(flags.weights, *model);
+  options.notes = notes_on(flags.data, flags.reading);
+  nn::fit(*model, source, options);
+}
+
+// The data may have moved. Any other flag must agree with the run.
+void resume(const TrainFlags& flags) {
+  auto [checkpoint, options] = nn::SavedRun::load(flags.out.empty() ? "runs" : flags.out, flags.out.empty());
+  const fs::path file = options.out / "last.safetensors";
+  check(options.notes.contains("channels"), file.string(),
+        ": a program of your own made this run, so resume it with that");
+  const nn::Predictor classifier = open_classifier(file);
+  if (!flags.model.empty()) options.model_json = text_of(flags.model);
+  for (const auto& apply : flags.settings) apply(options);
+
+  const std::string data = flags.data.empty() ? options.notes["data"] : flags.data;
+  const auto as_stored = [&](const char* name, const std::optional<std::string>& given, bool may_move) {
+    const std::string& stored = options.notes[name];
+    check(may_move || given.value_or(stored) == stored, "the run has ", name, " '", stored,
+          "', which cannot change on resuming");
+    return given.value_or(stored);
+  };
+  const DataFlags reading{as_stored("label", flags.reading.label, label_is_a_path(data)),
+                          as_stored("channels", flags.reading.channels, false)};
+  data::OpenOptions opening = reading.options(checkpoint.input_shape);
+  opening.classes = checkpoint.labels.empty() ? checkpoint.classes : checkpoint.labels;
+  options.notes = notes_on(data, reading);
+  nn::fit(classifier.model(), data::open(data, opening), options);
+}
+
+}  // namespace
+
+void train(const TrainFlags& flags) {
+  check(flags.resume || !flags.data.empty(), "train needs --data, or --resume");
+  flags.resume ? resume(flags) : begin(flags);
+}
+
+}  // namespace tarn::command

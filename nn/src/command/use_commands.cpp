@@ -1,0 +1,139 @@
+// eval, predict and summary.
+#include <fstream>
+#include <iomanip>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+
+namespace tarn::command {
+namespace {
+
+using nlohmann::json;
+
+std::string in_percent(double share) { return text(std::fixed, std::setprecision(2), 100 * share, '%'); }
+
+nn::Predictor classifier_for(const UseFlags& flags) {
+  nn::Predictor classifier = open_classifier(flags.checkpoint);
+  classifier.passes = flags.passes;
+  classifier.batch_size = flags.batch_size;
+  return classifier;
+}
+
+// The part that the model has not seen, if the data has one.
+std::pair<data::Part, const char*> open_for(const nn::Checkpoint& checkpoint, const std::string& path,
+                                            const DataFlags& flags, bool labelled) {
+  data::OpenOptions options = flags.options(checkpoint.input_shape);
+  options.classes = checkpoint.classes;
+  options.labels = checkpoint.labels;
+  options.columns = checkpoint.columns;
+  options.labelled = labelled;
+  data::Source source = data::open(path, options);
+  for (data::Part* part : {&source.train, &source.validation, &source.test}) part->name_examples(path + ":");
+  if (source.test.examples) return {source.test, "test "};
+  return source.validation.examples ? std::pair(source.validation, "validation ") : std::pair(source.train, "");
+}
+
+// A spreadsheet would run a cell that starts like a formula.
+std::string csv_cell(const std::string& name) {
+  const bool formula =
+      name.find_first_of("=+-@\t\r") == 0 && name.find_first_not_of("0123456789", 1) != std::string::npos;
+  return text(std::quoted(printable(formula ? "'" + name : name, "\t\n"), '"', '"'));
+}
+
+// One example's entry in the output. `width` is that of the table's first column.
+void print_prediction(const json& row, const std::string& format, std::size_t width, bool is_first) {
+  if (format == "json") {
+    const std::string list = json::array({row}).dump(2, ' ', false, json::error_handler_t::replace);
+    std::cout << (is_first ? "[" : ",") << printable(list.substr(1, list.size() - 3), "\n");
+    return;
+  }
+  if (format == "csv" && is_first) std::cout << "input,rank,class,probability\n";
+  if (format == "table") std::cout << std::left << std::setw(static_cast<int>(width)) << printable(row["input"]);
+  int rank = 0;
+  for (const json& guess : row["top"]) {
+    if (format == "table") std::cout << "  " << printable(guess["class"]) << ' ' << in_percent(guess["probability"]);
+    if (format == "csv")
+      std::cout << csv_cell(row["input"]) << ',' << ++rank << ',' << csv_cell(guess["class"]) << ','
+                << guess["probability"] << '\n';
+  }
+  if (format == "table") std::cout << '\n';
+}
+
+}  // namespace
+
+std::string text_of(const std::filesystem::path& file, std::size_t most) {
+  std::ifstream in(file, std::ios::binary);
+  check(in && !is_directory(file), file.string(),
+        ": cannot read the file: ", std::generic_category().message(in ? EISDIR : errno));
+  std::string bytes;
+  for (char c = 0; bytes.size() < most && in.get(c);) bytes += c;
+  return bytes;
+}
+
+nn::Predictor open_classifier(const std::filesystem::path& run) {
+  nn::Predictor classifier(run);
+  check(!classifier.about().classes.empty(), run.string(), ": the checkpoint names no classes");
+  return classifier;
+}
+
+void eval(const UseFlags& flags) {
+  const nn::Predictor classifier = classifier_for(flags);
+  const auto [part, kind] = open_for(classifier.about(), flags.inputs.at(0), flags.reading, true);
+  const nn::Scores scores = classifier.score(part);
+  std::cout << "accuracy  examples  class\n";
+  for (Index label = 0; label < std::ssize(scores.truths); ++label) {
+    const Index count = scores.truths.data()[label];
+    std::cout << std::setw(8) << (count > 0 ? in_percent(scores.recall(label)) : "-") << std::setw(10) << count << "  "
+              << printable(classifier.about().classes.data()[label]) << '\n';
+  }
+  std::cout << text("loss ", std::fixed, std::setprecision(4), scores.loss, '\n') << kind << "accuracy "
+            << in_percent(scores.metric.value_or(0)) << '\n';
+}
+
+void predict(const UseFlags& flags) {
+  const nn::Predictor classifier = classifier_for(flags);
+  std::vector<data::Part> parts;
+  std::size_t width = 0;
+  for (const std::string& path : flags.inputs) {
+    parts.push_back(open_for(classifier.about(), path, flags.reading, false).first);
+    for (const std::string& name : parts.back().names) width = std::max(width, name.size());
+  }
+  bool is_first = true;
+  for (const data::Part& part : parts) {
+    classifier.each_batch(part, [&](Index first, const Tensor& logits, const Tensor&) {
+      check(logits.shape() == Shape{logits.size(0), std::ssize(classifier.about().classes)}, flags.checkpoint,
+            ": the model gives ", logits.shape(), ", and not a logit for each of its classes");
+      const auto [values, classes] = topk(softmax(logits, 1), std::min(flags.top, logits.size(1)));
+      for (Index i = 0; i < values.size(0); ++i) {
+        json top;
+        for (Index k = 0; k < values.size(1); ++k) {
+          top.push_back({{"class", classifier.about().classes[classes.at<std::size_t>({i, k})]},
+                         {"probability", std::round(values.at<double>({i, k}) * 1e6) / 1e6}});
+        }
+        print_prediction({{"input", part.names.data()[first + i]}, {"top", top}}, flags.format, width,
+                         std::exchange(is_first, false));
+      }
+    });
+  }
+  if (flags.format == "json") std::cout << "\n]\n";
+}
+
+void summary(const UseFlags& flags) {
+  // A checkpoint starts with a length, which has zero bytes.
+  if (!std::filesystem::is_directory(flags.checkpoint) &&
+      text_of(flags.checkpoint, 8).find('\0') == std::string::npos) {
+    const auto model = nn::from_json(text_of(flags.checkpoint), flags.checkpoint);
+    std::cout << (flags.shape.empty()
+                      ? text(*model, "\nGive --shape, such as 1,28,28, for output shapes and parameter counts.\n")
+                      : nn::summary(*model, Shape(flags.shape).with(0, 1)));
+    return;
+  }
+  const nn::Predictor stored(flags.checkpoint);
+  const Shape shape = flags.shape.empty() ? stored.about().input_shape : Shape(flags.shape);
+  std::cout << nn::summary(stored.model(), shape.with(0, 1)) << "classes:";
+  for (const std::string& name : stored.about().classes) std::cout << ' ' << printable(text(std::quoted(name)));
+  std::cout << '\n';
+}
+
+}  // namespace tarn::command

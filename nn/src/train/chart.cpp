@@ -1,0 +1,74 @@
+#include "chart.hpp"
+
+#include <cmath>
+
+#include "wording.hpp"
+
+namespace tarn::training {
+namespace {
+
+// A range of values with ticks at round numbers, and the pixels that it is drawn between.
+class Axis {
+ public:
+  Axis(double low, double high, double first_pixel, double last_pixel) : first_(first_pixel), last_(last_pixel) {
+    const double span = high - low > 1e-9 * std::abs(high) ? high - low : high != 0 ? std::abs(high) : 1;
+    const double power = std::pow(10, std::floor(std::log10(span / 5)));
+    const double rough = span / 5 / power;
+    tick_ = power * (rough > 5 ? 10 : rough > 2 ? 5 : rough > 1 ? 2 : 1);
+    first_tick_ = std::floor(low / tick_);
+    ticks_ = std::max(std::ceil(high / tick_) - first_tick_, 1.0);
+  }
+
+  double pixel(double value) const { return first_ + (last_ - first_) * (value / tick_ - first_tick_) / ticks_; }
+  std::vector<double> ticks() const {
+    std::vector<double> values;
+    for (int i = 0; i <= ticks_; ++i) values.push_back((first_tick_ + i) * tick_);
+    return values;
+  }
+
+ private:
+  double first_, last_, tick_, first_tick_, ticks_;
+};
+
+}  // namespace
+
+std::string chart(const std::string& title, const std::vector<Series>& lines, bool in_percent) {
+  constexpr double left = 52, right = 380, top = 12, bottom = 200;
+  double low = HUGE_VAL, high = -HUGE_VAL, last_step = 5;
+  for (const Series& line : lines) {
+    for (const auto& [step, value] : line.points) {
+      low = std::min(low, value);
+      high = std::max(high, value);
+      last_step = std::max(last_step, step);
+    }
+  }
+  if (!std::isfinite(high - low)) return "";
+  const Axis across(0, last_step, left, right);
+  const Axis up(low, high, bottom, top);
+
+  std::string legend;
+  std::string svg = "<svg viewBox='0 0 400 238' role=img>";
+  for (const double value : up.ticks()) {
+    const std::string y = fixed(up.pixel(value), 1);
+    svg += text("<path class=grid d='M", left, ' ', y, 'H', right, "'/><text x=", left - 6, " y=", y,
+                " dy=4 text-anchor=end>", in_percent ? text(100 * value, '%') : text(value), "</text>");
+  }
+  for (const double step : across.ticks())
+    svg += text("<text x=", fixed(across.pixel(step), 1), " y=", bottom + 16, " text-anchor=middle>", step, "</text>");
+  svg += text("<text x=", (left + right) / 2, " y=234 text-anchor=middle>step</text>");
+  for (const Series& line : lines) {
+    std::string points;
+    for (const auto& [step, value] : line.points) {
+      const std::string x = fixed(across.pixel(step), 1);
+      const std::string y = fixed(up.pixel(value), 1);
+      points += text(x, ',', y, ' ');
+      if (line.points.size() <= 30) svg += text("<circle cx=", x, " cy=", y, " r=3 fill=", line.colour, " />");
+    }
+    svg += text("<polyline points='", points, "' stroke=", line.colour, " />");
+    if (!line.points.empty() && !line.name.empty())
+      legend += text(" <span style=color:", line.colour, '>', line.name, "</span>");
+  }
+  return text("<figure><figcaption><b>", title, "</b>", legend, "</figcaption>", svg, "</svg></figure>");
+}
+
+}  // namespace tarn::training

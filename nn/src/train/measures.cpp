@@ -1,0 +1,30 @@
+#include "measures.hpp"
+
+#include <tarn/autograd/math.hpp>
+
+namespace tarn::training {
+
+Tensor regression_loss(const Tensor& output, const Tensor& target) {
+  const bool has_spare_axis = output.dim() == target.dim() + 1 && output.size(1) == 1;
+  return mse_loss(has_spare_axis ? output.squeeze(1) : output, target.to(output.dtype()));
+}
+
+Tensor accuracy(const Tensor& logits, const Tensor& labels) {
+  const Tensor counted = (labels.to(int64) >= 0).sum();
+  return (logits.argmax(1) == labels).sum().to(float64) / clamp_min(counted, 1);
+}
+
+Tensor measured(const char* what, const nn::Measure& measure, const Tensor& output, const Tensor& target) {
+  const Tensor values = measure(output, target);
+  check(values.defined() && values.numel() > 0, "the ", what, " gave no value for outputs of shape ", output.shape());
+  const Tensor numbers = is_floating(values.dtype()) ? values : values.to(float64);
+  return numbers.dim() == 0 ? numbers : numbers.mean();
+}
+
+Tensor as_input_for(const nn::Layer& model, const Tensor& inputs) {
+  if (!is_floating(inputs.dtype())) return inputs;
+  const std::vector<Tensor> parameters = model.parameters();
+  return parameters.empty() ? inputs : inputs.to(parameters[0].dtype());
+}
+
+}  // namespace tarn::training

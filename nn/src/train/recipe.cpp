@@ -1,0 +1,105 @@
+#include "recipe.hpp"
+
+#include <tarn/optim/methods.hpp>
+
+namespace tarn {
+NLOHMANN_JSON_SERIALIZE_ENUM(PadMode, {{PadMode::zeros, "zeros"},
+                                       {PadMode::replicate, "replicate"},
+                                       {PadMode::reflect, "reflect"}})
+}  // namespace tarn
+
+namespace tarn::nn {
+NLOHMANN_JSON_SERIALIZE_ENUM(Balance,
+                             {{Balance::none, "none"}, {Balance::weights, "weights"}, {Balance::sampling, "sampling"}})
+}  // namespace tarn::nn
+
+namespace tarn::data {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Augmentation, shift, flip, rotate, scale, crop_area, brightness, contrast, erase,
+                                   mixup, padding_mode, move_targets)
+}  // namespace tarn::data
+
+namespace tarn::training {
+namespace {
+
+template <class Options, class Visit>
+void each_setting(Options& o, Visit visit) {
+  visit("epochs", o.epochs);
+  visit("batch_size", o.batch_size);
+  visit("method", o.method);
+  visit("lr", o.lr);
+  visit("weight_decay", o.weight_decay);
+  visit("label_smoothing", o.label_smoothing);
+  visit("balance", o.balance);
+  visit("validation", o.validation);
+  visit("keep_best", o.keep_best);
+  visit("seed", o.seed);
+}
+
+}  // namespace
+
+void validate(const nn::FitOptions& o) {
+  const auto within = [](const char* name, const auto& value, double low, double high) {
+    check(!value || (static_cast<double>(*value) >= low && static_cast<double>(*value) <= high), "fit: `", name,
+          "` must be from ", low, " to ", high, ", got ", value.value_or(0));
+  };
+  within("epochs", o.epochs, 1, 1e9);
+  within("batch_size", o.batch_size, 1, 1e9);
+  within("lr", o.lr, 1e-300, 1e300);
+  within("weight_decay", o.weight_decay, 0, 1e300);
+  within("label_smoothing", o.label_smoothing, 0, 1);
+  within("validation", o.validation, 0, 1);
+  if (o.augmentation) o.augmentation->validate();
+  const std::array methods{"adamw", "adam", "sgd", "rmsprop", "adadelta"};
+  check(!o.method || std::count(methods.begin(), methods.end(), *o.method) > 0, "fit: `method` must be one of ",
+        joined(methods), "; got ", o.method.value_or(""));
+  check(o.optimizer == nullptr || !(o.method || o.lr || o.weight_decay),
+        "fit: an `optimizer` of your own has its own rate and decay, so leave out `method`, `lr` and `weight_decay`");
+  check(!o.loss || (o.label_smoothing.value_or(0) == 0 && o.balance != nn::Balance::weights),
+        "fit: `label_smoothing` and class weights are for the default loss; put them into your own");
+  check(!o.metric.measure == o.metric.name.empty() && o.metric.name != "loss",
+        "fit: a `metric` needs a measure, and a name other than loss; got the name '", o.metric.name, "'");
+  check(!o.normalize || (o.normalization.mean.empty() && o.normalization.std.empty()),
+        "fit: give a `normalization`, or have it measured with `normalize`, but not both");
+  check(!o.out.empty() || !(o.resume || o.overwrite || o.numbered),
+        "fit: `resume`, `overwrite` and `numbered` need `out`");
+  check(!o.resume || !o.overwrite, "fit: `resume` and `overwrite` do not go together");
+}
+
+json recipe_of(const nn::FitOptions& o) {
+  json recipe = o.augmentation ? json(*o.augmentation) : json::object();
+  each_setting(o, [&](const char* name, const auto& value) {
+    if (value) recipe[name] = *value;
+  });
+  if (o.thorough) recipe["thorough"] = true;
+  // Functions cannot be compared, but one that is forgotten on resuming can be noticed.
+  json& own = recipe["own parts"] = json::array();
+  if (o.loss) own.push_back("loss");
+  if (o.metric.measure) own.push_back("metric " + o.metric.name);
+  if (o.optimizer != nullptr) own.push_back("optimizer");
+  if (o.schedule) own.push_back("schedule");
+  if (o.transform) own.push_back("transform");
+  return recipe;
+}
+
+void read_recipe(const json& recipe, nn::FitOptions& o) {
+  each_setting(o, [&]<class T>(const char* name, std::optional<T>& value) { value = recipe.at(name).get<T>(); });
+  o.augmentation = recipe.get<data::Augmentation>();
+  o.thorough = recipe.value("thorough", false);
+}
+
+std::unique_ptr<optim::Optimizer> make_optimizer(const nn::FitOptions& o, const std::vector<Tensor>& parameters) {
+  const double lr = *o.lr;
+  const double decay = *o.weight_decay;
+  if (o.method == "sgd")
+    return std::make_unique<optim::SGD>(
+        parameters, optim::SGDOptions{.lr = lr, .momentum = 0.9, .weight_decay = decay, .nesterov = true});
+  if (o.method == "adam")
+    return std::make_unique<optim::Adam>(parameters, optim::AdamOptions{.lr = lr, .weight_decay = decay});
+  if (o.method == "rmsprop")
+    return std::make_unique<optim::RMSprop>(parameters, optim::RMSpropOptions{.lr = lr, .weight_decay = decay});
+  if (o.method == "adadelta")
+    return std::make_unique<optim::Adadelta>(parameters, optim::AdadeltaOptions{.lr = lr, .weight_decay = decay});
+  return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.lr = lr, .weight_decay = decay});
+}
+
+}  // namespace tarn::training

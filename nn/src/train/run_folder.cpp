@@ -1,0 +1,100 @@
+#include "run_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <charconv>
+
+namespace tarn::training {
+namespace {
+
+// In the order in which they are replaced. last.safetensors is what decides whose run it is.
+constexpr std::array run_files{"report.html", "metrics.jsonl", "best.safetensors", "last.safetensors"};
+
+fs::path numbered(const fs::path& parent, Index number) { return parent / text("run-", number); }
+
+// The greatest N of a run-N, or 0.
+Index latest_number(const fs::path& parent, bool saved_only) {
+  Index latest = 0;
+  std::error_code no_runs;
+  for (const fs::directory_entry& entry : fs::directory_iterator(parent, no_runs)) {
+    const std::string name = entry.path().filename().string();
+    int number = 0;
+    if (name.starts_with("run-")) std::from_chars(name.data() + 4, name.data() + name.size(), number);
+    if (name == text("run-", number) && (!saved_only || fs::exists(entry.path() / "last.safetensors")))
+      latest = std::max<Index>(latest, number);
+  }
+  return latest;
+}
+
+bool holds_a_run(const fs::path& folder) {
+  return std::any_of(run_files.begin(), run_files.end(), [&](const char* name) { return fs::exists(folder / name); });
+}
+
+// Returns false if it was there already.
+bool make_folder(const fs::path& folder) {
+  std::error_code error;
+  const bool made = fs::create_directories(folder, error);
+  check(!error, folder.string(), ": cannot make the folder: ", error.message());
+  return made;
+}
+
+}  // namespace
+
+fs::path latest_run(const fs::path& parent) {
+  const Index number = latest_number(parent, true);
+  return number > 0 ? numbered(parent, number) : fs::path();
+}
+
+RunFolder::RunFolder(const nn::FitOptions& options)
+    : path_(options.out), may_hold_a_run_(options.resume || options.overwrite) {
+  if (options.numbered) {
+    parent_ = options.out;
+    path_ = options.resume ? latest_run(parent_) : fs::path();
+  }
+  if (fs::is_directory(path_)) claim();
+}
+
+RunFolder::~RunFolder() {
+  std::error_code ignored;
+  if (replacing_) fs::remove_all(staging(), ignored);
+  if (lock_ >= 0) close(lock_);
+}
+
+// The system drops the lock with the process, however that ends.
+void RunFolder::claim() {
+  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const bool taken = lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  check(!taken, path_.string(), ": another process is training in this folder; wait for it, or choose another `out`");
+  check(may_hold_a_run_ || !holds_a_run(path_), path_.string(),
+        ": there is a run here already; add `resume` or `overwrite`, or choose another `out`");
+}
+
+void RunFolder::create() {
+  if (path_.empty()) {
+    // Of several processes that try one number, just one makes the folder.
+    Index number = latest_number(parent_, false) + 1;
+    while (!make_folder(numbered(parent_, number))) ++number;
+    path_ = numbered(parent_, number);
+  }
+  make_folder(path_);
+  if (lock_ < 0) claim();
+  fs::remove_all(staging());
+  replacing_ = holds_a_run(path_);
+  if (replacing_) make_folder(staging());
+}
+
+void RunFolder::commit() {
+  if (!replacing_) return;
+  for (const char* name : run_files) {
+    if (fs::exists(staging() / name)) {
+      fs::rename(staging() / name, path_ / name);
+    } else {
+      fs::remove(path_ / name);
+    }
+  }
+  replacing_ = false;
+  fs::remove_all(staging());
+}
+
+}  // namespace tarn::training

@@ -1,0 +1,222 @@
+#include "setup.hpp"
+
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/math.hpp>
+
+#include "default_recipe.hpp"
+#include "measures.hpp"
+#include "survey.hpp"
+#include "wording.hpp"
+
+namespace tarn::training {
+namespace {
+
+Index size_of_part(const data::Part& part) { return part.examples ? part.examples->size() : 0; }
+
+std::string changes_in(const data::Augmentation& augmentation) {
+  const json plain = recipe_of({.augmentation = data::Augmentation()});
+  const json wanted = recipe_of({.augmentation = augmentation});
+  std::vector<std::string> changes;
+  for (const auto& [name, value] : wanted.items()) {
+    if (value == plain[name]) continue;
+    changes.push_back(value == true ? name
+                                    : text(name, ' ', value.is_string() ? value.get<std::string>() : value.dump()));
+  }
+  return changes.empty() ? "none" : joined(changes);
+}
+
+}  // namespace
+
+data::Part named(const data::Subset& subset, const data::Part& whole) {
+  data::Part part{std::make_shared<data::Subset>(subset), {}};
+  for (Index i = 0; i < subset.size(); ++i) part.names.push_back(whole.names.data()[subset.position(i)]);
+  return part;
+}
+
+Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const std::optional<nn::Checkpoint>& saved,
+             const std::filesystem::path& file)
+    : source(std::move(given)),
+      options(std::move(wanted)),
+      name_(options.notes.contains("data") ? options.notes["data"] : "fit") {
+  if (saved) take_stored_recipe(*saved, file);
+  gather_parts();
+  const Survey survey(source, name_, options.batch_size != 1, options.quiet);
+  if (!saved) survey.check_labels(source, name_);
+  labels = survey.labels;
+  about.model = options.model_json;
+  about.input_shape = survey.first.input.shape();
+  about.normalization = options.normalization;
+  about.columns = source.columns;
+  fit_model_to(model, survey.first);
+
+  if (!saved) {
+    const json asked = recipe_of(options);
+    choose_recipe(options, {about.input_shape, size_of_part(source.train), size_of_part(source.validation),
+                            size_of_part(source.test), classifies, classifies && labels.defined()});
+    record.recipe = recipe_of(options);
+    for (const char* name : {"epochs", "batch_size", "lr", "validation"}) {
+      if (!asked.contains(name) && (options.optimizer == nullptr || name != std::string("lr")))
+        record.chosen.emplace_back(name);
+    }
+    if (!asked.contains("shift")) record.chosen.emplace_back("augmentation");
+  }
+  split_off_validation();
+  const Index examples = size_of_part(source.train);
+  if (saved) {
+    const char* advice = "; put it back, or start a new run from this one's weights";
+    check(examples == record.examples, name_, ": the data has changed: there are ", examples,
+          " training examples now, but the run had ", record.examples, advice);
+    check(!record.fingerprint || record.fingerprint == survey.fingerprint, name_,
+          ": the data has changed since the run began, in its values, labels or order", advice);
+    about.normalization = saved->normalization;
+  } else if (options.normalize) {
+    const RandomScope own({});
+    about.normalization = data::Normalization::of(*source.train.examples, source.format == "images" ? 1000 : 10'000);
+  }
+  record.examples = examples;
+  record.fingerprint = survey.fingerprint;
+  record.notes = options.notes;
+  about.batch_size = *options.batch_size;
+
+  if (options.balance != nn::Balance::none) {
+    check(classifies && labels.defined(), "fit: `balance` needs one class number for each example");
+    class_weights = data::class_weights(labels, std::ssize(about.classes));
+  }
+  const bool takes_floats = survey.first.input.dtype() != int64 || !about.normalization.std.empty();
+  layers = takes_floats ? nn::summary(model, about.input_shape.with(0, std::min(about.batch_size, examples)))
+                        : text(model, '\n');
+}
+
+void Setup::take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file) {
+  check(saved.training.has_value(), file.string(), ": the checkpoint has no training state");
+  record = Record::from_text(saved.training->notes, file);
+  const json asked = recipe_of(options);
+  for (const auto& [name, value] : asked.items()) {
+    const json stored = record.recipe.value(name, json(false));
+    check(stored == value, "the run has ", name, " ", stored, ", which cannot change to ", value,
+          " on resuming; start a new run from its weights");
+  }
+  check(options.model_json.empty() || options.model_json == saved.model, file.string(), ": the run has another model");
+  read_recipe(record.recipe, options);
+  options.model_json = saved.model;
+}
+
+void Setup::gather_parts() {
+  for (const auto& [part, other] :
+       {std::pair(&source.validation, options.validation_data), std::pair(&source.test, options.test_data)}) {
+    if (other != nullptr) *part = {borrowed(other), {}};
+    check(part->examples == nullptr || part->examples->size() > 0, name_,
+          ": the validation or test data has no examples");
+  }
+  check(size_of_part(source.train) > 0, name_, ": there are no examples for training");
+  source.train.name_examples(source.format == "CSV" ? "row " : "example ");
+  source.validation.name_examples("validation example ");
+  source.test.name_examples("test example ");
+}
+
+// Two copies of an example show what the model gives; a norm may refuse one alone.
+void Setup::fit_model_to(nn::Layer& model, const data::Example& first) {
+  nn::Checkpoint trial = about;
+  if (options.normalize) trial.normalization.std = {1};
+  const Shape output = nn::Predictor(model, trial)(stack({first.input, first.input})).shape();
+  const Tensor target = stack({first.target, first.target});
+  classifies = is_classification(output, target);
+  check(classifies || options.loss || is_floating(target.dtype()), "the model gives ", output.without(0),
+        " for an example whose target is ", target.dtype(), " of shape ", first.target.shape(),
+        "; class numbers need a logit for each class, and for anything else give floating targets or a `loss`");
+  if (classifies) name_classes(output[1]);
+  check(classifies || options.classes.empty(),
+        "fit: `classes` needs targets that are class numbers, and a logit for each");
+}
+
+void Setup::name_classes(Index outputs) {
+  about.classes = options.classes.empty() ? source.classes : options.classes;
+  check(source.classes.empty() || about.classes.size() == source.classes.size(), "`classes` has ", about.classes.size(),
+        " names, but the data has ", source.classes.size(), " classes");
+  const std::set<std::string> distinct(about.classes.begin(), about.classes.end());
+  check(distinct.size() == about.classes.size(), "`classes` has a name twice");
+  const Index needed = std::max(std::ssize(about.classes), labels.defined() ? labels.max().item<Index>() + 1 : 0);
+  check(outputs >= needed, "the model gives (", outputs, ") for an example, but there are ", needed, " classes");
+  check(options.classes.empty() || std::ssize(options.classes) == needed, "`classes` has ", options.classes.size(),
+        " names, but the labels go up to ", needed - 1);
+  if (about.classes != source.classes) about.labels = source.classes;
+  const char* prefix = about.classes.empty() ? "" : "unused ";
+  while (std::ssize(about.classes) < outputs) about.classes.push_back(text(prefix, about.classes.size()));
+  if (!about.labels.empty())
+    about.labels.insert(about.labels.end(), about.classes.begin() + std::ssize(about.labels), about.classes.end());
+}
+
+void Setup::split_off_validation() {
+  const double share = *options.validation;
+  if (source.validation.examples || share == 0) return;
+  const auto [rest, held] = record.stratified && classifies && labels.defined()
+                                ? data::stratified_split(source.train.examples, share, *options.seed, labels)
+                                : data::random_split(source.train.examples, share, *options.seed);
+  check(share < 1 && rest.size() > 0 && held.size() > 0, name_, ": `validation` ", share,
+        " leaves one part with no examples");
+  if (labels.defined()) {
+    std::vector<Index> kept;
+    for (Index i = 0; i < rest.size(); ++i) kept.push_back(rest.position(i));
+    labels = index_select(labels, 0, from_vector(kept, {rest.size()}));
+  }
+  source.validation = named(held, source.train);
+  source.train = named(rest, source.train);
+}
+
+data::Loader Setup::make_loader() const {
+  data::Augmentation augment = *options.augmentation;
+  augment.classes = std::ssize(about.classes);
+  const Index batch_size = *options.batch_size;
+  return data::Loader(
+      source.train.examples,
+      {.batch_size = batch_size,
+       .shuffle = true,
+       .drop_last =
+           record.examples > 1 && record.examples % batch_size == 1,  // Batch norm cannot train on one example.
+       .seed = *options.seed,
+       .normalization = about.normalization,
+       .transform =
+           [augment, augments = *options.augmentation != data::Augmentation(),
+            own = options.transform](const data::Example& batch) {
+             const data::Example changed = augments ? augment(batch) : batch;
+             return own ? own(changed) : changed;
+           },
+       .weights = options.balance == nn::Balance::sampling ? index_select(class_weights, 0, labels) : Tensor()});
+}
+
+std::string Setup::metric_name() const {
+  return options.metric.measure ? options.metric.name : classifies ? "accuracy" : "";
+}
+
+std::vector<std::pair<std::string, std::string>> Setup::describe() const {
+  const nn::FitOptions& o = options;
+  const Index held = size_of_part(source.validation);
+  const Index tested = size_of_part(source.test);
+  const std::string parts = text(record.examples, " training, ", held, " validation and ", tested, " test examples",
+                                 classifies ? text(" in ", about.classes.size(), " classes") : "");
+  const std::string schedule = o.schedule ? ", under your schedule" : o.optimizer != nullptr ? "" : ", in one cycle";
+  const std::string optimiser = o.optimizer != nullptr
+                                    ? "yours"
+                                    : text(*o.method, " at a rate of ", *o.lr, " with weight decay ", *o.weight_decay);
+  const std::string loss = o.loss       ? "yours"
+                           : classifies ? text("cross-entropy with label smoothing ", *o.label_smoothing)
+                                        : "mean squared error";
+  const std::array balance{"", ", with rare classes weighted up", ", with rare classes drawn more often"};
+  const std::string kept = held == 0 && tested == 0 ? "the last epoch; nothing is held out to measure it on"
+                           : held == 0              ? "the last epoch"
+                           : *o.keep_best           ? "the epoch that is best in validation"
+                                                    : "the last epoch; a small validation part would choose by luck";
+  std::vector<std::pair<std::string, std::string>> rows{
+      {"data", source.format.empty() ? parts : source.format + ", " + parts},
+      {"steps", text(*o.epochs, " epochs of ", steps_per_epoch(), " batches of ",
+                     std::min(*o.batch_size, record.examples), ", seed ", *o.seed)},
+      {"optimiser", optimiser + schedule},
+      {"loss", loss + balance[static_cast<std::size_t>(*o.balance)]},
+      {"augmentation", changes_in(*o.augmentation) + (o.transform ? ", and your transform" : "")},
+      {"keeps", kept}};
+  if (!record.chosen.empty()) rows.emplace_back("chosen", joined(record.chosen) + ", from the data's shape and size");
+  return rows;
+}
+
+}  // namespace tarn::training

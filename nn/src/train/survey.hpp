@@ -1,0 +1,23 @@
+#pragma once
+
+#include <tarn/data/open.hpp>
+
+namespace tarn::training {
+
+/// What one pass over all examples finds, before any time goes into training.
+struct Survey {
+  /// Reads on all threads. Throws, naming the example, if one cannot be read, has no target, holds a value too large to
+  /// compute with, or has another shape than the first where `one_shape` is asked for. `name` is that of the data.
+  Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet);
+
+  /// Throws if just one class has examples, and warns of labels that look like slips or measurements.
+  void check_labels(const data::Source& source, const std::string& name) const;
+
+  data::Example first;        ///< Of the training part.
+  Tensor labels;              ///< Of the training part, if each target is one integer.
+  std::vector<Index> counts;  ///< By class of the source, in the training and validation parts.
+  /// Of those parts' inputs and targets, in their order. A dataset that gives other values each time has none.
+  std::optional<std::uint64_t> fingerprint = 0;
+};
+
+}  // namespace tarn::training

@@ -1,0 +1,22 @@
+// Numbers and warnings as the trainer prints them.
+#pragma once
+
+#include <tarn/nn/predictor.hpp>
+
+#include <iomanip>
+
+namespace tarn::training {
+
+/// A number with a fixed count of decimals.
+inline std::string fixed(double value, int decimals) { return text(std::fixed, std::setprecision(decimals), value); }
+inline std::string percent(double share) { return fixed(100 * share, 2) + "%"; }
+
+/// As in "accuracy 92.50%" or "loss 0.2143".
+inline std::string named_value(const std::string& name, double value) {
+  return printable(name) + ' ' + (name == "accuracy" ? percent(value) : text(std::setprecision(4), value));
+}
+
+/// Prints a line on stderr.
+void warn(const std::string& message);
+
+}  // namespace tarn::training
