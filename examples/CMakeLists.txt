@@ -31,5 +31,6 @@ endfunction()
 
 if(BUILD_TESTING)
   tarn_doc_programs(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
+  tarn_doc_programs(training ${PROJECT_SOURCE_DIR}/docs/training.md)
   tarn_doc_programs(readme ${PROJECT_SOURCE_DIR}/README.md)
 endif()

@@ -1,56 +1,54 @@
-// One small CNN, trained for an epoch with each family of pooling.
-#include <chrono>
+// Is a home-made pooling layer any good? One small CNN is trained with it and with each built-in family, from several
+// seeds, because one run differs from the next by about as much as the layers do.
+// Usage: compare_pooling [FOLDER with the Fashion-MNIST files]
 #include <iomanip>
 
 #include "fashion.hpp"
 
 namespace {
 
-// Fractional pooling draws new windows for each pass, so averaging passes is like asking several models.
-double accuracy(const nn::Layer& model, tarn::data::Loader& test, int passes) {
-  const tarn::NoGrad no_grad;
-  std::vector<Tensor> right;
-  for (const auto& [images, labels] : test) {
-    const Tensor votes = tarn::softmax(model(images), 1);
-    for (int pass = 1; pass < passes; ++pass) votes += tarn::softmax(model(images), 1);
-    right.push_back(votes.argmax(1) == labels);
+// A learned blend of max and average pooling.
+struct MixedPool : nn::Layer {
+  Tensor balance = parameter("balance", tarn::zeros({1}));
+
+  Tensor forward(const Tensor& x) const override {
+    const Tensor share = tarn::sigmoid(balance);
+    return share * tarn::max_pool2d(x, 2) + (1 - share) * tarn::avg_pool2d(x, 2);
   }
-  return 100 * tarn::cat(right).to(tarn::float32).mean().item<double>();
+};
+
+nn::Sequential network(const auto& first_pool, const auto& second_pool) {
+  nn::Sequential model(nn::Conv2d(1, 16, 3, {.padding = 1}), first_pool, nn::BatchNorm2d(16), nn::ReLU(),
+                       nn::Conv2d(16, 32, 3, {.padding = 1}), second_pool, nn::BatchNorm2d(32), nn::ReLU(),
+                       nn::Flatten());
+  model.push_back(nn::Linear(model.output_shape({1, 1, 28, 28})[1], 10));
+  return model;
 }
 
 void compare(const std::string& folder) {
-  const tarn::data::Loader training = fashion(folder, tarn::data::Split::train);
-  tarn::data::Loader test = fashion(folder, tarn::data::Split::test);
-  std::cout << "pooling                 accuracy  seconds\n" << std::fixed << std::setprecision(1);
-  const auto trial = [&](const std::string& name, auto first,
-                         auto second) {  // From 28x28 to 13x13 or 14x14, and then less.
-    tarn::manual_seed(0);
-    nn::Sequential model{nn::Conv2d(1, 16, 3, {.padding = 1}),
-                         first,
-                         nn::BatchNorm2d(16),
-                         nn::ReLU(),
-                         nn::Conv2d(16, 32, 3, {.padding = 1}),
-                         second,
-                         nn::BatchNorm2d(32),
-                         nn::ReLU(),
-                         nn::Flatten()};
-    model.push_back(nn::Linear(model.output_shape({1, 1, 28, 28})[1], 10));
-    const auto start = std::chrono::steady_clock::now();
-    train(model, training, [&](const auto& batch) { return tarn::cross_entropy(model(batch.input), batch.target); });
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    for (const int passes : name == "fractional max" ? std::vector{1, 8} : std::vector{1}) {
-      std::cout << std::left << std::setw(26) << (passes > 1 ? tarn::text("  with ", passes, " passes") : name)
-                << std::right << std::setw(5) << accuracy(model, test, passes) << '%' << std::setw(9) << time.count()
-                << std::endl;
+  // Layers are chosen on validation data, so the test part stays unread.
+  const tarn::data::TensorDataset images = tarn::data::load_mnist(folder, tarn::data::Split::train);
+  std::cout << "pooling           validation accuracy over 3 seeds\n" << std::fixed << std::setprecision(1);
+  const auto trial = [&](const char* name, const auto& first_pool, const auto& second_pool) {
+    std::vector<Tensor> accuracies;
+    for (const std::uint64_t seed : {0, 1, 2}) {
+      tarn::manual_seed(seed);  // Each layer gets the same weights, split and order.
+      nn::Sequential model = network(first_pool, second_pool);
+      const nn::FitResult run = nn::fit(model, images, {.epochs = 1, .validation = 0.1, .normalize = true, .quiet = true});
+      accuracies.push_back(tarn::full({}, 100 * run.history.back().at("validation_accuracy")));
     }
+    const Tensor all = tarn::stack(accuracies);
+    std::cout << std::left << std::setw(18) << name << all.mean().item<double>() << "% +- " << all.std().item<double>()
+              << std::endl;
   };
+  trial("mixed (home-made)", MixedPool(), MixedPool());
   trial("max", nn::MaxPool2d(2), nn::MaxPool2d(2));
   trial("average", nn::AvgPool2d(2), nn::AvgPool2d(2));
   trial("LP, p = 2", nn::LPPool2d(2, 2), nn::LPPool2d(2, 2));
   trial("adaptive max", nn::AdaptiveMaxPool2d(13), nn::AdaptiveMaxPool2d(7));
   trial("adaptive average", nn::AdaptiveAvgPool2d(13), nn::AdaptiveAvgPool2d(7));
   trial("fractional max", nn::FractionalMaxPool2d(2, {.output_size = 16}),
-        nn::FractionalMaxPool2d(2, {.output_size = 9}));
+        nn::FractionalMaxPool2d(2, {.output_size = 7}));
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ examples() {
 }
 
 training() {
-  tarn train --data data --model "$models/poolnet.json" --epochs 2 --threads 2 --profile --out run >trained
+  tarn train --data data --model "$models/poolnet.json" --epochs 2 --validation 0.1 --threads 2 --profile --out run >trained
   grep -q 'kernels, 2 threads' trained
   grep -Eq '^epoch 2/2 100% +loss [0-9.]+ +[0-9]+ images/s +0:00 left$' trained
   grep -q 'backward calls' trained
@@ -55,6 +55,17 @@ training() {
   tarn train --data data --model "$models/poolnet.json" --weights run/last.safetensors --epochs 1 >out
   grep -q 'all keys matched' out
   [ -s runs/run-1/best.safetensors ]
+
+  tarn train --data data --classes 'a b,c,d,e,f,g,h,i,j,<k>' --epochs 1 --rotate 5 --mixup 0.2 --balance weights \
+    --out named >trained
+  grep -q '^augmentation  mixup 0.2, rotate 5' trained
+  grep -q '&#60;k&#62;' named/report.html
+  tarn eval named data >out
+  [ "$(tail -n 1 out)" = "$(tail -n 1 trained)" ]
+  tarn predict named data --top 1 >out
+  grep -Eq '^data:4 +e ' out
+  refuses '--classes has 2 names.*10 classes' train --data data --classes a,b
+  refuses '--rotate must be from 0 to 180' train --data data --rotate 200
 
   refuses 'already' train --data data --out run
   refuses 'cannot change' train --resume --out run --epochs 9

@@ -22,9 +22,21 @@ cmake -S project -B build -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_EXPORT_COMP
   -DCMAKE_DISABLE_FIND_PACKAGE_{Catch2,CLI11,OpenMP}=ON "$@"
 cmake --build build --parallel 2
 build/consumer
-[[ ! -e prefix/bin/tarn ]] || prefix/bin/tarn --version
 
 fail() { echo "consumer.sh $way: $*" >&2 && exit 1; }
+if [[ -e prefix/bin/tarn ]]; then
+  prefix/bin/tarn --version
+  # A program with a layer of its own trains, stops when its output is closed, resumes and predicts.
+  for i in $(seq 40); do printf '%s\n' "$i.5,up" "-$i.5,down"; done >table.csv
+  echo '[{"type": "Linear", "in_features": 1, "out_features": 4}, {"type": "Swish"},
+         {"type": "Linear", "in_features": 4, "out_features": 2}]' >model.json
+  build/own_layer train --data table.csv --model model.json --epochs 2000 --out run 2>err | grep -qm 1 'epoch 2 done' || true
+  grep -q 'stopped and saved' err || fail "the run did not stop"
+  build/own_layer train --resume --out run >out
+  [[ $(wc -l <run/metrics.jsonl) == 2000 ]] || fail "the run did not resume"
+  echo '-7.5' >new.csv
+  build/own_layer predict run new.csv --top 1 | grep ' down ' || fail "the prediction is wrong"
+fi
 commands_for() { grep '"command"' build/compile_commands.json | grep -E -- "$1"; }
 ! commands_for 'consumer\.cpp' | grep -E -- ' -(W|m|f|DTARN|O2)' || fail "tarn's flags reached the user's code"
 ! commands_for 'tarn_tests|tarn_command|quickstart' || fail "tarn's tests or examples were built"

@@ -24,7 +24,8 @@ PAGES = {
     "modules": ("Modules", "nn/module nn/containers nn/init nn/average nn/json"),
     "layers": ("Layers", "nn/layers nn/conv nn/norm nn/activations"),
     "optimizers": ("Optimisers and schedules", "optim/methods optim/optimizer optim/schedules optim/plateau"),
-    "data": ("Data", "data/dataset data/loader data/open"),
+    "data": ("Data", "data/dataset data/loader data/augment data/open"),
+    "training": ("Training", "nn/fit nn/predictor command"),
     "files": ("Files", "autograd/files autograd/images nn/checkpoint"),
     "runtime": ("Runtime", "core/error core/random core/parallel core/simd core/allocator autograd/profile"),
 }

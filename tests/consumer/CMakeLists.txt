@@ -15,3 +15,8 @@ endif()
 
 add_executable(consumer consumer.cpp)
 target_link_libraries(consumer PRIVATE tarn::tarn)
+
+if(TARGET tarn::command)
+  add_executable(own_layer own_layer.cpp)
+  target_link_libraries(own_layer PRIVATE tarn::command)
+endif()

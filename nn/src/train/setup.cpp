@@ -150,7 +150,10 @@ void Setup::name_classes(Index outputs) {
 void Setup::split_off_validation() {
   const double share = *options.validation;
   if (source.validation.examples || share == 0) return;
-  const auto [rest, held] = record.stratified && classifies && labels.defined()
+  // Each class keeps an example, so with about as many classes as examples, a stratified split would hold out none.
+  const bool by_class = record.stratified && classifies && labels.defined() &&
+                        2 * std::ssize(about.classes) <= size_of_part(source.train);
+  const auto [rest, held] = by_class
                                 ? data::stratified_split(source.train.examples, share, *options.seed, labels)
                                 : data::random_split(source.train.examples, share, *options.seed);
   check(share < 1 && rest.size() > 0 && held.size() > 0, name_, ": `validation` ", share,

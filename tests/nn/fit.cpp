@@ -1,0 +1,231 @@
+#include <csignal>
+#include <fstream>
+
+#include "support.hpp"
+
+namespace {
+
+// Points whose class is the largest of their three coordinates.
+data::TensorDataset largest_of_three(Index count) {
+  const Tensor points = randn({count, 3});
+  return data::TensorDataset(points, points.argmax(1));
+}
+
+nn::Sequential noisy_perceptron() {
+  manual_seed(11);
+  return nn::Sequential(nn::Linear(3, 16), nn::BatchNorm1d(16), nn::ReLU(), nn::Dropout(0.2), nn::Linear(16, 3));
+}
+
+std::string contents(const std::filesystem::path& file) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(file, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+void check_same_weights(const TensorMap& got, const TensorMap& expected, double tolerance = 0) {
+  REQUIRE(got.size() == expected.size());
+  for (const auto& [key, value] : expected) CHECK_SUMS(got.at(key), value, tolerance);
+}
+
+}  // namespace
+
+TEST_CASE("fit makes the steps of a loop written by hand") {
+  manual_seed(1);
+  const Tensor points = randn({30, 3});
+  const Tensor labels = points.argmax(1);
+  nn::Linear fitted(3, 3);
+  nn::Linear by_hand = fitted;
+  const nn::FitResult result =
+      nn::fit(fitted, data::TensorDataset(points, labels), {.epochs = 20, .batch_size = 30, .quiet = true});
+
+  optim::AdamW optimizer(by_hand.parameters(), {.weight_decay = 0.05});
+  optim::OneCycleLR schedule(optimizer, 0.01, 20, {.pct_start = 0.2});
+  for (const nn::Metrics& epoch : result.history) {
+    optimizer.zero_grad();
+    const Tensor loss = cross_entropy(by_hand(points), labels, {.label_smoothing = 0.1});
+    CHECK(std::abs(epoch.at("train_loss") - loss.item<double>()) < 1e-5);
+    CHECK(epoch.at("lr") == optimizer.lr());
+    loss.backward();
+    optimizer.step();
+    if (epoch.at("epoch") < 20) schedule.step();
+  }
+  CHECK(result.history.size() == 20);
+  check_same_weights(fitted.state_dict(), by_hand.state_dict(), 1e-5);
+  CHECK_FALSE(fitted.is_training());
+}
+
+TEST_CASE("fit does regression, with an optimiser, a schedule and a metric of the user's") {
+  manual_seed(2);
+  const Tensor x = randn({200, 2});
+  const Tensor slopes = tensor({2, -3});
+  const TemporaryFolder folder;
+  nn::Linear line(2, 1);
+  optim::SGD optimizer(line.parameters(), {.lr = 0.1});
+  const nn::FitResult result = nn::fit(
+      line, data::TensorDataset(x, (x * slopes).sum(1) + 1),
+      {.epochs = 20,
+       .validation = 0.2,
+       .metric = {"error", [](const Tensor& out, const Tensor& y) { return abs(out.flatten() - y); }, false},
+       .optimizer = &optimizer,
+       .schedule = [](optim::Optimizer& own, Index steps) { return optim::StepLR(own, steps / 2, 0.5); },
+       .out = folder.path,
+       .quiet = true});
+  CHECK_CLOSE(line.weight.flatten(), slopes, 1e-4);
+  CHECK(result.validation.value_or(nn::Scores()).examples == 40);
+  CHECK(result.history.back().at("validation_error") < 1e-3);
+  CHECK(result.history.front().at("lr") == 0.1);
+  CHECK(result.history.back().at("lr") == 0.05);
+  CHECK(contents(folder.path / "report.html").find("error") != std::string::npos);
+}
+
+TEST_CASE("fit does segmentation, and moves the masks with the images") {
+  manual_seed(3);
+  const Tensor images = (rand({40, 1, 6, 6}) > 0.7).to(float32);
+  const Tensor masks = images.squeeze(1).to(int64);
+  const data::TensorDataset examples(images, masks);
+  const TemporaryFolder folder;
+  nn::Conv2d model(1, 2, 1);
+  const nn::FitResult result = nn::fit(model, examples,
+                                       {.epochs = 30,
+                                        .lr = 0.3,
+                                        .augmentation = data::Augmentation{.shift = 2, .flip = true},
+                                        .test_data = &examples,
+                                        .out = folder.path,
+                                        .quiet = true});
+  const nn::Scores scores = result.test.value_or(nn::Scores());
+  CHECK(scores.metric == 1);
+  CHECK(scores.confusion.at(1).at(1) == masks.sum().item<Index>());
+}
+
+TEST_CASE("Scores count what a known model gets right and wrong") {
+  nn::Identity model;
+  const Tensor logits = tensor({2, 0, 1, 0, 0, 3, 0, 1, 5, 0}).reshape({5, 2});
+  const Tensor labels = tensor({0, 1, 1, 1, 1}).to(int64);
+  nn::Predictor predictor(model, nn::Checkpoint{});
+  predictor.batch_size = 2;
+  const nn::Scores scores = predictor.score(data::TensorDataset(logits, labels));
+  CHECK(std::abs(scores.metric.value_or(0) - 0.6) < 1e-6);
+  CHECK(std::abs(scores.loss - cross_entropy(logits, labels).item<double>()) < 1e-6);
+  CHECK(scores.precision(0) == 1.0 / 3);
+  CHECK(scores.recall(1) == 0.5);
+  REQUIRE(scores.mistakes.size() == 2);
+  CHECK(scores.mistakes[0].example == 4);
+  CHECK(std::abs(scores.mistakes[0].confidence - 1 / (1 + std::exp(-5))) < 1e-6);
+}
+
+TEST_CASE("A run that a signal stops, at any step, resumes to the same bits") {
+  manual_seed(4);
+  const data::TensorDataset examples = largest_of_three(60);
+  const TemporaryFolder folder;
+  nn::FitOptions options{.epochs = 3,
+                         .batch_size = 10,
+                         .augmentation = data::Augmentation{.mixup = 0.3},
+                         .balance = nn::Balance::sampling,
+                         .validation = 0.33,
+                         .keep_best = true,
+                         .normalize = true,
+                         .out = folder.path / "whole",
+                         .quiet = true};
+  nn::Sequential whole = noisy_perceptron();
+  nn::fit(whole, examples, options);
+
+  options.out = folder.path / "parts";
+  options.resume = true;
+  options.on_step = [](Index, double) { std::raise(SIGTERM); };
+  for (int step = 0; step < 12; ++step) {
+    nn::Sequential model = noisy_perceptron();
+    CHECK_THROWS_AS(nn::fit(model, examples, options), nn::Stopped);
+  }
+  nn::Sequential parts = noisy_perceptron();
+  manual_seed(99);
+  const nn::FitResult result = nn::fit(parts, examples, {.out = options.out, .resume = true, .quiet = true});
+  check_same_weights(parts.state_dict(), whole.state_dict());
+  for (const char* file : {"last.safetensors", "best.safetensors", "metrics.jsonl", "report.html"})
+    CHECK(contents(options.out / file) == contents(folder.path / "whole" / file));
+
+  nn::Sequential fresh = noisy_perceptron();
+  const Tensor points = randn({5, 3});
+  CHECK_CLOSE(nn::Predictor(fresh, options.out)(points), whole(result.predictor.about().normalization(points)), 0);
+  options.epochs = 4;
+  CHECK_ERROR(nn::fit(fresh, examples, options), "epochs 3", "cannot change to 4");
+  CHECK_ERROR(nn::fit(fresh, largest_of_three(60), {.out = options.out, .resume = true}), "the data has changed");
+}
+
+TEST_CASE("fit ends with the best epoch, unless too few examples would choose it, and a callback can stop it") {
+  manual_seed(5);
+  const data::TensorDataset examples = largest_of_three(50);
+  for (const auto& [held_out, kept] : {std::pair(40, 1), std::pair(3, 3)}) {
+    const data::TensorDataset validation = largest_of_three(held_out);
+    nn::Sequential model = noisy_perceptron();
+    std::vector<nn::Sequential> by_epoch;
+    const std::array merits{1.0, 3.0, 2.0, 0.0};
+    const auto result = nn::fit(
+        model, examples,
+        {.epochs = 9,
+         .validation_data = &validation,
+         .metric = {"merit", [&](const Tensor&, const Tensor&) { return full({1}, merits[by_epoch.size() % 4]); }},
+         .on_epoch =
+             [&](nn::Epoch& epoch) {
+               by_epoch.push_back(model);
+               epoch.is_last = epoch.number == 4;
+             },
+         .quiet = true});
+    REQUIRE(result.history.size() == 4);
+    check_same_weights(model.state_dict(), by_epoch.data()[kept].state_dict());
+  }
+}
+
+TEST_CASE("Balancing makes a model that cannot see give each class the same odds") {
+  const data::TensorDataset examples(zeros({200, 1}), (arange(200) >= 180).to(int64));
+  for (const auto& [balance, expected] :
+       {std::pair(nn::Balance::none, 0.1), std::pair(nn::Balance::weights, 0.5), std::pair(nn::Balance::sampling, 0.5)}) {
+    manual_seed(6);
+    nn::Linear model(1, 2);
+    nn::fit(model, examples,
+            {.epochs = 100,
+             .batch_size = 200,
+             .lr = 0.1,
+             .weight_decay = 0,
+             .label_smoothing = 0,
+             .balance = balance,
+             .validation = 0,
+             .quiet = true});
+    CHECK(std::abs(softmax(model.bias, 0).select(0, 1).item<double>() - expected) < 0.03);
+  }
+}
+
+TEST_CASE("fit leaves a frozen layer as it is") {
+  manual_seed(7);
+  nn::Sequential model = noisy_perceptron();
+  model[1].eval();
+  const nn::Sequential before = model;
+  nn::fit(model, largest_of_three(40), {.epochs = 2, .validation = 0.2, .quiet = true});
+  CHECK_CLOSE(model.state_dict().at("1.running_var"), ones({16}), 0);
+  CHECK_FALSE(allclose(model.state_dict().at("0.weight"), before.state_dict().at("0.weight")));
+}
+
+TEST_CASE("fit names what is wrong") {
+  const data::TensorDataset examples = largest_of_three(40);
+  nn::Linear model(3, 3);
+  nn::Linear narrow_model(3, 2);
+  CHECK_ERROR(nn::fit(narrow_model, examples), "gives (2)", "3 classes");
+  CHECK_ERROR(nn::fit(model, examples, {.epochs = 0}), "`epochs`", "0");
+  CHECK_ERROR(nn::fit(model, examples, {.classes = {"a", "b"}}), "`classes` has 2 names");
+  CHECK_ERROR(nn::fit(model, examples, {.resume = true}), "`out`");
+  CHECK_ERROR(nn::fit(model, data::TensorDataset(randn({9, 3}), randn({9, 2})), {.quiet = true}), "(2)", "(3)");
+  CHECK_ERROR(nn::fit(model, data::TensorDataset(randn({9, 3}))), "target");
+  const NoGrad no_grad;
+  CHECK_ERROR(nn::fit(model, examples), "NoGrad");
+}
+
+TEST_CASE("The default model takes examples of any size") {
+  Dice dice{{8}};
+  for (int trial = 0; trial < 60; ++trial) {
+    Shape input{dice.between(1, 20)};
+    const Index rank = trial % 4;
+    for (Index axis = 0; axis < rank; ++axis)
+      input.push_back(dice.one_in(3) ? dice.between(1, 4) : dice.between(1, rank == 1 ? 100'000 : 300));
+    const std::string json = nn::default_model(input, 7, dice.pick({5, 900, 100'000}), dice.one_in(2));
+    CHECK(nn::from_json(json)->output_shape(input.with(0, 2)) == Shape{2, 7});
+  }
+}
