@@ -95,6 +95,9 @@ tables() {
   (cat table.csv && echo '3.5,1,<b>&Low') >slip.csv
   tarn train --data slip.csv --epochs 1 >out 2>err
   grep -q "slip.csv: the label '<b>&Low' is in only one row" err
+  refuses "--classes renames.*'<b>&low' would become" train --data table.csv --classes '=high(),<b>&low'
+  refuses 'without --shift.*--rotate' train --data table.csv --rotate 10 --out unsuited
+  [ ! -e unsuited ]
   # With no model, one is made for signals and volumes too.
   tarn train --data "$source_dir/tests/files/volumes.npz" --channels none --validation 0 --epochs 1 >out
   grep -q Conv3d out

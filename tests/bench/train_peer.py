@@ -22,10 +22,10 @@ def main() -> None:
     labels = load("train-labels-idx1", 8).long()
     mean, std = images.mean(), images.std()
     images = (images - mean) / std
-    model = build(json.loads((MODELS / "poolnet.json").read_text()))
+    model = build(json.loads((MODELS / "fashion.json").read_text()))
     if "planar" not in sys.argv:
         model = model.to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, 3 * 938, pct_start=0.2)
     for _ in range(3):
         for batch in torch.randperm(len(images)).split(64):

@@ -61,15 +61,15 @@ TEST_CASE("fit does regression, with an optimiser, a schedule and a metric of th
   const TemporaryFolder folder;
   nn::Linear line(2, 1);
   optim::SGD optimizer(line.parameters(), {.lr = 0.1});
-  const nn::FitResult result = nn::fit(
-      line, data::TensorDataset(x, (x * slopes).sum(1) + 1),
-      {.epochs = 20,
-       .validation = 0.2,
-       .metric = {"error", [](const Tensor& out, const Tensor& y) { return abs(out.flatten() - y); }, false},
-       .optimizer = &optimizer,
-       .schedule = [](optim::Optimizer& own, Index steps) { return optim::StepLR(own, steps / 2, 0.5); },
-       .out = folder.path,
-       .quiet = true});
+  const nn::FitResult result =
+      nn::fit(line, data::TensorDataset(x, (x * slopes).sum(1) + 1),
+              {.epochs = 20,
+               .validation = 0.2,
+               .metric = {"error", [](const Tensor& out, const Tensor& y) { return abs(out.flatten() - y); }, false},
+               .optimizer = &optimizer,
+               .schedule = [](optim::Optimizer& own, Index steps) { return optim::StepLR(own, steps / 2, 0.5); },
+               .out = folder.path,
+               .quiet = true});
   CHECK_CLOSE(line.weight.flatten(), slopes, 1e-4);
   CHECK(result.validation.value_or(nn::Scores()).examples == 40);
   CHECK(result.history.back().at("validation_error") < 1e-3);
@@ -108,6 +108,7 @@ TEST_CASE("Scores count what a known model gets right and wrong") {
   CHECK(std::abs(scores.loss - cross_entropy(logits, labels).item<double>()) < 1e-6);
   CHECK(scores.precision(0) == 1.0 / 3);
   CHECK(scores.recall(1) == 0.5);
+  CHECK(scores.mean_recall() == 0.75);
   REQUIRE(scores.mistakes.size() == 2);
   CHECK(scores.mistakes[0].example == 4);
   CHECK(std::abs(scores.mistakes[0].confidence - 1 / (1 + std::exp(-5))) < 1e-6);
@@ -123,6 +124,7 @@ TEST_CASE("A run that a signal stops, at any step, resumes to the same bits") {
                          .balance = nn::Balance::sampling,
                          .validation = 0.33,
                          .keep_best = true,
+                         .classes = {"x", "y", "z"},
                          .normalize = true,
                          .out = folder.path / "whole",
                          .quiet = true};
@@ -175,10 +177,12 @@ TEST_CASE("fit ends with the best epoch, unless too few examples would choose it
   }
 }
 
+// Without it, the rare class gets its share of a tenth, moved by label smoothing.
 TEST_CASE("Balancing makes a model that cannot see give each class the same odds") {
   const data::TensorDataset examples(zeros({200, 1}), (arange(200) >= 180).to(int64));
   for (const auto& [balance, expected] :
-       {std::pair(nn::Balance::none, 0.1), std::pair(nn::Balance::weights, 0.5), std::pair(nn::Balance::sampling, 0.5)}) {
+       {std::pair(nn::Balance::none, 0.9 * 0.1 + 0.05), std::pair(nn::Balance::weights, 0.5),
+        std::pair(nn::Balance::sampling, 0.5)}) {
     manual_seed(6);
     nn::Linear model(1, 2);
     nn::fit(model, examples,
@@ -186,7 +190,6 @@ TEST_CASE("Balancing makes a model that cannot see give each class the same odds
              .batch_size = 200,
              .lr = 0.1,
              .weight_decay = 0,
-             .label_smoothing = 0,
              .balance = balance,
              .validation = 0,
              .quiet = true});
@@ -204,6 +207,53 @@ TEST_CASE("fit leaves a frozen layer as it is") {
   CHECK_FALSE(allclose(model.state_dict().at("0.weight"), before.state_dict().at("0.weight")));
 }
 
+TEST_CASE("A second fit starts its schedule afresh") {
+  const data::TensorDataset examples = largest_of_three(20);
+  nn::Linear model(3, 3);
+  optim::SGD optimizer(model.parameters(), {.lr = 0.1});
+  const auto halving = [](optim::Optimizer& own, Index) { return optim::StepLR(own, 1, 0.5); };
+  for (int run = 0; run < 2; ++run) {
+    const auto result = nn::fit(
+        model, examples, {.epochs = 3, .batch_size = 20, .optimizer = &optimizer, .schedule = halving, .quiet = true});
+    CHECK(result.history.back().at("lr") == 0.025);
+  }
+}
+
+TEST_CASE("Callbacks may predict, change the last weights, and throw without losing the epoch") {
+  const data::TensorDataset examples = largest_of_three(20);
+  const TemporaryFolder folder;
+  nn::Sequential model = noisy_perceptron();
+  nn::FitOptions options{.epochs = 2, .batch_size = 10, .out = folder.path, .resume = true, .quiet = true};
+  options.on_step = [&](Index, double) {
+    CHECK(model.is_training());
+    nn::Predictor(model, nn::Checkpoint{})(zeros({1, 3}));
+  };
+  options.on_epoch = [](nn::Epoch&) { fail("a slip"); };
+  CHECK_ERROR(nn::fit(model, examples, options), "a slip");
+  CHECK(nn::SavedRun::load(folder.path).checkpoint.training.value().step == 2);
+  options.on_epoch = [&](nn::Epoch&) { nn::init::constant_(model.parameters().back(), 7); };
+  nn::fit(model, examples, options);
+  CHECK_CLOSE(model.parameters().back(), full({3}, 7), 0);
+}
+
+TEST_CASE("With balanced classes, mean recall chooses the epoch") {
+  // The first epoch always guesses the common class. The second finds the rare one, at the cost of more mistakes.
+  const Tensor inputs = (arange(40) >= 30).to(float32).unsqueeze(1);
+  const data::TensorDataset examples(inputs, (arange(40) >= 38).to(int64));
+  nn::Linear model(1, 2);
+  model.load_state_dict({{"weight", zeros({2, 1})}, {"bias", tensor({1, 0})}});
+  const auto finds_rare = [&](nn::Epoch&) { nn::init::constant_(model.weight.detach()[1], 2); };
+  const auto result = nn::fit(model, examples,
+                              {.epochs = 2,
+                               .lr = 1e-9,
+                               .balance = nn::Balance::weights,
+                               .validation_data = &examples,
+                               .on_epoch = finds_rare,
+                               .quiet = true});
+  CHECK(result.history[0].at("validation_accuracy") == 0.95);
+  CHECK(result.validation.value_or(nn::Scores()).metric == 0.8);
+}
+
 TEST_CASE("fit names what is wrong") {
   const data::TensorDataset examples = largest_of_three(40);
   nn::Linear model(3, 3);
@@ -214,6 +264,18 @@ TEST_CASE("fit names what is wrong") {
   CHECK_ERROR(nn::fit(model, examples, {.resume = true}), "`out`");
   CHECK_ERROR(nn::fit(model, data::TensorDataset(randn({9, 3}), randn({9, 2})), {.quiet = true}), "(2)", "(3)");
   CHECK_ERROR(nn::fit(model, data::TensorDataset(randn({9, 3}))), "target");
+  CHECK_ERROR(nn::fit(model, data::TensorDataset(randn({9, 3}), ones({9}))), "make them int64");
+  CHECK_ERROR(nn::fit(model, data::TensorDataset(randn({9, 3}), ones({9}, int64))), "every label is 1");
+  const data::TensorDataset four_classes(randn({4, 3}), arange(4));
+  CHECK_ERROR(nn::fit(model, examples, {.test_data = &four_classes}), "test example 4 has the label 3");
+  optim::SGD of_another(narrow_model.parameters());
+  CHECK_ERROR(nn::fit(model, examples, {.optimizer = &of_another}), "none of the model's 2 parameters");
+  CHECK_ERROR(nn::fit(model, examples, {.on_epoch = [](nn::Epoch& e) { e.optimizer.lr() /= 2; }, .quiet = true}),
+              "a schedule sets it");
+  nn::Linear line(3, 1);
+  const nn::Measure distance = [](const Tensor& output, const Tensor& target) { return abs(output - target); };
+  CHECK_ERROR(nn::fit(line, data::TensorDataset(randn({9, 3}), randn({9})), {.loss = distance, .quiet = true}),
+              "(9, 9)", "squeeze");
   const NoGrad no_grad;
   CHECK_ERROR(nn::fit(model, examples), "NoGrad");
 }

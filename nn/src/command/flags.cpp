@@ -78,7 +78,7 @@ struct Settings {
 
 void add_recipe(const Settings& recipe) {
   using O = nn::FitOptions;
-  recipe.add("--thorough", &O::thorough, "Choose a larger model and more epochs, for several times the time");
+  recipe.add("--thorough", &O::thorough, "Train five times as long, and with much data a larger model");
   recipe.add("--epochs", &O::epochs, "Passes over the data");
   recipe.add("--batch-size", &O::batch_size, "Examples in a step");
   recipe.add("--optimizer", &O::method, "Each runs under a one-cycle schedule; the default is adamw")

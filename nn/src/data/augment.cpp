@@ -174,7 +174,9 @@ Example Augmentation::operator()(const Example& batch) const {
   const bool warps = rotate > 0 || scale > 0 || crop_area < 1;
   const bool moves = warps || shift > 0 || flip;
   check(shape.size() >= (moves || erase > 0 ? 3 : 2) && shape.numel() > 0,
-        "Augmentation: needs a batch of shape (N, C, spatial...), or (N, features) if nothing moves; got ", shape);
+        "Augmentation: needs a batch (N, C, spatial...), or (N, features) without `shift`, `flip`, `rotate`, `scale`, "
+        "`crop_area` and `erase`; got shape ",
+        shape);
   Tensor x = batch.input;
   Tensor target = batch.target;
   check(!target.defined() || (target.dim() > 0 && target.size(0) == shape[0]), "Augmentation: the batch has ", shape[0],

@@ -54,6 +54,12 @@ void Optimizer::zero_grad() const {
   for (const Slot& slot : slots_) slot.parameter.zero_grad();
 }
 
+void Optimizer::forget_schedules() {
+  for (const auto& [group, shared] : std::exchange(scheduled_, {})) {
+    if (lr(group) == shared.last_lr) lr(group) = shared.initial_lr;
+  }
+}
+
 TensorMap Optimizer::state_dict() const {
   TensorMap state;
   for (std::size_t i = 0; i < slots_.size(); ++i) {

@@ -1,3 +1,4 @@
+// docs/training.md gives these rules in words, and docs/performance.md what they reach.
 #include <tarn/nn/fit.hpp>
 
 #include <nlohmann/json.hpp>
@@ -7,49 +8,114 @@ namespace {
 
 using nlohmann::json;
 
-json linear(Index in, Index out) { return {{"type", "Linear"}, {"in_features", in}, {"out_features", out}}; }
+// A list of JSON layers that keeps track of the shape that they give.
+class Stack {
+ public:
+  explicit Stack(const Shape& input) : channels_(input[0]), size_(input.begin() + 1, input.end()) {}
 
-// Adds blocks that halve the size and double the channels until the map is small. Returns the features left.
-Index add_convolutions(const Shape& input, json& layers) {
-  const int rank = input.size() - 1;
-  check(rank <= 3, "there is no default model for examples of shape ", input, "; give one with --model");
-  const auto type = [&](const char* name) { return text(name, rank, 'd'); };
-  const Index shrink = rank == 1 ? 4 : 2;
-  std::vector<Index> size(input.begin() + 1, input.end());
-  const auto largest = [&] { return *std::max_element(size.begin(), size.end()); };
-  Index channels = input[0];
-  for (int block = 0; block < 2 || largest() > 2 * shrink; ++block) {
-    const Index wider =
-        std::min<Index>(Index{rank == 3 || Shape(size).numel() > 2048 ? 16 : 32} << std::min(block, 3), 128);
-    const Index kernel = rank == 1 ? 9 : 3;
-    layers.push_back({{"type", type("Conv")},
-                      {"in_channels", channels},
-                      {"out_channels", std::max(wider, block > 0 ? channels : 0)},
-                      {"kernel_size", kernel},
-                      {"padding", kernel / 2},
-                      {"bias", false}});
-    channels = layers.back()["out_channels"];
-    std::vector<Index> pool;
-    for (Index& length : size) length /= pool.emplace_back(length >= 2 * shrink ? shrink : 1);
-    layers.push_back({{"type", type("MaxPool")}, {"kernel_size", pool}});
-    layers.push_back({{"type", type("BatchNorm")}, {"num_features", channels}});
-    layers.push_back({{"type", "ReLU"}});
+  Index longest() const { return *std::max_element(size_.begin(), size_.end()); }
+
+  // Max pooling goes before the norm and the ReLU, which then have less to do.
+  void convolve(Index channels, Index kernel, Index pool, bool padded = true) {
+    add(with_rank("Conv"), {{"in_channels", std::exchange(channels_, channels)},
+                            {"out_channels", channels},
+                            {"kernel_size", kernel},
+                            {"padding", padded ? kernel / 2 : 0},
+                            {"bias", false}});
+    for (Index& length : size_) length -= padded ? 0 : kernel - 1;
+    if (pool > 1) add(with_rank("MaxPool"), {{"kernel_size", shrink(pool)}});
+    normalize_and_rectify();
   }
-  layers.push_back({{"type", "Flatten"}});
-  return channels * Shape(size).numel();
+
+  void lp_pool() { add(with_rank("LPPool"), {{"norm_type", 2}, {"kernel_size", shrink(2)}}); }
+
+  void pool_and_flatten(const char* type, Index most) {
+    for (Index& length : size_) length = std::min(length, most);
+    add(with_rank(type), {{"output_size", size_}});
+    add("Flatten");
+    channels_ *= Shape(std::exchange(size_, {})).numel();
+  }
+
+  void linear(Index features) {
+    add("Linear", {{"in_features", std::exchange(channels_, features)}, {"out_features", features}});
+  }
+
+  void normalize_and_rectify() {
+    add(with_rank("BatchNorm"), {{"num_features", channels_}});
+    add("ReLU");
+  }
+
+  void add(const std::string& type, json arguments = json::object()) {
+    arguments["type"] = type;
+    lines_ += (lines_.empty() ? "[\n  " : ",\n  ") + arguments.dump();
+  }
+
+  std::string to_text() const { return lines_ + "\n]\n"; }
+
+ private:
+  std::string with_rank(const char* name) const { return text(name, std::max<std::size_t>(size_.size(), 1), 'd'); }
+
+  // The pooling's kernel, which spares the axes that are short already.
+  std::vector<Index> shrink(Index factor) {
+    std::vector<Index> kernel;
+    for (Index& length : size_) length /= kernel.emplace_back(length >= 2 * factor ? factor : 1);
+    return kernel;
+  }
+
+  Index channels_;
+  std::vector<Index> size_;
+  std::string lines_;
+};
+
+// After the FCN of Wang, Yan and Oates (2017): a global average finds a pattern wherever it is, with few weights to
+// overfit. Pooling makes it cheap, and lets it see further.
+void add_for_signals(Stack& stack, Index outputs) {
+  while (stack.longest() > 2048) stack.convolve(16, 9, 4);
+  stack.convolve(32, 9, stack.longest() > 512 ? 4 : 2);
+  stack.convolve(64, 5, 2);
+  stack.convolve(outputs > 32 ? 128 : 64, 5, 1);
+  stack.pool_and_flatten("AdaptiveAvgPool", 1);
+}
+
+// Small images have their detail in single pixels, so they get two convolutions before any pooling.
+void add_for_images_and_volumes(Stack& stack, const Shape& size) {
+  const bool is_small_image = size.size() == 2 && size.numel() <= 2048;
+  const bool padded = !is_small_image || std::min(size[0], size[1]) < 24;
+  stack.convolve(16, 3, is_small_image ? 1 : 2, padded);
+  stack.convolve(32, 3, 2, padded);
+  Index channels = 64;
+  for (; stack.longest() > 8; channels = 128) {
+    stack.convolve(channels, 3, 1);
+    stack.lp_pool();
+  }
+  stack.convolve(channels, 3, 1);
+  stack.pool_and_flatten("AdaptiveMaxPool", size.size() == 2 ? 3 : 2);
 }
 
 }  // namespace
 
-std::string default_model(const Shape& input, Index classes, Index, bool) {
-  json layers;
-  if (input.size() == 1) layers = {linear(input[0], 128), {{"type", "ReLU"}}, linear(128, 64), {{"type", "ReLU"}}};
-  const Index features = input.size() == 1 ? 64 : add_convolutions(input, layers);
-  layers.push_back({{"type", "Dropout"}, {"p", 0.1}});
-  layers.push_back(linear(features, classes));
-  std::string lines;
-  for (const json& layer : layers) lines += (lines.empty() ? "[\n  " : ",\n  ") + layer.dump();
-  return lines + "\n]\n";
+std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough) {
+  check(!input.empty() && input.size() <= 4 && input.numel() > 0 && outputs > 0,
+        "there is no default model for examples of shape ", input, " and ", outputs, " outputs; give one with `model`");
+  Stack stack(input);
+  if (input.size() == 1) {
+    for (const Index features : {128, 64}) {
+      stack.linear(features);
+      stack.add("ReLU");
+    }
+  } else if (input.size() == 2) {
+    add_for_signals(stack, outputs);
+  } else {
+    add_for_images_and_volumes(stack, input.without(0));
+  }
+  // A hidden layer pays only with much data.
+  if (thorough && examples >= 10'000 && input.size() > 1) {
+    stack.linear(128);
+    stack.normalize_and_rectify();
+  }
+  if (input.size() != 2) stack.add("Dropout", {{"p", 0.1}});
+  stack.linear(outputs);
+  return stack.to_text();
 }
 
 }  // namespace tarn::nn

@@ -14,10 +14,13 @@ void unless_set(std::optional<T>& setting, const Value& value) {
 // Fewer validation examples than these would choose an epoch by luck: of a part that tarn holds out, and of the user's.
 constexpr Index enough_to_choose = 200, too_few_to_choose = 20;
 
+// In fewer epochs a model cannot learn the data by heart, so what guards against that only slows it.
+constexpr Index long_run = 10;
+
 void choose_validation(nn::FitOptions& o, const DataOutline& data) {
   const bool is_users = data.validation > 0 || o.validation.has_value();
   // Small data is better spent on training. It gives a tenth only so that there is something to measure on.
-  const Index least = data.test > 0 ? 10 * enough_to_choose : 300;
+  const Index least = data.test > 0 ? 10 * enough_to_choose : 100;
   const auto count = static_cast<double>(data.training);
   unless_set(o.validation, data.validation > 0 || data.training < least ? 0 : std::min(0.1, 10'000 / count));
   const Index held = data.validation > 0 ? data.validation : std::lround(*o.validation * count);
@@ -33,9 +36,9 @@ void choose_steps(nn::FitOptions& o, Index examples) {
 }
 
 data::Augmentation augmentation_for(const nn::FitOptions& o, const DataOutline& data) {
-  // Only a class is sure to stay what it is when an image moves, and a few epochs are too few to learn it by heart.
+  // Only a class is sure to stay what it is when an image moves.
   const bool is_image = data.input.size() == 3 && std::min(data.input[1], data.input[2]) >= 16;
-  if (!data.has_one_label || !is_image || *o.epochs < 10) return {};
+  if (!data.has_one_label || !is_image || *o.epochs < long_run) return {};
   const Index side = std::min(data.input[1], data.input[2]);
   return {.shift = std::max<Index>(side / (*o.epochs < 30 ? 24 : 12), 1), .padding_mode = PadMode::replicate};
 }
@@ -48,7 +51,8 @@ void choose_recipe(nn::FitOptions& o, const DataOutline& data) {
   choose_steps(o, std::max<Index>(static_cast<Index>(kept * static_cast<double>(data.training)), 1));
   unless_set(o.method, "adamw");
   unless_set(o.lr, o.method == "sgd" ? 0.1 : o.method == "adadelta" ? 1 : o.method == "rmsprop" ? 0.002 : 0.01);
-  unless_set(o.weight_decay, o.method == "adamw" ? 0.05 : o.method == "sgd" ? 5e-4 : 0);
+  const double decoupled_decay = *o.epochs < long_run ? 0.01 : 0.05;
+  unless_set(o.weight_decay, o.method == "adamw" ? decoupled_decay : o.method == "sgd" ? 5e-4 : 0);
   unless_set(o.label_smoothing, data.has_classes && !o.loss ? 0.1 : 0);
   unless_set(o.augmentation, augmentation_for(o, data));
   unless_set(o.balance, nn::Balance::none);

@@ -1,4 +1,5 @@
 // The loop of steps and epochs, and what is saved between them.
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/profile.hpp>
 #include <tarn/core/file.hpp>
@@ -17,16 +18,24 @@ namespace tarn::training {
 namespace {
 
 // Each module's mode for training, which is eval for one that the user has frozen.
-std::vector<std::pair<nn::Module*, bool>> training_modes(nn::Layer& model) {
-  std::vector<std::pair<nn::Module*, bool>> modes;
-  bool any_frozen = false;
-  for (const auto& [key, module] : model.named_modules()) {
-    const bool trains = module->is_training() || !model.is_training();
-    any_frozen = any_frozen || !trains;
-    if (modes.empty() || any_frozen) modes.emplace_back(module, trains);
+class TrainingModes {
+ public:
+  explicit TrainingModes(nn::Layer& model) {
+    bool any_frozen = false;
+    for (const auto& [key, module] : model.named_modules()) {
+      const bool trains = module->is_training() || !model.is_training();
+      any_frozen = any_frozen || !trains;
+      if (modes_.empty() || any_frozen) modes_.emplace_back(module, trains);
+    }
   }
-  return modes;
-}
+
+  void apply() const {
+    for (const auto& [module, trains] : modes_) module->train(trains);
+  }
+
+ private:
+  std::vector<std::pair<nn::Module*, bool>> modes_;
+};
 
 std::optional<nn::Checkpoint> saved_state(const RunFolder* folder, bool resume) {
   if (!resume || folder->path().empty() || !fs::exists(folder->file("last.safetensors"))) return std::nullopt;
@@ -35,9 +44,9 @@ std::optional<nn::Checkpoint> saved_state(const RunFolder* folder, bool resume) 
 
 class Run {
  public:
-  Run(nn::Layer& model, const data::Source& source, const nn::FitOptions& options)
+  Run(nn::Layer& model, const TrainingModes& modes, const data::Source& source, const nn::FitOptions& options)
       : model_(model),
-        modes_(training_modes(model)),
+        modes_(modes),
         folder_(options.out.empty() ? nullptr : std::make_unique<RunFolder>(options)),
         saved_(saved_state(folder_.get(), options.resume)),
         setup_(model, source, options, saved_, saved_ ? folder_->file("last.safetensors") : fs::path()),
@@ -74,7 +83,10 @@ class Run {
 
   std::optional<optim::Schedule> make_schedule() const {
     const Index steps = *options_.epochs * loader_.size();
-    if (options_.schedule) return options_.schedule(*optimizer_, steps);
+    if (options_.schedule) {
+      optimizer_->forget_schedules();
+      return options_.schedule(*optimizer_, steps);
+    }
     if (options_.optimizer != nullptr) return std::nullopt;
     return optim::OneCycleLR(*optimizer_, *options_.lr, steps,
                              {.pct_start = 0.2, .cycle_momentum = options_.method != "rmsprop"});
@@ -125,7 +137,6 @@ class Run {
                        setup_.about.input_shape.size() == 3 ? "images" : "examples");
     for (Index epoch = std::ssize(record_.history); epoch < *options_.epochs && !record_.ended_early; ++epoch) {
       loader_.set_epoch(epoch);
-      for (const auto& [module, trains] : modes_) module->train(trains);
       while (step_ < (epoch + 1) * loader_.size()) {
         stop_if_asked();
         const data::Example batch = loader_.batch(step_ % loader_.size());
@@ -148,12 +159,18 @@ class Run {
   Tensor loss_of(const Tensor& output, const Tensor& target) const {
     if (options_.loss) return measured("loss", options_.loss, output, target);
     if (!setup_.classifies) return regression_loss(output, target);
-    return cross_entropy(output, target.dtype() == boolean ? target.to(int64) : target,
-                         {.weight = options_.balance == nn::Balance::weights ? setup_.class_weights : Tensor(),
-                          .label_smoothing = *options_.label_smoothing});
+    const Tensor truth = is_floating(target.dtype()) ? target : target.to(int64);
+    const double smoothing = *options_.label_smoothing;
+    if (options_.balance != nn::Balance::weights) return cross_entropy(output, truth, {.label_smoothing = smoothing});
+    // cross_entropy's own weights would multiply the smoothed shares too, until the rarest class is always the answer.
+    const Tensor& by_class = setup_.class_weights;
+    const Tensor weights = is_floating(truth.dtype()) ? (truth * by_class).sum(1) : index_select(by_class, 0, truth);
+    return (weights * cross_entropy(output, truth, {.reduction = Reduction::none, .label_smoothing = smoothing}))
+        .mean();
   }
 
   double learn(const data::Example& batch) {
+    if (!model_.is_training()) modes_.apply();  // Predicting, also in a callback, leaves it in eval mode.
     if (schedule_) schedule_->seek(step_);
     optimizer_->zero_grad();
     const Tensor output = model_(as_input_for(model_, batch.input));
@@ -188,10 +205,12 @@ class Run {
                                    : ". The last good checkpoint is " + folder_->file("last.safetensors").string());
   }
 
+  bool chooses_epoch() const { return setup_.source.validation.examples && *options_.keep_best; }
+
   // The greater, the better. Of epochs that are equal the later wins, and so the last does if nothing is chosen.
   double merit_of(const json& epoch) const {
-    if (!setup_.source.validation.examples || !*options_.keep_best) return 0;
-    const std::string name = setup_.metric_name();
+    if (!chooses_epoch()) return 0;
+    const std::string name = epoch.contains("validation_mean_recall") ? "mean_recall" : setup_.metric_name();
     const json value = epoch.value("validation_" + (name.empty() ? "loss" : name), json());
     if (!value.is_number() || std::isnan(value.get<double>())) return -HUGE_VAL;
     return !name.empty() && options_.metric.higher_is_better ? value.get<double>() : -value.get<double>();
@@ -202,11 +221,10 @@ class Run {
     // time.
     const Index epoch = std::ssize(record_.history) + 1;
     const bool saves = epoch % (epoch / 100 + 1) == 0 || Clock::now() - last_saved_ > std::chrono::seconds(1);
+    // Whatever becomes of the validation or the callback, the steps are not lost.
+    if (saves && (setup_.source.validation.examples || options_.on_epoch)) save();
     std::optional<nn::Scores> scores;
-    if (setup_.source.validation.examples) {
-      if (saves) save();  // Whatever becomes of the validation, the steps are not lost.
-      scores = predictor_.score(setup_.source.validation);
-    }
+    if (setup_.source.validation.examples) scores = predictor_.score(setup_.source.validation);
     const std::string name = setup_.metric_name();
     const auto seen = static_cast<double>(std::exchange(record_.seen, 0));
     const double loss = std::exchange(record_.loss_sum, 0) / seen;
@@ -214,13 +232,14 @@ class Run {
     if (!name.empty()) metrics["train_" + name] = std::exchange(record_.metric_sum, 0) / seen;
     if (scores) metrics["validation_loss"] = scores->loss;
     if (scores && scores->metric) metrics["validation_" + name] = *scores->metric;
+    // Plain accuracy would favour the epochs that neglect the rare classes.
+    if (scores && setup_.classifies && options_.balance != nn::Balance::none && !options_.metric.measure)
+      metrics["validation_mean_recall"] = scores->mean_recall();
     record_.history.push_back(metrics);
-    if (merit_of(metrics) >= best_merit_) keep_as_best(merit_of(metrics));
+    if (chooses_epoch() && merit_of(metrics) >= best_merit_) keep_as_best(merit_of(metrics));
+    if (options_.on_epoch) call_back(epoch, metrics_of(metrics));
+    if (!chooses_epoch()) keep_as_best(0);
 
-    const nn::Metrics numbers = metrics_of(metrics);
-    nn::Epoch event{epoch, numbers, *optimizer_, epoch == *options_.epochs};
-    if (options_.on_epoch) options_.on_epoch(event);
-    record_.ended_early = event.is_last && epoch < *options_.epochs;
     if (saves || record_.ended_early || epoch == *options_.epochs) save();
     if (folder_) {
       std::ofstream lines(folder_->file("metrics.jsonl"), std::ios::app);
@@ -229,6 +248,15 @@ class Run {
       folder_->commit();
     }
     return "loss " + fixed(loss, 4) + (scores ? ", validation " + headline(*scores) : "");
+  }
+
+  void call_back(Index epoch, const nn::Metrics& metrics) {
+    const double lr = optimizer_->lr();
+    nn::Epoch event{epoch, metrics, *optimizer_, epoch == *options_.epochs};
+    options_.on_epoch(event);
+    check(!schedule_ || optimizer_->lr() == lr, "fit: `on_epoch` changed the rate from ", lr, " to ", optimizer_->lr(),
+          ", but a schedule sets it at each step; give an `optimizer` of your own and no `schedule`");
+    record_.ended_early = event.is_last && epoch < *options_.epochs;
   }
 
   std::string headline(const nn::Scores& scores) const {
@@ -287,7 +315,7 @@ class Run {
   }
 
   nn::Layer& model_;
-  std::vector<std::pair<nn::Module*, bool>> modes_;
+  const TrainingModes& modes_;
   std::unique_ptr<RunFolder> folder_;
   std::optional<nn::Checkpoint> saved_;  // Until the run has been resumed from it.
   Setup setup_;
@@ -322,7 +350,17 @@ Stopped::Stopped(int by_signal, const std::filesystem::path& in_folder, bool was
 FitResult fit(Layer& model, const data::Source& source, const FitOptions& options) {
   training::validate(options);
   check(grad_enabled(), "fit: cannot train while a NoGrad exists");
-  return training::Run(model, source, options).complete();
+  const std::vector<Tensor> parameters = model.parameters();
+  check(options.optimizer == nullptr || std::any_of(parameters.begin(), parameters.end(),
+                                                    [&](const Tensor& p) { return options.optimizer->updates(p); }),
+        "fit: the `optimizer` has none of the model's ", parameters.size(), " parameters; was it made for a copy?");
+  const training::TrainingModes modes(model);
+  try {
+    return training::Run(model, modes, source, options).complete();
+  } catch (...) {
+    modes.apply();  // So that another try finds the same layers frozen.
+    throw;
+  }
 }
 
 FitResult fit(Layer& model, const data::Dataset& examples, const FitOptions& options) {

@@ -3,20 +3,30 @@
 #include <tarn/autograd/math.hpp>
 
 namespace tarn::training {
+namespace {
+
+bool has_spare_axis(const Tensor& output, const Tensor& target) {
+  return output.dim() == target.dim() + 1 && output.size(1) == 1;
+}
+
+}  // namespace
 
 Tensor regression_loss(const Tensor& output, const Tensor& target) {
-  const bool has_spare_axis = output.dim() == target.dim() + 1 && output.size(1) == 1;
-  return mse_loss(has_spare_axis ? output.squeeze(1) : output, target.to(output.dtype()));
+  return mse_loss(has_spare_axis(output, target) ? output.squeeze(1) : output, target.to(output.dtype()));
 }
 
 Tensor accuracy(const Tensor& logits, const Tensor& labels) {
-  const Tensor counted = (labels.to(int64) >= 0).sum();
-  return (logits.argmax(1) == labels).sum().to(float64) / clamp_min(counted, 1);
+  const Tensor numbers = labels.to(int64);
+  const Tensor counted = ((numbers >= 0) & (numbers < logits.size(1))).sum();
+  return (logits.argmax(1) == numbers).sum().to(float64) / clamp_min(counted, 1);
 }
 
 Tensor measured(const char* what, const nn::Measure& measure, const Tensor& output, const Tensor& target) {
   const Tensor values = measure(output, target);
   check(values.defined() && values.numel() > 0, "the ", what, " gave no value for outputs of shape ", output.shape());
+  check(!has_spare_axis(output, target) || values.numel() <= output.numel(), "the ", what, " gave shape ",
+        values.shape(), ", as outputs ", output.shape(), " broadcast against targets ", target.shape(),
+        "; use output.squeeze(1)");
   const Tensor numbers = is_floating(values.dtype()) ? values : values.to(float64);
   return numbers.dim() == 0 ? numbers : numbers.mean();
 }

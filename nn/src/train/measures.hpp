@@ -14,7 +14,7 @@ inline bool is_classification(const Shape& output, const Tensor& target) {
 /// Mean squared error, which also takes outputs (N, 1, ...) for targets (N, ...).
 Tensor regression_loss(const Tensor& output, const Tensor& target);
 
-/// The share of class numbers that are guessed right, leaving out those that are negative.
+/// The share of class numbers that are guessed right, leaving out those that are no class.
 Tensor accuracy(const Tensor& logits, const Tensor& labels);
 
 /// The mean of what a user's measure gives. Throws, naming `what`, if that is nothing.

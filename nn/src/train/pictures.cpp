@@ -73,7 +73,7 @@ std::string line_plot(const Tensor& values, const Tensor& evidence) {
 
 // The last map of features that still has some detail, times the class's gradient there, summed over the channels
 // (HiResCAM; Draelos and Carin, arXiv 2011.08891). A model that has no such map leaves the input itself.
-Tensor evidence_map(const nn::Predictor& predictor, const Tensor& input, Index guess) {
+Tensor evidence_map(const nn::Predictor& predictor, const Tensor& input, Index guess) try {
   const nn::Layer& model = predictor.model();
   const Tensor x = as_input_for(model, predictor.about().normalization.for_model(input.unsqueeze(0))).detach();
   if (!is_floating(x.dtype()) || input.dim() == 0) return {};
@@ -89,7 +89,7 @@ Tensor evidence_map(const nn::Predictor& predictor, const Tensor& input, Index g
       hooks.push_back(layer->register_forward_hook(watch));
   }
   const RandomScope own({.seed = 0});
-  const Tensor logits = model(x)[0];
+  const Tensor logits = model(x.clone())[0];
   if (!logits.requires_grad()) return {};
   const Tensor slope = grad(logits[guess] - logits.mean(), {features}, {.materialize_grads = true})[0];
   Tensor support = slope * features.detach();
@@ -99,6 +99,8 @@ Tensor evidence_map(const nn::Predictor& predictor, const Tensor& input, Index g
   }
   support = relu(support[0]).to(float64);
   return isfinite(support).all().item<bool>() ? support / clamp_min(support.max(), 1e-300) : Tensor();
+} catch (const Error&) {
+  return {};  // A model that has no gradient in eval mode still gets its report.
 }
 
 std::string picture(Tensor input, Tensor evidence) {

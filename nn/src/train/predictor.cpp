@@ -90,6 +90,12 @@ double Scores::recall(Index label) const {
   return right / static_cast<double>(truths.data()[label]);
 }
 
+double Scores::mean_recall() const {
+  double sum = 0;
+  for (Index label = 0; label < std::ssize(truths); ++label) sum += truths.data()[label] > 0 ? recall(label) : 0;
+  return sum / static_cast<double>(std::ssize(truths) - std::count(truths.begin(), truths.end(), 0));
+}
+
 Predictor::Predictor(const std::filesystem::path& run) : about_(Checkpoint::load(checkpoint_in(run))) {
   try {
     model_ = about_.build();

@@ -104,6 +104,11 @@ SavedRun SavedRun::load(const std::filesystem::path& out, bool numbered) {
   check(run.checkpoint.training.has_value(), file.string(), ": the checkpoint has no training state");
   const auto record = training::Record::from_text(run.checkpoint.training->notes, file);
   training::read_recipe(record.recipe, run.options);
+  const training::json own = record.recipe.value("own parts", training::json::array());
+  if (std::find(own.begin(), own.end(), "optimizer") != own.end()) {
+    run.options.method.reset();
+    run.options.lr = run.options.weight_decay = std::nullopt;
+  }
   run.options.classes = run.checkpoint.classes;
   run.options.model_json = run.checkpoint.model;
   run.options.notes = record.notes;

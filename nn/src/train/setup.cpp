@@ -6,7 +6,6 @@
 
 #include "default_recipe.hpp"
 #include "measures.hpp"
-#include "survey.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
@@ -48,7 +47,9 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
   about.input_shape = survey.first.input.shape();
   about.normalization = options.normalization;
   about.columns = source.columns;
-  fit_model_to(model, survey.first);
+  try_model(model, survey);
+  if (saved && options.classes.empty() && saved->classes.size() == about.classes.size())
+    std::tie(about.classes, about.labels) = std::tie(saved->classes, saved->labels);
 
   if (!saved) {
     const json asked = recipe_of(options);
@@ -80,8 +81,12 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
   about.batch_size = *options.batch_size;
 
   if (options.balance != nn::Balance::none) {
-    check(classifies && labels.defined(), "fit: `balance` needs one class number for each example");
-    class_weights = data::class_weights(labels, std::ssize(about.classes));
+    check(labels.defined(), "fit: `balance` needs one class number for each example");
+    class_weights = data::class_weights(labels, std::max(std::ssize(about.classes), survey.largest_label + 1));
+  }
+  if (*options.augmentation != data::Augmentation()) {  // If it does not suit the data, no run is begun.
+    const RandomScope own({});
+    augmentation()({survey.first.input.unsqueeze(0), survey.first.target.unsqueeze(0)});
   }
   const bool takes_floats = survey.first.input.dtype() != int64 || !about.normalization.std.empty();
   layers = takes_floats ? nn::summary(model, about.input_shape.with(0, std::min(about.batch_size, examples)))
@@ -116,7 +121,8 @@ void Setup::gather_parts() {
 }
 
 // Two copies of an example show what the model gives; a norm may refuse one alone.
-void Setup::fit_model_to(nn::Layer& model, const data::Example& first) {
+void Setup::try_model(nn::Layer& model, const Survey& survey) {
+  const data::Example& first = survey.first;
   nn::Checkpoint trial = about;
   if (options.normalize) trial.normalization.std = {1};
   const Shape output = nn::Predictor(model, trial)(stack({first.input, first.input})).shape();
@@ -125,19 +131,29 @@ void Setup::fit_model_to(nn::Layer& model, const data::Example& first) {
   check(classifies || options.loss || is_floating(target.dtype()), "the model gives ", output.without(0),
         " for an example whose target is ", target.dtype(), " of shape ", first.target.shape(),
         "; class numbers need a logit for each class, and for anything else give floating targets or a `loss`");
-  if (classifies) name_classes(output[1]);
+  check(options.loss || !is_floating(target.dtype()) || !is_classification(output, target.to(int64)),
+        "the model gives ", output.without(0), " for a target of ", target.dtype(), " and shape ", first.target.shape(),
+        "; if the targets are class numbers, make them int64");
+  if (classifies) name_classes(output[1], survey);
   check(classifies || options.classes.empty(),
         "fit: `classes` needs targets that are class numbers, and a logit for each");
 }
 
-void Setup::name_classes(Index outputs) {
+void Setup::name_classes(Index outputs, const Survey& survey) {
   about.classes = options.classes.empty() ? source.classes : options.classes;
   check(source.classes.empty() || about.classes.size() == source.classes.size(), "`classes` has ", about.classes.size(),
         " names, but the data has ", source.classes.size(), " classes");
   const std::set<std::string> distinct(about.classes.begin(), about.classes.end());
   check(distinct.size() == about.classes.size(), "`classes` has a name twice");
-  const Index needed = std::max(std::ssize(about.classes), labels.defined() ? labels.max().item<Index>() + 1 : 0);
-  check(outputs >= needed, "the model gives (", outputs, ") for an example, but there are ", needed, " classes");
+  for (std::size_t i = 0; i < source.classes.size(); ++i) {
+    const std::string& own = source.classes[i];
+    if (about.classes[i] != own && distinct.contains(own) && !is_whole_number(own))
+      fail("`classes` renames the classes in their order, which is ", joined(source.classes), "; so '", own,
+           "' would become '", about.classes[i], "'");
+  }
+  const Index needed = std::max(std::ssize(about.classes), survey.largest_label + 1);
+  check(outputs >= needed, "the model gives (", outputs, ") for an example, but there are ", needed, " classes",
+        needed > std::ssize(about.classes) ? text("; ", survey.largest_at, " has the label ", needed - 1) : "");
   check(options.classes.empty() || std::ssize(options.classes) == needed, "`classes` has ", options.classes.size(),
         " names, but the labels go up to ", needed - 1);
   if (about.classes != source.classes) about.labels = source.classes;
@@ -153,9 +169,8 @@ void Setup::split_off_validation() {
   // Each class keeps an example, so with about as many classes as examples, a stratified split would hold out none.
   const bool by_class = record.stratified && classifies && labels.defined() &&
                         2 * std::ssize(about.classes) <= size_of_part(source.train);
-  const auto [rest, held] = by_class
-                                ? data::stratified_split(source.train.examples, share, *options.seed, labels)
-                                : data::random_split(source.train.examples, share, *options.seed);
+  const auto [rest, held] = by_class ? data::stratified_split(source.train.examples, share, *options.seed, labels)
+                                     : data::random_split(source.train.examples, share, *options.seed);
   check(share < 1 && rest.size() > 0 && held.size() > 0, name_, ": `validation` ", share,
         " leaves one part with no examples");
   if (labels.defined()) {
@@ -167,9 +182,13 @@ void Setup::split_off_validation() {
   source.train = named(rest, source.train);
 }
 
+data::Augmentation Setup::augmentation() const {
+  data::Augmentation changes = *options.augmentation;
+  changes.classes = std::ssize(about.classes);
+  return changes;
+}
+
 data::Loader Setup::make_loader() const {
-  data::Augmentation augment = *options.augmentation;
-  augment.classes = std::ssize(about.classes);
   const Index batch_size = *options.batch_size;
   return data::Loader(
       source.train.examples,
@@ -180,7 +199,7 @@ data::Loader Setup::make_loader() const {
        .seed = *options.seed,
        .normalization = about.normalization,
        .transform =
-           [augment, augments = *options.augmentation != data::Augmentation(),
+           [augment = augmentation(), augments = *options.augmentation != data::Augmentation(),
             own = options.transform](const data::Example& batch) {
              const data::Example changed = augments ? augment(batch) : batch;
              return own ? own(changed) : changed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "record.hpp"
+#include "survey.hpp"
 
 namespace tarn::training {
 
@@ -29,10 +30,11 @@ struct Setup {
 
  private:
   void gather_parts();
-  void fit_model_to(nn::Layer& model, const data::Example& first);
-  void name_classes(Index outputs);
+  void try_model(nn::Layer& model, const Survey& survey);
+  void name_classes(Index outputs, const Survey& survey);
   void take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file);
   void split_off_validation();
+  data::Augmentation augmentation() const;
 
   std::string name_;  // Of the data.
 };

@@ -75,9 +75,9 @@ struct Examiner {
   bool one_shape, is_file;
 };
 
-bool is_whole_number(const std::string& label) { return label.find_first_not_of("-0123456789") == std::string::npos; }
-
 }  // namespace
+
+bool is_whole_number(const std::string& label) { return label.find_first_not_of("-0123456789") == std::string::npos; }
 
 Survey::Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet)
     : first(repeatable_example(source.train, 0)), counts(source.classes.size()) {
@@ -100,8 +100,10 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
         for (Index i = begin; i < end; ++i) found.data()[i] = examine(*part, start + i);
       });
       if (tally) tally->advance(std::ssize(found));
-      if (part == &source.test) continue;
-      for (const auto& [hash, label] : found) {
+      for (Index i = 0; i < std::ssize(found); ++i) {
+        const auto [hash, label] = found.data()[i];
+        if (label > largest_label) std::tie(largest_label, largest_at) = std::tie(label, part->names.data()[start + i]);
+        if (part == &source.test) continue;
         if (part == &source.train) seen.push_back(label);
         if (label >= 0 && label < std::ssize(counts)) ++counts.data()[label];
         fingerprint = mixed(*fingerprint, hash);
@@ -118,7 +120,12 @@ void Survey::check_labels(const data::Source& source, const std::string& name) c
     return source.classes.data()[std::find_if(counts.begin(), counts.end(), holds) - counts.begin()];
   };
   const Index used = std::ssize(counts) - having(0);
-  if (!labels.defined() || used == 0) return;
+  if (!labels.defined()) return;
+  if (used == 0) {  // The classes have no names.
+    check(labels.min().item<Index>() < largest_label, name,
+          ": training needs at least two classes, but every label is ", largest_label);
+    return;
+  }
   check(used > 1, name, ": training needs at least two classes, but every label is '",
         first_where([](Index count) { return count > 0; }), "'");
   if (source.format != "CSV" && source.format != "NumPy") return;

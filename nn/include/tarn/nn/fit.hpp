@@ -11,7 +11,8 @@ namespace tarn::nn {
 /// metric.
 using Metrics = std::map<std::string, double>;
 
-/// What `on_epoch` gets, after validation and before the epoch is saved.
+/// What `on_epoch` gets, after validation and before the epoch is saved. Weights that it changes are kept only
+/// where the last epoch is kept, since a best one is chosen on the weights that were validated.
 struct Epoch {
   Index number;  ///< From 1.
   const Metrics& metrics;
@@ -35,7 +36,7 @@ struct FitOptions {
   std::optional<double> validation{};   ///< The share to hold out, unless there is validation data.
   std::optional<bool> keep_best{};      ///< End with the epoch that was best in validation, and not with the last.
   std::optional<std::uint64_t> seed{};  ///< Of the split, the order and all draws. By default it follows `manual_seed`.
-  bool thorough = false;                ///< Choose a recipe that takes several times as long.
+  bool thorough = false;                ///< Train for five times the epochs that would be chosen.
 
   // The data. Datasets must outlive the call.
 

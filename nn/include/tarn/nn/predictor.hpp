@@ -27,6 +27,8 @@ struct Scores {
   double precision(Index label) const;
   /// See `precision`.
   double recall(Index label) const;
+  /// The mean over the classes that have examples, which is also called balanced accuracy.
+  double mean_recall() const;
 
   Index examples = 0;
   double loss = 0;

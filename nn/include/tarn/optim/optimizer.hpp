@@ -26,6 +26,12 @@ class Optimizer {
   /// The momentum, or Adam's first beta. Null if the method has none.
   virtual double* momentum(std::size_t group) = 0;
 
+  /// Whether a tensor is among its parameters.
+  bool updates(const Tensor& parameter) const { return given_.contains(&parameter.array()); }
+  /// Undoes what schedules have made of the rates, so that a new one starts afresh. A rate set by hand since then
+  /// stays.
+  void forget_schedules();
+
   /// What the optimiser remembers of each parameter, under keys such as `0.step` and `0.exp_avg`, and each group's
   /// numeric options, under keys such as `group.0.lr`.
   TensorMap state_dict() const;
