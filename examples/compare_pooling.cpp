@@ -34,7 +34,8 @@ void compare(const std::string& folder) {
     for (const std::uint64_t seed : {0, 1, 2}) {
       tarn::manual_seed(seed);  // Each layer gets the same weights, split and order.
       nn::Sequential model = network(first_pool, second_pool);
-      const nn::FitResult run = nn::fit(model, images, {.epochs = 1, .validation = 0.1, .normalize = true, .quiet = true});
+      const nn::FitResult run =
+          nn::fit(model, images, {.epochs = 1, .validation = 0.1, .normalize = true, .quiet = true});
       accuracies.push_back(tarn::full({}, 100 * run.history.back().at("validation_accuracy")));
     }
     const Tensor all = tarn::stack(accuracies);

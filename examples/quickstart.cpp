@@ -12,10 +12,10 @@ int main(int argc, char** argv) try {
   data::Loader train(data::load_mnist(folder, data::Split::train), {.shuffle = true, .normalization = pixels});
   data::Loader test(data::load_mnist(folder, data::Split::test), {.normalization = pixels});
 
-  nn::Sequential model(
-      nn::Conv2d(1, 16, 3), nn::FractionalMaxPool2d(2, {.output_size = 18}), nn::BatchNorm2d(16), nn::ReLU(),
-      nn::Conv2d(16, 32, 3), nn::BatchNorm2d(32), nn::ReLU(), nn::LPPool2d(2, 2), nn::Conv2d(32, 64, 3),
-      nn::AdaptiveMaxPool2d(3), nn::BatchNorm2d(64), nn::ReLU(), nn::Flatten(), nn::Linear(64 * 3 * 3, 10));
+  nn::Sequential model(nn::Conv2d(1, 16, 3), nn::FractionalMaxPool2d(2, {.output_size = 18}), nn::BatchNorm2d(16),
+                       nn::ReLU(), nn::Conv2d(16, 32, 3), nn::BatchNorm2d(32), nn::ReLU(), nn::LPPool2d(2, 2),
+                       nn::Conv2d(32, 64, 3), nn::AdaptiveMaxPool2d(3), nn::BatchNorm2d(64), nn::ReLU(), nn::Flatten(),
+                       nn::Linear(64 * 3 * 3, 10));
   tarn::optim::AdamW optimizer(model.parameters());
   tarn::optim::OneCycleLR schedule(optimizer, 0.01, train.size());
 

@@ -30,7 +30,7 @@ if [[ -e prefix/bin/tarn ]]; then
   for i in $(seq 40); do printf '%s\n' "$i.5,up" "-$i.5,down"; done >table.csv
   echo '[{"type": "Linear", "in_features": 1, "out_features": 4}, {"type": "Swish"},
          {"type": "Linear", "in_features": 4, "out_features": 2}]' >model.json
-  build/own_layer train --data table.csv --model model.json --epochs 2000 --out run 2>err | grep -qm 1 'epoch 2 done' || true
+  build/own_layer train --data table.csv --model model.json --epochs 2000 --out run 2>err | grep -qm 1 ' done: ' || true
   grep -q 'stopped and saved' err || fail "the run did not stop"
   build/own_layer train --resume --out run >out
   [[ $(wc -l <run/metrics.jsonl) == 2000 ]] || fail "the run did not resume"

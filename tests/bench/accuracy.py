@@ -27,7 +27,7 @@ Arrays = dict[str, Any]
 
 def signals(name: str) -> Arrays:
     folder = Path(aeon.datasets.__file__).parent / "data" / name.removesuffix("_eq")
-    arrays = {}
+    arrays: Arrays = {}
     for part in ("train", "test"):
         x, y = aeon.datasets.load_from_ts_file(str(folder / f"{name}_{part.upper()}.ts"))
         arrays |= {f"x_{part}": x, f"y_{part}": np.unique(y, return_inverse=True)[1]}

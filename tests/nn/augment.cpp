@@ -36,7 +36,8 @@ TEST_CASE("A shift is a crop of the padded image, in each mode, and takes every 
   manual_seed(1);
   const Tensor image = rand({1, 2, 5, 6}) + 1;
   for (const PadMode mode : {PadMode::zeros, PadMode::replicate, PadMode::reflect}) {
-    const Tensor shifted = data::Augmentation{.shift = 2, .padding_mode = mode}({image.repeat({400, 1, 1, 1}), {}}).input;
+    const Tensor shifted =
+        data::Augmentation{.shift = 2, .padding_mode = mode}({image.repeat({400, 1, 1, 1}), {}}).input;
     const Tensor padded = pad(image, {2, 2, 2, 2}, {mode});
     Index explained = 0;
     for (Index offset = 0; offset < 25; ++offset) {
@@ -156,7 +157,7 @@ TEST_CASE("Class weights make the classes count equally, also as a loader's odds
   for (int epoch = 0; epoch < 30; ++epoch)
     for (const data::Example& batch : loader) drawn.push_back(batch.target);
   for (const Index label : {0, 1, 2}) CHECK(std::abs((cat(drawn) == label).sum().item<Index>() - 1000) < 100);
-  CHECK_ERROR(data::Loader(examples, {.weights = weights}), "weights", "100");
+  CHECK_ERROR(data::Loader(examples, {.weights = weights}), "weight", "100");
 }
 
 TEST_CASE("A stratified split takes its share of each class, and leaves each an example") {

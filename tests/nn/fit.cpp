@@ -34,7 +34,8 @@ TEST_CASE("fit makes the steps of a loop written by hand") {
   const Tensor points = randn({30, 3});
   const Tensor labels = points.argmax(1);
   nn::Linear fitted(3, 3);
-  nn::Linear by_hand = fitted;
+  nn::Linear by_hand(3, 3);
+  by_hand.load_state_dict(fitted.state_dict());
   const nn::FitResult result =
       nn::fit(fitted, data::TensorDataset(points, labels), {.epochs = 20, .batch_size = 30, .quiet = true});
 
@@ -99,7 +100,7 @@ TEST_CASE("fit does segmentation, and moves the masks with the images") {
 
 TEST_CASE("Scores count what a known model gets right and wrong") {
   nn::Identity model;
-  const Tensor logits = tensor({2, 0, 1, 0, 0, 3, 0, 1, 5, 0}).reshape({5, 2});
+  const Tensor logits = tensor({2, 0, 1, 0, 0, 3, 0, 1, 5, 0}).reshape({5, 2}).to(float32);
   const Tensor labels = tensor({0, 1, 1, 1, 1}).to(int64);
   nn::Predictor predictor(model, nn::Checkpoint{});
   predictor.batch_size = 2;
@@ -201,7 +202,7 @@ TEST_CASE("fit leaves a frozen layer as it is") {
   manual_seed(7);
   nn::Sequential model = noisy_perceptron();
   model[1].eval();
-  const nn::Sequential before = model;
+  const nn::Sequential before = noisy_perceptron();
   nn::fit(model, largest_of_three(40), {.epochs = 2, .validation = 0.2, .quiet = true});
   CHECK_CLOSE(model.state_dict().at("1.running_var"), ones({16}), 0);
   CHECK_FALSE(allclose(model.state_dict().at("0.weight"), before.state_dict().at("0.weight")));

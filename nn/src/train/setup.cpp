@@ -134,6 +134,8 @@ void Setup::try_model(nn::Layer& model, const Survey& survey) {
   check(options.loss || !is_floating(target.dtype()) || !is_classification(output, target.to(int64)),
         "the model gives ", output.without(0), " for a target of ", target.dtype(), " and shape ", first.target.shape(),
         "; if the targets are class numbers, make them int64");
+  check(classifies || options.loss || output.numel() == target.numel(), "the model gives ", output.without(0),
+        " for an example whose target has shape ", first.target.shape());
   if (classifies) name_classes(output[1], survey);
   check(classifies || options.classes.empty(),
         "fit: `classes` needs targets that are class numbers, and a logit for each");
