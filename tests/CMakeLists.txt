@@ -44,6 +44,7 @@ set_target_properties(bench_worker PROPERTIES EXCLUDE_FROM_ALL ON)
 
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   tarn_test_program(fuzz fuzz/main.cpp fuzz/parsers.cpp fuzz/windows.cpp)
+  target_compile_definitions(fuzz PRIVATE TARN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 

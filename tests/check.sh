@@ -96,16 +96,20 @@ check_xsimd14() {
 
 check_arm() {
   install_packages g++-aarch64-linux-gnu qemu-user
-  # zlib for Arm is unpacked here, with package lists of its own, so that the system stays as it is.
+  # The libraries for Arm are unpacked here, with package lists of its own, so that the system stays as it is.
   local arm=$root/build/packages-arm
-  if [[ ! -d $arm/usr ]]; then
+  if [[ ! -f $arm/usr/include/zip.h ]]; then
+    local libraries=(zlib1g-dev zlib1g libzip-dev libzip4 libbz2-1.0 libssl3 libutf8proc-dev libutf8proc2)
     mkdir -p "$arm/lists/partial"
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::Lists=$arm/lists" -o "Dir::Cache=$arm")
-    (cd "$arm" && "${apt[@]}" update && "${apt[@]}" download zlib1g-dev:arm64 && dpkg -x zlib1g-dev*.deb .)
+    (cd "$arm" && "${apt[@]}" update && "${apt[@]}" download "${libraries[@]/%/:arm64}")
+    for package in "$arm"/*.deb; do dpkg -x "$package" "$arm"; done
   fi
+  local shared=$arm/usr/lib/aarch64-linux-gnu:$arm/lib/aarch64-linux-gnu
   local headers=/usr/lib/x86_64-linux-gnu/cmake # These two are headers only, so they serve any processor.
   cmake -S . -B build/arm --toolchain cmake/aarch64.cmake -DTARN_WERROR=ON -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF \
     -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/aarch64-linux-gnu/libz.a" \
+    -DCMAKE_FIND_ROOT_PATH="$arm" "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,-rpath,$shared" \
     -Dxsimd_DIR="$headers/xsimd" -Dxtensor_DIR="$headers/xtensor"
   cmake --build build/arm --parallel "$jobs"
   ctest --test-dir build/arm --output-on-failure --parallel "$jobs" -R 'kernels|convolution|plans|ops|pooling|modules|optimizers|arrays'

@@ -92,9 +92,22 @@ tables() {
   grep -q '"class": "=high()"' out
   tarn predict run new.csv --csv >out
   grep -q "^\"new.csv:1\",1,\"'=high()\"" out
-  (cat table.csv && echo '3.5,1,<b>&Low') >slip.csv
+  [ "$(cat table.csv | tarn predict run /dev/stdin --top 1 | wc -l)" = 200 ]
+  tarn inspect table.csv --label kind >inspected
+  grep -q "^labels  *column 'kind'" inspected
+  tarn train --data table.csv --label kind --epochs 1 >out
+  head -n "$(wc -l <inspected)" out | cmp - inspected
+  iconv -t UTF-16 table.csv >wide.csv
+  refuses 'wide.csv: line 1 is not UTF-8.*--encoding' eval run wide.csv
+  tarn eval run wide.csv --encoding utf-16 >out
+  grep -q '^accuracy 100.00%' out
+  tarn train --data wide.csv --encoding utf-16 --ignore y --epochs 1 --out wide >out
+  tarn train --resume --out wide >out
+  grep -q '^inputs  *x$' out
+  refuses 'cannot change' train --resume --out wide --ignore x
+  (cat table.csv && echo '3.5,1,<b>&lou') >slip.csv
   tarn train --data slip.csv --epochs 1 >out 2>err
-  grep -q "slip.csv: the label '<b>&Low' is in only one row" err
+  grep -q "slip.csv: the label '<b>&lou' is in only one row" err
   refuses "--classes renames.*'<b>&low' would become" train --data table.csv --classes '=high(),<b>&low'
   refuses 'without --shift.*--rotate' train --data table.csv --rotate 10 --out unsuited
   [ ! -e unsuited ]
@@ -145,6 +158,22 @@ pictures() {
   grep -q 'in 2 classes' out
   tarn predict run photos/ramp >out
   cat out photos/runs/run-2/report.html | iconv -f UTF-8 -t UTF-8 >/dev/null
+
+  tarn inspect photos --sheet sheet.png >out
+  grep -Eq '^ +13  ramp$' out
+  [ -s sheet.png ]
+  touch photos/noise/empty.png photos/ramp/empty.jpg
+  for command in 'train --data photos --out never' 'eval run photos' 'inspect photos' 'predict run photos'; do
+    if tarn $command >out 2>err; then false; fi
+    [ "$(grep -Ec 'empty.(png|jpg)|2 images.*--skip-damaged' err)" = 3 ]
+  done
+  [ ! -e never ]
+  [ "$(wc -l <out)" = 25 ]
+  tarn predict run photos/noise/empty.png photos/ramp --skip-damaged >out 2>err
+  [ "$(wc -l <out)" = 13 ]
+  tarn train --data photos --skip-damaged --shape 3,16,16 --epochs 1 --out rest >out
+  tarn train --resume --out rest >out
+  [ "$(grep -c '^left out *the damaged' out)" = 2 ]
 }
 
 source "$source_dir/tests/runs.sh"

@@ -101,7 +101,7 @@ bad_data() {
   (echo 'x,label' && for i in $(seq 300); do echo "$i.5,$((i + 100))"; done) >measured.csv
   tarn train --data measured.csv --epochs 1 --out measured >out 2>err
   grep -q '300 different numbers.*measurements' err
-  refuses 'test example 1 has shape' train --data "$source_dir/tests/files/other-test-shape.npz"
+  refuses "'x_test': an example has 1 values" train --data "$source_dir/tests/files/other-test-shape.npz"
   [ ! -e runs ]
 
   (cat table.csv && printf '1.5,1,a\033[2J\302\233b\n') >steering.csv

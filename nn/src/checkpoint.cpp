@@ -30,6 +30,13 @@ void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint
     normalization.at("std").get_to(into.normalization.std);
     if (metadata.contains("tarn.batch_size")) parsed("batch_size").get_to(into.batch_size);
     if (metadata.contains("tarn.labels")) parsed("labels").get_to(into.labels);
+    into.conventions.keep_depth = false;  // As in tarn 0.1, which wrote no conventions.
+    if (metadata.contains("tarn.conventions")) {
+      const json conventions = parsed("conventions");
+      conventions.at("label").get_to(into.conventions.label);
+      conventions.at("roles").get_to(into.conventions.roles);
+      conventions.at("keep_depth").get_to(into.conventions.keep_depth);
+    }
     if (!metadata.contains("tarn.training")) return;
     const json training = parsed("training");
     const auto count = [&](const char* name) {
@@ -57,6 +64,8 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     if (batch_size > 0) metadata["tarn.batch_size"] = std::to_string(batch_size);
     if (!labels.empty()) metadata["tarn.labels"] = json(labels).dump();
+    metadata["tarn.conventions"] =
+        json{{"label", conventions.label}, {"roles", conventions.roles}, {"keep_depth", conventions.keep_depth}}.dump();
     if (training) {
       metadata["tarn.training"] = json{
           {"step", training->step},
@@ -91,6 +100,10 @@ Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
 }
 
 Checkpoint Checkpoint::load(const std::filesystem::path& path) { return parse(core::read_file(path), path.string()); }
+
+data::OpenOptions Checkpoint::open_options() const {
+  return {.shape = input_shape, .classes = classes, .columns = columns, .labels = labels, .conventions = conventions};
+}
 
 std::unique_ptr<Layer> Checkpoint::build() const {
   check(!model.empty(),

@@ -103,7 +103,6 @@ TEST_CASE("images are read as Pillow reads them") {
 }
 
 TEST_CASE("images that cannot be read say why") {
-  CHECK_ERROR(load_image(sample_files / "picture.webp"), "picture.webp", "WebP");
   CHECK_ERROR(core::decode_image("a",
                                  "\0\0\0\x18"
                                  "ftypheic"s),
@@ -114,6 +113,32 @@ TEST_CASE("images that cannot be read say why") {
       CHECK_ERROR(core::decode_image(name, whole.substr(0, size)), name);
   }
 }
+
+#if defined(TARN_HAS_STB) && defined(TARN_HAS_TIFF) && defined(TARN_HAS_WEBP)
+TEST_CASE("BMP, GIF, PGM, PPM, TIFF and WebP are read as Pillow reads them, and refused if cut off") {
+  const TensorMap expected = load_safetensors(sample_files / "more-images.safetensors");
+  CHECK(expected.size() == 14);
+  for (const auto& [name, pixels] : expected) {
+    INFO(name);
+    CHECK_CLOSE(load_image(sample_files / name), pixels, name == "alpha.tif" ? 1.0 / 255 : 0,
+                255);  // libtiff rounds the alpha's product.
+    const std::string source = name;
+    const std::string whole = core::read_file(sample_files / name);
+    for (std::size_t size = 0; size < whole.size() * 2 / 3; size += 7)
+      CHECK_ERROR(core::decode_image(source, whole.substr(0, size)), source);
+  }
+  CHECK(Tensor(core::decode_image("a", "P2\n# plain\n3 1\n15\n0 5 15\n")).to_vector<int>() == std::vector{0, 85, 255});
+}
+
+TEST_CASE("16 bits are kept if that is asked for") {
+  for (const char* name : {"dim.png", "dim.tif", "dim.pgm"}) {
+    INFO(name);
+    CHECK_CLOSE(load_image(sample_files / name, {.keep_depth = true})[0],
+                (arange(14) + 10 * arange(10).unsqueeze(1)) / 257.0, 1e-6);
+    CHECK(load_image(sample_files / name).dtype() == uint8);
+  }
+}
+#endif
 
 TEST_CASE("feature maps are saved as a grid") {
   const TemporaryFolder folder;

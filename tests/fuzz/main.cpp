@@ -15,6 +15,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                                                                     {"safetensors", fuzz_safetensors},
                                                                     {"model", fuzz_model},
                                                                     {"exif", fuzz_exif},
+                                                                    {"image", fuzz_image},
+                                                                    {"layout", fuzz_layout},
                                                                     {"pooling", fuzz_pooling},
                                                                     {"conv", fuzz_conv}};
     const char* name = std::getenv("TARN_FUZZ");

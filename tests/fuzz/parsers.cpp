@@ -1,20 +1,53 @@
+#include <tarn/core/finally.hpp>
 #include <tarn/core/formats.hpp>
 #include <tarn/tarn.hpp>
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <fstream>
 #include <regex>
 
-#include "io/codecs.hpp"
+#include "images/codecs.hpp"
 #include "targets.hpp"
 
 using namespace tarn;
 
+namespace {
+
+const std::string sample_files = TARN_SOURCE_DIR "/tests/files";
+
+std::string as_file(std::string_view bytes) {
+  static const int file = memfd_create("data", 0);
+  if (ftruncate(file, 0) != 0 || pwrite(file, bytes.data(), bytes.size(), 0) != std::ssize(bytes)) std::abort();
+  return text("/proc/self/fd/", file);
+}
+
+void attempt(const std::function<void()>& step) try { step(); } catch (const Error&) {
+  return;  // The next step may still find a fault.
+}
+
+void use(const data::Source& source) {
+  for (const data::Part* part : {&source.train, &source.validation, &source.test}) {
+    if (part->examples) part->examples->get(part->examples->size() - 1);
+  }
+  data::describe(source);
+  data::doubts_about(source);
+}
+
+}  // namespace
+
 void fuzz_idx(std::string_view bytes) { Tensor(core::parse_idx("idx", bytes)).clone(); }
 
-void fuzz_npy(std::string_view bytes) { Tensor(core::parse_npy("npy", bytes)).clone(); }
+// As labels, as inputs and as a tensor.
+void fuzz_npy(std::string_view bytes) {
+  const std::string file = as_file(bytes);
+  attempt([&] { use(data::open(sample_files + "/rows-x.npy", {.label = file})); });
+  attempt([&] { use(data::open(file, {.labelled = false})); });
+  Tensor(core::parse_npy("npy", bytes)).clone();
+}
 
 void fuzz_npz(std::string_view bytes) {
+  attempt([&] { use(data::open(as_file(bytes))); });
   const core::Npz archive("npz", std::string(bytes));
   for (const std::string& name : archive.names()) archive.read(name);
 }
@@ -30,17 +63,52 @@ void fuzz_exif(std::string_view bytes) {
 
 // The length picks the options, so that any CSV file is a seed as it is.
 void fuzz_csv(std::string_view bytes) {
-  static const int file = memfd_create("table", 0);
-  if (ftruncate(file, 0) != 0 || pwrite(file, bytes.data(), bytes.size(), 0) != std::ssize(bytes)) std::abort();
-  const std::vector<data::OpenOptions> options{{},
-                                               {.label = "first"},
-                                               {.label = "b"},
-                                               {.label = "none", .labelled = false},
-                                               {.shape = {1, 2}, .labelled = false},
-                                               {.classes = {"cat", "dog"}, .columns = {"b", "a"}},
-                                               {.shape = {2}, .columns = {"a", "b"}, .labelled = false}};
-  const data::Source source = data::open(text("/proc/self/fd/", file), options[bytes.size() % options.size()]);
-  if (source.train.examples) source.train.examples->get(source.train.examples->size() - 1);
+  const std::vector<data::OpenOptions> options{
+      {},
+      {.label = "first"},
+      {.label = "b"},
+      {.label = "none", .labelled = false},
+      {.shape = {1, 2}, .labelled = false},
+      {.classes = {"cat", "dog"}, .columns = {"b", "a"}},
+      {.shape = {2}, .columns = {"a", "b"}, .labelled = false},
+      {.shape = {2}, .classes = {"0", "1"}, .conventions = {"c", "-xxy"}},
+      {.encoding = "windows-1252", .ignore = {"2", ".b"}, .spelling = data::Spelling::loose},
+      {.encoding = "utf-16"},
+      {.labelled = false, .conventions = {"", "y-x"}}};
+  use(data::open(as_file(bytes), options[bytes.size() % options.size()]));
+}
+
+void fuzz_image(std::string_view bytes) {
+  core::resize_image(core::with_channels(core::decode_image("image", bytes, 0, bytes.size() % 2 == 0), 1), 3, 2);
+}
+
+// Each line is a file's path. After a colon comes its text, with / for a line break; without one it is a sample file.
+void fuzz_layout(std::string_view bytes) {
+  namespace fs = std::filesystem;
+  static const fs::path root = fs::temp_directory_path() / text("tarn-fuzz-", getpid());
+  static const std::regex plain_path(R"((\w{1,12}/){0,4}\w[\w.]{0,20})");  // It stays inside the root.
+  static const std::string image = core::read_file(sample_files + "/grey.pgm");
+  static const std::string array = core::read_file(sample_files + "/count-u1.npy");
+  static const std::string labels = core::read_file(sample_files + "/bool.npy");
+  fs::create_directory(root);
+  const core::Finally clean_up([] { fs::remove_all(root); });
+  std::istringstream lines{std::string(bytes)};
+  std::string line;
+  for (int count = 0; count < 16 && std::getline(lines, line); ++count) {
+    const std::string name = line.substr(0, line.find(':'));
+    if (name.size() > 80 || !std::regex_match(name, plain_path)) continue;
+    std::string contents = name.ends_with("y.npy") ? labels : name.ends_with(".npy") ? array : image;
+    if (name != line) {
+      contents = line.substr(name.size() + 1);
+      std::replace(contents.begin(), contents.end(), '/', '\n');
+    }
+    std::error_code is_a_file;
+    fs::create_directories((root / name).parent_path(), is_a_file);
+    std::ofstream(root / name, std::ios::binary) << contents;
+  }
+  const std::vector<data::OpenOptions> options{
+      {}, {.label = "last"}, {.label = "b", .skip_damaged = true}, {.classes = {"cat", "dog"}}, {.labelled = false}};
+  use(data::open(root, options[bytes.size() % options.size()]));
 }
 
 void fuzz_model(std::string_view bytes) {

@@ -65,6 +65,19 @@ TEST_CASE("each limit on files refuses under a cap of 1 GB") {
   CHECK_ERROR(core::decode_image("a", jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "\xF0\0\xF0\0"s)), "2^28 pixels");
   CHECK_ERROR(core::decode_image("a", jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "\x40\0\x40\0"s)), "cut off");
 #endif
+#if defined(TARN_HAS_STB) && defined(TARN_HAS_TIFF) && defined(TARN_HAS_WEBP)
+  const auto with_size = [](const char* name, std::size_t at, const std::string& size) {
+    return core::decode_image(name, core::read_file(sample_files / name).replace(at, size.size(), size));
+  };
+  CHECK_ERROR(core::decode_image("a", "P5 20000 20000 255\n"), "2^28 pixels");
+  CHECK_ERROR(with_size("colour.bmp", 18, "\0\x50\0\0\0\x50\0\0"s), "2^28 pixels");
+  CHECK_ERROR(with_size("colour.bmp", 18, "\0\x40\0\0\0\x40\0\0"s), "cut off");
+  CHECK_ERROR(with_size("colour.gif", 6, "\0\x50\0\x50"s), "2^28 pixels");
+  CHECK_ERROR(with_size("grey.tif", 18, "\0\0\0\x04"s), "2^28 pixels");
+#endif
+  std::string lists = "[[]";
+  for (int i = 0; i < 2'900'000; ++i) lists += ",[]";
+  CHECK_ERROR(nn::from_json(lists + "]"), "200000 layers");
 }
 
 TEST_CASE("each limit on arguments refuses under a cap of 1 GB") {

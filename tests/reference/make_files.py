@@ -4,8 +4,10 @@ It leaves checkpoint-v1.safetensors and stopped-run/ alone: tarn 0.1 wrote those
 them.
 """
 
+import gzip
 import io
 import struct
+import tarfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -64,6 +66,15 @@ def write_training_data() -> None:
     np.save(OUT / "rows-x.npy", x)
     np.save(OUT / "rows-y.npy", y)
     np.savez(OUT / "other-test-shape.npz", x_train=x, y_train=y, x_test=x[:, :1], y_test=y)
+    np.save(OUT / "rows-words.npy", np.array(["été", "winter"])[y])
+    np.save(OUT / "rows-bytes.npy", np.array([b"cat", b"kitten"])[y])
+    np.save(OUT / "rows-fortran.npy", np.asfortranarray(np.arange(-36, 36, dtype=">i2").reshape(12, 2, 3)))
+    np.savez(OUT / "unlabelled-test.npz", x_train=x, y_train=y, x_test=x)
+    (OUT / "table.csv.gz").write_bytes(gzip.compress(b"a,b,c\n1.5,2,7\n-3,4.25,5\n", mtime=0))
+    with zipfile.ZipFile(OUT / "photos.zip", "w") as packed:
+        packed.writestr(zipfile.ZipInfo("cat/1.png"), b"")
+    with tarfile.open(OUT / "photos.tar.gz", "w:gz") as tar:
+        tar.addfile(tarfile.TarInfo("cat/1.png"))
     Image.radial_gradient("L").save(OUT / "large.jpg")
 
 
@@ -116,6 +127,21 @@ def write_images() -> None:
     keep("noise.png 5x30", noise.resize((30, 5), Image.Resampling.BILINEAR))
     colour.save(OUT / "picture.webp")
     save_file(expected, OUT / "images.safetensors")
+
+    expected.clear()
+    see_through = Image.merge("RGBA", (*colour.split(), grey))
+    for ending in ["bmp", "gif", "ppm", "tif", "webp"]:
+        save(f"colour.{ending}", colour, "RGB", lossless=True)
+    for ending in ["bmp", "gif", "pgm", "tif"]:
+        save(f"grey.{ending}", grey, "L")
+    save("alpha.webp", see_through, "RGB", lossless=True)
+    save("alpha.tif", see_through, "RGB", compression="tiff_lzw")
+    save("palette.tif", colour.quantize(4), "RGB")
+    save("bilevel.tif", grey.convert("1"), "L", compression="group4")
+    save("turned.webp", colour, "RGB", lossless=True, exif=exif)
+    save_file(expected, OUT / "more-images.safetensors")
+    for ending in ["png", "tif", "pgm"]:  # 16 bits, of which 7 are used.
+        Image.fromarray((x + 10 * y).astype("u2")).save(OUT / f"dim.{ending}")
 
 
 def write_weights() -> None:

@@ -31,11 +31,11 @@ Tensor load_npy(const std::filesystem::path& path) {
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) { core::write_npy(path, tensor.array()); }
 
 Tensor load_npz(const std::filesystem::path& path, const std::string& name) {
-  return Tensor(core::Npz(path.string(), core::read_file(path)).read(name));
+  return Tensor(core::Npz(path).read(name));
 }
 
 TensorMap load_npz(const std::filesystem::path& path) {
-  const core::Npz archive(path.string(), core::read_file(path));
+  const core::Npz archive(path);
   TensorMap tensors;
   for (const std::string& name : archive.names()) tensors[name] = Tensor(archive.read(name));
   return tensors;

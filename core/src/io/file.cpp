@@ -2,6 +2,7 @@
 #include <tarn/core/file.hpp>
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <array>
@@ -84,6 +85,30 @@ std::string read_file(const std::filesystem::path& path, std::size_t most) try {
   return bytes;
 } catch (const std::bad_alloc&) {
   fail(path.string(), ": cannot read: out of memory");
+}
+
+SharedBytes hold(std::string bytes) {
+  return [kept = std::make_shared<const std::string>(std::move(bytes))] { return std::string_view(*kept); };
+}
+
+SharedBytes map_file(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) == 0) return hold(read_file(path));
+  const std::shared_ptr<std::FILE> file = File(std::fopen(path.c_str(), "rb"));
+  struct stat first {};
+  check_system(file != nullptr && fstat(fileno(file.get()), &first) == 0, path, "open");
+  const auto size = static_cast<std::size_t>(first.st_size);
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
+  check(start != MAP_FAILED || errno != ENOMEM, path.string(), ": cannot read: out of memory");
+  if (start == MAP_FAILED) return hold(read_file(path));
+  const std::shared_ptr<void> mapping(start, [size](void* at) { munmap(at, size); });
+  return [file, mapping, first, size, name = path.string()] {
+    // To touch a page that the file no longer has would kill the program.
+    struct stat now {};
+    check(fstat(fileno(file.get()), &now) == 0 && now.st_size == first.st_size && now.st_mtime == first.st_mtime, name,
+          ": the file was written to while it was in use");
+    return std::string_view(static_cast<const char*>(mapping.get()), size);
+  };
 }
 
 void write_file(const fs::path& path, const std::function<void(const Write&)>& produce) {

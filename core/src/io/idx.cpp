@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "inflate.hpp"
-#include "stored.hpp"
 
 namespace tarn::core {
 namespace {
@@ -23,9 +22,10 @@ std::optional<StoredType> type_of(char code) {
 
 }  // namespace
 
-Array parse_idx(std::string_view source, std::string_view bytes) {
+StoredArray open_idx(const std::string& source, const SharedBytes& file) {
+  std::string_view bytes = file();
   std::optional<Inflater> packed;
-  if (Inflater::is_gzip(bytes)) packed.emplace(source, bytes, Inflater::Format::gzip);
+  if (is_gzip(bytes)) packed.emplace(source, bytes);
   const auto header = [&](Index count) {
     std::string part = packed ? packed->read(count) : std::string(bytes.substr(0, static_cast<std::size_t>(count)));
     check(std::ssize(part) == count, source, ": the IDX header ends early; the file is cut off");
@@ -40,8 +40,10 @@ Array parse_idx(std::string_view source, std::string_view bytes) {
   check(rank <= max_rank, source, ": the rank is limited to ", max_rank, ", got ", rank);
   const Array sizes = decode(source, header(4 * rank), {rank}, {StoredType::unsigned_integer, 4, true});
   const Shape shape(sizes.data<Index>(), sizes.data<Index>() + rank);
-  if (!packed) return decode(source, bytes, shape, *type);
-  return decode(source, packed->read_last(stored_size(source, shape, *type)), shape, *type);
+  StoredArray array{source, packed ? hold(packed->read_last(stored_size(source, shape, *type))) : file,
+                    packed ? 0 : static_cast<std::size_t>(4 + 4 * rank), shape, *type};
+  array.check_size();
+  return array;
 }
 
 }  // namespace tarn::core

@@ -1,18 +1,18 @@
 #include "inflate.hpp"
 
-#include <tarn/core/error.hpp>
+#include <tarn/core/formats.hpp>
 
 namespace tarn::core {
 
-Inflater::Inflater(std::string_view source, std::string_view bytes, Format format)
-    : source_(source), rest_(bytes), format_(format) {
-  check(inflateInit2(&stream_, format == Format::gzip ? MAX_WBITS + 16 : -MAX_WBITS) == Z_OK, source,
-        ": out of memory");
+Inflater::Inflater(std::string_view source, std::string_view bytes) : source_(source), rest_(bytes) {
+  constexpr int with_gzip_header = MAX_WBITS + 16;
+  check(inflateInit2(&stream_, with_gzip_header) == Z_OK, source, ": out of memory");
 }
 
 std::string Inflater::read(Index count) try {
   constexpr Index piece = 1 << 16;
   std::string out;
+  if (count <= best_deflate_ratio * std::ssize(rest_)) out.reserve(static_cast<std::size_t>(count));
   while (std::ssize(out) < count && !ended_) {
     const std::size_t filled = out.size();
     const auto offered = static_cast<uInt>(std::min(std::ssize(rest_), piece));
@@ -28,17 +28,21 @@ std::string Inflater::read(Index count) try {
     check(status == Z_OK || status == Z_STREAM_END, source_, ": the compressed data is damaged (",
           stream_.msg != nullptr ? stream_.msg : zError(status), ")");
     // A gzip file may be several joined together.
-    if (status == Z_STREAM_END) ended_ = format_ != Format::gzip || !is_gzip(rest_) || inflateReset(&stream_) != Z_OK;
+    if (status == Z_STREAM_END) ended_ = !is_gzip(rest_) || inflateReset(&stream_) != Z_OK;
   }
   return out;
 } catch (const std::bad_alloc&) {
-  fail(source_, ": out of memory while unpacking ", count, " bytes");
+  fail(source_, ": out of memory while unpacking");
 }
 
 std::string Inflater::read_last(Index count) {
   std::string out = read(count);
   check(read(1).empty(), source_, ": the compressed data expands past its declared size of ", count, " bytes");
   return out;
+}
+
+std::string gunzip(std::string_view source, std::string_view bytes, Index most) {
+  return Inflater(source, bytes).read(most);
 }
 
 }  // namespace tarn::core

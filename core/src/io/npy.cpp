@@ -3,9 +3,8 @@
 #include <tarn/core/json.hpp>
 
 #include <cctype>
+#include <charconv>
 #include <cstring>
-
-#include "stored.hpp"
 
 namespace tarn::core {
 namespace {
@@ -26,23 +25,30 @@ std::string as_json(std::string_view python) {
   return out;
 }
 
-StoredType type_of(std::string_view source, const nlohmann::json& descr) {
+// Also gives the length of strings.
+std::pair<StoredType, Index> type_of(std::string_view source, const nlohmann::json& descr) {
   check(descr.is_string(), source, ": structured arrays are not supported; save each field as an array of its own");
   std::string code = descr.get<std::string>();
   const bool big_endian = code.starts_with('>');
   code.erase(0, code.find_first_not_of("<>|="));
   check(!code.starts_with('O'), source,
-        ": object arrays are pickles, which are not supported; save numbers, as with .astype('float32')");
-  check(!code.starts_with('U') && !code.starts_with('S'), source, ": string arrays are not supported; save numbers");
+        ": object arrays are pickles, which are not supported; convert them with .astype('float32'), or labels with "
+        ".astype(str)");
+  if (code.starts_with('U') || code.starts_with('S')) {
+    int length = 0;
+    std::from_chars(code.data() + 1, code.data() + code.size(), length);
+    if (length > 0) return {{StoredType::unsigned_integer, code[0] == 'U' ? 4 : 1, big_endian}, length};
+  }
   const std::string_view known = " b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 ";
   if (code.size() != 2 || code[0] == ' ' || code[1] == ' ' || known.find(code) == std::string::npos)
     fail(source, ": the dtype ", excerpt(descr), " is not supported");
-  return {static_cast<StoredType::Kind>(std::string_view("biuf").find(code[0])), code[1] - '0', big_endian};
+  return {{static_cast<StoredType::Kind>(std::string_view("biuf").find(code[0])), code[1] - '0', big_endian}, 0};
 }
 
 }  // namespace
 
-Array parse_npy(std::string_view source, std::string_view bytes) {
+StoredArray open_npy(const std::string& source, const SharedBytes& file) {
+  const std::string_view bytes = file();
   check(magic.starts_with(bytes.substr(0, 6)), source, ": not an NPY file",
         bytes.starts_with("PK") ? ", but a ZIP archive such as .npz" : "");
   check(bytes.size() >= 12, source, ": the NPY header ends early; the file is cut off");
@@ -54,13 +60,11 @@ Array parse_npy(std::string_view source, std::string_view bytes) {
   const nlohmann::json header = parse_json(text(source, ": NPY header"), as_json(bytes.substr(start, length)));
   check(header.is_object() && header.contains("descr") && header.value("fortran_order", nlohmann::json()).is_boolean(),
         source, ": the NPY header needs 'descr', 'fortran_order' and 'shape'");
-  const StoredType type = type_of(source, header["descr"]);
-  Shape shape = read_sizes(source, header, "shape");
-  if (header["fortran_order"] == false) return decode(source, bytes.substr(start + length), shape, type);
-  std::reverse(shape.begin(), shape.end());
-  Shape axes;
-  for (int axis = shape.size(); axis > 0;) axes.push_back(--axis);
-  return decode(source, bytes.substr(start + length), shape, type).permute(axes).contiguous();
+  const auto [type, characters] = type_of(source, header["descr"]);
+  StoredArray array{source,    file, start + length, read_sizes(source, header, "shape"), type, header["fortran_order"],
+                    characters};
+  array.check_size();
+  return array;
 }
 
 void write_npy(const std::filesystem::path& path, const Array& array) {

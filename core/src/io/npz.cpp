@@ -1,51 +1,40 @@
-// As much of ZIP as NumPy writes. The directory is at the end, and numbers that do not fit 32 bits are in ZIP64 fields.
+#include <tarn/core/finally.hpp>
 #include <tarn/core/formats.hpp>
 
-#include <cstring>
-
-#include "inflate.hpp"
+#include <zip.h>
 
 namespace tarn::core {
 
-std::string_view Npz::span(std::uint64_t at, std::uint64_t size) const {
-  check(at <= bytes_.size() && size <= bytes_.size() - at, source_,
-        ": the ZIP archive points past its end; the file is damaged or cut off");
-  return std::string_view(bytes_).substr(at, size);
+Npz::Npz(const std::filesystem::path& path) : source_(path.string()) {
+  std::error_code unknown;  // libzip has to seek, which a pipe cannot.
+  if (!std::filesystem::is_regular_file(path, unknown)) bytes_ = hold(read_file(path));
+  open_archive(path);
 }
 
-std::uint64_t Npz::number(std::uint64_t at, std::uint64_t size) const {
-  std::uint64_t value = 0;
-  std::memcpy(&value, span(at, size).data(), size);
-  return value;
+Npz::Npz(std::string source, std::string bytes) : source_(std::move(source)), bytes_(hold(std::move(bytes))) {
+  open_archive({});
 }
 
-Npz::Npz(std::string source, std::string bytes) : source_(std::move(source)), bytes_(std::move(bytes)) {
-  const std::size_t end = bytes_.rfind("PK\5\6");
-  check(end != std::string::npos, source_,
-        bytes_.starts_with("PK") ? ": the ZIP directory is missing; the file is cut off" : ": not an NPZ file");
-  std::uint64_t count = number(end + 10, 2);
-  std::uint64_t at = number(end + 16, 4);
-  if (end >= 20 && span(end - 20, 4) == "PK\6\7") {
-    const std::string_view wide_end = span(number(end - 12, 8), 56);
-    std::memcpy(&count, wide_end.data() + 32, 8);
-    std::memcpy(&at, wide_end.data() + 48, 8);
+void Npz::open_archive(const std::filesystem::path& file) {
+  const std::string head = bytes_ ? std::string(bytes_().substr(0, 2)) : read_file(file, 2);
+  check(head == "PK", source_, ": not an NPZ file");
+  archive_size_ = bytes_ ? bytes_().size() : std::filesystem::file_size(file);
+  zip_error_t error;
+  zip_error_init(&error);
+  const Finally forget_error([&] { zip_error_fini(&error); });
+  zip_source_t* const input = bytes_ ? zip_source_buffer_create(bytes_().data(), archive_size_, 0, &error)
+                                     : zip_source_file_create(source_.c_str(), 0, -1, &error);
+  zip_t* const opened = input == nullptr ? nullptr : zip_open_from_source(input, ZIP_RDONLY, &error);
+  if (opened == nullptr) {
+    zip_source_free(input);
+    fail(source_, ": the ZIP archive is damaged or cut off (", zip_error_strerror(&error), ")");
   }
-  for (; count > 0; --count) {
-    check(span(at, 4) == "PK\1\2", source_, ": the ZIP directory is damaged at byte ", at);
-    const bool encrypted = number(at + 8, 2) % 2 == 1;
-    Member member{encrypted ? 99 : number(at + 10, 2), number(at + 16, 4), number(at + 24, 4), number(at + 20, 4),
-                  number(at + 42, 4)};
-    const std::string_view name = span(at + 46, number(at + 28, 2));
-    const std::uint64_t extra_end = at + 46 + name.size() + number(at + 30, 2);
-    for (std::uint64_t field = at + 46 + name.size(); field + 4 <= extra_end; field += 4 + number(field + 2, 2)) {
-      std::uint64_t next = field + 4;
-      for (std::uint64_t* value : {&member.size, &member.packed_size, &member.offset}) {
-        if (number(field, 2) == 1 && *value == 0xFFFFFFFF) *value = number(std::exchange(next, next + 8), 8);
-      }
-    }
-    if (name.ends_with(".npy") && !name.starts_with("__MACOSX/"))
-      members_[std::string(name.substr(0, name.size() - 4))] = member;
-    at = extra_end + number(at + 32, 2);
+  archive_.reset(opened, zip_discard);
+  const auto count = static_cast<std::uint64_t>(zip_get_num_entries(opened, 0));
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const char* const stored = zip_get_name(opened, i, ZIP_FL_ENC_RAW);
+    const std::string name = stored == nullptr ? "" : stored;
+    if (name.ends_with(".npy") && !name.starts_with("__MACOSX/")) members_[name.substr(0, name.size() - 4)] = i;
   }
 }
 
@@ -56,20 +45,37 @@ std::vector<std::string> Npz::names() const {
   return list;
 }
 
-Array Npz::read(const std::string& name) const {
+StoredArray Npz::open(const std::string& name) const {
   check(members_.contains(name), source_, ": there is no array '", name, "'");
-  const Member& member = members_.at(name);
   const std::string place = text(source_, ": array '", name, "'");
-  check(span(member.offset, 4) == "PK\3\4" && member.size < 1ULL << 62U, place, ": its ZIP header is damaged");
-  check(member.method == 0 || member.method == 8, place, ": it is encrypted, or packed by another method than deflate");
-  std::string_view data =
-      span(member.offset + 30 + number(member.offset + 26, 2) + number(member.offset + 28, 2), member.packed_size);
-  std::string unpacked;
-  if (member.method == 8)
-    data = unpacked = Inflater(place, data, Inflater::Format::raw).read_last(static_cast<Index>(member.size));
-  check(crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()) == member.crc, place,
-        ": its checksum is wrong; the file is damaged");
-  return parse_npy(place, data);
+  zip_stat_t member;
+  check(zip_stat_index(archive_.get(), members_.at(name), 0, &member) == 0, place, ": its ZIP header is damaged");
+  check(member.encryption_method == ZIP_EM_NONE &&
+            (member.comp_method == ZIP_CM_STORE || member.comp_method == ZIP_CM_DEFLATE),
+        place, ": it is encrypted, or packed by another method than deflate");
+  const std::uint64_t best_ratio = member.comp_method == ZIP_CM_STORE ? 1 : best_deflate_ratio;
+  check(member.comp_size <= archive_size_ && member.size <= best_ratio * member.comp_size, place, ": it claims ",
+        member.size, " bytes, which the archive cannot hold; the file is damaged or cut off");
+
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive_.get(), member.index, 0),
+                                                                zip_fclose);
+  check(file != nullptr, place, ": its ZIP header is damaged");
+  std::shared_ptr<Buffer<char>> bytes;
+  try {
+    bytes = std::make_shared<Buffer<char>>(static_cast<Index>(member.size) + 1);
+  } catch (const Error& error) {
+    fail(place, ": ", error.what());
+  }
+  // libzip compares the checksum only when it is asked for more than there is.
+  std::uint64_t filled = 0;
+  while (const zip_int64_t count = zip_fread(file.get(), bytes->data() + filled, member.size + 1 - filled)) {
+    check(count > 0, place, ": its checksum or its packing is wrong (", zip_file_strerror(file.get()),
+          "); the file is damaged");
+    filled += static_cast<std::uint64_t>(count);
+    check(filled <= member.size, place, ": the compressed data expands past its declared size of ", member.size,
+          " bytes");
+  }
+  return open_npy(place, [bytes, filled] { return std::string_view(bytes->data(), filled); });
 }
 
 }  // namespace tarn::core

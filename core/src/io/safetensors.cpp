@@ -4,8 +4,6 @@
 
 #include <cstring>
 
-#include "stored.hpp"
-
 namespace tarn::core {
 namespace {
 

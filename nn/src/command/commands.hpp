@@ -5,16 +5,12 @@
 
 namespace tarn::command {
 
-/// The flags that say how to read data.
+/// The flags that say how to read data, by their names. A run keeps them in its notes.
 struct DataFlags {
-  data::OpenOptions options(const Shape& shape) const {
-    const std::array names{"auto", "first", "last", "none"};  // As in data::Channels.
-    const auto found = std::find(names.begin(), names.end(), channels.value_or("auto"));
-    return {
-        .label = label.value_or(""), .channels = static_cast<data::Channels>(found - names.begin()), .shape = shape};
-  }
+  /// These options, changed as the flags say.
+  data::OpenOptions applied_to(data::OpenOptions options) const;
 
-  std::optional<std::string> label, channels;
+  Metadata given;
 };
 
 struct TrainFlags {
@@ -27,7 +23,7 @@ struct TrainFlags {
 };
 
 struct UseFlags {
-  std::string checkpoint, format = "table";
+  std::string checkpoint, sheet, format = "table";
   std::vector<std::string> inputs;
   DataFlags reading;
   std::vector<Index> shape;
@@ -37,6 +33,7 @@ struct UseFlags {
 void train(const TrainFlags& flags);
 void eval(const UseFlags& flags);
 void predict(const UseFlags& flags);
+void inspect(const UseFlags& flags);
 void summary(const UseFlags& flags);
 
 /// Up to `most` bytes of a file.

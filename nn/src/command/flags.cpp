@@ -11,6 +11,7 @@ namespace tarn::command {
 namespace {
 
 constexpr const char* usage = R"(Examples:
+  tarn inspect photos --sheet examples.png
   tarn train --data photos --out run          photos has a folder of images for each class
   tarn train --data table.csv --label species
   tarn train --resume --out run
@@ -21,13 +22,20 @@ constexpr const char* usage = R"(Examples:
 const CLI::Range positive(1, 1'000'000'000);
 
 void add_data_flags(CLI::App& command, DataFlags& flags) {
-  command.add_option_function<std::string>(
-      "--label", [&](const std::string& label) { flags.label = label; },
-      "CSV: the labels' column, by name or as first, last or none. NPY: their file");
+  const auto add = [&](const std::string& name, const char* help) {
+    const auto keep = [&flags, name](const std::string& value) { flags.given[name] = value; };
+    return command.add_option_function<std::string>("--" + name, keep, help)->group("Reading data");
+  };
+  add("label", "A table: the labels' column, by name or number, or as first, last or none. NPY: their file");
+  add("channels", "Where an array's channel axis is")->check(CLI::IsMember({"auto", "first", "last", "none"}));
+  add("encoding", "Of tables that are not in UTF-8, such as windows-1252 or utf-16");
+  add("ignore", "Columns, files, folders, arrays or file endings to leave out, with commas between")->join(',');
+  add("spelling", "Whether labels such as cat and Cat are two classes or one")
+      ->check(CLI::IsMember({"exact", "loose"}));
   command
-      .add_option_function<std::string>(
-          "--channels", [&](const std::string& place) { flags.channels = place; }, "Where an array's channel axis is")
-      ->check(CLI::IsMember({"auto", "first", "last", "none"}));
+      .add_flag_callback(
+          "--skip-damaged", [&flags] { flags.given["skip_damaged"] = "true"; }, "Leave out images that cannot be read")
+      ->group("Reading data");
 }
 
 void add_shape(CLI::App& command, std::vector<Index>& shape) {
@@ -115,7 +123,7 @@ void add_train(CLI::App& app, TrainFlags& o) {
   CLI::App* command = app.add_subcommand("train", "Train a classifier")->callback([&o] { train(o); });
   const Settings general{*command, o.settings, "Options"};
   command->add_option("--data", o.data,
-                      "An image folder, a folder of IDX, CIFAR or NPY files, or a CSV, NPZ or NPY file");
+                      "A folder of images, tables or IDX, CIFAR or NumPy files; or a CSV, NPZ or NPY file");
   add_data_flags(*command, o.reading);
   add_shape(*command, o.shape);
   general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between")
@@ -155,6 +163,15 @@ void add_uses(CLI::App& app, UseFlags& o) {
   predicting->add_option("inputs,--data", o.inputs, "Files or folders")->required()->take_all()->default_str("");
   predicting->add_option("--top", o.top, "How many classes to show")->check(positive);
   predicting->add_flag("--json{json},--csv{csv}", o.format, "Print JSON or CSV, not a table");
+
+  CLI::App* inspecting =
+      app.add_subcommand("inspect", "Say what is understood of a data set, without training")->callback([&o] {
+        inspect(o);
+      });
+  inspecting->add_option("data,--data", o.inputs, "A file or a folder")->required()->expected(1)->default_str("");
+  inspecting->add_option("--sheet", o.sheet, "Save a PNG of examples as the model will see them");
+  add_data_flags(*inspecting, o.reading);
+  add_shape(*inspecting, o.shape);
 
   CLI::App* summing =
       app.add_subcommand("summary", "Show a model's layers, shapes and parameter counts")->callback([&o] {
@@ -202,13 +219,18 @@ int tarn::run_command(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    check(!app.get_subcommands().empty(), "needs a command: train, eval, predict or summary; see tarn --help");
+    check(!app.get_subcommands().empty(), "needs a command: train, eval, predict, inspect or summary; see tarn --help");
     check(static_cast<bool>(std::cout.flush()), "cannot write the output");
     return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const nn::Stopped& stop) {
     return command::report_stop(stop);
+  } catch (const data::DamagedFiles& damaged) {
+    for (const std::string& cause : damaged.causes) std::cerr << "tarn: " << printable(cause) << '\n';
+    const std::string message = damaged.what();
+    std::cerr << "tarn: " << command::with_flags(message.substr(0, message.find('\n')), app) << '\n';
+    return 1;
   } catch (const std::exception& error) {
     std::cerr << "tarn: " << printable(command::with_flags(error.what(), app)) << '\n';
     return 1;

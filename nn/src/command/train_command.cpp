@@ -12,10 +12,20 @@ bool label_is_a_path(const std::string& data) { return fs::is_regular_file(data)
 
 // So that the run can be resumed from any folder.
 Metadata notes_on(const std::string& data, const DataFlags& reading) {
-  const std::string label = reading.label.value_or("");
-  return {{"data", fs::absolute(data).string()},
-          {"label", !label.empty() && label_is_a_path(data) ? fs::absolute(label).string() : label},
-          {"channels", reading.channels.value_or("auto")}};
+  Metadata notes = reading.given;
+  notes["data"] = fs::absolute(data).string();
+  if (!notes["label"].empty() && label_is_a_path(data)) notes["label"] = fs::absolute(notes["label"]).string();
+  notes.emplace("channels", "auto");
+  return notes;
+}
+
+data::Source open_for_training(const std::string& path, data::OpenOptions options) {
+  options.progress = &std::cout;
+  data::Source source = data::open(path, options);
+  data::check_images(source, &std::cout);
+  if (source.train.examples == nullptr) std::cout << data::describe(source);
+  check(source.train.examples != nullptr, path, ": there is test data, but none for training");
+  return source;
 }
 
 void start_from(const std::string& path, nn::Layer& model) {
@@ -32,8 +42,7 @@ void begin(const TrainFlags& flags) {
       .seed = 0, .normalize = true, .out = flags.out.empty() ? "runs" : flags.out, .numbered = flags.out.empty()};
   for (const auto& apply : flags.settings) apply(options);
   if (!flags.model.empty()) options.model_json = text_of(flags.model);
-  const data::Source source = data::open(flags.data, flags.reading.options(flags.shape));
-  check(source.train.examples != nullptr, flags.data, ": there is test data, but none for training");
+  const data::Source source = open_for_training(flags.data, flags.reading.applied_to({.shape = flags.shape}));
   if (flags.model.empty()) {
     options.model_json = nn::default_model(source.train.examples->get(0).input.shape(), std::ssize(source.classes),
                                            source.train.examples->size(), options.thorough);
@@ -56,18 +65,16 @@ void resume(const TrainFlags& flags) {
   for (const auto& apply : flags.settings) apply(options);
 
   const std::string data = flags.data.empty() ? options.notes["data"] : flags.data;
-  const auto as_stored = [&](const char* name, const std::optional<std::string>& given, bool may_move) {
-    const std::string& stored = options.notes[name];
-    check(may_move || given.value_or(stored) == stored, "the run has ", name, " '", stored,
-          "', which cannot change on resuming");
-    return given.value_or(stored);
-  };
-  const DataFlags reading{as_stored("label", flags.reading.label, label_is_a_path(data)),
-                          as_stored("channels", flags.reading.channels, false)};
-  data::OpenOptions opening = reading.options(checkpoint.input_shape);
-  opening.classes = checkpoint.labels.empty() ? checkpoint.classes : checkpoint.labels;
+  DataFlags reading{options.notes};
+  for (const auto& [name, value] : flags.reading.given) {
+    const std::string stored = std::exchange(reading.given[name], value);
+    const bool may_change = name == "encoding" || (name == "label" && label_is_a_path(data));
+    check(may_change || value == stored, "the run has ", name, " '", stored, "', which cannot change on resuming");
+  }
+  data::OpenOptions opening = reading.applied_to(checkpoint.open_options());
+  if (!opening.labels.empty()) opening.classes = std::exchange(opening.labels, {});
   options.notes = notes_on(data, reading);
-  nn::fit(classifier.model(), data::open(data, opening), options);
+  nn::fit(classifier.model(), open_for_training(data, opening), options);
 }
 
 }  // namespace

@@ -20,18 +20,27 @@ nn::Predictor classifier_for(const UseFlags& flags) {
   return classifier;
 }
 
-// The part that the model has not seen, if the data has one.
-std::pair<data::Part, const char*> open_for(const nn::Checkpoint& checkpoint, const std::string& path,
-                                            const DataFlags& flags, bool labelled) {
-  data::OpenOptions options = flags.options(checkpoint.input_shape);
-  options.classes = checkpoint.classes;
-  options.labels = checkpoint.labels;
-  options.columns = checkpoint.columns;
+// What is left out goes to stderr, as the results may be for a program.
+data::Source open_for(const nn::Checkpoint& checkpoint, const std::string& path, const DataFlags& flags,
+                      bool labelled) {
+  data::OpenOptions options = flags.applied_to(checkpoint.open_options());
   options.labelled = labelled;
+  options.skip_damaged = options.skip_damaged || !labelled;
   data::Source source = data::open(path, options);
-  for (data::Part* part : {&source.train, &source.validation, &source.test}) part->name_examples(path + ":");
+  for (const std::string& note : source.left_out) std::cerr << "tarn: left out " << printable(note) << '\n';
+  for (data::Part* part : {&source.train, &source.validation, &source.test})
+    part->namer = [path](Index i) { return text(path, ':', i + 1); };
+  return source;
+}
+
+// The part that the model has not seen, if the data has one.
+std::pair<data::Part, const char*> unseen_part(const data::Source& source) {
   if (source.test.examples) return {source.test, "test "};
   return source.validation.examples ? std::pair(source.validation, "validation ") : std::pair(source.train, "");
+}
+
+void list_skipped(const std::vector<std::string>& damaged) {
+  for (const std::string& cause : damaged) std::cerr << "tarn: left out the damaged " << printable(cause) << '\n';
 }
 
 // A spreadsheet would run a cell that starts like a formula.
@@ -79,7 +88,10 @@ nn::Predictor open_classifier(const std::filesystem::path& run) {
 
 void eval(const UseFlags& flags) {
   const nn::Predictor classifier = classifier_for(flags);
-  const auto [part, kind] = open_for(classifier.about(), flags.inputs.at(0), flags.reading, true);
+  const data::Source source = open_for(classifier.about(), flags.inputs.at(0), flags.reading, true);
+  const auto [part, kind] = unseen_part(source);
+  list_skipped(source.damaged);
+  data::check_images({source.format, part, {}, {}, {}, {}});
   const nn::Scores scores = classifier.score(part);
   std::cout << "accuracy  examples  class\n";
   for (Index label = 0; label < std::ssize(scores.truths); ++label) {
@@ -94,10 +106,18 @@ void eval(const UseFlags& flags) {
 void predict(const UseFlags& flags) {
   const nn::Predictor classifier = classifier_for(flags);
   std::vector<data::Part> parts;
+  std::vector<std::string> damaged;
   std::size_t width = 0;
   for (const std::string& path : flags.inputs) {
-    parts.push_back(open_for(classifier.about(), path, flags.reading, false).first);
-    for (const std::string& name : parts.back().names) width = std::max(width, name.size());
+    try {
+      const data::Source source = open_for(classifier.about(), path, flags.reading, false);
+      damaged.insert(damaged.end(), source.damaged.begin(), source.damaged.end());
+      const data::Part& part = parts.emplace_back(unseen_part(source).first);
+      width = std::max(width, part.name_of(part.examples->size() - 1).size());
+      for (const std::string& name : part.names) width = std::max(width, name.size());
+    } catch (const data::DamagedFiles& all) {
+      damaged.insert(damaged.end(), all.causes.begin(), all.causes.end());
+    }
   }
   bool is_first = true;
   for (const data::Part& part : parts) {
@@ -111,12 +131,16 @@ void predict(const UseFlags& flags) {
           top.push_back({{"class", classifier.about().classes[classes.at<std::size_t>({i, k})]},
                          {"probability", std::round(values.at<double>({i, k}) * 1e6) / 1e6}});
         }
-        print_prediction({{"input", part.names.data()[first + i]}, {"top", top}}, flags.format, width,
+        print_prediction({{"input", part.name_of(first + i)}, {"top", top}}, flags.format, width,
                          std::exchange(is_first, false));
       }
     });
   }
-  if (flags.format == "json") std::cout << "\n]\n";
+  if (flags.format == "json" && !is_first) std::cout << "\n]\n";
+  std::cout.flush();
+  if (!damaged.empty() && (parts.empty() || !flags.reading.given.contains("skip_damaged")))
+    throw data::DamagedFiles(damaged);
+  list_skipped(damaged);
 }
 
 void summary(const UseFlags& flags) {

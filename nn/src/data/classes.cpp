@@ -5,9 +5,12 @@
 #include <tarn/core/parallel.hpp>
 #include <tarn/data/dataset.hpp>
 
+#include "labelled.hpp"
+
 namespace tarn::data {
 
 Tensor labels_of(const Dataset& dataset) {
+  if (const auto* known = dynamic_cast<const Labelled*>(&dataset)) return from_vector(known->targets, {dataset.size()});
   std::vector<Index> labels(static_cast<std::size_t>(dataset.size()));
   core::parallel_for(dataset.size(), 1024, [&](Index begin, Index end) {
     const RandomScope own({});

@@ -28,6 +28,14 @@ std::string advice(const std::string& name, const std::vector<std::string>& vali
 
 std::unique_ptr<Layer> build(const json& value, std::string_view file, const std::string& position);
 
+// Objects, and lists that are not of numbers.
+Index count_layers(const json& value) {
+  if (!value.is_structured() || (value.is_array() && !value.empty() && value[0].is_primitive())) return 0;
+  Index count = 1;
+  for (const json& item : value) count += count_layers(item);
+  return count;
+}
+
 Sequential build_list(const json& list, std::string_view file, const std::string& prefix) {
   Sequential layers;
   for (const json& item : list) layers.push_back(build(item, file, text(prefix, layers.size())));
@@ -158,7 +166,11 @@ void register_layer(const std::string& type, LayerFactory factory) {
 }
 
 std::unique_ptr<Layer> from_json(std::string_view json, std::string_view source) {
-  return build(core::parse_json(source, json), source, "");
+  constexpr Index most_layers = 200'000;
+  const auto model = core::parse_json(source, json);
+  const Index layers = count_layers(model);
+  check(layers <= most_layers, source, ": a model is limited to ", most_layers, " layers, got ", layers);
+  return build(model, source, "");
 }
 
 }  // namespace tarn::nn

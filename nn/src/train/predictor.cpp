@@ -33,8 +33,7 @@ void check_examples(const Tensor& inputs, const Tensor& outputs, const data::Par
   const Tensor sound = (sizes < largest_input) & isfinite(outputs.reshape({count, -1}).amax(1));
   const auto worst = (~sound).argmax().item<Index>();
   if (sound.at<bool>({worst})) return;
-  const std::string name =
-      first + worst < std::ssize(part.names) ? part.names.data()[first + worst] : text("example ", first + worst + 1);
+  const std::string name = part.name_of(first + worst);
   const auto size = sizes.at<double>({worst});
   check(!std::isnan(size), name, " holds NaN");
   check(size < 1e6, name, " holds a value that is too large for the model, ", size,

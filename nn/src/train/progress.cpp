@@ -2,46 +2,13 @@
 
 #include <tarn/core/error.hpp>
 
-#include <sys/ioctl.h>
-#include <unistd.h>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
 
+#include "../terminal/terminal.hpp"
+
 namespace tarn::training {
-namespace {
-
-std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-bool on_terminal() { return isatty(STDOUT_FILENO) != 0; }
-
-void show(const std::string& line) {
-  std::cout << (on_terminal() ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n") << std::flush;
-}
-
-void clear_line() {
-  if (on_terminal()) std::cout << "\r\033[K" << std::flush;
-}
-
-}  // namespace
-
-Tally::Tally(const char* job, Index total, bool at_once)
-    : job_(job), total_(total), next_line_(std::chrono::steady_clock::now() + std::chrono::seconds(at_once ? 0 : 1)) {
-  advance(0);
-}
-
-Tally::~Tally() { clear_line(); }
-
-void Tally::advance(Index count) {
-  done_ += count;
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_line_) return;
-  show(text(job_, ": ", done_, " of ", total_));
-  next_line_ = now + std::chrono::milliseconds(on_terminal() ? 100 : 3000);
-}
 
 Progress::Progress(Index epochs, Index steps_per_epoch, Index steps_done, const char* unit)
     : unit_(unit),
@@ -49,7 +16,7 @@ Progress::Progress(Index epochs, Index steps_per_epoch, Index steps_done, const 
       steps_per_epoch_(steps_per_epoch),
       first_step_(steps_done),
       step_(steps_done),
-      on_terminal_(on_terminal()) {}
+      on_terminal_(terminal::is_terminal(std::cout)) {}
 
 void Progress::advance(Index examples, double loss) {
   const Index epoch = step_ / steps_per_epoch_ + 1;
@@ -73,13 +40,13 @@ void Progress::advance(Index examples, double loss) {
            100 * done / steps_per_epoch_, "%  loss ", fixed(recent_loss_ / static_cast<double>(recent_steps_), 4), "  ",
            fixed(static_cast<double>(examples_) / seconds, 0), ' ', unit_, "/s  ", left / 60, ':', std::setfill('0'),
            std::setw(2), left % 60, " left");
-  show(line);
+  terminal::show(std::cout, line);
   last_drawn_ = now;
   recent_loss_ = 0;
   recent_steps_ = 0;
 }
 
-Progress::~Progress() { clear_line(); }
+Progress::~Progress() { terminal::clear_line(std::cout); }
 
 bool Progress::is_worth_a_line(Index epoch) const {
   return epoch % core::ceil_div(epochs_, 30) == 0 || epoch == epochs_ ||
@@ -88,7 +55,7 @@ bool Progress::is_worth_a_line(Index epoch) const {
 
 void Progress::finish_epoch(Index epoch, const std::string& results) {
   if (!is_worth_a_line(epoch)) return;
-  clear_line();
+  terminal::clear_line(std::cout);
   std::cout << "epoch " << epoch << " done: " << results << std::endl;
   last_epoch_line_ = Clock::now();
 }

@@ -6,23 +6,6 @@
 
 namespace tarn::training {
 
-/// Counts through a long job: in place on a terminal, and elsewhere with a line every few seconds.
-class Tally {
- public:
-  /// Unless `at_once`, a job that is over within a second shows nothing.
-  Tally(const char* job, Index total, bool at_once);
-  Tally(const Tally&) = delete;
-  Tally& operator=(const Tally&) = delete;
-  ~Tally();
-
-  void advance(Index count);
-
- private:
-  const char* job_;
-  Index total_, done_ = 0;
-  std::chrono::steady_clock::time_point next_line_;
-};
-
 /// Shows how training goes: a bar that redraws itself on a terminal, and elsewhere plain lines, at most four an epoch.
 /// Of very many short epochs, only some get lines.
 class Progress {

@@ -40,7 +40,8 @@ json from_release_0_1(json old) {
   recipe["shift"] = stored.at("crop");
   const json notes{{"data", stored.at("data")},
                    {"label", find_label_file(stored.at("data").get<std::string>(), stored.at("label"))},
-                   {"channels", stored.at("channels")}};
+                   {"channels", stored.at("channels")},
+                   {"ignore", ".pgm,.ppm,.pnm"}};  // Which it passed over.
   old.update({{"recipe", recipe}, {"notes", notes}, {"stratified", false}, {"metric_sum", old.at("right")}});
   json all = Record();
   all.update(old);

@@ -110,7 +110,7 @@ std::string worst_mistakes(const nn::Predictor& predictor, const Verdict& verdic
     html += text("<figure>", picture(input, evidence_map(predictor, input, mistake.guess)), "<figcaption><b>",
                  escaped(classes.data()[mistake.truth]), "</b> taken for <b>", escaped(classes.data()[mistake.guess]),
                  "</b><br>", fixed(100 * mistake.confidence, 0), "% sure, ",
-                 escaped(std::filesystem::path(verdict.part.names.data()[mistake.example]).filename().string()),
+                 escaped(std::filesystem::path(verdict.part.name_of(mistake.example)).filename().string()),
                  "</figcaption></figure>");
   }
   return "<h2>Worst mistakes</h2>" +

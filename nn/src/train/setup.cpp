@@ -4,6 +4,9 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 
+#include <iostream>
+
+#include "../readers/text.hpp"
 #include "default_recipe.hpp"
 #include "measures.hpp"
 #include "wording.hpp"
@@ -28,9 +31,8 @@ std::string changes_in(const data::Augmentation& augmentation) {
 }  // namespace
 
 data::Part named(const data::Subset& subset, const data::Part& whole) {
-  data::Part part{std::make_shared<data::Subset>(subset), {}};
-  for (Index i = 0; i < subset.size(); ++i) part.names.push_back(whole.names.data()[subset.position(i)]);
-  return part;
+  const auto examples = std::make_shared<const data::Subset>(subset);
+  return {examples, {}, whole.origin, [examples, whole](Index i) { return whole.name_of(examples->position(i)); }};
 }
 
 Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const std::optional<nn::Checkpoint>& saved,
@@ -39,7 +41,14 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
       options(std::move(wanted)),
       name_(options.notes.contains("data") ? options.notes["data"] : "fit") {
   if (saved) take_stored_recipe(*saved, file);
+  // Where tarn 0.1 overlooked a validation folder, its runs split off a part of their own.
+  if (saved && !record.stratified && size_of_part(source.train) != record.examples) source.validation = {};
   gather_parts();
+  data::check_images(source, options.quiet ? nullptr : &std::cout);
+  if (!source.train.origin.empty()) {
+    if (!options.quiet) std::cout << data::describe(source) << std::endl;
+    for (const std::string& doubt : saved ? std::vector<std::string>() : data::doubts_about(source)) warn(doubt);
+  }
   const Survey survey(source, name_, options.batch_size != 1, options.quiet);
   if (!saved) survey.check_labels(source, name_);
   labels = survey.labels;
@@ -47,6 +56,7 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
   about.input_shape = survey.first.input.shape();
   about.normalization = options.normalization;
   about.columns = source.columns;
+  about.conventions = source.conventions;
   try_model(model, survey);
   if (saved && options.classes.empty() && saved->classes.size() == about.classes.size())
     std::tie(about.classes, about.labels) = std::tie(saved->classes, saved->labels);
@@ -115,9 +125,12 @@ void Setup::gather_parts() {
           ": the validation or test data has no examples");
   }
   check(size_of_part(source.train) > 0, name_, ": there are no examples for training");
-  source.train.name_examples(source.format == "CSV" ? "row " : "example ");
-  source.validation.name_examples("validation example ");
-  source.test.name_examples("test example ");
+  const auto name = [](data::Part& part, const char* prefix) {
+    if (!part.namer) part.namer = [prefix](Index i) { return prefix + std::to_string(i + 1); };
+  };
+  name(source.train, source.format == "CSV" ? "row " : "example ");
+  name(source.validation, "validation example ");
+  name(source.test, "test example ");
 }
 
 // Two copies of an example show what the model gives; a norm may refuse one alone.
@@ -149,7 +162,7 @@ void Setup::name_classes(Index outputs, const Survey& survey) {
   check(distinct.size() == about.classes.size(), "`classes` has a name twice");
   for (std::size_t i = 0; i < source.classes.size(); ++i) {
     const std::string& own = source.classes[i];
-    if (about.classes[i] != own && distinct.contains(own) && !is_whole_number(own))
+    if (about.classes[i] != own && distinct.contains(own) && !data::is_whole_number(own))
       fail("`classes` renames the classes in their order, which is ", joined(source.classes), "; so '", own,
            "' would become '", about.classes[i], "'");
   }

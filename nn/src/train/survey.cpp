@@ -6,9 +6,11 @@
 
 #include <cmath>
 #include <cstring>
+#include <iostream>
 #include <limits>
 
-#include "progress.hpp"
+#include "../data/labelled.hpp"
+#include "../terminal/terminal.hpp"
 
 namespace tarn::training {
 namespace {
@@ -46,8 +48,14 @@ struct Finding {
 
 struct Examiner {
   Finding operator()(const data::Part& part, Index i) const {
+    // These images were all read before. Their pixels depend a little on the decoder, and their files do not.
+    const auto* known = dynamic_cast<const data::Labelled*>(part.examples.get());
+    if (known != nullptr && !part.names.empty()) {
+      const Index label = known->targets.data()[i];
+      return {mixed(hash_of(core::read_file(part.name_of(i))), static_cast<std::uint64_t>(label)), label};
+    }
     const auto [input, target] = repeatable_example(part, i);
-    const std::string& name = part.names.data()[i];
+    const std::string name = part.name_of(i);
     check(input.defined() && target.defined(), source, ": ", name, " needs an input and a target");
     check(!one_shape || input.shape() == first.input.shape(), source, ": ", name, " has shape ", input.shape(),
           ", but those for training ", first.input.shape());
@@ -56,9 +64,7 @@ struct Examiner {
           first.target.dtype(), " of shape ", first.target.shape());
     check_size(input, name);
     check_size(target, name);
-    // An image's pixels depend a little on the decoder, and its file does not.
-    const std::uint64_t hash = is_file ? hash_of(core::read_file(name)) : hash_of(input);
-    return {mixed(hash, hash_of(target)), is_label(target) ? target.item<Index>() : 0};
+    return {mixed(hash_of(input), hash_of(target)), is_label(target) ? target.item<Index>() : 0};
   }
 
   // Beyond half of float32's range, subtracting the mean can overflow.
@@ -72,37 +78,35 @@ struct Examiner {
 
   const std::string& source;
   const data::Example& first;
-  bool one_shape, is_file;
+  bool one_shape;
 };
 
 }  // namespace
 
-bool is_whole_number(const std::string& label) { return label.find_first_not_of("-0123456789") == std::string::npos; }
-
 Survey::Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet)
     : first(repeatable_example(source.train, 0)), counts(source.classes.size()) {
   const bool files = source.format == "images";
-  const Examiner examine{name, first, one_shape, files};
+  const Examiner examine{name, first, one_shape};
   const Index training = source.train.examples->size();
   bool repeats = true;
   for (Index i = 0; i < std::min<Index>(training, files ? 1 : 16); ++i)
     repeats = repeats && examine(source.train, i).hash == examine(source.train, i).hash;
 
-  std::optional<Tally> tally;
-  const Index total = training + std::ssize(source.validation.names) + std::ssize(source.test.names);
-  if (!quiet) tally.emplace(files ? "reading images" : "checking examples", total, files);
+  const auto size = [](const data::Part& part) { return part.examples ? part.examples->size() : 0; };
+  terminal::Tally tally(quiet ? nullptr : &std::cout, "checking examples",
+                        training + size(source.validation) + size(source.test), false);
   const Index round = (files ? 8 : 512) * Index{num_threads()};
   std::vector<Index> seen;
   for (const data::Part* part : {&source.train, &source.validation, &source.test}) {
-    for (Index start = 0; start < std::ssize(part->names); start += round) {
-      std::vector<Finding> found(static_cast<std::size_t>(std::min(round, std::ssize(part->names) - start)));
+    for (Index start = 0; start < size(*part); start += round) {
+      std::vector<Finding> found(static_cast<std::size_t>(std::min(round, size(*part) - start)));
       core::parallel_for(std::ssize(found), files ? 1 << 20 : 1024, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) found.data()[i] = examine(*part, start + i);
       });
-      if (tally) tally->advance(std::ssize(found));
+      tally.advance(std::ssize(found));
       for (Index i = 0; i < std::ssize(found); ++i) {
         const auto [hash, label] = found.data()[i];
-        if (label > largest_label) std::tie(largest_label, largest_at) = std::tie(label, part->names.data()[start + i]);
+        if (label > largest_label) std::tie(largest_label, largest_at) = std::tuple(label, part->name_of(start + i));
         if (part == &source.test) continue;
         if (part == &source.train) seen.push_back(label);
         if (label >= 0 && label < std::ssize(counts)) ++counts.data()[label];
@@ -115,11 +119,7 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
 }
 
 void Survey::check_labels(const data::Source& source, const std::string& name) const {
-  const auto having = [&](Index count) { return std::count(counts.begin(), counts.end(), count); };
-  const auto first_where = [&](auto holds) {
-    return source.classes.data()[std::find_if(counts.begin(), counts.end(), holds) - counts.begin()];
-  };
-  const Index used = std::ssize(counts) - having(0);
+  const Index used = std::ssize(counts) - std::count(counts.begin(), counts.end(), 0);
   if (!labels.defined()) return;
   if (used == 0) {  // The classes have no names.
     check(labels.min().item<Index>() < largest_label, name,
@@ -127,29 +127,7 @@ void Survey::check_labels(const data::Source& source, const std::string& name) c
     return;
   }
   check(used > 1, name, ": training needs at least two classes, but every label is '",
-        first_where([](Index count) { return count > 0; }), "'");
-  if (source.format != "CSV" && source.format != "NumPy") return;
-
-  // Class numbers run without gaps from 0 or 1, and each has many examples.
-  const Index examples = std::ssize(source.train.names) + std::ssize(source.validation.names);
-  const bool numbered = std::all_of(source.classes.begin(), source.classes.end(), is_whole_number);
-  const bool in_a_row =
-      having(0) == 0 && (source.classes.back() == text(used) || source.classes.back() == text(used - 1));
-  if (numbered && used > 20 && (used > 100 || !in_a_row || examples < 10 * used)) {
-    warn(text(name, ": the labels are ", used, " different numbers from ", source.classes.front(), " to ",
-              source.classes.back(),
-              ", and each becomes a class; if they are measurements, choose another column for the labels"));
-    return;
-  }
-  if (having(0) > 0) {
-    warn(text(name, ": the class '", first_where([](Index count) { return count == 0; }),
-              "' has no examples to train on (classes like that: ", having(0), ")"));
-  }
-  // Typed labels have slips, and each slip would become a class.
-  if (having(1) > 0 && source.format == "CSV") {
-    warn(text(name, ": the label '", first_where([](Index count) { return count == 1; }),
-              "' is in only one row; if it is misspelt, mend it and start again (labels like that: ", having(1), ")"));
-  }
+        source.classes.data()[std::max_element(counts.begin(), counts.end()) - counts.begin()], "'");
 }
 
 }  // namespace tarn::training

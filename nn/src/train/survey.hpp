@@ -10,7 +10,7 @@ struct Survey {
   /// compute with, or has another shape than the first where `one_shape` is asked for. `name` is that of the data.
   Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet);
 
-  /// Throws if just one class has examples, and warns of labels that look like slips or measurements.
+  /// Throws if just one class has examples.
   void check_labels(const data::Source& source, const std::string& name) const;
 
   data::Example first;        ///< Of the training part.
@@ -21,7 +21,5 @@ struct Survey {
   /// Of those parts' inputs and targets, in their order. A dataset that gives other values each time has none.
   std::optional<std::uint64_t> fingerprint = 0;
 };
-
-bool is_whole_number(const std::string& label);
 
 }  // namespace tarn::training

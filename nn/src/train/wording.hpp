@@ -4,6 +4,7 @@
 #include <tarn/nn/predictor.hpp>
 
 #include <iomanip>
+#include <iostream>
 
 namespace tarn::training {
 
@@ -17,6 +18,6 @@ inline std::string named_value(const std::string& name, double value) {
 }
 
 /// Prints a line on stderr.
-void warn(const std::string& message);
+inline void warn(const std::string& message) { std::cerr << "tarn: warning: " << printable(message) << '\n'; }
 
 }  // namespace tarn::training

@@ -1,5 +1,5 @@
 // Images are uint8 tensors of shape (channels, height, width), with 1 channel for grey and 3 for RGB.
-// A build without libpng or libjpeg throws, saying which is missing.
+// A build without a format's library throws, saying which is missing.
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>
@@ -14,9 +14,11 @@ struct ImageOptions {
   Index channels = 0;  ///< 1 or 3 converts; 0 keeps the file's.
   Size size{};         ///< If set, resizes to (height, width) with antialiasing.
   bool draft = false;  ///< Decode a large JPEG at a reduced scale, still 4 times `size` or more, which is much quicker.
+  bool keep_depth = false;  ///< Give an image of more than 8 bits as float32, on the same scale of 0 to 255.
 };
 
-/// Reads a PNG or JPEG, upright as its EXIF data says. Transparent pixels are laid over white.
+/// Reads a PNG, JPEG, BMP, GIF, PGM, PPM, TIFF or WebP, upright as its EXIF data says. Transparent pixels are laid over
+/// white. Of an animation or a stack of pages, it reads the first.
 Tensor load_image(const std::filesystem::path& path, const ImageOptions& options = {});
 
 /// Writes an image. If that fails, a file that was there stays whole.

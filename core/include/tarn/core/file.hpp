@@ -10,6 +10,16 @@ namespace tarn::core {
 /// All bytes of a file, or the first `most`. Throws with the path and the system's reason.
 std::string read_file(const std::filesystem::path& path, std::size_t most = std::string::npos);
 
+/// Gives some bytes, and keeps them alive.
+using SharedBytes = std::function<std::string_view()>;
+
+/// Takes the string over.
+SharedBytes hold(std::string bytes);
+
+/// A file's bytes, which the system reads as they are touched, so they may be more than fit in memory. Asking for them
+/// throws once the file has been written to. What cannot be mapped, such as a pipe, is read whole.
+SharedBytes map_file(const std::filesystem::path& path);
+
 /// Takes the next bytes of a file.
 using Write = std::function<void(std::string_view)>;
 

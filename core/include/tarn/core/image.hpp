@@ -1,4 +1,5 @@
-// Images are uint8 arrays of shape (channels, height, width), with 1 channel for grey and 3 for RGB.
+// Images are arrays of shape (channels, height, width), with 1 channel for grey and 3 for RGB. They are uint8, or
+// float32 on the same scale of 0 to 255 if they have more than 8 bits.
 #pragma once
 
 #include <tarn/core/array.hpp>
@@ -10,11 +11,12 @@ namespace tarn::core {
 /// Whether the bytes start as those of a known image format do, even one that tarn cannot read.
 bool looks_like_image(std::string_view bytes);
 
-/// Decodes PNG or JPEG, upright as its EXIF data says. Transparent pixels are laid over white. Errors name `source`.
+/// Decodes an image, upright as its EXIF data says. Transparent pixels are laid over white. Errors name `source`.
 /// With `least_side`, a JPEG is decoded at a half, a quarter or an eighth of its size if both sides stay that long.
-Array decode_image(std::string_view source, std::string_view bytes, Index least_side = 0);
+/// Without `keep_depth`, 16 bits are rounded to 8.
+Array decode_image(std::string_view source, std::string_view bytes, Index least_side = 0, bool keep_depth = false);
 
-/// The bytes of a PNG file.
+/// The bytes of a PNG file, for a uint8 image.
 std::string encode_png(const Array& image);
 
 /// Grey to RGB or back, if the image does not have that many channels.

@@ -2,14 +2,27 @@
 
 #include <tarn/data/dataset.hpp>
 
+#include <functional>
+
 namespace tarn::data {
 
 /// Where the channels of an array of examples are: after the example axis, last, or nowhere.
 enum class Channels { automatic, first, last, none };
 
+/// What labels such as `cat` and `Cat` are: an error, two classes, or one.
+enum class Spelling { automatic, exact, loose };
+
+/// How a model's training data was read, so that other data can be read alike.
+struct Conventions {
+  std::string label{};     ///< The name of a table's label column.
+  std::string roles{};     ///< A letter for each of its columns: `x` is an input, `y` the label, and `-` is left out.
+  bool keep_depth = true;  ///< Images of 16 bits are given as float32 from 0 to 255, and not rounded to uint8.
+};
+
 /// For `open`.
 struct OpenOptions {
-  /// CSV: the label column's name, or "first", "last" or "none". NPY: the path of the labels' .npy file.
+  /// A table: the label column's name, or "first", "last" or "none". NPY: the path of the labels' .npy file. Folders
+  /// inside folders: "first" if the outer ones are the classes, and "last" for the inner ones.
   std::string label{};
   Channels channels = Channels::automatic;
   /// One example's shape. Images are resized to it, and flat rows are reshaped. By default it comes from the data.
@@ -20,15 +33,24 @@ struct OpenOptions {
   bool labelled = true;
   /// Other names under which the data may have those `classes`, as a checkpoint's `labels` are.
   std::vector<std::string> labels{};
+  Conventions conventions{};  ///< A trained model's.
+  std::string encoding{};     ///< Of tables that are not in UTF-8, as iconv names it: "windows-1252", "utf-16".
+  /// What to leave out: files, folders and arrays by name, endings such as ".gif", and columns by name or number.
+  std::vector<std::string> ignore{};
+  Spelling spelling = Spelling::automatic;
+  bool skip_damaged = false;         ///< Read every image at once, and leave out those that cannot be read.
+  std::ostream* progress = nullptr;  ///< Where to count them meanwhile.
 };
 
 /// Examples with int64 class numbers as their targets.
 struct Part {
-  /// Names the examples that have no name: the prefix, and a number from 1.
-  void name_examples(const std::string& prefix);
+  /// What messages call example `i`: its file, or else what `namer` says.
+  std::string name_of(Index i) const;
 
   std::shared_ptr<const Dataset> examples;  ///< Null if the data has no such part.
   std::vector<std::string> names;           ///< Of the examples, if they are files.
+  std::string origin{};                     ///< The folder, files or arrays that it came from.
+  std::function<std::string(Index)> namer{};
 };
 
 /// Data for a classifier. Data that is not split is all in `train`.
@@ -36,10 +58,34 @@ struct Source {
   std::string format;
   Part train, validation, test;
   std::vector<std::string> classes, columns;
+  Conventions conventions{};
+  std::vector<std::string> left_out{};  ///< Files, parts and columns, each with the reason.
+  std::vector<std::string> damaged{};   ///< What is wrong with each image that `skip_damaged` left out.
+  std::vector<std::string> warnings{};
 };
 
-/// Reads IDX, CIFAR, NPZ, NPY, CSV, an image or an image folder, telling them by their content. docs/data.md has the
-/// rules. Errors name the file, the place and the cause.
+/// Reads a table, NumPy arrays, IDX, CIFAR or images, from a file or a folder. docs/data.md has the layouts. Where two
+/// readings are plausible it throws, naming the option that settles it. Errors name the file, the place and the cause.
 Source open(const std::filesystem::path& path, const OpenOptions& options = {});
+
+/// An error that lists every image that cannot be read.
+struct DamagedFiles : Error {
+  explicit DamagedFiles(const std::vector<std::string>& each_cause);
+
+  std::vector<std::string> causes;
+};
+
+/// `open` decodes images only as they are needed. This reads them all, on all threads, and throws DamagedFiles.
+void check_images(const Source& source, std::ostream* progress = nullptr);
+
+/// What was understood, as lines to print: the parts, the shape, the labels, the classes, and what was left out.
+std::string describe(const Source& source);
+
+/// The source's warnings, and those that its examples call for: inputs that are all alike, and labels that look like
+/// slips or measurements.
+std::vector<std::string> doubts_about(const Source& source);
+
+/// An image for `save_png` of up to ten examples from each of the first twenty classes, a row for a class.
+Tensor example_sheet(const Source& source);
 
 }  // namespace tarn::data

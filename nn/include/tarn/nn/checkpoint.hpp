@@ -2,6 +2,7 @@
 
 #include <tarn/core/random.hpp>
 #include <tarn/data/loader.hpp>
+#include <tarn/data/open.hpp>
 #include <tarn/nn/module.hpp>
 
 namespace tarn::nn {
@@ -26,6 +27,8 @@ struct Checkpoint {
 
   /// The model with its weights, in eval mode.
   std::unique_ptr<Layer> build() const;
+  /// Options with which `data::open` gives this model its inputs and its class numbers.
+  data::OpenOptions open_options() const;
 
   std::string model;  ///< As JSON, or empty for a model that was written in C++.
   TensorMap weights;
@@ -36,6 +39,7 @@ struct Checkpoint {
   std::optional<TrainingState> training{};
   Index batch_size = 0;               ///< That of training, which is known to fit in memory; 0 if it is not known.
   std::vector<std::string> labels{};  ///< The classes as the training data spelt them, if they were given other names.
+  data::Conventions conventions{};    ///< How that data was read.
 };
 
 }  // namespace tarn::nn

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <tarn/core/image.hpp>
+#include <tarn/core/stored.hpp>
+
+namespace tarn::core {
+
+/// A decoded image, as it is stored.
+struct Decoded {
+  Array pixels;  ///< (height, width, 1 to 4), uint8 or float32. With 2 or 4 channels, the last is alpha.
+  int orientation = 1;
+};
+
+Decoded decode_png(std::string_view source, std::string_view bytes);
+Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least_side);
+Decoded decode_tiff(std::string_view source, std::string_view bytes);
+Decoded decode_webp(std::string_view source, std::string_view bytes);
+/// `format` is "BMP", "GIF" or "PNM".
+Decoded decode_with_stb(std::string_view source, std::string_view bytes, std::string_view format);
+
+/// Throws for a format whose library, in the Debian package of that name, was not there when tarn was built.
+[[noreturn]] void fail_without(std::string_view source, std::string_view format, const char* library);
+
+/// Throws if an image has no pixels, or more than 2^28.
+void check_image_size(std::string_view source, Index height, Index width);
+
+/// Stored samples as float32, with `white` at 255.
+Array scaled_samples(const Array& samples, double white);
+
+/// A value as an image of T holds it: uint8 rounds and clamps.
+template <class T>
+T to_sample(double value) {
+  return static_cast<T>(std::is_floating_point_v<T> ? value : std::clamp(value + 0.5, 0.0, 255.0));
+}
+
+/// The orientation, from 1 to 8, in EXIF's TIFF structure. It is 1, upright, if there is none that can be read.
+int exif_orientation(std::string_view tiff);
+
+}  // namespace tarn::core

@@ -1,0 +1,36 @@
+// The flags that say how to read data, and `inspect`, which shows what they do.
+#include <iostream>
+
+#include "commands.hpp"
+
+namespace tarn::command {
+
+data::OpenOptions DataFlags::applied_to(data::OpenOptions options) const {
+  const auto value = [&](const char* name) { return given.contains(name) ? given.at(name) : ""; };
+  const auto place_among = [&](const char* name, std::initializer_list<std::string_view> choices) {
+    const auto* found = std::find(choices.begin(), choices.end(), value(name));
+    return found == choices.end() ? 0 : found - choices.begin();
+  };
+  options.label = value("label");
+  options.encoding = value("encoding");
+  options.channels = static_cast<data::Channels>(place_among("channels", {"auto", "first", "last", "none"}));
+  options.spelling = static_cast<data::Spelling>(place_among("spelling", {"auto", "exact", "loose"}));
+  options.skip_damaged = !value("skip_damaged").empty();
+  std::istringstream names(value("ignore"));
+  for (std::string name; std::getline(names >> std::ws, name, ',');) options.ignore.push_back(name);
+  return options;
+}
+
+void inspect(const UseFlags& flags) {
+  const data::Source source =
+      data::open(flags.inputs.at(0), flags.reading.applied_to({.shape = flags.shape, .progress = &std::cout}));
+  data::check_images(source, &std::cout);
+  std::cout << data::describe(source) << std::flush;
+  for (const std::string& doubt : data::doubts_about(source))
+    std::cerr << "tarn: warning: " << printable(doubt) << '\n';
+  if (flags.sheet.empty()) return;
+  save_png(flags.sheet, data::example_sheet(source));
+  std::cout << "saved " << printable(flags.sheet) << ", with a row for each class in the order above\n";
+}
+
+}  // namespace tarn::command

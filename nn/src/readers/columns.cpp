@@ -1,0 +1,229 @@
+// Which of a table's columns are the inputs, which is the label, and which are left out.
+#include "guess_label.hpp"
+
+namespace tarn::data {
+namespace {
+
+using Places = std::vector<std::size_t>;
+
+Strings names_of(const Table& table, const Places& columns) {
+  Strings names;
+  for (const std::size_t c : columns) names.push_back(table.column_name(c));
+  return names;
+}
+
+class Chooser {
+ public:
+  Chooser(const Table& table, Reading& reading, bool has_labels)
+      : table_(table),
+        reading_(reading),
+        options_(reading.options),
+        has_labels_(has_labels && options_.label != "none"),
+        is_taken_(table.width) {}
+
+  Columns choose() {
+    if (!options_.columns.empty() && !table_.header.empty()) {
+      by_names();
+    } else if (!by_places()) {
+      afresh();
+    }
+    check(!chosen_.inputs.empty(), table_.name, ": there is no column of inputs");
+    return chosen_;
+  }
+
+ private:
+  Places free_columns() const {
+    Places columns;
+    for (std::size_t c = 0; c < table_.width; ++c) {
+      if (!is_taken_[c]) columns.push_back(c);
+    }
+    return columns;
+  }
+
+  template <class Test>
+  void leave_out(const char* why, Test applies) {
+    Places columns = free_columns();
+    std::erase_if(columns, [&](std::size_t c) { return !applies(c); });
+    for (const std::size_t c : columns) is_taken_[c] = true;
+    if (columns.empty()) return;
+    reading_.left_out.push_back(text(columns.size() == 1 ? "column " : "columns ", first_few(names_of(table_, columns)),
+                                     " of ", table_.name, ", ", why));
+  }
+
+  void take_label(std::optional<std::size_t> column) {
+    chosen_.label = column;
+    if (column) is_taken_[*column] = true;
+  }
+
+  bool is_id(std::size_t c) const { return !table_.header.empty() && names_ids(table_.header[c]); }
+
+  void take_part_column() {
+    chosen_.part = part_column(table_);
+    if (chosen_.part && is_taken_[*chosen_.part]) chosen_.part.reset();
+    if (chosen_.part) is_taken_[*chosen_.part] = true;
+  }
+
+  // A model's inputs by their exact names, and else by names that resemble them. Namesakes go in their order.
+  void match_inputs() {
+    constexpr std::size_t missing = std::string::npos;
+    chosen_.inputs.assign(options_.columns.size(), missing);
+    for (const auto key_of : {composed, folded}) {
+      std::set<std::pair<std::string, std::size_t>> places;
+      for (const std::size_t c : free_columns()) places.emplace(key_of(table_.header[c]), c);
+      for (std::size_t i = 0; i < options_.columns.size(); ++i) {
+        if (chosen_.inputs[i] != missing) continue;
+        const std::string key = key_of(options_.columns[i]);
+        const auto found = places.lower_bound({key, 0});
+        if (found == places.end() || found->first != key) continue;
+        is_taken_[chosen_.inputs[i] = found->second] = true;
+        places.erase(found);
+      }
+    }
+    Strings lacking;
+    for (std::size_t i = 0; i < options_.columns.size(); ++i) {
+      if (chosen_.inputs[i] == missing) lacking.push_back("'" + options_.columns[i] + "'");
+    }
+    const Strings others = names_of(table_, free_columns());
+    check(lacking.empty(), table_.name, ": there is no column ", first_few(lacking), ", which the training data has",
+          others.empty() ? "" : "; its other columns are " + first_few(others));
+  }
+
+  void by_names() {
+    match_inputs();
+    if (has_labels_ && options_.labelled) {
+      Places rest = free_columns();
+      take_label(named_label(table_, rest, options_));
+      if (!chosen_.label) {
+        std::erase_if(rest, [&](std::size_t c) { return is_id(c) || ignores_column(table_, c, reading_); });
+        // Without a model, this is the test part of a table whose label has a name that is not here.
+        if (reading_.known_classes.empty()) rest.clear();
+        if (rest.size() > 1 && rest.size() < 100)
+          std::erase_if(rest, [&](std::size_t c) { return !has_only_classes(table_, c, reading_); });
+        check(rest.size() < 2, table_.name, ": cannot tell which column has the labels, of ",
+              first_few(names_of(table_, rest)), "; say so with `label` NAME");
+        if (!rest.empty()) take_label(rest[0]);
+      }
+    } else if (const auto label = named_label(table_, free_columns(), {.conventions = options_.conventions})) {
+      is_taken_[*label] = true;
+    }
+    take_part_column();
+    leave_out("which the model does not take", [](std::size_t) { return true; });
+  }
+
+  // Where the training file had them, with or without its label and the columns that were left out.
+  bool by_places() {
+    const std::string& roles = options_.conventions.roles;
+    if (roles.empty() || (has_labels_ && !options_.label.empty()) || !options_.ignore.empty()) return false;
+    if (!table_.header.empty() && named_label(table_, free_columns(), options_)) return false;
+    const auto without = [&](std::string_view letters) {
+      std::string rest = roles;
+      std::erase_if(rest, [&](char role) { return letters.find(role) != std::string_view::npos; });
+      return rest;
+    };
+    std::string layout;
+    for (const std::string& candidate : {without("y-"), without("y"), without("-"), roles}) {
+      const std::size_t label = candidate.find('y');
+      if (candidate.size() != table_.width || (label != std::string::npos && !has_labels_)) continue;
+      // As wide with the label as with an id in its place.
+      const bool is_in_doubt = !layout.empty() && layout != candidate && label != std::string::npos;
+      if (is_in_doubt && !reading_.known_classes.empty() && !has_only_classes(table_, label, reading_)) continue;
+      check(!is_in_doubt || (options_.labelled && !reading_.known_classes.empty()) ||
+                !table_.number(table_.first_row()[label]),
+            table_.name, ": cannot tell whether column ", label + 1,
+            " has labels or inputs; give the file a header, or say `label` first, last or none");
+      layout = candidate;
+    }
+    for (std::size_t c = 0; c < layout.size(); ++c) {
+      if (layout[c] == 'x') chosen_.inputs.push_back(c);
+      if (layout[c] == 'y') chosen_.label = c;
+    }
+    return !layout.empty();
+  }
+
+  void afresh() {
+    leave_out("to ignore", [&](std::size_t c) { return ignores_column(table_, c, reading_); });
+    const bool is_by_place = is_one_of(options_.label, {"first", "last"});
+    if (has_labels_ && !is_by_place) take_label(named_label(table_, free_columns(), options_));
+    take_part_column();
+    // `species_id` at the end of the row may well be the label.
+    const std::size_t end = table_.width - 1;
+    const bool end_may_be_label = has_labels_ && !chosen_.label && options_.label != "first" && is_id(end) &&
+                                  !table_.header[end].empty() && could_be_labels(table_, end);
+    const auto only_tells_rows_apart = [&](std::size_t c) {
+      if (!is_id(c) || (c == end && end_may_be_label)) return false;
+      return c == 0 || !table_.header[c].empty() || c >= table_.first_row().size() || table_.first_row()[c].empty();
+    };
+    leave_out("an id or a blank", only_tells_rows_apart);
+
+    const Places rest = free_columns();
+    check(!rest.empty(), table_.name, ": there is no column of inputs");
+    const bool has_one_more = !options_.shape.empty() && std::ssize(rest) == options_.shape.numel() + 1;
+    const bool is_all_inputs = !options_.shape.empty() && std::ssize(rest) == options_.shape.numel();
+    if (has_labels_ && is_by_place) take_label(named_label(table_, rest, options_));
+    if (has_labels_ && !chosen_.label && (options_.labelled ? !is_all_inputs : has_one_more))
+      take_label(guess_label(table_, rest, reading_));
+    if (end_may_be_label) leave_out("an id", [&](std::size_t c) { return c == end; });
+    chosen_.inputs = free_columns();
+  }
+
+  const Table& table_;
+  Reading& reading_;
+  const OpenOptions& options_;
+  bool has_labels_;
+  std::vector<bool> is_taken_;
+  Columns chosen_;
+};
+
+}  // namespace
+
+Columns choose_columns(const Table& table, Reading& reading, bool has_labels) {
+  return Chooser(table, reading, has_labels).choose();
+}
+
+std::optional<std::size_t> named_label(const Table& table, const Places& among, const OpenOptions& options) {
+  const auto only_one = [&](auto has_name) -> std::optional<std::size_t> {
+    Places found = table.header.empty() ? Places() : among;
+    std::erase_if(found, [&](std::size_t c) { return !has_name(table.header[c]); });
+    check(found.size() < 2, table.name, ": cannot tell which column has the labels, of ",
+          first_few(names_of(table, found)), "; say so with `label` NAME or the column's number");
+    return found.empty() ? std::nullopt : std::optional(found[0]);
+  };
+  const std::string& wanted = options.label.empty() ? options.conventions.label : options.label;
+  if (!wanted.empty()) {
+    const std::string exact = composed(wanted);
+    const std::string plain = folded(wanted);
+    if (const auto c = only_one([&](const std::string& name) { return name == exact; })) return c;
+    if (const auto c = only_one([&](const std::string& name) { return folded(name) == plain; })) return c;
+  }
+  if (options.label.empty()) return only_one(names_labels);
+  if (is_one_of(wanted, {"first", "last"}) && !among.empty()) return wanted == "first" ? among.front() : among.back();
+  for (const std::size_t c : among) {
+    if (wanted == std::to_string(c + 1)) return c;
+  }
+  check(!options.labelled, table.name, ": there is no column '", wanted, "'",
+        table.header.empty() ? ", nor a header" : " for the labels among " + first_few(table.header));
+  return std::nullopt;
+}
+
+std::optional<std::size_t> part_column(const Table& table) {
+  for (std::size_t c = 0; c < std::min(table.header.size(), table.first_row().size()); ++c) {
+    const std::string name = lower_case(table.header[c]);
+    const bool is_named = is_one_of(name, {"split", "set", "subset", "partition", "dataset", "data set", "usage"});
+    if (is_named && Name(table.first_row()[c]).part) return c;
+  }
+  return std::nullopt;
+}
+
+std::size_t part_of_row(const Table& table, const CsvRecords& row, std::size_t column) {
+  const std::optional<std::size_t> part = Name(row.cells[column]).part;
+  if (!part) fail(table.place(row, column), ": '", row.cells[column], "' is none of train, validation and test");
+  return *part;
+}
+
+bool ignores_column(const Table& table, std::size_t column, Reading& reading) {
+  const bool has_name = !table.header.empty() && !table.header[column].empty();
+  return (has_name && reading.ignores(table.header[column])) ||
+         ((!has_name || !table.number(table.header[column])) && reading.ignores(std::to_string(column + 1)));
+}
+
+}  // namespace tarn::data

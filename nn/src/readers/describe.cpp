@@ -1,0 +1,143 @@
+// What was understood of a data set, in words.
+#include <tarn/autograd/math.hpp>
+#include <tarn/nn/predictor.hpp>
+
+#include <iomanip>
+#include <numeric>
+
+#include "readers.hpp"
+
+namespace tarn::data {
+namespace {
+
+constexpr std::size_t most_classes_shown = 100;
+
+std::vector<Index> class_counts(const Part& part, std::size_t classes) {
+  std::vector<Index> counts(classes);
+  if (part.examples == nullptr || classes == 0) return counts;
+  for (const Index label : labels_of(*part.examples).to_vector<Index>()) {
+    if (label >= 0 && label < std::ssize(counts)) ++counts.data()[label];
+  }
+  return counts;
+}
+
+std::string line(const std::string& subject, const std::string& sentence) {
+  return text(std::left, std::setw(14), subject, printable(sentence), '\n');
+}
+
+std::string shape_in_words(const Tensor& input) {
+  const std::array kinds{"one value", "plain features", "channels and length", "channels, height and width",
+                         "channels, depth, height and width"};
+  return text(input.shape(), ' ', input.dtype(), input.dim() < 5 ? text(": ", kinds.data()[input.dim()]) : "");
+}
+
+std::string class_table(const Source& source) {
+  std::string heading = text(std::left, std::setw(14), "classes");
+  std::vector<std::vector<Index>> counts;
+  const auto* name = part_names.begin();
+  for (const Part* part : {&source.train, &source.validation, &source.test}) {
+    if (part->examples) {
+      heading += text(std::setw(10), *name, "  ");
+      counts.push_back(class_counts(*part, source.classes.size()));
+    }
+    ++name;
+  }
+  std::string table = heading + "name\n";
+  for (std::size_t c = 0; c < std::min(source.classes.size(), most_classes_shown); ++c) {
+    std::string row;
+    for (const std::vector<Index>& of_part : counts) row += text(std::setw(10), of_part[c], "  ");
+    table += line("", row + source.classes[c]);
+  }
+  if (source.classes.size() > most_classes_shown)
+    table += line("", text("and ", source.classes.size() - most_classes_shown, " more"));
+  return table;
+}
+
+bool inputs_are_alike(const Dataset& examples) {
+  const RandomScope own({});
+  const Tensor first = examples.get(0).input;
+  for (Index i = examples.size() - 1; i > 0; --i) {
+    const Tensor other = examples.get(i).input;
+    if (other.shape() != first.shape() || (other != first).any().item<bool>()) return false;
+  }
+  return examples.size() > 1;
+}
+
+Strings doubts_about_labels(const Source& source) {
+  std::vector<Index> counts = class_counts(source.train, source.classes.size());
+  const std::vector<Index> held_out = class_counts(source.validation, source.classes.size());
+  std::transform(counts.begin(), counts.end(), held_out.begin(), counts.begin(), std::plus());
+  const auto having = [&](Index count) { return std::count(counts.begin(), counts.end(), count); };
+  const auto first_having = [&](Index count) {
+    return source.classes.data()[std::find(counts.begin(), counts.end(), count) - counts.begin()];
+  };
+  const std::string& name = source.train.origin;
+
+  // Class numbers run without gaps from 0 or 1, and each has many examples.
+  const Index used = std::ssize(counts) - having(0);
+  const Index examples = std::accumulate(counts.begin(), counts.end(), Index{0});
+  const bool numbered = std::all_of(source.classes.begin(), source.classes.end(), is_whole_number);
+  const bool in_a_row =
+      having(0) == 0 && (source.classes.back() == text(used) || source.classes.back() == text(used - 1));
+  if (numbered && used > 20 && (used > 100 || !in_a_row || examples < 10 * used)) {
+    return {text(name, ": the labels are ", used, " different numbers from ", source.classes.front(), " to ",
+                 source.classes.back(),
+                 ", and each becomes a class; if they are measurements, choose another column for the labels")};
+  }
+  Strings doubts;
+  if (having(0) > 0 && used > 1) {
+    doubts.push_back(text(name, ": the class '", first_having(0),
+                          "' has no examples to train on (classes like that: ", having(0), ")"));
+  }
+  // Typed labels have slips, and each slip would become a class.
+  if (having(1) > 0 && source.format == "CSV") {
+    doubts.push_back(
+        text(name, ": the label '", first_having(1),
+             "' is in only one row; if it is misspelt, mend it and start again (labels like that: ", having(1), ")"));
+  }
+  return doubts;
+}
+
+}  // namespace
+
+std::string describe(const Source& source) {
+  std::string lines = line("format", source.format);
+  const Part* first = nullptr;
+  const auto* name = part_names.begin();
+  for (const Part* part : {&source.train, &source.validation, &source.test}) {
+    const Index count = part->examples ? part->examples->size() : 0;
+    if (count > 0) lines += line(*name, counted(static_cast<std::size_t>(count), "example") + " from " + part->origin);
+    if (count > 0 && first == nullptr) first = part;
+    ++name;
+  }
+  if (first == nullptr) return lines;
+  const RandomScope own({});
+  const Example example = first->examples->get(0);
+  lines += line("shape", shape_in_words(example.input));
+  if (!source.columns.empty()) lines += line("inputs", first_few(source.columns));
+  const std::size_t place = source.conventions.roles.find('y');
+  if (!source.conventions.label.empty()) {
+    lines += line("labels", "column '" + source.conventions.label + "'");
+  } else if (place != std::string::npos) {
+    lines += line("labels", text("column ", place + 1, " of ", source.conventions.roles.size()));
+  }
+  if (example.target.defined() && !source.classes.empty()) lines += class_table(source);
+  for (const std::string& note : source.left_out) lines += line("left out", note);
+  for (const std::string& cause : source.damaged) lines += line("left out", "the damaged " + cause);
+  return lines;
+}
+
+Strings doubts_about(const Source& source) {
+  Strings doubts = source.warnings;
+  if (source.train.examples == nullptr || source.train.examples->size() == 0) return doubts;
+  if (inputs_are_alike(*source.train.examples)) {
+    doubts.push_back(text(source.train.origin, ": the inputs are all alike, so there is nothing to learn",
+                          source.format == "images" ? "; transparent pixels are laid over white" : ""));
+  }
+  if ((source.format == "CSV" || source.format == "NumPy") && !source.classes.empty()) {
+    for (std::string& doubt : doubts_about_labels(source)) doubts.push_back(std::move(doubt));
+  }
+  return doubts;
+}
+
+}  // namespace tarn::data

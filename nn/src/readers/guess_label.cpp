@@ -1,0 +1,109 @@
+// Telling the label column by its values, where no name does.
+#include "guess_label.hpp"
+
+#include <cmath>
+#include <iomanip>
+#include <map>
+
+namespace tarn::data {
+namespace {
+
+// A table with so many columns is a signal or an image, whose values are no rivals of a label.
+constexpr std::size_t wide = 64;
+
+struct Profile {
+  static constexpr Index most_classes = 1000;
+
+  void add(const std::optional<double>& value) {
+    ++rows;
+    if (!value) {
+      ++texts;
+    } else if (*value != std::trunc(*value)) {
+      has_fractions = true;
+    } else if (std::ssize(counts) <= most_classes) {
+      commonest = std::max(commonest, ++counts[*value]);
+    }
+  }
+
+  bool is_text() const { return 2 * texts > rows; }
+  bool has_whole_numbers(Index most) const {
+    return !is_text() && !has_fractions && counts.size() > 1 && std::ssize(counts) <= most;
+  }
+  bool could_be_labels() const { return is_text() || has_whole_numbers(std::clamp<Index>(rows / 2, 2, most_classes)); }
+  bool is_yes_or_no() const { return counts.size() == 2 && counts.contains(0) && counts.contains(1); }
+  bool is_nearly_constant() const { return 10 * commonest >= 9 * rows; }
+
+  Index rows = 0, texts = 0, commonest = 0;
+  bool has_fractions = false;
+  std::map<double, Index> counts;
+};
+
+std::vector<Profile> profiles_of(const Table& table, const std::vector<std::size_t>& columns) {
+  std::vector<Profile> profiles(columns.size());
+  table.each_row([&](const CsvRecords& row) {
+    for (std::size_t i = 0; i < columns.size(); ++i) profiles[i].add(table.number(row.cells[columns[i]]));
+  });
+  return profiles;
+}
+
+[[noreturn]] void ask_for_label(const Table& table, const std::string& why) {
+  fail(table.name, ": cannot tell which column has the labels, as ", why, "; say so with `label` ",
+       table.header.empty() ? "first, last or the column's number" : "NAME, first or last");
+}
+
+}  // namespace
+
+bool could_be_labels(const Table& table, std::size_t column) {
+  return profiles_of(table, {column})[0].could_be_labels();
+}
+
+bool has_only_classes(const Table& table, std::size_t column, const Reading& reading) {
+  bool only_classes = true;
+  table.each_row([&](const CsvRecords& row) {
+    const std::optional<double> value = table.number(row.cells[column]);
+    only_classes = only_classes && reading.knows_class(value ? text(std::setprecision(17), *value) : row.cells[column]);
+  });
+  return only_classes;
+}
+
+std::size_t guess_label(const Table& table, const std::vector<std::size_t>& columns, const Reading& reading) {
+  const std::size_t first = columns.front();
+  const std::size_t last = columns.back();
+  if (!reading.known_classes.empty()) {
+    const bool first_fits = has_only_classes(table, first, reading);
+    if (first_fits != has_only_classes(table, last, reading)) return first_fits ? first : last;
+  }
+  const bool is_wide = columns.size() > wide;
+  const std::vector<std::size_t> looked_at = is_wide ? std::vector{first, last} : columns;
+  const std::vector<Profile> profiles = profiles_of(table, looked_at);
+  const auto likeness = [&](const Profile& p) {
+    return p.is_text() ? 3 : !p.could_be_labels() ? 0 : is_wide && p.is_nearly_constant() ? 1 : 2;
+  };
+  const std::size_t best = likeness(profiles.front()) > likeness(profiles.back()) ? 0 : profiles.size() - 1;
+  if (likeness(profiles[best]) == 0)
+    ask_for_label(table, "neither the first nor the last has text or a few whole numbers");
+
+  for (std::size_t i = 0; i < profiles.size(); ++i) {
+    const Profile& other = profiles[i];
+    const bool is_end = i == 0 || i + 1 == profiles.size();
+    const bool is_as_likely = is_end && likeness(other) == likeness(profiles[best]);
+    const bool has_few_values =
+        !is_wide && other.has_whole_numbers(std::min<Index>(other.rows / 2, 10)) && (is_end || other.is_yes_or_no());
+    if (i != best && (is_as_likely || has_few_values)) {
+      ask_for_label(table, text("both column ", table.column_name(looked_at[std::min(i, best)]), " and column ",
+                                table.column_name(looked_at[std::max(i, best)]), " could"));
+    }
+  }
+  // A header of numbers, such as wavelengths, would become an example with a class of its own.
+  const std::size_t label = looked_at[best];
+  if (table.header.empty() && reading.known_classes.empty() && !table.number(table.first_row()[label])) {
+    Index alike = 0;
+    table.each_row([&](const CsvRecords& row) { alike += row.cells[label] == table.first_row()[label] ? 1 : 0; });
+    check(alike > 1 || profiles[best].rows < 10, table.name, ": cannot tell whether line ", table.first_line,
+          " is a header or an example; say `label` '", table.first_row()[label], "' for a header, or else `label` ",
+          label == first ? "first" : "last");
+  }
+  return label;
+}
+
+}  // namespace tarn::data

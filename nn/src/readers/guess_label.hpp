@@ -1,0 +1,16 @@
+#pragma once
+
+#include "table.hpp"
+
+namespace tarn::data {
+
+/// Whether most of a column is text, or it has a few whole numbers.
+bool could_be_labels(const Table& table, std::size_t column);
+
+/// The first or the last of these columns, if its values leave no doubt that it has the labels. Otherwise it throws.
+std::size_t guess_label(const Table& table, const std::vector<std::size_t>& columns, const Reading& reading);
+
+/// Whether each cell of the column names one of a trained model's classes.
+bool has_only_classes(const Table& table, std::size_t column, const Reading& reading);
+
+}  // namespace tarn::data

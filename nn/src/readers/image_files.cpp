@@ -1,0 +1,175 @@
+// Images as examples: their shape, their decoding, and the search for damaged ones.
+#include <tarn/autograd/images.hpp>
+#include <tarn/core/image.hpp>
+#include <tarn/core/parallel.hpp>
+
+#include <atomic>
+#include <mutex>
+
+#include "../data/labelled.hpp"
+#include "../terminal/terminal.hpp"
+#include "readers.hpp"
+
+namespace tarn::data {
+namespace {
+
+// Decodes images as they are asked for, and keeps as many as fit in 512 MB.
+class ImageFiles : public Dataset {
+ public:
+  ImageFiles(Strings paths, const OpenOptions& options)
+      : paths_(std::move(paths)),
+        options_{options.shape[0], options.shape.without(0), true, options.conventions.keep_depth},
+        kept_(paths_.size()) {}
+
+  Index size() const override { return std::ssize(paths_); }
+  Example get(Index i) const override {
+    check(i >= 0 && i < size(), "image folder: there is no example ", i, " among ", size());
+    std::unique_lock lock(mutex_);
+    if (kept_.data()[i].defined()) return {kept_.data()[i].clone(), {}};
+    lock.unlock();
+    const Tensor image = load_image(paths_.data()[i], options_);
+    const Index cost = image.numel() * size_of(image.dtype()) + 1024;
+    lock.lock();
+    if (cost <= room_) {
+      kept_.data()[i] = image.clone();
+      room_ -= cost;
+    }
+    return {image, {}};
+  }
+
+  // For each image, why it cannot be read, or nothing.
+  Strings faults(terminal::Tally& tally) const {
+    Strings causes(paths_.size());
+    const Index round = 8 * Index{num_threads()};
+    for (Index first = 0; first < size(); first += round) {
+      const Index count = std::min(round, size() - first);
+      core::parallel_for(count, Index{1} << 20, [&](Index begin, Index end) {
+        for (Index i = first + begin; i < first + end; ++i) causes.data()[i] = fault_of(i);
+      });
+      tally.advance(count);
+    }
+    return causes;
+  }
+
+  // Keeps only the images that have no fault.
+  void drop(const Strings& faults) {
+    std::size_t sound = 0;
+    for (std::size_t i = 0; i < faults.size(); ++i) {
+      if (!faults[i].empty()) continue;
+      std::swap(paths_[sound], paths_[i]);
+      kept_[sound++] = std::exchange(kept_[i], Tensor());
+    }
+    paths_.resize(sound);
+    is_checked = true;
+  }
+
+  mutable std::atomic<bool> is_checked = false;
+
+ private:
+  std::string fault_of(Index i) const try {
+    get(i);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+
+  Strings paths_;
+  ImageOptions options_;
+  mutable std::vector<Tensor> kept_;
+  mutable Index room_ = Index{1} << 29;
+  mutable std::mutex mutex_;
+};
+
+std::optional<Shape> shape_of_image(const std::string& path) try {
+  return core::decode_image(path, core::read_file(path), 129).shape();  // Large is large at any scale.
+} catch (const Error&) {
+  return std::nullopt;  // It is listed with the other damaged files.
+}
+
+// From a sample of the images: their own size if they share a small one, else 64x64; and colour if any has it.
+Shape choose_shape(const Strings& paths) {
+  const Index step = core::ceil_div(std::ssize(paths), 32);
+  std::vector<std::optional<Shape>> shapes(static_cast<std::size_t>(core::ceil_div(std::ssize(paths), step)));
+  core::parallel_for(std::ssize(shapes), Index{1} << 20, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) shapes.data()[i] = shape_of_image(paths.data()[i * step]);
+  });
+  Shape shape;
+  for (const std::optional<Shape>& one : shapes) {
+    if (!one) continue;
+    if (shape.empty()) shape = *one;
+    shape[0] = std::max(shape[0], (*one)[0]);
+    if (one->without(0) != shape.without(0) || one->without(0).numel() > Index{128} * 128) shape = {shape[0], 64, 64};
+  }
+  return shape.empty() ? Shape{3, 64, 64} : shape;
+}
+
+void skip_damaged(ImageFiles& images, RawPart& part, terminal::Tally& tally, Strings& damaged) {
+  const Strings faults = images.faults(tally);
+  RawPart sound{part.origin, part.inputs, {}, {}};
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    (faults[i].empty() ? sound.files : damaged).push_back(faults[i].empty() ? part.files[i] : faults[i]);
+    if (faults[i].empty() && !part.labels.examples.empty())
+      sound.labels.add(part.labels.distinct[part.labels.examples[i]].label);
+  }
+  if (sound.files.empty()) throw DamagedFiles(damaged);
+  images.drop(faults);
+  part = std::move(sound);
+}
+
+std::string listed(const Strings& causes) {
+  std::string message = counted(causes.size(), "image") +
+                        " cannot be read; mend or remove such files, or pass over them with `skip_damaged`";
+  for (const std::string& cause : causes) message += '\n' + cause;
+  return message;
+}
+
+}  // namespace
+
+DamagedFiles::DamagedFiles(const Strings& each_cause) : Error(listed(each_cause)), causes(each_cause) {}
+
+void read_images(const std::string& source, Reading& reading) {
+  reading.format = "images";
+  OpenOptions& options = reading.options;
+  Index total = 0;
+  for (RawPart& part : reading.parts) {
+    reading.used_files.insert(part.files.begin(), part.files.end());
+    if (options.labelled && part.labels.examples.empty()) part.files.clear();
+    if (options.shape.empty() && !part.files.empty()) options.shape = choose_shape(part.files);
+    total += std::ssize(part.files);
+  }
+  if (total == 0) return;
+  const Shape& shape = options.shape;
+  check(shape.size() == 3 && (shape[0] == 1 || shape[0] == 3) && shape.numel() > 0, source,
+        ": images need a shape (1 or 3, H, W), got ", shape);
+  terminal::Tally tally(options.skip_damaged ? options.progress : nullptr, "reading images", total, true);
+  for (RawPart& part : reading.parts) {
+    if (part.files.empty()) continue;
+    const auto images = std::make_shared<ImageFiles>(part.files, options);
+    part.inputs = images;
+    if (options.skip_damaged) skip_damaged(*images, part, tally, reading.damaged);
+  }
+}
+
+void check_images(const Source& source, std::ostream* progress) {
+  std::vector<const ImageFiles*> unchecked;
+  Index total = 0;
+  for (const Part* part : {&source.train, &source.validation, &source.test}) {
+    const auto* labelled = dynamic_cast<const Labelled*>(part->examples.get());
+    const auto* images =
+        dynamic_cast<const ImageFiles*>((labelled != nullptr ? labelled->inputs : part->examples).get());
+    if (images == nullptr || images->is_checked) continue;
+    unchecked.push_back(images);
+    total += images->size();
+  }
+  terminal::Tally tally(total > 0 ? progress : nullptr, "reading images", total, true);
+  Strings causes;
+  for (const ImageFiles* images : unchecked) {
+    for (const std::string& fault : images->faults(tally)) {
+      if (!fault.empty()) causes.push_back(fault);
+    }
+    images->is_checked = causes.empty();
+  }
+  if (!causes.empty()) throw DamagedFiles(causes);
+}
+
+}  // namespace tarn::data

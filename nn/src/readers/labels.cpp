@@ -1,0 +1,147 @@
+// From labels as the files spell them to classes and their numbers.
+#include <map>
+
+#include "../data/labelled.hpp"
+#include "readers.hpp"
+
+namespace tarn::data {
+namespace {
+
+std::string place_of(const RawPart& part, const Labels::Distinct& label) {
+  return label.first_line > 0 ? text(part.origin, ": line ", label.first_line) : part.origin;
+}
+
+// A competition's test part has no labels, or one stand-in for them, such as `unknown` or -1.
+void leave_out_unlabelled(const std::string& source, Reading& reading) {
+  std::set<std::string> known = reading.known_classes;
+  for (const auto& entry : reading.parts[0].labels.distinct) known.insert(folded(entry.label));
+  for (const std::string& name : reading.classes) known.insert(folded(name));
+  const auto has_labels = [](const RawPart& part) { return !part.labels.distinct.empty(); };
+  check(std::any_of(reading.parts.begin(), reading.parts.end(), has_labels), source, ": there are no labels");
+  for (RawPart& part : reading.parts) {
+    const auto& distinct = part.labels.distinct;
+    const bool is_held_out = &part != reading.parts.data() && reading.parts[0].inputs != nullptr;
+    const bool has_stand_in = is_held_out && distinct.size() == 1 && !known.contains(folded(distinct[0].label));
+    if (part.origin.empty() || (has_labels(part) && !has_stand_in)) continue;
+    reading.left_out.push_back(text("the ", part_names.at(static_cast<std::size_t>(&part - reading.parts.data())),
+                                    " part, ", part.origin, ", which has no labels",
+                                    has_stand_in ? " but '" + distinct[0].label + "'" : ""));
+    part = {};
+  }
+}
+
+void refuse_missing_labels(const RawPart& part) {
+  const auto& distinct = part.labels.distinct;
+  const auto numbers =
+      std::count_if(distinct.begin(), distinct.end(), [](auto& d) { return is_whole_number(d.label); });
+  for (const auto& entry : distinct) {
+    const std::string plain = folded(entry.label);
+    const bool is_only_text = numbers > 1 && numbers + 1 == std::ssize(distinct);
+    if (is_one_of(plain, {"?", "nan", "n/a", "null"}) || (is_only_text && is_one_of(plain, {"na", "none", "-", "."}))) {
+      fail(place_of(part, entry), ": the label '", entry.label,
+           "' seems to stand for a missing one; remove those rows, or make it a class with `spelling` exact");
+    }
+  }
+}
+
+// The distinct labels. Of those that differ only in case or spaces, `loose` keeps the most common.
+Strings spellings(const Reading& reading) {
+  std::map<std::string, Index> counts;
+  for (const RawPart& part : reading.parts) {
+    for (const auto& entry : part.labels.distinct) counts[entry.label] += entry.count;
+  }
+  const Spelling spelling = reading.options.spelling;
+  std::map<std::string, std::string> kept;
+  for (const RawPart& part : reading.parts) {
+    if (spelling != Spelling::exact) refuse_missing_labels(part);
+    for (const auto& entry : part.labels.distinct) {
+      const bool is_in_alphabet = spelling == Spelling::automatic && entry.label.size() == 1 && counts.size() > 26;
+      const std::string key = spelling == Spelling::exact || is_in_alphabet ? entry.label : folded(entry.label);
+      std::string& chosen = kept.emplace(key, entry.label).first->second;
+      if (chosen != entry.label && spelling != Spelling::loose) {
+        fail(
+            place_of(part, entry), ": the labels '", chosen, "' and '", entry.label,
+            "' differ only in case or spaces; make them one class with `spelling` loose, or two with `spelling` exact");
+      }
+      if (counts[entry.label] > counts[chosen]) chosen = entry.label;
+    }
+  }
+  Strings labels;
+  for (const auto& entry : kept) labels.push_back(entry.second);
+  return labels;
+}
+
+// Small whole numbers keep their places, counted from 0 or 1, even if one has no example. Other labels are sorted.
+Strings in_order(Strings classes) {
+  std::sort(classes.begin(), classes.end());
+  if (!std::all_of(classes.begin(), classes.end(), is_whole_number)) return classes;
+  const auto value = [](const std::string& label) { return static_cast<Index>(parse_number(label).value_or(0)); };
+  std::stable_sort(classes.begin(), classes.end(), [&](const auto& a, const auto& b) { return value(a) < value(b); });
+  const Index least = value(classes.front());
+  const Index most = value(classes.back());
+  const auto is_padded = [&](const std::string& label) { return label != std::to_string(value(label)); };
+  if (least < 0 || most >= 2 * std::ssize(classes) + 8 || std::any_of(classes.begin(), classes.end(), is_padded))
+    return classes;
+  classes.clear();
+  for (Index label = least == 1 ? 1 : 0; label <= most; ++label) classes.push_back(std::to_string(label));
+  return classes;
+}
+
+// Finds a class by its exact name, or else by a name that only it resembles.
+class ClassNumbers {
+ public:
+  ClassNumbers(const Strings& other_names, const Strings& classes) : classes_(classes) {
+    for (const Strings* names : {&other_names, &classes}) {
+      for (Index number = 0; number < std::ssize(*names); ++number) {
+        exact_.emplace(names->data()[number], number);
+        similar_[folded(names->data()[number])].insert(number);
+      }
+    }
+  }
+
+  std::vector<Index> of(const RawPart& part) const {
+    std::vector<Index> numbers;
+    for (const auto& entry : part.labels.distinct) {
+      const auto same = exact_.find(entry.label);
+      const auto similar = similar_.find(folded(entry.label));
+      if (same == exact_.end() && (similar == similar_.end() || similar->second.size() > 1))
+        fail(place_of(part, entry), ": the label '", entry.label, "' is none of the classes ", first_few(classes_));
+      numbers.push_back(same != exact_.end() ? same->second : *similar->second.begin());
+    }
+    std::vector<Index> targets;
+    targets.reserve(part.labels.examples.size());
+    for (const std::uint32_t place : part.labels.examples) targets.push_back(numbers[place]);
+    return targets;
+  }
+
+ private:
+  const Strings& classes_;
+  std::map<std::string, Index> exact_;
+  std::map<std::string, std::set<Index>> similar_;
+};
+
+}  // namespace
+
+void Labels::add(const std::string& label, Index line) {
+  const auto [place, is_new] = places_.try_emplace(label, distinct.size());
+  if (is_new) distinct.push_back({composed(label), line});
+  ++distinct[place->second].count;
+  examples.push_back(place->second);
+}
+
+void number_classes(const std::string& source, Reading& reading, Source& into) {
+  const bool labelled = reading.options.labelled;
+  if (labelled) leave_out_unlabelled(source, reading);
+  if (into.classes.empty()) into.classes = reading.classes;
+  if (into.classes.empty() && labelled) into.classes = in_order(spellings(reading));
+  const ClassNumbers numbers(reading.options.labels, into.classes);
+  RawPart* next = reading.parts.data();
+  for (Part* part : {&into.train, &into.validation, &into.test}) {
+    RawPart& raw = *next++;
+    if (raw.inputs == nullptr) continue;
+    *part = {labelled ? std::make_shared<Labelled>(raw.inputs, numbers.of(raw)) : raw.inputs, std::move(raw.files),
+             raw.origin};
+  }
+}
+
+}  // namespace tarn::data

@@ -1,0 +1,199 @@
+// Finding out how a file or a folder holds its data.
+#include "layouts.hpp"
+
+#include <tarn/core/formats.hpp>
+#include <tarn/core/image.hpp>
+
+#include "table.hpp"
+
+namespace tarn::data {
+namespace {
+
+// Those in the folder, and in its folders for parts or for labels.
+Strings files_near(const Folder& folder, File::Kind kind) {
+  Strings files = folder.files_of(kind);
+  for (const Folder& inner : folder.folders) {
+    const Name name(inner.name);
+    const Strings more = inner.files_of(kind);
+    const bool belongs = name.part || is_one_of(lower_case(inner.name), {"labels", "annotations", "meta", "metadata"});
+    if (belongs && more.size() <= 8) files.insert(files.end(), more.begin(), more.end());
+  }
+  return files;
+}
+
+// As in "train/x".
+std::string name_within(const Folder& folder, const fs::path& file) {
+  return (file.parent_path() / stem_of(file)).lexically_relative(folder.path).generic_string();
+}
+
+void refuse_rival_classes(const Folder& folder, const Strings& files, const Reading& reading) {
+  check(!could_hold_classes(folder) || !reading.known_classes.empty(), folder.path,
+        ": the data could be its folders of images, or ", first_few(files), "; leave either out with `ignore`");
+}
+
+bool read_numpy_files(const Folder& folder, Reading& reading) {
+  std::vector<NamedArray> arrays;
+  Strings files = files_near(folder, File::npy);
+  for (const std::string& file : files)
+    arrays.push_back({name_within(folder, file), file, [=] { return core::open_npy(file, core::map_file(file)); }});
+  for (const std::string& file : files.empty() ? files_near(folder, File::npz) : Strings()) {
+    const std::vector<NamedArray> members = arrays_in_npz(file, {});
+    for (NamedArray member : members) {
+      member.name = name_within(folder, file) + (members.size() > 1 ? "/" + member.name : "");
+      arrays.push_back(member);
+    }
+    files.push_back(file);
+  }
+  const auto is_labels = [](const NamedArray& array) { return Name(array.name).role == Name::labels; };
+  const bool is_whole = arrays.size() > 1 && std::any_of(arrays.begin(), arrays.end(), is_labels);
+  const bool has_others = !folder.image_folders().empty() || !folder.files_of(File::table).empty();
+  if (arrays.empty() || (!is_whole && has_others)) return false;
+  const Folder* const first = folder.image_folders().empty() ? nullptr : folder.image_folders()[0];
+  if (first != nullptr && (reading.knows_class(first->name) || !reading.known_classes.empty()) &&
+      could_hold_classes(folder))
+    return false;
+  refuse_rival_classes(folder, files, reading);
+  read_arrays(folder.path, arrays, reading);
+  return true;
+}
+
+bool read_tables(const Folder& folder, Reading& reading) {
+  const Strings files = files_near(folder, File::table);
+  Strings names;
+  for (const std::string& file : files) names.push_back(name_within(folder, file));
+  const bool has_parts = std::any_of(names.begin(), names.end(), [](const auto& name) { return Name(name).part; });
+  // Beside images, a table is more likely to be about them.
+  if (files.empty() || could_hold_classes(folder) || (!has_parts && folder.image_count > 20)) return false;
+  check(has_parts || files.size() == 1 ||
+            (files.size() == 2 && (Name(names[0]).role == Name::labels) != (Name(names[1]).role == Name::labels)),
+        folder.path, ": there are several tables, ", first_few(names),
+        "; give one of them, or name them train and test");
+  const auto pairs = pair_up(folder.path, names);
+  for (std::size_t part = 0; part < 3; ++part) {
+    auto [inputs, labels] = pairs.at(part);
+    if (!inputs) std::swap(inputs, labels);  // As CricketY_TRAIN or train_with_labels.
+    if (!inputs) continue;
+    const Table table(files[*inputs], core::map_file(files[*inputs]), reading.options);
+    std::optional<Table> beside;
+    if (labels) beside.emplace(files[*labels], core::map_file(files[*labels]), reading.options);
+    read_table(table, part, beside ? &*beside : nullptr, reading);
+  }
+  return true;
+}
+
+// For prediction.
+bool read_all_images(const Folder& folder, Reading& reading) {
+  const Shape& shape = reading.options.shape;
+  const bool holds_arrays = folder.folders.empty() && !folder.files_of(File::npy).empty();
+  if (reading.options.labelled || folder.image_count == 0 || holds_arrays || (!shape.empty() && shape.size() != 3))
+    return false;
+  reading.parts[0] = {folder.path, nullptr, {}, folder.all_images()};
+  read_images(folder.path, reading);
+  return true;
+}
+
+bool read_benchmark_files(const fs::path& folder, Reading& reading) {
+  return read_idx_folder(folder, reading) || read_cifar_folder(folder, reading);
+}
+
+bool has_data(const Folder& folder) {
+  const auto is_data = [](const File& file) {
+    const std::string name = lower_case(fs::path(file.path).filename().string());
+    const bool is_benchmark = name.find("idx") != std::string::npos || name.find("batch") != std::string::npos;
+    return file.kind < File::archive || (file.kind == File::other && (is_benchmark || name.ends_with(".bin")));
+  };
+  return std::any_of(folder.files.begin(), folder.files.end(), is_data) ||
+         std::any_of(folder.folders.begin(), folder.folders.end(), has_data);
+}
+
+[[noreturn]] void explain(const Folder& folder) {
+  const Strings archives = folder.files_of(File::archive);
+  if (!archives.empty() && folder.image_count == 0) fail(archives[0], ": this is an archive; unpack it first");
+  check(folder.image_count == 0, folder.path,
+        ": the images have no classes; put them in a folder for each class, or add a table of their names and labels");
+  fail(folder.path,
+       ": found no data; a folder must hold a folder of images for each class, tables, or IDX, CIFAR or "
+       "NumPy files",
+       has_data(folder) ? ", and only one data set" : "");
+}
+
+void apply_rules(const Folder& folder, Reading& reading) {
+  if (read_all_images(folder, reading) || read_listed_images(folder, files_near(folder, File::table), reading) ||
+      read_numpy_files(folder, reading) || read_tables(folder, reading) || read_split_folders(folder, reading) ||
+      read_class_folders(folder, reading))
+    return;
+  std::vector<const Folder*> inner = folder.image_folders();
+  for (const Folder& candidate : folder.folders) {
+    if (folder.image_count == 0 && has_data(candidate)) inner.push_back(&candidate);
+  }
+  if (inner.size() != 1) explain(folder);
+  if (!read_benchmark_files(inner[0]->path, reading)) apply_rules(*inner[0], reading);  // It only wraps the data.
+}
+
+void refuse_other_formats(const fs::path& path, std::string_view head, bool has_encoding) {
+  const std::string name = path.string();
+  const std::string ending = lower_case(path.extension().string());
+  check(!looks_like_archive(head), name, ": this is an archive; unpack it first");
+  check(!head.starts_with("\xD0\xCF\x11\xE0") && !(head.starts_with("PK\3\4") && is_one_of(ending, {".xlsx", ".ods"})),
+        name, ": this is a spreadsheet; save it as CSV");
+  const bool is_binary = head.starts_with(std::string_view("\0\0", 2)) || head.starts_with('\x80') ||
+                         head.starts_with("PAR1") || head.starts_with("\x89HDF") || head.starts_with("MATLAB 5") ||
+                         (ending == ".bin" && head.find('\0') != std::string_view::npos);
+  check(!is_binary || has_encoding, name,
+        ": not a CSV, NPY, NPZ or image file; for IDX or CIFAR files give their folder, and convert others to NPZ");
+}
+
+void read_npy(const std::string& name, const core::SharedBytes& bytes, Reading& reading) {
+  OpenOptions& options = reading.options;
+  check(!options.labelled || !options.label.empty(), name,
+        ": an NPY file has no labels; name theirs with `label` FILE.npy, or give a folder with x.npy and y.npy");
+  reading.format = "NumPy";
+  RawPart& part = reading.parts[0];
+  part = {options.labelled ? text(name, " and ", options.label) : name,
+          examples_in(core::open_npy(name, bytes), options),
+          {},
+          {}};
+  if (options.labelled)
+    part.labels = labels_in(core::open_npy(options.label, core::map_file(options.label)), part.inputs->size());
+}
+
+}  // namespace
+
+void read_folder(const fs::path& path, Reading& reading) {
+  if (read_benchmark_files(path, reading)) return;
+  const Folder folder(path, reading);
+  apply_rules(folder, reading);
+  if (reading.format != "IDX" && !reading.format.starts_with("CIFAR")) note_unused(folder, reading);
+}
+
+void read_file(const fs::path& path, Reading& reading) {
+  const std::string name = path.string();
+  const core::SharedBytes bytes = core::map_file(path);  // Once, as it may be a pipe.
+  const bool is_packed = core::is_gzip(bytes());
+  const std::string head = is_packed ? core::gunzip(name, bytes(), 512) : std::string(bytes().substr(0, 512));
+  if (head.starts_with("\x93NUMPY"))
+    return read_npy(name, is_packed ? core::hold(core::gunzip(name, bytes())) : bytes, reading);
+  if (core::looks_like_image(head) || has_image_ending(name)) {
+    check(!reading.options.labelled, name,
+          ": one image has no class; give a folder with a folder of images for each class");
+    check(fs::is_regular_file(path), name, ": an image must be a file, and not a pipe");
+    reading.parts[0] = {name, nullptr, {}, {name}};
+    return read_images(name, reading);
+  }
+  refuse_other_formats(path, head, !reading.options.encoding.empty());
+  if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) {
+    const std::vector<NamedArray> arrays = arrays_in_npz(name, bytes);
+    check(!arrays.empty() || path.extension() == ".npz", name, ": this is an archive; unpack it first");
+    return read_arrays(name, arrays, reading);
+  }
+  const Table table(name, bytes, reading.options);
+  const Strings& row = table.first_row();
+  if (reading.options.labelled && reading.options.columns.empty() &&
+      std::any_of(row.begin(), row.end(), has_image_ending) && fs::is_regular_file(path)) {
+    const Folder around(path.has_parent_path() ? path.parent_path() : ".", reading);
+    if (read_listed_images(around, {name}, reading)) return;
+  }
+  read_table(table, 0, nullptr, reading);
+}
+
+}  // namespace tarn::data

@@ -1,0 +1,191 @@
+// Images whose labels are in a table of their names.
+#include "layouts.hpp"
+#include "table.hpp"
+
+namespace tarn::data {
+namespace {
+
+// Finds images by any end of their paths, with or without the file's ending.
+class ImageIndex {
+ public:
+  explicit ImageIndex(const Folder& root) : root_(root.path), paths_(root.all_images()) {
+    for (const std::string& path : paths_) {
+      std::string key = composed(fs::path(path).generic_string());
+      for (std::size_t slash = 0; slash != std::string::npos; slash = key.find('/')) {
+        key.erase(0, key[slash] == '/' ? slash + 1 : 0);
+        images_[key].push_back(&path);
+        const std::string stem = fs::path(key).replace_extension().generic_string();
+        if (stem != key) images_[stem].push_back(&path);
+      }
+    }
+  }
+
+  // The path may be from another machine, so its start need not match.
+  std::vector<const std::string*> find(const std::string& cell) const {
+    std::string key = composed(cell.substr(0, 4096));
+    std::replace(key.begin(), key.end(), '\\', '/');
+    for (std::size_t start = 0; start < key.size(); start = std::min(key.find('/', start), key.size()) + 1) {
+      if (const auto found = images_.find(key.substr(start)); found != images_.end()) return found->second;
+    }
+    return {};
+  }
+
+  // That which a folder on the way from the root to this file names.
+  std::optional<std::size_t> part_of_folder(const fs::path& file) const {
+    for (const fs::path& folder : file.parent_path().lexically_relative(root_)) {
+      if (const std::optional<std::size_t> part = Name(folder.string()).part) return part;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  fs::path root_;
+  Strings paths_;
+  std::unordered_map<std::string, std::vector<const std::string*>> images_;
+};
+
+class Listing {
+ public:
+  Listing(const std::string& path, const ImageIndex& index, Reading& reading)
+      : table_(path, core::map_file(path), reading.options), index_(index), reading_(reading) {
+    part = Name(stem_of(path)).part;
+    if (!part) part = index.part_of_folder(path);
+    // The column whose cells name the most different images, if over half of them do.
+    std::vector<std::set<std::string>> named(std::min<std::size_t>(table_.width, 256));
+    std::size_t rows = 0;
+    const auto look = [&](const CsvRecords& row) {
+      ++rows;
+      for (std::size_t c = 0; c < named.size(); ++c) {
+        if (!index.find(row.cells[c]).empty()) named[c].insert(row.cells[c]);
+      }
+    };
+    table_.each_row(look, 200);
+    const auto worth = [&](std::size_t c) {
+      const bool has_endings = !named[c].empty() && has_image_ending(*named[c].begin());
+      return has_endings ? rows + named[c].size() : 2 * named[c].size() > rows ? named[c].size() : 0;
+    };
+    for (std::size_t c = 0; c < named.size(); ++c) {
+      if (worth(c) > (files_ ? worth(*files_) : 0)) files_ = c;
+    }
+    if (files_ && !table_.header.empty() && !index.find(table_.header[*files_]).empty()) table_.take_header_for_a_row();
+  }
+
+  bool names_images() const { return files_.has_value(); }
+
+  // Whether it says nothing that the images' folders do not.
+  bool repeats_folders() const {
+    std::vector<bool> agrees(table_.width, true);
+    const auto compare = [&](const CsvRecords& row) {
+      for (const std::string* image : index_.find(row.cells[*files_])) {
+        const std::string folder = folded(fs::path(*image).parent_path().filename().string());
+        for (std::size_t c = 0; c < table_.width; ++c) {
+          const bool are_same_number = parse_number(folder) && parse_number(folder) == table_.number(row.cells[c]);
+          agrees[c] = agrees[c] && (folded(row.cells[c]) == folder || are_same_number);
+        }
+      }
+    };
+    table_.each_row(compare, 1000);
+    return table_.width == 1 || std::count(agrees.begin(), agrees.end(), true) > 0;
+  }
+
+  void read() {
+    const std::optional<std::size_t> parts = part_column(table_);
+    const std::optional<std::size_t> label = label_column(parts);
+    if (label && !table_.header.empty()) reading_.options.conventions.label = table_.header[*label];
+    reading_.used_files.insert(table_.name);
+    std::unordered_map<std::string, std::string> labels;
+    table_.each_row([&](const CsvRecords& row) {
+      const std::size_t number = parts ? part_of_row(table_, row, *parts) : part.value_or(0);
+      const std::string image = image_of(row, number);
+      const std::string its_label = label ? table_.label(row, *label) : "";
+      if (label && its_label.empty() && number == 0) fail(table_.place(row, *label), ": the label is empty");
+      const auto [earlier, is_new] = labels.emplace(image, its_label);
+      check(earlier->second == its_label, table_.name, ": line ", row.line, " gives ", image, " the label '", its_label,
+            "', but an earlier line '", earlier->second, "'; an image can have only one class");
+      if (!is_new) return;
+      RawPart& into = reading_.parts.at(number);
+      into.origin = table_.name;
+      into.files.push_back(image);
+      if (!its_label.empty()) into.labels.add(its_label, row.line);
+      check(into.labels.examples.empty() || into.labels.examples.size() == into.files.size(), table_.name, ": line ",
+            row.line, ": some of the labels up to here are empty");
+    });
+    if (label) reading_.options.label.clear();
+  }
+
+  const std::string& name() const { return table_.name; }
+
+  std::optional<std::size_t> part;
+
+ private:
+  std::optional<std::size_t> label_column(std::optional<std::size_t> parts) const {
+    std::vector<std::size_t> others;
+    for (std::size_t c = 0; c < table_.width; ++c) {
+      if (c != files_ && c != parts && !ignores_column(table_, c, reading_)) others.push_back(c);
+    }
+    if (others.empty()) return std::nullopt;
+    if (const auto named = named_label(table_, others, reading_.options)) return named;
+    if (!reading_.options.conventions.label.empty() && reading_.known_classes.empty()) return std::nullopt;
+    if (others.size() > 1)
+      std::erase_if(others, [&](std::size_t c) { return !table_.header.empty() && names_ids(table_.header[c]); });
+    check(others.size() == 1, table_.name,
+          ": cannot tell which column has the labels of its images; say so with `label` ",
+          table_.header.empty() ? "and the column's number" : "NAME, one of " + first_few(table_.header));
+    return others[0];
+  }
+
+  // Of namesakes, that in the part's own folder. An image that is not there is listed with the damaged ones.
+  std::string image_of(const CsvRecords& row, std::size_t number) const {
+    std::vector<const std::string*> found = index_.find(row.cells[*files_]);
+    if (found.empty()) return (fs::path(table_.name).parent_path() / row.cells[*files_]).string();
+    if (found.size() == 1) return *found[0];
+    const std::string first_two = text(*found[0], " or ", *found[1]);
+    std::erase_if(found, [&](const std::string* path) { return index_.part_of_folder(*path) != number; });
+    if (found.size() != 1) {
+      fail(table_.place(row, *files_), ": '", row.cells[*files_], "' could be ", first_two,
+           "; give the folder too, or leave one out with `ignore`");
+    }
+    return *found[0];
+  }
+
+  Table table_;
+  const ImageIndex& index_;
+  Reading& reading_;
+  std::optional<std::size_t> files_;
+};
+
+}  // namespace
+
+bool read_listed_images(const Folder& folder, const Strings& tables, Reading& reading) {
+  if (tables.empty() || folder.image_count == 0) return false;
+  const ImageIndex index(folder);
+  const bool has_rival =
+      could_hold_classes(folder) && reading.options.label.empty() && reading.options.conventions.label.empty();
+  std::array<std::unique_ptr<Listing>, 3> chosen;
+  for (const std::string& path : tables) {
+    if (folded(stem_of(path)).find("submission") != std::string::npos) continue;  // Its labels are made up.
+    std::unique_ptr<Listing> listing;
+    try {
+      listing = std::make_unique<Listing>(path, index, reading);
+    } catch (const Error&) {
+      if (has_rival) continue;  // Notes beside class folders need not be a sound table.
+      throw;
+    }
+    if (!listing->names_images()) continue;
+    if (has_rival && (listing->repeats_folders() || !reading.known_classes.empty())) return false;
+    check(!has_rival, folder.path, ": the classes could be the folders, or be in ", path,
+          "; name its column with `label`, or leave it out with `ignore`");
+    std::unique_ptr<Listing>& place = chosen.at(listing->part.value_or(0));
+    if (place != nullptr)
+      fail(folder.path, ": both ", place->name(), " and ", path, " list its images; leave one out with `ignore`");
+    place = std::move(listing);
+  }
+  if (std::count(chosen.begin(), chosen.end(), nullptr) == 3) return false;
+  for (const auto& listing : chosen) {
+    if (listing != nullptr) listing->read();
+  }
+  read_images(folder.path, reading);
+  return true;
+}
+
+}  // namespace tarn::data

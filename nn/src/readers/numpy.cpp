@@ -1,0 +1,57 @@
+// Which of NumPy's arrays are the inputs and the labels of which part.
+#include <tarn/core/formats.hpp>
+
+#include "readers.hpp"
+
+namespace tarn::data {
+
+std::vector<NamedArray> arrays_in_npz(const std::string& file, const core::SharedBytes& bytes) {
+  std::error_code unknown;
+  const auto archive = fs::is_regular_file(file, unknown) ? std::make_shared<core::Npz>(file)
+                                                          : std::make_shared<core::Npz>(file, std::string(bytes()));
+  std::vector<NamedArray> arrays;
+  for (const std::string& name : archive->names()) arrays.push_back({name, file, [=] { return archive->open(name); }});
+  return arrays;
+}
+
+void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Reading& reading) {
+  std::erase_if(arrays, [&](const NamedArray& array) { return reading.ignores(array.name); });
+  Strings names;
+  for (const NamedArray& array : arrays) names.push_back(array.name);
+  const bool labelled = reading.options.labelled;
+  const auto is_labels = [](const std::string& name) { return Name(name).role == Name::labels; };
+  check(labelled ? std::any_of(names.begin(), names.end(), is_labels) : !names.empty(), source,
+        ": there are no labels; it needs arrays named like x_train and y_train, train_images and train_labels, or x "
+        "and y; got ",
+        names.empty() ? "none" : first_few(names));
+
+  reading.format = "NumPy";
+  std::vector<bool> used(arrays.size());
+  const auto open = [&](std::size_t i) {
+    used[i] = true;
+    return arrays[i].open();
+  };
+  RawPart* next = reading.parts.data();
+  for (const auto& [inputs, labels] : pair_up(source, names)) {
+    RawPart& part = *next++;
+    if (!inputs) continue;
+    const bool is_first = &part == reading.parts.data();
+    check(labels || !labelled || !is_first, source, ": there are no labels for '", names[*inputs], "' among ",
+          first_few(names));
+    part.origin = text(names[*inputs], labels && labelled ? " and " + names[*labels] : "", " in ", source);
+    used[*inputs] = true;
+    if (labelled && !labels) continue;
+    part.inputs = examples_in(open(*inputs), reading.options);
+    if (labelled) part.labels = labels_in(open(*labels), part.inputs->size());
+  }
+  check(std::count(used.begin(), used.end(), true) > 0, source, ": there are no inputs among ", first_few(names));
+
+  Strings unused;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if (!used[i] && (labelled || !is_labels(names[i]))) unused.push_back(names[i]);
+    reading.used_files.insert(arrays[i].file);
+  }
+  if (!unused.empty()) reading.left_out.push_back(counted(unused.size(), "other array") + ": " + first_few(unused));
+}
+
+}  // namespace tarn::data

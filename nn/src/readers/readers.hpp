@@ -1,0 +1,86 @@
+// What `open`, the rules for layouts and the readers of each format share.
+#pragma once
+
+#include <tarn/core/stored.hpp>
+#include <tarn/data/open.hpp>
+
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "names.hpp"
+
+namespace tarn::data {
+
+namespace fs = std::filesystem;
+
+/// A label for each example, as the files spell it.
+struct Labels {
+  struct Distinct {
+    std::string label;
+    Index first_line;  ///< 0 unless it is in a table.
+    Index count = 0;
+  };
+
+  void add(const std::string& label, Index line = 0);
+
+  std::vector<Distinct> distinct;
+  std::vector<std::uint32_t> examples;  ///< Places in `distinct`.
+
+ private:
+  std::unordered_map<std::string, std::uint32_t> places_;
+};
+
+struct RawPart {
+  std::string origin;
+  std::shared_ptr<const Dataset> inputs;
+  Labels labels;
+  Strings files;  ///< If the examples are images.
+};
+
+/// What has been found so far.
+struct Reading {
+  /// Whether `ignore` names this.
+  bool ignores(const std::string& name);
+  /// Whether this is the name of one of a trained model's classes.
+  bool knows_class(const std::string& label) const { return known_classes.contains(folded(label)); }
+
+  /// The first part fills in the shape, the columns and the conventions, which the others then have to follow.
+  OpenOptions options;
+  std::set<std::string> known_classes{}, ignored{};
+
+  std::string format{};
+  std::array<RawPart, 3> parts{};
+  Strings classes{};  ///< If the format gives their order.
+  Strings left_out{}, warnings{}, damaged{};
+  std::unordered_set<std::string> used_files{};  ///< Besides the images.
+};
+
+/// Finds out how a file or a folder is laid out, and reads it.
+void read_file(const fs::path& path, Reading& reading);
+void read_folder(const fs::path& path, Reading& reading);
+
+/// These return false if the folder is not of their kind.
+bool read_idx_folder(const fs::path& folder, Reading& reading);
+bool read_cifar_folder(const fs::path& folder, Reading& reading);
+
+/// An array that is opened only if it is needed.
+struct NamedArray {
+  std::string name, file;
+  std::function<core::StoredArray()> open;
+};
+std::vector<NamedArray> arrays_in_npz(const std::string& file, const core::SharedBytes& bytes);
+/// Arrays by name, as Keras, MedMNIST and np.savez have them.
+void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Reading& reading);
+
+/// The rows of an array as examples (C, spatial...) or (features). Sets the options' shape.
+std::shared_ptr<const Dataset> examples_in(core::StoredArray array, OpenOptions& options);
+Labels labels_in(const core::StoredArray& array, Index examples);
+
+/// Makes the inputs of the parts from their `files`.
+void read_images(const std::string& source, Reading& reading);
+
+/// Settles the classes, and gives the parts their numbers.
+void number_classes(const std::string& source, Reading& reading, Source& into);
+
+}  // namespace tarn::data

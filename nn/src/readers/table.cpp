@@ -1,0 +1,133 @@
+#include "table.hpp"
+
+#include <cmath>
+
+namespace tarn::data {
+namespace {
+
+std::size_t filled(const Strings& cells) {
+  return cells.size() - static_cast<std::size_t>(std::count(cells.begin(), cells.end(), ""));
+}
+
+// Gives `visit` the cells of this record and of a few after it.
+template <class Visit>
+void look_ahead(CsvRecords records, Visit visit) {
+  for (int i = 0; i < 20 && (i == 0 || records.next()); ++i) visit(records.cells);
+}
+
+}  // namespace
+
+Table::Table(const std::string& source, const core::SharedBytes& file, const OpenOptions& options)
+    : name(source),
+      text_(read_text(source, file, options.encoding)),
+      delimiter_(CsvRecords::find_delimiter(text_())),
+      top_(name, text_(), delimiter_),
+      start_(top_) {
+  check(start_.next(), name, ": the file is empty");
+  std::size_t widest = 0;
+  look_ahead(start_, [&](const Strings& cells) {
+    if (!cells[0].starts_with('#')) widest = std::max(widest, filled(cells));
+  });
+  for (int titles = 0; titles < 1000 && is_title(widest); ++titles) start_.next();
+  if (delimiter_ == ' ' && start_.cells[0] == "#" && start_.cells.size() > widest)
+    start_.cells.erase(start_.cells.begin());  // As np.savetxt marks a header.
+  top_ = start_;
+  first_line = start_.line;
+
+  // A delimiter at the end of the lines makes no column.
+  look_ahead(start_, [&](const Strings& cells) {
+    for (std::size_t c = width; c < std::min(cells.size(), top_.cells.size()); ++c)
+      width = cells[c].empty() ? width : c + 1;
+  });
+  if (!is_header(options)) return;
+  for (std::size_t c = 0; c < width; ++c) header.push_back(composed(top_.cells[c]));
+  if (!start_.next()) start_.cells.clear();
+}
+
+bool Table::has_numbers(const Strings& cells) const {
+  return std::any_of(cells.begin(), cells.end(), [&](const std::string& cell) { return number(cell).has_value(); });
+}
+
+// A title has text in a few cells, or stands above a header. So does a comment, unless it is the header.
+bool Table::is_title(std::size_t widest) const {
+  const Strings& cells = start_.cells;
+  CsvRecords next = start_;
+  if (number(cells[0]) || !next.next()) return false;
+  if (cells[0].starts_with('#')) {
+    const std::size_t marks = delimiter_ == ' ' && cells[0] == "#" ? 1 : 0;
+    const bool heads_comment = next.cells[0].starts_with('#') && !has_numbers(cells) && !has_numbers(next.cells);
+    return heads_comment || (cells.size() != next.cells.size() + marks && filled(cells) != filled(next.cells));
+  }
+  const bool lacks_only_index = cells[0].empty() && filled(cells) + 1 == widest;  // As pandas writes a header.
+  if (filled(cells) >= widest || (lacks_only_index && has_numbers(next.cells))) return false;
+  return filled(cells) == 1 || 2 * filled(cells) < widest || !has_numbers(next.cells);
+}
+
+// A header has only names, or pandas' 0, 1, 2 and so on, or a name that is known.
+bool Table::is_header(const OpenOptions& options) const {
+  const Strings& cells = start_.cells;
+  Index numbers = 0;
+  bool counts_up = true;
+  for (const std::string& cell : cells) {
+    if (number(cell)) counts_up &= cell == std::to_string(numbers++);
+  }
+  CsvRecords next = start_;
+  const auto has_decimals = [&](const std::string& cell) { return number(cell) && !is_whole_number(cell); };
+  const bool is_above_decimals = next.next() && std::any_of(next.cells.begin(), next.cells.end(), has_decimals);
+  if (numbers == 0) return !is_one_of(folded(cells[0]), {"true", "false"});
+  if (counts_up && numbers >= (is_above_decimals ? 3 : 5)) return true;
+
+  const std::string label = folded(options.label.empty() ? options.conventions.label : options.label);
+  const std::set<std::string> names(cells.begin(), cells.end());
+  const auto is_known = [&](const std::string& cell) {
+    return !number(cell) && !cell.empty() && (names_labels(cell) || folded(cell) == label);
+  };
+  const auto is_here = [&](const std::string& column) { return names.contains(column); };
+  return std::any_of(cells.begin(), cells.end(), is_known) ||
+         (!options.columns.empty() && std::all_of(options.columns.begin(), options.columns.end(), is_here));
+}
+
+void Table::take_header_for_a_row() {
+  header.clear();
+  start_ = top_;
+}
+
+std::size_t Table::each_row(const std::function<void(const CsvRecords&)>& visit, Index most) const {
+  check(!start_.cells.empty(), name, ": there is a header, but no examples");
+  // Files that were joined have a header each. One of numbers could as well be an example.
+  const bool may_repeat = std::any_of(header.begin(), header.end(), [&](const auto& cell) { return !number(cell); });
+  std::size_t repeats = 0;
+  CsvRecords row = start_;
+  do {
+    while (row.cells.size() > width && row.cells.back().empty()) row.cells.pop_back();
+    check(row.cells.size() == width, name, ": line ", row.line, " has ", row.cells.size(),
+          " cells, but the first row has ", width);
+    may_repeat&& std::equal(row.cells.begin(), row.cells.end(), top_.cells.begin()) ? void(++repeats) : visit(row);
+  } while (--most != 0 && row.next());
+  return repeats;
+}
+
+std::optional<double> Table::number(const std::string& cell) const {
+  if (delimiter_ == ',' || cell.find(',') == std::string::npos) return parse_number(cell);
+  std::string with_point = cell;
+  std::replace(with_point.begin(), with_point.end(), ',', '.');
+  return parse_number(with_point);
+}
+
+std::string Table::label(const CsvRecords& row, std::size_t column) const {
+  const std::string& cell = row.cells[column];
+  const std::optional<double> value = number(cell);
+  if (value && (*value != std::trunc(*value) || std::abs(*value) > 1e15))
+    fail(place(row, column), ": the label ", cell, " is not a class; is `label` right?");
+  return value ? std::to_string(static_cast<Index>(*value)) : cell;
+}
+
+std::string Table::column_name(std::size_t column) const {
+  return header.empty() || header[column].empty() ? text(column + 1) : "'" + header[column] + "'";
+}
+
+std::string Table::place(const CsvRecords& row, std::size_t column) const {
+  return text(name, ": line ", row.line, ", column ", column + 1, header.empty() ? "" : " (" + header[column] + ")");
+}
+
+}  // namespace tarn::data

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "csv_records.hpp"
+#include "readers.hpp"
+
+namespace tarn::data {
+
+/// A text file as a header, if it has one, and rows of equally many cells.
+class Table {
+ public:
+  Table(const std::string& source, const core::SharedBytes& file, const OpenOptions& options);
+  Table(const Table&) = delete;  // Its records refer to its name.
+  Table& operator=(const Table&) = delete;
+
+  /// Visits the examples, or the first `most`. Returns how many copies of the header it passed over.
+  std::size_t each_row(const std::function<void(const CsvRecords&)>& visit, Index most = -1) const;
+  const Strings& first_row() const { return start_.cells; }
+  /// For a table of nothing but text, whose first row proves to be an example.
+  void take_header_for_a_row();
+
+  std::optional<double> number(const std::string& cell) const;
+  /// A cell as a label: `5.0` is `5`.
+  std::string label(const CsvRecords& row, std::size_t column) const;
+  /// For messages: a column's name in quotes or else its number, and a cell's file, line and column.
+  std::string column_name(std::size_t column) const;
+  std::string place(const CsvRecords& row, std::size_t column) const;
+
+  std::string name;
+  Strings header;
+  std::size_t width = 0;
+  Index first_line = 0;  ///< Of the header or the first row. Titles and comments are above it.
+
+ private:
+  bool has_numbers(const Strings& cells) const;
+  bool is_title(std::size_t widest) const;
+  bool is_header(const OpenOptions& options) const;
+
+  core::SharedBytes text_;
+  char delimiter_;
+  CsvRecords top_, start_;  // At the header, and at the first example.
+};
+
+/// What a table's columns are for.
+struct Columns {
+  std::vector<std::size_t> inputs;
+  std::optional<std::size_t> label, part;
+};
+
+/// Goes by a trained model's columns if there are any, and else by names and values. Notes what it leaves out.
+Columns choose_columns(const Table& table, Reading& reading, bool has_labels);
+/// The column that the option `label`, a trained model or its own name marks as the labels, of these.
+std::optional<std::size_t> named_label(const Table& table, const std::vector<std::size_t>& among,
+                                       const OpenOptions& options);
+/// The column that puts each row in the training, validation or test part, and the part that it gives a row.
+std::optional<std::size_t> part_column(const Table& table);
+std::size_t part_of_row(const Table& table, const CsvRecords& row, std::size_t column);
+/// Whether `ignore` has the column's name or number.
+bool ignores_column(const Table& table, std::size_t column, Reading& reading);
+
+/// Reads a table of examples as that part. Their labels are in it, or in a table of their own.
+void read_table(const Table& table, std::size_t part, const Table* labels, Reading& reading);
+
+}  // namespace tarn::data

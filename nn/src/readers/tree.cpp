@@ -1,0 +1,179 @@
+#include "tree.hpp"
+
+#include <tarn/core/image.hpp>
+
+#include <map>
+
+namespace tarn::data {
+namespace {
+
+// Whether a folder has nothing but what `tarn train` writes, which may well be inside the data.
+bool holds_only_runs(const fs::path& folder, int depth) {
+  const std::string own_name = folder.filename().string();
+  bool is_run = own_name == "runs" || own_name.starts_with("run-");
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (name.starts_with('.')) continue;
+    const bool written = name.ends_with(".safetensors") || name == "metrics.jsonl" || name == "report.html";
+    if (!written && !(depth < 8 && is_folder(entry->path()) && holds_only_runs(entry->path(), depth + 1))) return false;
+    is_run = true;
+  }
+  return is_run && !error;
+}
+
+File::Kind kind_of(const fs::path& file) {
+  std::error_code unknown;
+  const fs::file_status status = fs::status(file, unknown);
+  if (fs::exists(status) && !fs::is_regular_file(status)) return File::special;  // To open a FIFO would block.
+  // Such a file is meant as an image even if it holds something else, and is then listed as damaged.
+  if (has_image_ending(file.string())) return File::image;
+  if (!fs::exists(status)) return File::special;
+  const std::string head = core::read_file(file, 512);
+  if (core::looks_like_image(head)) return File::image;
+
+  const std::string stem = stem_of(file);
+  const std::string ending = lower_case(file.filename().string().substr(stem.size()));
+  if (ending == ".npy" || ending == ".npz") return ending == ".npy" ? File::npy : File::npz;
+  if (is_one_of(ending, {".csv", ".tsv", ".csv.gz", ".tsv.gz", ".data"})) return File::table;
+  const Name name(stem);  // Other text is mostly notes.
+  if (is_one_of(ending, {".txt", ".txt.gz", ".dat"}) && (name.part || name.role != Name::unknown)) return File::table;
+  return is_one_of(ending, {".zip", ".tar.gz", ".tgz"}) || looks_like_archive(head) ? File::archive : File::other;
+}
+
+void add_images(const Folder& folder, Strings& found) {
+  // Files and folders go in one order.
+  auto inner = folder.folders.begin();
+  for (const File& file : folder.files) {
+    for (; inner != folder.folders.end() && inner->path < file.path; ++inner) add_images(*inner, found);
+    if (file.kind == File::image) found.push_back(file.path);
+  }
+  for (; inner != folder.folders.end(); ++inner) add_images(*inner, found);
+}
+
+struct Unused {
+  std::map<File::Kind, Strings> files;
+  Strings folders;
+};
+
+// Returns how many files there are, and how many of them are used.
+std::pair<std::size_t, std::size_t> find_unused(const Folder& folder, const std::unordered_set<std::string>& used,
+                                                std::size_t root_length, Unused& unused) {
+  const auto shown = [&](const std::string& path) { return path.substr(root_length); };
+  std::size_t total = folder.files.size();
+  std::size_t taken = 0;
+  for (const File& file : folder.files) {
+    used.contains(file.path) ? void(++taken) : unused.files[file.kind].push_back(shown(file.path));
+  }
+  for (const Folder& inner : folder.folders) {
+    Unused within;
+    const auto [inner_total, inner_taken] = find_unused(inner, used, root_length, within);
+    total += inner_total;
+    taken += inner_taken;
+    if (inner_taken == 0) within = {{}, {text(shown(inner.path), " (", counted(inner_total, "file"), ")")}};
+    unused.folders.insert(unused.folders.end(), within.folders.begin(), within.folders.end());
+    for (const auto& [kind, paths] : within.files)
+      unused.files[kind].insert(unused.files[kind].end(), paths.begin(), paths.end());
+  }
+  return {total, taken};
+}
+
+}  // namespace
+
+Folder::Folder(const fs::path& folder, Reading& reading, int depth)
+    : path(folder.string()), name(folder.filename().string()) {
+  check(depth < 32, path, ": folders are nested more than 32 deep; is there a link in a circle?");
+  for (const fs::path& entry : list_folder(folder)) {
+    const std::string entry_name = entry.filename().string();
+    if (is_litter(entry_name) || reading.ignores(entry_name)) {
+      files.push_back({entry.string(), is_litter(entry_name) ? File::hidden : File::ignored});
+    } else if (!is_folder(entry)) {
+      files.push_back({entry.string(), kind_of(entry)});
+      image_count += files.back().kind == File::image ? 1U : 0U;
+    } else if (!holds_only_runs(entry, 0)) {
+      image_count += folders.emplace_back(entry, reading, depth + 1).image_count;
+    }
+  }
+}
+
+std::vector<const Folder*> Folder::image_folders() const {
+  std::vector<const Folder*> found;
+  for (const Folder& inner : folders) {
+    if (inner.image_count > 0) found.push_back(&inner);
+  }
+  return found;
+}
+
+Strings Folder::all_images() const {
+  Strings found;
+  add_images(*this, found);
+  return found;
+}
+
+Strings Folder::files_of(File::Kind kind) const {
+  Strings found;
+  for (const File& file : files) {
+    if (file.kind == kind) found.push_back(file.path);
+  }
+  return found;
+}
+
+void note_unused(const Folder& root, Reading& reading) {
+  Unused unused;
+  find_unused(root, reading.used_files, (fs::path(root.path) / "").string().size(), unused);
+  const auto note = [&](const Strings& names, const char* noun, const char* why) {
+    if (!names.empty()) reading.left_out.push_back(text(counted(names.size(), noun), why, ": ", first_few(names)));
+  };
+  note(unused.folders, "folder", " with no class or part of this data");
+  note(unused.files[File::image], "image", " with no class");
+  note(unused.files[File::table], "table", " beside this data");
+  note(unused.files[File::npy], "NPY file", " beside this data");
+  note(unused.files[File::npz], "NPZ file", " beside this data");
+  note(unused.files[File::archive], "archive", ", which tarn does not unpack");
+  note(unused.files[File::other], "file", " of no format that tarn reads");
+  note(unused.files[File::special], "special file", ", such as a pipe or a broken link");
+  note(unused.files[File::hidden], "hidden or system file", "");
+  note(unused.files[File::ignored], "name", " to ignore");
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  Strings names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator(); entry.increment(error))
+    names.push_back(entry->path().filename().string());
+  check(!error, folder.string(), ": cannot list the folder: ", error.message());
+  std::sort(names.begin(), names.end());
+  std::vector<fs::path> entries;
+  for (const std::string& name : names) entries.push_back(folder / name);
+  return entries;
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_litter(const std::string& name) {
+  return name.starts_with('.') || is_one_of(lower_case(name), {"__macosx", "thumbs.db", "desktop.ini", "lost+found"});
+}
+
+bool has_image_ending(const std::string& name) {
+  const std::size_t dot = name.rfind('.');
+  return dot != std::string::npos &&
+         is_one_of(lower_case(name.substr(dot + 1)), {"png", "jpg", "jpeg", "jfif", "bmp", "gif", "pgm", "ppm", "pnm",
+                                                      "tif", "tiff", "webp", "heic", "avif"});
+}
+
+std::string stem_of(const fs::path& file) {
+  return (lower_case(file.extension().string()) == ".gz" ? file.stem().stem() : file.stem()).string();
+}
+
+bool looks_like_archive(std::string_view head) {
+  const bool is_tar = head.size() > 262 && head.substr(257).starts_with("ustar") && head.find('\0') < 257;
+  const bool is_bzip2 = head.starts_with("BZh") && head.size() > 10 && head.substr(4).starts_with("1AY&SY");
+  return is_tar || is_bzip2 || head.starts_with("\3757zXZ") || head.starts_with("7z\xBC\xAF") ||
+         head.starts_with("Rar!\x1A") || head.starts_with("\x28\xB5\x2F\xFD");
+}
+
+}  // namespace tarn::data
