@@ -31,7 +31,7 @@ void compare(const std::string& folder) {
   std::cout << "pooling           validation accuracy over 3 seeds\n" << std::fixed << std::setprecision(1);
   const auto trial = [&](const char* name, const auto& first_pool, const auto& second_pool) {
     std::vector<Tensor> accuracies;
-    for (const std::uint64_t seed : {0, 1, 2}) {
+    for (const std::uint64_t seed : {0U, 1U, 2U}) {
       tarn::manual_seed(seed);  // Each layer gets the same weights, split and order.
       nn::Sequential model = network(first_pool, second_pool);
       const nn::FitResult run =

@@ -111,7 +111,9 @@ TEST_CASE("NumPy labels may be strings, and files have their usual names") {
   two.put("labels.npy", y);
   CHECK_ERROR(data::open(two.path), "'left' and 'right'", "`ignore`");
   CHECK(says(data::open(two.path, {.ignore = {"left.npy"}}), "right and labels"));
-  CHECK_ERROR(data::open(two.path, {.ignore = {"left.npy", "middle"}}), "'middle'", "no such");
+  two.put("kinds.npy", core::read_file(sample_files / "rows-bytes.npy"));
+  CHECK(data::open(two.path, {.label = "kinds", .ignore = {"left"}}).classes == Strings{"cat", "kitten"});
+  CHECK_ERROR(data::open(two.path, {.ignore = {"left.npy", "kinds", "middle"}}), "'middle'", "no such");
 
   const data::Source unlabelled = data::open(sample_files / "unlabelled-test.npz");
   CHECK(unlabelled.test.examples == nullptr);

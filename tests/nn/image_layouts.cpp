@@ -71,6 +71,11 @@ TEST_CASE("folders of parts are found under their usual names, and inside wrappe
   CHECK(data::open(Album(in_each({"training", "validation"})).path).validation.names.size() == 3);
   CHECK(data::open(Album(in_each({"download/Pet Images"})).path).classes == pets);
   CHECK(data::open(Album(in_each(pets, {"train/1.png", "test/1.png"})).path).test.names.size() == 2);
+  const data::Source beside = data::open(Album(in_each({".", "test"})).path);
+  CHECK(beside.train.names.size() == 3);
+  CHECK(beside.test.names.size() == 3);
+  CHECK(data::open(Album({"train/cat/1.png", "dev_kit/a/1.png", "dev_kit/b/1.png"}).path).validation.names.empty());
+  CHECK(data::open(Album(in_each({"blood_test"})).path).train.names.size() == 3);
   CHECK(data::open(Album({"car/1.png", "train/1.png"}).path).classes == Strings{"car", "train"});
   CHECK(data::open(Album(in_each({"0", "1", "2", "10"}, {"a.png"})).path).classes == Strings{"0", "1", "10", "2"});
   CHECK_ERROR(data::open(Album(in_each({"train_a", "train_b", "test"})).path), "'train_a' and 'train_b'", "`ignore`");
@@ -89,6 +94,14 @@ TEST_CASE("folders that hold the same folders are no classes, unless that is sai
                                                    {"cat.0.jpg", "dog.0.jpg"},
                                                    {"images/1.png", "masks/1.png"}})
     CHECK_ERROR(data::open(Album(paths).path), "folder for each class", "table of their names");
+  const Album in_parts(in_each({"train/day", "train/night", "test/day"}));
+  CHECK_ERROR(data::open(in_parts.path), "hold the same folders");
+  CHECK(data::open(in_parts.path, {.label = "last"}).classes == pets);
+  CHECK(data::open(in_parts.path, {.label = "first"}).test.names.size() == 3);
+  CHECK(data::open(Album(in_each({".", "cell_images"})).path).classes == pets);
+  CHECK(data::open(Album(in_each({"train", "train/train"})).path).classes == pets);
+  CHECK_ERROR(data::open(Album({"Data/cat/1.png", "Data/dog/1.png", "Samples/1.png"}).path),
+              "do not look like classes");
   // A run of tarn 0.1 may have such classes.
   CHECK(data::open(Album(in_each({"Train", "Test"})).path, {.classes = {"Test", "Train"}}).train.names.size() == 6);
 }
@@ -104,6 +117,7 @@ TEST_CASE("a part without labels is left out, and said to be") {
 
 TEST_CASE("images may have their labels in a table") {
   for (const char* table : {"file,label\n1.png,dog\n2.png,cat\n", "1.png,dog\n2.png,cat\n", "breed;id\ndog;1\ncat;2\n",
+                            ",image_id,label\n2,1,dog\n1,2,cat\n",
                             "path,width,class\nC:\\me\\images\\1.png,14,dog\n./images/2.png,14,cat\n"}) {
     INFO(table);
     const Album album(in_each({"images"}, {"1.png", "2.png", "3.png"}));
@@ -111,6 +125,7 @@ TEST_CASE("images may have their labels in a table") {
     const data::Source source = data::open(album.path);
     CHECK(source.classes == pets);
     CHECK(numbers_of(source.train) == std::vector{1, 0});
+    CHECK(source.train.names[0].ends_with("1.png"));
     CHECK(says(source, "1 image with no class: images/3.png"));
   }
   const Album album(in_each({"train", "test"}, {"1.png", "2.png"}));
@@ -118,13 +133,17 @@ TEST_CASE("images may have their labels in a table") {
   album.put("test.csv", "image\n1.png\n2.png\n");
   album.put("sample_submission.csv", "image,kind\n1.png,cat\n2.png,cat\n");
   CHECK(data::open(album.path).train.names[1] == (album.path / "train/2.png").string());
-  CHECK(says(data::open(album.path), "test.csv, which has no labels"));
+  CHECK(says(data::open(album.path), "test.csv (images named in column 'image'), which has no labels"));
   CHECK(data::open(album.path / "train.csv").classes == pets);
   album.put("train.csv", "image,kind,age\n1.png,dog,1\n9.png,cat,2\n");
   CHECK_ERROR(data::open(album.path), "which column", "`label`");
   CHECK_ERROR(data::check_images(data::open(album.path, {.label = "kind"})), "9.png: cannot open");
   album.put("train.csv", "image,kind\n1.png,dog\n1.png,cat\n");
   CHECK_ERROR(data::open(album.path), "line 3", "only one class");
+
+  const Album signs({"train/cat/a.png", "train/dog/b.png", "val/images/007.png"});
+  signs.put("val/val_annotations.txt", "007.png\tdog\t0\t32\n");
+  CHECK(numbers_of(data::open(signs.path).validation) == std::vector{1});
 
   const Album both({"cat/1.png", "dog/2.png"});
   both.put("about.csv", "file,kind\n1.png,cat\n2.png,dog\n");

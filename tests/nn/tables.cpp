@@ -46,7 +46,8 @@ TEST_CASE("one table reads the same however it was saved") {
                                "a,b,c\n1.5,2,7\n\357\273\277a,b,c\n-3,4.25,5\n",
                                "PassengerId,a,b,c\n8,1.5,2,7\n3,-3,4.25,5\n",
                                ",Id,a,row_id,b,c\n0,8,1.5,r1,2,7\n1,3,-3,r2,4.25,5\n",
-                               "a,b,species_id\n1.5,2,7\n-3,4.25,5\n"}) {
+                               "\"a\" \"b\" \"c\"\n\"1\" 1.5 2 7\n\"2\" -3 4.25 5\n",
+                               ",0,1,2\n0,1.5,2,7\n1,-3,4.25,5\n"}) {
     INFO(contents);
     const data::Source source = open_csv(contents);
     const data::Example all = all_of(source.train);
@@ -115,6 +116,13 @@ TEST_CASE("where two columns could be the label, it has to be named") {
   CHECK_ERROR(open_csv(voyage), "'Survived'", "'Embarked'", "`label`");
   CHECK_ERROR(open_csv(voyage, {.label = "Survived"}), "line 2, column 5 (Embarked)", "`ignore`");
   CHECK(open_csv(voyage, {.label = "Survived", .ignore = {"embarked"}}).columns == Strings{"Age", "Fare"});
+  const auto shells = [](int i) { return text("MFI"[i % 3], ",0.5,", i % 15); };
+  CHECK_ERROR(open_csv(forty_rows("Sex,Length,Rings", shells)), "'Sex'", "'Rings'");
+  CHECK_ERROR(open_csv("category,a,y\n1,2,3\n"), "'category'", "'y'");
+  const auto dated = [](int i) { return text("day ", i, ',', i % 3, ",0.5,", i % 2 == 0 ? "up" : "down"); };
+  CHECK_ERROR(open_csv(forty_rows("date,a,b,trend", dated)), "column 1 (date)", "`ignore`");
+  const auto kinds = [](int i) { return text("0.5,", i % 3, ',', i % 2); };
+  CHECK(open_csv(forty_rows("a,store_id,species_id", kinds)).columns == Strings{"a", "store_id"});
   CHECK_ERROR(open_csv("class,a,target\n1,2,3\n"), "'class', 'target'", "`label`");
   CHECK_ERROR(open_csv("a,b\n1.5,2.5\n3.5,4.5\n"), "neither", "`label`");
 
@@ -164,9 +172,14 @@ TEST_CASE("rows without a header are read as the training file's were") {
   for (const char* contents : {"1,5,6\n", "5,6\n"})
     CHECK(inputs_of(open_csv(contents, as_trained_on(trained, false))) == std::vector{5, 6});
 
+  CHECK(inputs_of(open_csv("id,a,b\n1,5,6\n", as_trained_on(trained, false))) == std::vector{5, 6});
+  CHECK(inputs_of(open_csv("0,1\n2.5,3\n", as_trained_on(trained, false))) == std::vector{0, 1, 2, 3});
+  CHECK_ERROR(open_csv("2.5,5,6\n", as_trained_on(trained, false)), "column 1 had the labels", "`ignore`");
+
   const data::Source with_ids = open_csv("id,a,b,label\n7,1,2,0\n8,3,4,1\n");
   for (const char* contents : {"9,5,6,1\n", "9,5,6\n", "5,6\n"})
     CHECK(inputs_of(open_csv(contents, as_trained_on(with_ids, false))) == std::vector{5, 6});
+  CHECK_ERROR(open_csv("a,b,flag\n5,6,1\n", as_trained_on(with_ids)), "no column 'label'", "'flag'");
   CHECK(inputs_of(open_csv("5,6,1\n", as_trained_on(with_ids))) == std::vector{5, 6});
   CHECK_ERROR(open_csv("5,6,1\n", as_trained_on(with_ids, false)), "column 3 has labels or inputs");
 }
@@ -188,6 +201,17 @@ TEST_CASE("a folder of tables has a part in each") {
             {"y_train.csv", ",kind\n4,1\n0,2\n"},
             {"x_test.csv", ",a,b\n1,5,6\n"},
             {"y_test.csv", ",kind\n1,2\n"}},
+           {{"X_train.csv", "0,1\n1.5,2.5\n3,4\n"},
+            {"y_train.csv", "0\n1\n2\n"},
+            {"X_test.csv", "0,1\n5,6\n"},
+            {"y_test.csv", ",0\n0,2\n"}},
+           {{"x_train.csv", "a,b,kind\n1.5,2.5,1\n3,4,2\n"},
+            {"y_train.csv", "kind\n1\n2\n"},
+            {"x_test.csv", "a,b\n5,6\n"},
+            {"y_test.csv", "kind\n2\n"}},
+           {{"G_TRAIN.tsv", "1\t1.5\t2.5\n2\t3\t4\n"},
+            {"G_TRAIN.txt", "1 1.5 2.5\n2 3 4\n"},
+            {"G_TEST.tsv", "2\t5\t6\n"}},
            {{"all.csv", "a,b,kind,split\n1.5,2.5,1,train\n5,6,2,test\n3,4,2,train\n"}}}) {
     INFO(files.begin()->first);
     const TemporaryFolder folder;
@@ -216,7 +240,10 @@ TEST_CASE("a folder of tables has a part in each") {
   CHECK_ERROR(data::open(folder.path), "several tables");
 }
 
-TEST_CASE("a column that counts the rows is doubted") {
+TEST_CASE("what may have been misread is doubted") {
+  CHECK(joined(open_csv("a\tlabel\n634\tx\n6,741\ty\n").warnings).find("'6,741' is read as a decimal") !=
+        std::string::npos);
+  CHECK(joined(open_csv("0,1,2\n5,6,0\n", {.label = "last"}).warnings).find("if it is a header") != std::string::npos);
   const data::Source source = open_csv(forty_rows("n,a,label", [](int i) { return text(i, ",0.5,", i / 20); }));
   CHECK(joined(data::doubts_about(source)).find("'n' counts the rows") != std::string::npos);
 }

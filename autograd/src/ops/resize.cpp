@@ -96,6 +96,7 @@ Tensor pad(const Tensor& x, const std::vector<Index>& amounts, const PadOptions&
   check(amounts.size() % 2 == 0 && axes <= x.dim(), "pad: needs a pair of amounts for each of some last axes of ",
         x.shape(), ", got ", amounts.size(), " amounts");
   std::vector<Margins> margins;
+  margins.reserve(static_cast<std::size_t>(axes));
   for (int i = 0; i < axes; ++i) margins.emplace_back(x, x.dim() - 1 - i, amounts.data() + 2 * Index{i}, options.mode);
   if (options.mode == PadMode::constant) return pad_with_value(x, margins, options.value);
   core::Resampling passes(x.array());

@@ -11,7 +11,7 @@ namespace tarn::core {
 namespace {
 
 struct Keyed {
-  auto operator<=>(const Keyed&) const = default;
+  auto operator<=>(const Keyed&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the comparison with 0.
 
   std::uint64_t key;
   Index position;

@@ -27,7 +27,7 @@ void reduce_integers(kernels::Rows<const In> x, const Tile& tile, bool by_row, k
   for (Index r = 0, columns = tile.columns; r < tile.rows; ++r) {
     const In* row = x.data + r * x.pitch;
     if (by_row) {
-      Out total = row[0];
+      auto total = static_cast<Out>(row[0]);
       for (Index c = 1; c < columns; ++c) total = merge(total, row[c]);
       y.data[r * y.pitch] = total;
     } else if (r == 0) {

@@ -28,6 +28,8 @@ void inspect(const UseFlags& flags) {
   std::cout << data::describe(source) << std::flush;
   for (const std::string& doubt : data::doubts_about(source))
     std::cerr << "tarn: warning: " << printable(doubt) << '\n';
+  if (source.train.examples == nullptr || source.classes.size() < 2)
+    std::cerr << "tarn: warning: this can be evaluated, but training needs a training part with two classes or more\n";
   if (flags.sheet.empty()) return;
   save_png(flags.sheet, data::example_sheet(source));
   std::cout << "saved " << printable(flags.sheet) << ", with a row for each class in the order above\n";

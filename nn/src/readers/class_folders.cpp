@@ -6,80 +6,10 @@
 namespace tarn::data {
 namespace {
 
-using Folders = std::vector<const Folder*>;
-
-Strings names_of(const Folders& folders) {
+std::string names_of(const Folders& folders) {
   Strings names;
   for (const Folder* folder : folders) names.push_back(folder->name);
-  return names;
-}
-
-bool are_known(const Folders& folders, const Reading& reading) {
-  return !folders.empty() &&
-         std::all_of(folders.begin(), folders.end(), [&](const Folder* f) { return reading.knows_class(f->name); });
-}
-
-void add_class(const Folder& images, const Folder& named_by, RawPart& part) {
-  check(is_utf8(named_by.name), named_by.path, ": the name of a class must be UTF-8; rename the folder");
-  for (std::string& file : images.all_images()) {
-    part.files.push_back(std::move(file));
-    part.labels.add(named_by.name);
-  }
-}
-
-void finish(const Folder& folder, Reading& reading) {
-  const auto has_labels = [](const RawPart& part) { return !part.labels.distinct.empty(); };
-  const auto* first = std::find_if(reading.parts.begin(), reading.parts.end(), has_labels);
-  if (first != reading.parts.end()) {
-    for (const auto& entry : first->labels.distinct) reading.classes.push_back(entry.label);
-  }
-  read_images(folder.path, reading);
-}
-
-// Unpacking often makes seg_train/seg_train/cat.
-const Folder& unwrapped(const Folder& folder, const Reading& reading) {
-  const Folders inner = folder.image_folders();
-  const bool wraps = inner.size() == 1 && !inner[0]->image_folders().empty() && !are_known(inner, reading) &&
-                     (inner[0]->image_folders().size() > 1 || Name(inner[0]->name).part);
-  return wraps ? unwrapped(*inner[0], reading) : folder;
-}
-
-// A class may be called `train`, but then it has no folders in it, or its neighbours are no parts.
-bool are_parts(const Folders& folders) {
-  int nested = 0;
-  for (const Folder* folder : folders) {
-    const Name name(folder->name);
-    if (name.part && !folder->image_folders().empty()) nested += name.other_words.empty() ? 2 : 1;
-  }
-  return nested > 1 || (nested == 1 && std::all_of(folders.begin(), folders.end(), [](const Folder* folder) {
-                          return Name(folder->name).part.has_value();
-                        }));
-}
-
-// The folder for each part. `train` wins over `train_small`.
-std::array<const Folder*, 3> folders_of_parts(const Folder& parent) {
-  std::array<const Folder*, 3> chosen{};
-  const auto plainness = [](const Folder* folder) {
-    return std::pair(!folder->image_folders().empty(), Name(folder->name).other_words.empty());
-  };
-  Folders folders = parent.image_folders();
-  std::stable_sort(folders.begin(), folders.end(), [&](auto* a, auto* b) { return plainness(a) > plainness(b); });
-  for (const Folder* folder : folders) {
-    const std::optional<std::size_t> part = Name(folder->name).part;
-    if (!part) continue;
-    const Folder*& best = chosen.at(*part);
-    if (best != nullptr && plainness(best) == plainness(folder) && (plainness(best).first || *part == 0)) {
-      fail(parent.path, ": both '", best->name, "' and '", folder->name, "' could be the ", part_names.at(*part),
-           " part; leave one out with `ignore`");
-    }
-    if (best == nullptr) best = folder;
-  }
-  return chosen;
-}
-
-bool has_parts_inside(const Folder* folder) {
-  const Folders inner = folder->image_folders();
-  return inner.size() > 1 && std::all_of(inner.begin(), inner.end(), [](auto* f) { return Name(f->name).part; });
+  return first_few(names);
 }
 
 // Two names that most of these folders have inside them, if there are any.
@@ -95,23 +25,39 @@ Strings shared_names(const Folders& folders) {
   return shared.size() > 1 ? shared : Strings();
 }
 
+// Downloads often hold their classes once more in a folder beside them.
+Folders without_copies(Folders folders) {
+  std::set<std::string> names;
+  for (const Folder* folder : folders) names.insert(folded(folder->name));
+  std::erase_if(folders, [&](const Folder* folder) {
+    const Folders inner = folder->image_folders();
+    const auto is_beside = [&](const Folder* f) { return f->name != folder->name && names.contains(folded(f->name)); };
+    return std::count_if(inner.begin(), inner.end(), is_beside) > 1;
+  });
+  return folders;
+}
+
+// One that is only called `images`, or that has nearly all images, in folders that could be the classes.
+bool looks_like_wrapper(const Folder& folder, const Folder& parent) {
+  if (is_one_of(lower_case(folder.name), {"images", "imgs", "img"})) return true;
+  const bool is_general = Name(folder.name).role == Name::inputs || 10 * folder.image_count > 9 * parent.image_count;
+  return is_general && folder.image_folders().size() > 1 && folder.files_of(File::image).empty();
+}
+
 void refuse_false_classes(const Folder& parent, const Folders& folders) {
-  const char* remedy =
-      "; put the images in a folder for each class, add a table of their names and labels, or say "
-      "`label` first if these are the classes";
+  const Strings shared = shared_names(folders);
+  check(shared.empty(), parent.path, ": the folders ", names_of(folders), " hold the same folders, ", first_few(shared),
+        "; say `label` first if the outer ones are the classes, or `label` last for the inner ones");
   std::set<std::size_t> parts;
   for (const Folder* folder : folders) {
     if (const std::optional<std::size_t> part = Name(folder->name).part) parts.insert(*part);
   }
-  const auto is_just_images = [](const Folder* folder) {
-    return is_one_of(lower_case(folder->name), {"images", "imgs", "img"});
-  };
   const bool are_flat_parts = parts.size() > 1 || parts.size() == folders.size();
-  check(!are_flat_parts && std::none_of(folders.begin(), folders.end(), is_just_images), parent.path, ": the folders ",
-        first_few(names_of(folders)), " do not look like classes", remedy);
-  const Strings shared = shared_names(folders);
-  check(shared.empty(), parent.path, ": the folders ", first_few(names_of(folders)), " hold the same folders, ",
-        first_few(shared), "; say `label` first if the outer ones are the classes, or `label` last for the inner ones");
+  const auto wraps = [&](const Folder* folder) { return looks_like_wrapper(*folder, parent); };
+  check(!are_flat_parts && std::none_of(folders.begin(), folders.end(), wraps), parent.path, ": the folders ",
+        names_of(folders),
+        " do not look like classes; give a folder with a folder for each class, add a table of their names and labels "
+        "beside the images, or say `label` first if these are the classes");
 }
 
 }  // namespace
@@ -131,49 +77,39 @@ bool could_hold_classes(const Folder& folder) {
          std::any_of(inner.begin(), inner.end(), holds_classes);
 }
 
-bool read_split_folders(const Folder& folder, Reading& reading) {
-  const Folders inner = folder.image_folders();
-  if (inner.size() > 1 && std::all_of(inner.begin(), inner.end(), has_parts_inside)) {
-    for (const Folder* one_class : inner) {
-      RawPart* part = reading.parts.data();
-      for (const Folder* images : folders_of_parts(*one_class)) {
-        if (images != nullptr) add_class(*images, *one_class, *part);
-        if (images != nullptr) part->origin = (fs::path(folder.path) / "*" / images->name).string();
-        ++part;
-      }
-    }
-  } else {
-    if (!are_parts(inner) || are_known(inner, reading) || reading.options.label == "first") return false;
-    RawPart* next = reading.parts.data();
-    for (const Folder* given : folders_of_parts(folder)) {
-      RawPart& part = *next++;
-      if (given == nullptr) continue;
-      const Folder& classes = unwrapped(*given, reading);
-      part.origin = classes.path;
-      for (const Folder* one_class : classes.image_folders()) add_class(*one_class, *one_class, part);
-      if (part.files.empty()) part.files = classes.all_images();
-    }
-  }
-  finish(folder, reading);
-  return true;
+bool are_known(const Folders& folders, const Reading& reading) {
+  return !folders.empty() &&
+         std::all_of(folders.begin(), folders.end(), [&](const Folder* f) { return reading.knows_class(f->name); });
 }
 
-bool read_class_folders(const Folder& folder, Reading& reading) {
-  const Folders outer = folder.image_folders();
-  const std::string& label = reading.options.label;
-  // One folder with folders in it is a wrapper.
-  if (outer.empty() || (outer.size() == 1 && !outer[0]->image_folders().empty() && !are_known(outer, reading)))
-    return false;
-  const bool by_inner =
-      label == "last" || (!are_known(outer, reading) && are_known(outer[0]->image_folders(), reading));
-  if (!by_inner && label != "first" && !are_known(outer, reading)) refuse_false_classes(folder, outer);
-  RawPart& part = reading.parts[0];
-  part.origin = folder.path;
-  for (const Folder* one : outer) {
-    if (!by_inner || one->image_folders().empty()) add_class(*one, *one, part);
-    for (const Folder* inner : by_inner ? one->image_folders() : Folders()) add_class(*inner, *inner, part);
+void add_images(const Folder& folder, const Folder& named_by, RawPart& part) {
+  check(is_utf8(named_by.name), named_by.path, ": the name of a class must be UTF-8; rename the folder");
+  for (std::string& file : folder.all_images()) {
+    part.files.push_back(std::move(file));
+    part.labels.add(named_by.name);
   }
-  finish(folder, reading);
+}
+
+void add_classes(const Folder& folder, bool in_doubt, const Reading& reading, RawPart& part) {
+  const std::string& label = reading.options.label;
+  const bool are_all_known = are_known(folder.image_folders(), reading);
+  const Folders outer = are_all_known ? folder.image_folders() : without_copies(folder.image_folders());
+  part.origin = folder.path;
+  if (outer.empty()) return;
+  const bool is_known = are_known(outer, reading);
+  const bool by_inner = label == "last" || (!is_known && are_known(outer[0]->image_folders(), reading));
+  if (in_doubt && !by_inner && label != "first" && !is_known) refuse_false_classes(folder, outer);
+  for (const Folder* one : outer) {
+    if (!by_inner || one->image_folders().empty()) add_images(*one, *one, part);
+    for (const Folder* inner : by_inner ? one->image_folders() : Folders()) add_images(*inner, *inner, part);
+  }
+}
+
+bool list_class_folders(const Folder& folder, Reading& reading) {
+  const Folders outer = folder.image_folders();
+  const bool is_wrapper = outer.size() == 1 && !outer[0]->image_folders().empty() && !are_known(outer, reading);
+  if (outer.empty() || is_wrapper) return false;
+  add_classes(folder, true, reading, reading.parts[0]);
   return true;
 }
 

@@ -19,6 +19,7 @@ class Chooser {
         reading_(reading),
         options_(reading.options),
         has_labels_(has_labels && options_.label != "none"),
+        has_labels_elsewhere_(!has_labels),
         is_taken_(table.width) {}
 
   Columns choose() {
@@ -88,21 +89,31 @@ class Chooser {
           others.empty() ? "" : "; its other columns are " + first_few(others));
   }
 
+  // Among the columns that are not the model's inputs.
+  std::optional<std::size_t> label_among_rest() {
+    const bool is_by_place = is_one_of(options_.label, {"first", "last"});
+    Places rest = free_columns();
+    if (!is_by_place && !options_.label.empty()) return named_label(table_, rest, options_);
+    if (const auto named = named_label(table_, rest, {.conventions = options_.conventions})) return named;
+    std::erase_if(rest, [&](std::size_t c) { return is_id(c) || ignores_column(table_, c, reading_); });
+    if (is_by_place) return named_label(table_, rest, options_);
+    // Without a model, this is the test part of a table whose label has a name that is not here.
+    if (reading_.known_classes.empty()) return std::nullopt;
+    if (rest.size() > 1 && rest.size() < 100)
+      std::erase_if(rest, [&](std::size_t c) { return !has_only_classes(table_, c, reading_); });
+    if (rest.empty()) return std::nullopt;
+    // Numbers may be those of the classes by chance.
+    const std::string& known = options_.conventions.label;
+    check(rest.size() == 1 && (known.empty() || !table_.number(table_.first_row()[rest[0]])), table_.name,
+          known.empty() ? ": cannot tell which column has the labels" : ": there is no column '" + known + "'",
+          "; if the labels are in ", first_few(names_of(table_, rest)), ", say so with `label` NAME");
+    return rest[0];
+  }
+
   void by_names() {
     match_inputs();
     if (has_labels_ && options_.labelled) {
-      Places rest = free_columns();
-      take_label(named_label(table_, rest, options_));
-      if (!chosen_.label) {
-        std::erase_if(rest, [&](std::size_t c) { return is_id(c) || ignores_column(table_, c, reading_); });
-        // Without a model, this is the test part of a table whose label has a name that is not here.
-        if (reading_.known_classes.empty()) rest.clear();
-        if (rest.size() > 1 && rest.size() < 100)
-          std::erase_if(rest, [&](std::size_t c) { return !has_only_classes(table_, c, reading_); });
-        check(rest.size() < 2, table_.name, ": cannot tell which column has the labels, of ",
-              first_few(names_of(table_, rest)), "; say so with `label` NAME");
-        if (!rest.empty()) take_label(rest[0]);
-      }
+      take_label(label_among_rest());
     } else if (const auto label = named_label(table_, free_columns(), {.conventions = options_.conventions})) {
       is_taken_[*label] = true;
     }
@@ -114,7 +125,9 @@ class Chooser {
   bool by_places() {
     const std::string& roles = options_.conventions.roles;
     if (roles.empty() || (has_labels_ && !options_.label.empty()) || !options_.ignore.empty()) return false;
-    if (!table_.header.empty() && named_label(table_, free_columns(), options_)) return false;
+    const Strings& header = table_.header;
+    if (std::any_of(header.begin(), header.end(), [](auto& name) { return names_labels(name) || names_ids(name); }))
+      return false;
     const auto without = [&](std::string_view letters) {
       std::string rest = roles;
       std::erase_if(rest, [&](char role) { return letters.find(role) != std::string_view::npos; });
@@ -133,6 +146,13 @@ class Chooser {
             " has labels or inputs; give the file a header, or say `label` first, last or none");
       layout = candidate;
     }
+    // Nothing else would show that the column which is dropped as the label is an input.
+    const std::size_t label = layout.find('y');
+    if (label != std::string::npos && !options_.labelled && !reading_.known_classes.empty()) {
+      check(!table_.number(table_.first_row()[label]) || has_only_classes(table_, label, reading_), table_.name,
+            ": column ", label + 1, " had the labels in training, but here has other numbers; say `label` ", label + 1,
+            " if it is no input, or leave another column out with `ignore`");
+    }
     for (std::size_t c = 0; c < layout.size(); ++c) {
       if (layout[c] == 'x') chosen_.inputs.push_back(c);
       if (layout[c] == 'y') chosen_.label = c;
@@ -140,20 +160,44 @@ class Chooser {
     return !layout.empty();
   }
 
+  // In `category,a,b,y` the category may be an input.
+  void refuse_rival_y() const {
+    const Strings& header = table_.header;
+    const auto is_x = [](const std::string& name) { return folded(name) == "x"; };
+    const bool ends_in_y = !header.empty() && !is_taken_.back() && folded(header.back()) == "y";
+    check(!ends_in_y || std::any_of(header.begin(), header.end(), is_x), table_.name,
+          ": cannot tell which column has the labels, as both column ", table_.column_name(chosen_.label.value_or(0)),
+          " and column 'y' could; say so with `label` NAME");
+  }
+
+  // A `store_id` whose values repeat may be an input or the label.
+  void leave_out_ids() {
+    Places ids = free_columns();
+    std::erase_if(ids, [&](std::size_t c) { return !is_id(c) || words_of(table_.header[c]).size() < 2; });
+    const std::set<std::size_t> repeating = repeating_columns(table_, ids);
+    leave_out("an id or a blank", [&](std::size_t c) {
+      if (!is_id(c)) return false;
+      const std::string& cell = table_.first_row()[c];
+      if (table_.header[c].empty()) return c == 0 || cell.empty();
+      const bool may_be_label = !chosen_.label && c + 1 == table_.width;
+      return !repeating.contains(c) || (c == 0 && words_of(table_.header[c])[0] == "unnamed") ||
+             !(table_.number(cell) || may_be_label);
+    });
+  }
+
   void afresh() {
     leave_out("to ignore", [&](std::size_t c) { return ignores_column(table_, c, reading_); });
     const bool is_by_place = is_one_of(options_.label, {"first", "last"});
     if (has_labels_ && !is_by_place) take_label(named_label(table_, free_columns(), options_));
+    if (chosen_.label && options_.label.empty() && options_.labelled) refuse_rival_y();
+    if (has_labels_elsewhere_ && !table_.header.empty()) {
+      const std::string label = folded(options_.conventions.label);
+      leave_out("as it has labels", [&](std::size_t c) {
+        return names_labels(table_.header[c]) || (!is_id(c) && folded(table_.header[c]) == label);
+      });
+    }
     take_part_column();
-    // `species_id` at the end of the row may well be the label.
-    const std::size_t end = table_.width - 1;
-    const bool end_may_be_label = has_labels_ && !chosen_.label && options_.label != "first" && is_id(end) &&
-                                  !table_.header[end].empty() && could_be_labels(table_, end);
-    const auto only_tells_rows_apart = [&](std::size_t c) {
-      if (!is_id(c) || (c == end && end_may_be_label)) return false;
-      return c == 0 || !table_.header[c].empty() || c >= table_.first_row().size() || table_.first_row()[c].empty();
-    };
-    leave_out("an id or a blank", only_tells_rows_apart);
+    leave_out_ids();
 
     const Places rest = free_columns();
     check(!rest.empty(), table_.name, ": there is no column of inputs");
@@ -162,14 +206,13 @@ class Chooser {
     if (has_labels_ && is_by_place) take_label(named_label(table_, rest, options_));
     if (has_labels_ && !chosen_.label && (options_.labelled ? !is_all_inputs : has_one_more))
       take_label(guess_label(table_, rest, reading_));
-    if (end_may_be_label) leave_out("an id", [&](std::size_t c) { return c == end; });
     chosen_.inputs = free_columns();
   }
 
   const Table& table_;
   Reading& reading_;
   const OpenOptions& options_;
-  bool has_labels_;
+  bool has_labels_, has_labels_elsewhere_;
   std::vector<bool> is_taken_;
   Columns chosen_;
 };

@@ -26,12 +26,25 @@ class Numbers {
       fail(table_.place(row, c), ": '", cell,
            "' has another decimal mark than the cells before it; write numbers without thousands separators");
     }
+    if (mark != std::string::npos) {
+      const bool could_be_thousands = cell[mark] == ',' && cell.size() == mark + 4 && cell[0] != '0' && mark <= 3;
+      if (!could_be_thousands) has_decimals_ = true;
+      if (could_be_thousands && doubt_.empty()) doubt_ = text(table_.place(row, c), ": '", cell, "'");
+    }
     return static_cast<float>(*value);
+  }
+
+  void add_doubts(Strings& warnings) const {
+    if (!doubt_.empty() && !has_decimals_)
+      warnings.push_back(doubt_ +
+                         " is read as a decimal; if the comma separates thousands, save the numbers without it");
   }
 
  private:
   const Table& table_;
   char decimal_mark_ = 0;
+  bool has_decimals_ = false;
+  std::string doubt_;
 };
 
 // Values from 0 to 255 become bytes, and a square number of them, 8x8 or more, is taken for a grey image.
@@ -71,17 +84,21 @@ Strings ids_of(const Table& table, const std::string& name) {
   return ids;
 }
 
-// As in y_train.csv: a row for each row of the inputs, in their order.
-Labels labels_beside(const Table& inputs, const Table& table, Index examples, const OpenOptions& options) {
+std::size_t column_of_labels(const Table& table, const OpenOptions& options) {
   std::vector<std::size_t> columns;
   for (std::size_t c = 0; c < table.width; ++c) {
     if (table.width == 1 || table.header.empty() || !names_ids(table.header[c])) columns.push_back(c);
   }
   const std::optional<std::size_t> column = columns.size() == 1 ? columns[0] : named_label(table, columns, options);
-  check(column.has_value(), table.name, ": cannot tell which column has the labels; say so with `label` NAME");
-  if (table.width > 1 && !table.header.empty() && names_ids(table.header[0])) {
-    const Strings ids = ids_of(inputs, table.header[0]);
-    check(ids.empty() || ids == ids_of(table, table.header[0]), table.name, ": its column ", table.column_name(0),
+  if (!column) fail(table.name, ": cannot tell which column has the labels; say so with `label` NAME");
+  return *column;
+}
+
+// As in y_train.csv: a row for each row of the inputs, in their order.
+Labels labels_beside(const Table& inputs, const Table& table, std::size_t column, Index examples) {
+  for (std::size_t c = 0; c < std::min<std::size_t>(table.header.size(), 8); ++c) {
+    const Strings ids = c != column && names_ids(table.header[c]) ? ids_of(inputs, table.header[c]) : Strings();
+    check(ids.empty() || ids == ids_of(table, table.header[c]), table.name, ": its column ", table.column_name(c),
           " differs from that of ", inputs.name, "; give both files their rows in one order");
   }
   Index rows = 0;
@@ -90,13 +107,13 @@ Labels labels_beside(const Table& inputs, const Table& table, Index examples, co
   Labels labels;
   const bool header_is_label = !table.header.empty() && rows + 1 == examples && inputs.header.empty();
   bool is_header = table.header.empty() && rows == examples + 1 && !inputs.header.empty();
-  if (header_is_label) labels.add(table.header[*column], table.first_line);
+  if (header_is_label) labels.add(table.header[column], table.first_line);
   table.each_row([&](const CsvRecords& row) {
-    if (!std::exchange(is_header, false)) labels.add(table.label(row, *column), row.line);
+    if (!std::exchange(is_header, false)) labels.add(table.label(row, column), row.line);
   });
   check(std::ssize(labels.examples) == examples, table.name, ": there are ", labels.examples.size(), " labels for the ",
         examples, " rows of ", inputs.name);
-  check_labels(table, *column, labels);
+  check_labels(table, column, labels);
   return labels;
 }
 
@@ -128,6 +145,9 @@ bool counts_rows(const std::vector<float>& values, std::size_t width) {
 void read_table(const Table& table, std::size_t part, const Table* labels, Reading& reading) {
   OpenOptions& options = reading.options;
   table.each_row([](const CsvRecords&) {}, 1);
+  const std::size_t beside = labels != nullptr && options.labelled ? column_of_labels(*labels, options) : 0;
+  if (labels != nullptr && !labels->header.empty() && (!table.header.empty() || labels->width > 1) && options.labelled)
+    options.conventions.label = labels->header[beside];
   const Columns columns = choose_columns(table, reading, labels == nullptr);
   const bool is_split = columns.part && options.labelled && labels == nullptr;
   std::array<std::vector<float>, 3> values;
@@ -141,6 +161,12 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
   if (table.first_line > 1)
     reading.left_out.push_back(text("what is above line ", table.first_line, " of ", table.name));
   if (repeats > 0) reading.left_out.push_back(text(counted(repeats, "repeat"), " of the header in ", table.name));
+  numbers.add_doubts(reading.warnings);
+  const Strings& top = table.first_row();
+  if (table.header.empty() && options.classes.empty() && top.size() > 2 &&
+      joined(top) == joined(Strings{"0", "1", "2", "3"}).substr(0, 3 * top.size() - 2))
+    reading.warnings.push_back(text(table.name, ": line ", table.first_line,
+                                    " is read as an example; if it is a header, give the columns names"));
   if (counts_rows(values[0], columns.inputs.size())) {
     reading.warnings.push_back(text(table.name, ": column ", table.column_name(columns.inputs[0]),
                                     " counts the rows, and is an input; have it ignored unless it is a measurement"));
@@ -161,7 +187,7 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
     if (labels == nullptr) continue;
     reading.used_files.insert(labels->name);
     raw.origin += " and " + labels->name;
-    if (options.labelled) raw.labels = labels_beside(table, *labels, raw.inputs->size(), options);
+    if (options.labelled) raw.labels = labels_beside(table, *labels, beside, raw.inputs->size());
   }
   remember(table, columns, options);
 }

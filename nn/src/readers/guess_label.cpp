@@ -14,10 +14,11 @@ constexpr std::size_t wide = 64;
 struct Profile {
   static constexpr Index most_classes = 1000;
 
-  void add(const std::optional<double>& value) {
+  void add(const std::string& cell, const std::optional<double>& value) {
     ++rows;
     if (!value) {
       ++texts;
+      words.insert(std::hash<std::string>()(cell));
     } else if (*value != std::trunc(*value)) {
       has_fractions = true;
     } else if (std::ssize(counts) <= most_classes) {
@@ -26,22 +27,28 @@ struct Profile {
   }
 
   bool is_text() const { return 2 * texts > rows; }
+  bool repeats() const {
+    return is_text() ? 2 * std::ssize(words) <= rows : has_whole_numbers(std::min(rows / 2, most_classes));
+  }
   bool has_whole_numbers(Index most) const {
     return !is_text() && !has_fractions && counts.size() > 1 && std::ssize(counts) <= most;
   }
-  bool could_be_labels() const { return is_text() || has_whole_numbers(std::clamp<Index>(rows / 2, 2, most_classes)); }
+  // A few rows need not repeat a label.
+  bool could_be_labels() const { return repeats() || (is_text() ? rows < 10 : has_whole_numbers(2)); }
   bool is_yes_or_no() const { return counts.size() == 2 && counts.contains(0) && counts.contains(1); }
   bool is_nearly_constant() const { return 10 * commonest >= 9 * rows; }
 
   Index rows = 0, texts = 0, commonest = 0;
   bool has_fractions = false;
   std::map<double, Index> counts;
+  std::unordered_set<std::size_t> words;
 };
 
 std::vector<Profile> profiles_of(const Table& table, const std::vector<std::size_t>& columns) {
   std::vector<Profile> profiles(columns.size());
   table.each_row([&](const CsvRecords& row) {
-    for (std::size_t i = 0; i < columns.size(); ++i) profiles[i].add(table.number(row.cells[columns[i]]));
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      profiles[i].add(row.cells[columns[i]], table.number(row.cells[columns[i]]));
   });
   return profiles;
 }
@@ -53,8 +60,13 @@ std::vector<Profile> profiles_of(const Table& table, const std::vector<std::size
 
 }  // namespace
 
-bool could_be_labels(const Table& table, std::size_t column) {
-  return profiles_of(table, {column})[0].could_be_labels();
+std::set<std::size_t> repeating_columns(const Table& table, const std::vector<std::size_t>& columns) {
+  std::set<std::size_t> repeating;
+  const std::vector<Profile> profiles = columns.empty() ? std::vector<Profile>() : profiles_of(table, columns);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (profiles[i].repeats()) repeating.insert(columns[i]);
+  }
+  return repeating;
 }
 
 bool has_only_classes(const Table& table, std::size_t column, const Reading& reading) {
@@ -77,19 +89,19 @@ std::size_t guess_label(const Table& table, const std::vector<std::size_t>& colu
   const std::vector<std::size_t> looked_at = is_wide ? std::vector{first, last} : columns;
   const std::vector<Profile> profiles = profiles_of(table, looked_at);
   const auto likeness = [&](const Profile& p) {
-    return p.is_text() ? 3 : !p.could_be_labels() ? 0 : is_wide && p.is_nearly_constant() ? 1 : 2;
+    return !p.could_be_labels() ? 0 : p.is_text() ? 3 : is_wide && p.is_nearly_constant() ? 1 : 2;
   };
   const std::size_t best = likeness(profiles.front()) > likeness(profiles.back()) ? 0 : profiles.size() - 1;
   if (likeness(profiles[best]) == 0)
-    ask_for_label(table, "neither the first nor the last has text or a few whole numbers");
+    ask_for_label(table, "neither the first nor the last has a few different words or whole numbers");
 
   for (std::size_t i = 0; i < profiles.size(); ++i) {
     const Profile& other = profiles[i];
-    const bool is_end = i == 0 || i + 1 == profiles.size();
-    const bool is_as_likely = is_end && likeness(other) == likeness(profiles[best]);
-    const bool has_few_values =
-        !is_wide && other.has_whole_numbers(std::min<Index>(other.rows / 2, 10)) && (is_end || other.is_yes_or_no());
-    if (i != best && (is_as_likely || has_few_values)) {
+    const bool is_last = i + 1 == profiles.size();
+    const bool is_end = i == 0 || is_last;
+    const bool is_as_likely = likeness(other) >= likeness(profiles[best]) && (is_end || other.is_text());
+    const bool has_few_values = i == 0 ? std::ssize(other.counts) <= 10 : is_last || other.is_yes_or_no();
+    if (i != best && (is_as_likely || (!is_wide && other.repeats() && !other.is_text() && has_few_values))) {
       ask_for_label(table, text("both column ", table.column_name(looked_at[std::min(i, best)]), " and column ",
                                 table.column_name(looked_at[std::max(i, best)]), " could"));
     }

@@ -4,8 +4,8 @@
 
 namespace tarn::data {
 
-/// Whether most of a column is text, or it has a few whole numbers.
-bool could_be_labels(const Table& table, std::size_t column);
+/// Those of these columns that have at most half as many different values as rows.
+std::set<std::size_t> repeating_columns(const Table& table, const std::vector<std::size_t>& columns);
 
 /// The first or the last of these columns, if its values leave no doubt that it has the labels. Otherwise it throws.
 std::size_t guess_label(const Table& table, const std::vector<std::size_t>& columns, const Reading& reading);

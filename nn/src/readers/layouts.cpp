@@ -4,6 +4,8 @@
 #include <tarn/core/formats.hpp>
 #include <tarn/core/image.hpp>
 
+#include <map>
+
 #include "table.hpp"
 
 namespace tarn::data {
@@ -26,11 +28,6 @@ std::string name_within(const Folder& folder, const fs::path& file) {
   return (file.parent_path() / stem_of(file)).lexically_relative(folder.path).generic_string();
 }
 
-void refuse_rival_classes(const Folder& folder, const Strings& files, const Reading& reading) {
-  check(!could_hold_classes(folder) || !reading.known_classes.empty(), folder.path,
-        ": the data could be its folders of images, or ", first_few(files), "; leave either out with `ignore`");
-}
-
 bool read_numpy_files(const Folder& folder, Reading& reading) {
   std::vector<NamedArray> arrays;
   Strings files = files_near(folder, File::npy);
@@ -44,23 +41,32 @@ bool read_numpy_files(const Folder& folder, Reading& reading) {
     }
     files.push_back(file);
   }
-  const auto is_labels = [](const NamedArray& array) { return Name(array.name).role == Name::labels; };
-  const bool is_whole = arrays.size() > 1 && std::any_of(arrays.begin(), arrays.end(), is_labels);
-  const bool has_others = !folder.image_folders().empty() || !folder.files_of(File::table).empty();
-  if (arrays.empty() || (!is_whole && has_others)) return false;
-  const Folder* const first = folder.image_folders().empty() ? nullptr : folder.image_folders()[0];
-  if (first != nullptr && (reading.knows_class(first->name) || !reading.known_classes.empty()) &&
-      could_hold_classes(folder))
+  const auto has = [&](Name::Role role) {
+    return std::any_of(arrays.begin(), arrays.end(), [&](const auto& array) { return Name(array.name).role == role; });
+  };
+  const auto has_inputs = [](const std::string& table) { return Name(stem_of(table)).role != Name::labels; };
+  const Strings tables = folder.files_of(File::table);
+  const bool has_others = folder.image_count > 0 || std::any_of(tables.begin(), tables.end(), has_inputs);
+  if (arrays.empty() || (has_others && (arrays.size() < 2 || !has(Name::labels)))) return false;
+  if (could_hold_classes(folder)) {
+    check(!has(Name::inputs) || !reading.known_classes.empty(), folder.path,
+          ": the data could be its folders of images, or ", first_few(files), "; leave either out with `ignore`");
     return false;
-  refuse_rival_classes(folder, files, reading);
+  }
   read_arrays(folder.path, arrays, reading);
   return true;
 }
 
 bool read_tables(const Folder& folder, Reading& reading) {
-  const Strings files = files_near(folder, File::table);
+  // Of one table in several formats, as the UCR archive has it, any will do.
+  std::map<std::string, std::string> by_name;
+  for (const std::string& file : files_near(folder, File::table)) by_name.emplace(name_within(folder, file), file);
   Strings names;
-  for (const std::string& file : files) names.push_back(name_within(folder, file));
+  Strings files;
+  for (const auto& [name, file] : by_name) {
+    names.push_back(name);
+    files.push_back(file);
+  }
   const bool has_parts = std::any_of(names.begin(), names.end(), [](const auto& name) { return Name(name).part; });
   // Beside images, a table is more likely to be about them.
   if (files.empty() || could_hold_classes(folder) || (!has_parts && folder.image_count > 20)) return false;
@@ -68,7 +74,8 @@ bool read_tables(const Folder& folder, Reading& reading) {
             (files.size() == 2 && (Name(names[0]).role == Name::labels) != (Name(names[1]).role == Name::labels)),
         folder.path, ": there are several tables, ", first_few(names),
         "; give one of them, or name them train and test");
-  const auto pairs = pair_up(folder.path, names);
+  const bool is_all = files.size() == 1 && !Name(names[0]).other_words.empty();  // As blood_test.csv.
+  const auto pairs = pair_up(folder.path, is_all ? Strings{"data"} : names);
   for (std::size_t part = 0; part < 3; ++part) {
     auto [inputs, labels] = pairs.at(part);
     if (!inputs) std::swap(inputs, labels);  // As CricketY_TRAIN or train_with_labels.
@@ -117,10 +124,28 @@ bool has_data(const Folder& folder) {
        has_data(folder) ? ", and only one data set" : "");
 }
 
+bool read_image_tables(const Folder& folder, const Strings& tables, Reading& reading) {
+  if (!list_images_in_tables(folder, tables, reading)) return false;
+  read_images(folder.path, reading);
+  return true;
+}
+
+bool read_image_folders(const Folder& folder, Reading& reading) {
+  if (!list_classes_of_parts(folder, reading) && !list_parts_of_classes(folder, reading) &&
+      !list_class_folders(folder, reading))
+    return false;
+  for (const RawPart& part : reading.parts) {
+    if (!reading.classes.empty()) break;
+    for (const auto& entry : part.labels.distinct) reading.classes.push_back(entry.label);
+  }
+  label_held_out_images(folder, files_near(folder, File::table), reading);
+  read_images(folder.path, reading);
+  return true;
+}
+
 void apply_rules(const Folder& folder, Reading& reading) {
-  if (read_all_images(folder, reading) || read_listed_images(folder, files_near(folder, File::table), reading) ||
-      read_numpy_files(folder, reading) || read_tables(folder, reading) || read_split_folders(folder, reading) ||
-      read_class_folders(folder, reading))
+  if (read_all_images(folder, reading) || read_image_tables(folder, files_near(folder, File::table), reading) ||
+      read_numpy_files(folder, reading) || read_tables(folder, reading) || read_image_folders(folder, reading))
     return;
   std::vector<const Folder*> inner = folder.image_folders();
   for (const Folder& candidate : folder.folders) {
@@ -191,7 +216,7 @@ void read_file(const fs::path& path, Reading& reading) {
   if (reading.options.labelled && reading.options.columns.empty() &&
       std::any_of(row.begin(), row.end(), has_image_ending) && fs::is_regular_file(path)) {
     const Folder around(path.has_parent_path() ? path.parent_path() : ".", reading);
-    if (read_listed_images(around, {name}, reading)) return;
+    if (read_image_tables(around, {name}, reading)) return;
   }
   read_table(table, 0, nullptr, reading);
 }

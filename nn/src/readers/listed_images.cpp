@@ -16,6 +16,9 @@ class ImageIndex {
         images_[key].push_back(&path);
         const std::string stem = fs::path(key).replace_extension().generic_string();
         if (stem != key) images_[stem].push_back(&path);
+        // A spreadsheet makes 7 of 007.
+        if (is_whole_number(stem) && stem.size() > 1 && stem[0] == '0')
+          images_[stem.substr(std::min(stem.find_first_not_of('0'), stem.size() - 1))].push_back(&path);
       }
     }
   }
@@ -50,23 +53,7 @@ class Listing {
       : table_(path, core::map_file(path), reading.options), index_(index), reading_(reading) {
     part = Name(stem_of(path)).part;
     if (!part) part = index.part_of_folder(path);
-    // The column whose cells name the most different images, if over half of them do.
-    std::vector<std::set<std::string>> named(std::min<std::size_t>(table_.width, 256));
-    std::size_t rows = 0;
-    const auto look = [&](const CsvRecords& row) {
-      ++rows;
-      for (std::size_t c = 0; c < named.size(); ++c) {
-        if (!index.find(row.cells[c]).empty()) named[c].insert(row.cells[c]);
-      }
-    };
-    table_.each_row(look, 200);
-    const auto worth = [&](std::size_t c) {
-      const bool has_endings = !named[c].empty() && has_image_ending(*named[c].begin());
-      return has_endings ? rows + named[c].size() : 2 * named[c].size() > rows ? named[c].size() : 0;
-    };
-    for (std::size_t c = 0; c < named.size(); ++c) {
-      if (worth(c) > (files_ ? worth(*files_) : 0)) files_ = c;
-    }
+    find_files();
     if (files_ && !table_.header.empty() && !index.find(table_.header[*files_]).empty()) table_.take_header_for_a_row();
   }
 
@@ -85,13 +72,34 @@ class Listing {
       }
     };
     table_.each_row(compare, 1000);
-    return table_.width == 1 || std::count(agrees.begin(), agrees.end(), true) > 0;
+    return std::count(agrees.begin(), agrees.end(), true) > 0;
+  }
+
+  bool has_one_column() const { return table_.width == 1; }
+
+  // The column that has only these classes, if just one has.
+  std::optional<std::size_t> column_of(const Strings& classes) const {
+    std::set<std::string> names;
+    for (const std::string& name : classes) names.insert(folded(name));
+    std::vector<std::size_t> columns = other_columns();
+    table_.each_row([&](const CsvRecords& row) {
+      std::erase_if(columns, [&](std::size_t c) { return !names.contains(folded(row.cells[c])); });
+    });
+    return columns.size() == 1 ? columns[0] : named_label(table_, columns, {});
   }
 
   void read() {
-    const std::optional<std::size_t> parts = part_column(table_);
-    const std::optional<std::size_t> label = label_column(parts);
+    const std::optional<std::size_t> label = label_column();
     if (label && !table_.header.empty()) reading_.options.conventions.label = table_.header[*label];
+    if (label) reading_.options.label.clear();
+    read(label);
+  }
+
+  void read(std::optional<std::size_t> label) {
+    check(!doubt_, table_.name, ": both column ", table_.column_name(*files_), " and column ",
+          table_.column_name(doubt_.value_or(0)), " could name the images; leave one out with `ignore`");
+    const std::optional<std::size_t> parts = part_column(table_);
+    const std::string origin = text(table_.name, " (images named in column ", table_.column_name(*files_), ")");
     reading_.used_files.insert(table_.name);
     std::unordered_map<std::string, std::string> labels;
     table_.each_row([&](const CsvRecords& row) {
@@ -104,13 +112,12 @@ class Listing {
             "', but an earlier line '", earlier->second, "'; an image can have only one class");
       if (!is_new) return;
       RawPart& into = reading_.parts.at(number);
-      into.origin = table_.name;
+      into.origin = origin;
       into.files.push_back(image);
       if (!its_label.empty()) into.labels.add(its_label, row.line);
       check(into.labels.examples.empty() || into.labels.examples.size() == into.files.size(), table_.name, ": line ",
             row.line, ": some of the labels up to here are empty");
     });
-    if (label) reading_.options.label.clear();
   }
 
   const std::string& name() const { return table_.name; }
@@ -118,11 +125,40 @@ class Listing {
   std::optional<std::size_t> part;
 
  private:
-  std::optional<std::size_t> label_column(std::optional<std::size_t> parts) const {
+  // The column whose cells name the most different images, if over half of them do. An index may do so by chance.
+  void find_files() {
+    std::vector<std::set<std::string>> named(std::min<std::size_t>(table_.width, 256));
+    std::size_t rows = 0;
+    const auto look = [&](const CsvRecords& row) {
+      ++rows;
+      for (std::size_t c = 0; c < named.size(); ++c) {
+        if (!index_.find(row.cells[c]).empty()) named[c].insert(row.cells[c]);
+      }
+    };
+    table_.each_row(look, 200);
+    std::size_t best = 0;
+    for (std::size_t c = 0; c < named.size(); ++c) {
+      const bool has_endings = !named[c].empty() && has_image_ending(*named[c].begin());
+      if ((!has_endings && 2 * named[c].size() <= rows) || ignores_column(table_, c, reading_)) continue;
+      const std::string name = table_.header.empty() ? "?" : folded(table_.header[c]);
+      const bool is_unlikely = is_one_of(name, {"", "unnamed:0", "index"}) || names_labels(name);
+      const std::size_t worth = has_endings ? rows + named[c].size() + 2 : is_unlikely ? 1 : 2;
+      if (worth == best) doubt_ = c;
+      if (worth > best) std::tie(best, files_, doubt_) = std::tuple(worth, c, std::nullopt);
+    }
+  }
+
+  std::vector<std::size_t> other_columns() const {
+    const std::optional<std::size_t> parts = part_column(table_);
     std::vector<std::size_t> others;
     for (std::size_t c = 0; c < table_.width; ++c) {
       if (c != files_ && c != parts && !ignores_column(table_, c, reading_)) others.push_back(c);
     }
+    return others;
+  }
+
+  std::optional<std::size_t> label_column() const {
+    std::vector<std::size_t> others = other_columns();
     if (others.empty()) return std::nullopt;
     if (const auto named = named_label(table_, others, reading_.options)) return named;
     if (!reading_.options.conventions.label.empty() && reading_.known_classes.empty()) return std::nullopt;
@@ -151,41 +187,66 @@ class Listing {
   Table table_;
   const ImageIndex& index_;
   Reading& reading_;
-  std::optional<std::size_t> files_;
+  std::optional<std::size_t> files_, doubt_;
 };
+
+// Those that name images. Beside class folders, notes need not be a sound table.
+std::vector<std::unique_ptr<Listing>> listings_of(const Strings& tables, const ImageIndex& index, bool may_be_notes,
+                                                  Reading& reading) {
+  std::vector<std::unique_ptr<Listing>> listings;
+  for (const std::string& path : tables) {
+    if (folded(stem_of(path)).find("submission") != std::string::npos) continue;  // Its labels are made up.
+    try {
+      auto listing = std::make_unique<Listing>(path, index, reading);
+      if (listing->names_images() && !(may_be_notes && listing->has_one_column()))
+        listings.push_back(std::move(listing));
+    } catch (const Error&) {
+      if (!may_be_notes) throw;
+    }
+  }
+  return listings;
+}
 
 }  // namespace
 
-bool read_listed_images(const Folder& folder, const Strings& tables, Reading& reading) {
+bool list_images_in_tables(const Folder& folder, const Strings& tables, Reading& reading) {
   if (tables.empty() || folder.image_count == 0) return false;
   const ImageIndex index(folder);
-  const bool has_rival =
-      could_hold_classes(folder) && reading.options.label.empty() && reading.options.conventions.label.empty();
-  std::array<std::unique_ptr<Listing>, 3> chosen;
-  for (const std::string& path : tables) {
-    if (folded(stem_of(path)).find("submission") != std::string::npos) continue;  // Its labels are made up.
-    std::unique_ptr<Listing> listing;
-    try {
-      listing = std::make_unique<Listing>(path, index, reading);
-    } catch (const Error&) {
-      if (has_rival) continue;  // Notes beside class folders need not be a sound table.
-      throw;
-    }
-    if (!listing->names_images()) continue;
-    if (has_rival && (listing->repeats_folders() || !reading.known_classes.empty())) return false;
-    check(!has_rival, folder.path, ": the classes could be the folders, or be in ", path,
-          "; name its column with `label`, or leave it out with `ignore`");
-    std::unique_ptr<Listing>& place = chosen.at(listing->part.value_or(0));
-    if (place != nullptr)
-      fail(folder.path, ": both ", place->name(), " and ", path, " list its images; leave one out with `ignore`");
-    place = std::move(listing);
+  const bool has_classes = could_hold_classes(folder);
+  const bool has_rival = has_classes && reading.options.label.empty() && reading.options.conventions.label.empty();
+  const auto listings = listings_of(tables, index, has_classes, reading);
+  std::array<Listing*, 3> chosen{};
+  for (const auto& listing : listings) {
+    Listing*& place = chosen.at(listing->part.value_or(0));
+    if (has_rival && !listing->part.value_or(0) && (listing->repeats_folders() || !reading.known_classes.empty()))
+      return false;
+    if (place != nullptr && !has_rival)
+      fail(folder.path, ": both ", place->name(), " and ", listing->name(),
+           " list its images; leave one out with `ignore`");
+    place = listing.get();
   }
-  if (std::count(chosen.begin(), chosen.end(), nullptr) == 3) return false;
-  for (const auto& listing : chosen) {
+  if (listings.empty() || (has_classes && chosen[0] == nullptr)) return false;
+  if (has_rival) {
+    fail(folder.path, ": the classes could be the folders, or be in ", chosen[0]->name(),
+         "; name its column with `label`, or leave it out with `ignore`");
+  }
+  for (Listing* listing : chosen) {
     if (listing != nullptr) listing->read();
   }
-  read_images(folder.path, reading);
   return true;
+}
+
+void label_held_out_images(const Folder& folder, const Strings& tables, Reading& reading) {
+  if (tables.empty()) return;
+  const ImageIndex index(folder);
+  for (const auto& listing : listings_of(tables, index, true, reading)) {
+    RawPart& part = reading.parts.at(listing->part.value_or(0));
+    if (&part == reading.parts.data() || part.labels.distinct.size() > 1) continue;
+    if (const std::optional<std::size_t> label = listing->column_of(reading.classes)) {
+      part = {};
+      listing->read(label);
+    }
+  }
 }
 
 }  // namespace tarn::data

@@ -112,15 +112,16 @@ std::array<Pair, 3> pair_up(const std::string& source, const Strings& names) {
 }
 
 bool names_labels(const std::string& column) {
-  return is_one_of(folded(column), {"label", "labels", "class", "target", "category"});
+  return is_one_of(folded(column),
+                   {"label", "labels", "class", "target", "category", "classid", "labelid", "classlabel"});
 }
 
 bool names_ids(const std::string& column) {
   const Strings words = words_of(column);
   if (words.empty()) return column.empty() || column == "#";
   if (words[0] == "unnamed") return words.size() > 1 && words[1] == "0";
-  return words.back() == "id" || words.front() == "id" ||
-         is_one_of(folded(column), {"index", "idx", "rowid", "rownumber", "rownames", "uuid"});
+  return words.back() == "id" ||
+         is_one_of(folded(column), {"index", "idx", "rowid", "rownumber", "rownames", "uuid", "idcode", "idnumber"});
 }
 
 }  // namespace tarn::data

@@ -19,11 +19,18 @@ void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Read
   Strings names;
   for (const NamedArray& array : arrays) names.push_back(array.name);
   const bool labelled = reading.options.labelled;
+  // The array that `label` names takes the place of any other labels of its part.
+  Strings meanings = names;
+  const auto wanted = std::find(names.begin(), names.end(), reading.options.label);
+  if (wanted != names.end()) meanings.data()[wanted - names.begin()] += " labels";
   const auto is_labels = [](const std::string& name) { return Name(name).role == Name::labels; };
-  check(labelled ? std::any_of(names.begin(), names.end(), is_labels) : !names.empty(), source,
+  check(labelled ? std::any_of(meanings.begin(), meanings.end(), is_labels) : !names.empty(), source,
         ": there are no labels; it needs arrays named like x_train and y_train, train_images and train_labels, or x "
         "and y; got ",
         names.empty() ? "none" : first_few(names));
+
+  auto pairs = pair_up(source, meanings);
+  if (wanted != names.end()) pairs.at(Name(*wanted).part.value_or(0)).labels = wanted - names.begin();
 
   reading.format = "NumPy";
   std::vector<bool> used(arrays.size());
@@ -32,7 +39,7 @@ void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Read
     return arrays[i].open();
   };
   RawPart* next = reading.parts.data();
-  for (const auto& [inputs, labels] : pair_up(source, names)) {
+  for (const auto& [inputs, labels] : pairs) {
     RawPart& part = *next++;
     if (!inputs) continue;
     const bool is_first = &part == reading.parts.data();

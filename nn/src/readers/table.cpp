@@ -31,6 +31,11 @@ Table::Table(const std::string& source, const core::SharedBytes& file, const Ope
   for (int titles = 0; titles < 1000 && is_title(widest); ++titles) start_.next();
   if (delimiter_ == ' ' && start_.cells[0] == "#" && start_.cells.size() > widest)
     start_.cells.erase(start_.cells.begin());  // As np.savetxt marks a header.
+  // R's write.table gives its column of row numbers no name.
+  CsvRecords next = start_;
+  if (!has_numbers(start_.cells) && next.next() && next.cells.size() == start_.cells.size() + 1 &&
+      next.cells[0] == "1" && !next.cells.back().empty() && next.next() && next.cells[0] == "2")
+    start_.cells.insert(start_.cells.begin(), "");
   top_ = start_;
   first_line = start_.line;
 
@@ -75,12 +80,17 @@ bool Table::is_header(const OpenOptions& options) const {
   const auto has_decimals = [&](const std::string& cell) { return number(cell) && !is_whole_number(cell); };
   const bool is_above_decimals = next.next() && std::any_of(next.cells.begin(), next.cells.end(), has_decimals);
   if (numbers == 0) return !is_one_of(folded(cells[0]), {"true", "false"});
-  if (counts_up && numbers >= (is_above_decimals ? 3 : 5)) return true;
+  if (counts_up && (numbers >= 5 || (cells[0].empty() && numbers + 1 == std::ssize(cells)))) return true;
+  // So short a count could be an example, and is one if the model was trained without a header.
+  const bool is_first_table = options.shape.empty() || options.classes.empty();
+  if (counts_up && numbers > 1 && numbers == std::ssize(cells) && is_above_decimals && is_first_table) return true;
 
   const std::string label = folded(options.label.empty() ? options.conventions.label : options.label);
   const std::set<std::string> names(cells.begin(), cells.end());
   const auto is_known = [&](const std::string& cell) {
-    return !number(cell) && !cell.empty() && (names_labels(cell) || folded(cell) == label);
+    return !number(cell) && !cell.empty() &&
+           (names_labels(cell) || folded(cell) == label ||
+            std::count(options.ignore.begin(), options.ignore.end(), cell) > 0);
   };
   const auto is_here = [&](const std::string& column) { return names.contains(column); };
   return std::any_of(cells.begin(), cells.end(), is_known) ||
@@ -101,7 +111,7 @@ std::size_t Table::each_row(const std::function<void(const CsvRecords&)>& visit,
   do {
     while (row.cells.size() > width && row.cells.back().empty()) row.cells.pop_back();
     check(row.cells.size() == width, name, ": line ", row.line, " has ", row.cells.size(),
-          " cells, but the first row has ", width);
+          row.cells.size() == 1 ? " cell" : " cells", ", but the first row has ", width);
     may_repeat&& std::equal(row.cells.begin(), row.cells.end(), top_.cells.begin()) ? void(++repeats) : visit(row);
   } while (--most != 0 && row.next());
   return repeats;

@@ -42,14 +42,14 @@ File::Kind kind_of(const fs::path& file) {
   return is_one_of(ending, {".zip", ".tar.gz", ".tgz"}) || looks_like_archive(head) ? File::archive : File::other;
 }
 
-void add_images(const Folder& folder, Strings& found) {
+void collect_images(const Folder& folder, Strings& found) {
   // Files and folders go in one order.
   auto inner = folder.folders.begin();
   for (const File& file : folder.files) {
-    for (; inner != folder.folders.end() && inner->path < file.path; ++inner) add_images(*inner, found);
+    for (; inner != folder.folders.end() && inner->path < file.path; ++inner) collect_images(*inner, found);
     if (file.kind == File::image) found.push_back(file.path);
   }
-  for (; inner != folder.folders.end(); ++inner) add_images(*inner, found);
+  for (; inner != folder.folders.end(); ++inner) collect_images(*inner, found);
 }
 
 struct Unused {
@@ -107,7 +107,7 @@ std::vector<const Folder*> Folder::image_folders() const {
 
 Strings Folder::all_images() const {
   Strings found;
-  add_images(*this, found);
+  collect_images(*this, found);
   return found;
 }
 

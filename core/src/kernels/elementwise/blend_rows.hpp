@@ -44,6 +44,7 @@ int find_corners(const Samples<T>& samples, const T* point, Corner<T>* corners) 
   const bool is_near = point[0] >= -1 && point[0] < static_cast<T>(samples.width) && point[1] >= -1 &&
                        point[1] < static_cast<T>(samples.height);
   if (!is_near) return 0;
+  // NOLINTNEXTLINE(misc-redundant-expression): it takes -1 for unsigned.
   const auto whole = [](T place) { return static_cast<Index>(place) - (place < 0 && place > -1 ? 1 : 0); };
   const Index left = whole(point[0]);
   const Index top = whole(point[1]);
@@ -69,6 +70,7 @@ TARN_KERNEL void sample(const Samples<T>& given, T* y) {
        point += 2, y += samples.channels) {
     Corner<T> corners[4];
     const int count = find_corners(samples, point, corners);
+    // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
     const Vec<T> start(point[0] != point[0] || point[1] != point[1] ? not_a_number<T> : 0);
     for (Index c = 0; c < samples.channels; c += lanes<T>) {
       Vec<T> total = start;

@@ -47,10 +47,10 @@ struct Part {
   /// What messages call example `i`: its file, or else what `namer` says.
   std::string name_of(Index i) const;
 
-  std::shared_ptr<const Dataset> examples;  ///< Null if the data has no such part.
-  std::vector<std::string> names;           ///< Of the examples, if they are files.
-  std::string origin{};                     ///< The folder, files or arrays that it came from.
-  std::function<std::string(Index)> namer{};
+  std::shared_ptr<const Dataset> examples;    ///< Null if the data has no such part.
+  std::vector<std::string> names;             ///< Of the examples, if they are files.
+  std::string origin{};                       ///< The folder, files or arrays that it came from.
+  std::function<std::string(Index)> namer{};  ///< By default an example is called by its number.
 };
 
 /// Data for a classifier. Data that is not split is all in `train`.
