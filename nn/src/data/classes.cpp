@@ -5,6 +5,8 @@
 #include <tarn/core/parallel.hpp>
 #include <tarn/data/dataset.hpp>
 
+#include <map>
+
 #include "labelled.hpp"
 
 namespace tarn::data {
@@ -34,16 +36,18 @@ std::pair<Subset, Subset> stratified_split(const std::shared_ptr<const Dataset>&
         "stratified_split: needs an integer label for each of the ", count, " examples, got ", known.dtype(),
         " of shape ", known.shape());
   const std::vector<Index> label = known.to_vector<Index>();
-  std::vector<Index> order = Tensor(core::permutation(count, {seed})).to_vector<Index>();
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return label.data()[a] < label.data()[b]; });
+  std::map<Index, std::vector<Index>> by_class;
+  for (const Index example : Tensor(core::permutation(count, {seed})).to_vector<Index>())
+    by_class[label.data()[example]].push_back(example);
 
   // Going through the classes in turn, take an example whenever fewer than the share of those seen are taken.
   std::vector<Index> rest, chosen;
-  for (Index seen = 0; seen < count; ++seen) {
-    const Index example = order.data()[seen];
-    const bool is_first = seen == 0 || label.data()[example] != label.data()[order.data()[seen - 1]];
-    const bool is_due = static_cast<double>(chosen.size()) + 1e-9 < share * static_cast<double>(seen + 1);
-    (is_due && !is_first ? chosen : rest).push_back(example);
+  for (const auto& [its_label, examples] : by_class) {
+    for (const Index example : examples) {
+      const auto seen = static_cast<double>(rest.size() + chosen.size() + 1);
+      const bool is_due = static_cast<double>(chosen.size()) + 1e-9 < share * seen;
+      (is_due && example != examples.front() ? chosen : rest).push_back(example);
+    }
   }
   std::sort(rest.begin(), rest.end());
   std::sort(chosen.begin(), chosen.end());

@@ -76,7 +76,7 @@ Strings in_order(Strings classes) {
   std::sort(classes.begin(), classes.end());
   if (!std::all_of(classes.begin(), classes.end(), is_whole_number)) return classes;
   const auto value = [](const std::string& label) { return static_cast<Index>(parse_number(label).value_or(0)); };
-  std::stable_sort(classes.begin(), classes.end(), [&](const auto& a, const auto& b) { return value(a) < value(b); });
+  std::sort(classes.begin(), classes.end(), [&](const auto& a, const auto& b) { return value(a) < value(b); });
   const Index least = value(classes.front());
   const Index most = value(classes.back());
   const auto is_padded = [&](const std::string& label) { return label != std::to_string(value(label)); };

@@ -22,7 +22,8 @@ std::array<const Folder*, 3> folders_of_parts(const Folder& parent) {
     return std::pair(!folder->image_folders().empty(), Name(folder->name).other_words.empty());
   };
   Folders folders = parent.image_folders();
-  std::stable_sort(folders.begin(), folders.end(), [&](auto* a, auto* b) { return plainness(a) > plainness(b); });
+  std::sort(folders.begin(), folders.end(),
+            [&](auto* a, auto* b) { return std::pair(plainness(b), a) < std::pair(plainness(a), b); });
   for (const Folder* folder : folders) {
     const std::optional<std::size_t> part = Name(folder->name).part;
     if (!part) continue;

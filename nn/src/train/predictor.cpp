@@ -59,8 +59,9 @@ void count_guesses(Index first, const Tensor& logits, const Tensor& labels, Scor
     if (truth != guess && labels.dim() == 1)
       scores.mistakes.push_back({first + i, truth, guess, confidence.at<double>({i})});
   }
-  std::stable_sort(scores.mistakes.begin(), scores.mistakes.end(),
-                   [](const Mistake& a, const Mistake& b) { return a.confidence > b.confidence; });
+  std::sort(scores.mistakes.begin(), scores.mistakes.end(), [](const Mistake& a, const Mistake& b) {
+    return a.confidence != b.confidence ? a.confidence > b.confidence : a.example < b.example;
+  });
   scores.mistakes.resize(std::min<std::size_t>(scores.mistakes.size(), 24));
 }
 
