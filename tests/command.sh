@@ -58,6 +58,7 @@ training() {
 
   tarn train --data data --classes 'a b,c,d,e,f,g,h,i,j,<k>' --epochs 1 --rotate 5 --mixup 0.2 --balance weights \
     --out named >trained
+  grep -q ' 0, called a b$' trained
   grep -q '^augmentation  mixup 0.2, rotate 5' trained
   grep -q '&#60;k&#62;' named/report.html
   tarn eval named data >out

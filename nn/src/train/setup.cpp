@@ -16,6 +16,13 @@ namespace {
 
 Index size_of_part(const data::Part& part) { return part.examples ? part.examples->size() : 0; }
 
+data::Source with_new_names(data::Source source, const std::vector<std::string>& names) {
+  for (std::size_t c = 0; names.size() == source.classes.size() && c < names.size(); ++c) {
+    if (names[c] != source.classes[c]) source.classes[c] += ", called " + names[c];
+  }
+  return source;
+}
+
 std::string changes_in(const data::Augmentation& augmentation) {
   const json plain = recipe_of({.augmentation = data::Augmentation()});
   const json wanted = recipe_of({.augmentation = augmentation});
@@ -46,7 +53,7 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
   gather_parts();
   data::check_images(source, options.quiet ? nullptr : &std::cout);
   if (!source.train.origin.empty()) {
-    if (!options.quiet) std::cout << data::describe(source) << std::endl;
+    if (!options.quiet) std::cout << data::describe(with_new_names(source, options.classes)) << std::endl;
     for (const std::string& doubt : saved ? std::vector<std::string>() : data::doubts_about(source)) warn(doubt);
   }
   const Survey survey(source, name_, options.batch_size != 1, options.quiet);
