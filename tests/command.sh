@@ -123,6 +123,7 @@ tables() {
 resuming() {
   local recipe=(--data data --model "$models/poolnet.json" --epochs 6 --batch-size 50 --crop 2 --flip)
   tarn train "${recipe[@]}" --out whole >out
+  : >out # Or the wait below could end on the output of the run before.
   tarn train "${recipe[@]}" --out parts >out &
   until grep -q 'threads$' out || ! kill -0 $!; do sleep 0.01; done
   kill -INT $! || true
