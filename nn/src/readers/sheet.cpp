@@ -4,6 +4,8 @@
 #include <tarn/autograd/resize.hpp>
 #include <tarn/data/open.hpp>
 
+#include <cmath>
+
 namespace tarn::data {
 namespace {
 
