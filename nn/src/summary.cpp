@@ -24,7 +24,7 @@ std::string count_elements(const std::vector<Tensor>& tensors) {
   Index count = 0;
   for (const Tensor& tensor : tensors) count += tensor.numel();
   std::string digits = std::to_string(count);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
 }
 

@@ -3,6 +3,7 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/core/file.hpp>
+#include <tarn/core/parallel.hpp>
 
 #include <cmath>
 #include <cstring>
