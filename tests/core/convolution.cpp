@@ -69,6 +69,20 @@ void check_taken(const Taken& taken, std::initializer_list<ConvMethod> methods) 
 
 }  // namespace
 
+TEST_CASE("depthwise convolution agrees across levels, for each size of kernel and stretch") {
+  Dice dice{{6}};
+  Taken taken;
+  for (Index round = 0; round < 56; ++round) {
+    const Index taps = round % 7 + 1;
+    const Index stride = round / 7 % 2 + 1;
+    const auto channels = dice.pick<Index>({3, 16, 35});
+    const Index padding = dice.pick<Index>({0, taps / 2, taps});
+    const Shape input{dice.between(1, 3), channels, taps + dice.between(0, 6), taps + dice.between(0, 34)};
+    check_convolution(taken, dice, input, {channels, 1, taps, taps}, {stride, padding, 1, channels});
+  }
+  check_taken(taken, {ConvMethod::depthwise});
+}
+
 TEST_CASE("direct convolution agrees across levels") {
   Dice dice{{4}};
   Taken taken;

@@ -1,4 +1,5 @@
 #include <tarn/core/array.hpp>
+#include <tarn/core/parallel.hpp>
 
 #include <optional>
 
@@ -11,11 +12,7 @@ Shape core::order_of(Layout layout, int rank) {
   return order;
 }
 
-namespace {
-
-using core::order_of;
-
-Shape dense_strides(const Shape& shape, const Shape& order) {
+Shape core::dense_strides(const Shape& shape, const Shape& order) {
   shape.numel();  // Refuses sizes that would overflow below.
   Shape strides = shape;
   Index step = 1;
@@ -26,15 +23,9 @@ Shape dense_strides(const Shape& shape, const Shape& order) {
   return strides;
 }
 
-bool is_dense_in(const Array& array, const Shape& order) {
-  Index step = 1;
-  for (int i = array.rank() - 1; i >= 0 && array.numel() > 0; --i) {
-    const Index size = array.shape()[order[i]];
-    if (size > 1 && array.strides()[order[i]] != step) return false;
-    step *= size;
-  }
-  return true;
-}
+namespace {
+
+using core::dense_strides, core::order_of;
 
 // Strides that show `array` as `shape`. There are none if a new axis would span two old ones with a gap between.
 std::optional<Shape> view_strides(const Array& array, const Shape& shape) {
@@ -64,6 +55,7 @@ std::optional<Shape> view_strides(const Array& array, const Shape& shape) {
 Array::Array(const Shape& shape, const Shape& strides, DType dtype)
     : shape_(shape), strides_(strides), numel_(shape.numel()), dtype_(dtype) {
   storage_ = std::make_shared<core::Storage>(numel_, dtype);
+  if (const core::Watcher* watcher = core::modes().watcher) storage_->watcher = watcher->number;
 }
 
 Array Array::empty_in_order(const Shape& shape, DType dtype, const Shape& order) {
@@ -79,7 +71,7 @@ Array Array::empty_like(const Array& other, DType dtype) {
 }
 
 Array Array::in_order(const Shape& order) const {
-  if (is_dense_in(*this, order)) return *this;
+  if (has_order(order)) return *this;
   Array result = empty_in_order(shape_, dtype_, order);
   result.copy_from(*this);
   return result;
@@ -87,9 +79,19 @@ Array Array::in_order(const Shape& order) const {
 
 Array Array::in_layout(Layout layout) const { return in_order(order_of(layout, rank())); }
 
-bool Array::has_layout(Layout layout) const { return is_dense_in(*this, order_of(layout, rank())); }
+bool Array::has_order(const Shape& order) const {
+  Index step = 1;
+  for (int i = rank() - 1; i >= 0 && numel_ > 0; --i) {
+    const Index size = shape_[order[i]];
+    if (size > 1 && strides_[order[i]] != step) return false;
+    step *= size;
+  }
+  return true;
+}
 
-bool Array::is_dense() const { return is_dense_in(*this, memory_order()); }
+bool Array::has_layout(Layout layout) const { return has_order(order_of(layout, rank())); }
+
+bool Array::is_dense() const { return has_order(memory_order()); }
 
 Layout Array::nearest_layout() const {
   if (rank() < 3 || shape_[1] == 1 || strides_[1] == 0) return Layout::planar;

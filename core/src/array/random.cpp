@@ -45,15 +45,19 @@ void manual_seed(std::uint64_t seed) { set_random_state({seed, 0}); }
 RandomState random_state() { return core::reserve_random(0); }
 
 void set_random_state(const RandomState& state) {
+  core::refuse_trace("forward sets the random stream");
   const std::lock_guard lock(stream_mutex);
   *current_stream = state;
 }
 
-RandomScope::RandomScope(const RandomState& start) : stream_(start), outer_(std::exchange(current_stream, &stream_)) {}
+RandomScope::RandomScope(const RandomState& start) : stream_(start), outer_(std::exchange(current_stream, &stream_)) {
+  core::refuse_trace("forward sets the random stream");
+}
 
 RandomScope::~RandomScope() { current_stream = outer_; }
 
 RandomState core::reserve_random(Index count) {
+  refuse_trace("forward draws random numbers other than by rand, randn, dropout or fractional pooling");
   const std::lock_guard lock(stream_mutex);
   const RandomState start = *current_stream;
   current_stream->position += static_cast<std::uint64_t>(count);

@@ -1,5 +1,7 @@
 #include "conv/blocks.hpp"
 
+#include <numeric>
+
 namespace tarn::core {
 namespace {
 
@@ -32,7 +34,9 @@ ConvBlocks::ConvBlocks(const std::array<Axis, 3>& spatial, Index batch, Index gr
       groups(depthwise ? 1 : group_count),
       ins(in_channels),
       outs(depthwise ? group_count : out_channels),
-      channels(group_count * in_channels) {
+      channels(group_count * in_channels),
+      slides(depthwise && axes[1].input == 1 && axes[1].output == 1 && axes[1].kernel == 1 && axes[1].before == 0 &&
+             kernels::DepthwiseBox<float>::has_kernel(axes[3])) {
   tile = choose_tile(*this, lanes);
   for (std::size_t a = 2; a < 4 && tile > 0; ++a) {
     axes[a].output = ceil_div(axes[a].output, tile);
@@ -64,13 +68,43 @@ ConvBlock ConvBlocks::block(Index number) const {
   return result;
 }
 
+std::array<Axis, 4> ConvBlocks::output_tiles() const {
+  std::array<Axis, 4> tiles{};
+  for (std::size_t a = 0; a < 4; ++a) {
+    const Index side = a < 2 ? 1 : tile;
+    tiles[a] = {.input = outputs.begin()[a], .output = axes[a].output, .kernel = side, .stride = side};
+  }
+  return tiles;
+}
+
+Index start_of(const ConvBlock& block, const Shape& pitch) {
+  return std::inner_product(pitch.begin(), pitch.end(), block.first.begin(), Index{0});
+}
+
+void measure_rooms(const std::array<Axis, 4>& axes, const ConvBlock& block, Index slices, kernels::Room* rooms) {
+  const auto inside = [&](int a, Index i) {
+    const Axis& axis = axes.data()[a];
+    const Index first = (block.first[a] + i) * axis.stride - axis.before;
+    const auto bits_below = [&](Index n) { return (1U << std::clamp<Index>(n, 0, axis.kernel)) - 1; };
+    return bits_below(axis.input - first) & ~bits_below(-first);
+  };
+  const Index front = block.first[1] * axes[1].stride - axes[1].before;
+  for (Index n = 0; n < block.size[0]; ++n) {
+    for (Index d = front; d < front + slices; ++d) {
+      for (Index h = 0; h < block.size[2]; ++h) {
+        const unsigned rows = d >= 0 && d < axes[1].input ? inside(2, h) : 0;
+        for (Index w = 0; w < block.size[3]; ++w) *rooms++ = {rows, inside(3, w)};
+      }
+    }
+  }
+}
+
 Shape pixel_pitch(const Shape& size, Index channels) {
   return {size[1] * size[2] * size[3] * channels, size[2] * size[3] * channels, size[3] * channels, channels};
 }
 
 template <class T>
-BlockReader<T>::BlockReader(const std::array<Axis, 4>& axes, const Shape& block_size, Index channels, bool always_copy)
-    : axes_(axes), copies_(always_copy) {
+BlockReader<T>::BlockReader(const std::array<Axis, 4>& axes, const Shape& block_size, Index channels) : axes_(axes) {
   Shape size;
   for (const Axis& axis : axes) {
     box_.push_back((block_size[box_.size()] - 1) * axis.stride + axis.span());
@@ -91,7 +125,7 @@ Shape BlockReader<T>::scaled(Index Axis::*factor) const {
 }
 
 template <class T>
-const T* BlockReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>& scratch) const {
+const T* BlockReader<T>::read(const T* array, const ConvBlock& block, T* scratch) const {
   std::array<Index, 4> corner{};
   for (int a = 0; a < 4; ++a) corner.data()[a] = block.first[a] * axes_.data()[a].stride - axes_.data()[a].before;
   const auto pixel = [&](Index n, Index d, Index h, Index w) {
@@ -100,12 +134,11 @@ const T* BlockReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>&
   };
   if (!copies_) return pixel(0, 0, 0, 0);
 
-  if (scratch.data() == nullptr) scratch = Buffer<T>(box_[0] * box_pitch_[0]);
   const auto inside = [&](std::size_t a, Index i) { return corner[a] + i >= 0 && corner[a] + i < axes_[a].input; };
   const Index channels = box_pitch_[3];
   const Index begin = std::clamp<Index>(-corner[3], 0, box_[3]);
   const Index end = std::clamp<Index>(axes_[3].input - corner[3], begin, box_[3]);
-  T* filled = scratch.data();  // All zeros between two rows are written at once.
+  T* filled = scratch;  // All zeros between two rows are written at once.
   T* row = filled;
   for (Index n = 0; n < box_[0]; ++n) {
     for (Index d = 0; d < box_[1]; ++d) {
@@ -117,7 +150,7 @@ const T* BlockReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>&
     }
   }
   std::fill(filled, row, T(0));
-  return scratch.data();
+  return scratch;
 }
 
 template <class T>
@@ -126,11 +159,12 @@ SquareReader<T>::SquareReader(const ConvBlocks& cut, const std::array<Axis, 4>& 
     : basis_(basis),
       tile_(cut.tile),
       channels_(channels),
-      reader_(axes, cut.block_size, channels, true),
-      squares_{cut.block_size[0], reader_.box()[1], cut.block_size[2], cut.block_size[3]},
+      axes_(axes),
+      pitch_(pixel_pitch({1, axes[1].input, axes[2].input, axes[3].input}, channels)),
+      squares_{cut.block_size[0], (cut.block_size[1] - 1) * axes[1].stride + axes[1].span(), cut.block_size[2],
+               cut.block_size[3]},
       spectrum_(cut, squares_.numel(), channels) {
-  Shape steps = reader_.window_steps();
-  steps[1] = reader_.pitch()[1];
+  Shape steps{pitch_[0], pitch_[1], pitch_[2] * tile_, pitch_[3] * tile_};
   corners_ = offset_table(squares_, steps);
   steps = pixel_pitch(squares_, channels);
   within_ = offset_table({axes[1].kernel, channels}, {steps[1] * axes[1].dilation, 1});
@@ -139,14 +173,21 @@ SquareReader<T>::SquareReader(const ConvBlocks& cut, const std::array<Axis, 4>& 
 }
 
 template <class T>
-void SquareReader<T>::read(const T* array, const ConvBlock& block, Buffer<T>& scratch, T* spectrum) const {
-  const T* pixels = reader_.read(array, block, scratch);
+void SquareReader<T>::read(const T* array, const ConvBlock& block, T* spectrum) const {
+  const Local<kernels::Room> rooms(squares_.numel());
+  // Each slice of the depth is laid out as in a full block.
+  const ConvBlock full{block.first, {block.size[0], 0, squares_[2], squares_[3]}};
+  const ConvBlock& read = squares_[1] > 1 ? full : block;
+  measure_rooms(axes_, read, squares_[1], rooms.data());
+  Index origin = 0;
+  for (int a = 0; a < 4; ++a) origin += (block.first[a] * axes_.data()[a].stride - axes_.data()[a].before) * pitch_[a];
   kernels::table<T>().transform({.basis = basis_,
                                  .tile = tile_,
-                                 .count = block.size[0] * squares_.sub(1, 4).numel(),
+                                 .count = read.size[0] * squares_[1] * read.size[2] * read.size[3],
                                  .channels = channels_,
-                                 .source = {pixels, corners_.data(), reader_.pitch()[2], channels_},
-                                 .target = spectrum_.at(spectrum)});
+                                 .source = {array, corners_.data(), pitch_[2], channels_, origin},
+                                 .target = spectrum_.at(spectrum),
+                                 .room = rooms.data()});
 }
 
 template class BlockReader<float>;

@@ -26,9 +26,28 @@ struct ConvBlocks {
   /// About what the offsets of a block's windows and taps take.
   Index table_bytes() const { return 8 * (4 * block_size.numel() + 2 * taps() * ins); }
   ConvBlock block(Index number) const;
+  /// The outputs to a panel of packed weights.
+  template <class T>
+  Index panel_width() const {
+    return slides ? kernels::table<T>().lanes : kernels::table<T>().panel_width(outs);
+  }
+  /// If it slides: the block's part of one of its samples. The outputs have the given pitch.
+  template <class T>
+  kernels::DepthwiseBox<T> box(const T* x, const ConvBlock& block, Index sample, const Shape& pitch) const {
+    return {x + (block.first[0] + sample) * axes[2].input * axes[3].input * channels,
+            axes[2],
+            axes[3],
+            channels,
+            {block.first[2], block.size[2]},
+            {block.first[3], block.size[3]},
+            pitch[2],
+            pitch[3]};
+  }
   /// Multiply-adds in a block.
   Index block_work() const { return block_size.numel() * taps() * ins * outs * groups; }
   Index taps() const { return axes[1].kernel * axes[2].kernel * axes[3].kernel; }
+  /// Under Winograd: the outputs, as windows that are whole tiles.
+  std::array<Axis, 4> output_tiles() const;
   /// Numbers in a square that Winograd's method has transformed.
   Index points() const { return Index{tile + 2} * (tile + 2); }
 
@@ -36,23 +55,30 @@ struct ConvBlocks {
   Shape outputs;             ///< In pixels, along those axes.
   bool depthwise;            ///< If so the channels count as one group, with one input for each output.
   Index groups, ins, outs, channels;
+  bool slides;   ///< Whether it is depthwise, and has the kernel for that. If not, a product does it.
   int tile = 0;  ///< The side of Winograd's tiles, or 0 for the direct method.
   /// Only one axis is cut into stretches. Those before it have size 1, so a short block's pixels start a full one's.
   Shape block_size, block_counts;
   Index count = 0;
 };
 
+/// Where a block starts in an array with the given distances between windows.
+Index start_of(const ConvBlock& block, const Shape& pitch);
+
+/// For each of a block's squares, the part that lies in an image. The axes say where squares lie in it, and there are
+/// `slices` of them along its depth.
+void measure_rooms(const std::array<Axis, 4>& axes, const ConvBlock& block, Index slices, kernels::Room* rooms);
+
 /// Gives each block's part of a channels-last array, copied among zeros if its windows reach outside the array.
 template <class T>
 class BlockReader {
  public:
-  BlockReader(const std::array<Axis, 4>& axes, const Shape& block_size, Index channels, bool always_copy);
+  BlockReader(const std::array<Axis, 4>& axes, const Shape& block_size, Index channels);
 
-  /// The block's first pixel. `scratch` belongs to the calling thread, and is allocated here.
-  const T* read(const T* array, const ConvBlock& block, Buffer<T>& scratch) const;
+  /// The block's first pixel.
+  const T* read(const T* array, const ConvBlock& block, T* scratch) const;
+  Index scratch_size() const { return copies_ ? box_[0] * box_pitch_[0] : 0; }
 
-  /// The pixels that a full block reads.
-  const Shape& box() const { return box_; }
   /// The distances between pixels in what `read` returns: neighbours, the starts of windows, and taps.
   const Shape& pitch() const { return copies_ ? box_pitch_ : array_pitch_; }
   Shape window_steps() const { return scaled(&Axis::stride); }
@@ -63,7 +89,7 @@ class BlockReader {
 
   std::array<Axis, 4> axes_;
   Shape box_, box_pitch_, array_pitch_;
-  bool copies_;
+  bool copies_ = false;
 };
 
 /// The distances between the pixels of a dense channels-last box.
@@ -102,7 +128,7 @@ class SquareReader {
  public:
   SquareReader(const ConvBlocks& cut, const std::array<Axis, 4>& axes, Index channels, kernels::Basis basis);
 
-  void read(const T* array, const ConvBlock& block, Buffer<T>& scratch, T* spectrum) const;
+  void read(const T* array, const ConvBlock& block, T* spectrum) const;
   const Spectrum& spectrum() const { return spectrum_; }
   /// In a matrix of the spectrum: where each tile of outputs starts, and where its inputs lie by depth and channel.
   const Index* tiles() const { return tiles_.data(); }
@@ -112,8 +138,8 @@ class SquareReader {
   kernels::Basis basis_;
   int tile_;
   Index channels_;
-  BlockReader<T> reader_;
-  Shape squares_;
+  std::array<Axis, 4> axes_;
+  Shape pitch_, squares_;
   Spectrum spectrum_;
   std::vector<Index> corners_, tiles_, within_;
 };

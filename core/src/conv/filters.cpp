@@ -41,7 +41,7 @@ class DerivedCache {
 
 template <class T>
 PackedFilters<T>::PackedFilters(const ConvBlocks& cut, const FilterView<T>& weights)
-    : width(kernels::table<T>().panel_width(cut.outs)),
+    : width(cut.panel_width<T>()),
       depth((cut.tile > 0 ? cut.axes[1].kernel : cut.taps()) * cut.ins),
       matrix_size(ceil_div(cut.outs, width) * width * depth + 16),
       data((cut.tile > 0 ? cut.points() : cut.groups) * matrix_size) {
@@ -92,8 +92,7 @@ FilterView<T> view_filters(const Array& weight, Index groups) {
 
 template <class T>
 std::shared_ptr<const PackedFilters<T>> cached_filters(const Array& weight, Index groups, const ConvBlocks& cut) {
-  const DerivedCache::Key key{weight.bytes(), weight.shape(), weight.strides(),
-                              groups,         cut.tile,       kernels::table<T>().panel_width(cut.outs)};
+  const DerivedCache::Key key{weight.bytes(), weight.shape(), weight.strides(), groups, cut.tile, cut.panel_width<T>()};
   std::shared_ptr<const void> packed = DerivedCache::find(*weight.storage(), key);
   if (packed == nullptr) {
     packed = std::make_shared<const PackedFilters<T>>(cut, view_filters<T>(weight, groups));

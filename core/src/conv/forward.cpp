@@ -2,22 +2,21 @@
 
 #include <tarn/core/parallel.hpp>
 
-#include <numeric>
-
 #include "reference/reference.hpp"
 #include "runtime/plan_cache.hpp"
 
 namespace tarn::core {
 namespace {
 
+// The product of a block and the filters of some outputs, but for where its three matrices start.
 template <class T>
 kernels::Product<T> times_filters(const ConvBlocks& cut, const PackedFilters<T>& filters, const ConvBlock& block,
-                                  const Index* rows, const Index* depth, const Index* c_rows) {
+                                  Window outs, const Index* rows, const Index* depth, const Index* c_rows) {
   return {.a = nullptr,
           .rows = rows,
           .depth = depth,
           .m = block.size.numel(),
-          .n = cut.outs,
+          .n = outs.count,
           .k = filters.depth,
           .b = nullptr,
           .b_pitch = filters.width,
@@ -28,109 +27,134 @@ kernels::Product<T> times_filters(const ConvBlocks& cut, const PackedFilters<T>&
           .depthwise = cut.depthwise};
 }
 
-// How many rows and columns of each tile of a block lie inside the output.
-void measure_room(const ConvBlocks& cut, const ConvBlock& block, Index* room) {
-  const auto inside = [&](int a, Index i) {
-    return std::min<Index>(cut.tile, cut.outputs[a] - (block.first[a] + i) * cut.tile);
-  };
-  for (Index slice = 0; slice < block.size[0] * block.size[1]; ++slice) {
-    for (Index h = 0; h < block.size[2]; ++h) {
-      for (Index w = 0; w < block.size[3]; ++w) *room++ = inside(2, h), *room++ = inside(3, w);
-    }
-  }
+template <class T>
+const T* moved(const T* start, Index by) {
+  return start != nullptr ? start + by : start;
 }
 
 }  // namespace
 
 template <class T>
 std::shared_ptr<const ConvPlan<T>> ConvPlan<T>::cached(const std::array<Axis, 3>& axes, Index batch, Index groups,
-                                                       Index in_channels, Index out_channels,
-                                                       const Shape& output_pitch) {
+                                                       Index in_channels, Index out_channels, const Shape& output_pitch,
+                                                       int threads) {
   const auto make = [&] {
-    const ConvBlocks blocks(axes, batch, groups, in_channels, out_channels, kernels::table<T>().lanes, num_threads());
-    return std::make_shared<ConvPlan>(blocks, output_pitch);
+    const auto cut = [&](Index least_blocks) {
+      return ConvBlocks(axes, batch, groups, in_channels, out_channels, kernels::table<T>().lanes, least_blocks);
+    };
+    // On a small map the weights outweigh the pixels, so each thread should read only some of them.
+    const ConvBlocks whole = cut(1);
+    const Index panels = ceil_div(whole.outs, whole.panel_width<T>());
+    const bool by_channel = groups == 1 && whole.count < threads &&
+                            whole.taps() * whole.outs > 2 * whole.outputs.numel() && whole.outs > whole.outputs.numel();
+    const Index shares = by_channel ? std::min<Index>(threads, panels) : 1;
+    return std::make_shared<ConvPlan>(cut(ceil_div(threads, shares)), shares, output_pitch);
   };
-  return cached_plan<ConvPlan>(make, axes, batch, groups, in_channels, out_channels, output_pitch);
+  return cached_plan<ConvPlan>(make, axes, batch, groups, in_channels, out_channels, output_pitch, Index{threads});
 }
 
 template <class T>
-ConvPlan<T>::ConvPlan(const ConvBlocks& blocks, const Shape& output_pitch)
-    : cut_(blocks), pixel_pitch_(output_pitch), window_pitch_(output_pitch) {
+std::shared_ptr<const ConvPlan<T>> ConvPlan<T>::forward(const Convolution& conv, int threads) {
+  const auto& [input, output, batched, axes] = conv.geometry;
+  const Shape pitch = pixel_pitch({1, axes[0].output, axes[1].output, axes[2].output}, output[1]);
+  return cached(axes, input[0], conv.groups, input[1] / conv.groups, output[1] / conv.groups, pitch, threads);
+}
+
+template <class T>
+ConvPlan<T>::ConvPlan(const ConvBlocks& blocks, Index shares, const Shape& output_pitch)
+    : cut_(blocks), shares_(shares), pixel_pitch_(output_pitch), window_pitch_(output_pitch) {
   if (cut_.tile > 0) {
-    winograd_.emplace(
-        Winograd{{cut_, cut_.axes, cut_.ins, kernels::Basis::input}, {cut_, cut_.block_size.numel(), cut_.outs}});
+    winograd_.emplace(Winograd{{cut_, cut_.axes, cut_.ins, kernels::Basis::input},
+                               {cut_, cut_.block_size.numel(), cut_.outs},
+                               cut_.output_tiles()});
     window_pitch_[2] *= cut_.tile;
     window_pitch_[3] *= cut_.tile;
-  } else {
-    const BlockReader<T> reader(cut_.axes, cut_.block_size, cut_.channels, false);
+  } else if (!cut_.slides) {
+    const BlockReader<T> reader(cut_.axes, cut_.block_size, cut_.channels);
     direct_.emplace(Direct{reader, {cut_, reader}});
   }
   outputs_ = offset_table(cut_.block_size, window_pitch_);
 }
 
 template <class T>
-void ConvPlan<T>::run(const T* x, const PackedFilters<T>& filters, T* y,
-                      const kernels::RawEpilogue<T>& epilogue) const {
-  const Job job{x, filters, y, epilogue};
-  parallel_for(cut_.count, cut_.block_work() / products_per_element, [&](Index begin, Index end) {
-    winograd_ ? run_winograd(job, begin, end) : run_direct(job, begin, end);
-  });
-}
-
-template <class T>
-Index ConvPlan<T>::output_start(const ConvBlock& block) const {
-  return std::inner_product(window_pitch_.begin(), window_pitch_.end(), block.first.begin(), Index{0});
-}
-
-template <class T>
-void ConvPlan<T>::run_direct(const Job& job, Index begin, Index end) const {
-  const auto& [reader, patches] = *direct_;
-  Buffer<T> scratch;
-  for (Index number = begin; number < end; ++number) {
-    const ConvBlock block = cut_.block(number);
-    const T* pixels = reader.read(job.x, block, scratch);
-    auto product =
-        times_filters(cut_, job.filters, block, patches.starts.data(), patches.within.data(), outputs_.data());
-    for (Index g = 0; g < cut_.groups; ++g) {
-      product.a = pixels + g * cut_.ins;
-      product.b = job.filters.matrix(g);
-      product.c = job.y + output_start(block) + g * cut_.outs;
-      product.epilogue = job.epilogue.from(g * cut_.outs);
-      kernels::table<T>().product(product);
+void ConvPlan<T>::run(const Job& job) const {
+  const Index width = job.filters.width;
+  const auto first_output = [&](Index share) {
+    return std::min(ceil_div(cut_.outs, width) * share / shares_ * width, cut_.outs);
+  };
+  const Index channels = cut_.groups * cut_.outs;
+  const bool blocks_are_ranges = shares_ == 1 && !winograd_;
+  // A multiply-add of a depthwise convolution comes with more loads and stores.
+  const Index cost = cut_.block_work() / shares_ / (cut_.depthwise ? 4 : products_per_element);
+  parallel_for(cut_.count * shares_, cost, [&](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task) {
+      const ConvBlock block = cut_.block(task % cut_.count);
+      const Index share = task / cut_.count;
+      const Window outs{first_output(share), first_output(share + 1) - first_output(share)};
+      direct_ ? run_direct(job, block, outs) : winograd_ ? run_winograd(job, block, outs) : run_depthwise(job, block);
+      const Index start = start_of(block, window_pitch_);
+      if (job.finish != nullptr && blocks_are_ranges) (*job.finish)(start, start + block.size.numel() * channels);
     }
+  });
+  if (job.finish == nullptr || blocks_are_ranges) return;
+  parallel_for(cut_.outputs.numel(), 4 * channels,
+               [&](Index begin, Index end) { (*job.finish)(begin * channels, end * channels); });
+}
+
+template <class T>
+void ConvPlan<T>::run_direct(const Job& job, const ConvBlock& block, Window outs) const {
+  const auto& [reader, patches] = *direct_;
+  const Local<T> scratch(reader.scratch_size());
+  const T* pixels = reader.read(job.x, block, scratch.data());
+  auto product =
+      times_filters(cut_, job.filters, block, outs, patches.starts.data(), patches.within.data(), outputs_.data());
+  for (Index g = 0; g < cut_.groups; ++g) {
+    const Index channel = g * cut_.outs + outs.first;
+    const Index start = start_of(block, window_pitch_) + channel;
+    product.a = pixels + g * cut_.ins;
+    product.b = job.filters.matrix(g) + outs.first * job.filters.depth;
+    product.c = job.y + start;
+    product.epilogue = job.epilogue.from(channel);
+    product.addend = moved(job.addend, start);
+    kernels::table<T>().product(product);
+  }
+}
+
+template <class T>
+void ConvPlan<T>::run_depthwise(const Job& job, const ConvBlock& block) const {
+  for (Index sample = 0; sample < block.size[0]; ++sample) {
+    const Index start = start_of(block, pixel_pitch_) + sample * pixel_pitch_[0];
+    kernels::table<T>().depthwise(cut_.box(job.x, block, sample, pixel_pitch_), job.filters.matrix(0), job.epilogue,
+                                  moved(job.addend, start), job.y + start);
   }
 }
 
 // In Winograd's basis, a convolution is one small matrix product for each point of a square.
 template <class T>
-void ConvPlan<T>::run_winograd(const Job& job, Index begin, Index end) const {
-  const SquareReader<T>& reader = winograd_->reader;
-  const Spectrum& products = winograd_->products;
-  Buffer<T> scratch;
-  const Buffer<T> in(reader.spectrum().size());
-  const Buffer<T> out(products.size());
-  const Buffer<Index> room(2 * cut_.block_size.numel());
-  for (Index number = begin; number < end; ++number) {
-    const ConvBlock block = cut_.block(number);
-    reader.read(job.x, block, scratch, in.data());
-    auto product = times_filters(cut_, job.filters, block, reader.tiles(), reader.within(), products.starts.data());
-    for (Index point = 0; point < cut_.points(); ++point) {
-      product.a = in.data() + point * reader.spectrum().pitch;
-      product.b = job.filters.matrix(point);
-      product.c = out.data() + point * products.pitch;
-      kernels::table<T>().product(product);
-    }
-    measure_room(cut_, block, room.data());
-    kernels::table<T>().transform(
-        {.basis = kernels::Basis::output,
-         .tile = cut_.tile,
-         .count = product.m,
-         .channels = cut_.outs,
-         .source = products.at<const T>(out.data()),
-         .target = {job.y + output_start(block), outputs_.data(), pixel_pitch_[2], pixel_pitch_[3]},
-         .room = room.data(),
-         .epilogue = job.epilogue});
+void ConvPlan<T>::run_winograd(const Job& job, const ConvBlock& block, Window outs) const {
+  const auto& [reader, products, tiles] = *winograd_;
+  const Local<T> in(reader.spectrum().size());
+  const Local<T> out(products.size());
+  reader.read(job.x, block, in.data());
+  auto product = times_filters(cut_, job.filters, block, outs, reader.tiles(), reader.within(), products.starts.data());
+  for (Index point = 0; point < cut_.points(); ++point) {
+    product.a = in.data() + point * reader.spectrum().pitch;
+    product.b = job.filters.matrix(point) + outs.first * job.filters.depth;
+    product.c = out.data() + point * products.pitch;
+    kernels::table<T>().product(product);
   }
+  const Local<kernels::Room> rooms(product.m);
+  measure_rooms(tiles, block, block.size[1], rooms.data());
+  const Index start = start_of(block, window_pitch_) + outs.first;
+  kernels::table<T>().transform({.basis = kernels::Basis::output,
+                                 .tile = cut_.tile,
+                                 .count = product.m,
+                                 .channels = outs.count,
+                                 .source = products.template at<const T>(out.data()),
+                                 .target = {job.y + start, outputs_.data(), pixel_pitch_[2], pixel_pitch_[3]},
+                                 .room = rooms.data(),
+                                 .epilogue = job.epilogue.from(outs.first),
+                                 .addend = moved(job.addend, start)});
 }
 
 template class ConvPlan<float>;
@@ -144,12 +168,9 @@ Array convolve(const Array& x, const Array& weight, const Convolution& conv, con
   dispatch_floating(x.dtype(), [&]<class T>() {
     if (!kernels::table<T>().vectorised())
       return reference::convolve(reference::Solve::output, x, weight, y, conv, raw_epilogue<T>(epilogue));
-    const auto& axes = conv.geometry.axes;
-    const Shape pitch = pixel_pitch({1, axes[0].output, axes[1].output, axes[2].output}, y.shape()[1]);
-    const auto plan =
-        ConvPlan<T>::cached(axes, x.shape()[0], conv.groups, weight.shape()[1], weight.shape()[0] / conv.groups, pitch);
-    plan->run(x.in_layout(Layout::channels_last).data<T>(), *cached_filters<T>(weight, conv.groups, plan->blocks()),
-              y.mutable_data<T>(), raw_epilogue<T>(epilogue));
+    const auto plan = ConvPlan<T>::forward(conv, num_threads());
+    plan->run({x.in_layout(Layout::channels_last).data<T>(), *cached_filters<T>(weight, conv.groups, plan->blocks()),
+               y.mutable_data<T>(), raw_epilogue<T>(epilogue)});
     if (used != nullptr) *used = plan->method();
   });
   return y;

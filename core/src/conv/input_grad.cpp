@@ -59,7 +59,7 @@ void input_grad(const Array& grad, const Array& weight, const Convolution& conv,
     }
     const auto plan = ConvPlan<T>::cached({phase[0].axis, phase[1].axis, phase[2].axis}, dx.shape()[0], conv.groups,
                                           weight.shape()[0] / conv.groups, weight.shape()[1], target_pitch);
-    plan->run(grad.data<T>(), PackedFilters<T>(plan->blocks(), filters), target, {});
+    plan->run({grad.data<T>(), PackedFilters<T>(plan->blocks(), filters), target});
     if (used != nullptr) *used = plan->method();
   };
   for (const Phase& d : phases[0]) {

@@ -29,12 +29,11 @@ class Direct {
   void sum(const T* x, const T* grad, Index begin, Index end, T* sums) const {
     const Shape pitch = pixel_pitch(cut_.outputs, columns_);
     const Index width = kernels::table<T>().panel_width(cut_.outs);
-    Buffer<T> scratch;
+    const Local<T> scratch(reader_.scratch_size());
     for (Index number = begin; number < end; ++number) {
       const ConvBlock block = cut_.block(number);
-      const T* pixels = reader_.read(x, block, scratch);
-      const T* grads = grad + block.first[0] * pitch[0] + block.first[1] * pitch[1] + block.first[2] * pitch[2] +
-                       block.first[3] * pitch[3];
+      const T* pixels = reader_.read(x, block, scratch.data());
+      const T* grads = grad + start_of(block, pitch);
       for (Index g = 0; g < cut_.groups; ++g) {
         kernels::table<T>().product({.a = pixels + g * cut_.ins,
                                      .rows = patches_.within.data(),
@@ -57,10 +56,34 @@ class Direct {
  private:
   const ConvBlocks& cut_;
   Index columns_ = cut_.groups * cut_.outs;
-  BlockReader<T> reader_{cut_.axes, cut_.block_size, cut_.channels, false};
+  BlockReader<T> reader_{cut_.axes, cut_.block_size, cut_.channels};
   Patches patches_{cut_, reader_};
   std::vector<Index> rows_ = offset_table({cut_.taps() * cut_.ins}, {columns_});
 };
+
+template <class T>
+void sum_depthwise(const ConvBlocks& cut, const T* x, const T* grad, Index begin, Index end, T* sums) {
+  const Shape pitch = pixel_pitch(cut.outputs, cut.channels);
+  const Index lanes = kernels::table<T>().lanes;
+  const Index count = cut.taps() * ceil_div(cut.channels, lanes) * lanes;
+  const Local<T> of_block(count);  // One long sum would lose its small terms.
+  const Local<T> total(count);
+  std::fill_n(total.data(), count, T(0));
+  for (Index number = begin; number < end; ++number) {
+    const ConvBlock block = cut.block(number);
+    std::fill_n(of_block.data(), count, T(0));
+    for (Index sample = 0; sample < block.size[0]; ++sample) {
+      kernels::table<T>().depthwise_weight_grad(cut.box(x, block, sample, pitch),
+                                                grad + start_of(block, pitch) + sample * pitch[0], of_block.data());
+    }
+    std::transform(total.data(), total.data() + count, of_block.data(), total.data(), std::plus());
+  }
+  const T* packed = total.data();
+  for (Index c = 0; c < cut.channels; c += lanes) {
+    for (Index tap = 0; tap < cut.taps(); ++tap, packed += lanes)
+      std::copy_n(packed, std::min(lanes, cut.channels - c), sums + tap * cut.channels + c);
+  }
+}
 
 template <class T>
 class Winograd {
@@ -69,15 +92,13 @@ class Winograd {
 
   void sum(const T* x, const T* grad, Index begin, Index end, T* sums) const {
     const Index width = kernels::table<T>().panel_width(cut_.outs);
-    Buffer<T> x_scratch;
-    Buffer<T> grad_scratch;
-    const Buffer<T> xs(inputs_.spectrum().size());
-    const Buffer<T> grads(outputs_.spectrum().size());
-    const Buffer<T> total(weights_.size());
+    const Local<T> xs(inputs_.spectrum().size());
+    const Local<T> grads(outputs_.spectrum().size());
+    const Local<T> total(weights_.size());
     for (Index number = begin; number < end; ++number) {
       const ConvBlock block = cut_.block(number);
-      inputs_.read(x, block, x_scratch, xs.data());
-      outputs_.read(grad, block, grad_scratch, grads.data());
+      inputs_.read(x, block, xs.data());
+      outputs_.read(grad, block, grads.data());
       for (Index point = 0; point < cut_.points(); ++point) {
         kernels::table<T>().product({.a = xs.data() + point * inputs_.spectrum().pitch,
                                      .rows = inputs_.within(),
@@ -107,19 +128,9 @@ class Winograd {
   }
 
  private:
-  // The outputs, as windows that are whole tiles.
-  std::array<Axis, 4> output_tiles() const {
-    std::array<Axis, 4> axes{};
-    for (std::size_t a = 0; a < 4; ++a) {
-      const Index side = a < 2 ? 1 : cut_.tile;
-      axes[a] = {.input = cut_.outputs.begin()[a], .output = cut_.axes[a].output, .kernel = side, .stride = side};
-    }
-    return axes;
-  }
-
   const ConvBlocks& cut_;
   SquareReader<T> inputs_{cut_, cut_.axes, cut_.ins, kernels::Basis::input};
-  SquareReader<T> outputs_{cut_, output_tiles(), cut_.outs, kernels::Basis::output_grad};
+  SquareReader<T> outputs_{cut_, cut_.output_tiles(), cut_.outs, kernels::Basis::output_grad};
   Spectrum weights_{cut_, cut_.axes[1].kernel* cut_.ins, cut_.outs};
 };
 
@@ -131,7 +142,8 @@ class WeightGradPlan {
         weight_(weight),
         taps_(weight.numel() / weight[0] / weight[1]),
         rows_(offset_table({weight[1], taps_}, {weight[0], weight[1] * weight[0]})) {
-    cut_.tile > 0 ? void(winograd_.emplace(cut_)) : void(direct_.emplace(cut_));
+    if (cut_.tile > 0) winograd_.emplace(cut_);
+    if (cut_.tile == 0 && !cut_.slides) direct_.emplace(cut_);
   }
 
   void run(const T* x, const T* grad, T* result) const {
@@ -143,13 +155,20 @@ class WeightGradPlan {
         const Index first = cut_.count * part / parts;
         const Index stop = cut_.count * (part + 1) / parts;
         T* own = out + part * weight_.numel();
-        winograd_ ? winograd_->sum(x, grad, first, stop, own) : direct_->sum(x, grad, first, stop, own);
+        if (winograd_) winograd_->sum(x, grad, first, stop, own);
+        if (direct_) direct_->sum(x, grad, first, stop, own);
+        if (cut_.slides) sum_depthwise(cut_, x, grad, first, stop, own);
       }
     });
     // From (tap, input, output) to the weight's own order.
     const Array total = reduce(Reduce::sum, sums, {0});
-    kernels::table<T>().transpose({total.data<T>(), 0, rows_.data()}, weight_[1] * taps_, weight_[0],
-                                  {result, weight_[1] * taps_});
+    const Index length = weight_[1] * taps_;
+    constexpr Index band = 16;
+    parallel_for(ceil_div(weight_[0], band), band * length, [&](Index begin, Index end) {
+      const Index first = begin * band;
+      kernels::table<T>().transpose({total.data<T>() + first, 0, rows_.data()}, length,
+                                    std::min(end * band, weight_[0]) - first, {result + first * length, length});
+    });
   }
   ConvMethod method() const { return cut_.method(); }
   Index table_bytes() const { return cut_.table_bytes(); }

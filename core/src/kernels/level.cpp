@@ -15,6 +15,7 @@
 #include "kernels/pool/indices.hpp"
 #include "kernels/pool/power.hpp"
 #include "kernels/pool/regions.hpp"
+#include "kernels/product/depthwise.hpp"
 #include "kernels/product/tiles.hpp"
 #include "kernels/product/winograd.hpp"
 #include "kernels/simd/transpose.hpp"
@@ -54,6 +55,8 @@ constexpr Table<T> make_table() {
   table.product = product<T>;
   table.dots = dots<T>;
   table.transform = transform<T>;
+  table.depthwise = depthwise<T>;
+  table.depthwise_weight_grad = depthwise_weight_grad<T>;
   table.by_channels = by_channels<T>;
   table.by_taps = by_taps<T>;
   table.by_columns = by_columns<T>;

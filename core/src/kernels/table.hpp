@@ -96,6 +96,23 @@ struct Product {
   bool accumulate = false;  ///< Add to what c holds.
   bool depthwise = false;   ///< Column j reads a[... + j].
   RawEpilogue<T> epilogue{};
+  const T* addend = nullptr;  ///< It lies as c does, and is added before the epilogue's ReLU.
+};
+
+/// A box of outputs of a depthwise convolution of one channels-last image. Along a row, its taps are adjacent.
+template <class T>
+struct DepthwiseBox {
+  static constexpr bool has_kernel(const core::Axis& row) {
+    const bool is_usual = row.kernel == 3 || row.kernel == 5 || row.kernel == 7;
+    // The input gradient at stride 2 has shorter ones.
+    return row.dilation == 1 && (is_usual ? row.stride <= 2 : row.kernel < 3 && row.stride == 1);
+  }
+
+  const T* image;
+  core::Axis height, width;
+  Index channels;
+  core::Window lines, columns;
+  Index line_pitch, column_pitch;  ///< Of the outputs.
 };
 
 /// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.
@@ -107,6 +124,12 @@ struct Squares {
   T* data;
   const Index* offsets;
   Index row, column;
+  Index origin = 0;  ///< Added to a source's offsets, since a square may start in the padding before `data`.
+};
+
+/// The part of a square that lies inside its image: a bit for each row, and one for each column.
+struct Room {
+  unsigned rows, columns;
 };
 
 template <class T>
@@ -116,8 +139,9 @@ struct Transform {
   Index count, channels;
   Squares<const T> source;
   Squares<T> target;
-  const Index* room = nullptr;  ///< For Basis::output: the rows and columns to keep, a pair for each square.
+  const Room* room = nullptr;  ///< One for each square, if the source or the target is an image.
   RawEpilogue<T> epilogue{};
+  const T* addend = nullptr;  ///< As for a Product.
 };
 
 /// Pixels by channels for batch norm and its kin, where y = (x - mean) * scale + shift.
@@ -180,6 +204,11 @@ struct Table {
   /// y[j] = the dot product of a and row j of b, finished.
   void (*dots)(const T* a, Rows<const T> b, Index n, Index k, T* y, const RawEpilogue<T>& epilogue);
   void (*transform)(const Transform<T>& transform);
+  /// The weights are panels of one vector. `y`, `addend` and `grad` start at the box's first output.
+  void (*depthwise)(const DepthwiseBox<T>& box, const T* weights, const RawEpilogue<T>& epilogue, const T* addend,
+                    T* y);
+  /// It adds to sums[tap * channels + channel].
+  void (*depthwise_weight_grad)(const DepthwiseBox<T>& box, const T* grad, T* sums);
 
   /// The four ways to pool a slab. Each has a file of its name in pool/.
   void (*by_channels)(Reducer reducer, const Slab<T>& slab);

@@ -26,6 +26,7 @@ struct Chunks {
     per_run = ceil_div(pixels, height);
   }
 
+  Array allocate(const Array& x) const { return Array::empty(x.shape(), x.dtype(), layout); }
   Index count() const { return runs * per_run; }
   Index height_of(Index chunk) const { return std::min(height, pixels - chunk % per_run * height); }
   Index first_cell(Index chunk) const { return chunk / per_run * channels % cells; }
@@ -76,6 +77,87 @@ void add_up_groups(std::vector<double>& by_cell, Index width) {
   for (auto group = by_cell.begin(); group != by_cell.end() && width > 1; group += width)
     std::fill_n(group, width, std::accumulate(group, group + width, 0.0));
 }
+
+// target = formula(first, second), on the places of a tile in arrays like x.
+template <class T>
+void map_over(const kernels::NormTile<T>& tile, const Formula& formula, const T* first, const T* second, T* target) {
+  const Index pitch = tile.plane_pitch;
+  const Index rows = pitch == 0 || pitch == tile.pixels ? 1 : tile.channels;
+  kernels::table<T>().map(
+      formula, {{{first, pitch, 1}, {second, pitch, 1}}, {target, pitch}, rows, tile.pixels * tile.channels / rows});
+}
+
+// y = the norm of a piece, plus the addend if there is one.
+template <class T>
+void normalize_piece(const Chunks::Piece<T>& piece, const Array& addend, T* y) {
+  kernels::table<T>().normalize(piece.tile, y);
+  if (addend.defined()) map_over(piece.tile, Binary::add, y, addend.data<T>() + piece.offset, y);
+}
+
+Array in_layout_if_any(const Array& array, Layout layout) { return array.defined() ? array.in_layout(layout) : array; }
+
+// The backward pass: sums for each cell first, and then dx from those.
+template <class T>
+class NormBackward {
+ public:
+  NormBackward(const Array& constants, Index width, bool relu)
+      : constants_(constants), cells_(constants.shape()[1]), width_(width), relu_(relu) {}
+
+  // The gradients of the weight and the bias, by cell. prepare(piece) may still write the piece's gradient.
+  template <class Prepare>
+  Normalizer::Gradients add_up(const Chunks& chunks, const Array& x, const Array& grad, Prepare prepare) {
+    const Index channels = chunks.channels;
+    const Buffer<T> part_sums(chunks.count() * channels);
+    const Buffer<T> part_dots(chunks.count() * channels);
+    chunks.each<T>(x, grad, constants_, relu_, [&](const Chunks::Piece<T>& piece) {
+      prepare(piece);
+      kernels::table<T>().norm_sums(piece.tile, &part_sums[piece.part], &part_dots[piece.part]);
+    });
+    for (Index chunk = 0; chunk < chunks.count(); ++chunk) {
+      for (Index c = 0, cell = chunks.first_cell(chunk); c < channels; ++c, ++cell) {
+        sums_.data()[cell] += part_sums[chunk * channels + c];
+        dots_.data()[cell] += part_dots[chunk * channels + c];
+      }
+    }
+    Normalizer::Gradients result{{}, Array::empty({cells_}, x.dtype()), Array::empty({cells_}, x.dtype())};
+    T* weight_grad = result.weight.mutable_data<T>();
+    T* bias_grad = result.bias.mutable_data<T>();
+    for (Index cell = 0; cell < cells_; ++cell) {
+      bias_grad[cell] = static_cast<T>(sums_.data()[cell]);
+      weight_grad[cell] = static_cast<T>(dots_.data()[cell] * inverse_[cell]);
+      sums_.data()[cell] *= scale_[cell];
+      dots_.data()[cell] *= scale_[cell];
+    }
+    return result;
+  }
+
+  // `dx` may be `grad`.
+  Array spread(const Chunks& chunks, const Array& x, const Array& grad, bool from_batch, const Array& dx) {
+    // How a group's own mean and variance move with x.
+    add_up_groups(sums_, width_);
+    add_up_groups(dots_, width_);
+    const Index count = x.numel() / cells_ * width_;
+    const double share = -1 / static_cast<double>(count);
+    const Buffer<T> slope(cells_);
+    const Buffer<T> offset(cells_);
+    for (Index cell = 0; cell < cells_; ++cell) {
+      slope[cell] = from_batch ? static_cast<T>(share * dots_.data()[cell] * inverse_[cell] * inverse_[cell]) : 0;
+      offset[cell] = from_batch ? static_cast<T>(share * sums_.data()[cell]) : 0;
+    }
+    chunks.each<T>(x, grad, constants_, relu_, [&, out = dx.mutable_data<T>()](const Chunks::Piece<T>& piece) {
+      kernels::table<T>().norm_grad(piece.tile, &slope[piece.cell], &offset[piece.cell], out + piece.offset);
+    });
+    return dx;
+  }
+
+ private:
+  const Array& constants_;
+  Index cells_, width_;
+  bool relu_;
+  const T* scale_ = constants_.data<T>() + cells_;
+  const T* inverse_ = scale_ + 2 * cells_;
+  std::vector<double> sums_ = std::vector<double>(static_cast<std::size_t>(cells_)), dots_ = sums_;
+};
 
 }  // namespace
 
@@ -154,17 +236,28 @@ Normalizer::Normalizer(const Moments& moments, const Array& weight, const Array&
   });
 }
 
-Array Normalizer::apply(const Array& x) const {
+Array Normalizer::apply(const Array& x, const NormTail& tail) const {
   if (!kernels::table<float>().vectorised()) return reference::normalize(x, constants_, relu_);
   const Chunks chunks(x, constants_.shape()[1]);
-  const Array y = Array::empty(x.shape(), x.dtype(), chunks.layout);
+  const Array y = chunks.allocate(x);
+  const Array addend = in_layout_if_any(tail.addend, chunks.layout);
   dispatch_floating(x.dtype(), [&]<class T>() {
-    chunks.each<T>(x.in_layout(chunks.layout), {}, constants_, relu_,
-                   [out = y.mutable_data<T>()](const Chunks::Piece<T>& piece) {
-                     kernels::table<T>().normalize(piece.tile, out + piece.offset);
-                   });
+    T* out = y.mutable_data<T>();
+    chunks.each<T>(x.in_layout(chunks.layout), {}, constants_, relu_, [&](const Chunks::Piece<T>& piece) {
+      T* own = out + piece.offset;
+      normalize_piece(piece, addend, own);
+      if (tail.activation) map_over(piece.tile, *tail.activation, own, own, own);
+    });
   });
   return y.in_layout(x.nearest_layout());
+}
+
+bool Normalizer::is_increasing() const {
+  return dispatch_floating(constants_.dtype(), [&]<class T>() {
+    const Index cells = constants_.shape()[1];
+    const T* scale = constants_.data<T>() + cells;
+    return std::all_of(scale, scale + cells, [](T factor) { return factor > 0 && std::isfinite(factor); });
+  });
 }
 
 Epilogue Normalizer::as_epilogue(const Array& bias) const {
@@ -181,70 +274,64 @@ Epilogue Normalizer::as_epilogue(const Array& bias) const {
   return result;
 }
 
-Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x) const {
-  const Index cells = constants_.shape()[1];
-  Gradients result = kernels::table<float>().vectorised()
-                         ? backward_by_cell(x, grad, from_batch, wants_x)
-                         : reference::normalize_backward(x, grad, constants_, width_, relu_, from_batch);
-  if (cells == x.shape()[1]) return result;
-  for (Array* by_cell : {&result.weight, &result.bias})
-    *by_cell = reduce(Reduce::sum, by_cell->reshape(x.shape().sub(0, 2)), {0}).reshape({-1});
-  return result;
+Normalizer::Gradients Normalizer::by_channel(Gradients by_cell, const Array& x) const {
+  if (by_cell.x.defined()) by_cell.x = by_cell.x.in_layout(x.nearest_layout());
+  if (constants_.shape()[1] == x.shape()[1]) return by_cell;
+  for (Array* sums : {&by_cell.weight, &by_cell.bias})
+    *sums = reduce(Reduce::sum, sums->reshape(x.shape().sub(0, 2)), {0}).reshape({-1});
+  return by_cell;
 }
 
-Normalizer::Gradients Normalizer::backward_by_cell(const Array& x, const Array& grad, bool from_batch,
-                                                   bool wants_x) const {
-  const Index cells = constants_.shape()[1];
-  const Chunks chunks(x, cells);
-  const Index channels = chunks.channels;
+Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x) const {
+  if (!kernels::table<float>().vectorised())
+    return by_channel(reference::normalize_backward(x, grad, constants_, width_, relu_, from_batch), x);
+  const Chunks chunks(x, constants_.shape()[1]);
   const Array values = x.in_layout(chunks.layout);
   const Array grads = grad.in_layout(chunks.layout);
-  Gradients result{{}, Array::empty({cells}, x.dtype()), Array::empty({cells}, x.dtype())};
-  dispatch_floating(x.dtype(), [&]<class T>() {
-    const Buffer<T> part_sums(chunks.count() * channels);
-    const Buffer<T> part_dots(chunks.count() * channels);
-    chunks.each<T>(values, grads, constants_, relu_, [&](const Chunks::Piece<T>& piece) {
-      kernels::table<T>().norm_sums(piece.tile, &part_sums[piece.part], &part_dots[piece.part]);
-    });
-    std::vector<double> sums(static_cast<std::size_t>(cells));
-    std::vector<double> dots(sums.size());
-    for (Index chunk = 0; chunk < chunks.count(); ++chunk) {
-      for (Index c = 0, cell = chunks.first_cell(chunk); c < channels; ++c, ++cell) {
-        sums.data()[cell] += part_sums[chunk * channels + c];
-        dots.data()[cell] += part_dots[chunk * channels + c];
-      }
-    }
-
-    const T* scale = constants_.data<T>() + cells;
-    const T* inverse = scale + 2 * cells;
-    T* weight_grad = result.weight.mutable_data<T>();
-    T* bias_grad = result.bias.mutable_data<T>();
-    for (Index cell = 0; cell < cells; ++cell) {
-      bias_grad[cell] = static_cast<T>(sums.data()[cell]);
-      weight_grad[cell] = static_cast<T>(dots.data()[cell] * inverse[cell]);
-      sums.data()[cell] *= scale[cell];
-      dots.data()[cell] *= scale[cell];
-    }
-    if (!wants_x) return;
-
-    // How a group's own mean and variance move with x.
-    add_up_groups(sums, width_);
-    add_up_groups(dots, width_);
-    const Index count = x.numel() / cells * width_;
-    const double share = -1 / static_cast<double>(count);
-    const Buffer<T> slope(cells);
-    const Buffer<T> offset(cells);
-    for (Index cell = 0; cell < cells; ++cell) {
-      slope[cell] = from_batch ? static_cast<T>(share * dots.data()[cell] * inverse[cell] * inverse[cell]) : 0;
-      offset[cell] = from_batch ? static_cast<T>(share * sums.data()[cell]) : 0;
-    }
-    const Array dx = Array::empty(x.shape(), x.dtype(), chunks.layout);
-    chunks.each<T>(values, grads, constants_, relu_, [&, out = dx.mutable_data<T>()](const Chunks::Piece<T>& piece) {
-      kernels::table<T>().norm_grad(piece.tile, &slope[piece.cell], &offset[piece.cell], out + piece.offset);
-    });
-    result.x = dx.in_layout(x.nearest_layout());
+  return dispatch_floating(x.dtype(), [&]<class T>() {
+    NormBackward<T> pass(constants_, width_, relu_);
+    Gradients result = pass.add_up(chunks, values, grads, [](const auto&) {});
+    if (wants_x) result.x = pass.spread(chunks, values, grads, from_batch, chunks.allocate(x));
+    return by_channel(result, x);
   });
-  return result;
+}
+
+Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
+                                           const NormTail& tail, const Array& y, Array& inner) const {
+  const Chunks chunks(x, constants_.shape()[1]);
+  const Array values = x.in_layout(chunks.layout);
+  const Array grads = grad.in_layout(chunks.layout);
+  const Array addend = in_layout_if_any(tail.addend, chunks.layout);
+  const Array output = in_layout_if_any(y, chunks.layout);
+  const Formula slope = tail.activation.value().with(Formula::x_grad);
+  inner = chunks.allocate(x);
+  return dispatch_floating(x.dtype(), [&]<class T>() {
+    NormBackward<T> pass(constants_, width_, false);
+    T* out = inner.mutable_data<T>();
+    Gradients result = pass.add_up(chunks, values, inner, [&](const Chunks::Piece<T>& piece) {
+      T* own = out + piece.offset;
+      // The activation's input was not kept. It is quicker to compute it again.
+      if (!output.defined()) normalize_piece(piece, addend, own);
+      const T* used = output.defined() ? output.data<T>() + piece.offset : own;
+      map_over(piece.tile, slope, used, grads.data<T>() + piece.offset, own);
+    });
+    if (wants_x) result.x = pass.spread(chunks, values, inner, from_batch, chunks.allocate(x));
+    return by_channel(result, x);
+  });
+}
+
+Normalizer::Gradients Normalizer::backward_from_few(const Array& x, const Array& grad, bool from_batch,
+                                                    const Array& few_x, const Array& few_grads) const {
+  const Chunks all(x, constants_.shape()[1]);
+  const Chunks few(few_x, constants_.shape()[1]);
+  const Array grads = grad.in_layout(all.layout);
+  return dispatch_floating(x.dtype(), [&]<class T>() {
+    NormBackward<T> pass(constants_, width_, relu_);
+    Gradients result =
+        pass.add_up(few, few_x.in_layout(few.layout), few_grads.in_layout(few.layout), [](const auto&) {});
+    result.x = pass.spread(all, x.in_layout(all.layout), grads, from_batch, grads);
+    return by_channel(result, x);
+  });
 }
 
 }  // namespace tarn::core

@@ -134,6 +134,15 @@ std::string_view name_of(Binary op) {
   return names.at(static_cast<std::size_t>(op));
 }
 
+Uses gradient_uses(Unary op) {
+  constexpr std::array uses{
+#define TARN_UNARY(name, value, used, gradient) Uses::used,
+#define TARN_UNARY_INNER TARN_UNARY
+#include <tarn/core/unary_table.hpp>
+  };
+  return uses.at(static_cast<std::size_t>(op));
+}
+
 DType common_dtype(const Array& a, const Array& b) {
   if (a.rank() == 0 && b.rank() > 0 && kind_of(a.dtype()) <= kind_of(b.dtype())) return b.dtype();
   if (b.rank() == 0 && a.rank() > 0 && kind_of(b.dtype()) <= kind_of(a.dtype())) return a.dtype();

@@ -177,9 +177,22 @@ void Resampling::add(int axis, Taps taps) {
   passes.push_back({std::move(taps), inner});
 }
 
+bool Resampling::keeps_samples_apart() const {
+  if (from.shape.empty() || to.shape.empty() || from.shape.numel() == 0 || to.shape.numel() == 0) return false;
+  if (from.order[0] != 0 || to.order[0] != 0 || from.shape[0] != to.shape[0]) return false;
+  Index sample = from.shape.numel() / from.shape[0];
+  for (const Pass& pass : passes) {
+    if (sample == 0 || sample % (pass.inner * pass.taps.inputs()) != 0) return false;
+    sample = sample / pass.taps.inputs() * pass.taps.outputs();
+  }
+  return true;
+}
+
 Array Resampling::run(const Array& x) const {
   if (passes.empty()) return x.clone();
-  Array y = Array::empty_in_order(to.shape, x.dtype(), to.order);
+  Shape shape = to.shape;
+  if (x.shape() != from.shape) shape[0] = x.shape()[0];
+  Array y = Array::empty_in_order(shape, x.dtype(), to.order);
   if (x.numel() == 0) y.copy_from(Array::full({}, passes[0].taps.list().fill, x.dtype()));
   if (x.numel() > 0 && y.numel() > 0)
     dispatch(x.dtype(), [&]<class T>() { run_passes<T>(passes, x.in_order(from.order), y); });

@@ -99,7 +99,8 @@ class RegionTables {
         table->resize(static_cast<std::size_t>(axes[a].output * entries(a) + lanes_));
       job_.first[a] = first_[a].data();
       job_.last[a] = last_[a].data();
-      job_.taps[a] = 1;
+      job_.taps[a] = hull_taps_[a] = 1;
+      hulls_[a].assign(static_cast<std::size_t>(axes[a].output), {0, 1});
     }
     for (Index c = 0; c < channels + lanes_; ++c) channel_.push_back(static_cast<Position>(c % channels));
     job_.channel = channel_.data();
@@ -117,6 +118,10 @@ class RegionTables {
     job.size[outer] = end - begin;
     job.first[outer] += begin * entries(outer);
     job.last[outer] += begin * entries(outer);
+    const auto volume = [](const kernels::Triple& sides) { return sides[0] * sides[1] * sides[2]; };
+    if (job.channels % lanes_ == 0 && volume(hull_taps_) <= 3 * volume(job.taps)) {
+      for (std::size_t a = 0; a < 3; ++a) job.hulls[a] = hulls_[a].data() + (a == outer ? begin : 0);
+    }
     kernels::table<T>().pool_regions(job);
   }
 
@@ -129,19 +134,32 @@ class RegionTables {
     const Index channels = job_.channels;
     const Index length = entries(a);
     const auto pitch = static_cast<Position>(job_.plane_pitch[a]);
-    const Buffer<Position> own(2 * count);  // One channel's, before they are spread out.
-    Position reach = 0;
+    const Local<Position> own(2 * count);  // One channel's, before they are spread out.
     for (Index c = 0; c < channels; ++c) {
       draw_.bounds(unit * channels + c, a, own.data(), own.data() + count);
       for (Index entry = c; entry < length; entry += channels) {
         for (Index o = 0; o < count; ++o) {
-          first_[a].data()[o * length + entry] = own[o] * pitch;
-          last_[a].data()[o * length + entry] = own[count + o] * pitch;
-          reach = std::max<Position>(reach, own[count + o] - own[o]);
+          first_[a].data()[o * length + entry] = own.data()[o];
+          last_[a].data()[o * length + entry] = own.data()[count + o];
         }
       }
     }
-    job_.taps[a] = reach + 1;
+    job_.taps[a] = hull_taps_[a] = 1;
+    for (Index o = 0; o < count; ++o) {
+      Position* first = first_[a].data() + o * length;
+      Position* last = last_[a].data() + o * length;
+      Position lowest = first[0], highest = last[0], reach = 0;
+      for (Index entry = 0; entry < length; ++entry) {
+        lowest = std::min(lowest, first[entry]);
+        highest = std::max(highest, last[entry]);
+        reach = std::max<Position>(reach, last[entry] - first[entry]);
+        first[entry] *= pitch;
+        last[entry] *= pitch;
+      }
+      hulls_[a].data()[o] = {lowest, highest - lowest + 1};
+      job_.taps[a] = std::max<Index>(job_.taps[a], reach + 1);
+      hull_taps_[a] = std::max<Index>(hull_taps_[a], highest - lowest + 1);
+    }
   }
 
   const FractionalWindows& draw_;
@@ -149,6 +167,8 @@ class RegionTables {
   kernels::Regions<T> job_{};
   std::array<std::vector<Position>, 3> first_, last_;
   std::vector<Position> channel_;
+  std::array<std::vector<Window>, 3> hulls_;
+  kernels::Triple hull_taps_{};  // The most that any of them has.
 };
 
 template <class T, class Tables>

@@ -1,5 +1,6 @@
 #include <tarn/core/allocator.hpp>
 #include <tarn/core/error.hpp>
+#include <tarn/core/finally.hpp>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -111,6 +112,20 @@ Cache& cache() {
   return *instance;
 }
 
+struct LocalStack {
+  static constexpr Index size = 1 << 20;
+  std::byte* bottom;
+  Index used;
+};
+
+// The stack outlives its memory, and is then full, since ops may still run while the thread ends.
+LocalStack& local_stack() {
+  thread_local LocalStack stack{static_cast<std::byte*>(from_system(LocalStack::size)), 0};
+  thread_local const core::Finally release([] { std::free(std::exchange(stack.bottom, nullptr)); });
+  if (stack.bottom == nullptr) stack.used = LocalStack::size;
+  return stack;
+}
+
 }  // namespace
 
 MemoryStats memory_stats() { return cache().stats(); }
@@ -133,6 +148,25 @@ core::Block::~Block() {
   if (data_ == nullptr) return;
   ASAN_POISON_MEMORY_REGION(static_cast<void**>(data_) + 1, static_cast<std::size_t>(bytes_) - sizeof(void*));
   cache().give(data_, SizeClass(bytes_));
+}
+
+core::LocalBlock::LocalBlock(Index count, Index element_size) {
+  LocalStack& stack = local_stack();
+  const Index room = LocalStack::size - stack.used - Block::spare_bytes - alignment;
+  if (room < 0 || count > room / element_size) {
+    overflow_ = Block(count, element_size);
+    data_ = overflow_.data();
+    return;
+  }
+  const Index bytes = count * element_size + Block::spare_bytes;
+  stacked_bytes_ = ceil_div(bytes, alignment) * alignment;
+  data_ = stack.bottom + std::exchange(stack.used, stack.used + stacked_bytes_);
+  ASAN_UNPOISON_MEMORY_REGION(data_, static_cast<std::size_t>(bytes));
+}
+
+core::LocalBlock::~LocalBlock() {
+  local_stack().used -= stacked_bytes_;
+  ASAN_POISON_MEMORY_REGION(data_, static_cast<std::size_t>(stacked_bytes_));
 }
 
 }  // namespace tarn

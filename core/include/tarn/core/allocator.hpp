@@ -59,5 +59,33 @@ class Buffer {
   Block block_;
 };
 
+/// Scratch space for the length of a scope. It comes from a stack of the thread's own while that has room, so it takes
+/// no lock and is still in this core's cache. It is aligned and padded as a Block is.
+class LocalBlock {
+ public:
+  LocalBlock(Index count, Index element_size);
+  LocalBlock(const LocalBlock&) = delete;
+  LocalBlock& operator=(const LocalBlock&) = delete;
+  ~LocalBlock();
+
+  void* data() const { return data_; }
+
+ private:
+  Block overflow_;
+  void* data_;
+  Index stacked_bytes_ = 0;
+};
+
+/// A LocalBlock of `count` values of a plain type.
+template <class T>
+class Local {
+ public:
+  explicit Local(Index count) : block_(count, sizeof(T)) {}
+  T* data() const { return static_cast<T*>(block_.data()); }
+
+ private:
+  LocalBlock block_;
+};
+
 }  // namespace core
 }  // namespace tarn

@@ -2,6 +2,7 @@
 
 #include <tarn/core/allocator.hpp>
 #include <tarn/core/dtype.hpp>
+#include <tarn/core/watch.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -18,6 +19,8 @@ class DerivedCache;
 
 /// The axes of a layout as they lie in memory, outermost first.
 Shape order_of(Layout layout, int rank);
+/// The strides of an array without gaps whose axes lie in that order.
+Shape dense_strides(const Shape& shape, const Shape& order);
 
 /// The memory that an array and its views share.
 struct Storage {
@@ -28,6 +31,7 @@ struct Storage {
   std::atomic<std::uint64_t> loans = 0, returns = 0;  ///< Counts of views whose writes the version cannot see.
   std::atomic<long> saved = 0;                        ///< How many of its holders only keep it for a backward pass.
   std::shared_ptr<DerivedCache> derived;              ///< Rearranged copies of the contents, such as packed weights.
+  std::uint64_t watcher = 0;                          ///< The number of the Watcher that saw it made, if one did.
 };
 
 }  // namespace core
@@ -84,17 +88,19 @@ class Array {
     return static_cast<T*>(mutable_bytes());
   }
   /// `data`, for any dtype.
-  const void* bytes() const { return address(); }
+  const void* bytes() const { return address(false); }
   /// `mutable_data`, for any dtype.
   void* mutable_bytes() const {
     storage_->version.fetch_add(1, std::memory_order_relaxed);
-    return address();
+    return address(true);
   }
   /// The memory that all views share.
   const std::shared_ptr<core::Storage>& storage() const { return storage_; }
 
   /// Whether the elements lie without gaps in the order of `layout`. Axes of size 1 may have any stride.
   bool has_layout(Layout layout) const;
+  /// The same for any order of the axes in memory, outermost first.
+  bool has_order(const Shape& order) const;
   /// Channels-last if the channels are closer in memory than any other axis, else planar.
   Layout nearest_layout() const;
   /// Whether the elements lie without gaps or repeats, in any order of axes.
@@ -130,7 +136,10 @@ class Array {
 
  private:
   Array(const Shape& shape, const Shape& strides, DType dtype);
-  void* address() const { return static_cast<std::byte*>(storage_->block.data()) + offset_ * size_of(dtype_); }
+  void* address(bool writes) const {
+    if (core::watchers.load(std::memory_order_relaxed) > 0) core::report_touch(*storage_, writes);
+    return static_cast<std::byte*>(storage_->block.data()) + offset_ * size_of(dtype_);
+  }
 
   std::shared_ptr<core::Storage> storage_;
   Shape shape_, strides_;

@@ -25,6 +25,10 @@ enum class Compare { equal, unequal, less, at_most };
 constexpr bool is_long(Unary op) { return op >= Unary::exp; }
 constexpr bool is_long(Binary op) { return op >= Binary::exp_of_difference || op == Binary::pow; }
 
+/// What the gradient of a unary row is written in.
+enum class Uses { nothing, x, y };
+Uses gradient_uses(Unary op);
+
 /// For messages and profiles.
 std::string_view name_of(Unary op);
 std::string_view name_of(Binary op);
@@ -38,6 +42,15 @@ struct Formula {
       : is_binary(false), row(static_cast<int>(op)), column(part), a(first), b(second) {}
   Formula(Binary op, Column part = value, double first = 0)
       : is_binary(true), row(static_cast<int>(op)), column(part), a(first) {}
+
+  bool is(Unary op) const { return !is_binary && row == static_cast<int>(op); }
+  bool is(Binary op) const { return is_binary && row == static_cast<int>(op); }
+  /// Another column of the same row.
+  Formula with(Column part) const {
+    Formula other = *this;
+    other.column = part;
+    return other;
+  }
 
   bool is_binary;
   int row;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <tarn/core/elementwise.hpp>
 #include <tarn/core/matmul.hpp>
+
+#include <optional>
 
 namespace tarn::core {
 
@@ -16,6 +19,13 @@ Moments channel_moments(const Array& x, Index groups = 0);
 
 /// running += share * (value * factor - running), for a running statistic.
 void blend_into(const Array& running, const Array& value, double share, double factor);
+
+/// What may follow a norm while its values are in the cache: activation(y + addend). Each part is optional. It needs a
+/// SIMD level, and a Normalizer without a ReLU of its own.
+struct NormTail {
+  Array addend{};
+  std::optional<Formula> activation{};
+};
 
 /// A norm with known moments: y = (x - mean) / sqrt(variance + eps) * weight + bias, then ReLU if asked.
 class Normalizer {
@@ -33,7 +43,9 @@ class Normalizer {
   Array inverse_deviation() const { return constants_.slice(0, 3, 4); }
 
   /// y, in the layout of x.
-  Array apply(const Array& x) const;
+  Array apply(const Array& x, const NormTail& tail = {}) const;
+  /// Whether a greater x gives a greater y in each cell, before any ReLU.
+  bool is_increasing() const;
 
   /// The same as the last step of a convolution that has the given bias, or none.
   Epilogue as_epilogue(const Array& bias) const;
@@ -43,9 +55,15 @@ class Normalizer {
   };
   /// `from_batch` says that the moments are those of x, so that the gradient flows through them too.
   Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x) const;
+  /// The same for a tail with an activation, whose output was `y`. `inner` gets the gradient of the activation's input.
+  Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, const NormTail& tail,
+                     const Array& y, Array& inner) const;
+  /// The same for a gradient that is 0 but at a few places, at which x and it are also given. It overwrites `grad`.
+  Gradients backward_from_few(const Array& x, const Array& grad, bool from_batch, const Array& few_x,
+                              const Array& few_grads) const;
 
  private:
-  Gradients backward_by_cell(const Array& x, const Array& grad, bool from_batch, bool wants_x) const;
+  Gradients by_channel(Gradients by_cell, const Array& x) const;
 
   Array constants_;  // Rows of mean, scale, shift and 1 / deviation, by cell.
   Index width_;

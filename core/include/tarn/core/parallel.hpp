@@ -15,10 +15,14 @@ void set_num_threads(int count);
 
 namespace core {
 
+class Watcher;
+
 /// Switches that hold for one thread, and for the workers while they do that thread's work.
 struct Modes {
   bool record = true;
   bool detect_anomaly = false;
+  bool alone = false;  ///< The other threads have work of their own, so `parallel_for` does not call on them.
+  Watcher* watcher = nullptr;
 };
 
 /// This thread's.

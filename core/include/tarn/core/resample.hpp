@@ -71,6 +71,8 @@ struct Resampling {
 
   /// Adds a pass along one axis of the result so far.
   void add(int axis, Taps taps);
+  /// Whether axis 0 is outermost, and no pass runs along it. Then `run` takes any length of it.
+  bool keeps_samples_apart() const;
   /// Integers must have one tap at most, of weight 1.
   Array run(const Array& x) const;
   Resampling transposed() const;

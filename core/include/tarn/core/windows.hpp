@@ -43,6 +43,12 @@ struct Geometry {
   Index output_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }
   /// Whether two windows may have a tap in common.
   bool overlaps() const;
+  /// The same windows on another number of samples.
+  Geometry for_batch(Index samples) const {
+    Geometry other = *this;
+    other.input[0] = other.output[0] = samples;
+    return other;
+  }
   /// The shape that the caller sees.
   Shape result_shape() const { return batched ? output : output.without(0); }
 };

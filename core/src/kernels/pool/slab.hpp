@@ -113,6 +113,8 @@ struct Regions {
   const Position<T>* channel;  ///< The channels' numbers, which start over likewise.
   Triple taps;                 ///< The most that any window has.
   Triple plane_pitch;
+  /// By axis and output, the least window that holds those of all channels. Null if taps are to be gathered.
+  std::array<const core::Window*, 3> hulls;
 };
 
 }  // namespace tarn::kernels

@@ -52,10 +52,14 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
     // Rows past the end repeat the last one, so all are read before any is written.
     if (job.accumulate)
       each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : room); });
-    if (epilogue.scale != nullptr)
-      each([&](Vec<T>& v, int, int u) { v *= load(epilogue.scale + column + u * lanes<T>); });
-    if (epilogue.shift != nullptr)
-      each([&](Vec<T>& v, int, int u) { v += load(epilogue.shift + column + u * lanes<T>); });
+    if (epilogue.scale != nullptr || epilogue.shift != nullptr) {
+      repeat<U>([&](int u) {
+        const VectorEpilogue<T> step(epilogue, column + u * lanes<T>);
+        repeat<Height>([&](int r) { sums[r][u] = mul_add(sums[r][u], step.scale, step.shift); });
+      });
+    }
+    if (job.addend != nullptr)
+      each([&](Vec<T>& v, int r, int u) { v += load(job.addend + (c[r] - job.c) + u * lanes<T>); });
     if (epilogue.relu) each([&](Vec<T>& v, int, int) { v = relu(v); });
     if (room >= lanes<T>) {
       each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v); });
@@ -101,7 +105,7 @@ TARN_KERNEL void dots(const T* a, Rows<const T> b, Index n, Index k, T* y, const
     if (p < k) step(p, k - p);
     transpose_square<T>(sums);
     repeat<lanes<T> - 1>([&](int r) { sums[0] += sums[r + 1]; });
-    store(y + j, with_epilogue(sums[0], epilogue, j), n - j);
+    store(y + j, VectorEpilogue<T>(epilogue, j)(sums[0]), n - j);
   }
 }
 

@@ -84,28 +84,43 @@ struct Change {
     return sum;
   }
 
+  // One vector of channels of one square. Unless it is Whole, only the room's pixels are read or written.
+  template <bool Whole>
+  static void change(const Transform<T>& job, Index from, Index to, Room room, Index c) {
+    constexpr bool reads_all = Whole || B == Basis::output, writes_all = Whole || B != Basis::output;
+    Vec<T> half[m.rows][m.columns];
+    for (int x = 0; x < m.columns; ++x, from += job.source.column) {
+      const unsigned rows = (room.columns >> x & 1) != 0 ? room.rows : 0;
+      Vec<T> column[m.columns];
+      repeat<m.columns>([&](int y) {
+        column[y] = reads_all || (rows >> y & 1) != 0 ? load(job.source.data + (from + y * job.source.row)) : Vec<T>(0);
+      });
+      repeat<m.rows>([&](auto y) { half[y][x] = times<y>(column); });
+    }
+    const VectorEpilogue<T> epilogue(job.epilogue, c);
+    for (int y = 0; y < m.rows && (writes_all || (room.rows >> y & 1) != 0); ++y, to += job.target.row) {
+      repeat<m.rows>([&](auto x) {
+        if (!writes_all && (room.columns >> x & 1) == 0) return;
+        const Index at = to + x * job.target.column;
+        Vec<T> v = times<x>(half[y]);
+        if (B == Basis::output) v = job.addend != nullptr ? epilogue(v, load(job.addend + at)) : epilogue(v);
+        store(job.target.data + at, v, job.channels - c);
+      });
+    }
+  }
+
   TARN_KERNEL static void run(const Transform<T>& given) {
     const Transform<T> job = given;  // A copy that stores cannot alias.
+    constexpr unsigned all = (1U << (B == Basis::output ? m.rows : m.columns)) - 1;
+    constexpr bool on_image = B != Basis::weight && B != Basis::weight_grad;
     for (Index i = 0; i < job.count; ++i) {
-      const Index rows = B == Basis::output ? job.room[2 * i] : m.rows;
-      const Index columns = B == Basis::output ? job.room[2 * i + 1] : m.rows;
-      for (Index c = 0; c < job.channels; c += lanes<T>) {
-        Vec<T> half[m.rows][m.columns];
-        const T* from = job.source.data + job.source.offsets[i] + c;
-        for (int x = 0; x < m.columns; ++x, from += job.source.column) {
-          Vec<T> column[m.columns];
-          repeat<m.columns>([&](int y) { column[y] = load(from + y * job.source.row); });
-          repeat<m.rows>([&](auto y) { half[y][x] = times<y>(column); });
-        }
-        T* to = job.target.data + job.target.offsets[i] + c;
-        for (Index y = 0; y < rows; ++y, to += job.target.row) {
-          repeat<m.rows>([&](auto x) {
-            if (x >= columns) return;
-            const Vec<T> v = times<x>(half[y]);
-            store(to + x * job.target.column, B == Basis::output ? with_epilogue(v, job.epilogue, c) : v,
-                  job.channels - c);
-          });
-        }
+      const Room room = on_image ? job.room[i] : Room{all, all};
+      const Index from = job.source.origin + job.source.offsets[i];
+      const Index to = job.target.offsets[i];
+      if ((room.rows & room.columns) == all) {
+        for (Index c = 0; c < job.channels; c += lanes<T>) change<true>(job, from + c, to + c, room, c);
+      } else {
+        for (Index c = 0; c < job.channels; c += lanes<T>) change<false>(job, from + c, to + c, room, c);
       }
     }
   }

@@ -177,6 +177,15 @@ void store(T* p, Vec<T> v, Index n) {
 #endif
 }
 
+/// Asks for so many vectors to be brought to the second-level cache. They need not lie in the array.
+template <int Vectors, class T>
+void prefetch(const T* array, Index at) {
+  const auto first = reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(at) * sizeof(T);
+  repeat<(Vectors * sizeof(Vec<T>) + 63) / 64>([&](auto i) {
+    __builtin_prefetch(reinterpret_cast<const void*>(first + 64 * i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  });
+}
+
 /// a * b + c, fused where the level can.
 template <class T>
 Vec<T> mul_add(Vec<T> a, Vec<T> b, Vec<T> c) {
@@ -301,13 +310,19 @@ Vec<T> first_lanes(Vec<T> v, Index n, T other) {
   return select(lane_numbers<T>() < static_cast<T>(n), v, Vec<T>(other));
 }
 
-/// Applies the epilogue to the vector of outputs that starts at `column`.
+/// The epilogue of the vector of outputs that starts at `column`.
 template <class T>
-Vec<T> with_epilogue(Vec<T> v, const RawEpilogue<T>& epilogue, Index column) {
-  if (epilogue.scale != nullptr) v *= load(epilogue.scale + column);
-  if (epilogue.shift != nullptr) v += load(epilogue.shift + column);
-  return epilogue.relu ? relu(v) : v;
-}
+struct VectorEpilogue {
+  VectorEpilogue(const RawEpilogue<T>& epilogue, Index column)
+      : scale(epilogue.scale != nullptr ? load(epilogue.scale + column) : Vec<T>(1)),
+        shift(epilogue.shift != nullptr ? load(epilogue.shift + column) : Vec<T>(0)),
+        least(epilogue.relu ? 0 : -infinity<T>) {}
+
+  Vec<T> operator()(Vec<T> v) const { return max_or_second(least, mul_add(v, scale, shift)); }
+  Vec<T> operator()(Vec<T> v, Vec<T> addend) const { return max_or_second(least, mul_add(v, scale, shift) + addend); }
+
+  Vec<T> scale, shift, least;
+};
 
 /// Calls body(offset, lanes in use) for each vector of n elements. The loop over whole vectors is free of tests.
 template <class T, class Body>
