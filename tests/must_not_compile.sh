@@ -25,6 +25,7 @@ void mistakes(nn::Sequential& model, nn::Layer& fc, nn::ModuleList<>& list, cons
   tarn::RandomScope{tarn::RandomState{1}};  // wrong
   x.register_hook([](const Tensor& grad) { return grad; });  // wrong
   fc.register_forward_hook([](const Tensor&, const Tensor& output) { return output; });  // wrong
+  const auto fast = nn::compile(nn::Linear(8, 5));  // wrong
   model.replace(-1, nn::Linear(8, 5));
   x.set_grad(y);
   x.slice(0, 0, 2).copy_(y);

@@ -13,6 +13,23 @@ void refuse_weight(std::string_view op, const Tensor& target) {
         "tarn::NoGrad");
 }
 
+// A change in place, for a tracer to list. Its inputs are the target and the operand.
+struct Update {
+  static constexpr const char* name = "update";
+  core::Binary op;
+  Value value(const Inputs& in) const {
+    core::binary_in_place(op, in[0], in[1]);
+    return Array::full({}, 0, boolean);
+  }
+  static bool changes(std::size_t i) { return i == 0; }
+};
+
+// Whether, for a tracer, `x += y` may become `x = x + y`, which a graph can improve.
+bool may_replace(const Tracer& tracer, const Tensor& x) {
+  return tracer.has_made(x) && !x.requires_grad() && x.array().storage().use_count() == 1 && is_floating(x.dtype()) &&
+         x.array().is_dense();
+}
+
 }  // namespace
 
 const Tensor& Tensor::copy_(const Operand& source) const {
@@ -32,8 +49,9 @@ const Tensor& Tensor::update(char symbol, const Operand& other) const {
                     : symbol == '*' ? Binary::mul
                                     : Binary::div;
   const Tensor operand = other.promoted_for(*this);
-  if (!needs_grad(*this) && !needs_grad(operand)) {
-    core::binary_in_place(op, array(), operand.array());
+  Tracer* const tracer = Tracer::current();
+  if (!needs_grad(*this) && !needs_grad(operand) && (tracer == nullptr || !may_replace(*tracer, *this))) {
+    tracer != nullptr ? void(apply(Update{op}, {*this, operand})) : core::binary_in_place(op, array(), operand.array());
     return *this;
   }
 
@@ -58,7 +76,8 @@ const Tensor& Tensor::update(char symbol, const Operand& other) const {
                                          : x / operand)
                             .to(dtype());
   if (requires_grad()) result.node()->keeps_grad = std::exchange(node()->keeps_grad, false);
-  state() = {result.array(), result.node()};
+  if (tracer != nullptr) tracer->rename(*this, result);
+  Node::replace(*this, result);
   return *this;
 }
 

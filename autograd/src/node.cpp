@@ -58,7 +58,13 @@ Node::~Node() {
 
 Tensor Node::attach(const Array& value, std::shared_ptr<Node> node) {
   Tensor result(value);
-  result.state_->node = std::move(node);
+  if (value.defined()) result.state_->node = std::move(node);
+  return result;
+}
+
+Tensor Node::lock(const std::weak_ptr<void>& weak) {
+  Tensor result;
+  result.state_ = std::static_pointer_cast<Tensor::State>(weak.lock());
   return result;
 }
 

@@ -31,7 +31,7 @@ class Saved {
 struct Node {
   /// What is freed once the gradient has been worked out.
   struct Step {
-    std::unique_ptr<const Op> op;
+    std::shared_ptr<const Op> op;
     std::vector<Saved> inputs;
     Saved output, extra;
     std::any notes;
@@ -48,6 +48,11 @@ struct Node {
   static Tensor attach(const Array& value, std::shared_ptr<Node> node);
   /// Whether nothing but `tensor` can see its data, so that it may be kept or changed without a copy.
   static bool owns_data(const Tensor& tensor);
+  /// Makes `tensor` and all its copies stand for the data and history of `other`.
+  static void replace(const Tensor& tensor, const Tensor& other) { tensor.state() = {other.array(), other.node()}; }
+  /// A reference that lasts as long as any copy of `tensor`, and the tensor again, which is undefined after that.
+  static std::weak_ptr<void> weak(const Tensor& tensor) { return tensor.state_; }
+  static Tensor lock(const std::weak_ptr<void>& weak);
 
   std::string name;
   std::uint64_t sequence;  ///< Greater than that of each input.

@@ -15,9 +15,9 @@ void check_for_nan(std::string_view name, const Inputs& in, const Array& value) 
        tainted == in.tensors.end() ? "" : text(", as its input ", tainted - in.tensors.begin(), " does"));
 }
 
-std::shared_ptr<Node> make_node(Op& op, const Inputs& in, Value& value) {
-  auto node = std::make_shared<Node>(op.name(), value.output);
-  const Reads reads = op.reads(in);
+std::shared_ptr<Node> make_node(std::shared_ptr<const Op> op, const Inputs& in, Value& value) {
+  auto node = std::make_shared<Node>(op->name(), value.output);
+  const Reads reads = op->reads(in);
   std::vector<Saved> saved;
   node->inputs.reserve(in.tensors.size());
   for (std::size_t i = 0; i < in.tensors.size(); ++i) {
@@ -26,7 +26,7 @@ std::shared_ptr<Node> make_node(Op& op, const Inputs& in, Value& value) {
     saved.resize(i);
     saved.emplace_back(in.optional(i));
   }
-  node->step = std::make_unique<Node::Step>(Node::Step{op.move_to_heap(), std::move(saved),
+  node->step = std::make_unique<Node::Step>(Node::Step{std::move(op), std::move(saved),
                                                        Saved(reads.output ? value.output : Array()), Saved(value.extra),
                                                        std::move(value.notes)});
   return node;
@@ -52,21 +52,35 @@ struct Recorded {
   }
 };
 
-}  // namespace
-
-Tensor apply(Op&& op, const Inputs& in, Array* extra) {
+// keep() gives the op for the tape to hold.
+template <class Keep>
+Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep keep) {
   const OpTimer timer(op.name());
   Value value = op.value(in);
-  if (extra != nullptr) *extra = value.extra;
+  if (extra != nullptr) *extra = Tensor(value.extra);
   if (core::modes().detect_anomaly) check_for_nan(op.name(), in, value.output);
   const bool recorded =
       is_floating(value.output.dtype()) && std::any_of(in.tensors.begin(), in.tensors.end(), needs_grad);
-  return recorded ? Node::attach(value.output, make_node(op, in, value)) : Tensor(std::move(value.output));
+  return recorded ? Node::attach(value.output, make_node(keep(), in, value)) : Tensor(std::move(value.output));
+}
+
+}  // namespace
+
+Tracer* Tracer::current() { return static_cast<Tracer*>(core::modes().watcher); }
+
+Tensor apply(Op&& op, const Inputs& in, Tensor* extra) {
+  if (Tracer* tracer = Tracer::current()) return tracer->run(op.move_to_heap(), in, extra);
+  return compute_and_record(op, in, extra, [&] { return op.move_to_heap(); });
+}
+
+Tensor apply_again(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) {
+  return compute_and_record(*op, in, extra, [&] { return op; });
 }
 
 Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
               const std::vector<Tensor>& saved, Backward backward, const RecordOptions& options) {
   check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
+  if (Tracer* tracer = Tracer::current()) tracer->refuse(text("forward records an op of its own, ", name));
   OpTimer timer(name);
   timer.start_at_last_op();
   Recorded op{std::string(name), &value.array(), std::move(backward), inputs.size(), options.twice_differentiable};
@@ -99,7 +113,7 @@ const Shape& Backprop::order(std::size_t i) const { return node_->inputs[i]->ord
 Tensor Backprop::input(std::size_t i) const {
   if (i >= node_->step->inputs.size()) return {};
   const Array& values = node_->step->inputs[i].array;
-  return grad_enabled() && values.defined() ? Node::attach(values, node_->inputs[i]) : Tensor(values);
+  return grad_enabled() ? Node::attach(values, node_->inputs[i]) : Tensor(values);
 }
 
 // A node that held its own output with its history would own itself.
@@ -109,17 +123,26 @@ const Array& Backprop::extra() const { return node_->step->extra.array; }
 
 const std::any& Backprop::notes() const { return node_->step->notes; }
 
-Grads Backprop::through(const std::function<Tensor(const Tensor&, const Tensor&)>& formula, const Tensor& seed) const {
-  Grads inputs{input(0), input(1)};
+Grads Backprop::through(std::size_t count, const std::function<Tensor(const Grads&)>& formula,
+                        const Tensor& seed) const {
+  Grads inputs(count);
   Grads targets;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    // Views of their own keep the two apart, should one have been made from the other.
-    if (wants(i)) targets.push_back(inputs[i] = inputs[i].reshape(shape(i)));
+  for (std::size_t i = 0; i < count; ++i) {
+    inputs[i] = input(i);
+    if (!wants(i)) continue;
+    // An input that was not saved is only added, so any values will do.
+    if (!inputs[i].defined())
+      inputs[i] = Node::attach(Array::full({}, 0, grad.dtype()).expand(shape(i)), node_->inputs[i]);
+    // Views of their own keep the inputs apart, should one have been made from another.
+    targets.push_back(inputs[i] = inputs[i].reshape(shape(i)));
   }
-  if (targets.empty()) return {{}, {}};
-  const Grads found =
-      tarn::grad(formula(inputs[0], inputs[1]), targets, {.grad_outputs = {seed}, .create_graph = true});
-  return {wants(0) ? found.front() : Tensor(), wants(1) ? found.back() : Tensor()};
+  Grads grads(count);
+  if (targets.empty()) return grads;
+  const Grads found = tarn::grad(formula(inputs), targets, {.grad_outputs = {seed}, .create_graph = true});
+  for (std::size_t i = 0, next = 0; i < count; ++i) {
+    if (wants(i)) grads[i] = found[next++];
+  }
+  return grads;
 }
 
 Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return sum_to(full, shape(i)); }

@@ -14,6 +14,7 @@
 
 #include <tarn/autograd/profile.hpp>
 #include <tarn/autograd/tape.hpp>
+#include <tarn/core/elementwise.hpp>
 
 #include <any>
 #include <span>
@@ -45,8 +46,17 @@ struct Value {
 
 /// Which of the first inputs a gradient reads, and whether it reads the output.
 struct Reads {
-  std::array<bool, 3> inputs{};
+  std::array<bool, 48> inputs{};
   bool output = false;
+};
+
+/// For a graph, which may run an op on a few samples at a time: which inputs it would then cut along axis 0. The op's
+/// value must take any length of that axis.
+enum class Samples {
+  mixed,  ///< None, since its outputs depend on other samples.
+  first_input,
+  all_inputs,
+  broadcast,  ///< Those that are not repeated along it.
 };
 
 /// What an op's gradient is worked out from.
@@ -71,9 +81,9 @@ class Backprop {
     return wants(i) ? unbroadcast(formula(), i) : Tensor();
   }
 
-  /// The gradients of the first two inputs under create_graph, for an op whose kernels have none of their own:
+  /// The gradients of the first `count` inputs under create_graph, for an op whose kernels have none of their own:
   /// `formula` gives the value again from other ops, and the tape runs back over those from `seed`.
-  Grads through(const std::function<Tensor(const Tensor&, const Tensor&)>& formula, const Tensor& seed) const;
+  Grads through(std::size_t count, const std::function<Tensor(const Grads& inputs)>& formula, const Tensor& seed) const;
 
   Tensor grad;  ///< Of the output.
 
@@ -95,7 +105,16 @@ class Op {
   /// An op that takes a part of its first input may add its gradient to that part of `total`. Taking each of n rows
   /// then costs n steps in backward, and not n * n. Returns false if it does not.
   virtual bool add_gradient(const Backprop& b, const Array& total) const = 0;
-  virtual std::unique_ptr<const Op> move_to_heap() = 0;
+  virtual std::shared_ptr<const Op> move_to_heap() = 0;
+
+  // What a graph asks.
+
+  /// The formula, if the op is a row of an elementwise table.
+  virtual std::optional<core::Formula> formula() const = 0;
+  /// Whether `value` changes input `i` in place.
+  virtual bool changes(std::size_t i) const = 0;
+  /// `rank` is that of the first input.
+  virtual Samples samples(int rank) const = 0;
 };
 
 /// Makes an Op of a struct like the one above, which needs only the members that it has a use for.
@@ -118,18 +137,56 @@ class OpFrom final : public Op {
     if constexpr (requires { op_.add_gradient(b, total); }) return op_.add_gradient(b, total), true;
     return false;
   }
-  std::unique_ptr<const Op> move_to_heap() override { return std::make_unique<OpFrom>(std::move(op_)); }
+  std::shared_ptr<const Op> move_to_heap() override { return std::make_shared<OpFrom>(std::move(op_)); }
+  std::optional<core::Formula> formula() const override {
+    if constexpr (requires { op_.formula(); }) return op_.formula();
+    return {};
+  }
+  bool changes(std::size_t i) const override {
+    if constexpr (requires { op_.changes(i); }) return op_.changes(i);
+    return false;
+  }
+  Samples samples(int rank) const override {
+    if constexpr (requires { op_.samples(rank); }) return op_.samples(rank);
+    return formula() ? Samples::broadcast : Samples::mixed;
+  }
+  const Definition& definition() const { return op_; }
 
  private:
   Definition op_;
 };
 
+/// The struct that `op` was made of, or null if that is of another type.
+template <class Definition>
+const Definition* definition_of(const Op& op) {
+  const auto* made = dynamic_cast<const OpFrom<Definition>*>(&op);
+  return made != nullptr ? &made->definition() : nullptr;
+}
+
 /// Every op goes through here: it is timed, computed, checked for NaN if that is asked for, and recorded. `extra`, if
 /// it is given, gets the value's.
-Tensor apply(Op&& op, const Inputs& in, Array* extra = nullptr);
+Tensor apply(Op&& op, const Inputs& in, Tensor* extra = nullptr);
+/// The same for an op that a graph holds.
+Tensor apply_again(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra = nullptr);
+
+/// A watcher that lists the ops of its thread; see graph/tracer.cpp.
+class Tracer : public core::Watcher {
+ public:
+  /// This thread's, or null.
+  static Tracer* current();
+  /// Does the work of `apply`.
+  virtual Tensor run(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) = 0;
+  /// Whether the traced function made this tensor.
+  virtual bool has_made(const Tensor& tensor) const = 0;
+  /// `target` is about to stand for `result`.
+  virtual void rename(const Tensor& target, const Tensor& result) = 0;
+
+ protected:
+  ~Tracer() = default;
+};
 
 template <class Definition>
-Tensor apply(Definition definition, std::initializer_list<Tensor> inputs, Array* extra = nullptr) {
+Tensor apply(Definition definition, std::initializer_list<Tensor> inputs, Tensor* extra = nullptr) {
   return apply(OpFrom(std::move(definition)), Inputs{inputs}, extra);
 }
 

@@ -80,6 +80,7 @@ class BackwardPass {
   BackwardPass(const char* op, const std::vector<Tensor>& outputs, const std::vector<Tensor>& seeds, bool retain_graph,
                bool create_graph)
       : outputs_(outputs), retain_graph_(retain_graph) {
+    core::refuse_trace("forward runs the tape backward");
     // The ops inside a gradient are not the user's, and may pass through NaN on the way.
     core::modes() = {.record = create_graph, .detect_anomaly = false};
     for (std::size_t i = 0; i < outputs.size(); ++i) {

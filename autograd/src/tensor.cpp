@@ -11,6 +11,12 @@ std::shared_ptr<Node> make_leaf(const Array& value) {
   return std::make_shared<Node>("leaf", value);
 }
 
+struct Detach {
+  static constexpr const char* name = "detach";
+  static Value value(const Inputs& in) { return in[0]; }
+  static Samples samples(int) { return Samples::first_input; }
+};
+
 }  // namespace
 
 Tensor::Tensor(Array value) {
@@ -28,7 +34,14 @@ void Tensor::read_item(DType dtype, void* value) const {
   std::memcpy(value, array().to(dtype).bytes(), static_cast<std::size_t>(size_of(dtype)));
 }
 
+Tensor Tensor::detach() const {
+  if (Tracer::current() == nullptr) return Tensor(array());
+  const NoGrad no_grad;
+  return apply(Detach(), {*this});
+}
+
 Tensor Tensor::requires_grad_(bool on) const {
+  core::refuse_trace("forward calls requires_grad_");
   if (on == requires_grad()) return *this;
   if (!on) check(node()->is_leaf(), "requires_grad_: this tensor is the result of ", node()->name, "; use detach()");
   if (state().frozen == nullptr && on) state().frozen = make_leaf(array());
@@ -38,15 +51,20 @@ Tensor Tensor::requires_grad_(bool on) const {
 }
 
 void Tensor::retain_grad() const {
+  core::refuse_trace("forward calls retain_grad");
   check(requires_grad(), "retain_grad: the tensor of shape ", shape(), " does not require a gradient");
   node()->keeps_grad = true;
 }
 
 Node* Tensor::gradient_holder() const { return requires_grad() ? node().get() : state().frozen.get(); }
 
-Tensor Tensor::grad() const { return gradient_holder() != nullptr ? gradient_holder()->grad : Tensor(); }
+Tensor Tensor::grad() const {
+  core::refuse_trace("forward calls grad");
+  return gradient_holder() != nullptr ? gradient_holder()->grad : Tensor();
+}
 
 void Tensor::set_grad(const Tensor& value) const {
+  core::refuse_trace("forward calls set_grad");
   if (!value.defined()) return zero_grad();
   core::check_floating("set_grad", dtype());
   check(value.shape() == shape(), "set_grad: the gradient has shape ", value.shape(), ", but the tensor ", shape());
@@ -57,16 +75,19 @@ void Tensor::set_grad(const Tensor& value) const {
 }
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
+  core::refuse_trace("forward calls register_hook");
   check(requires_grad(), "register_hook: the tensor of shape ", shape(), " does not require a gradient");
   check(hook != nullptr, "register_hook: the function is empty");
   return node()->hooks.add(std::move(hook));
 }
 
 void Tensor::zero_grad() const {
+  core::refuse_trace("forward calls zero_grad");
   if (gradient_holder() != nullptr) gradient_holder()->grad = {};
 }
 
 void Tensor::set_data(const Array& value) const {
+  core::refuse_trace("forward calls set_data");
   check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ",
         value.shape());
   if (!requires_grad() && !is_floating(value.dtype())) state().frozen = nullptr;

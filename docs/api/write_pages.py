@@ -21,7 +21,7 @@ PAGES = {
     "gradients": ("Gradients", "autograd/tape autograd/loops autograd/hooks autograd/gradcheck"),
     "functions": ("Network functions", "autograd/activations autograd/conv autograd/norm autograd/losses"),
     "pooling": ("Pooling", "nn/pooling autograd/pooling autograd/pooler core/sizes core/pooling"),
-    "modules": ("Modules", "nn/module nn/containers nn/init nn/average nn/json"),
+    "modules": ("Modules", "nn/module nn/containers nn/compile nn/init nn/average nn/json"),
     "layers": ("Layers", "nn/layers nn/conv nn/norm nn/activations"),
     "optimizers": ("Optimisers and schedules", "optim/methods optim/optimizer optim/schedules optim/plateau"),
     "data": ("Data", "data/dataset data/loader data/augment data/open"),

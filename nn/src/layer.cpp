@@ -1,6 +1,7 @@
 // What happens around a layer's `forward`: hooks, the layer's key in errors, and rehearsals for shapes.
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/slot.hpp>
+#include <tarn/autograd/trace.hpp>
 
 #include "identity.hpp"
 
@@ -39,6 +40,11 @@ void Layer::with_key_in_errors(core::Callback<> work) const {
 
 Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
   detail::Slot::stop_waiting();
+  std::optional<graph::InLayer> in_layer;
+  if (Witness::current != nullptr) {
+    Witness::current->tell(*this);
+    in_layer.emplace(key());
+  }
   Tensor y;
   with_key_in_errors([&] { compute(y); });
   if (const Rehearsal* rehearsal = Rehearsal::current()) {
@@ -46,6 +52,7 @@ Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
     return y;
   }
   for (const auto& hook : identity_->hooks.alive()) {
+    core::refuse_trace("there is a forward hook");
     if (const Tensor changed = (*hook)(x, y); changed.defined()) y = changed;
   }
   return y;
@@ -60,7 +67,9 @@ HookHandle Layer::add_hook(ForwardHook hook) const {
   return identity_->hooks.add(std::move(hook));
 }
 
-bool Layer::is_watched() const { return Rehearsal::current() != nullptr || !identity_->hooks.alive().empty(); }
+bool Layer::is_watched() const {
+  return Rehearsal::current() != nullptr || Witness::current != nullptr || identity_->is_hooked();
+}
 
 Shape Layer::output_shape(const Shape& input) const {
   std::optional<Rehearsal> rehearsal;

@@ -79,6 +79,7 @@ void Module::assign_tree(const Module& other) {
     fail("layer ", key(), ": ", describe(), " cannot be assigned ", other.describe(),
          ", which is of another class; keep it in a Sequential or ModuleList, and call replace");
   }
+  ++identity_->revision;
   names_ = other.names_;
   // `other` may be one of the old children, whose members are still to be copied.
   for (const auto& entry : children_) {
@@ -118,6 +119,7 @@ void Module::check_new_name(const std::string& name) const {
 
 Tensor Module::add_member(const std::string& name, bool trained, const Tensor& value) {
   check_new_name(name);
+  ++identity_->revision;
   names_[name] = members_.size();
   members_.push_back({name, trained, std::make_shared<detail::Slot>(value, identity_.get())});
   return detail::Slot::home_of(members_.back().slot);
@@ -141,6 +143,7 @@ void Module::place(const std::string& name, const std::shared_ptr<Module>& child
   // Copies of one plain layer that go to several places are layers of their own, each in its own tree's mode.
   if (!child->is_child_ && child->children_.empty() && !child->identity_->parent.expired())
     child->identity_ = std::make_shared<Identity>(Identity{child->told_to_train_, child->identity_->hooks});
+  ++identity_->revision;
   child->is_child_ = true;
   child->identity_->parent = identity_;
   child->identity_->name = name;
@@ -221,11 +224,16 @@ TensorMap Module::state_dict() const {
 }
 
 void Module::train(bool on) {
+  core::refuse_trace("forward sets the mode of a module");
   identity_->training = told_to_train_ = on;
   for (const auto& child : children_) child.second->train(on);
 }
 
-bool Module::is_training() const { return identity_->training && Rehearsal::current() == nullptr; }
+bool Module::is_training() const {
+  const Module& owner = mode_owner();
+  if (Witness::current != nullptr) Witness::current->tell(owner);
+  return owner.identity_->training && Rehearsal::current() == nullptr;
+}
 
 void Module::to(DType dtype) {
   core::check_floating("Module::to", dtype);

@@ -128,7 +128,8 @@ TEST_CASE("A run that a signal stops, at any step, resumes to the same bits") {
                          .classes = {"x", "y", "z"},
                          .normalize = true,
                          .out = folder.path / "whole",
-                         .quiet = true};
+                         .quiet = true,
+                         .compile = true};
   nn::Sequential whole = noisy_perceptron();
   nn::fit(whole, examples, options);
 

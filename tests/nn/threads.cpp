@@ -35,6 +35,26 @@ TEST_CASE("threads can predict with one model") {
   }
 }
 
+TEST_CASE("threads can predict with one compiled model") {
+  const Using pool(simd_level(), 3);
+  const auto model = example_model("resnet8");
+  model->eval();
+  const auto fast = nn::compile(*model);
+  const Tensor x = randn({4, 3, 16, 16});
+  const auto input_of = [&](Index i) { return x.slice(0, 0, i % 2 == 0 ? 1 : 4) * (i + 1); };
+  for (int change = 0; change < 2; ++change) {  // First they all trace, and then they all find new weights.
+    std::vector<Tensor> outputs(4);
+    in_four_threads([&](Index i) {
+      const NoGrad no_grad;
+      for (int round = 0; round < 4; ++round) outputs[i] = fast(input_of(i));
+    });
+    const NoGrad no_grad;
+    for (Index i = 0; i < 4; ++i) CHECK_SUMS(outputs[i], model->forward(input_of(i)), 1e-4);
+    CHECK(fast.graph_count() == 2);
+    model->parameters()[0] *= 2;
+  }
+}
+
 TEST_CASE("threads that train models of their own on shared data get what each gets alone") {
   const Using pool(simd_level(), 3);
   const auto examples = std::make_shared<data::TensorDataset>(randn({24, 1, 28, 28}), randint(0, 10, {24}));

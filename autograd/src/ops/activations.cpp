@@ -14,6 +14,7 @@ struct Softmax {
   bool log;
 
   Value value(const Inputs& in) const { return core::softmax(in[0], axis, log); }
+  Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::first_input; }
   static Reads reads(const Inputs&) { return {.output = true}; }
   Grads gradient(const Backprop& b) const {
     const Tensor y = b.output();

@@ -11,6 +11,7 @@ using core::Binary;
 struct Add {
   static constexpr const char* name = "add";
   static Value value(const Inputs& in) { return core::binary(Binary::add, in[0], in[1]); }
+  static core::Formula formula() { return Binary::add; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return b.grad; }), b.for_input(1, [&] { return b.grad; })};
   }
@@ -19,6 +20,7 @@ struct Add {
 struct Subtract {
   static constexpr const char* name = "sub";
   static Value value(const Inputs& in) { return core::binary(Binary::sub, in[0], in[1]); }
+  static core::Formula formula() { return Binary::sub; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return b.grad; }), b.wants(1) ? -sum_to(b.grad, b.shape(1)) : Tensor()};
   }
@@ -28,12 +30,14 @@ struct Comparison {
   static constexpr const char* name = "compare";
   core::Compare op;
   Value value(const Inputs& in) const { return core::compare(op, in[0], in[1]); }
+  static Samples samples(int) { return Samples::broadcast; }
 };
 
 // Its inputs are `yes`, `no` and the condition.
 struct Where {
   static constexpr const char* name = "where";
   static Value value(const Inputs& in) { return core::where(in[2], in[0], in[1]); }
+  static Samples samples(int) { return Samples::broadcast; }
   static Reads reads(const Inputs&) { return {{false, false, true}}; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return where(b.input(2), b.grad, 0); }),

@@ -22,6 +22,7 @@ struct BinaryOp {
     if (!sum) return core::binary(op, in[0], in[1], a);
     return core::map_sum({op, Formula::value, a}, {in[0], in[1]}, core::common_dtype(in[0], in[1]), *sum);
   }
+  std::optional<Formula> formula() const { return sum ? std::nullopt : std::optional(Formula(op, Formula::value, a)); }
   // A factor, or a dividend, is needed only for the other operand's gradient.
   Reads reads(const Inputs& in) const {
     return {{(op != Binary::mul && op != Binary::div) || in.needs_grad(1), op != Binary::mul || in.needs_grad(0)}};

@@ -1,7 +1,7 @@
 #include <tarn/autograd/conv.hpp>
 #include <tarn/core/conv.hpp>
 
-#include "shared.hpp"
+#include "known_ops.hpp"
 
 namespace tarn {
 namespace {
@@ -12,32 +12,15 @@ Tensor convolve(const core::Convolution& conv, const Tensor& x, const Tensor& we
 Tensor input_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& weight);
 Tensor weight_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& x, const Shape& weight);
 
-// Its inputs are x, the weight and perhaps a bias.
-struct Convolve {
-  std::string name;
-  core::Convolution conv;
-  bool relu = false;
-
-  Value value(const Inputs& in) const {
-    const Array pixels = in[0].in_layout(Layout::channels_last);  // The weight's gradient needs them too.
-    return {core::convolve(pixels, in[1], conv, {.shift = packed(in.optional(2)), .relu = relu}), pixels};
-  }
-  Reads reads(const Inputs&) const { return {{true, true}, relu}; }
-  Grads gradient(const Backprop& b) const {
-    const Tensor grad = (relu ? unary_grad(core::Unary::relu, b.grad, b.output()) : b.grad).channels_last();
-    const Tensor x = grad_enabled() ? b.input(0) : Tensor(b.extra());
-    return {b.for_input(0, [&] { return input_grad(conv, grad, b.input(1)); }),
-            b.for_input(1, [&] { return weight_grad(conv, grad, x, b.shape(1)); }),
-            b.for_input(2, [&] { return grad.sum(all_but_channels(grad.dim())); })};
-  }
-};
-
 // Its inputs are the output's gradient and the weight.
 struct ConvInputGrad {
   std::string name;
   core::Convolution conv;
 
-  Value value(const Inputs& in) const { return core::convolve_input_grad(in[0], in[1], conv); }
+  Value value(const Inputs& in) const {
+    return core::convolve_input_grad(in[0], in[1], {conv.geometry.for_batch(in[0].shape()[0]), conv.groups});
+  }
+  static Samples samples(int) { return Samples::first_input; }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   Grads gradient(const Backprop& b) const {
     const Tensor grad = b.grad.channels_last();
@@ -106,6 +89,19 @@ Tensor with_padding(const Tensor& x, core::Geometry& geometry, PadMode mode, con
 
 }  // namespace
 
+Value Convolve::value(const Inputs& in) const {
+  const Array pixels = in[0].in_layout(Layout::channels_last);  // The weight's gradient needs them too.
+  return {core::convolve(pixels, in[1], conv, {.shift = packed(in.optional(2)), .relu = relu}), pixels};
+}
+
+Grads Convolve::gradient(const Backprop& b) const {
+  const Tensor grad = (relu ? unary_grad(core::Unary::relu, b.grad, b.output()) : b.grad).channels_last();
+  const Tensor x = grad_enabled() ? b.input(0) : Tensor(b.extra());
+  return {b.for_input(0, [&] { return input_grad(conv, grad, b.input(1)); }),
+          b.for_input(1, [&] { return weight_grad(conv, grad, x, b.shape(1)); }),
+          b.for_input(2, [&] { return grad.sum(all_but_channels(grad.dim())); })};
+}
+
 Convolver::Convolver(std::string op, int rank, const Size& kernel, const ConvOptions& options)
     : rule_(core::WindowRule::convolution(std::move(op), rank, kernel, options.stride, options.padding,
                                           options.dilation)),
@@ -142,6 +138,7 @@ Tensor Convolver::normalized(const Tensor& x, const Tensor& weight, const Tensor
   core::Convolution conv{geometry(x, weight, bias), groups_};
   check(conv.geometry.batched && norm.fits(weight.size(0), x.dtype()), rule_.op(),
         ": batch norm does not fit the output ", conv.geometry.result_shape());
+  core::refuse_trace("forward calls Convolver::normalized");
   const NoGrad no_grad;
   const Tensor padded = with_padding(x, conv.geometry, padding_mode_, rule_.op());
   return apply(ConvolveNormalized{rule_.op(), conv, &norm}, {padded, weight, bias});

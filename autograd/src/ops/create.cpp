@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "shared.hpp"
+
 namespace tarn {
 namespace {
 
@@ -13,7 +15,21 @@ void check_fits(const char* op, double value, DType dtype) {
   check(!is_integer || std::abs(value) <= (dtype == uint8 ? 255 : 0x1p63), op, ": ", value, " does not fit ", dtype);
 }
 
+// An op without inputs, so that a graph draws anew each time.
+struct Draw {
+  static constexpr const char* name = "random";
+  Array (*draw)(const Shape&, DType);
+  Shape shape;
+  DType dtype;
+  Shape order;
+  Value value(const Inputs&) const { return draw(shape, dtype).in_order(order); }
+};
+
 }  // namespace
+
+Tensor random_in_order(Array (*draw)(const Shape&, DType), const Shape& shape, DType dtype, const Shape& order) {
+  return apply(Draw{draw, shape, dtype, order}, {});
+}
 
 Tensor full(const Shape& shape, double value, DType dtype) {
   shape.numel("full");
@@ -89,11 +105,11 @@ Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype) 
 }
 
 Tensor rand_like(const Tensor& other, std::optional<DType> dtype) {
-  return Tensor(core::uniform(other.shape(), dtype.value_or(other.dtype())).in_order(other.array().memory_order()));
+  return random_in_order(core::uniform, other.shape(), dtype.value_or(other.dtype()), other.array().memory_order());
 }
 
 Tensor randn_like(const Tensor& other, std::optional<DType> dtype) {
-  return Tensor(core::normal(other.shape(), dtype.value_or(other.dtype())).in_order(other.array().memory_order()));
+  return random_in_order(core::normal, other.shape(), dtype.value_or(other.dtype()), other.array().memory_order());
 }
 
 Tensor randperm(Index count) {
@@ -101,9 +117,13 @@ Tensor randperm(Index count) {
   return Tensor(core::permutation(count, core::reserve_random(count)));
 }
 
-Tensor rand(const Shape& shape, DType dtype) { return Tensor(core::uniform(shape, dtype)); }
+Tensor rand(const Shape& shape, DType dtype) {
+  return random_in_order(core::uniform, shape, dtype, core::order_of(Layout::planar, shape.size()));
+}
 
-Tensor randn(const Shape& shape, DType dtype) { return Tensor(core::normal(shape, dtype)); }
+Tensor randn(const Shape& shape, DType dtype) {
+  return random_in_order(core::normal, shape, dtype, core::order_of(Layout::planar, shape.size()));
+}
 
 Tensor randint(Index low, Index high, const Shape& shape) {
   Index range = 0;

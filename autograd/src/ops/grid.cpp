@@ -33,7 +33,9 @@ struct SamplePoints {
   static Value value(const Inputs& in) { return core::sample_points(in[0], in[1]); }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   static Grads gradient(const Backprop& b) {
-    if (grad_enabled()) return b.through(bilinear_formula, b.grad);
+    if (grad_enabled())
+      return b.through(
+          2, [](const Grads& in) { return bilinear_formula(in[0], in[1]); }, b.grad);
     const auto grads = core::sample_points_grad(b.input(0).array(), b.input(1).array(), b.grad.array(), b.wants(0));
     return {Tensor(grads[0]), Tensor(grads[1])};
   }

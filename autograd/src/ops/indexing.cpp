@@ -63,6 +63,7 @@ struct Cat {
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
     return joined;
   }
+  Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::all_inputs; }
   Grads gradient(const Backprop& b) const {
     Grads grads;
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i)
@@ -71,16 +72,27 @@ struct Cat {
   }
 };
 
+// As an op, the check is part of a graph, and so is made on each call's positions.
+struct CheckPositions {
+  const char* name;
+  Shape shape;
+  int axis;
+  Value value(const Inputs& in) const {
+    core::check_positions(name, in[0], shape, axis);
+    return in[0];
+  }
+};
+
 Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& index) {
   const int along = core::wrap_axis(op, axis, x.shape());
-  core::check_positions(op, index.array(), x.shape(), along);
+  apply(CheckPositions{op, x.shape(), along}, {index});
   const Index count = index.numel();
   Shape shape = x.shape();
   shape[along] = count;
   const Tensor list = index.contiguous();
   const Tensor spread = list.reshape(Shape::filled(x.dim() - 1, 1).with(along, count)).expand(shape);
-  // Resampling would read all of x in these cases, however little is picked.
-  if (!x.array().is_dense() || (x.strides()[along] == 1 && 4 * count < x.size(along)))
+  // Resampling would read all of x in these cases, however little is picked. And a graph could not remake its table.
+  if (Tracer::current() != nullptr || !x.array().is_dense() || (x.strides()[along] == 1 && 4 * count < x.size(along)))
     return take(op, x, along, spread);
   core::Resampling passes(x.array());
   passes.add(along,
@@ -108,7 +120,7 @@ int checked_axis(const char* op, const Tensor& x, Index axis, const Tensor& inde
   for (int a = 0; a < x.dim(); ++a) fits = fits && (a == along || index.size(a) <= x.size(a));
   check(fits, op, ": the index ", index.shape(), " needs the rank of the input ", x.shape(),
         ", and may exceed it only along axis ", axis);
-  core::check_positions(op, index.array(), x.shape(), along);
+  apply(CheckPositions{op, x.shape(), along}, {index});
   return along;
 }
 

@@ -1,7 +1,7 @@
 #include <tarn/autograd/linear.hpp>
 #include <tarn/core/matmul.hpp>
 
-#include "shared.hpp"
+#include "known_ops.hpp"
 
 namespace tarn {
 namespace {
@@ -22,26 +22,6 @@ struct Matmul {
   }
 };
 
-// Its inputs are a matrix, the weight and perhaps a bias.
-struct Linear {
-  static constexpr const char* name = "linear";
-  static Value value(const Inputs& in) {
-    return core::matmul(in[0], in[1].transpose(0, 1), {.shift = packed(in.optional(2))});
-  }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  static Grads gradient(const Backprop& b) {
-    return {b.for_input(0,
-                        [&] {
-                          return apply(Matmul(), {b.grad, b.input(1)});
-                        }),
-            b.for_input(1,
-                        [&] {
-                          return apply(Matmul(), {b.grad.transpose(0, 1), b.input(0)});
-                        }),
-            b.for_input(2, [&] { return b.grad; })};
-  }
-};
-
 Tensor with_batch(const Tensor& x, Shape batch) {
   batch.push_back(x.size(-2));
   batch.push_back(x.size(-1));
@@ -49,6 +29,17 @@ Tensor with_batch(const Tensor& x, Shape batch) {
 }
 
 }  // namespace
+
+Value Linear::value(const Inputs& in) {
+  return core::matmul(in[0], in[1].transpose(0, 1), {.shift = packed(in.optional(2))});
+}
+
+Grads Linear::gradient(const Backprop& b) {
+  const auto times = [](const Tensor& left, const Tensor& right) { return apply(Matmul(), {left, right}); };
+  return {b.for_input(0, [&] { return times(b.grad, b.input(1)); }),
+          b.for_input(1, [&] { return times(b.grad.transpose(0, 1), b.input(0)); }),
+          b.for_input(2, [&] { return b.grad; })};
+}
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   core::check_floating("matmul", a.dtype());

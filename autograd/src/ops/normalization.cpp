@@ -3,7 +3,7 @@
 #include <tarn/core/lines.hpp>
 #include <tarn/core/norm.hpp>
 
-#include "shared.hpp"
+#include "known_ops.hpp"
 
 namespace tarn {
 namespace {
@@ -13,58 +13,13 @@ Tensor standardized(const Tensor& x, const Axes& axes, double eps) {
   return deviation / sqrt((deviation * deviation).mean(axes, true) + eps);
 }
 
-// Batch norm, or with groups a norm of each sample. Its inputs are x, the weight, the bias and the two running moments,
-// which training changes.
-struct ChannelNorm {
-  const char* name;
-  BatchNormOptions options;
-  Index groups = 0;
-
-  Value value(const Inputs& in) const {
-    const core::Moments moments = options.training ? core::channel_moments(in[0], groups) : core::Moments{in[3], in[4]};
-    if (options.training && in.optional(3).defined()) {
-      const auto count = static_cast<double>(in[0].numel()) / static_cast<double>(moments.mean.numel());
-      core::blend_into(in[3], over_samples(moments.mean), options.momentum, 1);
-      core::blend_into(in[4], over_samples(moments.variance), options.momentum, count / (count - 1));
-    }
-    const core::Normalizer norm(moments, in.optional(1), in.optional(2), options.eps, options.relu);
-    return {norm.apply(in[0]), {}, norm};
-  }
-  // Only instance norm has both groups and running moments, and its groups are the channels.
-  Array over_samples(const Array& moment) const {
-    return groups == 0 ? moment : Tensor(moment).reshape({-1, groups}).mean(0).array();
-  }
-
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  Grads gradient(const Backprop& b) const {
-    const auto& norm = std::any_cast<const core::Normalizer&>(b.notes());
-    const Array x = b.input(0).array();
-    if (!grad_enabled()) {
-      const auto grads = norm.backward(x, b.grad.array(), options.training, b.wants(0));
-      return {Tensor(grads.x), Tensor(grads.weight), Tensor(grads.bias)};
-    }
-    const Tensor grad = options.relu ? unary_grad(core::Unary::relu, b.grad, Tensor(norm.apply(x))) : b.grad;
-    const auto scaled = [&](const Tensor& values, const Tensor& weight) {
-      return weight.defined() ? formula(values, norm) * by_channel(weight, values) : formula(values, norm);
-    };
-    const Grads grads = b.through(scaled, grad);
-    return {grads[0], grads[1], grad.sum(all_but_channels(x.rank()))};
-  }
-
-  // What the kernels compute before the weight and the bias.
-  Tensor formula(const Tensor& x, const core::Normalizer& norm) const {
-    if (groups > 0) return standardized(x.reshape({x.size(0), groups, -1}), 2, options.eps).reshape(x.shape());
-    if (options.training) return standardized(x, all_but_channels(x.dim()), options.eps);
-    return (x - by_channel(Tensor(norm.mean()), x)) * by_channel(Tensor(norm.inverse_deviation()), x);
-  }
-};
-
 // Its inputs are x, the weight and the bias, and it works along the last axis.
 struct LayerNorm {
   static constexpr const char* name = "layer_norm";
   double eps;
 
   Value value(const Inputs& in) const { return core::layer_norm(in[0], in[0].rank() - 1, in[1], in[2], eps); }
+  static Samples samples(int rank) { return rank > 1 ? Samples::first_input : Samples::mixed; }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   Grads gradient(const Backprop& b) const {
     if (!grad_enabled()) {
@@ -72,9 +27,11 @@ struct LayerNorm {
           core::layer_norm_grad(b.input(0).array(), b.grad.array(), b.grad.dim() - 1, b.input(1).array(), eps);
       return {Tensor(grads[0]), Tensor(grads[1]), Tensor(grads[2])};
     }
-    const auto scaled = [&](const Tensor& x, const Tensor& weight) { return standardized(x, -1, eps) * weight; };
-    const Grads grads = b.through(scaled, b.grad);
-    return {grads[0], grads[1], b.for_input(2, [&] { return b.grad; })};
+    const auto in_ops = [&](const Grads& in) {
+      const Tensor scaled = standardized(in[0], -1, eps) * in[1];
+      return in[2].defined() ? scaled + in[2] : scaled;
+    };
+    return b.through(3, in_ops, b.grad);
   }
 };
 
@@ -100,6 +57,47 @@ Tensor channel_norm(const ChannelNorm& norm, const Tensor& x, const Tensor& runn
 }
 
 }  // namespace
+
+core::Normalizer ChannelNorm::normalizer(const Inputs& in) const {
+  const core::Moments moments = options.training ? core::channel_moments(in[0], groups) : core::Moments{in[3], in[4]};
+  if (options.training && in.optional(3).defined()) {
+    // Only instance norm has both groups and running moments, and its groups are the channels.
+    const auto over_samples = [&](const Array& moment) {
+      return groups == 0 ? moment : Tensor(moment).reshape({-1, groups}).mean(0).array();
+    };
+    const auto count = static_cast<double>(in[0].numel()) / static_cast<double>(moments.mean.numel());
+    core::blend_into(in[3], over_samples(moments.mean), options.momentum, 1);
+    core::blend_into(in[4], over_samples(moments.variance), options.momentum, count / (count - 1));
+  }
+  return {moments, in.optional(1), in.optional(2), options.eps, options.relu};
+}
+
+Value ChannelNorm::value(const Inputs& in) const {
+  const core::Normalizer norm = normalizer(in);
+  return {norm.apply(in[0]), {}, norm};
+}
+
+Grads ChannelNorm::gradient(const Backprop& b) const {
+  return gradient(b, std::any_cast<const core::Normalizer&>(b.notes()), b.grad);
+}
+
+Grads ChannelNorm::gradient(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const {
+  const Array x = b.input(0).array();
+  if (!grad_enabled()) return as_tensors(norm.backward(x, output_grad.array(), options.training, b.wants(0)));
+  const Tensor grad = options.relu ? unary_grad(core::Unary::relu, output_grad, Tensor(norm.apply(x))) : output_grad;
+  return b.through(
+      3, [&](const Grads& in) { return in_ops(in, norm); }, grad);
+}
+
+Tensor ChannelNorm::in_ops(const Grads& in, const core::Normalizer& norm) const {
+  const Tensor& x = in[0];
+  Tensor y = groups > 0 ? standardized(x.reshape({x.size(0), groups, -1}), 2, options.eps).reshape(x.shape())
+             : options.training
+                 ? standardized(x, all_but_channels(x.dim()), options.eps)
+                 : (x - by_channel(Tensor(norm.mean()), x)) * by_channel(Tensor(norm.inverse_deviation()), x);
+  if (in[1].defined()) y = y * by_channel(in[1], x);
+  return in[2].defined() ? y + by_channel(in[2], x) : y;
+}
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
                   const Tensor& bias, const BatchNormOptions& options) {

@@ -1,5 +1,5 @@
+#include <tarn/autograd/create.hpp>
 #include <tarn/autograd/pooler.hpp>
-#include <tarn/core/random.hpp>
 
 #include <cmath>
 
@@ -65,23 +65,18 @@ Pooler Pooler::fractional_max(const std::string& op, int rank, const Size& kerne
   return pooler;
 }
 
-Array Pooler::samples(const Array& x, bool training) const {
+Tensor Pooler::samples(const Tensor& x, bool training) const {
   const Shape shape{x.size(0), fractional_.share_channels ? 1 : x.size(1), rule_.rank()};
   const DType dtype = x.dtype() == float64 ? float64 : float32;
-  if (!fractional_.random_samples.defined()) {
-    if (fractional_.deterministic_eval && !training) return Array::full(shape, 0.5, dtype);
-    // Drawn as float32 for any input, so that a seed gives the same samples in both precisions.
-    return core::uniform(shape, float32).to(dtype);
-  }
-  const Array& given = fractional_.random_samples.array();
+  const Tensor& given = fractional_.random_samples;
+  // They are drawn as float32 for any input, so that a seed gives the same samples in both precisions.
+  if (!given.defined())
+    return fractional_.deterministic_eval && !training ? full(shape, 0.5, dtype) : rand(shape).to(dtype);
   check(given.size(0) == shape[0] && (given.size(1) == x.size(1) || given.size(1) == shape[1]), rule_.op(),
         ": random_samples must have shape ", shape, " for input ", x.shape(), ", got ", given.shape());
-  Array result = given.slice(1, 0, shape[1]).contiguous();
-  if (result.dtype() == dtype || dtype == float64) return result.to(dtype);
-  result = result.to(float32);
-  auto* u = result.mutable_data<float>();
-  std::replace(u, u + result.numel(), 1.0F, std::nextafter(1.0F, 0.0F));  // Rounding may have reached 1.
-  return result;
+  const Tensor result = given.slice(1, 0, shape[1]).contiguous().to(dtype);
+  const bool may_round_to_one = given.dtype() == float64 && dtype == float32;
+  return may_round_to_one ? clamp_max(result, std::nextafter(1.0F, 0.0F)) : result;
 }
 
 ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training) const {
@@ -97,11 +92,12 @@ ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training)
   const MaxPoolOp max_op{windows, track};
   if (kind_ == Kind::max || kind_ == Kind::fractional_max) {
     check(x.dtype() != boolean, op, ": needs float32, float64, int64 or uint8, got bool");
-    Array indices;
-    const Tensor y = kind_ == Kind::max ? apply(max_op, {x}, &indices)
+    Tensor indices;
+    Tensor* const extra = wants_indices ? &indices : nullptr;
+    const Tensor y = kind_ == Kind::max ? apply(max_op, {x}, extra)
                                         : apply(FractionalMaxPoolOp{max_op, fractional_.sequence, fractional_.overlap},
-                                                {x, Tensor(samples(x.array(), training))}, &indices);
-    return {y, wants_indices ? Tensor(indices) : Tensor()};
+                                                {x, samples(x, training)}, extra);
+    return {y, indices};
   }
 
   check(!wants_indices, op, ": only max pooling has indices");

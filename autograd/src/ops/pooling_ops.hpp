@@ -15,6 +15,9 @@ struct PoolWindows {
   std::string name;
   core::Geometry geometry;
   Layout layout;  ///< Of the input.
+
+  /// A graph may give a forward pass fewer samples than there were.
+  core::Geometry on(const Array& x) const { return geometry.for_batch(x.shape()[0]); }
 };
 
 /// Adds each value at the place where a maximum was.
@@ -36,7 +39,8 @@ struct MaxPoolOp : PoolWindows {
 
   /// The extra is the int64 indices, if the user wants them. The notes are the argmax in either form, for the gradient.
   static Value kept(const core::MaxPooled& y) { return {y.values, y.argmax.indices, y.argmax}; }
-  Value value(const Inputs& in) const { return kept(core::max_pool(in[0], geometry, track)); }
+  Value value(const Inputs& in) const { return kept(core::max_pool(in[0], on(in[0]), track)); }
+  Samples samples(int) const { return track == core::Track::indices ? Samples::mixed : Samples::all_inputs; }
   Grads gradient(const Backprop& b) const {
     return {apply(ToArgmax{*this, std::any_cast<const core::Argmax&>(b.notes())}, {b.grad})};
   }
@@ -48,7 +52,7 @@ struct FractionalMaxPoolOp : MaxPoolOp {
   bool overlap;
 
   Value value(const Inputs& in) const {
-    return kept(core::fractional_max_pool(in[0], geometry, in[1], sequence, overlap, track));
+    return kept(core::fractional_max_pool(in[0], on(in[0]), in[1], sequence, overlap, track));
   }
 };
 
@@ -59,8 +63,9 @@ struct AvgPoolOp : PoolWindows {
 
   Value value(const Inputs& in) const {
     return transposed ? core::avg_pool_backward(in[0], geometry, divisor, layout)
-                      : core::avg_pool(in[0], geometry, divisor);
+                      : core::avg_pool(in[0], on(in[0]), divisor);
   }
+  Samples samples(int) const { return transposed ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {apply(AvgPoolOp{*this, divisor, !transposed}, {b.grad})}; }
 };
 
@@ -68,7 +73,8 @@ struct LPPoolOp : PoolWindows {
   core::Divisor divisor;
   core::Power power;
 
-  Value value(const Inputs& in) const { return core::lp_pool(in[0], geometry, divisor, power); }
+  Value value(const Inputs& in) const { return core::lp_pool(in[0], on(in[0]), divisor, power); }
+  static Samples samples(int) { return Samples::first_input; }
   static Reads reads(const Inputs&) { return {{true}, true}; }
   Grads gradient(const Backprop& b) const {
     if (!grad_enabled())
@@ -91,7 +97,7 @@ struct LPPoolOp : PoolWindows {
 struct InfiniteLPPoolOp : MaxPoolOp {
   core::Power power;
 
-  Value value(const Inputs& in) const { return kept(core::infinite_lp_pool(in[0], geometry, power, track)); }
+  Value value(const Inputs& in) const { return kept(core::infinite_lp_pool(in[0], on(in[0]), power, track)); }
   static Reads reads(const Inputs&) { return {{true}}; }
   Grads gradient(const Backprop& b) const { return {MaxPoolOp::gradient(b)[0] * sign(b.input(0).detach())}; }
 };

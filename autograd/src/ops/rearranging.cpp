@@ -14,6 +14,7 @@ struct Resample {
   const char* name;
   core::Resampling passes;
   Value value(const Inputs& in) const { return passes.run(in[0]); }
+  Samples samples(int) const { return !passes.keeps_samples_apart() ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {resample(name, b.grad, passes.transposed())}; }
 };
 

@@ -11,7 +11,13 @@ struct Sum {
   static constexpr const char* name = "sum";
   Reduced reduced;
   Value value(const Inputs& in) const {
-    return core::reduce(core::Reduce::sum, in[0], reduced.axes).reshape(reduced.result);
+    Shape shape = reduced.result;
+    if (samples(in[0].rank()) != Samples::mixed) shape[0] = in[0].shape()[0];
+    return core::reduce(core::Reduce::sum, in[0], reduced.axes).reshape(shape);
+  }
+  Samples samples(int rank) const {
+    return rank == 0 || std::count(reduced.axes.begin(), reduced.axes.end(), 0) > 0 ? Samples::mixed
+                                                                                    : Samples::first_input;
   }
   Grads gradient(const Backprop& b) const { return {b.grad.reshape(reduced.kept).expand(b.shape(0))}; }
 };

@@ -34,6 +34,9 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 /// A copy whose axes lie in memory in the given order.
 Tensor copy_in_order(const Tensor& x, const Shape& order);
 
+/// Random numbers, which are drawn in row-major order and then laid out in the given one.
+Tensor random_in_order(Array (*draw)(const Shape&, DType), const Shape& shape, DType dtype, const Shape& order);
+
 /// `gather` at positions that are known to fit.
 Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index);
 

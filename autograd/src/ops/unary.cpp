@@ -7,9 +7,7 @@ namespace tarn {
 namespace {
 
 using core::Unary;
-
-// What a row's gradient is written in.
-enum class Uses { nothing, x, y };
+using core::Uses;
 
 struct UnaryOp {
   std::string_view name;
@@ -18,6 +16,7 @@ struct UnaryOp {
   double first, second;
 
   Value value(const Inputs& in) const { return core::unary(op, in[0], first, second); }
+  core::Formula formula() const { return {op, core::Formula::value, first, second}; }
   Reads reads(const Inputs&) const { return {{uses == Uses::x}, uses == Uses::y}; }
   Grads gradient(const Backprop& b) const {
     const Tensor used = uses == Uses::x ? b.input(0) : uses == Uses::y ? b.output() : b.grad;
@@ -28,12 +27,7 @@ struct UnaryOp {
 }  // namespace
 
 Tensor unary_op(Unary op, const Tensor& x, double a, double b) {
-  constexpr std::array uses{
-#define TARN_UNARY(name, value, used, gradient) Uses::used,
-#define TARN_UNARY_INNER TARN_UNARY
-#include <tarn/core/unary_table.hpp>
-  };
-  return apply(UnaryOp{core::name_of(op), op, uses[static_cast<std::size_t>(op)], a, b}, {x});
+  return apply(UnaryOp{core::name_of(op), op, core::gradient_uses(op), a, b}, {x});
 }
 
 // The kernel takes one pass. The same formula on tensors takes several, but has a gradient of its own.

@@ -1,20 +1,14 @@
 // Tensor's members that rearrange or copy elements without changing them.
-#include "shared.hpp"
+#include "known_ops.hpp"
 
 namespace tarn {
 namespace {
-
-struct Reshape {
-  static constexpr const char* name = "reshape";
-  Shape shape;
-  Value value(const Inputs& in) const { return in[0].reshape(shape); }
-  static Grads gradient(const Backprop& b) { return {b.grad.reshape(b.shape(0))}; }
-};
 
 struct Permute {
   static constexpr const char* name = "permute";
   Shape axes;
   Value value(const Inputs& in) const { return in[0].permute(axes); }
+  Samples samples(int rank) const { return rank == 0 || axes[0] % rank != 0 ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {b.grad.permute(undoing(axes))}; }
 };
 
@@ -22,6 +16,9 @@ struct Transpose {
   static constexpr const char* name = "transpose";
   Index first, second;
   Value value(const Inputs& in) const { return in[0].transpose(first, second); }
+  Samples samples(int rank) const {
+    return first % rank == 0 || second % rank == 0 ? Samples::mixed : Samples::first_input;
+  }
   Grads gradient(const Backprop& b) const { return {b.grad.transpose(first, second)}; }
 };
 
@@ -56,6 +53,7 @@ struct Slice {
   Range range;
 
   Value value(const Inputs& in) const { return range.of(in[0]); }
+  Samples samples(int rank) const { return range.axis % rank == 0 ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const {
     const int axis = core::wrap_axis(name, range.axis, b.shape(0));
     const Index length = b.shape(0)[axis];
@@ -83,6 +81,7 @@ struct Copy {
     copy.copy_from(in[0]);
     return copy;
   }
+  static Samples samples(int) { return Samples::first_input; }
   static Grads gradient(const Backprop& b) { return {b.grad}; }
 };
 

@@ -23,6 +23,7 @@
 #include <tarn/data/open.hpp>
 #include <tarn/nn/average.hpp>
 #include <tarn/nn/checkpoint.hpp>
+#include <tarn/nn/compile.hpp>
 #include <tarn/nn/containers.hpp>
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/fit.hpp>

@@ -1,3 +1,4 @@
+#include <tarn/autograd/fusion.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/tape.hpp>
@@ -54,24 +55,25 @@ Sequential Sequential::slice(Index start, Index stop) const {
 }
 
 Tensor Sequential::forward(const Tensor& input) const {
+  using graph::Role;
   Tensor x = input;
   // Null if there is no such layer, or if someone wants to see it run by itself.
   const auto fusable = [&](Index i) { return i < size() && !(*this)[i].is_watched() ? &(*this)[i] : nullptr; };
   const auto norm_at = [&](Index i) { return exactly<BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d>(fusable(i)); };
   for (Index next = 0; next < size();) {
-    const auto take_relu = [&] { return exactly<ReLU, ReLU>(fusable(next)) != nullptr && ++next > 0; };
     const Index i = next++;
-    if (const Conv* conv = exactly<Conv, Conv1d, Conv2d, Conv3d>(fusable(i))) {
+    const Conv* conv = exactly<Conv, Conv1d, Conv2d, Conv3d>(fusable(i));
+    const BatchNorm* norm = norm_at(conv != nullptr ? next : i);
+    graph::Fusion fusion(conv != nullptr ? Role::product : Role::norm, grad_enabled());
+    const auto take = [&](bool is_next, Role role) { return is_next && fusion.take(role) && ++next > 0; };
+    const auto take_relu = [&] { return take(exactly<ReLU, ReLU>(fusable(next)) != nullptr, Role::relu); };
+    if (conv != nullptr) {
       conv->with_key_in_errors([&] {
-        const BatchNorm* norm = norm_at(next);
-        if (norm != nullptr && !grad_enabled() && norm->folds_into(*conv, x)) {
-          ++next;
-          x = conv->convolver().normalized(x, conv->weight, conv->bias, norm->normalizer(take_relu()));
-        } else {
-          x = conv->convolver()(x, conv->weight, conv->bias, take_relu());
-        }
+        const bool folds = norm != nullptr && take(norm->folds_into(*conv, x), Role::affine);
+        x = folds ? conv->convolver().normalized(x, conv->weight, conv->bias, norm->normalizer(take_relu()))
+                  : conv->convolver()(x, conv->weight, conv->bias, take_relu());
       });
-    } else if (const BatchNorm* norm = norm_at(i)) {
+    } else if (norm != nullptr) {
       norm->with_key_in_errors([&] { x = norm->run(x, take_relu()); });
     } else {
       x = (*this)[i](x);

@@ -38,7 +38,8 @@ Tensor BatchNorm::run(const Tensor& x, bool relu) const {
                      : ", D, H, W)",
         ", got ", x.shape());
   const bool tracks = is_training() && options_.track_running_stats && num_batches_tracked.defined();
-  const double momentum = options_.momentum.value_or(tracks ? 1 / (num_batches_tracked.item<double>() + 1) : 0);
+  double momentum = options_.momentum.value_or(0);
+  if (tracks && !options_.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
   // Without running moments, eval mode uses the batch's too.
   const bool from_batch = is_training() || !running_mean.defined();
   const bool skips_running = from_batch && !options_.track_running_stats;

@@ -58,6 +58,8 @@ class Run {
         predictor_(model, setup_.about) {
     predictor_.loss = options_.loss;
     predictor_.metric = options_.metric;
+    if (options_.compile.value_or(!options_.on_step))
+      predictor_.compiled.emplace(model, nn::CompileOptions{.checks = 2});
     if (folder_) stop_requests_.emplace();
     if (saved_) {
       resume();
@@ -173,7 +175,8 @@ class Run {
     if (!model_.is_training()) modes_.apply();  // Predicting, also in a callback, leaves it in eval mode.
     if (schedule_) schedule_->seek(step_);
     optimizer_->zero_grad();
-    const Tensor output = model_(as_input_for(model_, batch.input));
+    const nn::Layer& network = predictor_.compiled ? *predictor_.compiled : std::as_const(model_);
+    const Tensor output = network(as_input_for(model_, batch.input));
     const Tensor loss = loss_of(output, batch.target);
     check_finite(loss);
     loss.backward();
@@ -254,6 +257,7 @@ class Run {
     const double lr = optimizer_->lr();
     nn::Epoch event{epoch, metrics, *optimizer_, epoch == *options_.epochs};
     options_.on_epoch(event);
+    if (predictor_.compiled) predictor_.compiled->reset();
     check(!schedule_ || optimizer_->lr() == lr, "fit: `on_epoch` changed the rate from ", lr, " to ", optimizer_->lr(),
           ", but a schedule sets it at each step; give an `optimizer` of your own and no `schedule`");
     record_.ended_early = event.is_last && epoch < *options_.epochs;
@@ -295,6 +299,7 @@ class Run {
     model_.eval();
     const data::Source& source = setup_.source;
     nn::FitResult result{{}, {}, {}, predictor_, folder_ ? folder_->path() : fs::path()};
+    result.predictor.compiled = std::nullopt;  // The user may yet change the model in any way.
     for (const json& epoch : record_.history) result.history.push_back(metrics_of(epoch));
     std::vector<Verdict> verdicts;
     if (source.validation.examples)

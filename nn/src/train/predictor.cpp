@@ -99,6 +99,7 @@ double Scores::mean_recall() const {
 Predictor::Predictor(const std::filesystem::path& run) : about_(Checkpoint::load(checkpoint_in(run))) {
   try {
     model_ = about_.build();
+    compiled.emplace(*model_);
     if (about_.input_shape.empty()) return;  // A program of one's own need not have stored it.
     const Shape batch = about_.input_shape.with(0, 2);
     about_.normalization(zeros(batch));
@@ -128,10 +129,11 @@ Tensor Predictor::outputs_for(const Tensor& normalized) const {
         batch_size);
   if (model_->is_training()) model_->eval();
   const Tensor x = training::as_input_for(*model_, normalized);
-  if (passes == 1) return (*model_)(x);
+  const Layer& network = compiled ? *compiled : std::as_const(*model_);
+  if (passes == 1) return network(x);
   const bool as_probabilities = !about_.classes.empty();
   Tensor sum = zeros({});
-  for (Index pass = 0; pass < passes; ++pass) sum = sum + (as_probabilities ? softmax((*model_)(x), 1) : (*model_)(x));
+  for (Index pass = 0; pass < passes; ++pass) sum = sum + (as_probabilities ? softmax(network(x), 1) : network(x));
   return as_probabilities ? log(clamp_min(sum / passes, 1e-37)) : sum / passes;
 }
 

@@ -99,7 +99,7 @@ class Pooler {
 
   Pooler(core::WindowRule rule, Kind kind) : rule_(std::move(rule)), kind_(kind) {}
   ValuesAndIndices run(const Tensor& x, bool wants_indices, bool training) const;
-  Array samples(const Array& x, bool training) const;
+  Tensor samples(const Tensor& x, bool training) const;
 
   core::WindowRule rule_;
   Kind kind_;

@@ -136,7 +136,7 @@ class Tensor {
   /// seed, it must have one element. If it throws, no gradient has changed.
   void backward(const Tensor& seed = {}, const BackwardOptions& options = {}) const;
   /// The same data with no history.
-  Tensor detach() const { return Tensor(array()); }
+  Tensor detach() const;
   /// This tensor's node on the tape, or null.
   const std::shared_ptr<Node>& node() const { return state().node; }
 

@@ -68,6 +68,9 @@ struct FitOptions {
   Metadata notes{};             ///< Kept with the recipe. The note `data` names the data in messages.
   bool quiet = false;           ///< Print nothing but warnings.
   bool profile = false;         ///< Print the time that each op took.
+  /// Run the model through `nn::compile`, anew after each `on_epoch`. The default is to, unless there is an `on_step`,
+  /// which might change what a trace cannot see.
+  std::optional<bool> compile{};
 };
 
 /// What `fit` gives.

@@ -106,6 +106,8 @@ class Module {
   template <std::derived_from<Module> M>
   friend class ModuleList;
   friend struct Rehearsal;
+  friend class Compiled;
+  friend class Assumptions;
 
   // What copies share: the mode, the hooks and the place in a tree.
   struct Identity;
@@ -117,6 +119,8 @@ class Module {
 
   // Whether this module is whole after `other` is assigned to it through a base class.
   virtual bool can_become(const Module& other) const;
+  // The module whose mode this one has.
+  virtual const Module& mode_owner() const { return *this; }
   // One kind of shared_ptr for all modules, as make_shared is slow to compile for each class.
   static std::shared_ptr<Module> owning(Module* module);
   Tensor add_member(const std::string& name, bool trained, const Tensor& value);

@@ -2,6 +2,7 @@
 
 #include <tarn/data/open.hpp>
 #include <tarn/nn/checkpoint.hpp>
+#include <tarn/nn/compile.hpp>
 
 namespace tarn::nn {
 
@@ -70,6 +71,9 @@ class Predictor {
   Index batch_size = 0;  ///< 0 is as in training, up to 64.
   Measure loss{};        ///< By default cross-entropy for class numbers, and mean squared error for other targets.
   Metric metric{};
+  /// Runs in the model's place. It is set for a model that was built from a checkpoint's JSON; to speed up your own,
+  /// write `compiled.emplace(model)`.
+  std::optional<Compiled> compiled{};
 
  private:
   Tensor outputs_for(const Tensor& normalized) const;

@@ -1,0 +1,49 @@
+// What `nn::compile` stands on: a function of one tensor, run once and kept as a list of ops.
+#pragma once
+
+#include <tarn/autograd/tensor.hpp>
+
+#include <functional>
+#include <string>
+
+namespace tarn::graph {
+
+class Trace {
+ public:
+  using Function = std::function<Tensor(const Tensor&)>;
+
+  /// Runs `function` on `x`. `result` gets what a replay gives, or what the function gave if there can be none.
+  Trace(const Function& function, const Tensor& x, Tensor& result);
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  /// Whether the input, the tensors that the function reached and this thread's settings are of the kind they were.
+  bool fits(const Tensor& x) const;
+  /// Why it cannot be replayed, or empty.
+  const std::string& refusal() const;
+  /// Two runs that differ in their ops, shapes or constants almost surely differ in this.
+  std::size_t fingerprint() const;
+  /// The replay, for an input that fits. Many threads may call it at once.
+  Tensor operator()(const Tensor& x) const;
+  /// What a replay runs, an op a line.
+  std::string describe() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// While one exists, the ops that this thread traces belong to the layer with this key.
+class InLayer {
+ public:
+  [[nodiscard]] explicit InLayer(std::string key);
+  InLayer(const InLayer&) = delete;
+  InLayer& operator=(const InLayer&) = delete;
+  ~InLayer();
+
+ private:
+  std::string outer_;
+};
+
+}  // namespace tarn::graph

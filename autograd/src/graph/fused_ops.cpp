@@ -1,0 +1,124 @@
+#include "fused_ops.hpp"
+
+#include <tarn/autograd/create.hpp>
+
+namespace tarn::graph {
+namespace {
+
+core::Unary row_of(const core::Formula& unary) { return static_cast<core::Unary>(unary.row); }
+
+struct PooledNorm {
+  core::Normalizer normalizer;
+  core::Argmax argmax;
+  Array maxima;  // Of x, if that was what was pooled.
+};
+
+}  // namespace
+
+void run_chain(const core::Chain& chain, std::span<Array> inputs, const Array& output) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = chain.arranged(i, inputs[i]);
+  chain.run(inputs, output);
+}
+
+Value ChainOp::value(const Inputs& in) const {
+  std::vector<Array> inputs;
+  for (const Tensor& tensor : in.tensors) inputs.push_back(tensor.array());
+  const Array output = Array::empty_in_order(shape, in[0].dtype(), order);
+  run_chain(chain, inputs, output);
+  return output;
+}
+
+Reads ChainOp::reads(const Inputs& in) const {
+  std::vector<bool> wanted;
+  for (const Tensor& tensor : in.tensors) wanted.push_back(needs_grad(tensor));
+  Reads result;
+  std::copy_n(chain.needs(wanted).begin(), wanted.size(), result.inputs.begin());
+  return result;
+}
+
+Grads ChainOp::gradient(const Backprop& b) const {
+  const std::size_t count = input_shapes.size();
+  if (grad_enabled()) {
+    const auto link_by_link = [&](Grads values) {
+      for (std::size_t i = 0; i < count; ++i) {
+        if (!values[i].defined()) values[i] = zeros({}, b.grad.dtype()).expand(input_shapes[i]);
+      }
+      for (std::size_t l = 0; l < links.size(); ++l) {
+        const std::array operands{values[links[l].x], values[links[l].y]};
+        values.push_back(apply_again(ops[l], {std::span(operands).first(links[l].formula.is_binary ? 2 : 1)}));
+      }
+      return values.back();
+    };
+    return b.through(count, link_by_link, b.grad);
+  }
+  std::vector<Array> inputs;
+  std::vector<bool> wanted;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Tensor saved = b.input(i);
+    inputs.push_back(saved.defined() ? saved.array() : Array());
+    wanted.push_back(b.wants(i));
+  }
+  Grads grads;
+  for (const Array& grad : chain.gradients(inputs, b.grad.array(), wanted)) grads.emplace_back(grad);
+  return grads;
+}
+
+Value NormWithTail::value(const Inputs& in) const {
+  const core::Normalizer normalizer = norm.normalizer(in);
+  return {normalizer.apply(in[0], {in.optional(addend), activation}), {}, normalizer};
+}
+
+Reads NormWithTail::reads(const Inputs&) const {
+  const bool uses_output = activation && core::gradient_uses(row_of(*activation)) == core::Uses::y;
+  const bool uses_sum = activation && !uses_output;
+  return {{true, true, uses_sum, false, false, uses_sum}, uses_output};
+}
+
+Grads NormWithTail::gradient(const Backprop& b) const {
+  const auto& normalizer = std::any_cast<const core::Normalizer&>(b.notes());
+  const auto array_of = [](const Tensor& tensor) { return tensor.defined() ? tensor.array() : Array(); };
+  const auto in_ops = [&](const Grads& in) { return norm.in_ops(in, normalizer); };
+  const Array x = b.input(0).array();
+  Tensor sum_grad = b.grad;
+  Grads grads;
+  if (grad_enabled()) {
+    if (activation) {
+      Tensor used = b.output();
+      if (!used.defined()) used = in_ops({b.input(0), b.input(1), b.input(2)});
+      if (b.input(addend).defined()) used = used + b.input(addend);
+      sum_grad = unary_grad(row_of(*activation), b.grad, used, activation->a, activation->b);
+    }
+    grads = b.through(3, in_ops, sum_grad);
+  } else if (activation) {
+    Array inner;
+    grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0),
+                                                        {array_of(b.input(addend)), activation}, array_of(b.output()),
+                                                        inner));
+    sum_grad = Tensor(inner);
+  } else {
+    grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0)));
+  }
+  grads.resize(addend);
+  grads.push_back(sum_grad);
+  return grads;
+}
+
+Value NormAndPool::value(const Inputs& in) const {
+  const core::Normalizer normalizer = norm.normalizer(in);
+  const bool pools_first = normalizer.is_increasing();
+  const auto [maxima, argmax] =
+      core::max_pool(pools_first ? in[0] : normalizer.apply(in[0]), pool.on(in[0]), pool.track);
+  return {pools_first ? normalizer.apply(maxima) : maxima,
+          {},
+          PooledNorm{normalizer, argmax, pools_first ? maxima : Array()}};
+}
+
+Grads NormAndPool::gradient(const Backprop& b) const {
+  const auto& [normalizer, argmax, maxima] = std::any_cast<const PooledNorm&>(b.notes());
+  const Tensor spread = apply(ToArgmax{pool, argmax}, {b.grad});
+  if (grad_enabled() || !maxima.defined()) return norm.gradient(b, normalizer, spread);
+  return ChannelNorm::as_tensors(
+      normalizer.backward_from_few(b.input(0).array(), spread.array(), norm.options.training, maxima, b.grad.array()));
+}
+
+}  // namespace tarn::graph

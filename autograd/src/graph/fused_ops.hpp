@@ -1,0 +1,56 @@
+// Ops that stand for several. Under create_graph, their gradients go through the plain ops again.
+#pragma once
+
+#include <tarn/core/chain.hpp>
+
+#include "ops/known_ops.hpp"
+#include "ops/pooling_ops.hpp"
+
+namespace tarn::graph {
+
+/// Elementwise ops in one pass each way.
+struct ChainOp {
+  std::string name;
+  std::vector<core::Chain::Link> links;
+  std::vector<std::shared_ptr<const Op>> ops;  ///< One for each link.
+  std::vector<Shape> input_shapes;
+  Shape shape, order;
+  core::Chain chain{links, input_shapes, shape, order};
+
+  Value value(const Inputs& in) const;
+  Reads reads(const Inputs& in) const;
+  Grads gradient(const Backprop& b) const;
+  static Samples samples(int) { return Samples::broadcast; }
+};
+
+/// Runs `chain` into `output`. The inputs are arranged for it in place.
+void run_chain(const core::Chain& chain, std::span<Array> inputs, const Array& output);
+
+/// activation(norm(x) + addend), where either may be missing. The addend comes after the norm's five inputs.
+struct NormWithTail {
+  static constexpr std::size_t addend = 5;
+  std::string name;
+  ChannelNorm norm;
+  std::optional<core::Formula> activation;
+
+  Value value(const Inputs& in) const;
+  Reads reads(const Inputs&) const;
+  Grads gradient(const Backprop& b) const;
+  bool changes(std::size_t i) const { return norm.changes(i); }
+  Samples samples(int rank) const { return norm.samples(rank) == Samples::mixed ? Samples::mixed : Samples::broadcast; }
+};
+
+/// max_pool(norm(x)). While all scales are positive it pools first, and the norm's output is never stored.
+struct NormAndPool {
+  std::string name;
+  ChannelNorm norm;
+  MaxPoolOp pool;
+
+  Value value(const Inputs& in) const;
+  static Reads reads(const Inputs&) { return {{true, true}}; }
+  Grads gradient(const Backprop& b) const;
+  bool changes(std::size_t i) const { return norm.changes(i); }
+  Samples samples(int rank) const { return norm.samples(rank); }
+};
+
+}  // namespace tarn::graph

@@ -1,0 +1,38 @@
+// The steps of a pure graph as functions of arrays, with all that depends on the weights and shapes done beforehand.
+#pragma once
+
+#include "graph.hpp"
+
+namespace tarn::graph {
+
+/// Memory that one thread uses again in each call. A buffer is free once no array looks at it.
+class Workspace {
+ public:
+  Array empty(const Shape& shape, DType dtype, const Shape& order);
+  /// `array` if it lies in that order without gaps, and else a copy.
+  Array in_order(const Array& array, const Shape& order);
+
+  std::vector<Array> values;    ///< By variable.
+  std::vector<Array> operands;  ///< Of the instruction that is running.
+
+ private:
+  std::vector<Array> buffers_;
+};
+
+struct Instruction {
+  struct Operand {
+    Id id;
+    bool is_cut;
+  };
+  std::vector<Operand> operands;
+  std::function<Value(std::span<Array> operands, Workspace&)> run;
+};
+
+/// For one of so many pieces of the batch, with so many threads to help. `fixed` has the variables that do not vary.
+Instruction make_instruction(const Graph& graph, const Step& step, const std::vector<Array>& fixed, Index pieces,
+                             int threads);
+
+/// The value of any op that has one of its own.
+Value value_of(const Op& op, std::span<const Array> inputs);
+
+}  // namespace tarn::graph

@@ -1,0 +1,343 @@
+// The passes that fuse a graph's ops. A fused step takes the place of the last of its parts.
+#include <tarn/autograd/fusion.hpp>
+
+#include <set>
+
+#include "fused_ops.hpp"
+#include "graph.hpp"
+
+namespace tarn::graph {
+namespace {
+
+using core::Binary, core::Formula, core::Unary;
+
+template <class Definition>
+std::shared_ptr<const Op> as_op(Definition definition) {
+  return OpFrom(std::move(definition)).move_to_heap();
+}
+
+// The scale or the shift that a norm with fixed moments comes to.
+struct NormFactor {
+  static constexpr const char* name = "norm_factor";
+  ChannelNorm norm;
+  Array core::Epilogue::*part;
+  Shape shape;
+  Value value(const Inputs& in) const { return (norm.normalizer(in).as_epilogue({}).*part).reshape(shape); }
+};
+
+struct PlainFormula {
+  static constexpr const char* name = "formula";
+  Formula row;
+  Value value(const Inputs& in) const { return core::map(row, {in[0], in[in.tensors.size() - 1]}, in[0].dtype()); }
+  Formula formula() const { return row; }
+};
+
+bool only_first_varies(const Graph& graph, const Step& step) {
+  const auto varies = [&](Id id) { return graph.variables[id].varies; };
+  return varies(step.inputs[0]) && std::none_of(step.inputs.begin() + 1, step.inputs.end(), varies);
+}
+
+// Batch norm in eval mode becomes a product and a sum, which any neighbour can then take in.
+void spell_out_fixed_norms(Graph& graph) {
+  for (const Step& step : std::exchange(graph.steps, {})) {
+    const auto* norm = definition_of<ChannelNorm>(*step.op);
+    if (norm == nullptr || norm->options.training || norm->options.relu || !only_first_varies(graph, step)) {
+      graph.steps.push_back(step);
+      continue;
+    }
+    const Variable result = graph.variables[step.output];
+    Variable vector;
+    vector.shape = Shape::filled(result.shape.size() - 1, 1).with(1, result.shape[1]);
+    vector.dtype = result.dtype;
+    const auto factor = [&](Array core::Epilogue::*part) {
+      Step made{as_op(NormFactor{*norm, part, vector.shape}), step.inputs, graph.add(vector)};
+      made.inputs[0] = no_variable;
+      return graph.steps.emplace_back(made).output;
+    };
+    const Id scale = factor(&core::Epilogue::scale);
+    const Id shift = factor(&core::Epilogue::shift);
+    const Id scaled = graph.add(result);
+    graph.steps.push_back({.op = as_op(PlainFormula{Binary::mul}),
+                           .inputs = {step.inputs[0], scale},
+                           .output = scaled,
+                           .name = step.name,
+                           .layer = step.layer});
+    graph.steps.push_back({.op = as_op(PlainFormula{Binary::add}),
+                           .inputs = {scaled, shift},
+                           .output = step.output,
+                           .layer = step.layer});
+  }
+}
+
+// One pass over a graph. It knows who makes and who uses each variable.
+class Pass {
+ public:
+  Pass(Graph& graph, bool pure)
+      : graph_(graph),
+        pure_(pure),
+        users_(graph.variables.size()),
+        makers_(users_.size(), nowhere),
+        taken_(graph.steps.size()) {
+    for (std::size_t s = 0; s < steps_.size(); ++s) {
+      makers_[steps_[s].output] = s;
+      for (const Id id : steps_[s].inputs) users_[id].insert(s);
+    }
+    users_[graph.output].insert(nowhere);
+  }
+  Pass(const Pass&) = delete;
+  Pass& operator=(const Pass&) = delete;
+  ~Pass() {
+    std::erase_if(steps_, [](const Step& step) { return step.op == nullptr; });
+  }
+
+  // Products and norms take in what follows them, by the rules of fusion.hpp.
+  void fuse_tails() {
+    for (std::size_t s = 0; s < steps_.size(); ++s) {
+      if (taken_[s]) continue;
+      const Op& op = *steps_[s].op;
+      if (definition_of<Convolve>(op) != nullptr || definition_of<Linear>(op) != nullptr) {
+        fuse_product(s);
+      } else if (const auto* norm = definition_of<ChannelNorm>(op)) {
+        fuse_norm(s, *norm);
+      }
+    }
+  }
+
+  // From the last to the first, each elementwise op takes in those whose results nothing else uses.
+  void fuse_chains() {
+    for (std::size_t s = steps_.size(); s-- > 0;) {
+      if (taken_[s] || !is_link(steps_[s])) continue;
+      std::set<std::size_t> members{s};
+      std::set<std::size_t> candidates;
+      for (std::size_t member = s; member != nowhere && members.size() < core::Chain::most_links;) {
+        for (const Id id : steps_[member].inputs) {
+          if (makers_[id] != nowhere) candidates.insert(makers_[id]);
+        }
+        for (member = nowhere; member == nowhere && !candidates.empty();) {
+          const std::size_t latest = candidates.extract(std::prev(candidates.end())).value();
+          if (can_join(latest, members)) members.insert(member = latest);
+        }
+      }
+      // On the tape, a chain computes its values again for the gradient, so a short one does not pay.
+      if (pure_ || members.size() > 2) fuse_chain({members.begin(), members.end()});
+    }
+  }
+
+  // A chain that alone uses a product runs on each block of it, while that is in the cache.
+  void attach_chains() {
+    for (std::size_t s = 0; s < steps_.size(); ++s) {
+      if (taken_[s] || !steps_[s].tail) continue;
+      const Id product = steps_[s].output;
+      const std::size_t user = only_user(product);
+      const auto* chain = user != nowhere ? definition_of<ChainOp>(*steps_[user].op) : nullptr;
+      const Variable& value = variable(product);
+      if (chain == nullptr || chain->shape != value.shape || !same_order(variable(steps_[user].output), value))
+        continue;
+      const std::vector<Id>& inputs = steps_[user].inputs;
+      const auto place = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), product) - inputs.begin());
+      const auto renumbered = [&](std::size_t v) { return v == place ? 0 : v < place ? v + 1 : v; };
+      Step fused = steps_[s];
+      for (const auto& [formula, x, y] : chain->links)
+        fused.tail.value().chain.push_back({formula, renumbered(x), renumbered(y)});
+      std::remove_copy(inputs.begin(), inputs.end(), std::back_inserter(fused.inputs), product);
+      replace({s, user}, fused);
+    }
+  }
+
+ private:
+  static constexpr std::size_t nowhere = SIZE_MAX;
+
+  // A step that follows another: its role, and its operand beside that other's result.
+  struct Follower {
+    Role role;
+    std::size_t step;
+    Id operand;
+  };
+
+  const Variable& variable(Id id) const { return graph_.variables[id]; }
+
+  static bool same_order(const Variable& a, const Variable& b) {
+    const Shape first = core::dense_strides(a.shape, a.order);
+    const Shape second = core::dense_strides(a.shape, b.order);
+    for (int axis = 0; axis < a.shape.size(); ++axis) {
+      if (a.shape[axis] > 1 && first[axis] != second[axis]) return false;
+    }
+    return true;
+  }
+
+  std::size_t only_user(Id id) const {
+    const std::size_t user = users_[id].size() == 1 ? *users_[id].begin() : nowhere;
+    return user == nowhere || taken_[user] ? nowhere : user;
+  }
+
+  bool is_link(const Step& step) const {
+    const Variable& result = variable(step.output);
+    const auto has_dtype = [&](Id id) { return variable(id).dtype == result.dtype; };
+    return step.op->formula() && result.varies && is_floating(result.dtype) &&
+           std::all_of(step.inputs.begin(), step.inputs.end(), has_dtype);
+  }
+
+  bool is_channel_vector(Id id, const Shape& whole) const {
+    const Shape& shape = variable(id).shape;
+    const int channel_axis = shape.size() - whole.size() + 1;
+    return !variable(id).varies && shape.numel() == (channel_axis >= 0 ? shape[channel_axis] : 1);
+  }
+
+  Follower follower_of(const Step& step) const {
+    const std::size_t s = only_user(step.output);
+    if (s == nowhere || steps_[s].records != step.records) return {Role::other, s, no_variable};
+    const Step& next = steps_[s];
+    const auto is = [&](Role role, Id operand = no_variable) { return Follower{role, s, operand}; };
+    if (definition_of<MaxPoolOp>(*next.op) != nullptr && next.extra == no_variable) return is(Role::max_pool);
+    const Variable& value = variable(step.output);
+    const Variable& result = variable(next.output);
+    if (!is_link(next) || result.shape != value.shape || (!pure_ && !same_order(result, value))) return is(Role::other);
+    const Formula formula = next.op->formula().value();
+    if (!formula.is_binary) return is(formula.is(Unary::relu) ? Role::relu : Role::activation);
+    const bool comes_first = next.inputs[0] == step.output;
+    const Id other = next.inputs[comes_first ? 1 : 0];
+    const bool is_affine =
+        formula.is(Binary::mul) || formula.is(Binary::add) || (formula.is(Binary::sub) && comes_first);
+    if (is_affine && is_channel_vector(other, value.shape)) return is(Role::affine, other);
+    const bool is_sum = formula.is(Binary::add) && other != step.output && variable(other).shape == value.shape;
+    return is(is_sum ? Role::sum : Role::other, other);
+  }
+
+  // Calls take(follower) for each that the rules allow, and returns the steps of the whole run.
+  template <class Take>
+  std::vector<std::size_t> run_from(std::size_t first, Fusion fusion, Take take) const {
+    std::vector<std::size_t> run{first};
+    for (Follower next = follower_of(steps_[first]); fusion.take(next.role); next = follower_of(steps_[next.step])) {
+      take(next);
+      run.push_back(next.step);
+    }
+    return run;
+  }
+
+  void fuse_product(std::size_t s) {
+    Step fused = steps_[s];
+    const auto* conv = definition_of<Convolve>(*fused.op);
+    const bool gets_tail = pure_ && only_first_varies(graph_, fused);
+    if (!gets_tail && conv == nullptr) return;
+    ProductTail tail{.relu = conv != nullptr && conv->relu};
+    Fusion fusion(Role::product, !gets_tail);
+    if (tail.relu) fusion.take(Role::relu);
+    if (gets_tail) fused.inputs.push_back(no_variable);
+    const auto run = run_from(s, fusion, [&](const Follower& next) {
+      if (next.role == Role::relu) tail.relu = true;
+      if (next.role == Role::sum) fused.inputs[ProductTail::addend] = next.operand;
+      if (next.role != Role::affine) return;
+      tail.affine.push_back(steps_[next.step].op->formula().value());
+      fused.inputs.push_back(next.operand);
+    });
+    if (gets_tail) {
+      fused.tail = tail;
+    } else {
+      fused.op = as_op(Convolve{conv->name, conv->conv, tail.relu});
+    }
+    replace(run, fused);
+  }
+
+  void fuse_norm(std::size_t s, ChannelNorm norm) {
+    Step fused = steps_[s];
+    // A layer that is used twice must update its running moments in the same order.
+    if (fused.changes_inputs() && users_[fused.inputs[3]].size() > 1) return;
+    if (pure_ && !only_first_varies(graph_, fused)) return;
+    Fusion fusion(Role::norm, !pure_);
+    if (norm.options.relu) fusion.take(Role::relu);
+    Id addend = no_variable;
+    std::optional<Formula> activation;
+    const MaxPoolOp* pool = nullptr;
+    const auto run = run_from(s, fusion, [&](const Follower& next) {
+      const Op& op = *steps_[next.step].op;
+      if (next.role == Role::sum) addend = next.operand;
+      if (next.role == Role::max_pool) pool = definition_of<MaxPoolOp>(op);
+      if (next.role == Role::relu && addend == no_variable) norm.options.relu = true;
+      if (next.role == Role::activation || (next.role == Role::relu && addend != no_variable))
+        activation = op.formula();
+    });
+    if (pool != nullptr) {
+      fused.op = as_op(NormAndPool{name_of(run), norm, *pool});
+    } else if (addend != no_variable || activation) {
+      fused.op = as_op(NormWithTail{name_of(run), norm, activation});
+      fused.inputs.push_back(addend);
+    } else {
+      fused.op = as_op(norm);
+    }
+    replace(run, fused);
+  }
+
+  bool can_join(std::size_t s, const std::set<std::size_t>& members) const {
+    if (taken_[s] || !is_link(steps_[s])) return false;
+    const Step& last = steps_[*members.rbegin()];
+    const std::set<std::size_t>& users = users_[steps_[s].output];
+    return steps_[s].records == last.records && variable(steps_[s].output).shape == variable(last.output).shape &&
+           std::all_of(users.begin(), users.end(), [&](std::size_t user) { return members.contains(user); });
+  }
+
+  void fuse_chain(const std::vector<std::size_t>& members) {
+    std::vector<Id> values;  // As the chain numbers them.
+    std::vector<Shape> shapes;
+    const auto number_of = [&](Id id) {
+      return static_cast<std::size_t>(std::find(values.begin(), values.end(), id) - values.begin());
+    };
+    for (const std::size_t s : members) {
+      for (const Id id : steps_[s].inputs) {
+        if (number_of(id) < values.size() || std::binary_search(members.begin(), members.end(), makers_[id])) continue;
+        values.push_back(id);
+        shapes.push_back(variable(id).shape);
+      }
+    }
+    Step fused = steps_[members.back()];
+    fused.inputs = values;
+    std::vector<core::Chain::Link> links;
+    std::vector<std::shared_ptr<const Op>> ops;
+    for (const std::size_t s : members) {
+      const Step& step = steps_[s];
+      links.push_back({step.op->formula().value(), number_of(step.inputs.front()), number_of(step.inputs.back())});
+      ops.push_back(step.op);
+      values.push_back(step.output);
+    }
+    const Variable& result = variable(fused.output);
+    ChainOp chain{name_of(members), links, ops, shapes, result.shape, result.order};
+    if (!chain.chain.is_regular()) return;
+    fused.op = as_op(std::move(chain));
+    replace(members, fused);
+  }
+
+  std::string name_of(const std::vector<std::size_t>& parts) const {
+    std::string name;
+    for (const std::size_t s : parts)
+      name += name.empty() || steps_[s].name.empty() ? steps_[s].name : "+" + steps_[s].name;
+    return name;
+  }
+
+  void replace(const std::vector<std::size_t>& parts, Step fused) {
+    fused.name = name_of(parts);
+    fused.output = steps_[parts.back()].output;
+    for (const std::size_t s : parts) {
+      steps_[s].op = nullptr;
+      taken_[s] = true;
+    }
+    steps_[parts.back()] = std::move(fused);
+  }
+
+  Graph& graph_;
+  std::vector<Step>& steps_ = graph_.steps;
+  bool pure_;
+  std::vector<std::set<std::size_t>> users_;
+  std::vector<std::size_t> makers_;
+  std::vector<bool> taken_;
+};
+
+}  // namespace
+
+void improve(Graph& graph) {
+  const bool pure = graph.is_pure();
+  if (pure) spell_out_fixed_norms(graph);
+  Pass(graph, pure).fuse_tails();
+  Pass(graph, pure).fuse_chains();
+  if (pure) Pass(graph, pure).attach_chains();
+}
+
+}  // namespace tarn::graph

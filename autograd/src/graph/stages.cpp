@@ -1,0 +1,92 @@
+#include "stages.hpp"
+
+#include "ops/known_ops.hpp"
+
+namespace tarn::graph {
+namespace {
+
+constexpr Index cached_bytes = 256 << 10;  // Of one step's data: half of a small second-level cache.
+constexpr Index least_pieces = 8;
+constexpr Index least_rows = 24;  // Of a matrix product, to fill its tiles.
+
+Index batch_size(const Graph& graph) {
+  const Shape& shape = graph.variables[input_variable].shape;
+  return shape.empty() ? 1 : shape[0];
+}
+
+// How many samples a piece should have.
+struct Bounds {
+  Index least = 1, most;
+};
+
+Bounds bounds_of(const Graph& graph, const Step& step, const std::vector<bool>& cut) {
+  const Index batch = batch_size(graph);
+  const auto bytes = [&](Id id) { return graph.variables[id].shape.numel() * size_of(graph.variables[id].dtype); };
+  Index sample_bytes = bytes(step.output) / batch;
+  for (std::size_t i = 0; i < cut.size(); ++i) sample_bytes += cut[i] ? bytes(step.inputs[i]) / batch : 0;
+  Index least = 1;
+  if (step.tail) {
+    // Each piece fetches all weights again.
+    const Shape& shape = graph.variables[step.output].shape;
+    least = std::max(2 * bytes(step.inputs[1]) / sample_bytes, least_rows / shape.sub(2, shape.size()).numel());
+    least = std::clamp<Index>(least, 1, batch / 2);
+  }
+  return {least, std::max(least, std::min(cached_bytes / sample_bytes, batch / least_pieces))};
+}
+
+Index count_pieces(Index batch, const Bounds& bounds) {
+  Index samples = std::max(bounds.least, bounds.most);
+  while (batch % samples != 0) --samples;
+  return 2 * samples < bounds.least ? 1 : batch / samples;
+}
+
+}  // namespace
+
+std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
+  const Index batch = batch_size(graph);
+  const Shape& result = graph.variables[step.output].shape;
+  if (batch < 2 || step.inputs.empty() || step.extra != no_variable || result.empty() || result[0] != batch) return {};
+  const bool is_lowered = step.tail || definition_of<Reshape>(*step.op) != nullptr;
+  const Samples rule =
+      is_lowered ? Samples::first_input : step.op->samples(graph.variables[step.inputs[0]].shape.size());
+  if (rule == Samples::mixed) return {};
+  std::vector<bool> cut;
+  for (const Id id : step.inputs) {
+    const Shape& shape = graph.variables[id].shape;
+    const bool has_samples = !shape.empty() && shape[0] == batch;
+    const bool broadcasts = rule == Samples::broadcast || (step.tail && cut.size() >= ProductTail::addend);
+    const bool is_cut =
+        broadcasts ? has_samples && shape.size() == result.size() : cut.empty() || rule == Samples::all_inputs;
+    if (is_cut && !has_samples) return {};
+    cut.push_back(is_cut);
+  }
+  return cut;
+}
+
+std::vector<Stage> plan_stages(const Graph& graph) {
+  const Index batch = batch_size(graph);
+  std::vector<Stage> stages;
+  std::vector<std::size_t> made_in(graph.variables.size());  // The number of stages that there were by then.
+  std::optional<Bounds> open;                                // Of the last stage, if that has pieces.
+  for (std::size_t s = 0; s < graph.steps.size(); ++s) {
+    const Step& step = graph.steps[s];
+    const std::vector<bool> cut = cut_inputs(graph, step);
+    std::optional<Bounds> own;
+    if (!cut.empty()) own = bounds_of(graph, step, cut);
+    bool joins = open && own;
+    for (std::size_t i = 0; i < cut.size(); ++i) joins = joins && (cut[i] || made_in[step.inputs[i]] < stages.size());
+    if (joins) {
+      const Bounds both{std::max(open->least, own->least), std::min(open->most, own->most)};
+      joins = both.least <= 2 * both.most || !step.tail;
+      if (joins) own = both;
+    }
+    if (!joins) stages.push_back({s, s});
+    open = own;
+    stages.back().end = s + 1;
+    stages.back().pieces = open ? count_pieces(batch, *open) : 1;
+    made_in[step.output] = stages.size();
+  }
+  return stages;
+}
+
+}  // namespace tarn::graph

@@ -1,0 +1,63 @@
+// The ops that a graph looks into. Their longer members are in the files of their kin.
+#pragma once
+
+#include <tarn/autograd/norm.hpp>
+#include <tarn/core/conv.hpp>
+#include <tarn/core/norm.hpp>
+
+#include "shared.hpp"
+
+namespace tarn {
+
+struct Reshape {
+  static constexpr const char* name = "reshape";
+  Shape shape;
+  Value value(const Inputs& in) const { return in[0].reshape(shape); }
+  static Grads gradient(const Backprop& b) { return {b.grad.reshape(b.shape(0))}; }
+};
+
+/// Its inputs are x, the weight and perhaps a bias.
+struct Convolve {
+  std::string name;
+  core::Convolution conv;
+  bool relu = false;
+
+  Value value(const Inputs& in) const;
+  Reads reads(const Inputs&) const { return {{true, true}, relu}; }
+  Grads gradient(const Backprop& b) const;
+};
+
+/// Its inputs are a matrix, the weight and perhaps a bias.
+struct Linear {
+  static constexpr const char* name = "linear";
+  static Value value(const Inputs& in);
+  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Grads gradient(const Backprop& b);
+  static Samples samples(int) { return Samples::first_input; }
+};
+
+/// Batch norm, or with groups a norm of each sample. Its inputs are x, the weight, the bias and the two running
+/// moments, which training changes.
+struct ChannelNorm {
+  const char* name;
+  BatchNormOptions options;
+  Index groups = 0;
+
+  Value value(const Inputs& in) const;
+  static Reads reads(const Inputs&) { return {{true, true}}; }
+  Grads gradient(const Backprop& b) const;
+  bool changes(std::size_t i) const { return options.training && (i == 3 || i == 4); }
+  Samples samples(int) const { return options.training && groups == 0 ? Samples::mixed : Samples::first_input; }
+
+  /// The same, given the output's gradient and what `normalizer` gave.
+  Grads gradient(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const;
+  /// Finds the moments, and updates the running ones.
+  core::Normalizer normalizer(const Inputs& in) const;
+  /// The value before any ReLU, from the first three inputs, in ops that have second derivatives.
+  Tensor in_ops(const Grads& in, const core::Normalizer& norm) const;
+  static Grads as_tensors(const core::Normalizer::Gradients& g) {
+    return {Tensor(g.x), Tensor(g.weight), Tensor(g.bias)};
+  }
+};
+
+}  // namespace tarn
