@@ -1,4 +1,4 @@
-"""Times tarn beside PyTorch: pooling layers, single ops, and whole networks.
+"""Times pooling layers, single ops and training beside PyTorch, and inference beside ONNX Runtime and OpenVINO.
 
 Each side is a process that answers a request (a case, and the seconds to spend on it) with the median time of a call.
 They take turns for several rounds, with the idle one stopped, and a ratio is the median of the rounds' ratios.
@@ -18,7 +18,8 @@ from statistics import geometric_mean, median
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PARTS = ["pooling", "ops", "networks"]
+PARTS = ["pooling", "ops", "training", "inference"]
+RUNTIMES = ["onnxruntime", "openvino"]
 Request = dict[str, Any]
 
 
@@ -45,12 +46,14 @@ class Side:
         self.process.kill()
         self.process.wait()
 
-    def peak_megabytes(self, request: Request) -> float:
-        """Of a new process like this one that serves one request."""
+    def peak_megabytes(self, request: Request) -> tuple[float, float]:
+        """Of a new process like this one that serves one request: in all, and beyond what it took to start."""
         with contextlib.closing(Side(self.command)) as fresh:
+            status = Path(f"/proc/{fresh.process.pid}/status")
+            before = status.read_text()
             fresh.ask(request)
-            status = Path(f"/proc/{fresh.process.pid}/status").read_text()
-            return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+            start, peak = (int(re.findall(r"VmHWM:\s*(\d+)", text)[0]) / 1024 for text in (before, status.read_text()))
+            return peak, peak - start
 
 
 def timed_ops() -> dict[str, str]:
@@ -64,6 +67,7 @@ class Bench:
     def __init__(self, tarn: Side, peer: Side | None, args: argparse.Namespace) -> None:
         self.tarn, self.peer, self.args = tarn, peer, args
         self.ratios: dict[str, list[float]] = {}
+        self.runtimes: list[Side] = []
 
     def note(self, column: str, ratio: float) -> str:
         self.ratios.setdefault(column, []).append(ratio)
@@ -120,22 +124,42 @@ class Bench:
                 line += self.cell("ops", *self.race(request | {"channels_last": channels_last}, [{}])[:2]).rjust(18)
             print(line, flush=True)
 
-    def networks(self) -> None:
-        print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
-        print(f"{'':24}{'training step, ms':>20}{'inference, ms':>20}{'peak memory, MB':>20}")
-        layouts = [{"channels_last": last} for last in ([False] if self.args.against else [False, True])]
+    def networks(self) -> Iterator[tuple[str, Request, Request]]:
         for name, case in self.cases("networks"):
             model = case.get("model") or json.loads((HERE / f"../../examples/models/{case['name']}.json").read_text())
-            common = {"model": model, "profile": self.args.profile}
-            train = common | {"shape": [64, *case["shape"]], "training": True, "budget": 12 * self.args.budget}
-            infer = common | {"shape": [1, *case["shape"]], "training": False, "budget": 4 * self.args.budget}
-            ours, theirs, layout = self.race(train, layouts)
-            line = f"{name:24}{self.cell('training step', ours, theirs):>20}"
-            line += f"{self.cell('inference', *self.race(infer, layouts)[:2]):>20}"
+            yield name, case, {"model": model, "profile": self.args.profile, "eager": self.args.eager}
+
+    def training(self) -> None:
+        print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
+        print(f"{'':28}{'step, ms':>20}{'peak memory, MB':>20}{'added by training':>20}")
+        layouts = [{"channels_last": last} for last in ([False] if self.args.against else [False, True])]
+        for _, case, common in self.networks():
+            shape = [64, *case.get("training_shape", case["shape"])]
+            request = common | {"shape": shape, "training": True, "budget": 12 * self.args.budget}
+            ours, theirs, layout = self.race(request, layouts)
+            line = f"{case['name']:28}{self.cell('training step', ours, theirs):>20}"
             if sys.platform == "linux":
-                peak = self.tarn.peak_megabytes(train | {"profile": False})
-                ratio = self.note("peak memory", self.peer.peak_megabytes(train | layout) / peak) if self.peer else ""
-                line += f"{peak:.0f} {ratio}".rjust(20)
+                own = self.tarn.peak_megabytes(request | {"profile": False})
+                other = self.peer.peak_megabytes(request | layout) if self.peer else None
+                for i, column in enumerate(["peak memory", "added memory"]):
+                    line += f"{own[i]:.0f} {self.note(column, other[i] / own[i]) if other else ''}".rjust(20)
+            print(line, flush=True)
+
+    def inference(self) -> None:
+        print("\nEach cell: tarn's ms, and the fastest peer's time over tarn's")
+        print(f"{'':28}{'batch 1':>32}{'batch 64':>32}")
+        for name, case, common in self.networks():
+            line = f"{name:28}"
+            for batch in (1, 64):
+                request = common | {"shape": [batch, *case["shape"]], "training": False, "budget": 6 * self.args.budget}
+                sides = [self.tarn, *self.runtimes]
+                rounds = [[side.ask(request)["seconds"] for side in sides] for _ in range(self.args.rounds)]
+                cell = f"{median(times[0] for times in rounds) * 1e3:.3f}"
+                able = [i for i in range(1, len(sides)) if rounds[0][i] is not None]
+                if able:
+                    ratio, best = min((median(times[i] / times[0] for times in rounds), i) for i in able)
+                    cell += f" {self.note(f'inference on {batch}', ratio)} {sides[best].hello['name'].split()[0]:>11}"
+                line += cell.rjust(32)
             print(line, flush=True)
 
     def conclude(self) -> None:
@@ -147,12 +171,13 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("worker", help=argparse.SUPPRESS)
-    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
+    parser.add_argument("part", nargs="?", choices=[*PARTS, "networks"], help="default: all")
     parser.add_argument("--python", default=os.environ.get("TARN_PYTHON", sys.executable), help="one that has PyTorch")
     parser.add_argument("--against", metavar="WORKER", help="race another build's bench_worker, and not PyTorch")
     parser.add_argument("--threads", help="for both sides; default: all cores")
     parser.add_argument("--more", action="store_true", help="time a second list, of more awkward shapes")
     parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
+    parser.add_argument("--eager", action="store_true", help="do not compile tarn's networks")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case or an op in a round")
     parser.add_argument("--profile", action="store_true", help="print tarn's time by op for each network or formula")
@@ -160,20 +185,38 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     if args.smoke:
         args.rounds, args.budget = 1, 0
+    if os.environ.get("TARN_SIMD") == "avx2":
+        os.environ |= {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+    parts = PARTS if not args.part else PARTS[2:] if args.part == "networks" else [args.part]
+
+    def has(package: str) -> bool:
+        return (
+            subprocess.run(["env", args.python, "-c", f"import torch, {package}"], capture_output=True).returncode == 0
+        )
+
     with contextlib.ExitStack() as sides:
-        tarn = sides.enter_context(contextlib.closing(Side([args.worker, *filter(None, [args.threads])])))
-        threads, peer = str(tarn.hello["threads"]), None
+
+        def start(*command: str) -> Side:
+            return sides.enter_context(contextlib.closing(Side(list(command))))
+
+        tarn = start(args.worker, *filter(None, [args.threads]))
+        threads = str(tarn.hello["threads"])
+        bench = Bench(tarn, None, args)
         if args.against:
-            peer = sides.enter_context(contextlib.closing(Side([args.against, threads])))
-        elif subprocess.run(["env", args.python, "-c", "import torch"], capture_output=True).returncode == 0:
-            peer = sides.enter_context(contextlib.closing(Side([args.python, str(HERE / "peer.py"), threads])))
-        print(tarn.hello["name"] + (f" beside {peer.hello['name']}" if peer else "") + f", {threads} threads")
-        if not peer:
-            print(f"{args.python} has no PyTorch, so there are no ratios. To add it:")
-            print("  micromamba create -p ~/torch -c conda-forge pytorch-cpu=2.14.1 numpy safetensors")
+            bench.peer = start(args.against, threads)
+            bench.runtimes = [bench.peer]
+        elif has("torch"):
+            bench.peer = start(args.python, str(HERE / "peer.py"), threads)
+            found = [name for name in RUNTIMES if "inference" in parts and has(f"onnx, {name}")]
+            bench.runtimes = [start(args.python, str(HERE / "runtime_peer.py"), threads, name) for name in found]
+        peers = dict.fromkeys(side.hello["name"] for side in [bench.peer, *bench.runtimes] if side)
+        print(f"{tarn.hello['name']} beside {', '.join(peers) or 'nothing'}, {threads} threads")
+        if not bench.peer or ("inference" in parts and not args.against and len(bench.runtimes) < len(RUNTIMES)):
+            print(f"{args.python} lacks a peer, so some ratios are missing. To add them all:")
+            print("  micromamba create -p ~/torch -c conda-forge pytorch-cpu=2.14.1 numpy safetensors pip")
+            print("  ~/torch/bin/pip install onnx onnxruntime && ~/torch/bin/pip install --no-deps openvino")
             print("  ./run bench --python ~/torch/bin/python")
-        bench = Bench(tarn, peer, args)
-        for part in [args.part] if args.part else PARTS:
+        for part in parts:
             getattr(bench, part)()
             bench.conclude()
 

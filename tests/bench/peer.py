@@ -79,14 +79,14 @@ def time_op(request: dict[str, Any]) -> float:
     return median_seconds(call, request["budget"])
 
 
-def time_network(request: dict[str, Any]) -> float:
-    model = build(request["model"]).train(request["training"])
+def time_training(request: dict[str, Any]) -> float:
+    model = build(request["model"])
     x = torch.rand(request["shape"])
     if request["channels_last"]:
         layout = torch.channels_last_3d if x.dim() == 5 else torch.channels_last
         model = model.to(memory_format=layout)
         x = x.to(memory_format=layout) if x.dim() > 3 else in_layout(x, True)
-    labels = torch.randint(10, [len(x)])
+    labels = torch.randint(2, [len(x)])  # Every network has two classes or more.
     optimizer = torch.optim.SGD(model.parameters(), 0.001, 0.9)
 
     def step() -> None:
@@ -94,8 +94,7 @@ def time_network(request: dict[str, Any]) -> float:
         torch.nn.functional.cross_entropy(model(x), labels).backward()
         optimizer.step()
 
-    with torch.set_grad_enabled(request["training"]):
-        return median_seconds(step if request["training"] else lambda: model(x), request["budget"])
+    return median_seconds(step, request["budget"])
 
 
 def main() -> None:
@@ -104,7 +103,7 @@ def main() -> None:
     print(json.dumps({"name": name}), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
-        timer = time_network if "model" in request else time_op if "op" in request else time_pooling
+        timer = time_training if "model" in request else time_op if "op" in request else time_pooling
         print(json.dumps({"seconds": timer(request)}), flush=True)
 
 

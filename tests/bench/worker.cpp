@@ -100,16 +100,18 @@ json time_op(const json& request) {
 json time_network(const json& request) {
   const auto model = nn::from_json(request["model"].dump());
   const Tensor x = rand(request["shape"].get<std::vector<Index>>());
-  const Tensor labels = randint(0, 10, {x.size(0)});
+  const Tensor labels = randint(0, 2, {x.size(0)});
   optim::SGD optimizer(model->parameters(), {.lr = 0.001, .momentum = 0.9});
   const bool training = request["training"];
   model->train(training);
   std::optional<NoGrad> no_grad;
   if (!training) no_grad.emplace();
+  const nn::Compiled compiled(*model);
+  const nn::Layer& network = request.value("eager", false) ? std::as_const(*model) : compiled;
   const auto call = [&] {
-    if (!training) return static_cast<void>(model->forward(x));
+    if (!training) return static_cast<void>(network.forward(x));
     optimizer.zero_grad();
-    cross_entropy(model->forward(x), labels).backward();
+    cross_entropy(network.forward(x), labels).backward();
     optimizer.step();
   };
   return {{"seconds", timed(call, request)}};
