@@ -30,6 +30,8 @@ class Assumptions {
     seen_.clear();
   }
 
+  void drop_members() { members_.clear(); }
+
   bool hold() const {
     const auto module_holds = [](const ModuleState& state) {
       const auto now = state.identity.lock();
@@ -77,7 +79,7 @@ class Compiled::Cache {
     }
     Verdict after(const std::shared_ptr<const graph::Trace>& next) const {
       if (trace == nullptr || trace->refusal().empty() != next->refusal().empty()) return {next, 1};
-      return {next, agreeing + 1, trace->fingerprint() != next->fingerprint()};
+      return {next, agreeing + 1, next->differs_from_earlier()};
     }
   };
   struct Entry {
@@ -142,8 +144,9 @@ Tensor Compiled::forward(const Tensor& x) const {
     return (*model_)(input);
   };
   Tensor y;
-  const auto trace = std::make_shared<const graph::Trace>(watched, x, y);
+  const auto trace = std::make_shared<const graph::Trace>(watched, x, y, verdict.trace.get());
   assumptions.drop_temporaries();
+  if (!trace->refusal().empty()) assumptions.drop_members();  // An eager forward may assign to them in each call.
   cache_->keep(x, {verdict.after(trace), std::move(assumptions)});
   return y;
 }

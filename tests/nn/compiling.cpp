@@ -59,6 +59,7 @@ TEST_CASE("compile runs forward once for each kind of call") {
   CHECK(fast.graph_count() == nn::Compiled::most_graphs);
   CHECK(fast.parameters().size() == 4);
   CHECK(model.load_state_dict(fast.state_dict()).missing.empty());
+  CHECK(nn::Compiled(fast).load_state_dict(fast.state_dict()).missing.empty());
   CHECK(fast.output_shape({2, 8, 6, 6}) == Shape{2, 8, 3, 3});
 }
 
@@ -189,6 +190,38 @@ TEST_CASE("checks find a forward that changes from call to call") {
   std::mt19937 twin(1);
   for (int call = 0; call < 4; ++call) CHECK(fast(ones({1})).item<double>() == static_cast<double>(twin() % 1000));
   CHECK(mentions(fast.why_eager(), "not do the same"));
+
+  Index start = 0;
+  const nn::Lambda crop([&](const Tensor& x) { return ++start, x.slice(0, start, start + 1); });
+  const auto moving = nn::compile(crop, {.checks = 1});
+  for (Index call = 1; call < 5; ++call) CHECK(moving(arange(9)).item<Index>() == call);
+
+  CountedBlock block;
+  const auto steady = nn::compile(block, {.checks = 2});
+  for (int call = 0; call < 5; ++call) steady(randn({2, 8, 4, 4}));
+  CHECK(block.calls == 3);
+  CHECK(block.norm.num_batches_tracked.item<Index>() == 5);
+}
+
+TEST_CASE("state that forward makes or assigns is not frozen") {
+  Tensor table;
+  const nn::Lambda lazy(
+      [&](const Tensor& x) { return x + (table.defined() ? table : table = ones({9})).slice(0, 0, 1); });
+  const auto fast = nn::compile(lazy);
+  for (int call = 0; call < 3; ++call) fast(zeros({1}));
+  table *= 5;
+  CHECK(fast(zeros({1})).item<double>() == 5);
+  CHECK(fast.why_eager().empty());
+  table += ones({9}).requires_grad_();  // The graph's hold on it does not count as a view.
+  CHECK(fast(zeros({1})).item<double>() == 6);
+
+  struct Summing : nn::Layer {
+    mutable Tensor total = buffer("total", zeros({1}));
+    Tensor forward(const Tensor& x) const override { return total = total + x; }
+  } summing;
+  const auto running = nn::compile(summing);
+  for (int call = 1; call < 5; ++call) CHECK(running(ones({1})).item<double>() == call);
+  CHECK(running.graph_count() == 1);
 }
 
 TEST_CASE("an error in a compiled model names its layer, and spoils no later call") {

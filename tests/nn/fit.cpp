@@ -293,3 +293,32 @@ TEST_CASE("The default model takes examples of any size") {
     CHECK(nn::from_json(json)->output_shape(input.with(0, 2)) == Shape{2, 7});
   }
 }
+
+TEST_CASE("fit compiles the model, but follows a member that a callback or forward changes") {
+  struct Tempered : nn::Layer {
+    nn::Sequential& body = add("body", noisy_perceptron());
+    mutable double temperature = 1;
+    double cooling = 1;
+    mutable int calls = 0;
+    Tensor forward(const Tensor& x) const override {
+      ++calls;
+      return body(x) / (temperature *= cooling);
+    }
+  };
+  const data::TensorDataset examples = largest_of_three(200);
+  for (const std::string changer : {"nothing", "on_step", "on_epoch", "forward"}) {
+    INFO(changer);
+    Tempered eager, usual;
+    for (Tempered* model : {&eager, &usual}) {
+      model->to(float64);
+      nn::FitOptions options{.epochs = 2, .batch_size = 4, .seed = 1, .validation = 0, .quiet = true};
+      if (model == &eager) options.compile = false;
+      if (changer == "on_step") options.on_step = [=](Index step, double) { model->temperature = step < 9 ? 1 : 3; };
+      if (changer == "on_epoch") options.on_epoch = [=](nn::Epoch&) { model->temperature *= 3; };
+      if (changer == "forward") model->cooling = 0.95;
+      nn::fit(*model, examples, options);
+    }
+    CHECK_SUMS(usual.state_dict().at("body.4.weight"), eager.state_dict().at("body.4.weight"), 1e-8);
+    CHECK((usual.calls < eager.calls) == (changer == "nothing" || changer == "on_epoch"));
+  }
+}

@@ -93,7 +93,7 @@ Grads NormWithTail::gradient(const Backprop& b) const {
     Array inner;
     grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0),
                                                         {array_of(b.input(addend)), activation}, array_of(b.output()),
-                                                        inner));
+                                                        b.wants(addend) ? &inner : nullptr));
     sum_grad = Tensor(inner);
   } else {
     grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0)));

@@ -128,6 +128,7 @@ Array Workspace::empty(const Shape& shape, DType dtype, const Shape& order) {
     return buffer.dtype() == dtype && buffer.storage().use_count() == 1;
   };
   const auto found = std::find_if(buffers_.begin(), buffers_.end(), is_free);
+  if (found == buffers_.end() && buffers_.size() == most_buffers) return Array::empty_in_order(shape, dtype, order);
   Array& buffer = found != buffers_.end() ? *found : buffers_.emplace_back(Array::empty({shape.numel()}, dtype));
   if (buffer.numel() < shape.numel()) buffer = Array::empty({shape.numel()}, dtype);
   return buffer.strided(shape, core::dense_strides(shape, order));

@@ -16,6 +16,7 @@ class Workspace {
   std::vector<Array> operands;  ///< Of the instruction that is running.
 
  private:
+  static constexpr std::size_t most_buffers = 64;  // So that the search stays short in a long recurrent loop.
   std::vector<Array> buffers_;
 };
 

@@ -19,7 +19,8 @@ Program::Program(const Graph& graph) : graph_(graph) {
     const Array array = Node::lock(weight).array();
     stamps_.push_back({Saved(array), array.storage()->version, array.storage()->returns});
   }
-  fold_constants();
+  const std::vector<Array> fixed = fold_constants();
+  std::vector<bool> is_read(fixed.size());
   // Random numbers are drawn for the whole batch, and should not part a stage.
   std::stable_partition(graph_.steps.begin(), graph_.steps.end(), [](const Step& step) { return step.inputs.empty(); });
   last_uses_ = graph_.last_uses();
@@ -28,29 +29,33 @@ Program::Program(const Graph& graph) : graph_(graph) {
     std::set<Id> alive;
     for (std::size_t s = stage.begin; s < stage.end; ++s) {
       const Step& step = graph_.steps[s];
-      instructions_.push_back(make_instruction(graph_, step, fixed_, stage.pieces, has_lanes(stage) ? 1 : threads_));
+      instructions_.push_back(make_instruction(graph_, step, fixed, stage.pieces, has_lanes(stage) ? 1 : threads_));
+      for (const auto& operand : instructions_.back().operands) is_read[operand.id] = true;
       alive.insert(step.output);
       for (const Id id : last_uses_[s]) alive.erase(id);
     }
     results_.emplace_back(alive.begin(), alive.end());
   }
+  for (Id id = 0; id < fixed.size(); ++id) fixed_.emplace_back(is_read[id] ? fixed[id] : Array());
 }
 
-void Program::fold_constants() {
-  for (const Tensor& tensor : graph_.given_tensors()) fixed_.push_back(tensor.defined() ? tensor.array() : Array());
+std::vector<Array> Program::fold_constants() {
+  std::vector<Array> fixed;
+  for (const Tensor& tensor : graph_.given_tensors()) fixed.push_back(tensor.defined() ? tensor.array() : Array());
   for (const Step& step : std::exchange(graph_.steps, {})) {
     if (graph_.variables[step.output].varies) {
       graph_.steps.push_back(step);
       continue;
     }
     std::vector<Array> inputs;
-    for (const Id id : step.inputs) inputs.push_back(fixed_[id]);
+    for (const Id id : step.inputs) inputs.push_back(fixed[id]);
     step.in_layer([&] {
       const Value value = value_of(*step.op, inputs);
-      fixed_[step.output] = value.output;
-      if (step.extra != no_variable) fixed_[step.extra] = value.extra;
+      fixed[step.output] = value.output;
+      if (step.extra != no_variable) fixed[step.extra] = value.extra;
     });
   }
+  return fixed;
 }
 
 // A view that has been lent out may write without a trace, so weights are trusted only if none was out since then.
@@ -86,7 +91,7 @@ void Program::run_step(std::size_t s, const Workspace& whole, Workspace& own, In
   const Step& step = graph_.steps[s];
   const OpTimer timer(step.name);
   for (const auto& [id, is_cut] : instructions_[s].operands) {
-    const Array& given = graph_.variables[id].varies ? whole.values[id] : fixed_[id];
+    const Array& given = graph_.variables[id].varies ? whole.values[id] : fixed_[id].array;
     own.operands.push_back(own.values[id].defined() ? own.values[id] : is_cut ? piece_of(given, piece, pieces) : given);
   }
   step.in_layer([&] {

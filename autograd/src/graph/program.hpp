@@ -25,7 +25,7 @@ class Program {
     std::uint64_t version, loans;
   };
 
-  void fold_constants();
+  std::vector<Array> fold_constants();
   bool has_lanes(const Stage& stage) const;
   void run_step(std::size_t s, const Workspace& whole, Workspace& own, Index piece, Index pieces) const;
   void run_in_pieces(std::size_t stage_number, Workspace& whole) const;
@@ -34,7 +34,7 @@ class Program {
   Graph graph_;  // Only the steps that vary are left.
   int threads_ = num_threads();
   std::vector<Stamp> stamps_;  // One for each of the graph's weights.
-  std::vector<Array> fixed_;   // By variable.
+  std::vector<Saved> fixed_;   // By variable: those that do not vary, if an instruction reads them.
   std::vector<Instruction> instructions_;
   std::vector<std::vector<Id>> last_uses_;
   std::vector<Stage> stages_;

@@ -8,17 +8,19 @@
 namespace tarn::graph {
 namespace {
 
+std::size_t hash_of(const Array& array) {
+  const Array values = array.contiguous();
+  const auto size = static_cast<std::size_t>(values.numel() * size_of(values.dtype()));
+  return std::hash<std::string_view>()({static_cast<const char*>(values.bytes()), size});
+}
+
 std::size_t fingerprint_of(const Graph& graph) {
   std::string all;
   for (const Step& step : graph.steps) {
     all += graph.describe(step);
     if (const auto formula = step.op->formula()) all += text(std::hexfloat, formula->a, formula->b);
   }
-  for (const auto& [id, constant] : graph.constants) {
-    const Array values = constant.contiguous();
-    const auto size = static_cast<std::size_t>(values.numel() * size_of(values.dtype()));
-    all += std::to_string(std::hash<std::string_view>()({static_cast<const char*>(values.bytes()), size}));
-  }
+  for (const auto& [id, constant] : graph.constants) all += std::to_string(hash_of(constant));
   return std::hash<std::string>()(all);
 }
 
@@ -43,6 +45,19 @@ struct Trace::Parts {
     return values[graph.output];
   }
 
+  // Each tensor that a replay changes in place, with a copy of its values.
+  std::vector<std::pair<Array, Array>> back_up() const {
+    const std::vector<Tensor> given = graph.given_tensors();
+    std::vector<std::pair<Array, Array>> copies;
+    for (const Step& step : graph.steps) {
+      for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+        const Tensor& input = given[step.inputs[i]];
+        if (input.defined() && step.op->changes(i)) copies.emplace_back(input.array(), input.array().clone());
+      }
+    }
+    return copies;
+  }
+
   std::shared_ptr<const Program> current_program() {
     const std::lock_guard lock(mutex);
     if (program != nullptr && !program->is_current()) program = nullptr;
@@ -57,13 +72,14 @@ struct Trace::Parts {
   std::string refusal;
   std::size_t fingerprint = 0;
   std::vector<std::vector<Id>> last_uses;
-  bool has_program = false;
+  bool has_program = false, differs = false;
 
   std::mutex mutex;
   std::shared_ptr<const Program> program;
 };
 
-Trace::Trace(const Function& function, const Tensor& x, Tensor& result) : parts_(std::make_unique<Parts>()) {
+Trace::Trace(const Function& function, const Tensor& x, Tensor& result, const Trace* earlier)
+    : parts_(std::make_unique<Parts>()) {
   const RandomState start = random_state();
   Recording recording = record_graph(function, x);
   Graph& graph = parts_->graph;
@@ -84,8 +100,20 @@ Trace::Trace(const Function& function, const Tensor& x, Tensor& result) : parts_
   parts_->last_uses = graph.last_uses();
   // Fused ops round in their own way. The first call must give the bits that later ones do, or a run that is resumed
   // would part from one that was not. So it is done again, with the same random numbers.
-  const RandomScope again(start);
-  result = (*this)(x);
+  const auto replay = [&](const Trace& trace) {
+    const RandomScope again(start);
+    return trace(x);
+  };
+  // An op's attributes, such as the bounds of a slice, show only in what it gives.
+  std::optional<std::size_t> earlier_result;
+  if (earlier != nullptr && earlier->refusal().empty() && earlier->fits(x)) {
+    const auto copies = earlier->parts_->back_up();
+    earlier_result = hash_of(replay(*earlier).array());
+    for (const auto& [changed, before] : copies) changed.copy_from(before);
+  }
+  result = replay(*this);
+  parts_->differs = earlier_result &&
+                    (*earlier_result != hash_of(result.array()) || earlier->parts_->fingerprint != parts_->fingerprint);
 }
 
 Trace::~Trace() = default;
@@ -102,7 +130,7 @@ bool Trace::fits(const Tensor& x) const {
 
 const std::string& Trace::refusal() const { return parts_->refusal; }
 
-std::size_t Trace::fingerprint() const { return parts_->fingerprint; }
+bool Trace::differs_from_earlier() const { return parts_->differs; }
 
 Tensor Trace::operator()(const Tensor& x) const {
   return parts_->has_program ? Tensor(parts_->current_program()->run(x.array())) : parts_->through_tape(x);

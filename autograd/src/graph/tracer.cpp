@@ -89,6 +89,7 @@ class ListingTracer final : public Tracer {
     std::weak_ptr<void> tensor;  // It also keeps the address from being used again.
     Id id;
     Origin origin;
+    Array values{};  // Of a constant, when it was last used.
   };
   struct Change {
     Saved now;
@@ -106,14 +107,25 @@ class ListingTracer final : public Tracer {
 
   Id identify(const Tensor& tensor) {
     if (!tensor.defined()) return no_variable;
-    // The function may still write to a constant, so each use gets the values of its time.
-    if (is_constant(tensor))
-      return graph_.constants.emplace_back(name(tensor, Origin::constant), snapshot(tensor.array())).first;
+    if (is_constant(tensor)) return identify_constant(tensor);
     if (const auto found = known_.find(&tensor.array()); found != known_.end()) return found->second.id;
     return graph_.weights.emplace_back(name(tensor, Origin::weight), Node::weak(tensor)).first;
   }
 
+  // The function may still write to a constant, so each use gets the values of its time.
+  Id identify_constant(const Tensor& tensor) {
+    Known& known = known_[&tensor.array()];
+    if (known.values.defined() && core::allclose(known.values, tensor.array(), 0, 0)) return known.id;
+    known = {Node::weak(tensor), graph_.add(Variable(tensor)), Origin::constant, snapshot(tensor.array())};
+    graph_.constants.emplace_back(known.id, known.values);
+    return known.id;
+  }
+
   Tensor run_on_constants(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) {
+    for (const Tensor& tensor : in.tensors) {
+      // One that outlives the call may change, and is no constant.
+      if (tensor.defined()) known_.insert({&tensor.array(), {Node::weak(tensor), no_variable, Origin::constant}});
+    }
     Tensor result = apply_again(op, in, extra);
     result.array().storage()->watcher = number;
     if (extra != nullptr) extra->array().storage()->watcher = number;

@@ -4,6 +4,7 @@
 #include <tarn/core/norm.hpp>
 
 #include "known_ops.hpp"
+#include "node.hpp"
 
 namespace tarn {
 namespace {
@@ -83,7 +84,9 @@ Grads ChannelNorm::gradient(const Backprop& b) const {
 
 Grads ChannelNorm::gradient(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const {
   const Array x = b.input(0).array();
-  if (!grad_enabled()) return as_tensors(norm.backward(x, output_grad.array(), options.training, b.wants(0)));
+  if (!grad_enabled())
+    return as_tensors(
+        norm.backward(x, output_grad.array(), options.training, b.wants(0), Node::owns_data(output_grad)));
   const Tensor grad = options.relu ? unary_grad(core::Unary::relu, output_grad, Tensor(norm.apply(x))) : output_grad;
   return b.through(
       3, [&](const Grads& in) { return in_ops(in, norm); }, grad);

@@ -282,7 +282,8 @@ Normalizer::Gradients Normalizer::by_channel(Gradients by_cell, const Array& x) 
   return by_cell;
 }
 
-Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x) const {
+Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
+                                           bool spare) const {
   if (!kernels::table<float>().vectorised())
     return by_channel(reference::normalize_backward(x, grad, constants_, width_, relu_, from_batch), x);
   const Chunks chunks(x, constants_.shape()[1]);
@@ -291,20 +292,21 @@ Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bo
   return dispatch_floating(x.dtype(), [&]<class T>() {
     NormBackward<T> pass(constants_, width_, relu_);
     Gradients result = pass.add_up(chunks, values, grads, [](const auto&) {});
-    if (wants_x) result.x = pass.spread(chunks, values, grads, from_batch, chunks.allocate(x));
+    if (wants_x) result.x = pass.spread(chunks, values, grads, from_batch, spare ? grads : chunks.allocate(x));
     return by_channel(result, x);
   });
 }
 
 Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
-                                           const NormTail& tail, const Array& y, Array& inner) const {
+                                           const NormTail& tail, const Array& y, Array* kept_inner) const {
   const Chunks chunks(x, constants_.shape()[1]);
   const Array values = x.in_layout(chunks.layout);
   const Array grads = grad.in_layout(chunks.layout);
   const Array addend = in_layout_if_any(tail.addend, chunks.layout);
   const Array output = in_layout_if_any(y, chunks.layout);
   const Formula slope = tail.activation.value().with(Formula::x_grad);
-  inner = chunks.allocate(x);
+  const Array inner = chunks.allocate(x);
+  if (kept_inner != nullptr) *kept_inner = inner;
   return dispatch_floating(x.dtype(), [&]<class T>() {
     NormBackward<T> pass(constants_, width_, false);
     T* out = inner.mutable_data<T>();
@@ -315,7 +317,8 @@ Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bo
       const T* used = output.defined() ? output.data<T>() + piece.offset : own;
       map_over(piece.tile, slope, used, grads.data<T>() + piece.offset, own);
     });
-    if (wants_x) result.x = pass.spread(chunks, values, inner, from_batch, chunks.allocate(x));
+    if (wants_x)
+      result.x = pass.spread(chunks, values, inner, from_batch, kept_inner != nullptr ? chunks.allocate(x) : inner);
     return by_channel(result, x);
   });
 }

@@ -58,8 +58,9 @@ class Run {
         predictor_(model, setup_.about) {
     predictor_.loss = options_.loss;
     predictor_.metric = options_.metric;
-    if (options_.compile.value_or(!options_.on_step))
-      predictor_.compiled.emplace(model, nn::CompileOptions{.checks = 2});
+    // A callback may change what a trace cannot see, and to trace anew takes as long as some dozens of steps save.
+    const bool compiling_pays = !options_.on_step && (!options_.on_epoch || loader_.size() >= 50);
+    if (options_.compile.value_or(compiling_pays)) predictor_.compiled.emplace(model, nn::CompileOptions{.checks = 2});
     if (folder_) stop_requests_.emplace();
     if (saved_) {
       resume();

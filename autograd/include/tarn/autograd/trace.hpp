@@ -12,8 +12,9 @@ class Trace {
  public:
   using Function = std::function<Tensor(const Tensor&)>;
 
-  /// Runs `function` on `x`. `result` gets what a replay gives, or what the function gave if there can be none.
-  Trace(const Function& function, const Tensor& x, Tensor& result);
+  /// Runs `function` on `x`. `result` gets what a replay gives, or what the function gave if there can be none. It
+  /// is compared with the `earlier` trace, if there is one, which must fit `x`.
+  Trace(const Function& function, const Tensor& x, Tensor& result, const Trace* earlier);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
@@ -22,8 +23,8 @@ class Trace {
   bool fits(const Tensor& x) const;
   /// Why it cannot be replayed, or empty.
   const std::string& refusal() const;
-  /// Two runs that differ in their ops, shapes or constants almost surely differ in this.
-  std::size_t fingerprint() const;
+  /// Whether both could be replayed, but had other ops or constants, or gave other bits.
+  bool differs_from_earlier() const;
   /// The replay, for an input that fits. Many threads may call it at once.
   Tensor operator()(const Tensor& x) const;
   /// What a replay runs, an op a line.

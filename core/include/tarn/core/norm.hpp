@@ -53,11 +53,13 @@ class Normalizer {
   struct Gradients {
     Array x, weight, bias;
   };
-  /// `from_batch` says that the moments are those of x, so that the gradient flows through them too.
-  Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x) const;
-  /// The same for a tail with an activation, whose output was `y`. `inner` gets the gradient of the activation's input.
+  /// `from_batch` says that the moments are those of x, so that the gradient flows through them too. If `grad` is
+  /// `spare`, the result may take its place, which saves fetching other memory.
+  Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, bool spare = false) const;
+  /// The same for a tail with an activation, whose output was `y`. `kept_inner`, unless it is null, gets the gradient
+  /// of the activation's input.
   Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, const NormTail& tail,
-                     const Array& y, Array& inner) const;
+                     const Array& y, Array* kept_inner) const;
   /// The same for a gradient that is 0 but at a few places, at which x and it are also given. It overwrites `grad`.
   Gradients backward_from_few(const Array& x, const Array& grad, bool from_batch, const Array& few_x,
                               const Array& few_grads) const;

@@ -68,8 +68,8 @@ struct FitOptions {
   Metadata notes{};             ///< Kept with the recipe. The note `data` names the data in messages.
   bool quiet = false;           ///< Print nothing but warnings.
   bool profile = false;         ///< Print the time that each op took.
-  /// Run the model through `nn::compile`, anew after each `on_epoch`. The default is to, unless there is an `on_step`,
-  /// which might change what a trace cannot see.
+  /// Run the model through `nn::compile`, anew after each `on_epoch`. By default it is, but for an `on_step` or an
+  /// `on_epoch` within 50 steps, since a callback might change what a trace cannot see.
   std::optional<bool> compile{};
 };
 
