@@ -311,7 +311,7 @@ TEST_CASE("fit compiles the model, but follows a member that a callback or forwa
     Tempered eager, usual;
     for (Tempered* model : {&eager, &usual}) {
       model->to(float64);
-      nn::FitOptions options{.epochs = 2, .batch_size = 4, .seed = 1, .validation = 0, .quiet = true};
+      nn::FitOptions options{.epochs = 2, .batch_size = 4, .validation = 0, .seed = 1, .quiet = true};
       if (model == &eager) options.compile = false;
       if (changer == "on_step") options.on_step = [=](Index step, double) { model->temperature = step < 9 ? 1 : 3; };
       if (changer == "on_epoch") options.on_epoch = [=](nn::Epoch&) { model->temperature *= 3; };
