@@ -17,6 +17,7 @@ foreach(folder readers train)
   file(GLOB group src/${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
+set_source_files_properties(src/compile.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TARN_BUILD_COMMAND)
   file(GLOB sources CONFIGURE_DEPENDS src/command/*.cpp)

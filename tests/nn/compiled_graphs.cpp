@@ -203,6 +203,8 @@ TEST_CASE("compiled random graphs give the same bits on any thread count, and in
         const NamedTensors got = outcome_of(fast, model, x, trains ? Order::first : Order::none);
         INFO("seed " << seed << ", " << threads << " threads\n" << fast.graph());
         if (first.empty()) first = got;
+        if (!trains)
+          check_same(got, outcome_of(model, model, x, Order::none), 1e-3);  // float32 has kernels of its own.
         check_same(got, first, 0);
         CHECK_CLOSE(outcome_of(fast, model, x, trains ? Order::first : Order::none)[0].second, first[0].second, 0);
       }

@@ -10,7 +10,6 @@
 namespace tarn::graph {
 namespace {
 
-thread_local std::string current_layer;
 std::atomic<std::uint64_t> tracers_made = 0;
 
 // A copy that repeats along the same axes.
@@ -36,7 +35,7 @@ class ListingTracer final : public Tracer {
   }
 
   void refuse(std::string_view reason) override {
-    if (refusal_.empty()) refusal_ = text(reason, current_layer.empty() ? "" : ", in layer " + current_layer);
+    if (refusal_.empty()) refusal_ = text(reason, InLayer::key().empty() ? "" : ", in layer " + InLayer::key());
   }
 
   Tensor run(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) override {
@@ -134,7 +133,7 @@ class ListingTracer final : public Tracer {
 
   Tensor run_as_step(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) {
     Step step{
-        .op = op, .inputs = {}, .records = grad_enabled(), .name = std::string(op->name()), .layer = current_layer};
+        .op = op, .inputs = {}, .records = grad_enabled(), .name = std::string(op->name()), .layer = InLayer::key()};
     bool varies = in.tensors.empty();
     for (const Tensor& tensor : in.tensors) {
       const bool changes = op->changes(step.inputs.size());
@@ -169,10 +168,6 @@ class ListingTracer final : public Tracer {
 };
 
 }  // namespace
-
-InLayer::InLayer(std::string key) : outer_(std::exchange(current_layer, std::move(key))) {}
-
-InLayer::~InLayer() { current_layer = std::move(outer_); }
 
 Recording record_graph(const Trace::Function& function, const Tensor& x) {
   // The function may also reach x in some way of its own, and that is not the input of later calls.

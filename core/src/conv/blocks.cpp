@@ -27,7 +27,7 @@ int choose_tile(const ConvBlocks& cut, Index lanes) {
 }  // namespace
 
 ConvBlocks::ConvBlocks(const std::array<Axis, 3>& spatial, Index batch, Index group_count, Index in_channels,
-                       Index out_channels, Index lanes, Index least_blocks)
+                       Index out_channels, Index lanes, Index least_blocks, bool has_depthwise_kernel)
     : axes{{{.input = batch, .output = batch}, spatial[0], spatial[1], spatial[2]}},
       outputs{batch, spatial[0].output, spatial[1].output, spatial[2].output},
       depthwise(group_count > 1 && in_channels == 1 && out_channels == 1),
@@ -35,8 +35,8 @@ ConvBlocks::ConvBlocks(const std::array<Axis, 3>& spatial, Index batch, Index gr
       ins(in_channels),
       outs(depthwise ? group_count : out_channels),
       channels(group_count * in_channels),
-      slides(depthwise && axes[1].input == 1 && axes[1].output == 1 && axes[1].kernel == 1 && axes[1].before == 0 &&
-             kernels::DepthwiseBox<float>::has_kernel(axes[3])) {
+      slides(depthwise && has_depthwise_kernel && axes[1].input == 1 && axes[1].output == 1 && axes[1].kernel == 1 &&
+             axes[1].before == 0 && kernels::DepthwiseBox<float>::has_kernel(axes[3])) {
   tile = choose_tile(*this, lanes);
   for (std::size_t a = 2; a < 4 && tile > 0; ++a) {
     axes[a].output = ceil_div(axes[a].output, tile);

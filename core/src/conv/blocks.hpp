@@ -15,7 +15,7 @@ struct ConvBlock {
 struct ConvBlocks {
   /// `in_channels` and `out_channels` are those of one group. There will be `least_blocks` if the work is worth it.
   ConvBlocks(const std::array<Axis, 3>& spatial, Index batch, Index group_count, Index in_channels, Index out_channels,
-             Index lanes, Index least_blocks);
+             Index lanes, Index least_blocks, bool has_depthwise_kernel);
 
   ConvMethod method() const {
     return tile == 4   ? ConvMethod::winograd4

@@ -40,7 +40,8 @@ std::shared_ptr<const ConvPlan<T>> ConvPlan<T>::cached(const std::array<Axis, 3>
                                                        int threads) {
   const auto make = [&] {
     const auto cut = [&](Index least_blocks) {
-      return ConvBlocks(axes, batch, groups, in_channels, out_channels, kernels::table<T>().lanes, least_blocks);
+      return ConvBlocks(axes, batch, groups, in_channels, out_channels, kernels::table<T>().lanes, least_blocks,
+                        kernels::table<T>().depthwise != nullptr);
     };
     // On a small map the weights outweigh the pixels, so each thread should read only some of them.
     const ConvBlocks whole = cut(1);

@@ -194,7 +194,7 @@ Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape
       return reference::convolve<T>(reference::Solve::weight_grad, x, result, grad, conv);
     const auto make = [&] {
       const ConvBlocks blocks(conv.geometry.axes, x.shape()[0], conv.groups, shape[1], shape[0] / conv.groups,
-                              kernels::table<T>().lanes, 2);
+                              kernels::table<T>().lanes, 2, kernels::table<T>().depthwise != nullptr);
       return std::make_shared<WeightGradPlan<T>>(blocks, shape);
     };
     const auto plan = cached_plan<WeightGradPlan<T>>(make, conv.geometry.axes, x.shape()[0], conv.groups, shape);

@@ -55,8 +55,10 @@ constexpr Table<T> make_table() {
   table.product = product<T>;
   table.dots = dots<T>;
   table.transform = transform<T>;
-  table.depthwise = depthwise<T>;
-  table.depthwise_weight_grad = depthwise_weight_grad<T>;
+  if constexpr (std::is_same_v<T, float>) {  // They are large, and a product can do their work.
+    table.depthwise = depthwise<T>;
+    table.depthwise_weight_grad = depthwise_weight_grad<T>;
+  }
   table.by_channels = by_channels<T>;
   table.by_taps = by_taps<T>;
   table.by_columns = by_columns<T>;

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 
 namespace tarn::graph {
 
@@ -38,12 +39,16 @@ class Trace {
 /// While one exists, the ops that this thread traces belong to the layer with this key.
 class InLayer {
  public:
-  [[nodiscard]] explicit InLayer(std::string key);
+  [[nodiscard]] explicit InLayer(std::string key) : outer_(std::exchange(key_, std::move(key))) {}
   InLayer(const InLayer&) = delete;
   InLayer& operator=(const InLayer&) = delete;
-  ~InLayer();
+  ~InLayer() { key_ = std::move(outer_); }
+
+  /// That of the innermost one, or empty.
+  static const std::string& key() { return key_; }
 
  private:
+  static inline thread_local std::string key_;
   std::string outer_;
 };
 
