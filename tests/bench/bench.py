@@ -134,7 +134,7 @@ class Bench:
         print(f"{'':28}{'step, ms':>20}{'peak memory, MB':>20}{'added by training':>20}")
         layouts = [{"channels_last": last} for last in ([False] if self.args.against else [False, True])]
         for _, case, common in self.networks():
-            shape = [64, *case.get("training_shape", case["shape"])]
+            shape = [64, *(case.get("training_shape") or case["shape"])]
             request = common | {"shape": shape, "training": True, "budget": 12 * self.args.budget}
             ours, theirs, layout = self.race(request, layouts)
             line = f"{case['name']:28}{self.cell('training step', ours, theirs):>20}"

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "reference"))
-from models import build  # noqa: E402
+from models import build as build  # noqa: E402
 from op_table import OPS  # noqa: E402
 
 
