@@ -98,8 +98,8 @@ check_arm() {
   install_packages g++-aarch64-linux-gnu qemu-user
   # The libraries for Arm are unpacked here, with package lists of its own, so that the system stays as it is.
   local arm=$root/build/packages-arm
-  if [[ ! -f $arm/usr/include/zip.h ]]; then
-    local libraries=(zlib1g-dev zlib1g libzip-dev libzip4 libbz2-1.0 libssl3 libutf8proc-dev libutf8proc2)
+  if [[ ! -f $arm/usr/include/protozero/version.hpp ]]; then
+    local libraries=(zlib1g-dev zlib1g libzip-dev libzip4 libbz2-1.0 libssl3 libutf8proc-dev libutf8proc2 libprotozero-dev)
     mkdir -p "$arm/lists/partial"
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::Lists=$arm/lists" -o "Dir::Cache=$arm")
     (cd "$arm" && "${apt[@]}" update && "${apt[@]}" download "${libraries[@]/%/:arm64}")

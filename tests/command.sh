@@ -176,6 +176,52 @@ pictures() {
   tarn train --data photos --skip-damaged --shape 3,16,16 --epochs 1 --out rest >out
   tarn train --resume --out rest >out
   [ "$(grep -c '^left out *the damaged' out)" = 2 ]
+
+  # A pretrained model gets ImageNet's normalisation, at its own size.
+  pretrained=$source_dir/tests/files/onnx/dynamo.onnx
+  tarn train --data photos --skip-damaged --model "$pretrained" --epochs 1 >out
+  grep -q 'mean 123.675, 116.28, 103.53 ' out
+  grep -Eq 'input +\([0-9]+, 3, 12, 12\)' out
+  tarn train --data photos --skip-damaged --model "$pretrained" --epochs 1 --mean 0.2 --std 0.4 >out
+  grep -q 'mean 51 and std 102' out
+  tarn predict "$pretrained" photos/ramp --skip-damaged >expected
+  tarn predict "$pretrained" photos/ramp --skip-damaged --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 >out
+  cmp expected out
+}
+
+onnx() {
+  tarn train --data data --classes a,b,c,d,e,f,g,h,i,j --model "$models/lenet.json" --epochs 2 --out run >out
+  grep -aq '"tarn.format_version":"1"' run/last.safetensors
+  tarn export run model.onnx >out
+  refuses 'must end in .onnx' export run run/best.safetensors
+  tarn eval run data >expected
+  tarn eval model.onnx data >out
+  cmp expected out
+  tarn predict model.onnx data --top 1 >out
+  grep -Eq '^data:4 +d ' out
+  tarn summary model.onnx >out
+  grep -Eq '^Conv +0/Conv +\(1, 6, .* 156$' out
+  grep -q 'total .*61,706' out
+
+  # The checkpoints of a fine-tuned model need no other file, and a stopped run ends as one that went through.
+  for flags in --freeze '--lr 0.001'; do
+    cp model.onnx pretrained.onnx
+    tarn train --data data --model pretrained.onnx $flags --epochs 30 --out whole --overwrite >trained
+    tail -n 1 trained | grep -Eq '^test accuracy (9.|100)\.'
+    rm -rf halted
+    (tarn train --data data --model pretrained.onnx $flags --epochs 30 --out halted 2>err || true) | grep -qm 1 ' done: '
+    rm pretrained.onnx
+    tarn train --resume --out halted >out
+    cmp whole/best.safetensors halted/best.safetensors
+    tarn eval halted data >out
+    [ "$(tail -n 1 out)" = "$(tail -n 1 trained)" ]
+  done
+  tarn export whole tuned.onnx >out
+  tarn eval tuned.onnx data >out
+  [ "$(tail -n 1 out)" = "$(tail -n 1 trained)" ]
+  refuses 'cannot have augmentation' train --data data --model model.onnx --freeze --flip
+  refuses 'needs a trained model' train --data data --freeze
+  refuses 'cannot change on resuming' train --resume --out whole --mean 0.5 --std 0.5
 }
 
 source "$source_dir/tests/runs.sh"

@@ -12,6 +12,7 @@
 // needs inputs or the output, the op says so in a third member, `reads`, and only those are kept.
 #pragma once
 
+#include <tarn/autograd/meaning.hpp>
 #include <tarn/autograd/profile.hpp>
 #include <tarn/autograd/tape.hpp>
 #include <tarn/core/elementwise.hpp>
@@ -20,6 +21,8 @@
 #include <span>
 
 namespace tarn {
+
+using graph::Meaning;
 
 /// One gradient for each input. Those that are not wanted, or are zero everywhere, may be undefined or left off.
 using Grads = std::vector<Tensor>;
@@ -115,6 +118,8 @@ class Op {
   virtual bool changes(std::size_t i) const = 0;
   /// `rank` is that of the first input.
   virtual Samples samples(int rank) const = 0;
+  /// For export. An op without one cannot leave tarn.
+  virtual Meaning meaning() const = 0;
 };
 
 /// Makes an Op of a struct like the one above, which needs only the members that it has a use for.
@@ -149,6 +154,10 @@ class OpFrom final : public Op {
   Samples samples(int rank) const override {
     if constexpr (requires { op_.samples(rank); }) return op_.samples(rank);
     return formula() ? Samples::broadcast : Samples::mixed;
+  }
+  Meaning meaning() const override {
+    if constexpr (requires { op_.meaning(); }) return op_.meaning();
+    return {};
   }
   const Definition& definition() const { return op_; }
 

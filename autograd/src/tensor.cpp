@@ -15,6 +15,7 @@ struct Detach {
   static constexpr const char* name = "detach";
   static Value value(const Inputs& in) { return in[0]; }
   static Samples samples(int) { return Samples::first_input; }
+  static Meaning meaning() { return {Meaning::copy}; }
 };
 
 }  // namespace

@@ -1,16 +1,20 @@
 #include <tarn/core/file.hpp>
 #include <tarn/core/json.hpp>
+#include <tarn/core/stored.hpp>
 #include <tarn/nn/checkpoint.hpp>
+#include <tarn/nn/containers.hpp>
 #include <tarn/nn/json.hpp>
+#include <tarn/nn/onnx.hpp>
 
 namespace tarn::nn {
 namespace {
 
 using nlohmann::json;
 
-constexpr const char* format_version = "1";
 // No key of a model can start with a dot.
 constexpr std::string_view optimizer_prefix = ".optimizer.";
+// Version 2 has this tensor, and is written only for that, so that older releases open all other runs.
+constexpr const char* onnx_key = ".onnx";
 
 void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint& into) {
   std::string key;
@@ -55,8 +59,11 @@ void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint
 }  // namespace
 
 void Checkpoint::save(const std::filesystem::path& path) const {
-  Metadata metadata{{"format", "pt"}, {"tarn.format_version", format_version}, {"tarn.model", model}};
+  Metadata metadata{{"format", "pt"}, {"tarn.format_version", onnx.empty() ? "1" : "2"}, {"tarn.model", model}};
   TensorMap tensors = weights;
+  if (!onnx.empty())
+    tensors[onnx_key] =
+        Tensor(core::decode(onnx_key, onnx, {std::ssize(onnx)}, {core::StoredType::unsigned_integer, 1}));
   try {
     metadata["tarn.classes"] = json(classes).dump();
     metadata["tarn.columns"] = json(columns).dump();
@@ -82,15 +89,19 @@ void Checkpoint::save(const std::filesystem::path& path) const {
 
 Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
   Metadata metadata;
-  const TensorMap tensors = parse_safetensors(bytes, &metadata, source);
+  TensorMap tensors = parse_safetensors(bytes, &metadata, source);
   check(metadata.contains("tarn.format_version"), source,
         ": the file has weights only, and is not a tarn checkpoint; read it with load_safetensors, or start from it "
         "with tarn train --weights");
   const std::string& version = metadata["tarn.format_version"];
-  check(version == format_version, source, ": the checkpoint has format version ", version.substr(0, 20),
-        ", but this tarn reads version ", format_version, "; upgrade tarn");
+  check(version == "1" || version == "2", source, ": the checkpoint has format version ", version.substr(0, 20),
+        ", but this tarn reads versions 1 and 2; upgrade tarn");
   Checkpoint checkpoint;
   read_metadata(metadata, source, checkpoint);
+  if (version == "2") {
+    check(tensors.contains(onnx_key), source, ": the checkpoint has format version 2, but lacks its ONNX graph");
+    checkpoint.onnx = core::bytes_of(tensors.extract(onnx_key).mapped().array());
+  }
   for (const auto& [key, tensor] : tensors) {
     const bool remembered = checkpoint.training && key.starts_with(optimizer_prefix);
     (remembered ? checkpoint.training->optimizer[key.substr(optimizer_prefix.size())] : checkpoint.weights[key]) =
@@ -111,6 +122,8 @@ std::unique_ptr<Layer> Checkpoint::build() const {
         "into it");
   const RandomScope own({});  // Initial weights that are overwritten at once should cost no draws.
   std::unique_ptr<Layer> layer = from_json(model, "the checkpoint's model");
+  if (!onnx.empty())
+    layer = std::make_unique<Sequential>(OnnxModel::from_outline(onnx, weights, "0."), std::move(layer));
   if (std::any_of(weights.begin(), weights.end(), [](const auto& entry) { return entry.second.dtype() == float64; }))
     layer->to(float64);
   layer->load_state_dict(weights);

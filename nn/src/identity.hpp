@@ -43,6 +43,8 @@ struct Rehearsal {
   static Shape output_shape(const Layer& layer, const Shape& input);
   /// The same for all copies of a module.
   static const void* identity_of(const Module& module) { return module.identity_.get(); }
+  /// Whether a module would do more in a real call.
+  static bool has_hooks(const Module& module) { return module.identity_->is_hooked(); }
 
   Listener listener;
 

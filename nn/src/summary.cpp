@@ -4,6 +4,7 @@
 #include <set>
 
 #include "identity.hpp"
+#include "layer_table.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -28,11 +29,9 @@ std::string count_elements(const std::vector<Tensor>& tensors) {
   return digits;
 }
 
-using Row = std::array<std::string, 3>;
-
 class LayerRows {
  public:
-  LayerRows(const Layer& model, const Shape& input) {
+  LayerRows(const Layer& model, const Shape& input) : table(input) {
     for (const auto& [key, module] : model.named_modules()) {
       keys_[module] = key;
       keys_.emplace(Rehearsal::identity_of(*module), key);
@@ -42,7 +41,7 @@ class LayerRows {
     follow(model, input);
   }
 
-  std::vector<Row> rows;
+  LayerTable table;
   bool has_strays = false;
 
  private:
@@ -57,24 +56,18 @@ class LayerRows {
     return shape;
   }
 
-  // A layer's row counts the parameters that no row before it has.
   void add_row(const Layer& layer, const Shape& output) {
     if (typeid(layer) == typeid(Sequential)) return;
     const auto key = keys_.contains(&layer) ? keys_.find(&layer) : keys_.find(Rehearsal::identity_of(layer));
     bool stray = key == keys_.end();
-    std::vector<Tensor> own;
-    for (const Tensor& tensor : layer.parameters()) {
-      stray |= !listed_.contains(&tensor.array());
-      if (counted_.emplace(&tensor.array(), tensor).second) own.push_back(tensor);
-    }
+    for (const Tensor& tensor : layer.parameters()) stray |= !listed_.contains(&tensor.array());
     has_strays |= stray;
-    rows.push_back({text(std::left, std::setw(3), stray ? "?" : key->second, ' ', layer.describe()), text(output),
-                    count_elements(own)});
+    table.add(text(std::left, std::setw(3), stray ? "?" : key->second, ' ', layer.describe()), output,
+              layer.parameters());
   }
 
   std::map<const void*, std::string> keys_;
   std::set<const Array*> listed_;
-  std::map<const Array*, Tensor> counted_;
 };
 
 }  // namespace
@@ -84,20 +77,31 @@ std::ostream& operator<<(std::ostream& out, const Module& module) {
   return out;
 }
 
-std::string summary(const Layer& model, const Shape& input) {
-  std::vector<Row> rows{{"layer", "output", "parameters"}, {"    input", text(input), ""}};
-  const LayerRows layers(model, input);
-  rows.insert(rows.end(), layers.rows.begin(), layers.rows.end());
-  rows.push_back({"total", "", count_elements(model.parameters())});
+void LayerTable::add(const std::string& layer, const Shape& output, const std::vector<Tensor>& parameters) {
+  std::vector<Tensor> own;
+  for (const Tensor& tensor : parameters) {
+    if (counted_.emplace(&tensor.array(), tensor).second) own.push_back(tensor);
+  }
+  rows_.push_back({layer, text(output), count_elements(own)});
+}
+
+std::string LayerTable::finish(const std::vector<Tensor>& parameters) {
+  rows_.push_back({"total", "", count_elements(parameters)});
   std::array<int, 3> widths{};
-  for (const Row& row : rows) {
+  for (const auto& row : rows_) {
     for (std::size_t i = 0; i < 3; ++i) widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
   }
   std::string table;
-  for (const Row& row : rows) {
+  for (const auto& row : rows_) {
     table += text(std::left, std::setw(widths[0] + 2), row[0], std::setw(widths[1] + 2), row[1], std::right,
                   std::setw(widths[2]), row[2], '\n');
   }
+  return table;
+}
+
+std::string summary(const Layer& model, const Shape& input) {
+  LayerRows layers(model, input);
+  std::string table = layers.table.finish(model.parameters());
   if (layers.has_strays)
     table += "? is not registered with add(), so the model does not train it, save it or set its mode\n";
   return table;

@@ -14,6 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                                                                     {"csv", fuzz_csv},
                                                                     {"safetensors", fuzz_safetensors},
                                                                     {"model", fuzz_model},
+                                                                    {"onnx", fuzz_onnx},
                                                                     {"exif", fuzz_exif},
                                                                     {"image", fuzz_image},
                                                                     {"layout", fuzz_layout},

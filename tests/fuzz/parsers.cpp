@@ -56,6 +56,26 @@ void fuzz_safetensors(std::string_view bytes) {
   for (const auto& entry : parse_safetensors(bytes)) entry.second.clone();
 }
 
+// A valid graph may fill the memory or run for hours, which is no fault. So run.sh caps an allocation, and the graph
+// runs only on a small input.
+void fuzz_onnx(std::string_view bytes) {
+  nn::OnnxModel model = nn::OnnxModel::parse(bytes);
+  attempt([&] { nn::OnnxModel::from_outline(model.outline(), model.state_dict(), ""); });
+  attempt([&] { model.for_examples().logits().without_head(); });
+  std::vector<Tensor> inputs;
+  for (const nn::OnnxPort& port : model.inputs()) {
+    Shape shape = port.shape.value_or(Shape{2, 3});
+    for (Index& size : shape) size = size < 0 ? 2 : size;
+    if (!shape.empty() && bytes.size() % 4 == 0) shape[0] = 3;
+    if (shape.numel() > 2000) return;
+    inputs.push_back(ones(shape, port.dtype));
+  }
+  model.train(bytes.size() % 3 == 0);
+  for (const Tensor& output : model.run(inputs)) {
+    if (output.requires_grad() && output.numel() < 100'000) output.sum().backward();
+  }
+}
+
 void fuzz_exif(std::string_view bytes) {
   const int orientation = core::exif_orientation(bytes);
   if (orientation < 1 || orientation > 8) throw std::logic_error(text("orientation ", orientation));

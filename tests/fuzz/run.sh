@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 folder=$1 seconds=$2
 shift 2
-(($# > 0)) || set -- idx npy npz csv safetensors model exif image layout pooling conv
+(($# > 0)) || set -- idx npy npz csv safetensors model onnx exif image layout pooling conv
 
 seed() {
   case $1 in
@@ -13,6 +13,10 @@ seed() {
     idx) printf '\0\0\10\2\0\0\0\2\0\0\0\3abcdef' | tee plain | gzip >packed ;;
     exif) printf 'MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0' >turned ;;
     image) cp "$root"/tests/files/*.{bmp,gif,pgm,ppm,tif,webp} "$root"/tests/files/{dim,alpha}.png . ;;
+    onnx)
+      cp "$root"/tests/files/onnx/script.onnx "$root"/tests/files/onnx/operators/*.onnx .
+      grep -rhoE '"[A-Za-z_0-9]+"' "$root/nn/src/onnx/in" | sort -u >../onnx.words
+      ;;
     layout)
       printf 'Train/cat/1.png\nTrain/dog/1.png\ntest/test/cat/1.png\nval/2.png\n' >parts
       printf 'images/1.png\nimages/2.png\nlabels.csv:a,b,split/1.png,cat,train/2,dog,test\n' >listed
@@ -40,7 +44,12 @@ for target in "$@"; do
   flags=(-max_total_time="$seconds" -timeout=60 -max_len=4096 -rss_limit_mb=4096 -artifact_prefix="$corpus-")
   [[ ! -f $corpus.words ]] || flags+=(-dict="$corpus.words")
   [[ $target != pooling && $target != conv ]] || flags+=(-len_control=0 -max_len=128) # Enough for every argument.
+  options=''
+  if [[ $target == onnx ]]; then
+    flags+=(-max_len=16384 -malloc_limit_mb=1000000000)
+    options=allocator_may_return_null=1:max_allocation_size_mb=8
+  fi
   echo "Fuzzing $target for $seconds s"
-  TARN_FUZZ=$target "$folder/bin/fuzz" "${flags[@]}" "$corpus" 2>"$corpus.log" || { tail -n 60 "$corpus.log"; exit 1; }
+  ASAN_OPTIONS=$options TARN_FUZZ=$target "$folder/bin/fuzz" "${flags[@]}" "$corpus" 2>"$corpus.log" || { tail -n 60 "$corpus.log"; exit 1; }
   tail -n 1 "$corpus.log"
 done

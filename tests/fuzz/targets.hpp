@@ -9,6 +9,7 @@ void fuzz_npz(std::string_view bytes);
 void fuzz_csv(std::string_view bytes);
 void fuzz_safetensors(std::string_view bytes);
 void fuzz_model(std::string_view bytes);
+void fuzz_onnx(std::string_view bytes);
 void fuzz_exif(std::string_view bytes);
 void fuzz_image(std::string_view bytes);
 void fuzz_layout(std::string_view bytes);

@@ -21,6 +21,7 @@ struct Softmax {
     if (!grad_enabled()) return {Tensor(core::softmax_grad(y.array(), b.grad.array(), axis, log))};
     return {log ? b.grad - exp(y) * b.grad.sum(axis, true) : y * (b.grad - (b.grad * y).sum(axis, true))};
   }
+  Meaning meaning() const { return {Meaning::softmax, {axis, log}}; }
 };
 
 Tensor softmax_along(const char* op, const Tensor& x, Index axis, bool log) {

@@ -31,6 +31,7 @@ struct Comparison {
   core::Compare op;
   Value value(const Inputs& in) const { return core::compare(op, in[0], in[1]); }
   static Samples samples(int) { return Samples::broadcast; }
+  Meaning meaning() const { return {Meaning::compare, {static_cast<Index>(op)}}; }
 };
 
 // Its inputs are `yes`, `no` and the condition.
@@ -43,6 +44,7 @@ struct Where {
     return {b.for_input(0, [&] { return where(b.input(2), b.grad, 0); }),
             b.for_input(1, [&] { return where(b.input(2), 0, b.grad); })};
   }
+  static Meaning meaning() { return {Meaning::where}; }
 };
 
 // Calls `op` on operands that may be plain numbers.

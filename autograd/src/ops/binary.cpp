@@ -37,6 +37,7 @@ struct BinaryOp {
     };
     return {column(0, Formula::x_grad), column(1, Formula::y_grad)};
   }
+  Meaning meaning() const { return {Meaning::summed_formula, {static_cast<Index>(op)}, {a}}; }
 };
 
 Tensor gradient_on_tensors(const Formula& formula, const Tensor& x, const Tensor& y, const Tensor& g) {

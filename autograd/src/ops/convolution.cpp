@@ -27,6 +27,7 @@ struct ConvInputGrad {
     return {b.for_input(0, [&] { return convolve(conv, grad, b.input(1)); }),
             b.for_input(1, [&] { return weight_grad(conv, b.input(0), grad, b.shape(1)); })};
   }
+  Meaning meaning() const { return {Meaning::conv_transpose, {conv.groups}, {}, &conv.geometry}; }
 };
 
 // Its inputs are the output's gradient and x.

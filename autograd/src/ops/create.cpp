@@ -23,6 +23,7 @@ struct Draw {
   DType dtype;
   Shape order;
   Value value(const Inputs&) const { return draw(shape, dtype).in_order(order); }
+  Meaning meaning() const { return {Meaning::random, {draw == core::normal}}; }
 };
 
 }  // namespace

@@ -39,6 +39,7 @@ struct SamplePoints {
     const auto grads = core::sample_points_grad(b.input(0).array(), b.input(1).array(), b.grad.array(), b.wants(0));
     return {Tensor(grads[0]), Tensor(grads[1])};
   }
+  static Meaning meaning() { return {Meaning::sample_points}; }
 };
 
 // From the grid's -1 to 1 to the pixels of an axis, within which the padding mode may bring them.

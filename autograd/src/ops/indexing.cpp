@@ -25,6 +25,7 @@ struct ScatterAdd {
   Grads gradient(const Backprop& b) const {
     return {b.for_input(0, [&] { return take("gather", b.grad, axis, b.input(1)); }), {}, b.grad};
   }
+  Meaning meaning() const { return {Meaning::scatter_add, {axis}}; }
 };
 
 struct Gather {
@@ -39,6 +40,7 @@ struct Gather {
   void add_gradient(const Backprop& b, const Array& total) const {
     core::scatter_add(total, axis, b.input(1).array(), b.grad.array());
   }
+  Meaning meaning() const { return {Meaning::gather, {axis}}; }
 };
 
 // A Gather whose positions are the same for a whole slice, so that slices can be copied a vector at a time.
@@ -70,6 +72,7 @@ struct Cat {
       grads.push_back(b.for_input(i, [&] { return b.grad.slice(axis, bounds[i], bounds[i + 1]); }));
     return grads;
   }
+  Meaning meaning() const { return {Meaning::cat, {axis}}; }
 };
 
 // As an op, the check is part of a graph, and so is made on each call's positions.
@@ -81,6 +84,7 @@ struct CheckPositions {
     core::check_positions(name, in[0], shape, axis);
     return in[0];
   }
+  static Meaning meaning() { return {Meaning::copy}; }
 };
 
 Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& index) {

@@ -14,6 +14,7 @@ struct Reshape {
   Shape shape;
   Value value(const Inputs& in) const { return in[0].reshape(shape); }
   static Grads gradient(const Backprop& b) { return {b.grad.reshape(b.shape(0))}; }
+  static Meaning meaning() { return {Meaning::reshape}; }
 };
 
 /// Its inputs are x, the weight and perhaps a bias.
@@ -25,6 +26,7 @@ struct Convolve {
   Value value(const Inputs& in) const;
   Reads reads(const Inputs&) const { return {{true, true}, relu}; }
   Grads gradient(const Backprop& b) const;
+  Meaning meaning() const { return {Meaning::conv, {conv.groups, relu}, {}, &conv.geometry}; }
 };
 
 /// Its inputs are a matrix, the weight and perhaps a bias.
@@ -34,6 +36,7 @@ struct Linear {
   static Reads reads(const Inputs&) { return {{true, true}}; }
   static Grads gradient(const Backprop& b);
   static Samples samples(int) { return Samples::first_input; }
+  static Meaning meaning() { return {Meaning::linear}; }
 };
 
 /// Batch norm, or with groups a norm of each sample. Its inputs are x, the weight, the bias and the two running
@@ -48,6 +51,7 @@ struct ChannelNorm {
   Grads gradient(const Backprop& b) const;
   bool changes(std::size_t i) const { return options.training && (i == 3 || i == 4); }
   Samples samples(int) const { return options.training && groups == 0 ? Samples::mixed : Samples::first_input; }
+  Meaning meaning() const { return {Meaning::channel_norm, {groups, options.training, options.relu}, {options.eps}}; }
 
   /// The same, given the output's gradient and what `normalizer` gave.
   Grads gradient(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const;

@@ -20,6 +20,7 @@ struct Matmul {
               return apply(Matmul(), {b.input(0).transpose(-1, -2), b.grad});
             })};
   }
+  static Meaning meaning() { return {Meaning::matmul}; }
 };
 
 Tensor with_batch(const Tensor& x, Shape batch) {

@@ -34,6 +34,7 @@ struct LayerNorm {
     };
     return b.through(3, in_ops, b.grad);
   }
+  Meaning meaning() const { return {Meaning::layer_norm, {}, {eps}}; }
 };
 
 Tensor channel_norm(const ChannelNorm& norm, const Tensor& x, const Tensor& running_mean, const Tensor& running_var,

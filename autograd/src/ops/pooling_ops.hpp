@@ -44,6 +44,7 @@ struct MaxPoolOp : PoolWindows {
   Grads gradient(const Backprop& b) const {
     return {apply(ToArgmax{*this, std::any_cast<const core::Argmax&>(b.notes())}, {b.grad})};
   }
+  Meaning meaning() const { return {Meaning::max_pool, {}, {}, &geometry}; }
 };
 
 /// Its second input is the random samples that place the windows.
@@ -54,6 +55,7 @@ struct FractionalMaxPoolOp : MaxPoolOp {
   Value value(const Inputs& in) const {
     return kept(core::fractional_max_pool(in[0], on(in[0]), in[1], sequence, overlap, track));
   }
+  Meaning meaning() const { return {Meaning::fractional_pool, {static_cast<Index>(sequence), overlap}, {}, &geometry}; }
 };
 
 /// With `transposed`, it spreads each value over its window.
@@ -67,6 +69,9 @@ struct AvgPoolOp : PoolWindows {
   }
   Samples samples(int) const { return transposed ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {apply(AvgPoolOp{*this, divisor, !transposed}, {b.grad})}; }
+  Meaning meaning() const {
+    return {Meaning::avg_pool, {static_cast<Index>(divisor.kind)}, {divisor.value}, &geometry};
+  }
 };
 
 struct LPPoolOp : PoolWindows {
@@ -87,6 +92,9 @@ struct LPPoolOp : PoolWindows {
     if (power.p == 2 || power.is_plain_sum()) return {power.p == 2 ? sums * x : sums};  // These are smooth at 0.
     return {sums * size_to_the(x, power.p - 1) * (power.keeps_sign() ? Operand(1) : sign(x.detach()))};
   }
+  Meaning meaning() const {
+    return {Meaning::lp_pool, {static_cast<Index>(divisor.kind), power.absolute}, {divisor.value, power.p}, &geometry};
+  }
 
   /// |v|^exponent, but 0 at 0, with a derivative of 0.
   static Tensor size_to_the(const Tensor& v, double exponent) {
@@ -100,6 +108,7 @@ struct InfiniteLPPoolOp : MaxPoolOp {
   Value value(const Inputs& in) const { return kept(core::infinite_lp_pool(in[0], on(in[0]), power, track)); }
   static Reads reads(const Inputs&) { return {{true}}; }
   Grads gradient(const Backprop& b) const { return {MaxPoolOp::gradient(b)[0] * sign(b.input(0).detach())}; }
+  Meaning meaning() const { return {Meaning::lp_pool, {0, 1}, {1, power.p}, &geometry}; }
 };
 
 /// Its second input is the indices. With `transposed`, it takes the values back from them.
@@ -116,6 +125,7 @@ struct UnpoolOp : PoolWindows {
   Grads gradient(const Backprop& b) const {
     return {apply(UnpoolOp{*this, !transposed, std::any_cast<bool>(b.notes())}, {b.grad, b.input(1)})};
   }
+  Meaning meaning() const { return {Meaning::unpool, {}, {}, &geometry}; }
 };
 
 }  // namespace tarn

@@ -19,6 +19,7 @@ struct Rank {
   int axis;
   Ranking ranking;
   Value value(const Inputs& in) const { return core::rank(in[0], axis, ranking); }
+  Meaning meaning() const { return {Meaning::rank, {axis, ranking.first, ranking.count, ranking.largest}}; }
 };
 
 ValuesAndIndices ranked(const char* op, const Tensor& x, Index axis, const Ranking& ranking) {
@@ -74,6 +75,9 @@ struct SharedPick {
     const Tensor ties = binary_op(core::Binary::if_equal, x, picked, 0, reduced.kept);
     const Tensor share = b.grad.reshape(reduced.kept) / ties;
     return {binary_grad({core::Binary::if_equal, core::Formula::x_grad}, x, picked, share, x.shape())};
+  }
+  Meaning meaning() const {
+    return {!extreme ? Meaning::median : extreme == core::Reduce::max ? Meaning::max : Meaning::min, reduced.axes};
   }
 };
 

@@ -16,6 +16,7 @@ struct Resample {
   Value value(const Inputs& in) const { return passes.run(in[0]); }
   Samples samples(int) const { return !passes.keeps_samples_apart() ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {resample(name, b.grad, passes.transposed())}; }
+  Meaning meaning() const { return {.kind = Meaning::resample, .passes = &passes}; }
 };
 
 struct Flip {
@@ -23,6 +24,7 @@ struct Flip {
   Shape axes;
   Value value(const Inputs& in) const { return core::flip(in[0], axes); }
   Grads gradient(const Backprop& b) const { return {apply(*this, {b.grad})}; }
+  Meaning meaning() const { return {Meaning::flip, axes}; }
 };
 
 // The last `shift` positions of an axis come first.
@@ -37,6 +39,7 @@ struct Roll {
     return y;
   }
   Grads gradient(const Backprop& b) const { return {apply(Roll{axis, length - shift, length}, {b.grad})}; }
+  Meaning meaning() const { return {Meaning::roll, {axis, shift}}; }
 };
 
 // Turns memory that is (any, rows, columns, inner) into (any, columns, rows, inner).

@@ -20,6 +20,7 @@ struct Sum {
                                                                                     : Samples::first_input;
   }
   Grads gradient(const Backprop& b) const { return {b.grad.reshape(reduced.kept).expand(b.shape(0))}; }
+  Meaning meaning() const { return {Meaning::sum, reduced.axes}; }
 };
 
 Tensor first_along(Tensor x, const Shape& axes) {
@@ -47,6 +48,7 @@ struct SumOfSquares {
     const core::Formula slope(core::Binary::squared_error, core::Formula::x_grad);
     return {binary_grad(slope, b.input(0), Tensor(b.extra()), b.grad, b.shape(0))};
   }
+  Meaning meaning() const { return {Meaning::sum_of_squares, reduced.axes}; }
 };
 
 // The sums from the start and from the end are each other's gradient.
@@ -56,6 +58,7 @@ struct CumSum {
   bool from_end;
   Value value(const Inputs& in) const { return core::cumsum(in[0], axis, from_end); }
   Grads gradient(const Backprop& b) const { return {apply(CumSum{axis, !from_end}, {b.grad})}; }
+  Meaning meaning() const { return {Meaning::cumsum, {axis, from_end}}; }
 };
 
 Tensor variance(const char* op, const Tensor& x, const Axes& axes, const VarianceOptions& options) {

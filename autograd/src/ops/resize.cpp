@@ -27,6 +27,7 @@ struct Surround {
     return y;
   }
   Grads gradient(const Backprop& b) const { return {middle(b.grad, b.shape(0))}; }
+  Meaning meaning() const { return {Meaning::surround, starts, {fill}}; }
 };
 
 // The cells added before and after an axis, of which a negative number crops.

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/resample.hpp>
 #include <tarn/core/elementwise.hpp>
-#include <tarn/core/resample.hpp>
 
 #include "op.hpp"
 
@@ -39,9 +39,6 @@ Tensor random_in_order(Array (*draw)(const Shape&, DType), const Shape& shape, D
 
 /// `gather` at positions that are known to fit.
 Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index);
-
-/// Runs the passes. Their gradient is the same passes turned round.
-Tensor resample(const char* op, const Tensor& x, core::Resampling passes);
 
 /// x less its mean over `axes`. The mean is taken about the first element, so a constant gives exactly 0.
 Tensor centred(const Tensor& x, const Axes& axes);

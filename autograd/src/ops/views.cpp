@@ -10,6 +10,7 @@ struct Permute {
   Value value(const Inputs& in) const { return in[0].permute(axes); }
   Samples samples(int rank) const { return rank == 0 || axes[0] % rank != 0 ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {b.grad.permute(undoing(axes))}; }
+  Meaning meaning() const { return {Meaning::permute, axes}; }
 };
 
 struct Transpose {
@@ -20,6 +21,7 @@ struct Transpose {
     return first % rank == 0 || second % rank == 0 ? Samples::mixed : Samples::first_input;
   }
   Grads gradient(const Backprop& b) const { return {b.grad.transpose(first, second)}; }
+  Meaning meaning() const { return {Meaning::transpose, {first, second}}; }
 };
 
 struct Expand {
@@ -27,6 +29,7 @@ struct Expand {
   Shape shape;
   Value value(const Inputs& in) const { return in[0].expand(shape); }
   static Grads gradient(const Backprop& b) { return {sum_to(b.grad, b.shape(0))}; }
+  static Meaning meaning() { return {Meaning::expand}; }
 };
 
 struct Range {
@@ -68,6 +71,7 @@ struct Slice {
   void add_gradient(const Backprop& b, const Array& total) const {
     core::binary_in_place(core::Binary::add, range.of(total), b.grad.array());
   }
+  Meaning meaning() const { return {Meaning::slice, {range.axis, range.start, range.stop, range.step}}; }
 };
 
 // A copy hands its gradient on as it is; the tape converts the dtype.
@@ -83,6 +87,7 @@ struct Copy {
   }
   static Samples samples(int) { return Samples::first_input; }
   static Grads gradient(const Backprop& b) { return {b.grad}; }
+  static Meaning meaning() { return {Meaning::copy}; }
 };
 
 }  // namespace

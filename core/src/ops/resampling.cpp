@@ -174,7 +174,7 @@ void Resampling::add(int axis, Taps taps) {
   Index inner = 1;
   for (const Index* other = to.order.end() - 1; *other != axis; --other) inner *= to.shape[*other];
   to.shape[axis] = taps.outputs();
-  passes.push_back({std::move(taps), inner});
+  passes.push_back({std::move(taps), inner, axis});
 }
 
 bool Resampling::keeps_samples_apart() const {

@@ -31,6 +31,7 @@
 #include <tarn/nn/json.hpp>
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
+#include <tarn/nn/onnx.hpp>
 #include <tarn/nn/pooling.hpp>
 #include <tarn/optim/methods.hpp>
 #include <tarn/optim/plateau.hpp>

@@ -14,9 +14,11 @@ constexpr const char* usage = R"(Examples:
   tarn inspect photos --sheet examples.png
   tarn train --data photos --out run          photos has a folder of images for each class
   tarn train --data table.csv --label species
+  tarn train --data photos --model resnet18.onnx --freeze
   tarn train --resume --out run
   tarn eval run --data more-photos
   tarn predict run cat.jpg new-photos --top 2 --json
+  tarn export run model.onnx
   tarn summary model.json --shape 1,28,28)";
 
 const CLI::Range positive(1, 1'000'000'000);
@@ -45,6 +47,21 @@ void add_shape(CLI::App& command, std::vector<Index>& shape) {
       ->default_str("")
       ->take_all()
       ->allow_extra_args(false);
+}
+
+void add_normalization(CLI::App& command, data::Normalization& normalization) {
+  const auto add = [&](const char* flag, std::vector<double>& values, const char* help) {
+    return command.add_option(flag, values, help)
+        ->delimiter(',')
+        ->default_str("")
+        ->take_all()
+        ->allow_extra_args(false)
+        ->group("Reading data");
+  };
+  CLI::Option* mean = add("--mean", normalization.mean, "Of each channel; for pixels, from 0 to 1 or from 0 to 255");
+  CLI::Option* deviation = add("--std", normalization.std, "Each channel's standard deviation, in the same units");
+  mean->needs(deviation);
+  deviation->needs(mean);
 }
 
 // Adds flags that set members of nn::FitOptions, whose ranges `fit` checks.
@@ -126,11 +143,14 @@ void add_train(CLI::App& app, TrainFlags& o) {
                       "A folder of images, tables or IDX, CIFAR or NumPy files; or a CSV, NPZ or NPY file");
   add_data_flags(*command, o.reading);
   add_shape(*command, o.shape);
+  add_normalization(*command, o.normalization);
   general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between")
       ->delimiter(',')
       ->take_all()
       ->allow_extra_args(false);
-  command->add_option("--model", o.model, "A JSON model (default: one that suits the data)");
+  command->add_option("--model", o.model,
+                      "A JSON model, or an .onnx file to fine-tune (default: one that suits the data)");
+  general.add("--freeze", &nn::FitOptions::freeze, "Train only the last layer, on features that are computed once");
   CLI::Option* weights =
       command->add_option("--weights", o.weights, "Start from those weights of a safetensors file that fit");
   command->add_option("--out", o.out, "The run's folder (default: a new runs/run-N)");
@@ -149,8 +169,10 @@ void add_uses(CLI::App& app, UseFlags& o) {
         predict(o);
       });
   for (CLI::App* command : {evaluating, predicting}) {
-    command->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
+    command->add_option("checkpoint", o.checkpoint, "A checkpoint, a run's folder, or an .onnx file")->required();
     add_data_flags(*command, o.reading);
+    add_shape(*command, o.shape);
+    add_normalization(*command, o.normalization);
     command->add_option("--passes", o.passes, "Average so many passes, for fractional pooling")->check(positive);
     command->add_option("--batch-size", o.batch_size, "Examples at a time")
         ->check(positive)
@@ -177,8 +199,15 @@ void add_uses(CLI::App& app, UseFlags& o) {
       app.add_subcommand("summary", "Show a model's layers, shapes and parameter counts")->callback([&o] {
         summary(o);
       });
-  summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, or a run's folder")->required();
+  summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, a run's folder, or an .onnx file")
+      ->required();
   add_shape(*summing, o.shape);
+
+  CLI::App* exporting =
+      app.add_subcommand("export", "Write a trained model as ONNX")->callback([&o] { export_run(o); });
+  exporting->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
+  exporting->add_option("file", o.inputs, "The .onnx file to write")->required()->expected(1)->default_str("");
+  add_shape(*exporting, o.shape);
 }
 
 // The library writes an option as in `batch_size`, which here is --batch-size.
@@ -219,7 +248,8 @@ int tarn::run_command(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    check(!app.get_subcommands().empty(), "needs a command: train, eval, predict, inspect or summary; see tarn --help");
+    check(!app.get_subcommands().empty(),
+          "needs a command: train, eval, predict, inspect, summary or export; see tarn --help");
     check(static_cast<bool>(std::cout.flush()), "cannot write the output");
     return 0;
   } catch (const CLI::Success& request) {

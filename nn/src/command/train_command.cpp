@@ -37,18 +37,45 @@ void start_from(const std::string& path, nn::Layer& model) {
   std::cout << printable(text("starting from ", path, ": ", report)) << '\n';
 }
 
-void begin(const TrainFlags& flags) {
-  nn::FitOptions options{
-      .seed = 0, .normalize = true, .out = flags.out.empty() ? "runs" : flags.out, .numbered = flags.out.empty()};
-  for (const auto& apply : flags.settings) apply(options);
-  if (!flags.model.empty()) options.model_json = text_of(flags.model);
-  const data::Source source = open_for_training(flags.data, flags.reading.applied_to({.shape = flags.shape}));
+// A pretrained body under a new linear head.
+std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, Index classes, nn::FitOptions& options) {
+  const nn::OnnxModel body = pretrained.model.without_head();
+  const Index features = body.output_shape(pretrained.about.input_shape.with(0, 1))[1];
+  options.model_onnx = body.outline();
+  options.model_json = text(R"({"type": "Linear", "in_features": )", features, R"(, "out_features": )", classes, '}');
+  return std::make_unique<nn::Sequential>(body, nn::from_json(options.model_json));
+}
+
+std::unique_ptr<nn::Layer> json_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
   if (flags.model.empty()) {
     options.model_json = nn::default_model(source.train.examples->get(0).input.shape(), std::ssize(source.classes),
                                            source.train.examples->size(), options.thorough);
   }
+  return nn::from_json(options.model_json, flags.model);
+}
+
+void begin(const TrainFlags& flags) {
+  nn::FitOptions options{.seed = 0, .out = flags.out.empty() ? "runs" : flags.out, .numbered = flags.out.empty()};
+  for (const auto& apply : flags.settings) apply(options);
+  check(!options.freeze || is_onnx(flags.model) || !flags.weights.empty(),
+        "--freeze needs a trained model: an .onnx file as --model, or --weights");
+  std::optional<OnnxClassifier> pretrained;
+  if (is_onnx(flags.model)) pretrained.emplace(flags.model, flags.shape);
+  if (!pretrained && !flags.model.empty()) options.model_json = text_of(flags.model);
+  const Shape shape = pretrained ? pretrained->about.input_shape : Shape(flags.shape);
+  const data::Source source = open_for_training(flags.data, flags.reading.applied_to({.shape = shape}));
+
+  std::optional<data::Normalization> normalization = given_normalization(flags.normalization, source, source.train);
+  if (!normalization && pretrained) normalization = pretrained->usual_normalization(source, source.train);
+  options.normalize = !normalization;
+  options.normalization = normalization.value_or(data::Normalization());
+  if (!options.normalization.mean.empty())
+    std::cout << "normalising with mean " << joined(options.normalization.mean) << " and std "
+              << joined(options.normalization.std) << '\n';
+
   manual_seed(*options.seed);
-  const std::unique_ptr<nn::Layer> model = nn::from_json(options.model_json, flags.model);
+  const std::unique_ptr<nn::Layer> model =
+      pretrained ? with_new_head(*pretrained, std::ssize(source.classes), options) : json_model(flags, source, options);
   if (!flags.weights.empty()) start_from(flags.weights, *model);
   options.notes = notes_on(flags.data, flags.reading);
   nn::fit(*model, source, options);
@@ -61,7 +88,9 @@ void resume(const TrainFlags& flags) {
   check(options.notes.contains("channels"), file.string(),
         ": a program of your own made this run, so resume it with that");
   const nn::Predictor classifier = open_classifier(file);
-  if (!flags.model.empty()) options.model_json = text_of(flags.model);
+  if (is_onnx(flags.model))
+    options.model_onnx = OnnxClassifier(flags.model, checkpoint.input_shape).model.without_head().outline();
+  if (!flags.model.empty() && !is_onnx(flags.model)) options.model_json = text_of(flags.model);
   for (const auto& apply : flags.settings) apply(options);
 
   const std::string data = flags.data.empty() ? options.notes["data"] : flags.data;
@@ -74,7 +103,12 @@ void resume(const TrainFlags& flags) {
   data::OpenOptions opening = reading.applied_to(checkpoint.open_options());
   if (!opening.labels.empty()) opening.classes = std::exchange(opening.labels, {});
   options.notes = notes_on(data, reading);
-  nn::fit(classifier.model(), open_for_training(data, opening), options);
+  const data::Source source = open_for_training(data, opening);
+  const data::Normalization& stored = checkpoint.normalization;
+  const data::Normalization asked = given_normalization(flags.normalization, source, source.train).value_or(stored);
+  check(asked.mean == stored.mean && asked.std == stored.std, "the run has mean ", joined(stored.mean), " and std ",
+        joined(stored.std), ", which cannot change on resuming");
+  nn::fit(classifier.model(), source, options);
 }
 
 }  // namespace

@@ -13,12 +13,41 @@ using nlohmann::json;
 
 std::string in_percent(double share) { return text(std::fixed, std::setprecision(2), 100 * share, '%'); }
 
-nn::Predictor classifier_for(const UseFlags& flags) {
-  nn::Predictor classifier = open_classifier(flags.checkpoint);
-  classifier.passes = flags.passes;
-  classifier.batch_size = flags.batch_size;
-  return classifier;
-}
+// A run's classifier, or that of an .onnx file, whose normalisation depends on the data.
+class Classifier {
+ public:
+  explicit Classifier(const UseFlags& flags) : flags_(flags) {
+    if (is_onnx(flags.checkpoint)) {
+      imported_.emplace(flags.checkpoint, flags.shape).name_outputs();
+      predictor_.emplace(imported_->model, imported_->about).compiled.emplace(imported_->model);
+    } else {
+      check(flags.shape.empty() && flags.normalization.mean.empty(),
+            "--shape, --mean and --std are for an .onnx file; a checkpoint has its own");
+      predictor_ = open_classifier(flags.checkpoint);
+    }
+  }
+
+  const nn::Checkpoint& about() const { return predictor_->about(); }
+
+  nn::Predictor for_data(const data::Source& source, const data::Part& part) {
+    nn::Predictor predictor = *predictor_;
+    if (imported_) {
+      nn::Checkpoint about = imported_->about;
+      const data::Normalization usual = imported_->usual_normalization(source, part).value_or(data::Normalization());
+      about.normalization = given_normalization(flags_.normalization, source, part).value_or(usual);
+      predictor = nn::Predictor(imported_->model, about);
+      predictor.compiled = predictor_->compiled;
+    }
+    predictor.passes = flags_.passes;
+    predictor.batch_size = flags_.batch_size;
+    return predictor;
+  }
+
+ private:
+  const UseFlags& flags_;
+  std::optional<OnnxClassifier> imported_;
+  std::optional<nn::Predictor> predictor_;
+};
 
 // What is left out goes to stderr, as the results may be for a program.
 data::Source open_for(const nn::Checkpoint& checkpoint, const std::string& path, const DataFlags& flags,
@@ -87,12 +116,12 @@ nn::Predictor open_classifier(const std::filesystem::path& run) {
 }
 
 void eval(const UseFlags& flags) {
-  const nn::Predictor classifier = classifier_for(flags);
+  Classifier classifier(flags);
   const data::Source source = open_for(classifier.about(), flags.inputs.at(0), flags.reading, true);
   const auto [part, kind] = unseen_part(source);
   list_skipped(source.damaged);
   data::check_images({source.format, part, {}, {}, {}, {}});
-  const nn::Scores scores = classifier.score(part);
+  const nn::Scores scores = classifier.for_data(source, part).score(part);
   std::cout << "accuracy  examples  class\n";
   for (Index label = 0; label < std::ssize(scores.truths); ++label) {
     const Index count = scores.truths.data()[label];
@@ -104,15 +133,16 @@ void eval(const UseFlags& flags) {
 }
 
 void predict(const UseFlags& flags) {
-  const nn::Predictor classifier = classifier_for(flags);
-  std::vector<data::Part> parts;
+  Classifier classifier(flags);
+  std::vector<std::pair<data::Part, nn::Predictor>> parts;
   std::vector<std::string> damaged;
   std::size_t width = 0;
   for (const std::string& path : flags.inputs) {
     try {
       const data::Source source = open_for(classifier.about(), path, flags.reading, false);
       damaged.insert(damaged.end(), source.damaged.begin(), source.damaged.end());
-      const data::Part& part = parts.emplace_back(unseen_part(source).first);
+      const data::Part part = unseen_part(source).first;
+      parts.emplace_back(part, classifier.for_data(source, part));
       width = std::max(width, part.name_of(part.examples->size() - 1).size());
       for (const std::string& name : part.names) width = std::max(width, name.size());
     } catch (const data::DamagedFiles& all) {
@@ -120,8 +150,9 @@ void predict(const UseFlags& flags) {
     }
   }
   bool is_first = true;
-  for (const data::Part& part : parts) {
-    classifier.each_batch(part, [&](Index first, const Tensor& logits, const Tensor&) {
+  for (const auto& job : parts) {
+    const data::Part& part = job.first;
+    job.second.each_batch(part, [&](Index first, const Tensor& logits, const Tensor&) {
       check(logits.shape() == Shape{logits.size(0), std::ssize(classifier.about().classes)}, flags.checkpoint,
             ": the model gives ", logits.shape(), ", and not a logit for each of its classes");
       const auto [values, classes] = topk(softmax(logits, 1), std::min(flags.top, logits.size(1)));
@@ -144,6 +175,7 @@ void predict(const UseFlags& flags) {
 }
 
 void summary(const UseFlags& flags) {
+  if (is_onnx(flags.checkpoint)) return summarize_onnx(flags);
   // A checkpoint starts with a length, which has zero bytes.
   if (!std::filesystem::is_directory(flags.checkpoint) &&
       text_of(flags.checkpoint, 8).find('\0') == std::string::npos) {
@@ -155,8 +187,13 @@ void summary(const UseFlags& flags) {
   }
   const nn::Predictor stored(flags.checkpoint);
   const Shape shape = flags.shape.empty() ? stored.about().input_shape : Shape(flags.shape);
-  std::cout << nn::summary(stored.model(), shape.with(0, 1)) << "classes:";
-  for (const std::string& name : stored.about().classes) std::cout << ' ' << printable(text(std::quoted(name)));
+  std::cout << nn::summary(stored.model(), shape.with(0, 1));
+  print_classes(stored.about());
+}
+
+void print_classes(const nn::Checkpoint& about) {
+  std::cout << "classes:";
+  for (const std::string& name : about.classes) std::cout << ' ' << printable(text(std::quoted(name)));
   std::cout << '\n';
 }
 

@@ -51,16 +51,12 @@ class Run {
         saved_(saved_state(folder_.get(), options.resume)),
         setup_(model, source, options, saved_, saved_ ? folder_->file("last.safetensors") : fs::path()),
         optimizer_(options.optimizer != nullptr ? borrowed(options.optimizer)
-                                                : make_optimizer(options_, model.parameters())),
+                                                : make_optimizer(options_, learner_.parameters())),
         loader_(setup_.make_loader()),
         stream_({RandomState{*options_.seed}.next()}),
         schedule_(make_schedule()),
-        predictor_(model, setup_.about) {
-    predictor_.loss = options_.loss;
-    predictor_.metric = options_.metric;
-    // A callback may change what a trace cannot see, and to trace anew takes as long as some dozens of steps save.
-    const bool compiling_pays = !options_.on_step && (!options_.on_epoch || loader_.size() >= 50);
-    if (options_.compile.value_or(compiling_pays)) predictor_.compiled.emplace(model, nn::CompileOptions{.checks = 2});
+        predictor_(learner_, setup_.trained.about) {
+    use_predictor_for(learner_, setup_.trained.about);
     if (folder_) stop_requests_.emplace();
     if (saved_) {
       resume();
@@ -83,6 +79,15 @@ class Run {
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  void use_predictor_for(nn::Layer& layer, const nn::Checkpoint& about) {
+    predictor_ = nn::Predictor(layer, about);
+    predictor_.loss = options_.loss;
+    predictor_.metric = options_.metric;
+    // A callback may change what a trace cannot see, and to trace anew takes as long as some dozens of steps save.
+    const bool compiling_pays = !options_.on_step && (!options_.on_epoch || loader_.size() >= 50);
+    if (options_.compile.value_or(compiling_pays)) predictor_.compiled.emplace(layer, nn::CompileOptions{.checks = 2});
+  }
 
   std::optional<optim::Schedule> make_schedule() const {
     const Index steps = *options_.epochs * loader_.size();
@@ -173,11 +178,11 @@ class Run {
   }
 
   double learn(const data::Example& batch) {
-    if (!model_.is_training()) modes_.apply();  // Predicting, also in a callback, leaves it in eval mode.
+    if (!learner_.is_training()) modes_.apply();  // Predicting, also in a callback, leaves it in eval mode.
     if (schedule_) schedule_->seek(step_);
     optimizer_->zero_grad();
-    const nn::Layer& network = predictor_.compiled ? *predictor_.compiled : std::as_const(model_);
-    const Tensor output = network(as_input_for(model_, batch.input));
+    const nn::Layer& network = predictor_.compiled ? *predictor_.compiled : std::as_const(learner_);
+    const Tensor output = network(as_input_for(learner_, batch.input));
     const Tensor loss = loss_of(output, batch.target);
     check_finite(loss);
     loss.backward();
@@ -222,13 +227,14 @@ class Run {
 
   std::string finish_epoch() {
     // last.safetensors holds the whole history, so to save it after each of very many short epochs would take quadratic
-    // time.
+    // time. A frozen model takes longer to save than its head to train.
     const Index epoch = std::ssize(record_.history) + 1;
-    const bool saves = epoch % (epoch / 100 + 1) == 0 || Clock::now() - last_saved_ > std::chrono::seconds(1);
+    const bool is_due = options_.freeze ? epoch == 1 : epoch % (epoch / 100 + 1) == 0;
+    const bool saves = is_due || Clock::now() - last_saved_ > std::chrono::seconds(1);
     // Whatever becomes of the validation or the callback, the steps are not lost.
     if (saves && (setup_.source.validation.examples || options_.on_epoch)) save();
     std::optional<nn::Scores> scores;
-    if (setup_.source.validation.examples) scores = predictor_.score(setup_.source.validation);
+    if (setup_.source.validation.examples) scores = predictor_.score(setup_.trained.validation);
     const std::string name = setup_.metric_name();
     const auto seen = static_cast<double>(std::exchange(record_.seen, 0));
     const double loss = std::exchange(record_.loss_sum, 0) / seen;
@@ -298,6 +304,7 @@ class Run {
   nn::FitResult conclude() {
     model_.load_state_dict(best_);
     model_.eval();
+    if (options_.freeze) use_predictor_for(model_, setup_.about);
     const data::Source& source = setup_.source;
     nn::FitResult result{{}, {}, {}, predictor_, folder_ ? folder_->path() : fs::path()};
     result.predictor.compiled = std::nullopt;  // The user may yet change the model in any way.
@@ -327,6 +334,7 @@ class Run {
   Setup setup_;
   const nn::FitOptions& options_ = setup_.options;
   Record& record_ = setup_.record;
+  nn::Layer& learner_ = *setup_.trained.layer;
   std::shared_ptr<optim::Optimizer> optimizer_;
   data::Loader loader_;
   RandomScope stream_;  // For dropout and the like.

@@ -62,6 +62,8 @@ void validate(const nn::FitOptions& o) {
         "fit: give a `normalization`, or have it measured with `normalize`, but not both");
   check(!o.out.empty() || !(o.resume || o.overwrite || o.numbered),
         "fit: `resume`, `overwrite` and `numbered` need `out`");
+  check(!o.freeze || (!o.transform && o.augmentation.value_or(data::Augmentation()) == data::Augmentation()),
+        "fit: `freeze` runs the model once on each example, so it cannot have augmentation or a transform");
   check(!o.resume || !o.overwrite, "fit: `resume` and `overwrite` do not go together");
 }
 
@@ -71,6 +73,7 @@ json recipe_of(const nn::FitOptions& o) {
     if (value) recipe[name] = *value;
   });
   if (o.thorough) recipe["thorough"] = true;
+  if (o.freeze) recipe["freeze"] = true;
   // Functions cannot be compared, but one that is forgotten on resuming can be noticed.
   json& own = recipe["own parts"] = json::array();
   if (o.loss) own.push_back("loss");
@@ -85,6 +88,7 @@ void read_recipe(const json& recipe, nn::FitOptions& o) {
   each_setting(o, [&]<class T>(const char* name, std::optional<T>& value) { value = recipe.at(name).get<T>(); });
   o.augmentation = recipe.get<data::Augmentation>();
   o.thorough = recipe.value("thorough", false);
+  o.freeze = recipe.value("freeze", false);
 }
 
 std::unique_ptr<optim::Optimizer> make_optimizer(const nn::FitOptions& o, const std::vector<Tensor>& parameters) {

@@ -8,6 +8,7 @@
 
 #include "../readers/text.hpp"
 #include "default_recipe.hpp"
+#include "frozen.hpp"
 #include "measures.hpp"
 #include "wording.hpp"
 
@@ -60,6 +61,7 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
   if (!saved) survey.check_labels(source, name_);
   labels = survey.labels;
   about.model = options.model_json;
+  about.onnx = options.model_onnx;
   about.input_shape = survey.first.input.shape();
   about.normalization = options.normalization;
   about.columns = source.columns;
@@ -108,6 +110,17 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
   const bool takes_floats = survey.first.input.dtype() != int64 || !about.normalization.std.empty();
   layers = takes_floats ? nn::summary(model, about.input_shape.with(0, std::min(about.batch_size, examples)))
                         : text(model, '\n');
+  trained = {&model, source.train, source.validation, about};
+  if (options.freeze) freeze(model);
+}
+
+void Setup::freeze(nn::Layer& model) {
+  nn::Layer& head = head_of(model);
+  if (!options.quiet)
+    std::cout << "computing the features of " << record.examples + size_of_part(source.validation) << " examples\n"
+              << std::endl;
+  trained = {&head, features_of(model, about, source.train), features_of(model, about, source.validation), about};
+  trained.about.normalization = {};
 }
 
 void Setup::take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file) {
@@ -119,9 +132,12 @@ void Setup::take_stored_recipe(const nn::Checkpoint& saved, const std::filesyste
     check(stored == value, "the run has ", name, " ", stored, ", which cannot change to ", value,
           " on resuming; start a new run from its weights");
   }
-  check(options.model_json.empty() || options.model_json == saved.model, file.string(), ": the run has another model");
+  check((options.model_json.empty() || options.model_json == saved.model) &&
+            (options.model_onnx.empty() || options.model_onnx == saved.onnx),
+        file.string(), ": the run has another model");
   read_recipe(record.recipe, options);
   options.model_json = saved.model;
+  options.model_onnx = saved.onnx;
 }
 
 void Setup::gather_parts() {
@@ -213,13 +229,13 @@ data::Augmentation Setup::augmentation() const {
 data::Loader Setup::make_loader() const {
   const Index batch_size = *options.batch_size;
   return data::Loader(
-      source.train.examples,
+      trained.train.examples,
       {.batch_size = batch_size,
        .shuffle = true,
        .drop_last =
            record.examples > 1 && record.examples % batch_size == 1,  // Batch norm cannot train on one example.
        .seed = *options.seed,
-       .normalization = about.normalization,
+       .normalization = trained.about.normalization,
        .transform =
            [augment = augmentation(), augments = *options.augmentation != data::Augmentation(),
             own = options.transform](const data::Example& batch) {
@@ -255,7 +271,7 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
       {"data", source.format.empty() ? parts : source.format + ", " + parts},
       {"steps", text(*o.epochs, " epochs of ", steps_per_epoch(), " batches of ",
                      std::min(*o.batch_size, record.examples), ", seed ", *o.seed)},
-      {"optimiser", optimiser + schedule},
+      {"optimiser", optimiser + schedule + (o.freeze ? ", for the last layer alone" : "")},
       {"loss", loss + balance[static_cast<std::size_t>(*o.balance)]},
       {"augmentation", changes_in(*o.augmentation) + (o.transform ? ", and your transform" : "")},
       {"keeps", kept}};

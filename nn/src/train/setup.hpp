@@ -27,8 +27,15 @@ struct Setup {
   bool classifies = false;
   Tensor labels;         ///< Of the training examples, if each has one class.
   Tensor class_weights;  ///< If the classes are balanced.
+  /// The layer that learns, and its examples. With `freeze` they are the head and its features.
+  struct {
+    nn::Layer* layer = nullptr;
+    data::Part train, validation;
+    nn::Checkpoint about;
+  } trained;
 
  private:
+  void freeze(nn::Layer& model);
   void gather_parts();
   void try_model(nn::Layer& model, const Survey& survey);
   void name_classes(Index outputs, const Survey& survey);

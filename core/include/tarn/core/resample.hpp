@@ -4,6 +4,8 @@
 
 #include <tarn/core/array.hpp>
 
+#include <optional>
+
 namespace tarn::core {
 
 /// One input of an output.
@@ -63,6 +65,7 @@ struct Resampling {
   struct Pass {
     Taps taps;
     Index inner;
+    std::optional<int> axis{};  ///< If `add` made it.
   };
 
   /// No passes yet, for an array like x.

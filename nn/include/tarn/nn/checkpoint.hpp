@@ -40,6 +40,8 @@ struct Checkpoint {
   Index batch_size = 0;               ///< That of training, which is known to fit in memory; 0 if it is not known.
   std::vector<std::string> labels{};  ///< The classes as the training data spelt them, if they were given other names.
   data::Conventions conventions{};    ///< How that data was read.
+  /// If there is an `OnnxModel::outline` here, the model is a Sequential of that graph and then the JSON model.
+  std::string onnx{};
 };
 
 }  // namespace tarn::nn

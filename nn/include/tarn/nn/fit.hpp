@@ -37,6 +37,8 @@ struct FitOptions {
   std::optional<bool> keep_best{};      ///< End with the epoch that was best in validation, and not with the last.
   std::optional<std::uint64_t> seed{};  ///< Of the split, the order and all draws. By default it follows `manual_seed`.
   bool thorough = false;                ///< Train for five times the epochs that would be chosen.
+  /// Train only the last layer of a Sequential. The others run once on each example, so there is no augmentation.
+  bool freeze = false;
 
   // The data. Datasets must outlive the call.
 
@@ -65,6 +67,7 @@ struct FitOptions {
   bool overwrite = false;       ///< Replace it, once the new run has saved an epoch.
   bool numbered = false;        ///< Make a new run-N inside `out`, or resume the latest.
   std::string model_json{};     ///< The model as JSON, with which its checkpoints need no C++ to be opened.
+  std::string model_onnx{};     ///< As `Checkpoint::onnx`. With it, the recipe is chosen for fine-tuning.
   Metadata notes{};             ///< Kept with the recipe. The note `data` names the data in messages.
   bool quiet = false;           ///< Print nothing but warnings.
   bool profile = false;         ///< Print the time that each op took.

@@ -1,0 +1,93 @@
+#include "operators.hpp"
+
+#include <cstring>
+
+namespace tarn::onnx {
+
+Ints Args::ints(std::size_t i, const Ints& otherwise) const {
+  if (!(*this)[i].defined()) return otherwise;
+  check(tensors[i].dtype() == int64, "input ", i, " must hold integers, got ", tensors[i].dtype());
+  return tensors[i].to_vector<Index>();
+}
+
+Floats Args::floats(std::size_t i, const Floats& otherwise) const {
+  return (*this)[i].defined() ? tensors[i].to_vector<double>() : otherwise;
+}
+
+double Args::number(std::size_t i, double otherwise) const {
+  return (*this)[i].defined() ? tensors[i].item<double>() : otherwise;
+}
+
+Index Settings::within(const char* name, Index otherwise, Index least, Index most) {
+  const Index value = integer(name, otherwise);
+  refuse_unless(value >= least && value <= most, has(name) ? text(name, '=', value) : text("no ", name));
+  return std::clamp(value, least, most);
+}
+
+Shape Settings::sizes(const char* name, Index least, int each) {
+  const Ints values = ints(name);
+  const auto fits = [&](Index value) { return value >= least && value <= largest_size; };
+  const bool ok = std::ssize(values) <= 3 * each && std::ssize(values) % each == 0 &&
+                  std::all_of(values.begin(), values.end(), fits);
+  refuse_unless(ok, text(name, "=[", joined(values), ']'));
+  return ok ? Shape(values) : Shape();
+}
+
+std::string Settings::choice(const char* name, const std::vector<std::string>& values) {
+  std::string value = get(name, values.front());
+  refuse_unless(std::count(values.begin(), values.end(), value) > 0, text(name, '=', value));
+  return value;
+}
+
+void Settings::refuse_unless(bool ok, const std::string& what) {
+  if (!ok) refused_.push_back(text(node.op, " with ", what));
+}
+
+std::vector<std::string> Settings::unsupported() const {
+  std::vector<std::string> all = refused_;
+  for (const auto& [name, value] : node.attributes) {
+    if (!asked_.contains(name)) all.push_back(text(node.op, " with the attribute ", name));
+  }
+  return all;
+}
+
+char Operator::role(std::size_t input) const {
+  const std::size_t at = input < inputs.find('|') ? input : input + 1;
+  return at < inputs.size() && inputs[at] != '*' ? inputs[at] : 'x';
+}
+
+bool Operator::accepts(const Node& node) const {
+  const bool takes_more = inputs.ends_with('*');
+  const std::size_t needed = std::min(inputs.find_first_of("|*"), inputs.size());
+  const std::size_t most = inputs.size() - (needed < inputs.size() ? 1 : 0);
+  const auto given =
+      static_cast<std::size_t>(std::find(node.inputs.begin(), node.inputs.end(), "") - node.inputs.begin());
+  return given >= needed && (takes_more ? given == node.inputs.size() : node.inputs.size() <= most);
+}
+
+const Operators& operators() {
+  static const Operators table = [] {
+    Operators all;
+    for (const auto part : {elementwise_operators, layer_operators, reducing_operators, shaping_operators})
+      all.merge(part());
+    return all;
+  }();
+  return table;
+}
+
+Kernel constant_kernel(const Tensor& value) {
+  const Array values = value.array().contiguous();
+  return [bytes = std::string(core::bytes_of(values)), shape = values.shape(), dtype = values.dtype()](const Args&) {
+    const Array copy = Array::empty(shape, dtype);
+    if (!bytes.empty()) std::memcpy(copy.mutable_bytes(), bytes.data(), bytes.size());
+    return Tensor(copy);
+  };
+}
+
+Shape axes_from(const Tensor& x, int first) {
+  Shape axes;
+  for (int axis = first; axis < x.dim(); ++axis) axes.push_back(axis);
+  return axes;
+}
+
+}  // namespace tarn::onnx

@@ -1,0 +1,71 @@
+// An ONNX file as plain structs. wire_reader.cpp and wire_writer.cpp turn bytes into them and back; in/ runs them, and
+// out/ makes them from a trace.
+#pragma once
+
+#include <tarn/core/stored.hpp>
+#include <tarn/nn/onnx.hpp>
+
+#include <variant>
+
+namespace tarn::onnx {
+
+using Ints = std::vector<Index>;
+using Floats = std::vector<double>;
+using Port = nn::OnnxPort;
+
+/// In the shape of a port that is written: a free size that is the batch's.
+constexpr Index batch_size = -2;
+
+/// The first stands for the kinds that no supported operator has, such as a graph.
+using Attribute = std::variant<std::monostate, Index, double, std::string, Ints, Floats, Tensor>;
+using Attributes = std::map<std::string, Attribute>;
+
+struct Node {
+  std::string op;                                ///< With its domain before it, unless that is the standard one.
+  std::vector<std::string> inputs{}, outputs{};  ///< An empty name is one that is left out.
+  Attributes attributes{};
+  std::string name{};
+};
+
+/// For messages. A node need not have a name.
+inline std::string name_of(const Node& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
+struct Initializer {
+  std::string name;
+  Tensor value;
+  std::string location{};  ///< If there is one, the writer puts it in place of the values.
+};
+
+struct Model {
+  std::string source{};  ///< For messages.
+  std::string producer{}, doc{};
+  Index opset = 0;
+  std::vector<Port> inputs{}, outputs{};
+  std::vector<Initializer> initializers{};
+  std::vector<Node> nodes{};
+  Metadata metadata{};
+  std::vector<std::string> unsupported{};  ///< What the reader had to leave out.
+};
+
+/// Protobuf's limit, for a file without the weights that lie beside it.
+constexpr std::size_t largest_file = (std::size_t{1} << 31) - 1;
+
+/// Gives the bytes of a tensor that the file does not hold.
+using ExternalData = std::function<std::string_view(const std::string& location, Index offset, Index length)>;
+
+Model read_model(std::string_view bytes, const std::string& source, const ExternalData& external);
+std::string write_model(const Model& model);
+
+/// ONNX's number for an element type, and what such a number stands for, if tarn can read that type.
+Index code_of(DType dtype);
+std::optional<core::StoredType> stored_type(Index code);
+DType widened(core::StoredType type);
+
+/// Puts each node after those that it needs. Throws for a cycle, and for a name that is made twice or never.
+void sort_nodes(Model& model);
+/// Drops the nodes and initializers of a sorted model that no output needs.
+void drop_unused(Model& model);
+
+}  // namespace tarn::onnx

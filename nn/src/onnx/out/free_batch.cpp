@@ -1,0 +1,74 @@
+#include "free_batch.hpp"
+
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
+
+namespace tarn::onnx {
+namespace {
+
+bool are_equal(const Tensor& a, const Tensor& b) {
+  const Array left = a.array().contiguous(), right = b.array().contiguous();
+  return a.shape() == b.shape() && core::bytes_of(left) == core::bytes_of(right);
+}
+
+// But for the values of tensors.
+bool are_alike(const Node& a, const Node& b) {
+  const auto same_attribute = [](const auto& left, const auto& right) {
+    const auto same_value = [&]<class T>(const T& value) {
+      if constexpr (std::is_same_v<T, Tensor>) {
+        return value.shape() == std::get<Tensor>(right.second).shape();
+      } else {
+        return value == std::get<T>(right.second);
+      }
+    };
+    return left.first == right.first && std::visit(same_value, left.second);
+  };
+  return a.op == b.op && a.inputs == b.inputs && a.outputs == b.outputs &&
+         std::equal(a.attributes.begin(), a.attributes.end(), b.attributes.begin(), b.attributes.end(), same_attribute);
+}
+
+const Tensor& value_of(const Node& constant) { return std::get<Tensor>(constant.attributes.at("value")); }
+
+}  // namespace
+
+void free_batch(Builder& first, const Model& second, const Model& third) {
+  const std::vector<Node> nodes = std::exchange(first.model.nodes, {});
+  std::set<std::string> reshapes;
+  for (std::size_t n = 0; n < nodes.size(); ++n) {
+    check(nodes.size() == second.nodes.size() && nodes.size() == third.nodes.size() &&
+              are_alike(nodes[n], second.nodes[n]) && are_alike(nodes[n], third.nodes[n]),
+          "the ops depend on it", nodes.size() == second.nodes.size() ? ", at " + nodes[n].name : "");
+    if (nodes[n].op == "Reshape" && nodes[n].attributes.empty()) reshapes.insert(nodes[n].inputs[1]);
+  }
+  first.layer = "batch";
+  const Wire batch = Wire{&first, "input", int64}.into("Shape").into("Gather", {first.constant(tensor(Index{0}))});
+  for (std::size_t n = 0; n < nodes.size(); ++n) {
+    Node node = nodes[n];
+    if (node.op == "Constant" && !(are_equal(value_of(node), value_of(second.nodes[n])) &&
+                                   are_equal(value_of(node), value_of(third.nodes[n])))) {
+      const Tensor value = value_of(node);
+      check(value.dtype() >= int64, node.name, " depends on it");
+      const Tensor slope = value_of(second.nodes[n]) - value;
+      const Tensor start = value - slope * trial_batches[0];
+      check(allclose(start + slope * trial_batches[2], value_of(third.nodes[n]), 1e-6, 0), node.name,
+            " depends on it, and not in proportion");
+      if (reshapes.contains(node.outputs[0]) && (slope != 0).sum().item<Index>() == 1) {
+        node.attributes["value"] = where(slope != 0, -1, value);
+      } else {
+        const Wire made = batch.to(value.dtype()) * first.constant(slope) + first.constant(start);
+        node = {"Identity", {made.name}, node.outputs, {}, node.name};
+      }
+    }
+    first.model.nodes.push_back(std::move(node));
+  }
+  (*first.model.inputs[0].shape)[0] = batch_size;
+  Shape& output = *first.model.outputs[0].shape;
+  const Shape& larger = *third.outputs[0].shape;
+  for (int axis = 0; axis < output.size(); ++axis) {
+    if (output[axis] == larger[axis]) continue;
+    output[axis] = output[axis] == trial_batches[0] && larger[axis] == trial_batches[2] ? batch_size : -1;
+  }
+  drop_unused(first.model);
+}
+
+}  // namespace tarn::onnx

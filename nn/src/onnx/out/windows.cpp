@@ -1,0 +1,305 @@
+// Convolution, pooling and resampling. Windows that no operator of ONNX has become tables of positions for Gather.
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
+#include <tarn/core/pooling.hpp>
+
+#include <cmath>
+#include <span>
+
+#include "../resizing.hpp"
+#include "builder.hpp"
+
+namespace tarn::onnx {
+namespace {
+
+using core::Axis;
+using core::Divisor;
+using core::Geometry;
+using graph::Meaning;
+
+template <class T>
+bool are_all(const std::vector<T>& values, std::type_identity_t<T> value) {
+  return std::count(values.begin(), values.end(), value) == std::ssize(values);
+}
+
+std::span<const Axis> spatial_axes(const Geometry& g) {
+  return std::span(g.axes).last(static_cast<std::size_t>(g.input.size() - 2));
+}
+
+// The cells after the input that the last window reaches, which in ceil mode are more than the padding.
+Index reach_after(const Axis& axis) {
+  return std::max(axis.after, (axis.output - 1) * axis.stride + axis.span() - axis.input - axis.before);
+}
+
+Attributes sliding(const Geometry& g, bool to_last_window) {
+  Ints kernel, strides, dilations, pads, after;
+  for (const Axis& axis : spatial_axes(g)) {
+    kernel.push_back(axis.kernel);
+    strides.push_back(axis.stride);
+    dilations.push_back(axis.dilation);
+    pads.push_back(axis.before);
+    after.push_back(to_last_window ? reach_after(axis) : axis.after);
+  }
+  pads.insert(pads.end(), after.begin(), after.end());
+  Attributes attributes{{"kernel_shape", kernel}, {"strides", strides}, {"pads", pads}};
+  if (!are_all(dilations, 1)) attributes["dilations"] = dilations;
+  return attributes;
+}
+
+Wire convolution(const TracedOp& op, const Geometry& g) {
+  Attributes attributes = sliding(g, false);
+  attributes["group"] = op.integer(0);
+  const Wire y = op.in[0].into("Conv", {op.in[1], op.in[2]}, attributes);
+  return op.integer(1) != 0 ? y.into("Relu") : y;
+}
+
+// Runtimes want less output padding than stride. More is cropped less at the end, and beyond that is zeros.
+Wire transposed_convolution(const TracedOp& op, Geometry g) {
+  Ints output_padding, zeros_after(static_cast<std::size_t>(g.input.size()) + 2);
+  for (Axis& axis : std::span(g.axes).last(spatial_axes(g).size())) {
+    const Index extra = axis.input + axis.before + axis.after - (axis.output - 1) * axis.stride - axis.span();
+    const Index excess = extra < axis.stride ? 0 : extra;
+    output_padding.push_back(extra - excess);
+    zeros_after.push_back(std::max<Index>(excess - axis.after, 0));
+    axis.after = std::max<Index>(axis.after - excess, 0);
+  }
+  Attributes attributes = sliding(g, false);
+  attributes.insert({{"group", op.integer(0)}, {"output_padding", output_padding}});
+  const Wire y = op.in[0].into("ConvTranspose", {op.in[1]}, attributes);
+  return are_all(zeros_after, 0) ? y : y.into("Pad", {op.graph.integers(zeros_after)});
+}
+
+// Runtimes want less padding than kernel.
+bool slides_plainly(const Geometry& g) {
+  return std::all_of(g.axes.begin(), g.axes.end(), [](const Axis& axis) {
+    return axis.kind == core::WindowKind::sliding && std::max(axis.before, reach_after(axis)) < axis.kernel;
+  });
+}
+
+bool is_global(const Geometry& g) {
+  return std::all_of(g.axes.begin(), g.axes.end(), [](const Axis& axis) {
+    return axis.output == 1 && axis.kernel == axis.input && axis.dilation == 1 && axis.before == 0;
+  });
+}
+
+// Each output gets as many taps as the one with the most, and the spare ones a weight of 0.
+Wire weighted_taps(const Wire& x, int rank, int axis, const core::Taps& table) {
+  const auto [starts, taps, fill] = table.list();
+  const Index outputs = table.outputs();
+  Index most = 1;
+  for (Index o = 0; o < outputs; ++o) most = std::max(most, starts[o + 1] - starts[o]);
+  Ints sources, is_filled;
+  Floats weights;
+  for (Index o = 0; o < outputs; ++o) {
+    const Index count = starts[o + 1] - starts[o];
+    is_filled.push_back(count == 0 ? 1 : 0);
+    for (Index k = 0; k < most; ++k) {
+      sources.push_back(count == 0 ? 0 : taps[starts[o] + std::min(k, count - 1)].source);
+      weights.push_back(count == 0 ? 1 : k < count ? taps[starts[o] + k].weight : 0);
+    }
+  }
+  Builder& graph = *x.graph;
+  const auto along_axis = [&](Shape sizes) {
+    for (int later = axis + 1; later < rank; ++later) sizes.push_back(1);
+    return sizes;
+  };
+  const Shape sizes = most > 1 ? Shape{outputs, most} : Shape{outputs};
+  Wire y = x.into("Gather", {graph.constant(from_vector(sources, sizes))}, {{"axis", axis}});
+  if (!are_all(weights, 1)) y = y * graph.constant(from_vector(weights, along_axis(sizes)).to(x.dtype));
+  if (most > 1) y = y.reduce("ReduceSum", {axis + 1}, false);
+  if (are_all(is_filled, 0)) return y;
+  return choose(graph.constant(from_vector(is_filled, along_axis({outputs})).to(boolean)), x.number(fill), y);
+}
+
+Wire averaged(Wire x, const Geometry& g, const Divisor& divisor) {
+  const int rank = g.input.size();
+  const bool is_dilated = std::any_of(g.axes.begin(), g.axes.end(), [](const Axis& axis) { return axis.dilation > 1; });
+  if (slides_plainly(g) && !is_dilated) {
+    const bool counts_padding = divisor.kind != Divisor::Kind::real_taps;
+    Attributes attributes = sliding(g, true);
+    attributes["count_include_pad"] = Index{counts_padding};
+    const Wire means = is_global(g) ? x.into("GlobalAveragePool") : x.into("AveragePool", {}, attributes);
+    // That divided by the whole kernel.
+    Tensor scale = ones({}, float64);
+    for (std::size_t a = 3 - spatial_axes(g).size(); counts_padding && a < 3; ++a) {
+      Floats factors;
+      for (Index o = 0; o < g.axes[a].output; ++o)
+        factors.push_back(static_cast<double>(g.axes[a].kernel) / divisor.along(g, a, o));
+      if (are_all(factors, factors[0])) factors.resize(1);
+      scale = scale.unsqueeze(-1) * from_vector(factors, {std::ssize(factors)});
+    }
+    return scale.numel() == 1 ? means * scale.item<double>() : means * x.graph->constant(scale.to(x.dtype));
+  }
+  for (std::size_t a = 3 - spatial_axes(g).size(); a < 3; ++a) {
+    const Axis& axis = g.axes[a];
+    Index total = 0;
+    for (Index o = 0; o < axis.output; ++o) total += axis.window(o).count;
+    core::Taps taps(axis.input, axis.output, total);
+    for (Index o = 0; o < axis.output; ++o, taps.next_output()) {
+      const auto [first, count] = axis.window(o);
+      for (Index k = 0; k < count; ++k) taps.add(first + k * axis.dilation, 1 / divisor.along(g, a, o));
+    }
+    x = weighted_taps(x, rank, rank - 3 + static_cast<int>(a), taps);
+  }
+  return x;
+}
+
+// (N or 1, C or 1, outputs, taps): the positions in a plane that each window holds, with its last one repeated to fill
+// the row. Pooling the positions themselves shows where a window ends, and pooling their negatives where it starts.
+Tensor window_table(const TracedOp& op, Geometry g) {
+  const bool is_fractional = op.step.meaning.kind == Meaning::fractional_pool;
+  Tensor samples = op.samples.defined() ? op.samples : full({1, 1, g.input.size() - 2}, 0.5);
+  for (int axis = 0; axis < 2; ++axis) {
+    if ((samples == samples.slice(axis, 0, 1)).all().item<bool>()) samples = samples.slice(axis, 0, 1);
+    g.input[axis] = g.output[axis] = samples.size(axis);
+  }
+  const auto corners = [&](Index direction) {
+    const Shape plane = g.input.sub(2, g.input.size());
+    const Tensor positions = (arange(g.input_pixels()) * direction).reshape(plane).expand(g.input).contiguous();
+    const Array x = positions.to(samples.dtype() == float64 ? float64 : int64).array();
+    const core::MaxPooled y = is_fractional ? core::fractional_max_pool(x, g, samples.contiguous().array(),
+                                                                        static_cast<Sequence>(op.integer(0)),
+                                                                        op.integer(1) != 0, core::Track::nothing)
+                                            : core::max_pool(x, g, core::Track::nothing);
+    return (Tensor(y.values) * direction).to_vector<Index>();
+  };
+  const Ints firsts = corners(-1);
+  const Ints lasts = corners(1);
+  const auto [depth, height, width] = g.axes;
+  const Index rows = height.input, columns = width.input;
+  std::vector<Ints> windows(firsts.size());
+  std::size_t most = 0;
+  for (std::size_t o = 0; o < windows.size(); ++o) {
+    for (Index z = firsts[o] / columns / rows; z <= lasts[o] / columns / rows; z += depth.dilation) {
+      for (Index y = firsts[o] / columns % rows; y <= lasts[o] / columns % rows; y += height.dilation) {
+        for (Index x = firsts[o] % columns; x <= lasts[o] % columns; x += width.dilation)
+          windows[o].push_back((z * rows + y) * columns + x);
+      }
+    }
+    most = std::max(most, windows[o].size());
+  }
+  Ints table;
+  for (Ints& window : windows) {
+    window.resize(most, Index{window.back()});
+    table.insert(table.end(), window.begin(), window.end());
+  }
+  return from_vector(table, {g.input[0], g.input[1], g.output_pixels(), static_cast<Index>(most)});
+}
+
+std::vector<Wire> maxima_by_table(const TracedOp& op, const Wire& x, const Geometry& g) {
+  const Tensor table = window_table(op, g);
+  const Shape all{g.input[0], g.input[1], table.size(2), table.size(3)};
+  const Wire planes = x.reshape({all[0], all[1], g.input_pixels()});
+  const Wire positions = op.graph.constant(table).expand(all);
+  const Wire windows =
+      table.size(0) * table.size(1) == 1
+          ? planes.into("Gather", {op.graph.constant(table[0][0])}, {{"axis", 2}})
+          : planes.into("GatherElements", {positions.reshape({all[0], all[1], all[2] * all[3]})}, {{"axis", 2}})
+                .reshape(all);
+  const Wire winners = windows.into("ArgMax", {}, {{"axis", 3}});
+  return {windows.reduce("ReduceMax", {3}, false).reshape(g.output),
+          positions.into("GatherElements", {winners}, {{"axis", 3}}).reshape(g.output)};
+}
+
+// ONNX counts positions through the whole tensor, and tarn through each plane.
+std::vector<Wire> maxima(const TracedOp& op, const Wire& x, const Geometry& g) {
+  if (!slides_plainly(g) || !is_floating(x.dtype) || op.step.meaning.kind == Meaning::fractional_pool)
+    return maxima_by_table(op, x, g);
+  if (!op.wants_indices()) return {is_global(g) ? x.into("GlobalMaxPool") : x.into("MaxPool", {}, sliding(g, true))};
+  const std::vector<Wire> pooled = op.graph.add("MaxPool", {x}, sliding(g, true), {x.dtype, int64});
+  return {pooled[0], pooled[1].into("Mod", {op.graph.constant(tensor(g.input_pixels()))})};
+}
+
+Wire lp_pooled(const TracedOp& op, const Geometry& g, const Divisor& divisor) {
+  const core::Power power{op.step.meaning.numbers[1], op.integer(1) != 0};
+  const Wire& x = op.in[0];
+  if (std::isinf(power.p)) {
+    const double direction = power.p > 0 ? 1 : -1;
+    return maxima(op, x.into("Abs") * direction, g)[0] * direction;
+  }
+  const bool needs_size = !power.keeps_sign() && power.p != 2;
+  const Wire sums = averaged(power_of(needs_size ? x.into("Abs") : x, power.p), g, divisor);
+  if (!power.keeps_sign() || power.p == 1) return power_of(sums, 1 / power.p);
+  return sums.into("Sign") * power_of(sums.into("Abs"), 1 / power.p);
+}
+
+Wire unpooled(const TracedOp& op, const Geometry& g) {
+  const Shape lines{g.output[0], g.output[1], g.output_pixels()};
+  const Wire empty = op.in[0].number(0).expand({g.input[0], g.input[1], g.input_pixels()});
+  return empty.into("ScatterElements", {op.in[1].reshape(lines), op.in[0].reshape(lines)}, {{"axis", 2}})
+      .reshape(g.input);
+}
+
+// The cell at which each output lies, which is all that tells one interpolation from another.
+bool take_the_same(const core::Taps& a, const core::Taps& b) {
+  const auto centre = [](const core::TapList& list, Index o) {
+    double sum = 0;
+    for (Index i = list.starts[o]; i < list.starts[o + 1]; ++i)
+      sum += static_cast<double>(list.taps[i].source) * list.taps[i].weight;
+    return sum;
+  };
+  for (Index o = 0; o < a.outputs(); ++o) {
+    if (std::abs(centre(a.list(), o) - centre(b.list(), o)) > 1e-6) return false;
+  }
+  return true;
+}
+
+// Runtimes round in their own ways, so the nearest pixel is left to them only at whole ratios.
+Wire as_resize(const TracedOp& op, const core::Resampling& resampling) {
+  for (const Resizing& how : {Resizing{"nearest", "asymmetric", "floor"}, Resizing{"linear", "half_pixel"},
+                              Resizing{"linear", "align_corners"}}) {
+    const auto matches = [&](const core::Resampling::Pass& pass) {
+      const Index inputs = pass.taps.inputs(), outputs = pass.taps.outputs();
+      return (how.mode == "linear" || outputs % inputs == 0) &&
+             take_the_same(pass.taps,
+                           how.taps({inputs, outputs, static_cast<double>(outputs) / static_cast<double>(inputs)}));
+    };
+    if (op.dtype() != float32 || !std::all_of(resampling.passes.begin(), resampling.passes.end(), matches)) continue;
+    return op.in[0].into(
+        "Resize", {{}, {}, op.graph.integers(ints_of(op.shape()))},
+        {{"mode", how.mode}, {"coordinate_transformation_mode", how.coordinates}, {"nearest_mode", how.rounding}});
+  }
+  return {};
+}
+
+Wire resampled(const TracedOp& op, const core::Resampling& resampling) {
+  Wire x = op.in[0];
+  if (op.step.name == "pixel_shuffle" && op.shape().numel() > 0)
+    return x.into("DepthToSpace", {}, {{"blocksize", op.shape()[2] / op.input_shape()[2]}, {"mode", "CRD"}});
+  if (op.step.name == "interpolate" && op.shape().size() == 4) {
+    if (Wire y = as_resize(op, resampling); y.defined()) return y;
+  }
+  const auto& [from, to, passes] = resampling;
+  if (std::all_of(passes.begin(), passes.end(), [](const auto& pass) { return pass.axis.has_value(); })) {
+    for (const auto& pass : passes) x = weighted_taps(x, from.shape.size(), pass.axis.value_or(0), pass.taps);
+    return x;
+  }
+  // The passes see the elements as they lie in memory.
+  x = x.permute(from.order);
+  for (const auto& pass : passes) x = weighted_taps(x.reshape({-1, pass.taps.inputs(), pass.inner}), 3, 1, pass.taps);
+  Shape in_memory = to.order, back = to.order;
+  for (int i = 0; i < to.order.size(); ++i) {
+    in_memory[i] = to.shape[to.order[i]];
+    back[to.order[i]] = i;
+  }
+  return x.reshape(in_memory).permute(back);
+}
+
+}  // namespace
+
+std::vector<Wire> translate_windows(const TracedOp& op) {
+  const Meaning& meaning = op.step.meaning;
+  if (meaning.passes != nullptr) return {resampled(op, *meaning.passes)};
+  const Geometry& g = *meaning.geometry;
+  const auto divisor = [&] { return Divisor{static_cast<Divisor::Kind>(op.integer(0)), meaning.numbers[0]}; };
+  switch (meaning.kind) {
+    case Meaning::conv: return {convolution(op, g)};
+    case Meaning::conv_transpose: return {transposed_convolution(op, g)};
+    case Meaning::avg_pool: return {averaged(op.in[0], g, divisor())};
+    case Meaning::lp_pool: return {lp_pooled(op, g, divisor())};
+    case Meaning::unpool: return {unpooled(op, g)};
+    default: return maxima(op, op.in[0], g);
+  }
+}
+
+}  // namespace tarn::onnx
