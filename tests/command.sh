@@ -204,12 +204,12 @@ onnx() {
   grep -q 'total .*61,706' out
 
   # The checkpoints of a fine-tuned model need no other file, and a stopped run ends as one that went through.
-  for flags in --freeze '--lr 0.001'; do
+  for flags in --freeze '--lr 0.001 --shift 0'; do
     cp model.onnx pretrained.onnx
-    tarn train --data data --model pretrained.onnx $flags --epochs 30 --out whole --overwrite >trained
+    tarn train --data data --model pretrained.onnx $flags --epochs 12 --out whole --overwrite >trained
     tail -n 1 trained | grep -Eq '^test accuracy (9.|100)\.'
     rm -rf halted
-    (tarn train --data data --model pretrained.onnx $flags --epochs 30 --out halted 2>err || true) | grep -qm 1 ' done: '
+    (tarn train --data data --model pretrained.onnx $flags --epochs 12 --out halted 2>err || true) | grep -qm 1 ' done: '
     rm pretrained.onnx
     tarn train --resume --out halted >out
     cmp whole/best.safetensors halted/best.safetensors

@@ -27,9 +27,10 @@ PAGES = {
     "data": ("Data", "data/dataset data/loader data/augment data/open"),
     "training": ("Training", "nn/fit nn/predictor command"),
     "files": ("Files", "autograd/files autograd/images nn/checkpoint"),
+    "onnx": ("ONNX", "nn/onnx"),
     "runtime": ("Runtime", "core/error core/random core/parallel core/simd core/allocator autograd/profile"),
 }
-PRIVATE_NAMESPACES = {"core", "detail"}
+PRIVATE_NAMESPACES = {"core", "detail", "onnx"}
 # Overrides, special members and forward declarations, which a comment would only repeat.
 PLAIN = re.compile(r"\boverride\b|= (default|delete);|~\w+\(|^(struct|class) \w+;|^using \w+::\w+;")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch  # isort: skip
 import onnx
 import onnxruntime
+import torch
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from safetensors.numpy import save_file
@@ -33,7 +33,9 @@ class Net(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = self.norm(self.stem((x - torch.tensor([0.1, 0.2, 0.3]).view(3, 1, 1)) / 0.5))
         n, c, h, w = x.shape
-        x = x + self.scale * nn.functional.gelu(self.mix(x.view(n, 2, c // 2, h, w).transpose(1, 2).reshape(n, c, h, w)))
+        x = x + self.scale * nn.functional.gelu(
+            self.mix(x.view(n, 2, c // 2, h, w).transpose(1, 2).reshape(n, c, h, w))
+        )
         x = nn.functional.avg_pool2d(nn.functional.interpolate(x, scale_factor=2, mode="bilinear"), 4)
         return self.fc(x.reshape(n, -1))
 
