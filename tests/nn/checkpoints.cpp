@@ -29,7 +29,8 @@ TEST_CASE("a checkpoint that is not whole or not known is refused") {
     save_safetensors(folder.path / "changed", tensors, metadata);
     return nn::Checkpoint::load(folder.path / "changed");
   };
-  CHECK_ERROR(with("tarn.format_version", "2"), "changed", "version 2", "upgrade");
+  CHECK_ERROR(with("tarn.format_version", "2"), "changed", "version 2", "lacks its ONNX graph");
+  CHECK_ERROR(with("tarn.format_version", "3"), "changed", "version 3", "upgrade");
   CHECK_ERROR(with("tarn.classes", "[1]"), "changed", "tarn.classes");
   CHECK_ERROR(with("tarn.input_shape", "[-1]"), "changed", "tarn.input_shape");
   CHECK_ERROR(with("tarn.model", R"({"type": "ReLU"})").build(), "unexpected: bias, weight");

@@ -58,6 +58,11 @@ TEST_CASE("the batch size is free wherever a forward uses it, or a note says why
   CHECK(fixed.loaded->inputs().at(0).shape == Shape{4, 3});
 }
 
+TEST_CASE("a model of tarn's own is never taken to have its channels last") {
+  const nn::Lambda turns([](const Tensor& x) { return x.transpose(1, 2); });
+  CHECK(RoundTrip(turns, zeros({1, 2, 20})).loaded->for_examples().inputs().at(0).shape == Shape{-1, 2, 20});
+}
+
 TEST_CASE("dropout is left out, and fractional pooling gets its evaluation regions") {
   const auto pool = [](bool fixed) {
     return nn::FractionalMaxPool2d(2, {.output_size = {5, 4}, .deterministic_eval = fixed});

@@ -135,6 +135,20 @@ TEST_CASE("a classifier loses its softmax or its head, and takes its channels fi
   CHECK_CLOSE(nn::Checkpoint::load(folder.path / "c").build()->forward(x), tuned(x), 0);
 }
 
+TEST_CASE("a classifier may take bytes, end in a reshaped softmax, or have no head") {
+  const Tensor kernel = randn({3, 3, 1, 1}), x = full({2, 3, 1, 1}, 7);
+  onnx::Model graph =
+      graph_with({{"Cast", {"x"}, {"f"}, {{"to", 1}}}, {"Conv", {"f", "kernel"}, {"c"}}, {"Add", {"c", "f"}, {"y"}}},
+                 {{"kernel", kernel}}, Shape{-1, 3, 1, 1});
+  graph.inputs[0].dtype = uint8;
+  const Tensor features = (conv2d(x, kernel) + x).flatten(1);
+  CHECK_SUMS(parsed(graph).for_examples().without_head()(x), features, 1e-5);
+  graph.nodes.insert(graph.nodes.end(),
+                     {{"Softmax", {"y"}, {"s"}, {{"axis", 1}}}, {"Cast", {"s"}, {"z"}, {{"to", 1}}}});
+  graph.outputs = {{"z", float32, Shape{-1, 3, 1, 1}}};
+  CHECK_SUMS(parsed(graph).for_examples().logits()(x), features, 1e-5);
+}
+
 TEST_CASE("all that is unsupported in an ONNX file is refused in one message") {
   const onnx::Model graph = graph_with({{"LSTM", {"x"}, {"a"}},
                                         {"Relu", {"a"}, {"b"}, {{"slope", 1.0}}},

@@ -63,7 +63,11 @@ struct OnnxClassifier {
 
   nn::OnnxModel model;
   nn::Checkpoint about;  ///< The input's shape, and what `export` has put into the file.
+  bool normalizes_itself = false;
 };
+
+/// As a line, if there is one.
+void print_normalization(std::ostream& out, const data::Normalization& normalization);
 
 /// --mean and --std in the data's own units, if they were given.
 std::optional<data::Normalization> given_normalization(data::Normalization flags, const data::Source& source,

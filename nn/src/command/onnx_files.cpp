@@ -44,28 +44,27 @@ bool is_onnx(const std::string& path) {
   return (ending == ".onnx" || ending == ".ONNX") && !std::filesystem::is_directory(path);
 }
 
-OnnxClassifier::OnnxClassifier(const std::string& path, const Shape& shape)
-    : model([&] {
-        const std::unique_ptr<nn::OnnxModel> whole = nn::load_onnx(path);
-        check(whole->inputs().size() == 1 && whole->outputs().size() == 1, path,
-              ": a classifier has one input and one output, but this has ", whole->inputs().size(), " and ",
-              whole->outputs().size());
-        return whole->for_examples(shape).logits();
-      }()) {
+OnnxClassifier::OnnxClassifier(const std::string& path, const Shape& shape) : model(*nn::load_onnx(path)) {
+  check(model.inputs().size() == 1 && model.outputs().size() == 1, path,
+        ": a classifier has one input and one output, but this has ", model.inputs().size(), " and ",
+        model.outputs().size());
+  normalizes_itself = model.metadata().contains(data_key) || model.inputs()[0].dtype == uint8;
+  model = model.for_examples(shape).logits();
   about.input_shape = example_shape(model, path);
   read_metadata(model.metadata(), path, about);
 }
 
 void OnnxClassifier::name_outputs() {
   const Shape output = model.output_shape(about.input_shape.with(0, 1));
-  check(output.size() == 2, "the model gives ", output, " for one example, and not a logit for each class");
+  check(output.size() == 2 && output[1] > 1, "the model gives ", output,
+        " for one example, and not a logit for each class");
   for (Index label = about.classes.empty() ? 0 : output[1]; label < output[1]; ++label)
     about.classes.push_back(std::to_string(label));
 }
 
 std::optional<data::Normalization> OnnxClassifier::usual_normalization(const data::Source& source,
                                                                        const data::Part& part) const {
-  if (model.metadata().contains(data_key)) return data::Normalization();
+  if (normalizes_itself) return data::Normalization();
   if (!has_pixels(source, part)) return {};
   if (about.input_shape.size() == 3 && about.input_shape[0] == 3)
     return data::Normalization{{123.675, 116.28, 103.53}, {58.395, 57.12, 57.375}};
@@ -102,7 +101,14 @@ void summarize_onnx(const UseFlags& flags) {
   if (!about.classes.empty()) print_classes(about);
 }
 
+void print_normalization(std::ostream& out, const data::Normalization& normalization) {
+  if (normalization.mean.empty()) return;
+  out << "normalising with mean " << joined(normalization.mean) << " and std " << joined(normalization.std) << '\n';
+}
+
 void export_run(const UseFlags& flags) {
+  check(!is_onnx(flags.checkpoint), flags.checkpoint,
+        ": this is ONNX already; name the run first, and then the file to write");
   const nn::Predictor stored(flags.checkpoint);
   const nn::Checkpoint& about = stored.about();
   const Shape shape = flags.shape.empty() ? about.input_shape : Shape(flags.shape);

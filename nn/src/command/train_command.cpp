@@ -39,8 +39,12 @@ void start_from(const std::string& path, nn::Layer& model) {
 
 // A pretrained body under a new linear head.
 std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, Index classes, nn::FitOptions& options) {
-  const nn::OnnxModel body = pretrained.model.without_head();
+  nn::OnnxModel body = pretrained.model.without_head();
+  check(!body.parameters().empty(), "the model has only one layer, so nothing of it would be left to fine-tune");
+  body.train();  // To `fit`, a part in eval mode is one whose batch norm and dropout are to stay so.
   const Index features = body.output_shape(pretrained.about.input_shape.with(0, 1))[1];
+  std::cout << "keeping " << body.parameters().size() << " of the model's " << pretrained.model.parameters().size()
+            << " weights and biases, which give " << features << " features\n";
   options.model_onnx = body.outline();
   options.model_json = text(R"({"type": "Linear", "in_features": )", features, R"(, "out_features": )", classes, '}');
   return std::make_unique<nn::Sequential>(body, nn::from_json(options.model_json));
@@ -62,16 +66,15 @@ void begin(const TrainFlags& flags) {
   std::optional<OnnxClassifier> pretrained;
   if (is_onnx(flags.model)) pretrained.emplace(flags.model, flags.shape);
   if (!pretrained && !flags.model.empty()) options.model_json = text_of(flags.model);
-  const Shape shape = pretrained ? pretrained->about.input_shape : Shape(flags.shape);
-  const data::Source source = open_for_training(flags.data, flags.reading.applied_to({.shape = shape}));
+  data::OpenOptions opening{.shape = flags.shape};
+  if (pretrained) opening = {.shape = pretrained->about.input_shape, .columns = pretrained->about.columns};
+  const data::Source source = open_for_training(flags.data, flags.reading.applied_to(opening));
 
   std::optional<data::Normalization> normalization = given_normalization(flags.normalization, source, source.train);
   if (!normalization && pretrained) normalization = pretrained->usual_normalization(source, source.train);
   options.normalize = !normalization;
   options.normalization = normalization.value_or(data::Normalization());
-  if (!options.normalization.mean.empty())
-    std::cout << "normalising with mean " << joined(options.normalization.mean) << " and std "
-              << joined(options.normalization.std) << '\n';
+  print_normalization(std::cout, options.normalization);
 
   manual_seed(*options.seed);
   const std::unique_ptr<nn::Layer> model =

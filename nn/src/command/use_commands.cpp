@@ -35,6 +35,7 @@ class Classifier {
       nn::Checkpoint about = imported_->about;
       const data::Normalization usual = imported_->usual_normalization(source, part).value_or(data::Normalization());
       about.normalization = given_normalization(flags_.normalization, source, part).value_or(usual);
+      if (!std::exchange(has_said_, true)) print_normalization(std::cerr, about.normalization);
       predictor = nn::Predictor(imported_->model, about);
       predictor.compiled = predictor_->compiled;
     }
@@ -47,6 +48,7 @@ class Classifier {
   const UseFlags& flags_;
   std::optional<OnnxClassifier> imported_;
   std::optional<nn::Predictor> predictor_;
+  bool has_said_ = false;
 };
 
 // What is left out goes to stderr, as the results may be for a program.

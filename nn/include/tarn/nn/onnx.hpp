@@ -55,11 +55,13 @@ class OnnxModel : public Layer {
 
   // These three give another graph, which shares the weights.
 
-  /// One for examples with their channels first, where Keras has them last, and of the given shape if there is one.
+  /// One for floating examples with their channels first, where Keras has them last, and of the given shape if there is
+  /// one.
   OnnxModel for_examples(const Shape& example = {}) const;
-  /// One without a last Softmax or LogSoftmax.
+  /// One without a last Softmax, LogSoftmax or Sigmoid, and with (N, classes, 1, 1) flattened.
   OnnxModel logits() const;
   /// One that ends before the last linear layer or convolution, and gives (N, features) for a new head to work on.
+  /// A network that ends in a residual block has no head, and stays whole.
   OnnxModel without_head() const;
 
   /// The graph as ONNX, with keys of the `state_dict` in place of the weights.

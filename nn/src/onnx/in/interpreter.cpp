@@ -143,15 +143,15 @@ std::vector<Tensor> Interpreter::run_steps(const std::vector<Tensor>& inputs, co
 
 // As the file has it, on a batch of its own size at a time.
 std::vector<Tensor> Interpreter::run_in_pieces(const Tensor& x, const Args& call, const Listener& listener) const {
-  const auto check_batch = [&](bool ok) {
-    check(ok, model_.source, ": the graph is made for batches of ", call.fixed_batch, ", and cannot take ", x.shape());
-  };
-  check_batch(x.size(0) > 0 && x.size(0) % call.fixed_batch == 0);
+  check(x.size(0) > 0 && x.size(0) % call.fixed_batch == 0, model_.source, ": the graph is made for batches of ",
+        call.fixed_batch, ", and cannot take ", x.shape());
   std::vector<std::vector<Tensor>> pieces(model_.outputs.size());
   for (const Tensor& piece : split(x, call.fixed_batch)) {
     const std::vector<Tensor> outputs = run_steps({piece}, {{}, call.training}, pieces[0].empty() ? listener : nullptr);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      check_batch(outputs[i].dim() > 0 && outputs[i].size(0) == call.fixed_batch);
+      check(outputs[i].dim() > 0 && outputs[i].size(0) == call.fixed_batch, model_.source, ": the graph gives ",
+            outputs[i].shape(), " for input ", piece.shape(), ", and not a result for each sample, so it cannot take ",
+            x.shape());
       pieces[i].push_back(outputs[i]);
     }
   }

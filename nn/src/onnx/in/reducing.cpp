@@ -94,9 +94,10 @@ Kernel along_axis(Settings& settings) {
 Kernel batch_normalization(Settings& settings) {
   settings.accept({"is_test"});
   settings.within("spatial", 1, 1, 1);
-  settings.within("training_mode", 0, 0, 0);
+  const bool always_measures = settings.flag("training_mode");
   const double momentum = 1 - settings.real("momentum", 0.9);
-  return [momentum, eps = settings.real("epsilon", 1e-5)](const Args& in) {
+  return [=, eps = settings.real("epsilon", 1e-5)](const Args& in) {
+    if (always_measures) return batch_norm(in[0], {}, {}, in[1], in[2], {.training = true, .eps = eps});
     return batch_norm(in[0], in[3], in[4], in[1], in[2], {in.training, momentum, eps});
   };
 }
