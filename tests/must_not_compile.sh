@@ -26,6 +26,9 @@ void mistakes(nn::Sequential& model, nn::Layer& fc, nn::ModuleList<>& list, cons
   x.register_hook([](const Tensor& grad) { return grad; });  // wrong
   fc.register_forward_hook([](const Tensor&, const Tensor& output) { return output; });  // wrong
   const auto fast = nn::compile(nn::Linear(8, 5));  // wrong
+  x[0, 1].copy_(y);  // wrong
+  nn::Sequential declared(nn::Flatten(), nn::ReLU());  // wrong
+  nn::Conv2d(1, 8, 3, {.padding = 1, .stride = 2});  // wrong
   model.replace(-1, nn::Linear(8, 5));
   x.set_grad(y);
   x.slice(0, 0, 2).copy_(y);

@@ -26,6 +26,14 @@ class Saved {
   bool counted_ = false;
 };
 
+/// One call of a function, such as a loss, that runs several ops under an OpTimer. Number 0 is none.
+struct OpGroup {
+  std::uint64_t number = 0;
+  std::array<char, 40> name{};
+};
+/// That of the op which is running.
+OpGroup current_group();
+
 /// One op on the tape, or a leaf that collects a gradient. Outputs own their nodes and nodes own their inputs' nodes,
 /// so a graph lasts as long as its result does. A node holds no value but those that its gradient reads.
 struct Node {
@@ -55,6 +63,7 @@ struct Node {
   static Tensor lock(const std::weak_ptr<void>& weak);
 
   std::string name;
+  OpGroup group;
   std::uint64_t sequence;  ///< Greater than that of each input.
   Shape shape, order;      ///< A gradient that needs new memory takes the value's order of axes.
   DType dtype;

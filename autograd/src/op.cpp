@@ -17,6 +17,7 @@ void check_for_nan(std::string_view name, const Inputs& in, const Array& value) 
 
 std::shared_ptr<Node> make_node(std::shared_ptr<const Op> op, const Inputs& in, Value& value) {
   auto node = std::make_shared<Node>(op->name(), value.output);
+  node->group = current_group();
   const Reads reads = op->reads(in);
   std::vector<Saved> saved;
   node->inputs.reserve(in.tensors.size());

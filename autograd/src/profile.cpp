@@ -6,19 +6,31 @@
 #include <utility>
 #include <vector>
 
+#include "node.hpp"
+
 namespace tarn {
 namespace {
 
 // Null while an op is being timed, so that the ops it calls are not.
 thread_local Profile* listening = nullptr;
 
+// The outermost timer of this thread, and how many there are.
+thread_local OpGroup outermost;
+thread_local int timers = 0;
+
 }  // namespace
+
+OpGroup current_group() { return timers > 1 ? outermost : OpGroup(); }
 
 Profile::Profile() : outer_(std::exchange(listening, this)) {}
 
 Profile::~Profile() { listening = outer_; }
 
 OpTimer::OpTimer(std::string_view name, Pass pass) : profile_(listening) {
+  if (timers++ == 0) {
+    ++outermost.number;
+    outermost.name[name.copy(outermost.name.data(), outermost.name.size() - 1)] = '\0';
+  }
   if (profile_ == nullptr) return;
   Profile::Row& row = profile_->rows_[std::string(name)];
   cost_ = pass == Pass::forward ? &row.forward : &row.backward;
@@ -31,6 +43,7 @@ void OpTimer::start_at_last_op() {
 }
 
 OpTimer::~OpTimer() {
+  --timers;
   if (profile_ == nullptr) return;
   profile_->last_op_ended_ = std::chrono::steady_clock::now();
   cost_->seconds += std::chrono::duration<double>(profile_->last_op_ended_ - start_).count();

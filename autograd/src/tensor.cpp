@@ -1,4 +1,5 @@
 // Tensor's members that concern its gradient, and the tensor itself.
+#include <cstdio>
 #include <cstring>
 
 #include "node.hpp"
@@ -25,7 +26,18 @@ Tensor::Tensor(Array value) {
 }
 
 void Tensor::refuse_undefined() {
-  fail("tensor: it is undefined, as a gradient is before backward and after zero_grad");
+  fail(
+      "tensor: it is undefined, as a gradient is before backward, after zero_grad, and for the result of an op without "
+      "retain_grad");
+}
+
+std::string Tensor::describe() const {
+  if (!defined()) return "undefined";
+  const std::string history = !requires_grad()    ? "no history"
+                              : node()->is_leaf() ? "leaf"
+                                                  : "result of " + node()->name;
+  const bool has_grad = gradient_holder() != nullptr && gradient_holder()->grad.defined();
+  return text(dtype(), ' ', shape(), ", strides ", strides(), ", ", history, has_grad ? ", has a gradient" : "");
 }
 
 Array Tensor::in_order_as(DType dtype) const { return array().to(dtype).contiguous(); }
@@ -61,6 +73,10 @@ Node* Tensor::gradient_holder() const { return requires_grad() ? node().get() : 
 
 Tensor Tensor::grad() const {
   core::refuse_trace("forward calls grad");
+  static std::atomic<bool> has_warned = false;
+  if (!is_leaf(*this) && !node()->keeps_grad && !node()->grad.defined() && !has_warned.exchange(true))
+    std::fputs("tarn: warning: the result of an op keeps no gradient; call retain_grad() on it before backward\n",
+               stderr);
   return gradient_holder() != nullptr ? gradient_holder()->grad : Tensor();
 }
 

@@ -153,6 +153,25 @@ TEST_CASE("the tape prints as Graphviz text") {
 )dot");
 }
 
+TEST_CASE("the ops of one loss are drawn in one box") {
+  const Tensor x = ones({2, 3}).requires_grad_();
+  const std::string dot = to_dot(mse_loss(x * 2, x) + cross_entropy(x, zeros({2}, int64)));
+  CHECK(dot.find(R"(subgraph cluster_n1 { label="mse_loss"; n1; n3; n5; })") != std::string::npos);
+  CHECK(dot.find(R"(subgraph cluster_n2 { label="cross_entropy"; n2; n4;)") != std::string::npos);
+}
+
+TEST_CASE("a tensor says what it is, and an inner one how to keep its gradient") {
+  const Tensor x = ones({2, 3}).requires_grad_();
+  const Tensor inner = x.transpose(0, 1);
+  CHECK(x.describe() == "float32 (2, 3), strides (3, 1), leaf");
+  inner.sum().backward();
+  CHECK(x.describe() == "float32 (2, 3), strides (3, 1), leaf, has a gradient");
+  CHECK(inner.describe() == "float32 (3, 2), strides (1, 3), result of transpose");
+  CHECK(tensor({1.0}).describe() == "float64 (1), strides (1), no history");
+  CHECK(Tensor().describe() == "undefined");
+  CHECK_ERROR(inner.grad() * 2, "retain_grad");
+}
+
 TEST_CASE("an infinite gradient does not reach the operand that lost") {
   const Tensor a = tensor({0.0, -1.0}).requires_grad_();
   const Tensor b = tensor({-1.0, 0.0}).requires_grad_();

@@ -100,3 +100,24 @@ TEST_CASE("a program's own layer keeps a name that tarn took after 0.1") {
   CHECK_ERROR(nn::register_layer("StochasticDepth", mine), "StochasticDepth", "exists");
   CHECK_ERROR(nn::register_layer("MaxUnpool2d", mine), "MaxUnpool2d", "exists");
 }
+
+TEST_CASE("a stride and a padding may be given as plain numbers") {
+  const Shape input{1, 2, 9, 9}, halved{1, 2, 5, 5};
+  CHECK(nn::MaxPool2d(3, 2, 1).output_shape(input) == halved);
+  CHECK(nn::AvgPool2d(3, 2, 1).output_shape(input) == halved);
+  CHECK(nn::LPPool2d(2, 5, 1).output_shape(input) == halved);
+  CHECK(nn::Conv2d(2, 2, 3, 2, 1).output_shape(input) == halved);
+  CHECK(nn::ConvTranspose2d(2, 2, 3, 2, 1).output_shape(halved) == input);
+  CHECK(nn::MaxUnpool2d(3, 2, 1).output_shape(halved) == input);
+  CHECK(max_pool2d(zeros(input), 3, 2, 1).shape() == halved);
+  CHECK(avg_pool2d(zeros(input), 5, 1).shape() == halved);
+  CHECK(nn::MaxPool2d{3, 2, 1}.output_shape(input) == halved);
+
+  // One pair of braces is a kernel size, whatever the types in it.
+  const std::size_t three = input.size() - 1;
+  const Shape pooled{1, 2, 3, 4};
+  CHECK(nn::MaxPool2d({3, 2}).output_shape(input) == pooled);
+  CHECK(nn::MaxPool2d{{3, 2}}.output_shape(input) == pooled);
+  CHECK(nn::AvgPool2d({three, 2}).output_shape(input) == pooled);
+  CHECK(nn::MaxUnpool2d({3, 2}).output_shape(pooled) == Shape{1, 2, 9, 8});
+}

@@ -23,6 +23,7 @@ std::string to_dot(const Tensor& output, const NamedTensors& names) {
   for (const auto& [name, tensor] : names) labels[tensor.node().get()] = name;
   std::vector<const Node*> nodes{output.node().get()};
   std::map<const Node*, std::size_t> numbers{{nodes[0], 0}};
+  std::map<std::pair<std::uint64_t, std::string>, std::vector<std::string>> groups;
   std::string dot = "digraph tape {\n";
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const Node& node = *nodes[i];
@@ -31,11 +32,17 @@ std::string to_dot(const Tensor& output, const NamedTensors& names) {
                                                      : labels[&node] + " = " + node.name;
     dot += text("  n", i, " [label=\"", escaped(name), "\\n", node.shape,
                 "\", shape=", node.is_leaf() ? "ellipse" : "box", "];\n");
+    if (node.group.number != 0) groups[{node.group.number, node.group.name.data()}].push_back(text('n', i));
     for (const auto& input : node.inputs) {
       if (input == nullptr) continue;
       if (numbers.emplace(input.get(), nodes.size()).second) nodes.push_back(input.get());
       dot += text("  n", numbers[input.get()], " -> n", i, ";\n");
     }
+  }
+  for (const auto& [group, members] : groups) {
+    if (members.size() < 2) continue;
+    dot += text("  subgraph cluster_", members[0], " { label=\"", escaped(group.second), "\"; ", joined(members, "; "),
+                "; }\n");
   }
   return dot + "}\n";
 }

@@ -27,6 +27,7 @@ std::ostream& operator<<(std::ostream& out, const Array& array) {
                                                   : format<Index>(array);
   std::replace(body.begin(), body.end(), '{', '[');
   std::replace(body.begin(), body.end(), '}', ']');
+  body.erase(body.find_last_not_of(' ') + 1);  // xtensor pads even a single number.
   return out << body.substr(body.find_first_not_of(' '));
 }
 

@@ -16,6 +16,17 @@ inline Tensor max_pool2d(const Tensor& x, const Size& kernel, const MaxPoolOptio
 inline Tensor max_pool3d(const Tensor& x, const Size& kernel, const MaxPoolOptions& options = {}) {
   return Pooler::max("max_pool3d", 3, kernel, options)(x);
 }
+/// The same with plain numbers in PyTorch's order.
+Tensor max_pool1d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
+  return max_pool1d(x, kernel, {stride, padding});
+}
+Tensor max_pool2d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
+  return max_pool2d(x, kernel, {stride, padding});
+}
+Tensor max_pool3d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
+  return max_pool3d(x, kernel, {stride, padding});
+}
+/// The maxima, and their row-major positions in each plane of the input.
 inline ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const Size& kernel,
                                                 const MaxPoolOptions& options = {}) {
   return Pooler::max("max_pool1d", 1, kernel, options).with_indices(x);
@@ -38,6 +49,16 @@ inline Tensor avg_pool2d(const Tensor& x, const Size& kernel, const AvgPoolOptio
 }
 inline Tensor avg_pool3d(const Tensor& x, const Size& kernel, const AvgPoolOptions& options = {}) {
   return Pooler::avg("avg_pool3d", 3, kernel, options)(x);
+}
+/// The same with plain numbers in PyTorch's order.
+Tensor avg_pool1d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
+  return avg_pool1d(x, kernel, {stride, padding});
+}
+Tensor avg_pool2d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
+  return avg_pool2d(x, kernel, {stride, padding});
+}
+Tensor avg_pool3d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
+  return avg_pool3d(x, kernel, {stride, padding});
 }
 
 /// (sum of x^p)^(1/p) over each sliding window, for any p but 0 and NaN.

@@ -41,7 +41,7 @@ class Profile {
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 /// Adds its lifetime to the thread's Profile, if there is one. Ops and their gradients are timed without one, so it is
-/// for timing several as one.
+/// for timing several as one. `to_dot` draws a box around those too.
 class OpTimer {
  public:
   enum class Pass { forward, backward };

@@ -78,7 +78,8 @@ class DetectAnomaly {
   bool was_detecting_;
 };
 
-/// The tape behind `output` as Graphviz text, with each op's name and shape. Tensors in `names` are labelled.
+/// The tape behind `output` as Graphviz text, with each op's name and shape. Tensors in `names` are labelled, and the
+/// ops that make up one function, such as a loss, stand in a box with its name.
 std::string to_dot(const Tensor& output, const NamedTensors& names = {});
 
 }  // namespace tarn

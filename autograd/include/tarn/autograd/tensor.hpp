@@ -43,7 +43,7 @@ struct BackwardOptions {
 };
 
 /// An array and its place on the tape. Copies share both; `clone` copies the data.
-/// Anything but `defined` throws on an undefined tensor.
+/// Anything but `defined` and `describe` throws on an undefined tensor.
 class Tensor {
  public:
   /// An undefined tensor, which stands for "none".
@@ -80,6 +80,8 @@ class Tensor {
   bool is_contiguous() const { return array().has_layout(Layout::planar); }
   /// Whether they lie without gaps, with axis 1 innermost.
   bool is_channels_last() const { return array().has_layout(Layout::channels_last); }
+  /// All but the values, on one line, as in `float32 (2, 3), strides (3, 1), result of mul`.
+  std::string describe() const;
 
   /// The only element, converted to T. Throws if there are more or fewer.
   template <class T>
@@ -123,7 +125,8 @@ class Tensor {
   Tensor requires_grad_(bool on = true) const;
   /// Makes the result of an op collect its gradient too.
   void retain_grad() const;
-  /// The sum of the gradients since `zero_grad`. It is undefined if there were none.
+  /// The sum of the gradients since `zero_grad`. It is undefined if there were none. The result of an op keeps none
+  /// without `retain_grad`; the first time that one is asked, a warning on stderr says so.
   Tensor grad() const;
   /// Replaces the gradient with a copy of `value`, which has this tensor's shape, or with none if that is undefined.
   void set_grad(const Tensor& value) const;

@@ -36,6 +36,9 @@ template <int Rank>
 struct ConvNd : Conv {
   ConvNd(Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& options = {})
       : Conv(Rank, in_channels, out_channels, kernel, options) {}
+  /// With plain numbers in PyTorch's order, as in `Conv2d(3, 16, 3, 1, 1)`.
+  ConvNd(Index in_channels, Index out_channels, const Size& kernel, std::integral auto stride, Index padding = 0)
+      : Conv(Rank, in_channels, out_channels, kernel, {stride, padding}) {}
 };
 /// PyTorch's names for them.
 using Conv1d = ConvNd<1>;
@@ -72,6 +75,10 @@ template <int Rank>
 struct ConvTransposeNd : ConvTranspose {
   ConvTransposeNd(Index in_channels, Index out_channels, const Size& kernel, const ConvTransposeOptions& options = {})
       : ConvTranspose(Rank, in_channels, out_channels, kernel, options) {}
+  /// With plain numbers in PyTorch's order.
+  ConvTransposeNd(Index in_channels, Index out_channels, const Size& kernel, std::integral auto stride,
+                  Index padding = 0, Index output_padding = 0)
+      : ConvTranspose(Rank, in_channels, out_channels, kernel, {stride, padding, output_padding}) {}
 };
 /// PyTorch's names for them.
 using ConvTranspose1d = ConvTransposeNd<1>;

@@ -5,6 +5,21 @@
 #include <tarn/autograd/pooler.hpp>
 #include <tarn/nn/containers.hpp>
 
+namespace tarn::detail {
+
+// Of all that a pair of braces could initialise, C++ prefers a list.
+using SizeList = std::initializer_list<Size>;
+
+inline Size one_size(SizeList parts) {
+  Size whole;
+  for (const Size& part : parts) {
+    for (const Index value : part.values) whole.values.push_back(value);
+  }
+  return whole;
+}
+
+}  // namespace tarn::detail
+
 namespace tarn::nn {
 
 /// What all pooling layers but unpooling are.
@@ -38,6 +53,11 @@ template <int Rank>
 struct MaxPool : PoolWithIndices {
   explicit MaxPool(const Size& kernel, const MaxPoolOptions& options = {})
       : PoolWithIndices(Pooler::max(text("MaxPool", Rank, 'd'), Rank, kernel, options)) {}
+  /// With plain numbers in PyTorch's order, as in `MaxPool2d(3, 2, 1)`.
+  MaxPool(const Size& kernel, std::integral auto stride, Index padding = 0) : MaxPool(kernel, {stride, padding}) {}
+  /// `MaxPool2d({3, 2})` has a kernel of 3x2. Without this, it could also be a copy of `MaxPool2d{3, 2}`.
+  template <std::same_as<detail::SizeList> List = detail::SizeList>
+  explicit MaxPool(List kernel) : MaxPool(detail::one_size(kernel)) {}
 };
 
 /// The mean of each sliding window.
@@ -45,6 +65,11 @@ template <int Rank>
 struct AvgPool : Pool {
   explicit AvgPool(const Size& kernel, const AvgPoolOptions& options = {})
       : Pool(Pooler::avg(text("AvgPool", Rank, 'd'), Rank, kernel, options)) {}
+  /// With plain numbers in PyTorch's order.
+  AvgPool(const Size& kernel, std::integral auto stride, Index padding = 0) : AvgPool(kernel, {stride, padding}) {}
+  /// With a kernel size in braces, as for MaxPool.
+  template <std::same_as<detail::SizeList> List = detail::SizeList>
+  explicit AvgPool(List kernel) : AvgPool(detail::one_size(kernel)) {}
 };
 
 /// (sum of x^p)^(1/p) over each sliding window, for any p but 0 and NaN.
@@ -52,6 +77,9 @@ template <int Rank>
 struct LPPool : Pool {
   LPPool(double norm_type, const Size& kernel, const LPPoolOptions& options = {})
       : Pool(Pooler::lp(text("LPPool", Rank, 'd'), Rank, norm_type, kernel, options)) {}
+  /// With a plain number for the stride.
+  LPPool(double norm_type, const Size& kernel, std::integral auto stride)
+      : LPPool(norm_type, kernel, {.stride = stride}) {}
 };
 
 /// The maxima of windows that give `output_size` for any input. `keep` leaves an axis as it is.
@@ -81,6 +109,11 @@ class MaxUnpool : public Layer {
  public:
   explicit MaxUnpool(const Size& kernel, const MaxUnpoolOptions& options = {})
       : unpooler_(text("MaxUnpool", Rank, 'd'), Rank, kernel, options) {}
+  /// With plain numbers in PyTorch's order.
+  MaxUnpool(const Size& kernel, std::integral auto stride, Index padding = 0) : MaxUnpool(kernel, {stride, padding}) {}
+  /// With a kernel size in braces, as for MaxPool.
+  template <std::same_as<detail::SizeList> List = detail::SizeList>
+  explicit MaxUnpool(List kernel) : MaxUnpool(detail::one_size(kernel)) {}
 
   /// Zeros, but for each value at its index.
   Tensor forward(const Tensor& x, const Tensor& indices, const OutputSize& output_size = {}) const {
