@@ -141,7 +141,7 @@ resuming() {
 pictures() {
   pooling_gallery data >out
   autoencoder data >out
-  [ -s pooling_gallery.png ]
+  grep -q '>adaptive average<' pooling_gallery.svg
   [ -s autoencoder.png ]
   resnet18 "$source_dir/tests/files/dtypes.safetensors" autoencoder.png 2>err || true
   grep -q 'missing: bn1.bias.*layer4.0.downsample.1.running_var' err
@@ -203,6 +203,18 @@ onnx() {
   grep -Eq '^Conv +0/Conv +\(1, 6, .* 156$' out
   grep -q 'total .*61,706' out
 
+  # Columns are matched by name, since the graph normalises each in its own way.
+  rows 64 >table.csv
+  awk -F, '{ print $2 "," $3 "," $1 }' table.csv >turned.csv
+  tarn train --data table.csv --epochs 3 --out table >out
+  tarn export table table.onnx >out
+  for file in table turned; do tarn train --data $file.csv --model table.onnx --epochs 1 | tail -n 3 | sed 2d >$file.said; done
+  cmp table.said turned.said
+
+  echo '[{"type": "Conv2d", "in_channels": 1, "out_channels": 4, "kernel_size": 4, "stride": 4}, {"type": "BatchNorm2d", "num_features": 4},
+         {"type": "ReLU"}, {"type": "Flatten"}, {"type": "Dropout", "p": 0.1}, {"type": "Linear", "in_features": 196, "out_features": 10}]' >norm.json
+  tarn train --data data --model norm.json --epochs 2 --out run --overwrite >out
+  tarn export run model.onnx >out
   # The checkpoints of a fine-tuned model need no other file, and a stopped run ends as one that went through.
   for flags in --freeze '--lr 0.001 --shift 0'; do
     cp model.onnx pretrained.onnx

@@ -1,0 +1,19 @@
+#include "augment.hpp"
+
+#include "../shapes.hpp"
+#include "check.hpp"
+
+TARN_EXERCISE(augment) {
+  const auto [images, labels] = shapes(40, 0.1);
+  const auto [test_images, test_labels] = shapes(1000, 0.1);
+  const nn::Sequential model(nn::Conv2d(1, 8, 3), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(),
+                             nn::Linear(8 * 7 * 7, 4));
+  tarn::optim::Adam optimizer(model.parameters(), {.lr = 0.005});
+  for (int step = 0; step < 600; ++step) {
+    optimizer.zero_grad();
+    tarn::cross_entropy(model(augmented(images)), labels).backward();
+    optimizer.step();
+  }
+  const auto accuracy = (model(test_images).argmax(1) == test_labels).sum().item<int>() / 10;
+  expect(accuracy >= 70, tarn::text("70% of new pictures or more are right: ", accuracy, '%'));
+}

@@ -1,0 +1,35 @@
+// What the exercises' checks share. `./run exercise NAME` builds one check with main.cpp, and runs it.
+#pragma once
+
+#include <tarn/tarn.hpp>
+
+#include <iostream>
+
+namespace nn = tarn::nn;
+using tarn::Index;
+using tarn::Tensor;
+
+inline std::map<std::string, void (*)()> exercises;
+inline int failures = 0;
+
+/// Starts the check of the exercise whose code is in that namespace.
+#define TARN_EXERCISE(name)                                          \
+  namespace name {                                                   \
+  void run_check();                                                  \
+  const bool is_listed = exercises.emplace(#name, run_check).second; \
+  }                                                                  \
+  void name::run_check()
+
+inline void expect(bool ok, const std::string& claim) {
+  std::cout << (ok ? "ok      " : "not yet ") << claim << '\n';
+  failures += ok ? 0 : 1;
+}
+
+inline void expect_close(const Tensor& got, const Tensor& wanted, const std::string& claim) {
+  const bool ok = got.defined() && tarn::allclose(got, wanted, 1e-4, 1e-5);
+  expect(ok, claim);
+  if (!ok)
+    std::cout << "it gives " << got.describe() << '\n'
+              << got << "\nbut should give " << wanted.shape() << '\n'
+              << wanted << '\n';
+}
