@@ -28,8 +28,8 @@ inline void expect(bool ok, const std::string& claim) {
 inline void expect_close(const Tensor& got, const Tensor& wanted, const std::string& claim) {
   const bool ok = got.defined() && tarn::allclose(got, wanted, 1e-4, 1e-5);
   expect(ok, claim);
-  if (!ok)
-    std::cout << "it gives " << got.describe() << '\n'
-              << got << "\nbut should give " << wanted.shape() << '\n'
-              << wanted << '\n';
+  if (ok) return;
+  std::cout << "it gives\n" << got << "\nbut should give\n" << wanted << '\n';
+  if (got.defined() && got.shape() != wanted.shape())
+    std::cout << "so its shape is " << got.shape() << ", and should be " << wanted.shape() << '\n';
 }

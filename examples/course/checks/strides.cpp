@@ -9,8 +9,12 @@ TARN_EXERCISE(strides) {
                                             {"a slice in steps", x.slice(2, 1, 4, 2)},
                                             {"an expanded view", x.slice(1, 0, 1).expand({2, 5, 4})}};
   for (const auto& [name, view] : views) {
-    const tarn::Shape position{1, 1, 1};
-    expect(element(view.array().data<float>(), view.strides(), position) == view.at<float>(position),
-           tarn::text("element ", position, " of ", name, " with strides ", view.strides()));
+    std::vector<float> found;
+    for (Index i = 0; i < view.numel(); ++i) {
+      const tarn::Shape position{i / view.size(2) / view.size(1), i / view.size(2) % view.size(1), i % view.size(2)};
+      found.push_back(element(view.array().data<float>(), view.strides(), position));
+    }
+    expect_close(tarn::from_vector(found, {view.numel()}), view.flatten(),
+                 tarn::text("each element of ", name, " with strides ", view.strides()));
   }
 }

@@ -1,6 +1,9 @@
 // For y = conv2d(x, w), with stride 1 and no padding, write both gradients with tarn::conv2d alone, and no tape.
-// x is (N, C, H, W), w is (K, C, k, k), and g is the gradient of y. You will want transpose, tarn::flip and {.padding =
-// ...}.
+// x is (N, C, H, W), w is (K, C, k, k), and g is the gradient of y. You will want these:
+//
+//   tarn::conv2d(x, w, {}, {.padding = p})    where {} means no bias
+//   tarn::flip(w, {2, 3})                     reverses those axes
+//   w.transpose(0, 1)
 #pragma once
 
 #include <tarn/tarn.hpp>

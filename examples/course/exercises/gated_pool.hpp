@@ -3,7 +3,7 @@
 //   share = sigmoid(sum of mask * v)
 //   y = share * max(v) + (1 - share) * mean(v)
 //
-// The mask's four numbers are learned, and start at 0.
+// The mask has the shape (4). It is learned, and starts at 0. The maximum along the last axis is v.amax(-1).
 #pragma once
 
 #include <tarn/tarn.hpp>

@@ -1,5 +1,6 @@
 // This cross-entropy is right on paper, but gives NaN for large logits, since exp(100) does not fit a float32. Mend it.
-// Hint: adding one number to all logits of an example changes no probability.
+// Hints: adding one number to all logits of an example changes no probability, and logits.amax(1, true) is the largest
+// of each. A tiny probability rounds to 0, whose log is infinite, but log(a / b) = log(a) - log(b).
 #pragma once
 
 #include <tarn/tarn.hpp>

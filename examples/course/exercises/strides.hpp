@@ -9,7 +9,7 @@ using tarn::Index;
 
 inline float element(const float* data, const tarn::Shape& strides, const tarn::Shape& position) {
   Index offset = 0;
-  // Your turn: add what each axis contributes. Shapes have size() and [].
+  // Your turn: add what each axis contributes. Shapes have [], and a size() that is an int.
   return data[offset];
 }
 

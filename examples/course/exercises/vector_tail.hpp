@@ -1,5 +1,6 @@
 // This adds up each channel over all pixels of a channels-last image, a vector of channels at a time. It leaves out the
-// channels after the last whole vector. Mend that, without reading or writing past the ends of the arrays.
+// channels after the last whole vector. Mend that, without reading or writing past the ends of the arrays. The check
+// sees a stray write, but a stray read goes unnoticed until the day it crashes, so that part is up to you.
 #pragma once
 
 #include <tarn/tarn.hpp>
