@@ -21,6 +21,10 @@ else()
   set(BUILD_TESTING OFF) # In this folder only, whatever the user's project does.
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL MSVC)
+  message(FATAL_ERROR "tarn's kernels need GCC or Clang; docs/install.md has the steps for Windows")
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS tarn tarn_nn tarn_autograd tarn_core EXPORT tarn-targets)
-install(DIRECTORY core/include/ autograd/include/ nn/include/ TYPE INCLUDE PATTERN core/json.hpp EXCLUDE)
+install(DIRECTORY core/include/ autograd/include/ nn/include/ TYPE INCLUDE REGEX "/core/(json|os|compiler).hpp$" EXCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 if(TARN_BUILD_COMMAND)

@@ -1,6 +1,6 @@
 # Debian's packages, for `run` and the checks to source.
 library_packages=(g++ make cmake git libxsimd-dev libxtensor-dev nlohmann-json3-dev libcli11-dev catch2 zlib1g-dev
-  libzip-dev libutf8proc-dev libprotozero-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev)
+  libzip-dev libutf8proc-dev libprotozero-dev libfast-float-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev)
 
 # Installs those of its arguments that are missing. On a system without apt, CMake finds or fetches the libraries.
 install_packages() {

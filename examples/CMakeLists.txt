@@ -1,7 +1,7 @@
 function(tarn_program target)
   add_executable(${target} ${ARGN})
   tarn_strict(${target})
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>) # The work is done in the library.
+  tarn_flags(${target} $<$<CONFIG:Release>:-O1>) # The work is done in the library.
   target_link_libraries(${target} PRIVATE tarn::tarn)
 endfunction()
 
@@ -13,7 +13,7 @@ endforeach()
 
 tarn_program(tarn_command command/main.cpp)
 target_link_libraries(tarn_command PRIVATE tarn::command)
-set_target_properties(tarn_command PROPERTIES OUTPUT_NAME tarn INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+set_target_properties(tarn_command PROPERTIES OUTPUT_NAME tarn INSTALL_RPATH ${TARN_ORIGIN}/../${CMAKE_INSTALL_LIBDIR})
 
 # Each ```cpp block of the manual is a whole program, so that none goes stale. The test also compares its output.
 function(tarn_doc_programs name page)
@@ -29,14 +29,14 @@ function(tarn_doc_programs name page)
     target_include_directories(${name}_${number} PRIVATE ${PROJECT_SOURCE_DIR}/examples/course)
     target_include_directories(${name}_${number} SYSTEM PRIVATE ${TARN_xsimd_INCLUDE})
     if(CMAKE_MATCH_1 MATCHES "<chrono>") # It times loops of its own.
-      target_compile_options(${name}_${number} PRIVATE $<$<CONFIG:Release>:-O2>)
+      tarn_flags(${name}_${number} $<$<CONFIG:Release>:-O2>)
     endif()
     add_test(NAME ${name}_${number} COMMAND bash ${PROJECT_SOURCE_DIR}/tests/course.sh
                                             $<TARGET_FILE_DIR:${name}_${number}> output ${name}_${number} ${page} ${number})
   endwhile()
 endfunction()
 
-if(BUILD_TESTING)
+if(BUILD_TESTING AND NOT CMAKE_CROSSCOMPILING)
   tarn_doc_programs(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
   tarn_doc_programs(training ${PROJECT_SOURCE_DIR}/docs/training.md)
   tarn_doc_programs(compile ${PROJECT_SOURCE_DIR}/docs/compile.md)

@@ -31,7 +31,7 @@ inline void train(nn::Module& model, tarn::data::Loader loader,
 
 /// Calls `example` with the data's folder, and reports an error as a line.
 inline int run(int argc, char** argv, void (*example)(const std::string&)) try {
-  example(argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist");
+  example(argc > 1 ? tarn::utf8_arguments(argc, argv)[1] : "/usr/share/datasets/fashion-mnist");
   return 0;
 } catch (const tarn::Error& error) {
   std::cerr << error.what() << '\n';

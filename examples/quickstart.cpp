@@ -7,7 +7,7 @@ namespace nn = tarn::nn;
 namespace data = tarn::data;
 
 int main(int argc, char** argv) try {
-  const char* folder = argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist";
+  const std::string folder = argc > 1 ? tarn::utf8_arguments(argc, argv)[1] : "/usr/share/datasets/fashion-mnist";
   const data::Normalization pixels{.mean = {73}, .std = {90}};
   data::Loader train(data::load_mnist(folder, data::Split::train), {.shuffle = true, .normalization = pixels});
   data::Loader test(data::load_mnist(folder, data::Split::test), {.normalization = pixels});

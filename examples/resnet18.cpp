@@ -62,12 +62,13 @@ Tensor prepare(const char* path) {
 
 int main(int argc, char** argv) try {
   tarn::check(argc == 3 || argc == 4, "usage: resnet18 WEIGHTS.safetensors IMAGE [LOGITS.npy]");
+  const std::vector<std::string> files = tarn::utf8_arguments(argc, argv);
   ResNet18 model;
-  model.load_state_dict(tarn::load_safetensors(argv[1]));
+  model.load_state_dict(tarn::load_safetensors(files[1]));
   model.eval();
   const tarn::NoGrad no_grad;
-  const Tensor logits = model(prepare(argv[2]))[0];
-  if (argc == 4) tarn::save_npy(argv[3], logits);
+  const Tensor logits = model(prepare(files[2]))[0];
+  if (argc == 4) tarn::save_npy(files[3], logits);
   const auto [probabilities, classes] = tarn::topk(tarn::softmax(logits, 0), 5);
   for (Index i = 0; i < 5; ++i) std::cout << "class " << classes[i] << ": " << probabilities.at<float>({i}) << '\n';
 } catch (const tarn::Error& error) {

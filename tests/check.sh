@@ -94,26 +94,12 @@ check_xsimd14() {
   cmake --build build/xsimd14 --parallel "$jobs" --target tarn_kernels_{sse2,avx2,avx512}
 }
 
-check_arm() {
-  install_packages g++-aarch64-linux-gnu qemu-user
-  # The libraries for Arm are unpacked here, with package lists of its own, so that the system stays as it is.
-  local arm=$root/build/packages-arm
-  if [[ ! -f $arm/usr/include/protozero/version.hpp ]]; then
-    local libraries=(zlib1g-dev zlib1g libzip-dev libzip4 libbz2-1.0 libssl3 libutf8proc-dev libutf8proc2 libprotozero-dev)
-    mkdir -p "$arm/lists/partial"
-    local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::Lists=$arm/lists" -o "Dir::Cache=$arm")
-    (cd "$arm" && "${apt[@]}" update && "${apt[@]}" download "${libraries[@]/%/:arm64}")
-    for package in "$arm"/*.deb; do dpkg -x "$package" "$arm"; done
-  fi
-  local shared=$arm/usr/lib/aarch64-linux-gnu:$arm/lib/aarch64-linux-gnu
-  local headers=/usr/lib/x86_64-linux-gnu/cmake # These two are headers only, so they serve any processor.
-  cmake -S . -B build/arm --toolchain cmake/aarch64.cmake -DTARN_WERROR=ON -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF \
-    -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/aarch64-linux-gnu/libz.a" \
-    -DCMAKE_FIND_ROOT_PATH="$arm" "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,-rpath,$shared" \
-    -Dxsimd_DIR="$headers/xsimd" -Dxtensor_DIR="$headers/xtensor"
-  cmake --build build/arm --parallel "$jobs"
-  ctest --test-dir build/arm --output-on-failure --parallel "$jobs" -R 'kernels|convolution|plans|ops|pooling|modules|optimizers|arrays'
+check_libcxx() {
+  install_packages clang-19 libc++-19-dev libc++abi-19-dev
+  build_and_test libcxx "${clang[@]}" -DCMAKE_CXX_FLAGS=-stdlib=libc++
 }
+
+source tests/cross.sh
 
 # Without unity files, which shows that each source includes what it needs.
 check_debug() {
@@ -125,7 +111,7 @@ check_debug() {
 check_asan() { under_sanitizer asan; }
 check_tsan() { under_sanitizer tsan; }
 
-all=(gcc packages large no_avx subdirectory fetched clang gcc_newest clang_newest xsimd14 arm debug asan tsan)
+all=(gcc packages large no_avx subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
 (($# > 0)) || set -- "${all[@]}"
 for part in "$@"; do
   [[ " ${all[*]} " == *" $part "* ]] || { echo "check: there is no part '$part'; choose from ${all[*]}" >&2 && exit 2; }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iomanip>
+#include <random>
 
 std::string difference(const Tensor& got, const Tensor& expected, double tolerance, double least_scale) {
   if (!got.defined()) return "the tensor is undefined";
@@ -88,9 +89,10 @@ TensorMap Fixture::under(const std::string& prefix) const {
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = (std::filesystem::temp_directory_path() / "tarn-test-XXXXXX").string();
-  check(mkdtemp(pattern.data()) != nullptr, "cannot make ", pattern);
-  path = pattern;
+  // Its name has what a careless program trips over, so that every test of files tries that too.
+  do {
+    path = std::filesystem::temp_directory_path() / text("tarn tëst 試験 ", std::random_device()());
+  } while (!std::filesystem::create_directory(path));
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -1,5 +1,6 @@
 // Copying and assigning tensors. For a tensor that no module registered, that is copying one pointer.
 #include <tarn/autograd/slot.hpp>
+#include <tarn/core/os.hpp>
 
 namespace tarn {
 namespace detail {
@@ -8,7 +9,18 @@ namespace {
 struct Duplicate {
   std::weak_ptr<Slot> original, copy;
 };
-thread_local std::vector<Duplicate> waiting;
+thread_local std::vector<Duplicate>* waiting = nullptr;
+
+void wait_for_member(Duplicate duplicate) {
+  if (waiting == nullptr) {
+    waiting = new std::vector<Duplicate>;
+    core::os::at_thread_exit([list = waiting] {
+      delete list;
+      waiting = nullptr;
+    });
+  }
+  waiting->push_back(std::move(duplicate));
+}
 
 std::uintptr_t distance(const void* from, const void* to) {
   return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
@@ -18,13 +30,15 @@ std::uintptr_t distance(const void* from, const void* to) {
 
 std::shared_ptr<Slot> Slot::duplicate(const std::shared_ptr<Slot>& original, const void* owner) {
   auto copy = std::make_shared<Slot>(original->value_, owner);
-  if (original.use_count() > 1) waiting.push_back({original, copy});
+  if (original.use_count() > 1) wait_for_member({original, copy});
   return copy;
 }
 
 void Slot::expect_move(const void* from, const void* to) { shift_ = distance(from, to); }
 
-void Slot::stop_waiting() { waiting.clear(); }
+void Slot::stop_waiting() {
+  if (waiting != nullptr) waiting->clear();
+}
 
 // Moves in, if the slot is vacant.
 bool Slot::lives_in(const Tensor* variable) {
@@ -46,10 +60,11 @@ std::shared_ptr<Slot> Slot::inherited(const Tensor& source, const Tensor& target
     source.slot_->shift_ = 0;
     return source.slot_;
   }
-  for (auto entry = waiting.rbegin(); entry != waiting.rend(); ++entry) {
+  if (waiting == nullptr) return nullptr;
+  for (auto entry = waiting->rbegin(); entry != waiting->rend(); ++entry) {
     if (entry->original.lock() != source.slot_) continue;
     std::shared_ptr<Slot> copy = entry->copy.lock();
-    waiting.erase(std::next(entry).base());
+    waiting->erase(std::next(entry).base());
     return copy;
   }
   return nullptr;

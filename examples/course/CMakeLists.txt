@@ -8,8 +8,7 @@ endfunction()
 if(TARN_PROGRAM)
   add_executable(program EXCLUDE_FROM_ALL ${TARN_PROGRAM})
   tarn_configure(program)
-  target_compile_options(program PRIVATE $<$<CONFIG:Release>:-O2>)
-  target_compile_options(program PRIVATE -Wno-unused-parameter)
+  tarn_flags(program $<$<CONFIG:Release>:-O2> -Wno-unused-parameter)
   target_include_directories(program PRIVATE . mine)
   target_include_directories(program SYSTEM PRIVATE ${TARN_xsimd_INCLUDE})
   target_link_libraries(program PRIVATE tarn::tarn)
@@ -27,7 +26,7 @@ foreach(folder exercises solutions)
   target_include_directories(course_${folder} PRIVATE ${folder})
   set_target_properties(course_${folder} PROPERTIES UNITY_BUILD ON)
 endforeach()
-target_compile_options(course_exercises PRIVATE -Wno-unused-parameter) # They wait for the student.
+tarn_flags(course_exercises -Wno-unused-parameter) # They wait for the student.
 tarn_course_program(course_figures figures.cpp)
 
 set(script bash ${PROJECT_SOURCE_DIR}/tests/course.sh $<TARGET_FILE_DIR:course_figures>)

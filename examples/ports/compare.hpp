@@ -13,8 +13,9 @@ using tarn::Tensor;
 /// mode. This loads the weights, and gives the exit status: 0 if `run` gives that output too.
 inline int compare(int argc, char** argv, nn::Module& model, const std::function<Tensor(const Tensor&)>& run) try {
   tarn::check(argc == 2, "usage: ", argv[0], " FILE, such as that of the same name in tests/reference/ports/");
-  tarn::TensorMap state = tarn::load_safetensors(argv[1]);
-  tarn::check(state.contains("input") && state.contains("output"), argv[1], ": needs an input and an output");
+  const std::string file = tarn::utf8_arguments(argc, argv)[1];
+  tarn::TensorMap state = tarn::load_safetensors(file);
+  tarn::check(state.contains("input") && state.contains("output"), file, ": needs an input and an output");
   const Tensor input = state.extract("input").mapped();
   const Tensor expected = state.extract("output").mapped();
   model.load_state_dict(state);

@@ -1,7 +1,7 @@
 // The tree of modules, and the tensors that it lists.
 #include <tarn/autograd/slot.hpp>
+#include <tarn/core/compiler.hpp>
 
-#include <cxxabi.h>
 #include <cstdlib>
 #include <set>
 
@@ -251,8 +251,7 @@ void Module::requires_grad_(bool on) const {
 }
 
 std::string Module::describe() const {
-  const std::unique_ptr<char, void (*)(void*)> full(
-      abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> full(TARN_DEMANGLE(typeid(*this).name()), std::free);
   const std::string name = full != nullptr ? full.get() : "Module";
   return name.substr(name.rfind(':', name.find('<')) + 1);
 }

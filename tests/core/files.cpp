@@ -1,7 +1,10 @@
 #include <tarn/core/file.hpp>
+#include <tarn/core/os.hpp>
 
+#ifndef _WIN32
 #include <fcntl.h>
 #include <unistd.h>
+#endif
 
 #include "support.hpp"
 
@@ -87,6 +90,47 @@ TEST_CASE("IDX files of each type are read, plain or gzip") {
   CHECK_ERROR(load(damaged), "damaged");
 }
 
+TEST_CASE("a write that fails leaves the old file, and nothing else") {
+  const TemporaryFolder folder;
+  const std::filesystem::path file = folder.put("größe 大", "old");
+  const auto give_up = [](const core::Write& write) {
+    write("new");
+    fail("gave up");
+  };
+  CHECK_ERROR(core::write_file(file, give_up), "gave up");
+  CHECK(core::read_file(file) == "old");
+  core::write_file(file, "a\r\n\x1A\n");
+  CHECK(core::map_file(file)() == "a\r\n\x1A\n");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path), {}) == 1);
+  CHECK_ERROR(core::read_file(folder.path), "試験", "Is a directory");
+  CHECK_ERROR(core::write_file(folder.path, ""), "試験", "Is a directory");
+}
+
+TEST_CASE("one holder at a time has a folder's lock") {
+  const TemporaryFolder folder;
+  core::os::FolderLock first = core::os::lock_folder(folder.path);
+  CHECK(first.granted);
+  CHECK(!core::os::lock_folder(folder.path).granted);
+  first = {};
+  CHECK(core::os::lock_folder(folder.path).granted);
+  CHECK(std::filesystem::is_empty(folder.path));
+}
+
+#ifdef _WIN32
+TEST_CASE("a file that is read-only or in use is not replaced") {
+  const TemporaryFolder folder;
+  const std::filesystem::path file = folder.put("kept", "a");
+  {
+    const core::SharedBytes in_use = core::map_file(file);
+    CHECK_ERROR(core::write_file(file, "b"), "kept: cannot write", "another program");
+  }
+  std::filesystem::permissions(file, std::filesystem::perms(0444));
+  CHECK_ERROR(core::write_file(file, "b"), "kept: cannot write", "Permission denied");
+  std::filesystem::permissions(file, std::filesystem::perms::all);
+  CHECK(core::read_file(file) == "a");
+  CHECK_NOTHROW(core::write_file("NUL", "b"));
+}
+#else
 TEST_CASE("saving treats links, long names and open files as an ordinary write does") {
   namespace fs = std::filesystem;
   const TemporaryFolder folder;
@@ -123,3 +167,4 @@ TEST_CASE("a read-only file is not replaced") {
   if (was_root) REQUIRE(seteuid(0) == 0);
   CHECK(core::read_file(file) == "a");
 }
+#endif

@@ -1,7 +1,7 @@
 #include <atomic>
 #include <thread>
 
-#include "runtime/cores.hpp"
+#include "os/control_groups.hpp"
 #include "support.hpp"
 
 TEST_CASE("parallel_for covers each item once") {
@@ -43,16 +43,33 @@ TEST_CASE("threads can start parallel work at once") {
 
 TEST_CASE("container quotas are read from both versions of control groups") {
   const TemporaryFolder root;
-  CHECK(core::cpu_quota(root.path) == 0);
+  CHECK(core::os::cpu_quota(root.path) == core::os::unlimited);
   root.put("proc/self/cgroup", "0::/jobs/mine\n");
   root.put("sys/fs/cgroup/jobs/mine/cpu.max", "max 100000\n");
-  CHECK(core::cpu_quota(root.path) == 0);
+  CHECK(core::os::cpu_quota(root.path) == core::os::unlimited);
   root.put("sys/fs/cgroup/jobs/cpu.max", "250000 100000\n");
-  CHECK(core::cpu_quota(root.path) == 3);
+  CHECK(core::os::cpu_quota(root.path) == 3);
   root.put("proc/self/cgroup", "5:memory:/docker/a\n4:cpu,cpuacct:/docker/a\n");
   root.put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
   root.put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  CHECK(core::cpu_quota(root.path) == 1);
+  CHECK(core::os::cpu_quota(root.path) == 1);
+  root.put("proc/self/cgroup", "4:cpuacct,cpu:/docker/a\n");
+  CHECK(core::os::cpu_quota(root.path) == 1);
+  root.put("proc/self/cgroup", "3:cpuset:/docker/a\n");
+  CHECK(core::os::cpu_quota(root.path) == core::os::unlimited);
+}
+
+TEST_CASE("a container's memory limit is read from both versions of control groups") {
+  const TemporaryFolder root;
+  root.put("proc/self/cgroup", "0::/jobs/mine\n");
+  root.put("sys/fs/cgroup/jobs/mine/memory.max", "max\n");
+  CHECK(core::os::memory_limit(root.path) == core::os::unlimited);
+  root.put("sys/fs/cgroup/jobs/memory.max", "8589934592\n");
+  CHECK(core::os::memory_limit(root.path) == Index{8} << 30);
+  root.put("proc/self/cgroup", "5:memory:/docker/a\n");
+  root.put("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  root.put("sys/fs/cgroup/memory/docker/a/memory.limit_in_bytes", "536870912\n");
+  CHECK(core::os::memory_limit(root.path) == 512 << 20);
 }
 
 TEST_CASE("the allocator aligns, reuses and bounds its blocks") {

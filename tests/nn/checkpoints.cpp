@@ -1,7 +1,9 @@
 #include <tarn/core/file.hpp>
 
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <csignal>
+#endif
 
 #include "support.hpp"
 
@@ -37,6 +39,7 @@ TEST_CASE("a checkpoint that is not whole or not known is refused") {
   CHECK_ERROR(nn::Checkpoint::load(sample_files / "dtypes.safetensors"), "dtypes.safetensors", "not a tarn checkpoint");
 }
 
+#ifndef _WIN32  // It has no limit on the size of files.
 TEST_CASE("a full disk leaves the old checkpoint whole") {
   const TemporaryFolder folder;
   nn::Checkpoint checkpoint = nn::Checkpoint::load(sample_files / "checkpoint-v1.safetensors");
@@ -54,3 +57,4 @@ TEST_CASE("a full disk leaves the old checkpoint whole") {
   CHECK(core::read_file(folder.path / "last") == before);
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path), {}) == 1);
 }
+#endif

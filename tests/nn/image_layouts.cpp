@@ -159,7 +159,10 @@ TEST_CASE("all damaged images are listed at once, and can be skipped") {
   album.put("cat/0.jpg", core::read_file(sample_files / "grey.jpg").substr(0, 340));
   album.put("dog/10.jpg", "");
   album.put("dog/3.jpg", "<html>");
+#ifndef _WIN32  // It has no pipes in folders.
   REQUIRE(mkfifo((album.path / "cat/pipe.png").c_str(), 0600) == 0);
+  CHECK(says(data::open(album.path, {.skip_damaged = true}), "1 special file"));
+#endif
   CHECK_ERROR(data::check_images(data::open(album.path)), "3 images", "`skip_damaged`", "cat/0.jpg", "10.jpg",
               "dog/3.jpg");
   nn::Sequential model(nn::Flatten(), nn::Linear(420, 2));
@@ -168,7 +171,6 @@ TEST_CASE("all damaged images are listed at once, and can be skipped") {
   CHECK(rest.damaged.size() == 3);
   CHECK(numbers_of(rest.train) == std::vector{0, 1, 1});
   CHECK(rest.train.names[2].ends_with("dog/2.png"));
-  CHECK(says(rest, "1 special file"));
   CHECK(joined(data::doubts_about(rest)).find("all alike") != std::string::npos);
 }
 

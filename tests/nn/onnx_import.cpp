@@ -185,9 +185,14 @@ TEST_CASE("an ONNX model's weights must lie in its folder, whole") {
   const Tensor values = tensor({1.0F, 2.0F});
   const auto outside = folder.put("secret", core::bytes_of(values.array()));
   folder.put("model/data/w", core::bytes_of(values.array()));
+#ifdef _WIN32  // There only administrators can make links.
+  const std::string other_way = R"(data\..\..\secret)";
+#else
+  const std::string other_way = "link";
   std::filesystem::create_symlink(outside, folder.path / "model/link");
+#endif
   CHECK_CLOSE(with_weights("data/w")->forward(zeros({2})), values, 0);
-  for (const std::string& path : {outside.string(), text("../secret"), text("data/../../secret"), text("link")})
+  for (const std::string& path : {outside.string(), text("../secret"), text("data/../../secret"), other_way})
     CHECK_ERROR(with_weights(path), path, "must lie in the model's folder");
   CHECK_ERROR(with_weights("lost"), "'lost'", "no such file");
   CHECK_ERROR(with_weights("data/w", {1 << 30, 1 << 20}), "8 bytes", "cut off");

@@ -89,6 +89,7 @@ TEST_CASE("a table may be packed, or in an encoding that is named") {
   CHECK_CLOSE(all_of(data::open(sample_files / "table.csv.gz").train).input, tensor({{1.5, 2.0}, {-3.0, 4.25}}), 0);
   const std::string western = "a,label\n1,tea\n2,caf\xE9\n";
   CHECK_ERROR(open_csv(western), "table.csv: line 3", "UTF-8", "`encoding`");
+#ifdef TARN_HAS_ICONV
   CHECK(open_csv(western, {.encoding = "windows-1252"}).classes == Strings{"café", "tea"});
   CHECK_ERROR(open_csv(western, {.encoding = "ascii"}), "line 3", "ascii");
   CHECK_ERROR(open_csv(western, {.encoding = "klingon"}), "'klingon'");
@@ -98,6 +99,9 @@ TEST_CASE("a table may be packed, or in an encoding that is named") {
     CHECK_ERROR(open_csv(contents), "table.csv: line 1", "`encoding`");
     CHECK(open_csv(contents, {.encoding = "utf-16le"}).classes == Strings{"café", "tea"});
   }
+#else
+  CHECK_ERROR(open_csv(western, {.encoding = "windows-1252"}), "table.csv", "without it");
+#endif
   CHECK(open_csv("a,label\n1,cafe\u0301\n2,caf\u00e9\n3,tea\n").classes == Strings{"café", "tea"});
 }
 

@@ -7,8 +7,9 @@
 namespace {
 
 void in_four_threads(const std::function<void(Index)>& body) {
-  std::vector<std::jthread> threads;
+  std::vector<std::thread> threads;
   for (Index i = 0; i < 4; ++i) threads.emplace_back(body, i);
+  for (std::thread& thread : threads) thread.join();
 }
 
 }  // namespace

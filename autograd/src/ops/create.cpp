@@ -1,5 +1,6 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/gather.hpp>
 
 #include <cmath>
@@ -53,7 +54,7 @@ Tensor arange(Index count, DType dtype) {
 
 Tensor detail::integer_range(Index start, Index end, Index step) {
   Index span = 0;
-  check(step != 0 && !__builtin_sub_overflow(end, start, &span) && span != INT64_MIN &&
+  check(step != 0 && !TARN_SUB_OVERFLOWS(end, start, &span) && span != INT64_MIN &&
             (span == 0 || (span > 0) == (step > 0)),
         "arange: steps of ", step, " do not lead from ", start, " to ", end);
   return arange(span / step + (span % step != 0 ? 1 : 0)) * step + start;
@@ -128,8 +129,8 @@ Tensor randn(const Shape& shape, DType dtype) {
 
 Tensor randint(Index low, Index high, const Shape& shape) {
   Index range = 0;
-  check(low < high && !__builtin_sub_overflow(high, low, &range),
-        "randint: needs low < high, at most 2^63 - 1 apart, got ", low, " and ", high);
+  check(low < high && !TARN_SUB_OVERFLOWS(high, low, &range), "randint: needs low < high, at most 2^63 - 1 apart, got ",
+        low, " and ", high);
   const Array result = Array::empty(shape, int64);
   RandomState stream = core::reserve_random(result.numel());
   std::generate_n(result.mutable_data<Index>(), result.numel(), [&] { return low + stream.below(range); });

@@ -1,3 +1,4 @@
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/error.hpp>
 #include <tarn/core/shape.hpp>
 
@@ -43,7 +44,7 @@ Index Shape::numel(std::string_view op) const {
   for (const Index size : *this) {
     check(size >= 0, op, ": sizes must not be negative, got ", *this);
     has_zero |= size == 0;
-    check(!__builtin_mul_overflow(product, std::max<Index>(size, 1), &product), op, ": the product of sizes ", *this,
+    check(!TARN_MUL_OVERFLOWS(product, std::max<Index>(size, 1), &product), op, ": the product of sizes ", *this,
           " overflows 64 bits");
   }
   return has_zero ? 0 : product;

@@ -1,5 +1,6 @@
 #include "filters.hpp"
 
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <mutex>
@@ -67,7 +68,7 @@ PackedFilters<T>::PackedFilters(const ConvBlocks& cut, const FilterView<T>& weig
       if (count < width) std::fill_n(to, rows * width, T(0));
       for (Index r = 0; r < rows; ++r, to += width) {
         const T* row = from + sources.data()[r];
-#pragma GCC unroll 4
+        TARN_UNROLL(4)
         for (Index j = 0; j < count; ++j) to[j] = row[j * out_step];
       }
       if (cut.tile == 0) continue;

@@ -67,7 +67,7 @@ Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least
   jpeg_decompress_struct& jpeg = reader.jpeg;
   reader.attempt([&] {
     jpeg_create_decompress(&jpeg);
-    jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<unsigned long>(bytes.size()));
     jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&jpeg, TRUE);
   });

@@ -15,7 +15,7 @@ std::string Inflater::read(Index count) try {
   if (count <= best_deflate_ratio * std::ssize(rest_)) out.reserve(static_cast<std::size_t>(count));
   while (std::ssize(out) < count && !ended_) {
     const std::size_t filled = out.size();
-    const auto offered = static_cast<uInt>(std::min(std::ssize(rest_), piece));
+    const auto offered = static_cast<uInt>(std::min<Index>(std::ssize(rest_), piece));
     stream_.avail_out = static_cast<uInt>(std::min(count - std::ssize(out), piece));
     out.resize(filled + stream_.avail_out);
     stream_.next_out = reinterpret_cast<Bytef*>(out.data() + filled);

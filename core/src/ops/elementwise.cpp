@@ -28,7 +28,7 @@ struct PlainOperand {
 };
 
 template <class Out, class Function, class... In>
-void plain_row(Out* __restrict out, Index count, Function function, const In* __restrict... in) {
+void plain_row(Out* TARN_RESTRICT out, Index count, Function function, const In* TARN_RESTRICT... in) {
   for (Index i = 0; i < count; ++i) out[i] = static_cast<Out>(function(in[i]...));
 }
 
@@ -120,6 +120,7 @@ std::string_view name_of(Unary op) {
   constexpr std::array names{
 #define TARN_UNARY(name, ...) #name,
 #define TARN_UNARY_INNER TARN_UNARY
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/unary_table.hpp>
   };
   return names.at(static_cast<std::size_t>(op));

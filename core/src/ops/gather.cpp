@@ -1,3 +1,4 @@
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/gather.hpp>
 #include <tarn/core/reduce.hpp>
 
@@ -23,7 +24,7 @@ void scatter_add_in_order(T* total, Index pitch, const Walk& walk, const Index* 
       for (Index i = 0; i < columns; ++i) {
         T& sum = total[at[2] + i * step[2] + index[at[1] + i * step[1]] * pitch];
         if constexpr (std::is_same_v<T, Index>) {
-          __builtin_add_overflow(sum, values[at[0] + i * step[0]], &sum);  // Wraps around.
+          TARN_ADD_OVERFLOWS(sum, values[at[0] + i * step[0]], &sum);  // Wraps around.
         } else {
           sum = static_cast<T>(sum + values[at[0] + i * step[0]]);
         }

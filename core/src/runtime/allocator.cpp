@@ -1,11 +1,9 @@
 #include <tarn/core/allocator.hpp>
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/error.hpp>
-#include <tarn/core/finally.hpp>
+#include <tarn/core/os.hpp>
 
-#include <sys/mman.h>
-#include <unistd.h>
 #include <bit>
-#include <cstdlib>
 #include <mutex>
 
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -18,8 +16,7 @@
 namespace tarn {
 namespace {
 
-constexpr Index alignment = 64;
-constexpr Index huge_page = 2 << 20;
+constexpr Index alignment = core::os::alignment;
 constexpr Index least_cache_limit = 64 << 20;
 constexpr Index most_cache_limit = 1 << 30;
 
@@ -35,15 +32,7 @@ struct SizeClass {
   Index bytes;
 };
 
-void* from_system(Index bytes) {
-  const bool large = bytes >= huge_page;
-  void* block = nullptr;
-  if (posix_memalign(&block, large ? huge_page : alignment, static_cast<std::size_t>(bytes)) != 0) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (large) madvise(block, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
-#endif
-  return block;
-}
+void* from_system(Index bytes) { return core::os::allocate(static_cast<std::size_t>(bytes)); }
 
 // Freed blocks wait here, since the page faults of fresh memory cost more than most kernels do.
 class Cache {
@@ -96,7 +85,7 @@ class Cache {
 
   void flush() {
     for (void*& head : heads_) {
-      while (head != nullptr) std::free(std::exchange(head, next_of(head)));
+      while (head != nullptr) core::os::release(std::exchange(head, next_of(head)));
     }
     stats_.cached_bytes = 0;
   }
@@ -120,9 +109,14 @@ struct LocalStack {
 
 // The stack outlives its memory, and is then full, since ops may still run while the thread ends.
 LocalStack& local_stack() {
-  thread_local LocalStack stack{static_cast<std::byte*>(from_system(LocalStack::size)), 0};
-  thread_local const core::Finally release([] { std::free(std::exchange(stack.bottom, nullptr)); });
+  thread_local LocalStack stack{nullptr, 0};
+  if (stack.bottom != nullptr || stack.used > 0) return stack;
+  stack.bottom = static_cast<std::byte*>(from_system(LocalStack::size));
   if (stack.bottom == nullptr) stack.used = LocalStack::size;
+  core::os::at_thread_exit([memory = stack.bottom] {
+    core::os::release(memory);
+    stack = {nullptr, LocalStack::size};
+  });
   return stack;
 }
 
@@ -133,10 +127,9 @@ MemoryStats memory_stats() { return cache().stats(); }
 void release_cached_memory() { cache().release(); }
 
 core::Block::Block(Index count, Index element_size) {
-  static const Index machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  check(count >= 0 && !__builtin_mul_overflow(count, element_size, &bytes_) && bytes_ <= machine_bytes,
-        "allocate: ", count, " elements of ", element_size, " bytes do not fit the machine's ", machine_bytes,
-        " bytes of memory");
+  static const Index machine_bytes = std::min<Index>(os::memory_bytes(), PTRDIFF_MAX);
+  check(count >= 0 && !TARN_MUL_OVERFLOWS(count, element_size, &bytes_) && bytes_ <= machine_bytes, "allocate: ", count,
+        " elements of ", element_size, " bytes do not fit the machine's ", machine_bytes, " bytes of memory");
   bytes_ += spare_bytes;
   const SizeClass size(bytes_);
   data_ = cache().take(size);

@@ -1,17 +1,22 @@
 // A small thread pool in which the caller waits only for workers that have joined its job. A worker that has lost
 // its core to another process therefore delays nobody, which a barrier at the end of each loop would.
 #include <tarn/core/error.hpp>
+#include <tarn/core/os.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <atomic>
 #include <cfenv>
+#include <charconv>
 #include <chrono>
+#include <cstdlib>
 #include <exception>
 #include <system_error>
 #include <thread>
 #include <utility>
 
-#include "runtime/cores.hpp"
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 namespace tarn {
 namespace {
@@ -22,18 +27,37 @@ constexpr Index pieces_per_thread = 4;
 
 std::atomic<int> chosen_threads = 0;
 
+// 0 unless `value` is a positive whole number.
+int positive_number(std::string_view value) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  return error == std::errc() && end == value.data() + value.size() ? std::max(number, 0) : 0;
+}
+
+int default_thread_count() {
+  if (const char* value = std::getenv("TARN_NUM_THREADS"); value != nullptr && *value != '\0') {
+    check(positive_number(value) > 0, "TARN_NUM_THREADS: needs a positive whole number, got '", value, "'");
+    return positive_number(value);
+  }
+  // Cluster schedulers set this one. It is not ours to refuse, and may hold a list.
+  if (const char* value = std::getenv("OMP_NUM_THREADS"); value != nullptr && positive_number(value) > 0) {
+    return positive_number(value);
+  }
+  return std::max(core::os::core_count(), 1);
+}
+
 // A thread's rounding direction, and whether it flushes denormals to zero.
 class FloatMode {
  public:
 #ifdef __x86_64__  // A whole fenv_t takes longer to save and load than a small job takes to hand over.
   void adopt() const {
     if (std::fegetround() != rounding_) std::fesetround(rounding_);
-    if (__builtin_ia32_stmxcsr() != control_) __builtin_ia32_ldmxcsr(control_);
+    if (_mm_getcsr() != control_) _mm_setcsr(control_);
   }
 
  private:
   int rounding_ = std::fegetround();
-  unsigned control_ = __builtin_ia32_stmxcsr();
+  unsigned control_ = _mm_getcsr();
 #else
   FloatMode() { std::fegetenv(&environment_); }
   void adopt() const { std::fesetenv(&environment_); }
@@ -51,7 +75,7 @@ bool spin_until(Ready ready) {
     for (int i = 0; i < 128; ++i) {
       if (ready()) return true;
 #ifdef __x86_64__
-      __builtin_ia32_pause();
+      _mm_pause();
 #endif
     }
     std::this_thread::yield();
@@ -157,7 +181,7 @@ core::Modes& core::modes() {
 
 int num_threads() {
   if (const int chosen = chosen_threads; chosen > 0) return chosen;
-  static const int fallback = std::min(core::default_thread_count(), most_threads);
+  static const int fallback = std::min(default_thread_count(), most_threads);
   return fallback;
 }
 

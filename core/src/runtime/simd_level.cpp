@@ -1,3 +1,4 @@
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/error.hpp>
 #include <tarn/core/simd.hpp>
 
@@ -19,17 +20,43 @@ namespace neon { extern const Level level; }
 
 namespace {
 
+#if defined(TARN_X86_KERNELS)
+struct Features {
+  unsigned eax, ebx, ecx, edx;
+};
+
+Features cpuid(unsigned leaf) {
+  Features found{};
+  TARN_CPUID(leaf, found.eax, found.ebx, found.ecx, found.edx);
+  return found;
+}
+
+bool has_bits(unsigned word, std::initializer_list<unsigned> bits) {
+  return std::all_of(bits.begin(), bits.end(), [&](unsigned bit) { return (word >> bit & 1U) != 0; });
+}
+
+// xsimd 8's own detection reads the wrong bits, and the compiler's needs a library that not every toolchain links.
+void add_avx_levels(std::vector<Level>& levels) {
+  enum : unsigned { fma = 12, has_xgetbv = 27, avx = 28 };                                       // In leaf 1.
+  enum : unsigned { avx2 = 5, avx512f = 16, avx512dq, avx512cd = 28, avx512bw = 30, avx512vl };  // In leaf 7.
+  enum : unsigned { xmm = 1, ymm, masks = 5, zmm_halves, more_zmm };                             // Registers.
+  if (cpuid(0).eax < 7 || !has_bits(cpuid(1).ecx, {fma, has_xgetbv, avx})) return;
+  unsigned saved = 0;
+  TARN_XGETBV(saved);
+  const unsigned sets = cpuid(7).ebx;
+  if (!has_bits(saved, {xmm, ymm}) || !has_bits(sets, {avx2})) return;
+  levels.push_back(kernels::avx2::level);
+  if (has_bits(saved, {masks, zmm_halves, more_zmm}) &&
+      has_bits(sets, {avx512f, avx512dq, avx512cd, avx512bw, avx512vl}))
+    levels.push_back(avx512::level);
+}
+#endif
+
 std::vector<Level> detect_levels() {
   std::vector<Level> levels{scalar::level};
 #if defined(TARN_X86_KERNELS)
-  // xsimd 8's own detection reads the wrong CPUID bits.
-  __builtin_cpu_init();
   levels.push_back(sse2::level);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) levels.push_back(avx2::level);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-    levels.push_back(avx512::level);
-  }
+  add_avx_levels(levels);
 #elif defined(TARN_NEON_KERNELS)
   levels.push_back(neon::level);
 #endif

@@ -17,6 +17,7 @@
 #include <tarn/autograd/pooling.hpp>
 #include <tarn/autograd/profile.hpp>
 #include <tarn/autograd/tape.hpp>
+#include <tarn/core/arguments.hpp>
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/simd.hpp>
 #include <tarn/data/loader.hpp>

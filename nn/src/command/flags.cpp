@@ -1,5 +1,6 @@
 // The tarn command: its flags, and how it reports errors.
 #include <tarn/command.hpp>
+#include <tarn/core/arguments.hpp>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -224,7 +225,9 @@ std::string with_flags(std::string message, const CLI::App& app) {
 }
 
 int report_stop(const nn::Stopped& stop) {
-  std::signal(SIGPIPE, SIG_IGN);  // A closed pipe may be why it stopped.
+#ifdef SIGPIPE  // A closed pipe may be why it stopped.
+  std::signal(SIGPIPE, SIG_IGN);
+#endif
   const std::string line =
       stop.saved ? text("stopped and saved; go on with: tarn train --resume --out ", stop.folder) : stop.what();
   (std::cout.flush() ? std::cout : std::cerr) << printable(line) << std::endl;
@@ -247,7 +250,10 @@ int tarn::run_command(int argc, const char* const* argv) {
     each->add_option_function<int>("--threads", set_num_threads, "Threads to use (default: all cores)");
   app.require_subcommand(0, 1);
   try {
-    app.parse(argc, argv);
+    const std::vector<std::string> arguments = utf8_arguments(argc, argv);
+    std::vector<const char*> words;
+    for (const std::string& argument : arguments) words.push_back(argument.c_str());
+    app.parse(static_cast<int>(words.size()), words.data());
     check(!app.get_subcommands().empty(),
           "needs a command: train, eval, predict, inspect, summary or export; see tarn --help");
     check(static_cast<bool>(std::cout.flush()), "cannot write the output");

@@ -1,4 +1,5 @@
 #include <tarn/autograd/indexing.hpp>
+#include <tarn/core/compiler.hpp>
 #include <tarn/nn/pooling.hpp>
 
 namespace tarn::nn {
@@ -47,7 +48,7 @@ Shape SpatialPyramidPool2d::output_shape(const Shape& input) const {
   Index features = 0;
   for (const Pooler& level : levels_) {
     const Shape shape = level.output_shape(input);
-    check(!__builtin_add_overflow(features, shape.sub(shape.size() - 3, shape.size()).numel(), &features), description_,
+    check(!TARN_ADD_OVERFLOWS(features, shape.sub(shape.size() - 3, shape.size()).numel(), &features), description_,
           ": the output size overflows 64 bits for input ", input);
   }
   return input.size() == 4 ? Shape{input[0], features} : Shape{features};

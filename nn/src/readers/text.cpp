@@ -3,11 +3,14 @@
 #include <tarn/core/finally.hpp>
 #include <tarn/core/formats.hpp>
 
-#include <iconv.h>
+#include <fast_float/fast_float.h>
 #include <utf8proc.h>
-#include <charconv>
 #include <cmath>
 #include <span>
+
+#ifdef TARN_HAS_ICONV
+#include <iconv.h>
+#endif
 
 namespace tarn::data {
 namespace {
@@ -30,6 +33,7 @@ std::size_t valid_length(std::string_view bytes) {
 
 Index line_after(std::string_view start) { return std::count(start.begin(), start.end(), '\n') + 1; }
 
+#ifdef TARN_HAS_ICONV
 std::string converted(const std::string& source, std::string bytes, const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   check(std::bit_cast<std::intptr_t>(converter) != -1, source, ": `encoding` '", encoding,
@@ -45,6 +49,11 @@ std::string converted(const std::string& source, std::string bytes, const std::s
   check(unread == 0, source, ": line ", line_after(result), " is not ", encoding, " text; is `encoding` right?");
   return result;
 }
+#else
+std::string converted(const std::string& source, const std::string& /*bytes*/, const std::string& /*encoding*/) {
+  fail(source, ": `encoding` needs iconv, and tarn was built without it; save the table as UTF-8");
+}
+#endif
 
 std::string mapped(const std::string& name, unsigned steps) {
   utf8proc_uint8_t* result = nullptr;
@@ -101,7 +110,8 @@ std::string counted(std::size_t count, const char* noun) { return text(count, ' 
 std::optional<double> parse_number(std::string_view cell) {
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
   double value = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  // The libc++ of macOS has no std::from_chars for doubles.
+  const auto [end, error] = fast_float::from_chars(cell.data(), cell.data() + cell.size(), value);
   const bool whole_cell = error == std::errc() && end == cell.data() + cell.size();
   return whole_cell && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }

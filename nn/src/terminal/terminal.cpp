@@ -1,27 +1,26 @@
 #include "terminal.hpp"
 
 #include <tarn/core/error.hpp>
+#include <tarn/core/os.hpp>
 
-#include <sys/ioctl.h>
-#include <unistd.h>
 #include <iostream>
 
 namespace tarn::terminal {
 namespace {
 
-int descriptor_of(const std::ostream& out) {
-  if (&out == &std::cout) return STDOUT_FILENO;
-  return &out == &std::cerr ? STDERR_FILENO : -1;
+std::optional<int> columns_of(const std::ostream& out) {
+  if (&out == &std::cout) return core::os::terminal_columns(stdout);
+  return &out == &std::cerr ? core::os::terminal_columns(stderr) : std::nullopt;
 }
 
 std::size_t width_of(const std::ostream& out) {
-  winsize size{};
-  return ioctl(descriptor_of(out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const int columns = columns_of(out).value_or(0);
+  return columns > 0 ? static_cast<std::size_t>(columns) : 80;
 }
 
 }  // namespace
 
-bool is_terminal(const std::ostream& out) { return isatty(descriptor_of(out)) != 0; }
+bool is_terminal(const std::ostream& out) { return columns_of(out).has_value(); }
 
 void show(std::ostream& out, const std::string& line) {
   out << (is_terminal(out) ? "\r" + line.substr(0, width_of(out) - 1) + "\033[K" : line + "\n") << std::flush;

@@ -252,7 +252,7 @@ class Run {
 
     if (saves || record_.ended_early || epoch == *options_.epochs) save();
     if (folder_) {
-      std::ofstream lines(folder_->file("metrics.jsonl"), std::ios::app);
+      std::ofstream lines(folder_->file("metrics.jsonl"), std::ios::app | std::ios::binary);
       check(static_cast<bool>(lines << metrics.dump() << std::endl), folder_->file("metrics.jsonl").string(),
             ": cannot write");
       folder_->commit();

@@ -1,8 +1,5 @@
 #include "run_folder.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
 #include <charconv>
 
 namespace tarn::training {
@@ -58,14 +55,12 @@ RunFolder::RunFolder(const nn::FitOptions& options)
 RunFolder::~RunFolder() {
   std::error_code ignored;
   if (replacing_) fs::remove_all(staging(), ignored);
-  if (lock_ >= 0) close(lock_);
 }
 
-// The system drops the lock with the process, however that ends.
 void RunFolder::claim() {
-  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const bool taken = lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  check(!taken, path_.string(), ": another process is training in this folder; wait for it, or choose another `out`");
+  lock_ = core::os::lock_folder(path_);
+  check(lock_.granted, path_.string(),
+        ": another process is training in this folder; wait for it, or choose another `out`");
   check(may_hold_a_run_ || !holds_a_run(path_), path_.string(),
         ": there is a run here already; add `resume` or `overwrite`, or choose another `out`");
 }
@@ -78,7 +73,7 @@ void RunFolder::create() {
     path_ = numbered(parent_, number);
   }
   make_folder(path_);
-  if (lock_ < 0) claim();
+  if (!lock_.granted) claim();
   fs::remove_all(staging());
   replacing_ = holds_a_run(path_);
   if (replacing_) make_folder(staging());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tarn/core/os.hpp>
 #include <tarn/nn/fit.hpp>
 
 namespace tarn::training {
@@ -34,7 +35,7 @@ class RunFolder {
 
   fs::path parent_, path_;  // The parent is set if the run is to get a number.
   bool may_hold_a_run_, replacing_ = false;
-  int lock_ = -1;
+  core::os::FolderLock lock_{};
 };
 
 }  // namespace tarn::training

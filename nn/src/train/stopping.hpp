@@ -1,19 +1,34 @@
 #pragma once
 
+#include <tarn/core/os.hpp>
+
+#include <mutex>
+
 namespace tarn::training {
 
-/// While one exists, Ctrl-C, SIGTERM and a terminal or pipe that closes only ask runs to stop, and a file size limit is
-/// an error like a full disk. A second Ctrl-C or SIGTERM ends the program. The last one puts the program's own
-/// handlers back.
+/// While one exists, signals only ask runs to stop. The last one puts the program's own handlers back.
 class StopRequests {
  public:
-  StopRequests();
+  StopRequests() {
+    const std::lock_guard lock(mutex_);
+    if (watchers_++ > 0) return;
+    core::os::stop_signal = 0;
+    restore_ = core::os::catch_stop_signals();
+  }
   StopRequests(const StopRequests&) = delete;
   StopRequests& operator=(const StopRequests&) = delete;
-  ~StopRequests();
+  ~StopRequests() {
+    const std::lock_guard lock(mutex_);
+    if (--watchers_ == 0) restore_();
+  }
 
   /// The signal that asked, or 0.
-  static int signal();
+  static int signal() { return core::os::stop_signal; }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline int watchers_ = 0;
+  static inline std::function<void()> restore_;
 };
 
 }  // namespace tarn::training

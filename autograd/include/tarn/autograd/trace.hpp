@@ -39,17 +39,19 @@ class Trace {
 /// While one exists, the ops that this thread traces belong to the layer with this key.
 class InLayer {
  public:
-  [[nodiscard]] explicit InLayer(std::string key) : outer_(std::exchange(key_, std::move(key))) {}
+  [[nodiscard]] explicit InLayer(std::string key) : key_(std::move(key)), outer_(std::exchange(innermost(), this)) {}
   InLayer(const InLayer&) = delete;
   InLayer& operator=(const InLayer&) = delete;
-  ~InLayer() { key_ = std::move(outer_); }
+  ~InLayer() { innermost() = outer_; }
 
   /// That of the innermost one, or empty.
-  static const std::string& key() { return key_; }
+  static std::string key() { return innermost() == nullptr ? "" : innermost()->key_; }
 
  private:
-  static inline thread_local std::string key_;
-  std::string outer_;
+  static const InLayer*& innermost();
+
+  std::string key_;
+  const InLayer* outer_;
 };
 
 }  // namespace tarn::graph

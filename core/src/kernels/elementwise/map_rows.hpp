@@ -8,10 +8,10 @@ namespace {
 
 // A long formula is one chain of dependent steps, which leaves the processor idle unless the steps of several vectors
 // alternate. GCC arranges them so only when it is asked to.
-#if defined(__GNUC__) && !defined(__clang__) && !defined(TARN_SANITIZED)
-#define TARN_INTERLEAVED [[gnu::optimize("schedule-insns", "sched-pressure")]]
-#else
+#ifdef TARN_SANITIZED
 #define TARN_INTERLEAVED
+#else
+#define TARN_INTERLEAVED TARN_SCHEDULE_EARLY
 #endif
 
 // A value that repeats along a row is loaded again and again from a vector of its own, so one loop serves all steps.

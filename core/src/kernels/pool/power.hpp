@@ -26,7 +26,7 @@ inline Vec<float> quick_power(Vec<float> v, Vec<float> p, Vec<float> at_zero) {
   const V series = mul_add(t2 * t2, pair(t2, 2 / ln2 / 5, 2 / ln2 / 7), pair(t2, 2 / ln2, 2 / ln2 / 3));
 
   // p * (e + log2 m) = n + f, with n whole. Adding `shift` rounds, and leaves n + 127 in the low bits.
-  const V whole = from_bits<float>(__builtin_convertvector(to_native(e), Native<float>));
+  const V whole = from_bits<float>(TARN_CONVERT_LANES(to_native(e), Native<float>));
   const V part = p * t * series;
   const V shift(0x1.8p23F + 127);
   const V sum = mul_add(p, whole, part);

@@ -72,8 +72,8 @@ void with_stretch(const core::Axis& row, Body body) {
 
 // The rarer endings of a stretch, which would swell each kernel: with an addend, or with a part of a vector.
 template <class T>
-[[gnu::noinline]] void finish_stretch(const T* sums, Index count, const VectorEpilogue<T>& epilogue, const T* addend,
-                                      T* y, Index pitch, Index room) {
+TARN_NOINLINE void finish_stretch(const T* sums, Index count, const VectorEpilogue<T>& epilogue, const T* addend, T* y,
+                                  Index pitch, Index room) {
   for (Index o = 0; o < count; ++o) {
     const Vec<T> sum = load(sums + o * lanes<T>);
     store(y + o * pitch, addend != nullptr ? epilogue(sum, load(addend + o * pitch)) : epilogue(sum), room);

@@ -92,7 +92,7 @@ inline Floats error_function(Floats x) {
 /// x^y for a positive normal x, as 2^(y log2 x). That exponent is worked out in float64, since any error in it grows.
 inline Floats positive_power(Floats x, Floats y) {
   using Wide = Native<double, lanes<float>>;
-  const auto widened = [](auto v) { return __builtin_convertvector(to_native(v), Wide); };
+  const auto widened = [](auto v) { return TARN_CONVERT_LANES(to_native(v), Wide); };
   // x = 2^e * m, with m between sqrt(1/2) and sqrt(2), and ln(m) = 2 * (t + t^3 / 3 + t^5 / 5 + ...).
   const Vec<int> bits = from_bits<int>(x.data);
   const Vec<int> e = (bits - std::bit_cast<int>(std::numbers::sqrt2_v<float> / 2)) >> 23;
@@ -102,10 +102,10 @@ inline Floats positive_power(Floats x, Floats y) {
   const Wide half_log = (widened(m) - 1) / (widened(m) + 1) + widened(tail);
   const Wide z = widened(y) * (2 * std::numbers::log2e) * half_log + widened(y) * widened(e);
 
-  const Floats size = from_bits<float>(__builtin_convertvector(z, Native<float>));
+  const Floats size = from_bits<float>(TARN_CONVERT_LANES(z, Native<float>));
   const Wide fraction = z - ((z + 0x1.8p52) - 0x1.8p52);
-  const Floats r = from_bits<float>(__builtin_convertvector(fraction * std::numbers::ln2, Native<float>));
-  const Floats n = from_bits<float>(__builtin_convertvector(z - fraction, Native<float>));
+  const Floats r = from_bits<float>(TARN_CONVERT_LANES(fraction * std::numbers::ln2, Native<float>));
+  const Floats n = from_bits<float>(TARN_CONVERT_LANES(z - fraction, Native<float>));
   const Floats power = Exponential(n + Exponential::rounder, r).value();
   return select(size < -126.0F, Floats(0), select(size > 128.25F, Floats(infinity<float>), power));
 }

@@ -33,7 +33,7 @@ Vec<T> pick(const T* base, Vec<Position<T>> offsets) {
 #elif defined(TARN_AVX2)
   if constexpr (sizeof(T) == 4) {
     __m256 values = load(base);
-    asm("" : "+x"(values));  // On AMD the permute is twice as slow if it does the load itself.
+    TARN_KEEP_IN_REGISTER(values);  // On AMD the permute is twice as slow if it does the load itself.
     return _mm256_permutevar8x32_ps(values, offsets);
   }
 #elif defined(TARN_NEON)

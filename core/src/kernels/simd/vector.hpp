@@ -3,6 +3,8 @@
 // crash older CPUs. For the same reason kernels are marked TARN_KERNEL, which inlines all that they call.
 #pragma once
 
+#include <tarn/core/compiler.hpp>
+
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -15,9 +17,9 @@
 #endif
 
 #ifdef TARN_SANITIZED  // A flattened kernel with a sanitizer's checks takes many minutes to compile.
-#define TARN_KERNEL [[gnu::noinline]]
+#define TARN_KERNEL TARN_NOINLINE
 #else
-#define TARN_KERNEL [[gnu::flatten, gnu::noinline]]
+#define TARN_KERNEL TARN_INLINE_ALL_CALLS TARN_NOINLINE
 #endif
 
 namespace tarn::kernels::TARN_LEVEL {
@@ -95,26 +97,26 @@ inline constexpr int registers = TARN_REGISTERS;
 namespace math = xsimd;
 using xsimd::any, xsimd::select;
 
-// The compiler's own vector type, which has shuffles and conversions on every instruction set.
+// The compiler's own vector type.
 template <class T, Index N = lanes<T>>
 struct NativeOf {
-  using Type [[gnu::vector_size(N * sizeof(T))]] = T;
+  using Type TARN_VECTOR_OF(N * sizeof(T)) = T;
 };
 template <class T, Index N = lanes<T>>
 using Native = typename NativeOf<T, N>::Type;
 
 template <class T>
 Native<T> to_native(Vec<T> v) {
-  return __builtin_bit_cast(Native<T>, v.data);
+  return TARN_BIT_CAST(Native<T>, v.data);
 }
 /// The vector of T that has the same bits as a register.
 template <class T, class Register>
 Vec<T> from_bits(Register bits) {
-  return __builtin_bit_cast(typename Vec<T>::register_type, bits);
+  return TARN_BIT_CAST(typename Vec<T>::register_type, bits);
 }
 template <class To, class From>
 Mask<To> mask_as(Mask<From> mask) {
-  return __builtin_bit_cast(typename Mask<To>::register_type, mask.data);
+  return TARN_BIT_CAST(typename Mask<To>::register_type, mask.data);
 }
 
 /// 0, 1, 2, ...
@@ -182,7 +184,7 @@ template <int Vectors, class T>
 void prefetch(const T* array, Index at) {
   const auto first = reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(at) * sizeof(T);
   repeat<(Vectors * sizeof(Vec<T>) + 63) / 64>([&](auto i) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first + 64 * i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    TARN_PREFETCH(reinterpret_cast<const void*>(first + 64 * i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
   });
 }
 
@@ -218,7 +220,7 @@ Vec<T> max_or_second(Vec<T> a, Vec<T> b) {
 }
 
 /// For a loop that runs through memory: asks for what lies a page on, where the processor would not look by itself.
-inline void prefetch_ahead(const void* place) { __builtin_prefetch(static_cast<const char*>(place) + 4096); }
+inline void prefetch_ahead(const void* place) { TARN_PREFETCH(static_cast<const char*>(place) + 4096); }
 
 /// Those lanes of the mask in which v is not NaN.
 template <class T>
@@ -242,11 +244,7 @@ Vec<T> only_where(Mask<T> mask, Vec<T> v) {
 template <auto Pick, class T>
 Vec<T> shuffle(Vec<T> a, Vec<T> b) {
   return [&]<Index... I>(std::integer_sequence<Index, I...>) {
-#ifdef __clang__
-    return from_bits<T>(__builtin_shufflevector(to_native(a), to_native(b), Pick(I)...));
-#else
-    return from_bits<T>(__builtin_shuffle(to_native(a), to_native(b), Native<Position<T>>{Pick(I)...}));
-#endif
+    return from_bits<T>(TARN_SHUFFLE(Native<Position<T>>, to_native(a), to_native(b), Pick(I)...));
   }
   (std::make_integer_sequence<Index, lanes<T>>{});
 }

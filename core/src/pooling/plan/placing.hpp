@@ -4,6 +4,8 @@
 // zeroes the inputs and stores the values one by one.
 #pragma once
 
+#include <tarn/core/compiler.hpp>
+
 #include "pool_plan.hpp"
 
 namespace tarn::core {
@@ -53,7 +55,7 @@ struct Units {
     const Index end = pooled_size;
     if (channels > 1) {
       for (Index pixel = 0, width = channels; pixel < end; pixel += width) {
-#pragma GCC unroll 4
+        TARN_UNROLL(4)
         for (Index c = 0; c < width; ++c) use(pixel + c, positions[pixel + c], width, c);
       }
       return;
@@ -61,9 +63,9 @@ struct Units {
     const Index ahead = std::min<Index>(4 * full_size / end, 64 / sizeof(T));  // At most a cache line.
     Index at = 0;
     for (; at + 8 <= end; at += 8, next_unit += 2 * ahead) {
-      __builtin_prefetch(next_unit);
-      __builtin_prefetch(next_unit + ahead);
-#pragma GCC unroll 8
+      TARN_PREFETCH(next_unit);
+      TARN_PREFETCH(next_unit + ahead);
+      TARN_UNROLL(8)
       for (Index i = at; i < at + 8; ++i) use(i, positions[i], 1, 0);
     }
     for (; at < end; ++at) use(at, positions[at], 1, 0);

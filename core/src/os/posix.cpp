@@ -1,0 +1,156 @@
+// os.hpp on Linux and macOS.
+#include <tarn/core/arguments.hpp>
+#include <tarn/core/finally.hpp>
+#include <tarn/core/os.hpp>
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <forward_list>
+#include <thread>
+
+#include "control_groups.hpp"
+
+namespace tarn::core::os {
+namespace {
+
+bool may_write(const fs::path& place) { return faccessat(AT_FDCWD, place.c_str(), W_OK, AT_EACCESS) == 0; }
+
+File open_folder(const fs::path& folder) { return File(std::fopen(folder.c_str(), "re")); }
+
+bool sync(std::FILE* file) {
+#ifdef F_FULLFSYNC  // The fsync of macOS leaves the bytes in the drive's cache.
+  if (fcntl(fileno(file), F_FULLFSYNC) == 0) return true;
+#endif
+  return fsync(fileno(file)) == 0;
+}
+
+void note_signal(int signal) {
+  stop_signal = signal;
+  if (signal == SIGINT || signal == SIGTERM) std::signal(signal, SIG_DFL);
+}
+
+}  // namespace
+
+void* allocate(std::size_t bytes) {
+  constexpr std::size_t huge_page = 2 << 20;
+  const bool large = bytes >= huge_page;
+  void* block = nullptr;
+  if (posix_memalign(&block, large ? huge_page : alignment, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (large) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+void release(void* block) { std::free(block); }
+
+Index memory_bytes() {
+  const Index installed = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  return std::min(installed, memory_limit("/"));
+}
+
+int core_count() {
+  Index cores = std::thread::hardware_concurrency();
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
+  return static_cast<int>(std::min(cores, cpu_quota("/")));
+}
+
+void at_thread_exit(std::function<void()> action) {
+  thread_local std::forward_list<Finally<std::function<void()>>> actions;
+  actions.emplace_front(std::move(action));
+}
+
+File open_to_read(const fs::path& path) { return File(std::fopen(path.c_str(), "rb")); }
+
+File open_to_write(const fs::path& path) { return File(std::fopen(path.c_str(), "wb")); }
+
+fs::path replaceable_target(const fs::path& path) {
+  constexpr int most_links = 40;
+  std::error_code ignored;
+  fs::path target = fs::absolute(path, ignored);
+  for (int links = 0;; ++links) {
+    const fs::path folder = fs::canonical(target.parent_path(), ignored);
+    if (folder.empty() || folder.string().starts_with("/proc/") || folder == "/dev/fd" || links > most_links) return {};
+    if (!fs::is_symlink(target, ignored)) break;
+    target = folder / fs::read_symlink(target, ignored);
+  }
+  const bool writable = !fs::exists(target, ignored) || (fs::is_regular_file(target, ignored) && may_write(target));
+  return writable && may_write(target.parent_path()) ? target : fs::path();
+}
+
+File create_replacement(const fs::path& path, const fs::path& target) {
+  struct stat old {};
+  const bool replaces = stat(target.c_str(), &old) == 0;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
+  if (descriptor < 0) return nullptr;
+  if (replaces) {
+    // Only root may give a file away, and not every file system has permissions.
+    [[maybe_unused]] const int owned = fchown(descriptor, geteuid() == 0 ? old.st_uid : geteuid(), old.st_gid);
+    fchmod(descriptor, old.st_mode & 0777U);
+  }
+  return File(fdopen(descriptor, "wb"));
+}
+
+bool replace(File file, const fs::path& path, const fs::path& target) {
+  if (!sync(file.get()) || std::rename(path.c_str(), target.c_str()) != 0) return false;
+  // A new name lasts through a power cut only once its folder is on the disk.
+  if (const File folder = open_folder(target.parent_path())) sync(folder.get());
+  return true;
+}
+
+std::optional<Stamp> stamp_of(std::FILE* file) {
+  struct stat status {};
+  if (fstat(fileno(file), &status) != 0) return std::nullopt;
+  return Stamp{status.st_size, status.st_mtime};
+}
+
+std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
+  void* const start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  if (start == MAP_FAILED) return nullptr;
+  return std::shared_ptr<void>(start, [bytes](void* at) { munmap(at, bytes); });
+}
+
+FolderLock lock_folder(const fs::path& folder) {
+  File opened = open_folder(folder);
+  const bool taken = opened != nullptr && flock(fileno(opened.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  return {!taken, std::move(opened)};
+}
+
+int process_number() { return getpid(); }
+
+std::function<void()> catch_stop_signals() {
+  static constexpr std::array watched{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXCPU, SIGXFSZ};
+  std::array<struct sigaction, watched.size()> earlier{};
+  for (std::size_t i = 0; i < watched.size(); ++i) {
+    const int signal = watched[i];
+    sigaction(signal, nullptr, &earlier[i]);
+    // nohup asks for that. A shell has its background jobs ignore SIGINT, but `kill -INT` should still stop them.
+    const bool stays_ignored = earlier[i].sa_handler == SIG_IGN && signal != SIGINT && signal != SIGTERM;
+    std::signal(signal, stays_ignored || signal == SIGXFSZ ? SIG_IGN : note_signal);
+  }
+  return [earlier] {
+    for (std::size_t i = 0; i < watched.size(); ++i) sigaction(watched[i], &earlier[i], nullptr);
+  };
+}
+
+std::optional<int> terminal_columns(std::FILE* stream) {
+  if (isatty(fileno(stream)) == 0) return std::nullopt;
+  winsize size{};
+  return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+}  // namespace tarn::core::os
+
+std::vector<std::string> tarn::utf8_arguments(int argc, const char* const* argv) { return {argv, argv + argc}; }

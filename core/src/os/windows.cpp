@@ -1,0 +1,172 @@
+// os.hpp on Windows.
+#include <tarn/core/arguments.hpp>
+#include <tarn/core/finally.hpp>
+#include <tarn/core/os.hpp>
+
+#include <windows.h>
+
+#include <io.h>
+#include <malloc.h>
+#include <shellapi.h>
+#include <bit>
+#include <cerrno>
+#include <clocale>
+#include <csignal>
+#include <forward_list>
+#include <thread>
+
+namespace tarn::core::os {
+namespace {
+
+HANDLE handle_of(std::FILE* file) { return std::bit_cast<HANDLE>(_get_osfhandle(_fileno(file))); }
+
+void set_errno_from_system() {
+  errno = std::system_category().default_error_condition(static_cast<int>(GetLastError())).value();
+}
+
+// Windows would call a folder "Permission denied".
+File open_file(const fs::path& path, const wchar_t* mode) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return File(_wfopen(path.c_str(), mode));
+  errno = EISDIR;
+  return nullptr;
+}
+
+// The C runtime puts the default handler back by itself.
+void note_signal(int signal) { stop_signal = signal; }
+
+// This runs on a thread of its own, and the program ends when it returns, or after five seconds.
+BOOL WINAPI note_closed_console(DWORD event) {
+  if (event != CTRL_CLOSE_EVENT) return FALSE;
+  stop_signal = SIGTERM;
+  Sleep(INFINITE);
+  return TRUE;
+}
+
+}  // namespace
+
+void* allocate(std::size_t bytes) { return _aligned_malloc(bytes, alignment); }
+
+void release(void* block) { _aligned_free(block); }
+
+Index memory_bytes() {
+  MEMORYSTATUSEX status{};
+  status.dwLength = sizeof status;
+  GlobalMemoryStatusEx(&status);
+  return static_cast<Index>(status.ullTotalPhys);
+}
+
+int core_count() {
+  DWORD_PTR allowed = 0;
+  DWORD_PTR all = 0;
+  GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
+  return allowed != all ? std::popcount(allowed) : static_cast<int>(std::thread::hardware_concurrency());
+}
+
+void at_thread_exit(std::function<void()> action) {
+  using Actions = std::forward_list<Finally<std::function<void()>>>;
+  static const DWORD slot = FlsAlloc([](void* actions) { delete static_cast<Actions*>(actions); });
+  if (FlsGetValue(slot) == nullptr) FlsSetValue(slot, new Actions);
+  static_cast<Actions*>(FlsGetValue(slot))->emplace_front(std::move(action));
+}
+
+File open_to_read(const fs::path& path) { return open_file(path, L"rb"); }
+
+File open_to_write(const fs::path& path) { return open_file(path, L"wb"); }
+
+fs::path replaceable_target(const fs::path& path) {
+  std::error_code ignored;
+  const fs::path target = fs::absolute(path, ignored);
+  if (target.native().starts_with(LR"(\\.\)")) return {};  // NUL, CON and pipes.
+  const DWORD attributes = GetFileAttributesW(target.c_str());
+  if (attributes == INVALID_FILE_ATTRIBUTES) return target;
+  constexpr DWORD special = FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY;
+  return (attributes & special) != 0 ? fs::path() : fs::weakly_canonical(target, ignored);
+}
+
+// A file gets its permissions from its folder.
+File create_replacement(const fs::path& path, const fs::path& /*target*/) { return open_to_write(path); }
+
+bool replace(File file, const fs::path& path, const fs::path& target) {
+  if (_commit(_fileno(file.get())) != 0) return false;
+  file.reset();
+  // Neither file may be open, and virus scanners and search indexes open each new one for a moment.
+  for (int attempt = 0; attempt < 50; ++attempt) {
+    if (MoveFileExW(path.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return true;
+    const bool in_use = GetLastError() == ERROR_ACCESS_DENIED || GetLastError() == ERROR_SHARING_VIOLATION;
+    if (!in_use) {
+      set_errno_from_system();
+      return false;
+    }
+    Sleep(50);
+  }
+  errno = EBUSY;
+  return false;
+}
+
+std::optional<Stamp> stamp_of(std::FILE* file) {
+  LARGE_INTEGER size{};
+  FILETIME written{};
+  if (GetFileSizeEx(handle_of(file), &size) && GetFileTime(handle_of(file), nullptr, nullptr, &written))
+    return Stamp{size.QuadPart, std::bit_cast<Index>(written)};
+  set_errno_from_system();
+  return std::nullopt;
+}
+
+std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
+  HANDLE mapping = CreateFileMappingW(handle_of(file), nullptr, PAGE_READONLY, 0, 0, nullptr);
+  const void* const start = mapping == nullptr ? nullptr : MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, bytes);
+  if (start == nullptr) set_errno_from_system();
+  if (mapping != nullptr) CloseHandle(mapping);  // The view keeps it.
+  return start == nullptr ? nullptr : std::shared_ptr<const void>(start, UnmapViewOfFile);
+}
+
+// A folder cannot be locked, but a file in it can be kept from all others.
+FolderLock lock_folder(const fs::path& folder) {
+  HANDLE file = CreateFileW((folder / ".lock").c_str(), GENERIC_WRITE, 0, nullptr, OPEN_ALWAYS,
+                            FILE_FLAG_DELETE_ON_CLOSE, nullptr);
+  if (file == INVALID_HANDLE_VALUE) return {GetLastError() != ERROR_SHARING_VIOLATION, nullptr};
+  return {true, std::shared_ptr<void>(file, CloseHandle)};
+}
+
+int process_number() { return static_cast<int>(GetCurrentProcessId()); }
+
+std::function<void()> catch_stop_signals() {
+  const auto on_interrupt = std::signal(SIGINT, note_signal);
+  const auto on_terminate = std::signal(SIGTERM, note_signal);
+  SetConsoleCtrlHandler(note_closed_console, TRUE);
+  return [on_interrupt, on_terminate] {
+    SetConsoleCtrlHandler(note_closed_console, FALSE);
+    std::signal(SIGINT, on_interrupt);
+    std::signal(SIGTERM, on_terminate);
+  };
+}
+
+std::optional<int> terminal_columns(std::FILE* stream) {
+  HANDLE console = handle_of(stream);
+  DWORD mode = 0;
+  if (!GetConsoleMode(console, &mode) || !SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING))
+    return std::nullopt;
+  CONSOLE_SCREEN_BUFFER_INFO screen{};
+  return GetConsoleScreenBufferInfo(console, &screen) ? screen.srWindow.Right - screen.srWindow.Left + 1 : 0;
+}
+
+}  // namespace tarn::core::os
+
+std::vector<std::string> tarn::utf8_arguments(int argc, const char* const* argv) {
+  static const UINT earlier_code_page = GetConsoleOutputCP();
+  SetConsoleOutputCP(CP_UTF8);
+  std::atexit([] {
+    std::fflush(nullptr);
+    SetConsoleOutputCP(earlier_code_page);
+  });
+  // The paths of GCC's library are always UTF-8. Those of Microsoft's follow this.
+  std::setlocale(LC_CTYPE, ".UTF-8");
+  if (argv != __argv) return {argv, argv + argc};  // The program made them itself.
+
+  int count = 0;
+  const std::unique_ptr<wchar_t*, decltype(&LocalFree)> wide(CommandLineToArgvW(GetCommandLineW(), &count), LocalFree);
+  std::vector<std::string> arguments;
+  for (int i = 0; i < count; ++i) arguments.push_back(std::filesystem::path(wide.get()[i]).string());
+  return arguments;
+}
