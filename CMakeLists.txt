@@ -38,6 +38,10 @@ target_link_libraries(tarn INTERFACE tarn_nn)
 
 if(BUILD_TESTING)
   enable_testing()
+  # The tests that are shell scripts need Linux's tools.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
+    set(TARN_NATIVE_LINUX ON)
+  endif()
   add_subdirectory(tests)
 endif()
 if(TARN_BUILD_EXAMPLES)

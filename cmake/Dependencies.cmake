@@ -69,6 +69,7 @@ endfunction()
 # Builds a fetched library by its own CMake project. Its objects become part of the layer, so that an installed tarn
 # needs nothing beside it. The further arguments are that project's options to turn off.
 function(tarn_embed layer target sources)
+  set(CMAKE_POLICY_DEFAULT_CMP0063 NEW)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
   set(CMAKE_POSITION_INDEPENDENT_CODE ON)

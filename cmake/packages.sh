@@ -1,8 +1,8 @@
-# Debian's packages, for `run` and the checks to source.
+# The packages that tarn needs, for `run` and the checks to source. These are Debian's.
 library_packages=(g++ make cmake git libxsimd-dev libxtensor-dev nlohmann-json3-dev libcli11-dev catch2 zlib1g-dev
   libzip-dev libutf8proc-dev libprotozero-dev libfast-float-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev)
 
-# Installs those of its arguments that are missing. On a system without apt, CMake finds or fetches the libraries.
+# Installs those of its arguments that are missing. Without apt it does nothing.
 install_packages() {
   command -v apt-get >/dev/null || return 0
   local package missing=() as_root=()
@@ -18,4 +18,19 @@ install_packages() {
     if apt-cache show "$package" >/dev/null 2>&1; then known+=("$package"); else echo "apt has no $package; going on without it."; fi
   done
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${known[@]}"
+}
+
+# Without apt: names the command that installs the tools and the image libraries. CMake fetches the other libraries.
+say_what_to_install() {
+  local how="a C++20 compiler (GCC or Clang), CMake, git and, to read images, libpng, libjpeg, libtiff, libwebp and stb"
+  if [[ $(uname) == Darwin ]]; then
+    how="xcode-select --install; brew install cmake libpng jpeg-turbo libtiff webp"
+  elif [[ -n ${MSYSTEM:-} ]]; then
+    how="pacman -S git ${MINGW_PACKAGE_PREFIX:-mingw-w64-ucrt-x86_64}-{gcc,cmake,ninja,libpng,libjpeg-turbo,libtiff,libwebp,stb}"
+  elif command -v dnf >/dev/null; then
+    how="sudo dnf install gcc-c++ make cmake git {libpng,libjpeg-turbo,libtiff,libwebp,stb_image}-devel"
+  elif command -v pacman >/dev/null; then
+    how="sudo pacman -S gcc make cmake git libpng libjpeg-turbo libtiff libwebp stb"
+  fi
+  printf '%s\n' "There is no apt here. Install these yourself, and CMake will fetch the other libraries:" "  $how" >&2
 }

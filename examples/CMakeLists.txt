@@ -36,7 +36,7 @@ function(tarn_doc_programs name page)
   endwhile()
 endfunction()
 
-if(BUILD_TESTING AND NOT CMAKE_CROSSCOMPILING)
+if(TARN_NATIVE_LINUX)
   tarn_doc_programs(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
   tarn_doc_programs(training ${PROJECT_SOURCE_DIR}/docs/training.md)
   tarn_doc_programs(compile ${PROJECT_SOURCE_DIR}/docs/compile.md)

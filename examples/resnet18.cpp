@@ -50,7 +50,7 @@ struct ResNet18 : nn::Layer {
 };
 
 // ImageNet's usual steps: the short side to 256, the middle 224x224, and each colour normalised.
-Tensor prepare(const char* path) {
+Tensor prepare(const std::string& path) {
   const tarn::Shape shape = tarn::load_image(path).shape();
   const Index side = std::min(shape[1], shape[2]);
   Tensor image = tarn::load_image(path, {.channels = 3, .size = {shape[1] * 256 / side, shape[2] * 256 / side}});

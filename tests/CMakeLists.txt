@@ -13,7 +13,7 @@ endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS core/*.cpp autograd/*.cpp nn/*.cpp)
 # A cap on memory suits neither sanitizers nor emulators, and only Linux keeps to it.
-if(TARN_SANITIZED OR CMAKE_CROSSCOMPILING OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+if(TARN_SANITIZED OR NOT TARN_NATIVE_LINUX)
   list(FILTER suites EXCLUDE REGEX "/limits.cpp$")
 endif()
 tarn_test_program(tarn_tests support.cpp op_table.cpp ${suites})
@@ -56,15 +56,20 @@ if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 
-if(NOT TARN_SANITIZED AND NOT MSVC)
+if(NOT TARN_NATIVE_LINUX)
+  return()
+endif()
+if(NOT TARN_SANITIZED)
   add_test(NAME must_not_compile COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile.sh ${CMAKE_CXX_COMPILER})
 endif()
-if(TARN_INSTALL AND NOT CMAKE_CROSSCOMPILING AND NOT TARN_SANITIZED)
+if(TARN_INSTALL AND NOT TARN_SANITIZED)
+  string(REGEX MATCH "-stdlib=[^ ]+" standard_library "${CMAKE_CXX_FLAGS}")
   add_test(NAME installed_package
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/consumer.sh installed ${PROJECT_BINARY_DIR}
-                   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-Dxtensor_DIR=${xtensor_DIR}" "-Dxtl_DIR=${xtl_DIR}")
+                   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${standard_library}"
+                   "-Dxtensor_DIR=${xtensor_DIR}" "-Dxtl_DIR=${xtl_DIR}")
 endif()
-if(TARN_BUILD_EXAMPLES AND NOT CMAKE_CROSSCOMPILING)
+if(TARN_BUILD_EXAMPLES)
   add_executable(make_data make_data.cpp)
   tarn_configure(make_data)
   set(parts examples training tables resuming folders changes old_run bad_data onnx)

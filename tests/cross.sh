@@ -80,7 +80,7 @@ check_windows() {
     flags+=(-DIconv_INCLUDE_DIR="$prefix/iconv/Library/include" -DIconv_LIBRARY="$prefix/iconv/Library/lib/iconv.lib")
   fi
   cmake -S . -B build/windows "${target[@]}" "${flags[@]}" -DTARN_WERROR=ON
-  cmake --build build/windows --parallel "$jobs" --target tarn_tests tarn_command
+  cmake --build build/windows --parallel "$jobs"
 
   # Whether such a move fails depends on where the stack happens to be, so tests alone would not show it.
   x86_64-w64-mingw32-objdump -d build/windows/bin/tarn.exe >build/windows/tarn.s
@@ -89,12 +89,13 @@ check_windows() {
 
   wineboot --init
   ctest --test-dir build/windows --output-on-failure --parallel "$jobs"
+  for name in $(basename -s .hpp examples/course/solutions/*.hpp); do wine build/windows/bin/course_solutions.exe "$name"; done
   cmake --preset release
   cmake --build --preset release --parallel "$jobs" --target tarn_command make_data
   bash tests/wine.sh "$root/build/bin" "$root/build/windows/bin"
 }
 
-# build_for_mac PROCESSOR
+# build_for_mac PROCESSOR TARGET
 build_for_mac() {
   local tools=$root/build/packages-zig folder=$root/build/macos-$1 tool
   mkdir -p "$folder"
@@ -111,7 +112,7 @@ build_for_mac() {
     -DCMAKE_{C_COMPILER="$folder/zig-cc",CXX_COMPILER="$folder/zig-c++",AR="$folder/zig-ar",RANLIB="$folder/zig-ranlib"} \
     -DCMAKE_INSTALL_NAME_TOOL=/bin/false -DCMAKE_FIND_ROOT_PATH="$folder" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
     -DIconv_INCLUDE_DIR="$folder" -DIconv_LIBRARY="$folder/libiconv.tbd" -DCMAKE_{C,CXX}_FLAGS=-g0
-  cmake --build "$folder" --parallel "$jobs" --target tarn_command tarn_tests
+  cmake --build "$folder" --parallel "$jobs" --target "$2"
   file "$folder/bin/tarn" | grep "Mach-O 64-bit ${1/aarch64/arm64} executable"
 }
 
@@ -122,6 +123,6 @@ check_macos() {
   export ZIG_GLOBAL_CACHE_DIR=$root/build/packages-zig/cache
   use_headers
   use_sources
-  build_for_mac aarch64
-  build_for_mac x86_64
+  build_for_mac aarch64 all
+  build_for_mac x86_64 tarn_command
 }

@@ -14,7 +14,7 @@ if(TARN_PROGRAM)
   target_link_libraries(program PRIVATE tarn::tarn)
 endif()
 
-if(NOT BUILD_TESTING OR TARN_SANITIZED OR CMAKE_CROSSCOMPILING)
+if(NOT BUILD_TESTING OR TARN_SANITIZED)
   return()
 endif()
 
@@ -29,6 +29,9 @@ endforeach()
 tarn_flags(course_exercises -Wno-unused-parameter) # They wait for the student.
 tarn_course_program(course_figures figures.cpp)
 
+if(NOT TARN_NATIVE_LINUX)
+  return()
+endif()
 set(script bash ${PROJECT_SOURCE_DIR}/tests/course.sh $<TARGET_FILE_DIR:course_figures>)
 add_test(NAME course_exercises COMMAND ${script} exercises ${names})
 add_test(NAME course_figures COMMAND ${script} figures)

@@ -300,7 +300,7 @@ int main(int argc, char** argv) try {
       {"vectors", vectors}};
   for (const auto& [name, draw] : figures) {
     tarn::manual_seed(0);
-    draw().save(std::filesystem::path(argv[1]) / (name + ".svg"));
+    draw().save(std::filesystem::path(tarn::utf8_arguments(argc, argv)[1]) / (name + ".svg"));
   }
 } catch (const tarn::Error& error) {
   std::cerr << error.what() << '\n';

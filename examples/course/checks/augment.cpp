@@ -12,7 +12,7 @@ TARN_EXERCISE(augment) {
   const Tensor marked = tarn::cat({tarn::full({1, 1, 16, 16}, NAN), images.slice(0, 1, 40)});
   bool in_place = true;
   for (int draw = 0; draw < 50; ++draw)
-    in_place = in_place && !tarn::any(tarn::isnan(augmented(marked.clone()).slice(0, 1, 40))).item<bool>();
+    in_place = in_place && !tarn::isnan(augmented(marked.clone()).slice(0, 1, 40)).any().item<bool>();
   expect(in_place, "each picture stays in its place in the batch, beside its label");
 
   const nn::Sequential model(nn::Conv2d(1, 8, 3), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(),
