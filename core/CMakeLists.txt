@@ -21,7 +21,7 @@ foreach(folder io images)
   file(GLOB group src/${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-set_source_files_properties(src/io/npz.cpp src/images/stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/io/json.cpp src/io/npz.cpp src/images/stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The system's headers keep their macros to themselves. Files may be larger than 2 GiB on 32-bit machines too.
 set_source_files_properties(src/os/posix.cpp src/os/windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")

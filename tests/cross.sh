@@ -101,7 +101,7 @@ build_for_mac() {
   mkdir -p "$folder"
   for tool in cc c++ ar ranlib; do
     local options=''
-    [[ $tool != c* ]] || options="-target $1-macos.13.0"
+    [[ $tool != c* ]] || options="-target $1-macos.13.3"
     printf '#!/bin/sh\nexec "%s" -m ziglang %s %s "$@"\n' "$tools/bin/python" "$tool" "$options" >"$folder/zig-$tool"
     chmod +x "$folder/zig-$tool"
   done
