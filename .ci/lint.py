@@ -22,6 +22,12 @@ def flags_of(command: str) -> list[str]:
     return [word for word in words if flags.match(word) and not GCC_ONLY.match(word)]
 
 
+def flags_for_windows() -> list[str]:
+    compiler = ["x86_64-w64-mingw32-g++-posix", "-print-file-name=include/c++"]
+    headers = subprocess.check_output(compiler, text=True).strip()
+    return ["--target=x86_64-w64-mingw32", f"-isystem{headers}", f"-isystem{headers}/x86_64-w64-mingw32"]
+
+
 def sources_of(file: str) -> set[str]:
     included = re.findall(r'#include "(.*\.cpp)"', Path(file).read_text()) if file.endswith(".cxx") else [file]
     return {os.path.relpath(path) for path in included}
@@ -42,7 +48,8 @@ def main() -> int:
     # A kernel file is checked once for each level. Files that the build compiles elsewhere get the tests' flags.
     jobs = [job for job in known if sources_of(job[0]) & files]
     test_flags = next(flags for file, flags in known if "tests/support.cpp" in sources_of(file))
-    jobs += [(file, test_flags) for file in sorted(files.difference(*(sources_of(file) for file, _ in jobs)))]
+    for file in sorted(files.difference(*(sources_of(file) for file, _ in jobs))):
+        jobs.append((file, test_flags + (flags_for_windows() if file.startswith("core/src/os/windows") else [])))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lint, jobs))
     print(f"clang-tidy: {passed.count(False)} of {len(passed)} runs over {len(files)} files have findings")

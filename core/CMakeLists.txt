@@ -3,11 +3,11 @@ list(FILTER sources EXCLUDE REGEX "/src/kernels/level.cpp$")
 if(WIN32)
   list(FILTER sources EXCLUDE REGEX "/src/os/posix.cpp$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/src/os/windows.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/src/os/windows[a-z_]*.cpp$")
 endif()
 tarn_layer(core ${sources})
 target_include_directories(tarn_core SYSTEM PUBLIC "$<BUILD_INTERFACE:${TARN_xtensor_INCLUDE};${TARN_xtl_INCLUDE}>")
-target_link_libraries(tarn_core PRIVATE Threads::Threads)
+target_link_libraries(tarn_core PRIVATE Threads::Threads $<$<PLATFORM_ID:Windows>:synchronization>)
 target_compile_definitions(tarn_core PRIVATE ZLIB_CONST)
 tarn_flags(tarn_core -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap -ftree-vectorize>)
 # All of the number crunching is here, and users who debug their own code still want that quick.
@@ -23,8 +23,8 @@ foreach(folder io images)
 endforeach()
 set_source_files_properties(src/io/json.cpp src/io/npz.cpp src/images/stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The system's headers keep their macros to themselves. Files may be larger than 2 GiB on 32-bit machines too.
-set_source_files_properties(src/os/posix.cpp src/os/windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                            COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")
+set_source_files_properties(src/os/posix.cpp src/os/windows.cpp src/os/windows_paths.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")
 
 if(ZLIB_FETCHED)
   tarn_embed(core zlibstatic ${ZLIB_FETCHED} ZLIB_BUILD_EXAMPLES)

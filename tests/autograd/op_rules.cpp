@@ -152,8 +152,10 @@ TEST_CASE("functions are exact to a few places of float32 over their range, and 
       {"expm1", tarn::expm1, std::expm1},
       {"log", tarn::log, std::log},
       {"log1p", tarn::log1p, std::log1p},
+#ifndef __MINGW32__  // Its own sine and cosine are too inexact for large angles to be a reference.
       {"sin", tarn::sin, std::sin},
       {"cos", tarn::cos, std::cos},
+#endif
       {"tanh", tarn::tanh, std::tanh},
       {"erf", tarn::erf, std::erf},
       {"floor", tarn::floor, std::floor},

@@ -130,8 +130,12 @@ TEST_CASE("an array stays in its file, in its own type and order, until an examp
   const Index before = memory_stats().live_bytes;
   const data::Source source = data::open(folder.path / "x.npy", options);
   CHECK(memory_stats().live_bytes == before);
+#ifdef _WIN32
+  CHECK_THROWS(std::filesystem::resize_file(folder.path / "x.npy", 100));
+#else
   std::filesystem::resize_file(folder.path / "x.npy", 100);
   CHECK_ERROR(source.train.examples->get(11), "x.npy", "written to");
+#endif
 }
 
 TEST_CASE("an archive is to be unpacked") {

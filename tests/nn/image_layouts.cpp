@@ -22,6 +22,9 @@ Strings in_each(const Strings& folders, const Strings& files = {"cat/1.png", "do
   return paths;
 }
 
+// With the slashes of this system.
+std::string native(const char* path) { return std::filesystem::path(path).make_preferred().string(); }
+
 const Strings pets{"cat", "dog"};
 
 }  // namespace
@@ -40,7 +43,7 @@ TEST_CASE("an image folder has a class for each folder") {
   CHECK(numbers_of(source.train) == std::vector{0, 1, 2});
   CHECK(source.train.examples->get(1).input.dtype() == uint8);
   CHECK_CLOSE(source.train.examples->get(1).input, load_image(sample_files / "grey.jpg", {3, 64}), 0);
-  CHECK(says(source, "2 files of no format that tarn reads: README, ant/notes.txt"));
+  CHECK(says(source, "2 files of no format that tarn reads: README, " + native("ant/notes.txt")));
   CHECK(says(source, "4 hidden or system files"));
 
   copy("grey.jpg", "split/train/a/1.jpg");
@@ -62,7 +65,7 @@ TEST_CASE("folders of parts are found under their usual names, and inside wrappe
     const data::Source source = data::open(album.path);
     CHECK(source.classes == pets);
     CHECK(numbers_of(source.train) == std::vector{0, 1, 1});
-    CHECK(source.test.origin == (album.path / parts[1]).string());
+    CHECK(std::filesystem::path(source.test.origin) == album.path / parts[1]);
   }
   const data::Source three =
       data::open(Album(in_each({"train", "train_small", "Validation", "Test"})).path, {.skip_damaged = true});
@@ -126,13 +129,13 @@ TEST_CASE("images may have their labels in a table") {
     CHECK(source.classes == pets);
     CHECK(numbers_of(source.train) == std::vector{1, 0});
     CHECK(source.train.names[0].ends_with("1.png"));
-    CHECK(says(source, "1 image with no class: images/3.png"));
+    CHECK(says(source, "1 image with no class: " + native("images/3.png")));
   }
   const Album album(in_each({"train", "test"}, {"1.png", "2.png"}));
   album.put("train.csv", "image,kind\n1.png,dog\n2.png,cat\n");
   album.put("test.csv", "image\n1.png\n2.png\n");
   album.put("sample_submission.csv", "image,kind\n1.png,cat\n2.png,cat\n");
-  CHECK(data::open(album.path).train.names[1] == (album.path / "train/2.png").string());
+  CHECK(data::open(album.path).train.names[1] == (album.path / "train" / "2.png").string());
   CHECK(says(data::open(album.path), "test.csv (images named in column 'image'), which has no labels"));
   CHECK(data::open(album.path / "train.csv").classes == pets);
   album.put("train.csv", "image,kind,age\n1.png,dog,1\n9.png,cat,2\n");
@@ -163,14 +166,14 @@ TEST_CASE("all damaged images are listed at once, and can be skipped") {
   REQUIRE(mkfifo((album.path / "cat/pipe.png").c_str(), 0600) == 0);
   CHECK(says(data::open(album.path, {.skip_damaged = true}), "1 special file"));
 #endif
-  CHECK_ERROR(data::check_images(data::open(album.path)), "3 images", "`skip_damaged`", "cat/0.jpg", "10.jpg",
-              "dog/3.jpg");
+  CHECK_ERROR(data::check_images(data::open(album.path)), "3 images", "`skip_damaged`", native("cat/0.jpg"), "10.jpg",
+              native("dog/3.jpg"));
   nn::Sequential model(nn::Flatten(), nn::Linear(420, 2));
   CHECK_THROWS_AS(nn::fit(model, data::open(album.path), {.quiet = true}), data::DamagedFiles);
   const data::Source rest = data::open(album.path, {.skip_damaged = true});
   CHECK(rest.damaged.size() == 3);
   CHECK(numbers_of(rest.train) == std::vector{0, 1, 1});
-  CHECK(rest.train.names[2].ends_with("dog/2.png"));
+  CHECK(rest.train.names[2].ends_with(native("dog/2.png")));
   CHECK(joined(data::doubts_about(rest)).find("all alike") != std::string::npos);
 }
 

@@ -67,6 +67,10 @@ int core_count() {
   return static_cast<int>(std::min(cores, cpu_quota("/")));
 }
 
+void wait_while(std::atomic<int>& value, int old) { value.wait(old); }
+
+void wake_all(std::atomic<int>& value) { value.notify_all(); }
+
 void at_thread_exit(std::function<void()> action) {
   thread_local std::forward_list<Finally<std::function<void()>>> actions;
   actions.emplace_front(std::move(action));

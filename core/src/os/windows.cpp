@@ -63,6 +63,12 @@ int core_count() {
   return allowed != all ? std::popcount(allowed) : static_cast<int>(std::thread::hardware_concurrency());
 }
 
+void wait_while(std::atomic<int>& value, int old) {
+  while (value == old) WaitOnAddress(&value, &old, sizeof old, INFINITE);
+}
+
+void wake_all(std::atomic<int>& value) { WakeByAddressAll(&value); }
+
 void at_thread_exit(std::function<void()> action) {
   using Actions = std::forward_list<Finally<std::function<void()>>>;
   static const DWORD slot = FlsAlloc([](void* actions) { delete static_cast<Actions*>(actions); });

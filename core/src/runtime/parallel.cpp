@@ -93,12 +93,12 @@ class Pool {
     for (int t = 0; t < threads; ++t) queue(t).store(first_piece(t), std::memory_order_relaxed);
     door_ += open;
     ++jobs_;
-    jobs_.notify_all();
+    core::os::wake_all(jobs_);
 
     work(0);
     door_ -= open;
     while (!spin_until([&] { return door_ == 0; })) {
-      if (const int inside = door_; inside != 0) door_.wait(inside);
+      if (const int inside = door_; inside != 0) core::os::wait_while(door_, inside);
     }
     const std::exception_ptr error = std::exchange(error_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
@@ -137,7 +137,7 @@ class Pool {
   void serve(int self) {
     bool needed = true;
     for (int seen = 0;;) {
-      if (!needed || !spin_until([&] { return jobs_ != seen; })) jobs_.wait(seen);
+      if (!needed || !spin_until([&] { return jobs_ != seen; })) core::os::wait_while(jobs_, seen);
       seen = jobs_;
       if (++door_ > open) {
         needed = self < job_.threads;
@@ -145,7 +145,7 @@ class Pool {
         job_.float_mode.adopt();
         if (needed) work(self);
       }
-      if (--door_ == 0) door_.notify_one();
+      if (--door_ == 0) core::os::wake_all(door_);
     }
   }
 

@@ -15,7 +15,7 @@ namespace tarn::core::os {
 
 namespace fs = std::filesystem;
 
-// Memory and cores.
+// Memory and threads.
 
 inline constexpr std::size_t alignment = 64;
 
@@ -28,6 +28,10 @@ Index memory_bytes();
 
 /// The cores that this process may use, or 0 if that is unknown.
 int core_count();
+
+/// As std::atomic's wait and notify_all, with which GCC 12 on Windows can miss a change (its bug 106183).
+void wait_while(std::atomic<int>& value, int old);
+void wake_all(std::atomic<int>& value);
 
 /// Stands in for the destructor of a thread_local, which GCC on Windows runs after it has freed the variable.
 void at_thread_exit(std::function<void()> action);
