@@ -1,4 +1,5 @@
 // How an op gets onto the tape, and how its gradient gets back what it saved.
+#include <tarn/autograd/trace.hpp>
 #include <tarn/core/gather.hpp>
 #include <tarn/core/parallel.hpp>
 
@@ -147,5 +148,11 @@ Grads Backprop::through(std::size_t count, const std::function<Tensor(const Grad
 }
 
 Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return sum_to(full, shape(i)); }
+
+// Not in graph/, or every program with a layer would link the graphs.
+const graph::InLayer*& graph::InLayer::innermost() {
+  thread_local const InLayer* current = nullptr;
+  return current;
+}
 
 }  // namespace tarn

@@ -144,9 +144,4 @@ std::string Trace::describe() const {
   return lines;
 }
 
-const InLayer*& InLayer::innermost() {
-  thread_local const InLayer* current = nullptr;
-  return current;
-}
-
 }  // namespace tarn::graph

@@ -8,6 +8,7 @@
 #include <io.h>
 #include <malloc.h>
 #include <shellapi.h>
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <clocale>
@@ -168,7 +169,8 @@ std::vector<std::string> tarn::utf8_arguments(int argc, const char* const* argv)
   });
   // The paths of GCC's library are always UTF-8. Those of Microsoft's follow this.
   std::setlocale(LC_CTYPE, ".UTF-8");
-  if (argv != __argv) return {argv, argv + argc};  // The program made them itself.
+  std::vector<std::string> given(argv, argv + argc);
+  if (!std::equal(given.begin(), given.end(), __argv, __argv + __argc)) return given;  // The program made them itself.
 
   int count = 0;
   const std::unique_ptr<wchar_t*, decltype(&LocalFree)> wide(CommandLineToArgvW(GetCommandLineW(), &count), LocalFree);
