@@ -42,7 +42,10 @@ endfunction()
 
 function(tarn_strict target)
   tarn_configure(${target})
-  tarn_flags(${target} -Wconversion -Wshadow $<$<BOOL:${TARN_WERROR}>:-Werror>)
+  tarn_flags(${target} -Wshadow $<$<BOOL:${TARN_WERROR}>:-Werror>)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 8) # With fewer, each Index that is added to an iterator would be named.
+    tarn_flags(${target} -Wconversion)
+  endif()
 endfunction()
 
 # One of the three layers, or the command on top of them. It exports only its own include/, so a lower layer cannot reach a higher one.

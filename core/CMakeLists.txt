@@ -94,6 +94,9 @@ if(TARN_PROCESSOR STREQUAL x86_64)
   tarn_level(avx512 xsimd::avx512dq 64 32 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
   # GCC 12 warns about the placeholder values in its own AVX-512 header.
   tarn_flags(tarn_kernels_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION MATCHES "^(18|19|20)\\.")
+    tarn_flags(tarn_kernels_avx512 -mevex512) # These have a switch for 512 bits, which Zig turns off.
+  endif()
 elseif(TARN_PROCESSOR STREQUAL aarch64)
   target_compile_definitions(tarn_core PRIVATE TARN_NEON_KERNELS)
   tarn_level(neon xsimd::neon64 16 32)

@@ -36,6 +36,7 @@ use_sources() {
       dpkg-source -q --no-check -x "$sources/${name}"_*.dsc "$sources/$name"
     done
   fi
+  install -D /dev/null "$sources/zlib/win32/zlib1.rc" # Debian leaves it out. Only a library that is not built lists it.
   flags+=(-DFETCHCONTENT_SOURCE_DIR_TARN_{ZLIB="$sources/zlib",ZIP="$sources/libzip",UTF8PROC="$sources/utf8proc"})
 }
 
@@ -111,7 +112,8 @@ build_for_mac() {
   cmake -S . -B "$folder" "${flags[@]}" --no-warn-unused-cli -DTARN_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_SYSTEM_PROCESSOR="$1" \
     -DCMAKE_{C_COMPILER="$folder/zig-cc",CXX_COMPILER="$folder/zig-c++",AR="$folder/zig-ar",RANLIB="$folder/zig-ranlib"} \
     -DCMAKE_INSTALL_NAME_TOOL=/bin/false -DCMAKE_FIND_ROOT_PATH="$folder" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
-    -DIconv_INCLUDE_DIR="$folder" -DIconv_LIBRARY="$folder/libiconv.tbd" -DCMAKE_{C,CXX}_FLAGS=-g0
+    -DIconv_INCLUDE_DIR="$folder" -DIconv_LIBRARY="$folder/libiconv.tbd" -DCMAKE_CXX_FLAGS=-g0 \
+    "-DCMAKE_C_FLAGS=-g0 -Dfdopen=fdopen" # Or Debian's zlib defines it away, as for Mac OS 9.
   cmake --build "$folder" --parallel "$jobs" --target "$2"
   file "$folder/bin/tarn" | grep "Mach-O 64-bit ${1/aarch64/arm64} executable"
 }

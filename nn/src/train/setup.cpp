@@ -101,7 +101,7 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
 
   if (options.balance != nn::Balance::none) {
     check(labels.defined(), "fit: `balance` needs one class number for each example");
-    class_weights = data::class_weights(labels, std::max(std::ssize(about.classes), survey.largest_label + 1));
+    class_weights = data::class_weights(labels, std::max<Index>(std::ssize(about.classes), survey.largest_label + 1));
   }
   if (*options.augmentation != data::Augmentation()) {  // If it does not suit the data, no run is begun.
     const RandomScope own({});
@@ -189,7 +189,7 @@ void Setup::name_classes(Index outputs, const Survey& survey) {
       fail("`classes` renames the classes in their order, which is ", joined(source.classes), "; so '", own,
            "' would become '", about.classes[i], "'");
   }
-  const Index needed = std::max(std::ssize(about.classes), survey.largest_label + 1);
+  const Index needed = std::max<Index>(std::ssize(about.classes), survey.largest_label + 1);
   check(outputs >= needed, "the model gives (", outputs, ") for an example, but there are ", needed, " classes",
         needed > std::ssize(about.classes) ? text("; ", survey.largest_at, " has the label ", needed - 1) : "");
   check(options.classes.empty() || std::ssize(options.classes) == needed, "`classes` has ", options.classes.size(),
