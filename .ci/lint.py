@@ -36,6 +36,8 @@ def sources_of(file: str) -> set[str]:
 def lint(job: tuple[str, list[str]]) -> bool:
     file, flags = job
     command = ["clang-tidy-14", "--quiet", "--config-file=.clang-tidy", file, "--", *flags]
+    if "-Wno-unused-parameter" in flags:  # The course's starters.
+        command.insert(1, "--checks=-misc-unused-parameters")
     result = subprocess.run(command, capture_output=True, text=True)
     print(result.stdout + (result.stderr if result.returncode else ""), end="", flush=True)
     return result.returncode == 0

@@ -52,6 +52,7 @@ test_on_arm() {
     for package in "$arm"/*.deb; do dpkg -x "$package" "$arm"; done
   fi
   use_headers
+  flags+=(-DCMAKE_DISABLE_FIND_PACKAGE_Iconv=ON) # The cross compiler's C library comes without iconv's tables.
   cmake -S . -B "build/$1" --toolchain "cmake/$1.cmake" "${flags[@]}" --no-warn-unused-cli -DTARN_WERROR=ON \
     -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/$3/libz.a" \
     -DCMAKE_FIND_ROOT_PATH="$arm" "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,-rpath,$arm/usr/lib/$3:$arm/lib/$3"

@@ -28,7 +28,10 @@ PAGES = {
     "training": ("Training", "nn/fit nn/predictor command"),
     "files": ("Files", "autograd/files autograd/images nn/checkpoint"),
     "onnx": ("ONNX", "nn/onnx"),
-    "runtime": ("Runtime", "core/error core/arguments core/random core/parallel core/simd core/allocator autograd/profile"),
+    "runtime": (
+        "Runtime",
+        "core/error core/arguments core/random core/parallel core/simd core/allocator autograd/profile",
+    ),
 }
 PRIVATE_NAMESPACES = {"core", "detail", "onnx"}
 # Overrides, special members and forward declarations, which a comment would only repeat.

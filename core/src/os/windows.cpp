@@ -14,6 +14,7 @@
 #include <clocale>
 #include <csignal>
 #include <forward_list>
+#include <span>
 #include <thread>
 
 namespace tarn::core::os {
@@ -83,7 +84,7 @@ File open_to_write(const fs::path& path) { return open_file(path, L"wb"); }
 
 fs::path replaceable_target(const fs::path& path) {
   std::error_code ignored;
-  const fs::path target = fs::absolute(path, ignored);
+  fs::path target = fs::absolute(path, ignored);
   if (target.native().starts_with(LR"(\\.\)")) return {};  // NUL, CON and pipes.
   const DWORD attributes = GetFileAttributesW(target.c_str());
   if (attributes == INVALID_FILE_ATTRIBUTES) return target;
@@ -175,6 +176,7 @@ std::vector<std::string> tarn::utf8_arguments(int argc, const char* const* argv)
   int count = 0;
   const std::unique_ptr<wchar_t*, decltype(&LocalFree)> wide(CommandLineToArgvW(GetCommandLineW(), &count), LocalFree);
   std::vector<std::string> arguments;
-  for (int i = 0; i < count; ++i) arguments.push_back(std::filesystem::path(wide.get()[i]).string());
+  for (const wchar_t* argument : std::span(wide.get(), static_cast<std::size_t>(count)))
+    arguments.push_back(std::filesystem::path(argument).string());
   return arguments;
 }

@@ -27,8 +27,8 @@ Conversion::result Conversion::do_out(state_type& state, const wchar_t* from, co
   return utf8().out(state, from, from_end, from_next, to, to_end, to_next);
 }
 
-int Conversion::do_length(state_type& state, const char* from, const char* from_end, std::size_t most) const {
-  return utf8().length(state, from, from_end, most);
+int Conversion::do_length(state_type& state, const char* from, const char* end, std::size_t max) const {
+  return utf8().length(state, from, end, max);
 }
 
 int Conversion::do_encoding() const noexcept { return utf8().encoding(); }

@@ -252,6 +252,7 @@ int tarn::run_command(int argc, const char* const* argv) {
   try {
     const std::vector<std::string> arguments = utf8_arguments(argc, argv);
     std::vector<const char*> words;
+    words.reserve(arguments.size());
     for (const std::string& argument : arguments) words.push_back(argument.c_str());
     app.parse(static_cast<int>(words.size()), words.data());
     check(!app.get_subcommands().empty(),
