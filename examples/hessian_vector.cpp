@@ -8,9 +8,10 @@ namespace nn = tarn::nn;
 using tarn::Tensor;
 
 int main() {
-  const nn::Sequential model(nn::Conv1d(1, 4, 3), nn::Tanh(), nn::MaxPool1d(2), nn::Flatten(), nn::Linear(28, 3));
+  const nn::Sequential model{nn::Conv1d(1, 4, 3), nn::Tanh(), nn::MaxPool1d(2), nn::Flatten(), nn::Linear(28, 3)};
   const std::vector<Tensor> weights = model.parameters();
-  const Tensor loss = tarn::cross_entropy(model(tarn::randn({64, 1, 16})), tarn::randint(0, 3, {64}));
+  const Tensor signals = tarn::randn({64, 1, 16});
+  const Tensor loss = tarn::cross_entropy(model(signals), tarn::randint(0, 3, {64}));
   const std::vector<Tensor> slopes = tarn::grad(loss, weights, {.create_graph = true});
 
   std::vector<Tensor> direction;

@@ -1,6 +1,7 @@
 tarn_find_or_fetch(Catch2 2.13 catchorg/Catch2 v3.16.0)
 if(Catch2_FETCHED)
   add_subdirectory(${Catch2_FETCHED} catch2 EXCLUDE_FROM_ALL)
+  target_compile_features(Catch2 PUBLIC cxx_std_20) # As C++14, which is Apple's default, it cannot print a string_view.
 endif()
 
 function(tarn_test_program target)

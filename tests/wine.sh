@@ -53,6 +53,12 @@ stop_early begun_on_linux tarn
 "${windows[@]}" train --resume --out begun_on_linux --data "$data" >out
 grep -Eq '^test accuracy (9.|100)' out
 
+echo "A run is overwritten, and a path may start with a slash."
+"${windows[@]}" train "${recipe[@]}" --epochs 2 --out whole --overwrite >out
+[ "$(ls -A whole | xargs)" = 'best.safetensors last.safetensors metrics.jsonl report.html' ]
+[ "$(wc -l <whole/metrics.jsonl)" = 2 ]
+"${windows[@]}" eval "$work/whole" --data "$data" >out
+
 echo "Folders of pictures may have any names, and paths either slash."
 mkdir -p 写真/{bruit,rampe\ é}
 for i in $(seq 12); do

@@ -35,8 +35,8 @@ TEST_CASE("an image folder has a class for each folder") {
   copy("grey.jpg", "ant/A.JPG");
   copy("noise.png", "Zebra/deeper/really-a-png.jpg");
   copy("rgb.png", "été/图.png");
-  for (const char* junk :
-       {"ant/._A.JPG", "ant/Thumbs.db", "ant/notes.txt", ".git/a.png", "__MACOSX/ant/a.png", "README"})
+  for (const char* junk : {"ant/._A.JPG", "ant/Thumbs.db", "ant/notes.txt", ".git/a.png", "__MACOSX/ant/a.png",
+                           "$RECYCLE.BIN/a.png", "README"})
     folder.put(junk, "junk");
   const data::Source source = data::open(folder.path);
   CHECK(source.classes == Strings{"Zebra", "ant", "été"});
@@ -44,7 +44,7 @@ TEST_CASE("an image folder has a class for each folder") {
   CHECK(source.train.examples->get(1).input.dtype() == uint8);
   CHECK_CLOSE(source.train.examples->get(1).input, load_image(sample_files / "grey.jpg", {3, 64}), 0);
   CHECK(says(source, "2 files of no format that tarn reads: README, " + native("ant/notes.txt")));
-  CHECK(says(source, "4 hidden or system files"));
+  CHECK(says(source, "5 hidden or system files"));
 
   copy("grey.jpg", "split/train/a/1.jpg");
   copy("grey.jpg", "split/train/b/1.jpg");

@@ -90,4 +90,8 @@ void write_file(const fs::path& path, const std::function<void(const Write&)>& p
   }
 }
 
+void rename_file(const fs::path& path, const fs::path& target) {
+  check_system(os::rename(path, target), target, "write");
+}
+
 }  // namespace tarn::core

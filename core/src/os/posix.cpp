@@ -107,8 +107,10 @@ File create_replacement(const fs::path& path, const fs::path& target) {
   return File(fdopen(descriptor, "wb"));
 }
 
+bool rename(const fs::path& path, const fs::path& target) { return std::rename(path.c_str(), target.c_str()) == 0; }
+
 bool replace(File file, const fs::path& path, const fs::path& target) {
-  if (!sync(file.get()) || std::rename(path.c_str(), target.c_str()) != 0) return false;
+  if (!sync(file.get()) || !os::rename(path, target)) return false;
   // A new name lasts through a power cut only once its folder is on the disk.
   if (const File folder = open_folder(target.parent_path())) sync(folder.get());
   return true;

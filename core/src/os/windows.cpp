@@ -95,9 +95,7 @@ fs::path replaceable_target(const fs::path& path) {
 // A file gets its permissions from its folder.
 File create_replacement(const fs::path& path, const fs::path& /*target*/) { return open_to_write(path); }
 
-bool replace(File file, const fs::path& path, const fs::path& target) {
-  if (_commit(_fileno(file.get())) != 0) return false;
-  file.reset();
+bool rename(const fs::path& path, const fs::path& target) {
   // Neither file may be open, and virus scanners and search indexes open each new one for a moment.
   for (int attempt = 0; attempt < 50; ++attempt) {
     if (MoveFileExW(path.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return true;
@@ -110,6 +108,12 @@ bool replace(File file, const fs::path& path, const fs::path& target) {
   }
   errno = EBUSY;
   return false;
+}
+
+bool replace(File file, const fs::path& path, const fs::path& target) {
+  if (_commit(_fileno(file.get())) != 0) return false;
+  file.reset();
+  return os::rename(path, target);
 }
 
 std::optional<Stamp> stamp_of(std::FILE* file) {

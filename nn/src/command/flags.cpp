@@ -239,6 +239,7 @@ int report_stop(const nn::Stopped& stop) {
 
 int tarn::run_command(int argc, const char* const* argv) {
   CLI::App app("Trains small CNNs on the CPU, and predicts with them.", "tarn");
+  app.allow_windows_style_options(false);  // A word that starts with a slash is a path.
   app.set_version_flag("--version", "tarn " TARN_VERSION);
   app.footer(command::usage);
   app.option_defaults()->always_capture_default()->take_last();

@@ -103,9 +103,11 @@ void print_prediction(const json& row, const std::string& format, std::size_t wi
 }  // namespace
 
 std::string text_of(const std::filesystem::path& file, std::size_t most) {
+  std::error_code unknown;
+  const bool is_folder = is_directory(file, unknown);
   std::ifstream in(file, std::ios::binary);
-  check(in && !is_directory(file), file.string(),
-        ": cannot read the file: ", std::generic_category().message(in ? EISDIR : errno));
+  check(in && !is_folder, file.string(),
+        ": cannot read the file: ", std::generic_category().message(is_folder ? EISDIR : errno));
   std::string bytes;
   for (char c = 0; bytes.size() < most && in.get(c);) bytes += c;
   return bytes;

@@ -155,7 +155,8 @@ bool is_folder(const fs::path& path) {
 }
 
 bool is_litter(const std::string& name) {
-  return name.starts_with('.') || is_one_of(lower_case(name), {"__macosx", "thumbs.db", "desktop.ini", "lost+found"});
+  return name.starts_with('.') || is_one_of(lower_case(name), {"__macosx", "thumbs.db", "desktop.ini", "lost+found",
+                                                               "$recycle.bin", "system volume information"});
 }
 
 bool has_image_ending(const std::string& name) {

@@ -255,6 +255,7 @@ class Run {
       std::ofstream lines(folder_->file("metrics.jsonl"), std::ios::app | std::ios::binary);
       check(static_cast<bool>(lines << metrics.dump() << std::endl), folder_->file("metrics.jsonl").string(),
             ": cannot write");
+      lines.close();  // Windows renames no open file.
       folder_->commit();
     }
     return "loss " + fixed(loss, 4) + (scores ? ", validation " + headline(*scores) : "");

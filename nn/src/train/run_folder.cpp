@@ -1,5 +1,7 @@
 #include "run_folder.hpp"
 
+#include <tarn/core/file.hpp>
+
 #include <charconv>
 
 namespace tarn::training {
@@ -32,7 +34,9 @@ bool holds_a_run(const fs::path& folder) {
 bool make_folder(const fs::path& folder) {
   std::error_code error;
   const bool made = fs::create_directories(folder, error);
-  check(!error, folder.string(), ": cannot make the folder: ", error.message());
+  std::error_code ignored;
+  const bool no_drive = error && folder.has_root_name() && !fs::exists(folder.root_path(), ignored);
+  check(!error, folder.string(), ": cannot make the folder: ", no_drive ? "there is no such drive" : error.message());
   return made;
 }
 
@@ -83,7 +87,7 @@ void RunFolder::commit() {
   if (!replacing_) return;
   for (const char* name : run_files) {
     if (fs::exists(staging() / name)) {
-      fs::rename(staging() / name, path_ / name);
+      core::rename_file(staging() / name, path_ / name);
     } else {
       fs::remove(path_ / name);
     }

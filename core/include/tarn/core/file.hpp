@@ -31,4 +31,7 @@ inline void write_file(const std::filesystem::path& path, std::string_view bytes
   write_file(path, [&](const Write& write) { write(bytes); });
 }
 
+/// Puts a file in the place of another.
+void rename_file(const std::filesystem::path& path, const std::filesystem::path& target);
+
 }  // namespace tarn::core

@@ -53,6 +53,9 @@ fs::path replaceable_target(const fs::path& path);
 /// A new file that is to take the place of `target`. It is no easier to read than that, even before it has contents.
 File create_replacement(const fs::path& path, const fs::path& target);
 
+/// Takes the place of any file at `target`.
+bool rename(const fs::path& path, const fs::path& target);
+
 /// Closes the file at `path` and renames it, so that a power cut leaves either it or the old target, whole.
 bool replace(File file, const fs::path& path, const fs::path& target);
 
