@@ -47,7 +47,7 @@ for target in "$@"; do
   options=''
   if [[ $target == onnx ]]; then
     flags+=(-max_len=16384 -malloc_limit_mb=1000000000)
-    options=allocator_may_return_null=1:max_allocation_size_mb=8
+    options=allocator_may_return_null=1:max_allocation_size_mb=32 # libFuzzer itself takes 21.
   fi
   echo "Fuzzing $target for $seconds s"
   ASAN_OPTIONS=$options TARN_FUZZ=$target "$folder/bin/fuzz" "${flags[@]}" "$corpus" 2>"$corpus.log" || { tail -n 60 "$corpus.log"; exit 1; }

@@ -22,7 +22,10 @@ Program::Program(const Graph& graph) : graph_(graph) {
   const std::vector<Array> fixed = fold_constants();
   std::vector<bool> is_read(fixed.size());
   // Random numbers are drawn for the whole batch, and should not part a stage.
-  std::stable_partition(graph_.steps.begin(), graph_.steps.end(), [](const Step& step) { return step.inputs.empty(); });
+  // Not by stable_partition, of which Clang 19 warns in GCC 12's library.
+  for (auto step = graph_.steps.begin(), front = step; step != graph_.steps.end(); ++step) {
+    if (step->inputs.empty()) std::rotate(front++, step, step + 1);
+  }
   last_uses_ = graph_.last_uses();
   stages_ = plan_stages(graph_);
   for (const Stage& stage : stages_) {
