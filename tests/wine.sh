@@ -20,7 +20,7 @@ stop_early() {
   : >out
   "${@:2}" train "${recipe[@]}" --out "$1" >out 2>&1 &
   local run=$! status=0
-  until grep -q '^epoch 1/' out || ! kill -0 $run; do sleep 0.01; done
+  until grep -q '^epoch 1 done' out || ! kill -0 $run; do sleep 0.01; done
   kill -STOP $run
   "${@:2}" train --resume --out "$1" 2>err || true
   kill -CONT $run

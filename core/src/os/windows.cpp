@@ -22,15 +22,19 @@ namespace {
 
 HANDLE handle_of(std::FILE* file) { return std::bit_cast<HANDLE>(_get_osfhandle(_fileno(file))); }
 
-void set_errno_from_system() {
-  errno = std::system_category().default_error_condition(static_cast<int>(GetLastError())).value();
+int errno_of(DWORD cause) {
+  if (cause == ERROR_SHARING_VIOLATION) return EBUSY;
+  return std::system_category().default_error_condition(static_cast<int>(cause)).value();
 }
 
-// Windows would call a folder "Permission denied".
-File open_file(const fs::path& path, const wchar_t* mode) {
+// Unlike _wfopen, this also opens a file that another program is just renaming, as a run does with each checkpoint.
+File open_file(const fs::path& path, DWORD access, DWORD creation, const char* mode) {
+  constexpr DWORD share_all = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+  HANDLE file = CreateFileW(path.c_str(), access, share_all, nullptr, creation, FILE_ATTRIBUTE_NORMAL, nullptr);
+  if (file != INVALID_HANDLE_VALUE) return File(_fdopen(_open_osfhandle(std::bit_cast<std::intptr_t>(file), 0), mode));
+  const DWORD cause = GetLastError();
   std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return File(_wfopen(path.c_str(), mode));
-  errno = EISDIR;
+  errno = fs::is_directory(path, ignored) ? EISDIR : errno_of(cause);  // Windows calls that "Permission denied".
   return nullptr;
 }
 
@@ -78,9 +82,9 @@ void at_thread_exit(std::function<void()> action) {
   static_cast<Actions*>(FlsGetValue(slot))->emplace_front(std::move(action));
 }
 
-File open_to_read(const fs::path& path) { return open_file(path, L"rb"); }
+File open_to_read(const fs::path& path) { return open_file(path, GENERIC_READ, OPEN_EXISTING, "rb"); }
 
-File open_to_write(const fs::path& path) { return open_file(path, L"wb"); }
+File open_to_write(const fs::path& path) { return open_file(path, GENERIC_WRITE, CREATE_ALWAYS, "wb"); }
 
 fs::path replaceable_target(const fs::path& path) {
   std::error_code ignored;
@@ -101,7 +105,7 @@ bool rename(const fs::path& path, const fs::path& target) {
     if (MoveFileExW(path.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return true;
     const bool in_use = GetLastError() == ERROR_ACCESS_DENIED || GetLastError() == ERROR_SHARING_VIOLATION;
     if (!in_use) {
-      set_errno_from_system();
+      errno = errno_of(GetLastError());
       return false;
     }
     Sleep(50);
@@ -121,14 +125,14 @@ std::optional<Stamp> stamp_of(std::FILE* file) {
   FILETIME written{};
   if (GetFileSizeEx(handle_of(file), &size) && GetFileTime(handle_of(file), nullptr, nullptr, &written))
     return Stamp{size.QuadPart, std::bit_cast<Index>(written)};
-  set_errno_from_system();
+  errno = errno_of(GetLastError());
   return std::nullopt;
 }
 
 std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
   HANDLE mapping = CreateFileMappingW(handle_of(file), nullptr, PAGE_READONLY, 0, 0, nullptr);
   const void* const start = mapping == nullptr ? nullptr : MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, bytes);
-  if (start == nullptr) set_errno_from_system();
+  if (start == nullptr) errno = errno_of(GetLastError());
   if (mapping != nullptr) CloseHandle(mapping);  // The view keeps it.
   return start == nullptr ? nullptr : std::shared_ptr<const void>(start, UnmapViewOfFile);
 }
