@@ -14,15 +14,18 @@ if(utf8proc_FETCHED)
 else()
   tarn_link_library(nn utf8proc utf8proc.h)
 endif()
-# The readers, the trainer and ONNX are unity files of their own, which a program that does not call them leaves out.
+# The leaves are unity files of their own, which a program that does not call them leaves out.
 set_target_properties(tarn_nn PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP modules)
-foreach(folder readers train onnx onnx/in onnx/out)
+foreach(folder json data terminal readers train onnx onnx/in onnx/out)
   file(GLOB group src/${folder}/*.cpp)
   cmake_path(GET folder FILENAME name)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${name})
 endforeach()
-set_source_files_properties(src/compile.cpp src/checkpoint.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/optim/schedule.cpp src/optim/schedules.cpp src/optim/plateau.cpp src/optim/moving_average.cpp
+                            PROPERTIES UNITY_GROUP schedules)
+set_source_files_properties(src/compile.cpp src/checkpoint.cpp src/check_layer.cpp src/summary.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TARN_BUILD_COMMAND)
   file(GLOB sources CONFIGURE_DEPENDS src/command/*.cpp)
