@@ -1,4 +1,6 @@
 // Floating formulas go to the kernels. Masks and integers take plain loops, which the compiler vectorises.
+#include <tarn/core/compiler.hpp>
+
 #include <cmath>
 #include <functional>
 #include <tuple>
@@ -120,7 +122,6 @@ std::string_view name_of(Unary op) {
   constexpr std::array names{
 #define TARN_UNARY(name, ...) #name,
 #define TARN_UNARY_INNER TARN_UNARY
-#include <tarn/core/compiler.hpp>
 #include <tarn/core/unary_table.hpp>
   };
   return names.at(static_cast<std::size_t>(op));
