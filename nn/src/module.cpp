@@ -36,12 +36,15 @@ std::vector<std::pair<std::string, M*>> modules_from(M* root) {
   return all;
 }
 
+std::shared_ptr<const void> new_lifetime() { return std::make_shared<char>(); }
+
 }  // namespace
 
-Module::Module() : identity_(std::make_shared<Identity>()) {}
+Module::Module() : identity_(std::make_shared<Identity>()), lifetime_(new_lifetime()) {}
 
 Module::Module(const Module& other)
     : identity_(other.identity_),
+      lifetime_(new_lifetime()),
       children_(other.children_),
       names_(other.names_),
       replaced_(other.replaced_),
@@ -50,7 +53,8 @@ Module::Module(const Module& other)
 }
 
 Module::Module(Module&& other) noexcept
-    : children_(std::move(other.children_)),
+    : lifetime_(new_lifetime()),
+      children_(std::move(other.children_)),
       names_(std::move(other.names_)),
       replaced_(std::move(other.replaced_)),
       told_to_train_(other.told_to_train_) {
@@ -105,6 +109,7 @@ void Module::copy_members(const Module& other) {
 }
 
 void Module::move_members(Module& other) {
+  other.lifetime_ = new_lifetime();
   members_ = std::exchange(other.members_, {});
   for (const Member& member : members_) member.slot->expect_move(&other, this);
 }

@@ -70,6 +70,8 @@ class Module {
   std::vector<std::pair<std::string, const Module*>> named_modules() const;
   /// The module's own line when it is printed. The default is the name of its class.
   virtual std::string describe() const;
+  /// For what borrows this module: it expires when this very object ends or is moved from.
+  std::weak_ptr<const void> lifetime() const { return lifetime_; }
 
  protected:
   /// A child that is assigned to keeps its mode and hooks. Throws if `other` is of another class than that child.
@@ -136,6 +138,7 @@ class Module {
   std::string key() const;
 
   std::shared_ptr<Identity> identity_;
+  std::shared_ptr<const void> lifetime_;
   std::vector<Member> members_;
   Children children_;
   std::map<std::string, std::size_t> names_;       // With the position among the members or the children.
