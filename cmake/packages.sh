@@ -1,6 +1,6 @@
 # The packages that tarn needs, for `run` and the checks to source. These are Debian's.
 library_packages=(g++ make cmake git libxsimd-dev libxtensor-dev nlohmann-json3-dev libcli11-dev catch2 zlib1g-dev
-  libzip-dev libutf8proc-dev libprotozero-dev libfast-float-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev)
+  libarchive-dev libutf8proc-dev libprotozero-dev libfast-float-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev)
 
 # Installs those of its arguments that are missing. Without apt it does nothing.
 install_packages() {

@@ -21,14 +21,15 @@ foreach(folder io images)
   file(GLOB group src/${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-set_source_files_properties(src/io/json.cpp src/io/npz.cpp src/images/stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/io/json.cpp src/io/npz.cpp src/io/archive.cpp src/images/stb.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The system's headers keep their macros to themselves. Files may be larger than 2 GiB on 32-bit machines too.
 set_source_files_properties(src/os/posix.cpp src/os/windows.cpp src/os/windows_paths.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")
 
 if(ZLIB_FETCHED)
   tarn_embed(core zlibstatic ${ZLIB_FETCHED} ZLIB_BUILD_EXAMPLES)
-  # For libzip's project to find.
+  # For libarchive's project to find.
   set(ZLIB_INCLUDE_DIR ${ZLIB_FETCHED})
   set(ZLIB_LIBRARY zlibstatic)
   set(CMAKE_DISABLE_FIND_PACKAGE_ZLIB OFF)
@@ -37,12 +38,17 @@ if(ZLIB_FETCHED)
 else()
   tarn_link_package(core ZLIB)
 endif()
-if(zip_FETCHED)
-  tarn_embed(core zip ${zip_FETCHED} LIBZIP_DO_INSTALL BUILD_TOOLS BUILD_REGRESS BUILD_OSSFUZZ BUILD_EXAMPLES BUILD_DOC
-             ENABLE_COMMONCRYPTO ENABLE_GNUTLS ENABLE_MBEDTLS ENABLE_OPENSSL ENABLE_WINDOWS_CRYPTO ENABLE_BZIP2
-             ENABLE_LZMA ENABLE_ZSTD)
+if(archive_FETCHED)
+  set(unwanted ACL BZip2 CAT CNG CPIO EXPAT ICONV INSTALL LIBB2 LIBGCC LIBXML2 LZ4 LZMA LZO MBEDTLS NETTLE OPENSSL PCREPOSIX
+      PCRE2POSIX TAR TEST UNZIP WERROR WIN32_XMLLITE XATTR ZSTD)
+  list(TRANSFORM unwanted PREPEND ENABLE_)
+  set(POSIX_REGEX_LIB NONE)
+  tarn_embed(core archive_static ${archive_FETCHED} BUILD_TESTING LIBMD_FOUND ${unwanted})
+  target_link_libraries(archive_static ZLIB::ZLIB)
+  target_include_directories(tarn_core SYSTEM PRIVATE ${archive_FETCHED}/libarchive)
+  target_compile_definitions(tarn_core PRIVATE LIBARCHIVE_STATIC)
 else()
-  tarn_link_library(core zip zip.h)
+  tarn_link_library(core archive archive.h)
 endif()
 
 foreach(library PNG JPEG TIFF)

@@ -19,49 +19,42 @@ use_headers() {
   done
 }
 
-# Debian's sources of the libraries that it does not build for Windows or macOS. They stand in for what CMake fetches.
+# Debian's sources of the libraries, to build for another system. They stand in for what CMake fetches.
 sources=$root/build/packages-sources
 use_sources() {
   install_packages dpkg-dev
-  if [[ ! -d $sources/libzip ]]; then
+  if [[ ! -d $sources/libarchive ]]; then
     mkdir -p "$sources"
     local mirror name
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Codename: bookworm' | sed -n 1p)
     echo "deb-src $mirror bookworm main" >"$sources/sources.list"
     local apt=(private_apt "$sources" -o "Dir::Etc::SourceList=$sources/sources.list" -o Dir::Etc::SourceParts=-)
     "${apt[@]}" update
-    for name in zlib utf8proc libpng1.6 libjpeg-turbo libzip; do
+    for name in zlib utf8proc libpng1.6 libjpeg-turbo libarchive; do
       "${apt[@]}" source --download-only "$name"
       rm -rf "${sources:?}/$name"
       dpkg-source -q --no-check -x "$sources/${name}"_*.dsc "$sources/$name"
     done
   fi
   install -D /dev/null "$sources/zlib/win32/zlib1.rc" # Debian leaves it out. Only a library that is not built lists it.
-  flags+=(-DFETCHCONTENT_SOURCE_DIR_TARN_{ZLIB="$sources/zlib",ZIP="$sources/libzip",UTF8PROC="$sources/utf8proc"})
+  flags+=(-DFETCHCONTENT_SOURCE_DIR_TARN_{ZLIB="$sources/zlib",ARCHIVE="$sources/libarchive",UTF8PROC="$sources/utf8proc"})
 }
 
-# test_on_arm TOOLCHAIN DEBIAN_ARCHITECTURE TRIPLE TESTS
+# test_on_arm TOOLCHAIN TRIPLE TESTS
 test_on_arm() {
-  install_packages "g++-$3" qemu-user
-  local arm=$root/build/packages-$1 package
-  if [[ ! -f $arm/usr/include/zip.h ]]; then
-    local libraries=(zlib1g-dev zlib1g libzip-dev libzip4 libbz2-1.0 libssl3 libutf8proc-dev libutf8proc2)
-    local apt=(private_apt "$arm" -o "APT::Architecture=$2" -o "APT::Architectures=$2")
-    "${apt[@]}" update
-    "${apt[@]}" download "${libraries[@]/%/:$2}"
-    for package in "$arm"/*.deb; do dpkg -x "$package" "$arm"; done
-  fi
+  install_packages "g++-$2" qemu-user
   use_headers
+  use_sources
   flags+=(-DCMAKE_DISABLE_FIND_PACKAGE_Iconv=ON) # The cross compiler's C library comes without iconv's tables.
   cmake -S . -B "build/$1" --toolchain "cmake/$1.cmake" "${flags[@]}" --no-warn-unused-cli -DTARN_WERROR=ON \
-    -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF -DZLIB_INCLUDE_DIR="$arm/usr/include" -DZLIB_LIBRARY="$arm/usr/lib/$3/libz.a" \
-    -DCMAKE_FIND_ROOT_PATH="$arm" "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags,-rpath,$arm/usr/lib/$3:$arm/lib/$3"
+    -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF -DCMAKE_FIND_ROOT_PATH="/usr/$2" \
+    -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY
   cmake --build "build/$1" --parallel "$jobs"
-  ctest --test-dir "build/$1" --output-on-failure --parallel "$jobs" -R "$4"
+  ctest --test-dir "build/$1" --output-on-failure --parallel "$jobs" -R "$3"
 }
 
-check_arm() { test_on_arm aarch64 arm64 aarch64-linux-gnu 'kernels|convolution|plans|ops|pooling|modules|optimizers|arrays'; }
-check_arm32() { test_on_arm arm32 armhf arm-linux-gnueabihf 'arrays|files|formats|tables|checkpoints|modules|optimizers'; }
+check_arm() { test_on_arm aarch64 aarch64-linux-gnu 'kernels|convolution|plans|ops|pooling|modules|optimizers|arrays'; }
+check_arm32() { test_on_arm arm32 arm-linux-gnueabihf 'arrays|files|formats|tables|checkpoints|modules|optimizers'; }
 
 check_windows() {
   install_packages g++-mingw-w64-x86-64-posix libz-mingw-w64-dev wine wine64
@@ -110,11 +103,13 @@ build_for_mac() {
   # macOS has iconv. Zig has its header, but not the list of its symbols that the linker needs.
   printf '%s\n' '--- !tapi-tbd' 'tbd-version: 4' "targets: [ ${1/aarch64/arm64}-macos ]" 'install-name: /usr/lib/libiconv.2.dylib' \
     'exports:' "  - targets: [ ${1/aarch64/arm64}-macos ]" '    symbols: [ _iconv, _iconv_close, _iconv_open ]' '...' >"$folder/libiconv.tbd"
+  # Nor has it most of CommonCrypto, which libarchive does without if this header names no version of macOS.
+  install -D /dev/null "$folder/include/AvailabilityMacros.h"
   cmake -S . -B "$folder" "${flags[@]}" --no-warn-unused-cli -DTARN_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_SYSTEM_PROCESSOR="$1" \
     -DCMAKE_{C_COMPILER="$folder/zig-cc",CXX_COMPILER="$folder/zig-c++",AR="$folder/zig-ar",RANLIB="$folder/zig-ranlib"} \
     -DCMAKE_INSTALL_NAME_TOOL=/bin/false -DCMAKE_FIND_ROOT_PATH="$folder" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
     -DIconv_INCLUDE_DIR="$folder" -DIconv_LIBRARY="$folder/libiconv.tbd" -DCMAKE_CXX_FLAGS=-g0 \
-    "-DCMAKE_C_FLAGS=-g0 -Dfdopen=fdopen" # Or Debian's zlib defines it away, as for Mac OS 9.
+    "-DCMAKE_C_FLAGS=-g0 -I$folder/include -Dfdopen=fdopen" # Or Debian's zlib defines it away, as for Mac OS 9.
   cmake --build "$folder" --parallel "$jobs" --target "$2"
   file "$folder/bin/tarn" | grep "Mach-O 64-bit ${1/aarch64/arm64} executable"
 }

@@ -16,44 +16,66 @@ constexpr std::string_view optimizer_prefix = ".optimizer.";
 // Version 2 has this tensor, and is written only for that, so that older releases open all other runs.
 constexpr const char* onnx_key = ".onnx";
 
+// The JSON under one key of the metadata.
+struct Entry {
+  template <class T>
+  void read(T& into) const {
+    core::read_value(place, value, into);
+  }
+  template <class T>
+  void read(const char* key, T& into) const {
+    core::read_member(place, value, key, into);
+  }
+
+  std::string place;
+  json value;
+};
+
+// What a checkpoint does not say is as it was before that could be said.
+data::Conventions read_conventions(const std::optional<Entry>& entry) {
+  data::Conventions conventions{.keep_depth = false, .keep_bands = false, .decimal_marks = ".,"};
+  if (!entry) return conventions;
+  entry->read("label", conventions.label);
+  entry->read("roles", conventions.roles);
+  entry->read("keep_depth", conventions.keep_depth);
+  if (entry->value.contains("keep_bands")) entry->read("keep_bands", conventions.keep_bands);
+  if (entry->value.contains("decimal_marks")) entry->read("decimal_marks", conventions.decimal_marks);
+  return conventions;
+}
+
+TrainingState read_training(const Entry& entry) {
+  TrainingState training;
+  entry.read("step", training.step);
+  entry.read("random_seed", training.random.seed);
+  entry.read("random_position", training.random.position);
+  entry.read("notes", training.notes);
+  return training;
+}
+
 void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint& into) {
-  std::string key;
-  const auto entry = [&](const char* name) -> const std::string& {
-    key = text("tarn.", name);
+  const auto text_of = [&](const char* key) -> const std::string& {
     check(metadata.contains(key), source, ": the checkpoint lacks its ", key);
     return metadata.at(key);
   };
-  const auto parsed = [&](const char* name) { return core::parse_json(text(source, ": tarn.", name), entry(name)); };
-  try {
-    into.model = entry("model");
-    parsed("classes").get_to(into.classes);
-    parsed("columns").get_to(into.columns);
-    into.input_shape = core::read_sizes(source, {{"tarn.input_shape", parsed("input_shape")}}, "tarn.input_shape");
-    const json normalization = parsed("normalization");
-    normalization.at("mean").get_to(into.normalization.mean);
-    normalization.at("std").get_to(into.normalization.std);
-    if (metadata.contains("tarn.batch_size")) parsed("batch_size").get_to(into.batch_size);
-    if (metadata.contains("tarn.labels")) parsed("labels").get_to(into.labels);
-    into.conventions.keep_depth = false;  // As in tarn 0.1, which wrote no conventions.
-    if (metadata.contains("tarn.conventions")) {
-      const json conventions = parsed("conventions");
-      conventions.at("label").get_to(into.conventions.label);
-      conventions.at("roles").get_to(into.conventions.roles);
-      conventions.at("keep_depth").get_to(into.conventions.keep_depth);
-    }
-    if (!metadata.contains("tarn.training")) return;
-    const json training = parsed("training");
-    const auto count = [&](const char* name) {
-      check(training.at(name).is_number_unsigned(), source, ": the checkpoint's ", name, " must be a whole number");
-      return training.at(name).get<std::uint64_t>();
-    };
-    into.training = {{},
-                     static_cast<Index>(count("step")),
-                     {count("random_seed"), count("random_position")},
-                     training.at("notes").get<std::string>()};
-  } catch (const json::exception& error) {
-    fail(source, ": the checkpoint's ", key, " is damaged: ", error.what());
-  }
+  const auto required = [&](const char* key) {
+    const std::string place = text(source, ": the checkpoint's ", key);
+    return Entry{place, core::parse_json(place, text_of(key))};
+  };
+  const auto if_there = [&](const char* key) {
+    return metadata.contains(key) ? std::optional(required(key)) : std::nullopt;
+  };
+  into.model = text_of("tarn.model");
+  required("tarn.classes").read(into.classes);
+  required("tarn.columns").read(into.columns);
+  into.input_shape =
+      core::read_sizes(source, {{"tarn.input_shape", required("tarn.input_shape").value}}, "tarn.input_shape");
+  const Entry normalization = required("tarn.normalization");
+  normalization.read("mean", into.normalization.mean);
+  normalization.read("std", into.normalization.std);
+  if (const auto entry = if_there("tarn.batch_size")) entry->read(into.batch_size);
+  if (const auto entry = if_there("tarn.labels")) entry->read(into.labels);
+  into.conventions = read_conventions(if_there("tarn.conventions"));
+  if (const auto entry = if_there("tarn.training")) into.training = read_training(*entry);
 }
 
 }  // namespace
@@ -71,8 +93,13 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     if (batch_size > 0) metadata["tarn.batch_size"] = std::to_string(batch_size);
     if (!labels.empty()) metadata["tarn.labels"] = json(labels).dump();
-    metadata["tarn.conventions"] =
-        json{{"label", conventions.label}, {"roles", conventions.roles}, {"keep_depth", conventions.keep_depth}}.dump();
+    metadata["tarn.conventions"] = json{
+        {"label", conventions.label},
+        {"roles", conventions.roles},
+        {"keep_depth", conventions.keep_depth},
+        {"keep_bands", conventions.keep_bands},
+        {"decimal_marks",
+         conventions.decimal_marks}}.dump();
     if (training) {
       metadata["tarn.training"] = json{
           {"step", training->step},
@@ -90,6 +117,8 @@ void Checkpoint::save(const std::filesystem::path& path) const {
 Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
   Metadata metadata;
   TensorMap tensors = parse_safetensors(bytes, &metadata, source);
+  check(metadata.contains("tarn.format_version") || !metadata.contains("tarn.model"), source,
+        ": the checkpoint lacks its tarn.format_version");
   check(metadata.contains("tarn.format_version"), source,
         ": the file has weights only, and is not a tarn checkpoint; read it with load_safetensors, or start from it "
         "with tarn train --weights");

@@ -5,6 +5,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 #endif
+#ifdef __linux__
+#include <sched.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+#endif
 
 #include "support.hpp"
 
@@ -115,6 +121,66 @@ TEST_CASE("one holder at a time has a folder's lock") {
   CHECK(core::os::lock_folder(folder.path).granted);
   CHECK(std::filesystem::is_empty(folder.path));
 }
+
+TEST_CASE("what is spooled comes back whole, from memory or from a file") {
+  for (const std::size_t pieces : {0U, 3U, 100U}) {
+    std::string expected;
+    const core::SharedBytes kept = core::spool("bytes", [&](const core::Write& write) {
+      for (std::size_t i = 0; i < pieces; ++i) {
+        const std::string piece(100'001, static_cast<char>(i));
+        write(piece);
+        expected += piece;
+      }
+    });
+    core::release_pages(kept, kept().substr(expected.size() / 2));
+    CHECK((kept() == expected));
+    CHECK(core::part_of(kept, expected.size() / 3, 9)() == expected.substr(expected.size() / 3, 9));
+  }
+}
+
+#ifdef __linux__
+TEST_CASE("a folder's lock is on a regular file, which NFS shows to other machines") {
+  const TemporaryFolder folder;
+  const std::filesystem::path file = folder.put(core::os::lock_name, "");  // As a killed run leaves it.
+  const int other = open(file.c_str(), O_RDWR);
+  REQUIRE(flock(other, LOCK_EX | LOCK_NB) == 0);
+  CHECK(!core::os::lock_folder(folder.path).granted);
+  REQUIRE(flock(other, LOCK_UN) == 0);
+  const core::os::FolderLock ours = core::os::lock_folder(folder.path);
+  CHECK(ours.granted);
+  CHECK(flock(other, LOCK_EX | LOCK_NB) != 0);
+  close(other);
+}
+
+TEST_CASE("a file that is mounted, as Docker mounts one, is written") {
+  const TemporaryFolder folder;
+  const std::filesystem::path outside = folder.put("host", "old contents");
+  const std::filesystem::path inside = folder.put("container/file", "");
+  constexpr int may_not_mount = 77;
+  for (const std::string& contents : {std::string(200'000, 'x'), "short"s}) {
+    const pid_t child = fork();
+    if (child == 0) {  // The mount is seen only by this process, and ends with it.
+      const bool is_private = unshare(CLONE_NEWNS) == 0 && mount("none", "/", "", MS_REC | MS_PRIVATE, nullptr) == 0;
+      if (!is_private || mount(outside.c_str(), inside.c_str(), "", MS_BIND, nullptr) != 0) _exit(may_not_mount);
+      try {
+        core::write_file(inside, contents);
+      } catch (const Error&) {
+        _exit(1);
+      }
+      _exit(0);
+    }
+    int status = 0;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    if (WEXITSTATUS(status) == may_not_mount) {
+      WARN("not tried, as this user may not mount");
+      return;
+    }
+    CHECK(status == 0);
+    CHECK((core::read_file(outside) == contents));
+    CHECK(std::distance(std::filesystem::directory_iterator(inside.parent_path()), {}) == 1);
+  }
+}
+#endif
 
 #ifdef _WIN32
 TEST_CASE("a file that is read-only or in use is not replaced") {

@@ -57,13 +57,16 @@ TEST_CASE("NPZ archives are read, stored or deflated, and one bad member blocks 
   CHECK_ERROR(load_npz(sample_files / "keras.npz", "note"), "keras.npz", "'note'", "object");
   CHECK(load_npz(sample_files / "zip64.npz").at("b").to_vector<int>() == std::vector{2, 0, 4, 2});
   const std::string whole = core::read_file(sample_files / "volumes.npz");
-  CHECK_ERROR(core::Npz("a.npz", whole.substr(0, 200)), "a.npz", "cut off");
+  CHECK_ERROR(core::Npz("a.npz", core::hold(whole.substr(0, 200))), "a.npz", "cut off");
   std::string bomb = whole;
-  bomb[bomb.find("PK\1\2") + 25] = 0;  // The declared size, less 1,792.
-  CHECK_ERROR(core::Npz("a.npz", bomb).read("x"), "past its declared size");
+  const std::string declared("\x10\x07\0\0", 4);  // 1,808 bytes, which both of the member's headers say.
+  for (std::size_t at = 0; (at = bomb.find(declared, at)) != std::string::npos;) bomb[at + 1] = 0;
+  CHECK_ERROR(core::Npz("a.npz", core::hold(bomb)).read("x"), "'x'", "size");
   std::string flipped = core::read_file(sample_files / "keras.npz");
   ++flipped[200];
-  CHECK_ERROR(core::Npz("a.npz", flipped).read("x_train"), "checksum");
+  core::Npz damaged("a.npz", core::hold(flipped));
+  CHECK_ERROR(damaged.read("x_train"), "'x_train'", "damaged", "CRC");
+  for (const char* name : {"y_test", "y_train", "y_test"}) CHECK(damaged.read(name).data<Index>()[0] == 1);
 }
 
 TEST_CASE("safetensors files from Python are read") {
@@ -85,7 +88,7 @@ TEST_CASE("safetensors files from Python are read") {
 #if defined(TARN_HAS_PNG) && defined(TARN_HAS_JPEG)
 TEST_CASE("a draft of a large JPEG is decoded at a reduced scale, and nearly the same") {
   const std::filesystem::path file = sample_files / "large.jpg";
-  CHECK(core::decode_image("large", core::read_file(file), 60).shape() == Shape{1, 64, 64});
+  CHECK(core::decode_image("large", core::read_file(file), {.least_side = 60}).shape() == Shape{1, 64, 64});
   CHECK_CLOSE(load_image(file, {.size = 8, .draft = true}), load_image(file, {.size = 8}), 1.0 / 255, 255);
 }
 
@@ -128,6 +131,35 @@ TEST_CASE("BMP, GIF, PGM, PPM, TIFF and WebP are read as Pillow reads them, and 
       CHECK_ERROR(core::decode_image(source, whole.substr(0, size)), source);
   }
   CHECK(Tensor(core::decode_image("a", "P2\n# plain\n3 1\n15\n0 5 15\n")).to_vector<int>() == std::vector{0, 85, 255});
+}
+
+TEST_CASE("a drawing on a transparent canvas is kept, whether it is white or black") {
+  const auto stroke = [](const std::string& name) { return load_image(sample_files / name).select(1, 1); };
+  for (const char* name : {"white-stroke.png", "white-stroke.webp", "white-stroke.tif"}) {
+    INFO(name);
+    CHECK_CLOSE(stroke(name), tensor({{128, 255, 250, 255, 0}, {128, 255, 250, 0, 0}, {128, 255, 250, 0, 0}}), 0);
+  }
+  CHECK_CLOSE(stroke("white-mask.png"), tensor({{128, 255, 255, 255, 0}}), 0);
+  CHECK_CLOSE(stroke("black-stroke.png")[0], tensor({127, 0, 0, 0, 255}), 0);
+}
+
+TEST_CASE("a TIFF keeps its bands, its depth and its floats") {
+  for (const bool keep_depth : {false, true}) {
+    for (const char* name : {"float-alpha.tif", "float-premultiplied.tif"}) {
+      CHECK_CLOSE(load_image(sample_files / name, {.keep_depth = keep_depth}).select(1, 0),
+                  tensor({{0.0, 0.5}, {0.5, 0.75}, {1.0, 1.0}}), 0);
+    }
+    for (Index bands = 2; bands <= 5; ++bands) {
+      CHECK_CLOSE(load_image(sample_files / text("bands-", bands, ".tif"), {.keep_depth = keep_depth}),
+                  arange(6 * bands).reshape({bands, 2, 3}), 0);
+    }
+  }
+  CHECK_CLOSE(load_image(sample_files / "white-is-zero.tif", {.keep_depth = true}),
+              tensor({{{65535, 65435, 65280}}}) / 257.0, 1e-6);
+  CHECK_CLOSE(load_image(sample_files / "bands-4.tif", {.channels = 3}), arange(18).reshape({3, 2, 3}), 0);
+  CHECK_ERROR(load_image(sample_files / "bands-2.tif", {.channels = 1}), "bands-2.tif", "2 bands", "1 channel");
+  CHECK_ERROR(load_image(sample_files / "bands-5.tif", {.channels = 3}), "5 bands", "3 channels");
+  CHECK_ERROR(load_image(sample_files / "grey.tif", {.channels = 2}), "1 band", "2 channels");
 }
 
 TEST_CASE("16 bits are kept if that is asked for") {

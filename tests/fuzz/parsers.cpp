@@ -46,9 +46,10 @@ void fuzz_npy(std::string_view bytes) {
   Tensor(core::parse_npy("npy", bytes)).clone();
 }
 
+// As arrays, or as any other archive.
 void fuzz_npz(std::string_view bytes) {
   attempt([&] { use(data::open(as_file(bytes))); });
-  const core::Npz archive("npz", std::string(bytes));
+  core::Npz archive("npz", [bytes] { return bytes; });
   for (const std::string& name : archive.names()) archive.read(name);
 }
 
@@ -94,12 +95,14 @@ void fuzz_csv(std::string_view bytes) {
       {.shape = {2}, .classes = {"0", "1"}, .conventions = {"c", "-xxy"}},
       {.encoding = "windows-1252", .ignore = {"2", ".b"}, .spelling = data::Spelling::loose},
       {.encoding = "utf-16"},
+      {.decimal = data::Decimal::comma},
       {.labelled = false, .conventions = {"", "y-x"}}};
   use(data::open(as_file(bytes), options[bytes.size() % options.size()]));
 }
 
 void fuzz_image(std::string_view bytes) {
-  core::resize_image(core::with_channels(core::decode_image("image", bytes, 0, bytes.size() % 2 == 0), 1), 3, 2);
+  const Index channels = bytes.size() % 3 == 0 ? 0 : 1;
+  core::decode_image("image", bytes, {.channels = channels, .size = {3, 2}, .keep_depth = bytes.size() % 2 == 0});
 }
 
 // Each line is a file's path. After a colon comes its text, with / for a line break; without one it is a sample file.

@@ -34,9 +34,24 @@ TEST_CASE("a checkpoint that is not whole or not known is refused") {
   CHECK_ERROR(with("tarn.format_version", "2"), "changed", "version 2", "lacks its ONNX graph");
   CHECK_ERROR(with("tarn.format_version", "3"), "changed", "version 3", "upgrade");
   CHECK_ERROR(with("tarn.classes", "[1]"), "changed", "tarn.classes");
+  CHECK_ERROR(with("tarn.normalization", R"({"mean": []})"), "changed", "tarn.normalization lacks the key \"std\"");
+  CHECK_ERROR(with("tarn.normalization", R"({"mean": "x", "std": []})"), "\"mean\" holds \"x\"");
+  CHECK_ERROR(with("tarn.conventions", "[]"), "tarn.conventions lacks the key \"label\"");
+  CHECK_ERROR(with("tarn.training", R"({"step": 1})"), "tarn.training lacks the key \"random_seed\"");
+  CHECK_ERROR(with("tarn.batch_size", "2.5"), "tarn.batch_size holds 2.5", "whole number");
   CHECK_ERROR(with("tarn.input_shape", "[-1]"), "changed", "tarn.input_shape");
   CHECK_ERROR(with("tarn.model", R"({"type": "ReLU"})").build(), "unexpected: bias, weight");
   CHECK_ERROR(nn::Checkpoint::load(sample_files / "dtypes.safetensors"), "dtypes.safetensors", "not a tarn checkpoint");
+}
+
+TEST_CASE("a checkpoint keeps how its data was read") {
+  const TemporaryFolder folder;
+  nn::Checkpoint checkpoint = nn::Checkpoint::load(sample_files / "checkpoint-v1.safetensors");
+  checkpoint.conventions = {.decimal_marks = ","};
+  checkpoint.save(folder.path / "best");
+  const data::Conventions kept = nn::Checkpoint::load(folder.path / "best").open_options().conventions;
+  CHECK(kept.keep_bands);
+  CHECK(kept.decimal_marks == ",");
 }
 
 #ifndef _WIN32  // It has no limit on the size of files.

@@ -138,15 +138,6 @@ TEST_CASE("an array stays in its file, in its own type and order, until an examp
 #endif
 }
 
-TEST_CASE("an archive is to be unpacked") {
-  for (const char* name : {"photos.zip", "photos.tar.gz"}) {
-    CHECK_ERROR(data::open(sample_files / name), name, "unpack");
-    const TemporaryFolder folder;
-    folder.put(name, core::read_file(sample_files / name));
-    CHECK_ERROR(data::open(folder.path), name, "unpack");
-  }
-}
-
 TEST_CASE("a split is seeded, and augmentation shifts and mirrors") {
   const auto whole =
       std::make_shared<data::TensorDataset>(tensor({1, 2, 3}).to(uint8).expand({200, 1, 1, 3}), arange(200));

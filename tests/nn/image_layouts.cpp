@@ -189,6 +189,18 @@ TEST_CASE("an image of 16 bits keeps its depth, but not for a model of tarn 0.1"
               zeros({10, 14}), 0);
 }
 
+#ifdef TARN_HAS_TIFF
+TEST_CASE("each band of a TIFF is a channel, but not for a model that was trained on the first of two") {
+  const TemporaryFolder folder;
+  for (const char* name : {"a/1.tif", "b/1.tif"}) folder.put(name, core::read_file(sample_files / "bands-2.tif"));
+  CHECK_CLOSE(all_of(data::open(folder.path).train).input[1], arange(12).reshape({2, 2, 3}), 0);
+  CHECK_ERROR(data::check_images(data::open(folder.path, {.shape = {1, 2, 3}})), "2 bands");
+  const data::Conventions old = nn::Checkpoint::load(sample_files / "checkpoint-v1.safetensors").conventions;
+  CHECK_CLOSE(all_of(data::open(folder.path, {.shape = {1, 2, 3}, .conventions = old}).train).input[1],
+              arange(6).reshape({1, 2, 3}), 0);
+}
+#endif
+
 TEST_CASE("a sheet has a row of examples for each class") {
   const Album album(in_each({"."}));
   const Tensor sheet = data::example_sheet(data::open(album.path));

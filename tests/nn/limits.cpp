@@ -3,6 +3,7 @@
 #include <tarn/core/image.hpp>
 
 #include <sys/resource.h>
+#include <fstream>
 
 #include "support.hpp"
 
@@ -38,6 +39,18 @@ std::string npy_of(const std::string& shape) {
 std::string gzip_start(const std::string& bytes) {
   const auto size = static_cast<char>(bytes.size());
   return std::string("\x1f\x8b\x08\0\0\0\0\0\0\0\0", 11) + text(size, '\0', static_cast<char>(~size), '\xff', bytes);
+}
+
+// How much more memory the process holds at most during the work than before it.
+Index peak_growth(const std::function<void()>& work) {
+  const auto peak = [] {
+    const std::string status = core::read_file("/proc/self/status");
+    return 1024 * std::stoll(status.substr(status.find("VmHWM:") + 6));
+  };
+  std::ofstream("/proc/self/clear_refs") << 5;  // Starts the peak afresh.
+  const Index before = peak();
+  work();
+  return peak() - before;
 }
 
 }  // namespace
@@ -78,6 +91,18 @@ TEST_CASE("each limit on files refuses under a cap of 1 GB") {
   std::string lists = "[[]";
   for (int i = 0; i < 2'900'000; ++i) lists += ",[]";
   CHECK_ERROR(nn::from_json(lists + "]"), "200000 layers");
+}
+
+TEST_CASE("reading a table takes a small multiple of its array in memory") {
+  constexpr Index rows = 100'000;
+  constexpr Index width = 100;
+  const TemporaryFolder folder;
+  const std::string row = joined(std::vector(width, 200), ",");
+  core::write_file(folder.path / "wide.csv", [&](const core::Write& write) {
+    for (Index i = 0; i < rows; ++i) write(row + (i % 2 == 0 ? ",up\n" : ",down\n"));
+  });
+  const auto read = [&] { CHECK(data::open(folder.path / "wide.csv").train.examples->size() == rows); };
+  CHECK(peak_growth(read) < 4 * rows * width);  // The text alone is 4 times the array.
 }
 
 TEST_CASE("each limit on arguments refuses under a cap of 1 GB") {

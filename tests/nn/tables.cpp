@@ -77,12 +77,66 @@ TEST_CASE("a CSV that is ambiguous or damaged says where") {
   CHECK_ERROR(open_csv("1.5,oops,x\n3,4,y\n"), "line 1, column 2");
   CHECK_ERROR(open_csv("a,b,label\n1,,x\n"), "line 2, column 2", "empty");
   CHECK_ERROR(open_csv("a,b,label\n1,2,x\n3,y\n"), "line 3 has 2 cells");
-  CHECK_ERROR(open_csv("a;b;label\n1,5;1.234;x\n"), "line 2, column 2", "decimal mark");
+  CHECK_ERROR(open_csv("a;b;label\n1,5;1.25;x\n"), "line 2, column 2", "decimal mark");
   CHECK_ERROR(open_csv("a,label\n1,0.5\n"), "0.5 is not a class");
   CHECK_ERROR(open_csv("a,label\n1,\"x\n"), "line 2", "never closed");
   CHECK_ERROR(open_csv("0,5,1\n1,6,0\n"), "`label`");
   CHECK_ERROR(open_csv("a,b\n1,2\n", {.label = "c"}), "'c'", "a, b");
   CHECK_ERROR(open_csv(""), "empty");
+  CHECK_ERROR(open_csv("0,1,2\n5,6,0\n", {.label = "last"}), "line 1 is a header or an example");
+}
+
+TEST_CASE("the rest of a table tells decimals from thousands, or else it has to be said") {
+  const auto first_of = [](const std::string& contents, const data::OpenOptions& options = {}) {
+    return all_of(open_csv(contents, options).train).input.at<float>({0, 0});
+  };
+  CHECK(first_of("a;b;label\n1,234;7;x\n5,678;0,5;y\n") == 1.234F);
+  CHECK(first_of("a;b;label\n1,234;7;x\n5,678;0.5;y\n") == 1234);
+  CHECK(first_of("a;b;label\n1.234;7;x\n5.678;0,5;y\n") == 1234);
+  CHECK(first_of("a,label\n\"1,234\",x\n\"1,000,000\",y\n") == 1234);
+  CHECK(first_of("a,label\n1.234,x\n") == 1.234F);
+  CHECK(first_of("\"1,5\",x\n\"2,5\",y\n") == 1.5);
+  for (const char* cell : {"-1,234.5", "-1.234,5", "-1 234,5", "-1\u202F234,5", "-1'234.5"})
+    CHECK(first_of(text("a;label\n", cell, ";x\n")) == -1234.5);
+  for (const char* cell : {"1,23,4", "12 34", "1.234.5", "0,123.5"})
+    CHECK_ERROR(first_of(text("a;label\n", cell, ";x\n")), cell, "not a number");
+
+  for (const char* contents :
+       {"a;label\n634;x\n6,741;y\n", "a,label\n634,x\n\"6,741\",y\n", "a\tlabel\n1\tx\n6.741\ty\n"})
+    CHECK_ERROR(open_csv(contents), "line 3, column 1 (a)", "`decimal` point", "`decimal` comma");
+  const std::string unclear = "a;label\n1,234;x\n";
+  CHECK(first_of(unclear, {.decimal = data::Decimal::comma}) == 1.234F);
+  CHECK(first_of(unclear, {.decimal = data::Decimal::point}) == 1234);
+  CHECK(first_of(unclear, as_trained_on(open_csv("a;label\n1,5;x\n"))) == 1.234F);
+  CHECK_ERROR(open_csv(unclear, as_trained_on(open_csv(unclear, {.decimal = data::Decimal::point}))), "`decimal`");
+  const data::Conventions old = nn::Checkpoint::load(sample_files / "checkpoint-v1.safetensors").conventions;
+  CHECK(first_of(unclear, {.conventions = old}) == 1.234F);
+}
+
+TEST_CASE("a character that only looks right is named, and one that steers a terminal is spelt out") {
+  CHECK_ERROR(open_csv("a,label\n\u22121.5,x\n"), "line 2, column 1 (a)", "U+2212", "minus sign");
+  CHECK_ERROR(open_csv("\u22121.5,x\n2,y\n"), "line 1, column 1", "U+2212");
+  CHECK_ERROR(open_csv("a,label\n\u20131.5,x\n"), "U+2013", "dash");
+  CHECK_ERROR(open_csv("a,label\n1.5\u200B,x\n"), "U+200B", "invisible");
+  CHECK_ERROR(open_csv("a,label\n1,-1\n2,\u22121\n3,1\n"), "line 3", "U+2212");
+  const std::string turned{'\xE2', '\x80', '\xAE'};
+  CHECK(says(open_csv("a,label\n1,cat" + turned + "gpj\n2,dog\n"), "cat\\u202egpj"));
+  CHECK(printable("a\u2028\u200F\x1B\xC2\x9B\n", "\n") == "a\\u2028\\u200f\\u001b\\u009b\n");
+  CHECK(printable("é 猫 \u200D\U0001F408") == "é 猫 \u200D\U0001F408");
+}
+
+TEST_CASE("a square number of small features is no image, unless the columns are called pixels") {
+  Dice dice;
+  const auto answers = [&](int i) {
+    std::string row = text(i % 2);
+    for (int question = 0; question < 64; ++question) row += text(',', dice.between(1, 5));
+    return row;
+  };
+  for (const std::string prefix : {"q", "pixel"}) {
+    std::string header = "label";
+    for (int c = 0; c < 64; ++c) header += text(',', prefix, c);
+    CHECK(says(open_csv(forty_rows(header, answers)), prefix == "q" ? "(64) uint8" : "(1, 8, 8) uint8"));
+  }
 }
 
 TEST_CASE("a table may be packed, or in an encoding that is named") {
@@ -136,8 +190,10 @@ TEST_CASE("where two columns could be the label, it has to be named") {
   CHECK(open_csv(spectra, {.label = "fruit"}).columns == Strings{"400", "410"});
 
   // A corner of an image is nearly always black.
-  const data::Source digits = open_csv(
-      forty_rows("", [](int i) { return text(i % 4, ',', joined(std::vector(63, i), ","), ',', i == 3 ? 9 : 0); }));
+  const data::Source digits = open_csv(forty_rows("", [](int i) {
+    const std::string line = text(",0,0,0,", i, ',', i, ",0,0,", i == 3 ? 9 : 0);
+    return text(i % 4, joined(Strings(8, line), ""));
+  }));
   CHECK(says(digits, "column 1 of 65"));
   CHECK(says(digits, "(1, 8, 8) uint8"));
 }
@@ -245,9 +301,6 @@ TEST_CASE("a folder of tables has a part in each") {
 }
 
 TEST_CASE("what may have been misread is doubted") {
-  CHECK(joined(open_csv("a\tlabel\n634\tx\n6,741\ty\n").warnings).find("'6,741' is read as a decimal") !=
-        std::string::npos);
-  CHECK(joined(open_csv("0,1,2\n5,6,0\n", {.label = "last"}).warnings).find("if it is a header") != std::string::npos);
   const data::Source source = open_csv(forty_rows("n,a,label", [](int i) { return text(i, ",0.5,", i / 20); }));
   CHECK(joined(data::doubts_about(source)).find("'n' counts the rows") != std::string::npos);
 }

@@ -1,4 +1,4 @@
-"""Writes tests/files/ with the programs that users' files come from: NumPy, Pillow, safetensors and PyTorch.
+"""Writes tests/files/ with the programs that users' files come from: NumPy, Pillow, tifffile, safetensors, PyTorch.
 
 It leaves checkpoint-v1.safetensors and stopped-run/ alone: tarn 0.1 wrote those, and every later version must open
 them.
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tifffile
 import torch
 from PIL import Image, ImageOps
 from safetensors.torch import save_file
@@ -71,10 +72,6 @@ def write_training_data() -> None:
     np.save(OUT / "rows-fortran.npy", np.asfortranarray(np.arange(-36, 36, dtype=">i2").reshape(12, 2, 3)))
     np.savez(OUT / "unlabelled-test.npz", x_train=x, y_train=y, x_test=x)
     (OUT / "table.csv.gz").write_bytes(gzip.compress(b"a,b,c\n1.5,2,7\n-3,4.25,5\n", mtime=0))
-    with zipfile.ZipFile(OUT / "photos.zip", "w") as packed:
-        packed.writestr(zipfile.ZipInfo("cat/1.png"), b"")
-    with tarfile.open(OUT / "photos.tar.gz", "w:gz") as tar:
-        tar.addfile(tarfile.TarInfo("cat/1.png"))
     Image.radial_gradient("L").save(OUT / "large.jpg")
 
 
@@ -144,6 +141,92 @@ def write_images() -> None:
         Image.fromarray((x + 10 * y).astype("u2")).save(OUT / f"dim.{ending}")
 
 
+def write_drawings() -> None:
+    """One stroke on a transparent canvas, in white with a red dot at its end, and in black."""
+    canvas = np.zeros((4, 5, 4), "u1")
+    canvas[1, :4] = [(255, 255, 255, 128), (255, 255, 255, 255), (250, 250, 250, 255), (255, 0, 0, 255)]
+    for ending in ["png", "webp", "tif"]:
+        Image.fromarray(canvas).save(OUT / f"white-stroke.{ending}", lossless=True)
+    canvas[..., :3] = 0
+    Image.fromarray(canvas).save(OUT / "black-stroke.png")
+    canvas[..., :3] = 255
+    Image.fromarray(canvas).convert("LA").save(OUT / "white-mask.png")
+
+
+def write_tiffs() -> None:
+    def save(name: str, samples: np.ndarray, photometric: str, planarconfig: str = "contig", **options: Any) -> None:
+        tifffile.imwrite(
+            OUT / f"{name}.tif", samples, photometric=photometric, planarconfig=planarconfig, metadata=None, **options
+        )
+
+    floats = np.array([[(0, 0.5, 1, 1), (0, 0.5, 1, 0.5)]], "f4")
+    save("float-alpha", floats, "rgb", extrasamples=["unassalpha"])
+    floats[0, 1, :3] *= 0.5
+    save("float-premultiplied", floats, "rgb", extrasamples=["assocalpha"])
+    save("white-is-zero", np.array([[0, 100, 255]], "u2"), "miniswhite")
+    count = np.arange(30).reshape(5, 2, 3)
+    save("bands-2", count[:2].transpose(1, 2, 0).astype("u1"), "minisblack")
+    save("bands-3", count[:3].transpose(1, 2, 0).astype("u2") * 257, "minisblack")
+    save("bands-4", count[:4].transpose(1, 2, 0).astype("u1"), "rgb", extrasamples=["unspecified"])
+    save("bands-5", count.astype("f4"), "minisblack", "separate", tile=(16, 16))
+
+
+def write_archives() -> None:
+    folder = OUT / "archives"
+    folder.mkdir(exist_ok=True)
+
+    def write_zip(name: str, members: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED) -> None:
+        with zipfile.ZipFile(folder / name, "w") as archive:
+            for path, contents in members.items():
+                archive.writestr(zipfile.ZipInfo(path), contents, method)
+
+    def tar_of(members: dict[str, bytes], others: tuple[tuple[str, bytes, str], ...] = ()) -> bytes:
+        stored = io.BytesIO()
+        with tarfile.open(fileobj=stored, mode="w") as archive:
+            for path, contents in members.items():
+                header = tarfile.TarInfo(path)
+                header.size = len(contents)
+                archive.addfile(header, io.BytesIO(contents))
+            for path, kind, target in others:
+                header = tarfile.TarInfo(path)
+                header.type, header.linkname = kind, target
+                archive.addfile(header)
+        return stored.getvalue()
+
+    def write_tar(name: str, stored: bytes) -> None:
+        (folder / name).write_bytes(gzip.compress(stored, mtime=0))
+
+    plain, alpha = (OUT / "rgb.png").read_bytes(), (OUT / "alpha.png").read_bytes()
+    photos = {"été/2.png": plain, "cat/1.png": plain, "été/1.png": alpha}
+    write_zip("photos.zip", {f"pets/{path}": data for path, data in photos.items()} | {"__MACOSX/pets/._cat": b"x"})
+    write_zip("backslashes.zip", {path.replace("/", "\\"): data for path, data in photos.items()}, zipfile.ZIP_STORED)
+    write_tar("photos.tar.gz", tar_of({f"./{path}": data for path, data in photos.items()}))
+    links = (
+        ("cat/hard.png", tarfile.LNKTYPE, "dog/1.png"),
+        ("cat/soft.png", tarfile.SYMTYPE, "../dog/1.png"),
+        ("cat/away.png", tarfile.SYMTYPE, "../../../rgb.png"),
+        ("cat/self.png", tarfile.SYMTYPE, "self.png"),
+        ("cat/pipe.png", tarfile.FIFOTYPE, ""),
+    )
+    write_tar("odd.tar.gz", tar_of({"/cat/1.png": plain, "dog/1.png": alpha, "dog/../../out.png": plain}, links))
+    vast = tarfile.TarInfo("cat/vast.png")
+    vast.size = 1 << 40
+    write_tar("vast.tar.gz", vast.tobuf())
+    write_zip("bomb.zip", {"cat/1.png": bytes(1 << 20)})
+    understated = (folder / "bomb.zip").read_bytes().replace(struct.pack("<I", 1 << 20), struct.pack("<I", 10))
+    (folder / "bomb.zip").write_bytes(understated)
+
+    write_zip("table.zip", {"data/train.csv": b"a,label\n1,x\n2,y\n", "data/test.csv": b"a,label\n3,y\n"})
+    write_zip("listed.zip", {"1.png": plain, "2.png": alpha, "labels.csv": b"file,label\n1.png,x\n2.png,y\n"})
+    arrays = {f"{name}.npy": (OUT / f"rows-{name}.npy").read_bytes() for name in "xy"}
+    write_zip("arrays.zip", arrays | {"README": b"words"})
+    write_tar("cifar.tar.gz", tar_of({"cifar-10-batches-bin/data_batch_1.bin": b"\7" + bytes(3072)}))
+    images, labels = struct.pack(">4I2B", 0x803, 2, 1, 1, 8, 9), struct.pack(">2I2B", 0x801, 2, 1, 0)
+    write_zip(
+        "idx.zip", {"train-images-idx3-ubyte.gz": gzip.compress(images, mtime=0), "train-labels-idx1-ubyte": labels}
+    )
+
+
 def write_weights() -> None:
     kinds = [torch.float64, torch.float16, torch.bfloat16, torch.int8, torch.int16, torch.int32, torch.uint8]
     tensors = {str(kind): torch.arange(3).to(kind) for kind in kinds}
@@ -163,6 +246,9 @@ if __name__ == "__main__":
     write_npz()
     write_training_data()
     write_images()
+    write_drawings()
+    write_tiffs()
+    write_archives()
     write_weights()
     for path in OUT.iterdir():
         path.chmod(0o755 if path.is_dir() else 0o644)

@@ -10,15 +10,12 @@ namespace tarn {
 
 Tensor load_image(const std::filesystem::path& path, const ImageOptions& options) {
   const Shape& size = options.size.values;
-  check(options.channels == 0 || options.channels == 1 || options.channels == 3, path.string(),
-        ": an image has 1 or 3 channels, not ", options.channels);
+  check(options.channels >= 0, "load_image: the number of channels cannot be negative, got ", options.channels);
   check(size.size() <= 2 && size.numel("load_image") > 0,
         "load_image: the size must be one or two positive numbers, got ", size);
-  const Index least_side = options.draft && !size.empty() ? 4 * std::min<Index>(std::max(size[0], size[-1]), 65536) : 0;
-  Array image = core::decode_image(path.string(), core::read_file(path), least_side, options.keep_depth);
-  if (options.channels == 1) image = core::with_channels(image, 1);
-  if (!size.empty()) image = core::resize_image(image, size[0], size[-1]);
-  return Tensor(options.channels == 3 ? core::with_channels(image, 3) : image);
+  const Index least_side = options.draft ? core::draft_side(size) : 0;
+  return Tensor(core::decode_image(path.string(), core::read_file(path),
+                                   {options.channels, size, least_side, options.keep_depth}));
 }
 
 void save_png(const std::filesystem::path& path, const Tensor& image) {

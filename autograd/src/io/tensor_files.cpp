@@ -35,7 +35,7 @@ Tensor load_npz(const std::filesystem::path& path, const std::string& name) {
 }
 
 TensorMap load_npz(const std::filesystem::path& path) {
-  const core::Npz archive(path);
+  core::Npz archive(path);
   TensorMap tensors;
   for (const std::string& name : archive.names()) tensors[name] = Tensor(archive.read(name));
   return tensors;

@@ -7,8 +7,12 @@ namespace tarn::core {
 
 /// A decoded image, as it is stored.
 struct Decoded {
-  Array pixels;  ///< (height, width, 1 to 4), uint8 or float32. With 2 or 4 channels, the last is alpha.
+  Array pixels;  ///< (height, width, samples), uint8 or float32.
   int orientation = 1;
+  bool has_alpha = pixels.size(2) % 2 == 0;  ///< As the last sample.
+  bool is_premultiplied = false;             ///< The colours have been multiplied by the alpha.
+  bool is_rgb = pixels.size(2) >= 3;         ///< The first three samples are red, green and blue.
+  bool has_own_scale = false;                ///< The samples are measurements, and do not go from 0 to 255.
 };
 
 Decoded decode_png(std::string_view source, std::string_view bytes);
@@ -23,6 +27,9 @@ Decoded decode_with_stb(std::string_view source, std::string_view bytes, std::st
 
 /// Throws if an image has no pixels, or more than 2^28.
 void check_image_size(std::string_view source, Index height, Index width);
+
+/// The pixels without their alpha, as (height, width, channels).
+Array opaque_pixels(const Decoded& image);
 
 /// Stored samples as float32, with `white` at 255.
 Array scaled_samples(const Array& samples, double white);

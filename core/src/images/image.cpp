@@ -1,8 +1,6 @@
-// Telling an image's format, and making what its decoder gives opaque and upright.
+// Telling an image's format, and making what its decoder gives into what is wanted.
 #include <tarn/core/elementwise.hpp>
 #include <tarn/core/gather.hpp>
-
-#include <numeric>
 
 #include "codecs.hpp"
 
@@ -58,24 +56,16 @@ Array rounded_to_bytes(const Array& pixels) {
   return bytes;
 }
 
-// Without this, a drawing that is black on transparent would be all black.
-template <class T>
-Array over_white(const Array& pixels) {
-  const Index colours = pixels.size(2) - 1;
-  Array opaque = Array::empty({pixels.size(0), pixels.size(1), colours}, pixels.dtype());
-  T* out = opaque.mutable_data<T>();
-  for (const T* in = pixels.data<T>(), *end = in + pixels.numel(); in != end; in += colours + 1) {
-    for (Index c = 0; c < colours; ++c) *out++ = to_sample<T>(255 - (255.0 - in[c]) * in[colours] / 255);
-  }
-  return opaque;
+// As (channels, height, width).
+Array upright(const Array& pixels, int orientation) {
+  Array image = pixels.permute(orientation > 4 ? Shape{2, 1, 0} : Shape{2, 0, 1});
+  const int turn = (orientation - 1) % 4;  // None, mirrored, both, upside down.
+  if (turn == 1 || turn == 2) image = flip(image, {2});
+  if (turn >= 2) image = flip(image, {1});
+  return image.contiguous();
 }
 
-Array reversed(const Array& image, int axis) {
-  const Array order = Array::empty(Shape{1, 1}.with(axis, image.size(axis)), int64);
-  auto* end = order.mutable_data<Index>() + order.numel();
-  std::iota(std::reverse_iterator(end), std::reverse_iterator(end - order.numel()), Index{0});
-  return gather(image, axis, order.expand(image.shape()));
-}
+bool is_grey_or_rgb(Index channels) { return channels == 1 || channels == 3; }
 
 }  // namespace
 
@@ -96,16 +86,26 @@ Array scaled_samples(const Array& samples, double white) {
   return binary(Binary::div, samples.to(float32), Array::full({}, white / 255, float32));
 }
 
-Array decode_image(std::string_view source, std::string_view bytes, Index least_side, bool keep_depth) {
-  auto [pixels, orientation] = decode_as(format_of(bytes), source, bytes, least_side);
-  if (pixels.dtype() == float32 && !keep_depth) pixels = rounded_to_bytes(pixels);
-  if (pixels.size(2) % 2 == 0)
-    pixels = pixels.dtype() == uint8 ? over_white<std::uint8_t>(pixels) : over_white<float>(pixels);
-  Array image = pixels.permute(orientation > 4 ? Shape{2, 1, 0} : Shape{2, 0, 1});
-  const int turn = (orientation - 1) % 4;  // None, mirrored, both, upside down.
-  if (turn == 1 || turn == 2) image = reversed(image, 2);
-  if (turn >= 2) image = reversed(image, 1);
-  return image.contiguous();
+Index draft_side(const Shape& size) {
+  return size.empty() ? 0 : 4 * std::min<Index>(std::max(size[0], size[-1]), 65536);
+}
+
+Array decode_image(std::string_view source, std::string_view bytes, const Decoding& wanted) {
+  Decoded decoded = decode_as(format_of(bytes), source, bytes, wanted.least_side);
+  if (decoded.pixels.dtype() == float32 && !wanted.keep_depth && !decoded.has_own_scale)
+    decoded.pixels = rounded_to_bytes(decoded.pixels);
+  Array image = upright(opaque_pixels(decoded), decoded.orientation);
+
+  if (image.size(0) == 2 && !wanted.keep_bands) image = image.slice(0, 0, 1);
+  if (decoded.is_rgb && is_grey_or_rgb(wanted.channels)) image = image.slice(0, 0, 3);
+  const Index bands = image.size(0);
+  const Index channels = wanted.channels > 0 ? wanted.channels : bands;
+  check(channels == bands || (is_grey_or_rgb(channels) && is_grey_or_rgb(bands)), source, ": the image has ", bands,
+        bands == 1 ? " band" : " bands", ", which cannot be made into ", channels,
+        channels == 1 ? " channel" : " channels");
+  if (channels < bands) image = with_channels(image, channels);  // Grey is less to resize.
+  if (!wanted.size.empty()) image = resize_image(image, wanted.size[0], wanted.size[-1]);
+  return with_channels(image, channels);
 }
 
 }  // namespace tarn::core

@@ -1,6 +1,8 @@
 #include "codecs.hpp"
 
 #ifdef TARN_HAS_TIFF
+#include <tarn/core/elementwise.hpp>
+
 #include <tiffio.h>
 #include <cmath>
 #include <cstring>
@@ -61,6 +63,11 @@ class TiffReader {
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
 };
 
+void check_band_count(std::string_view source, Index height, Index width, Index bands) {
+  check(height * width * bands <= Index{1} << 30, source, ": an image is limited to 2^30 values, but this one claims ",
+        bands, " bands of ", width, 'x', height);
+}
+
 // The stored bytes of `shape`, which is (height, width, samples, bytes of one). They come in tiles, or in strips, which
 // are tiles as wide as the image; and either with a pixel's samples together, or plane by plane.
 Array read_sample_bytes(std::string_view source, const TiffReader& tiff, const Shape& shape) {
@@ -70,6 +77,8 @@ Array read_sample_bytes(std::string_view source, const TiffReader& tiff, const S
                                 : std::min<Index>(tiff.field<std::uint32_t>(TIFFTAG_ROWSPERSTRIP), shape[0]);
   const Index width = is_tiled ? tiff.field<std::uint32_t>(TIFFTAG_TILEWIDTH) : shape[1];
   check_image_size(source, height, width);
+  check_band_count(source, height, width, shape[2]);
+  check_band_count(source, shape[0], shape[1], shape[2]);
   const Array tile = Array::empty({height, width, by_plane ? 1 : shape[2], shape[3]}, uint8);
   Array all = Array::empty(shape, uint8);
   std::uint32_t number = 0;
@@ -88,8 +97,26 @@ Array read_sample_bytes(std::string_view source, const TiffReader& tiff, const S
   return all;
 }
 
-// Grey and RGB of whole bytes keep their depth. Floats and 32-bit integers have no white, so they keep their values.
-Array read_plain(std::string_view source, const TiffReader& tiff, const Shape& shape, Index channels) {
+// Moves a TIFF's alpha, if it has one, behind its other samples.
+void find_alpha(const TiffReader& tiff, Decoded& image) {
+  std::uint16_t extras = 0;
+  std::uint16_t* kinds = nullptr;
+  TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+  const std::uint16_t* kind = std::find_if(kinds, kinds + extras, [](std::uint16_t one) {
+    return one == EXTRASAMPLE_ASSOCALPHA || one == EXTRASAMPLE_UNASSALPHA;
+  });
+  const Index samples = image.pixels.size(2);
+  const Index alpha = samples - extras + (kind - kinds);
+  image.has_alpha = alpha < samples && alpha >= (image.is_rgb ? 3 : 1);
+  image.is_premultiplied = image.has_alpha && *kind == EXTRASAMPLE_ASSOCALPHA;
+  if (!image.has_alpha || alpha == samples - 1) return;
+  const Array stored = image.pixels.clone();
+  image.pixels.slice(2, alpha, samples - 1).copy_from(stored.slice(2, alpha + 1, samples));
+  image.pixels.slice(2, samples - 1, samples).copy_from(stored.slice(2, alpha, alpha + 1));
+}
+
+// Samples of whole bytes keep their depth. Floats and 32-bit integers have no white, so they keep their values.
+Decoded read_plain(std::string_view source, const TiffReader& tiff, const Shape& shape, int photometric) {
   const auto format = tiff.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
   const StoredType type{format == SAMPLEFORMAT_IEEEFP ? StoredType::floating
                         : format == SAMPLEFORMAT_INT  ? StoredType::signed_integer
@@ -97,28 +124,31 @@ Array read_plain(std::string_view source, const TiffReader& tiff, const Shape& s
                         shape[3]};
   check(format <= SAMPLEFORMAT_VOID && (type.kind != StoredType::floating || type.size > 1), source,
         ": the TIFF's samples are of a kind that cannot be read");
-  Array samples = decode(source, bytes_of(read_sample_bytes(source, tiff, shape)), shape.without(3), type)
-                      .slice(2, 0, channels)
-                      .contiguous();
-  if (samples.dtype() == uint8) return samples;
-  Array pixels =
-      type.size == 2 && type.kind != StoredType::floating ? scaled_samples(samples, 65535) : samples.to(float32);
-  const auto* values = pixels.data<float>();
-  check(std::all_of(values, values + pixels.numel(), [](float value) { return std::isfinite(value); }), source,
-        ": the image holds NaN, or a value too large for float32");
-  return pixels;
+  Decoded image{decode(source, bytes_of(read_sample_bytes(source, tiff, shape)), shape.without(3), type)};
+  image.is_rgb = photometric == PHOTOMETRIC_RGB;
+  image.has_own_scale = type.kind != StoredType::unsigned_integer || type.size > 2;  // Or it may be negative.
+  Array& pixels = image.pixels;
+  if (pixels.dtype() != uint8) {
+    pixels = type.size == 2 && type.kind != StoredType::floating ? scaled_samples(pixels, 65535) : pixels.to(float32);
+    const auto* values = pixels.data<float>();
+    check(std::all_of(values, values + pixels.numel(), [](float value) { return std::isfinite(value); }), source,
+          ": the image holds NaN, or a value too large for float32");
+  }
+  if (photometric == PHOTOMETRIC_MINISWHITE && !image.has_own_scale) {
+    const Array grey = pixels.slice(2, 0, 1);
+    grey.copy_from(binary(Binary::sub, Array::full({}, 255, float32), grey.to(float32)).to(pixels.dtype()));
+  }
+  find_alpha(tiff, image);
+  return image;
 }
 
-// libtiff converts all else: palettes, single bits, YCbCr and CMYK. Its colours are multiplied by their alpha.
-Array read_converted(const TiffReader& tiff, Index height, Index width, int orientation, Index colours) {
+// libtiff converts all else to RGBA: palettes, single bits, YCbCr and CMYK.
+Decoded read_converted(const TiffReader& tiff, Index height, Index width, int orientation, Index colours) {
   const Array pixels = Array::empty({height, width, 4}, uint8);
   tiff.check_whole(TIFFReadRGBAImageOriented(tiff.get(), static_cast<std::uint32_t>(width),
                                              static_cast<std::uint32_t>(height),
                                              static_cast<std::uint32_t*>(pixels.mutable_bytes()), orientation, 1) != 0);
-  for (auto *pixel = pixels.mutable_data<std::uint8_t>(), *end = pixel + pixels.numel(); pixel != end; pixel += 4) {
-    for (int c = 0; c < 3; ++c) pixel[c] = to_sample<std::uint8_t>(pixel[c] + 255 - pixel[3]);
-  }
-  return pixels.slice(2, 0, colours).contiguous();
+  return {.pixels = pixels.slice(2, 3 - colours, 4).contiguous(), .is_premultiplied = true};
 }
 
 }  // namespace
@@ -128,24 +158,20 @@ Decoded decode_tiff(std::string_view source, std::string_view bytes) {
   const Index height = tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH);
   const Index width = tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
   check_image_size(source, height, width);
-  const auto photometric = tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+  const int photometric = tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
   const Index colours = photometric <= PHOTOMETRIC_MINISBLACK ? 1 : 3;
   const Index samples = tiff.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
-  check(samples <= colours + 1, source, ": an image is grey or colour, but this TIFF has ", samples,
-        " bands; save such data as NumPy arrays");
   const Index bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
   const int orientation = std::clamp<int>(tiff.field<std::uint16_t>(TIFFTAG_ORIENTATION), 1, 8);
-  std::uint16_t extras = 0;
-  std::uint16_t* extra_kinds = nullptr;
-  TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &extras, &extra_kinds);
-  const int extra = extras > 0 ? extra_kinds[0] : EXTRASAMPLE_UNSPECIFIED;
 
-  const bool is_plain = (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB) &&
-                        samples >= colours && (bits == 8 || bits == 16 || bits == 32 || bits == 64) &&
-                        extra != EXTRASAMPLE_ASSOCALPHA;
-  if (!is_plain) return {read_converted(tiff, height, width, orientation, colours), orientation};
-  const Index channels = extra == EXTRASAMPLE_UNASSALPHA ? samples : colours;
-  return {read_plain(source, tiff, {height, width, samples, bits / 8}, channels), orientation};
+  const bool is_plain =
+      photometric <= PHOTOMETRIC_RGB && samples >= colours && (bits == 8 || bits == 16 || bits == 32 || bits == 64);
+  check(is_plain || samples <= (colours == 1 ? 1 : 4), source, ": a TIFF of ", samples,
+        " bands must be marked as grey or RGB, and have 8, 16, 32 or 64 bits in each");
+  Decoded image = is_plain ? read_plain(source, tiff, {height, width, samples, bits / 8}, photometric)
+                           : read_converted(tiff, height, width, orientation, colours);
+  image.orientation = orientation;
+  return image;
 }
 
 }  // namespace tarn::core

@@ -19,6 +19,42 @@ void check_system(bool ok, const std::filesystem::path& path, const char* action
   fail(path.string(), ": cannot ", action, ": ", reason);
 }
 
+constexpr std::size_t most_spooled_in_memory = 4 << 20;
+
+// A file's bytes, or some of them, where the system has mapped it.
+struct MappedBytes {
+  std::string_view operator()() const {
+    // To touch a page that the file no longer has would kill the program.
+    check(os::stamp_of(file.get()) == stamp, name, ": the file was written to while it was in use");
+    return bytes;
+  }
+
+  std::string name;
+  std::shared_ptr<std::FILE> file;
+  os::Stamp stamp;
+  std::shared_ptr<const void> mapping;
+  std::string_view bytes;
+};
+
+// Nothing, if the file system cannot map files.
+std::optional<MappedBytes> map_open_file(const std::string& name, const std::shared_ptr<std::FILE>& file) {
+  const std::optional<os::Stamp> stamp = file == nullptr ? std::nullopt : os::stamp_of(file.get());
+  check_system(stamp.has_value(), name, "open");
+  check(std::in_range<std::ptrdiff_t>(stamp->size), name, ": its ", stamp->size,
+        " bytes are too many for a 32-bit program");
+  const auto size = static_cast<std::size_t>(stamp->size);
+  const std::shared_ptr<const void> mapping = os::map(file.get(), size);
+  check(mapping != nullptr || errno != ENOMEM, name, ": cannot read: out of memory");
+  if (mapping == nullptr) return std::nullopt;
+  return MappedBytes{name, file, *stamp, mapping, {static_cast<const char*>(mapping.get()), size}};
+}
+
+fs::path temporary_name() {
+  static std::atomic<int> serial = 0;
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  return text(".tarn-", os::process_number(), '-', now, '-', serial++, ".tmp");
+}
+
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::size_t most) try {
@@ -44,20 +80,50 @@ SharedBytes hold(std::string bytes) {
 SharedBytes map_file(const fs::path& path) {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) == 0) return hold(read_file(path));
-  const std::shared_ptr<std::FILE> file = os::open_to_read(path);
-  const std::optional<os::Stamp> first = file == nullptr ? std::nullopt : os::stamp_of(file.get());
-  check_system(first.has_value(), path, "open");
-  check(std::in_range<std::ptrdiff_t>(first->size), path.string(), ": its ", first->size,
-        " bytes are too many for a 32-bit program");
-  const auto size = static_cast<std::size_t>(first->size);
-  const std::shared_ptr<const void> mapping = os::map(file.get(), size);
-  check(mapping != nullptr || errno != ENOMEM, path.string(), ": cannot read: out of memory");
-  if (mapping == nullptr) return hold(read_file(path));
-  return [file, mapping, first, size, name = path.string()] {
-    // To touch a page that the file no longer has would kill the program.
-    check(os::stamp_of(file.get()) == first, name, ": the file was written to while it was in use");
-    return std::string_view(static_cast<const char*>(mapping.get()), size);
+  if (std::optional<MappedBytes> mapped = map_open_file(path.string(), os::open_to_read(path))) return *mapped;
+  return hold(read_file(path));
+}
+
+SharedBytes part_of(const SharedBytes& bytes, std::size_t offset, std::size_t size) {
+  const auto* whole = bytes.target<MappedBytes>();
+  if (whole == nullptr) return [=] { return bytes().substr(offset, size); };
+  MappedBytes part = *whole;
+  part.bytes = whole->bytes.substr(offset, size);
+  return part;
+}
+
+void release_pages(const SharedBytes& bytes, std::string_view part) {
+  if (bytes.target<MappedBytes>() != nullptr) os::release_pages(part);
+}
+
+SharedBytes spool(std::string_view source, const std::function<void(const Write&)>& produce) {
+  std::error_code no_folder;
+  const fs::path folder = fs::temp_directory_path(no_folder);
+  const std::string place = text(source, ": its temporary file in ", folder.string(), " (which TMPDIR can change)");
+  std::string pending;
+  std::shared_ptr<std::FILE> file;
+  const auto flush = [&] {
+    const bool is_written = std::fwrite(pending.data(), 1, pending.size(), file.get()) == pending.size();
+    check_system(is_written && std::fflush(file.get()) == 0, place, "write");
+    pending.clear();
   };
+  produce([&](std::string_view bytes) {
+    pending += bytes;
+    if (pending.size() <= most_spooled_in_memory) return;
+    if (file == nullptr && !no_folder) file = os::create_nameless(folder / temporary_name());
+    if (file != nullptr) flush();
+  });
+  if (file == nullptr) return hold(std::move(pending));
+  flush();
+  const std::optional<MappedBytes> mapped = map_open_file(std::string(source), file);
+  check_system(mapped.has_value(), place, "read");
+  return *mapped;
+}
+
+Index spool_room() {
+  std::error_code unknown;
+  const std::uintmax_t free = fs::space(fs::temp_directory_path(unknown), unknown).available;
+  return unknown || free == 0 ? os::memory_bytes() : static_cast<Index>(free + most_spooled_in_memory);
 }
 
 void write_file(const fs::path& path, const std::function<void(const Write&)>& produce) {
@@ -74,10 +140,7 @@ void write_file(const fs::path& path, const std::function<void(const Write&)>& p
     return fill(file.get());
   }
 
-  static std::atomic<int> serial = 0;
-  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  const fs::path temporary =
-      target.parent_path() / text(".tarn-", os::process_number(), '-', now, '-', serial++, ".tmp");
+  const fs::path temporary = target.parent_path() / temporary_name();
   try {
     os::File file = os::create_replacement(temporary, target);
     check_system(file != nullptr, path, "write");

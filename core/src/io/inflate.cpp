@@ -41,7 +41,14 @@ std::string Inflater::read_last(Index count) {
   return out;
 }
 
-std::string gunzip(std::string_view source, std::string_view bytes, Index most) {
+SharedBytes gunzip(std::string_view source, std::string_view bytes) {
+  return spool(source, [&](const Write& write) {
+    Inflater inflater(source, bytes);
+    for (std::string piece; !(piece = inflater.read(1 << 16)).empty();) write(piece);
+  });
+}
+
+std::string gunzip_start(std::string_view source, std::string_view bytes, Index most) {
   return Inflater(source, bytes).read(most);
 }
 

@@ -11,11 +11,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <array>
+#include <bit>
 #include <cerrno>
+#include <clocale>
 #include <csignal>
 #include <cstdlib>
 #include <forward_list>
 #include <thread>
+
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 #include "control_groups.hpp"
 
@@ -31,6 +37,38 @@ bool sync(std::FILE* file) {
   if (fcntl(fileno(file), F_FULLFSYNC) == 0) return true;
 #endif
   return fsync(fileno(file)) == 0;
+}
+
+// Copies bytes [start, end) of one file to the same place in another, and onto the disk.
+bool copy_range(std::FILE* from, std::FILE* to, off_t start, off_t end) {
+  std::array<char, 65536> piece{};
+  while (start < end) {
+    const auto wanted = static_cast<std::size_t>(std::min<off_t>(end - start, piece.size()));
+    const ssize_t read = pread(fileno(from), piece.data(), wanted, start);
+    const ssize_t written = read > 0 ? pwrite(fileno(to), piece.data(), static_cast<std::size_t>(read), start) : 0;
+    if (written <= 0) return false;
+    start += written;
+  }
+  return sync(to);
+}
+
+// What goes beyond the old end is written first, so that a full disk leaves the old contents whole.
+bool overwrite(const fs::path& path, const fs::path& target) {
+  const File from = open_to_read(path);
+  const File to(std::fopen(target.c_str(), "r+e"));
+  if (from == nullptr || to == nullptr) return false;
+  const std::optional<Stamp> fresh = stamp_of(from.get());
+  const std::optional<Stamp> old = stamp_of(to.get());
+  if (!fresh || !old) return false;
+  const bool is_copied = copy_range(from.get(), to.get(), old->size, fresh->size) &&
+                         copy_range(from.get(), to.get(), 0, std::min(old->size, fresh->size));
+  return ftruncate(fileno(to.get()), is_copied ? fresh->size : old->size) == 0 && is_copied && sync(to.get());
+}
+
+bool is_at(const fs::path& path, int descriptor) {
+  struct stat named {};
+  struct stat opened {};
+  return stat(path.c_str(), &named) == 0 && fstat(descriptor, &opened) == 0 && named.st_ino == opened.st_ino;
 }
 
 void note_signal(int signal) {
@@ -107,7 +145,19 @@ File create_replacement(const fs::path& path, const fs::path& target) {
   return File(fdopen(descriptor, "wb"));
 }
 
-bool rename(const fs::path& path, const fs::path& target) { return std::rename(path.c_str(), target.c_str()) == 0; }
+File create_nameless(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) return nullptr;
+  unlink(path.c_str());
+  return File(fdopen(descriptor, "w+b"));
+}
+
+bool rename(const fs::path& path, const fs::path& target) {
+  if (std::rename(path.c_str(), target.c_str()) == 0) return true;
+  // A mount point keeps its name, and so does another user's file in a folder like /tmp.
+  const bool keeps_its_name = errno == EBUSY || errno == EXDEV || errno == EPERM;
+  return keeps_its_name && overwrite(path, target) && unlink(path.c_str()) == 0;
+}
 
 bool replace(File file, const fs::path& path, const fs::path& target) {
   if (!sync(file.get()) || !os::rename(path, target)) return false;
@@ -119,7 +169,13 @@ bool replace(File file, const fs::path& path, const fs::path& target) {
 std::optional<Stamp> stamp_of(std::FILE* file) {
   struct stat status {};
   if (fstat(fileno(file), &status) != 0) return std::nullopt;
-  return Stamp{status.st_size, status.st_mtime};
+#ifdef __APPLE__
+  const timespec written = status.st_mtimespec;
+#else
+  const timespec written = status.st_mtim;
+#endif
+  const auto nanoseconds = static_cast<std::uint64_t>(written.tv_sec) * 1'000'000'000U;
+  return Stamp{status.st_size, static_cast<Index>(nanoseconds + static_cast<std::uint64_t>(written.tv_nsec))};
 }
 
 std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
@@ -128,13 +184,45 @@ std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
   return std::shared_ptr<void>(start, [bytes](void* at) { munmap(at, bytes); });
 }
 
+void release_pages(std::string_view mapped) {
+  const auto start = std::bit_cast<std::uintptr_t>(mapped.data());
+  const std::uintptr_t into_page = start % static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  madvise(std::bit_cast<void*>(start - into_page), mapped.size() + into_page, MADV_DONTNEED);
+}
+
+// NFS shows other machines only the lock of a regular file that is open for writing.
 FolderLock lock_folder(const fs::path& folder) {
-  File opened = open_folder(folder);
-  const bool taken = opened != nullptr && flock(fileno(opened.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  return {!taken, std::move(opened)};
+  const fs::path path = folder / lock_name;
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const int file = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (file < 0) return {true, nullptr};  // Nor can a run be written there.
+    fchmod(file, 0666);                    // Another user has to open it to learn of the lock.
+    const bool is_taken = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    // The last holder may have removed the file since it was opened.
+    if (!is_taken && is_at(path, file)) {
+      const auto unlock = [file, whole_path = fs::absolute(path)](void* /*nothing*/) {
+        if (is_at(whole_path, file)) unlink(whole_path.c_str());
+        close(file);
+      };
+      return {true, std::shared_ptr<void>(nullptr, unlock)};
+    }
+    close(file);
+    if (is_taken) break;
+  }
+  return {false, nullptr};
 }
 
 int process_number() { return getpid(); }
+
+std::shared_ptr<void> use_utf8_locale() {
+#ifdef __APPLE__
+  constexpr const char* name = "UTF-8";
+#else
+  constexpr const char* name = "C.UTF-8";
+#endif
+  static locale_t utf8 = newlocale(LC_CTYPE_MASK, name, nullptr);
+  return {uselocale(utf8), [](locale_t earlier) { uselocale(earlier); }};
+}
 
 std::function<void()> catch_stop_signals() {
   static constexpr std::array watched{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXCPU, SIGXFSZ};

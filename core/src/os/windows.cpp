@@ -28,9 +28,10 @@ int errno_of(DWORD cause) {
 }
 
 // Unlike _wfopen, this also opens a file that another program is just renaming, as a run does with each checkpoint.
-File open_file(const fs::path& path, DWORD access, DWORD creation, const char* mode) {
+File open_file(const fs::path& path, DWORD access, DWORD creation, const char* mode,
+               DWORD flags = FILE_ATTRIBUTE_NORMAL) {
   constexpr DWORD share_all = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
-  HANDLE file = CreateFileW(path.c_str(), access, share_all, nullptr, creation, FILE_ATTRIBUTE_NORMAL, nullptr);
+  HANDLE file = CreateFileW(path.c_str(), access, share_all, nullptr, creation, flags, nullptr);
   if (file != INVALID_HANDLE_VALUE) return File(_fdopen(_open_osfhandle(std::bit_cast<std::intptr_t>(file), 0), mode));
   const DWORD cause = GetLastError();
   std::error_code ignored;
@@ -99,6 +100,10 @@ fs::path replaceable_target(const fs::path& path) {
 // A file gets its permissions from its folder.
 File create_replacement(const fs::path& path, const fs::path& /*target*/) { return open_to_write(path); }
 
+File create_nameless(const fs::path& path) {
+  return open_file(path, GENERIC_READ | GENERIC_WRITE, CREATE_NEW, "w+b", FILE_FLAG_DELETE_ON_CLOSE);
+}
+
 bool rename(const fs::path& path, const fs::path& target) {
   // Neither file may be open, and virus scanners and search indexes open each new one for a moment.
   for (int attempt = 0; attempt < 50; ++attempt) {
@@ -137,15 +142,21 @@ std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
   return start == nullptr ? nullptr : std::shared_ptr<const void>(start, UnmapViewOfFile);
 }
 
+// To unlock pages that are not locked takes them out of the working set.
+void release_pages(std::string_view mapped) { VirtualUnlock(std::bit_cast<void*>(mapped.data()), mapped.size()); }
+
 // A folder cannot be locked, but a file in it can be kept from all others.
 FolderLock lock_folder(const fs::path& folder) {
-  HANDLE file = CreateFileW((folder / ".lock").c_str(), GENERIC_WRITE, 0, nullptr, OPEN_ALWAYS,
+  HANDLE file = CreateFileW((folder / lock_name).c_str(), GENERIC_WRITE, 0, nullptr, OPEN_ALWAYS,
                             FILE_FLAG_DELETE_ON_CLOSE, nullptr);
   if (file == INVALID_HANDLE_VALUE) return {GetLastError() != ERROR_SHARING_VIOLATION, nullptr};
   return {true, std::shared_ptr<void>(file, CloseHandle)};
 }
 
 int process_number() { return static_cast<int>(GetCurrentProcessId()); }
+
+// Names come as wide text here, whatever the locale.
+std::shared_ptr<void> use_utf8_locale() { return nullptr; }
 
 std::function<void()> catch_stop_signals() {
   const auto on_interrupt = std::signal(SIGINT, note_signal);

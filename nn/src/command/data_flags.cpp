@@ -15,6 +15,7 @@ data::OpenOptions DataFlags::applied_to(data::OpenOptions options) const {
   options.encoding = value("encoding");
   options.channels = static_cast<data::Channels>(place_among("channels", {"auto", "first", "last", "none"}));
   options.spelling = static_cast<data::Spelling>(place_among("spelling", {"auto", "exact", "loose"}));
+  options.decimal = static_cast<data::Decimal>(place_among("decimal", {"auto", "point", "comma"}));
   options.skip_damaged = !value("skip_damaged").empty();
   std::istringstream names(value("ignore"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) options.ignore.push_back(name);

@@ -10,9 +10,8 @@ namespace {
 
 constexpr Index image_bytes = Index{3} * 32 * 32;
 
-Strings read_names(const fs::path& path, std::size_t count) {
-  std::error_code ignored;
-  std::istringstream words(fs::exists(path, ignored) ? core::read_file(path) : "");
+Strings read_names(const Files& files, const fs::path& path, std::size_t count) {
+  std::istringstream words(files.type_of(path) == fs::file_type::regular ? files.read(path) : "");
   Strings names{std::istream_iterator<std::string>(words), {}};
   for (std::size_t i = 0; names.size() == i && i < count; ++i) names.push_back(std::to_string(i));
   return names;
@@ -34,13 +33,13 @@ class Records : public Dataset {
   Index count = 0;
 };
 
-RawPart read_records(const Strings& paths, Index label_bytes, const Strings& classes) {
+RawPart read_records(const Files& files, const Strings& paths, Index label_bytes, const Strings& classes) {
   if (paths.empty()) return {};
   const Index record = label_bytes + image_bytes;
   const auto records = std::make_shared<Records>();
   RawPart part{first_few(paths), records, {}, {}};
   for (const std::string& path : paths) {
-    const core::SharedBytes file = core::map_file(path);
+    const core::SharedBytes file = files.map(path);
     const std::string_view bytes = file();
     check(!bytes.empty() && std::ssize(bytes) % record == 0, path, ": ", bytes.size(),
           " bytes are not whole records of ", record, "; the file is cut off");
@@ -61,15 +60,16 @@ RawPart read_records(const Strings& paths, Index label_bytes, const Strings& cla
 
 bool read_cifar_folder(const fs::path& folder, Reading& reading) {
   const OpenOptions& options = reading.options;
+  const Files& files = *reading.files;
   Strings train;
   Strings test;
   bool hundred = false;
   bool pickled = false;
-  for (const fs::path& entry : list_folder(folder)) {
+  for (const fs::path& entry : files.list(folder)) {
     const std::string name = entry.filename().string();
     if (name == "cifar-10-batches-bin" || name == "cifar-100-binary") return read_cifar_folder(entry, reading);
     pickled |= name == "cifar-10-batches-py" || name == "cifar-100-python" || name == "data_batch_1" ||
-               (name == "train" && !is_folder(entry));
+               (name == "train" && !files.is_folder(entry));
     hundred |= name == "train.bin" || name == "test.bin";
     if (name == "train.bin" || (name.starts_with("data_batch_") && name.ends_with(".bin")))
       train.push_back(entry.string());
@@ -84,9 +84,10 @@ bool read_cifar_folder(const fs::path& folder, Reading& reading) {
   check(options.shape.empty() || options.shape == Shape{3, 32, 32}, folder.string(),
         ": examples have shape (3, 32, 32), but must have ", options.shape);
   reading.format = hundred ? "CIFAR-100" : "CIFAR-10";
-  reading.classes = read_names(folder / (hundred ? "fine_label_names.txt" : "batches.meta.txt"), hundred ? 100 : 10);
-  reading.parts[0] = read_records(train, hundred ? 2 : 1, reading.classes);
-  reading.parts[2] = read_records(test, hundred ? 2 : 1, reading.classes);
+  reading.classes =
+      read_names(files, folder / (hundred ? "fine_label_names.txt" : "batches.meta.txt"), hundred ? 100 : 10);
+  reading.parts[0] = read_records(files, train, hundred ? 2 : 1, reading.classes);
+  reading.parts[2] = read_records(files, test, hundred ? 2 : 1, reading.classes);
   return true;
 }
 

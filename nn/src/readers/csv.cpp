@@ -1,68 +1,72 @@
 // A table's rows as examples.
 #include <cmath>
-#include <limits>
 
-#include "table.hpp"
+#include "numbers.hpp"
 
 namespace tarn::data {
 namespace {
 
-class Numbers {
+// A part's inputs, row after row. They are bytes for as long as all are whole numbers from 0 to 255, and then floats.
+class Values {
  public:
-  explicit Numbers(const Table& table) : table_(table) {}
-
-  float at(const CsvRecords& row, std::size_t c) {
-    const std::string& cell = row.cells[c];
-    const std::optional<double> value = table_.number(cell);
-    if (!value && is_one_of(lower_case(cell), {"true", "false"})) return lower_case(cell) == "true" ? 1 : 0;
-    if (!value || std::abs(*value) > std::numeric_limits<float>::max()) {
-      fail(table_.place(row, c),
-           cell.empty() ? ": the cell is empty" : ": '" + cell.substr(0, 40) + "' is not a number that fits float32",
-           "; mend it, or leave the column out with `ignore`");
+  void add(float value) {
+    if (floats_.empty() && value >= 0 && value <= 255 && value == std::trunc(value))
+      return bytes_.push_back(static_cast<std::uint8_t>(value));
+    if (floats_.empty()) {
+      floats_.assign(bytes_.begin(), bytes_.end());
+      bytes_ = std::vector<std::uint8_t>();
     }
-    // With both marks about, one of them separates thousands.
-    const std::size_t mark = cell.find_first_of(".,");
-    if (mark != std::string::npos && std::exchange(decimal_mark_, cell[mark]) == (cell[mark] == '.' ? ',' : '.')) {
-      fail(table_.place(row, c), ": '", cell,
-           "' has another decimal mark than the cells before it; write numbers without thousands separators");
-    }
-    if (mark != std::string::npos) {
-      const bool could_be_thousands = cell[mark] == ',' && cell.size() == mark + 4 && cell[0] != '0' && mark <= 3;
-      if (!could_be_thousands) has_decimals_ = true;
-      if (could_be_thousands && doubt_.empty()) doubt_ = text(table_.place(row, c), ": '", cell, "'");
-    }
-    return static_cast<float>(*value);
+    floats_.push_back(value);
   }
 
-  void add_doubts(Strings& warnings) const {
-    if (!doubt_.empty() && !has_decimals_)
-      warnings.push_back(doubt_ +
-                         " is read as a decimal; if the comma separates thousands, save the numbers without it");
+  std::size_t size() const { return bytes_.size() + floats_.size(); }
+  float operator[](std::size_t i) const { return are_bytes() ? static_cast<float>(bytes_[i]) : floats_[i]; }
+  bool are_bytes() const { return floats_.empty(); }
+
+  core::StoredArray take_rows(const std::string& source, Index width) {
+    const Shape shape{static_cast<Index>(size()) / width, width};
+    if (are_bytes()) return {source, shared(std::move(bytes_)), 0, shape, {core::StoredType::unsigned_integer, 1}};
+    return {source, shared(std::move(floats_)), 0, shape, {core::StoredType::floating, 4}};
   }
 
  private:
-  const Table& table_;
-  char decimal_mark_ = 0;
-  bool has_decimals_ = false;
-  std::string doubt_;
+  template <class T>
+  static core::SharedBytes shared(std::vector<T> values) {
+    return [kept = std::make_shared<const std::vector<T>>(std::move(values))] {
+      const void* start = kept->data();
+      return std::string_view(static_cast<const char*>(start), sizeof(T) * kept->size());
+    };
+  }
+
+  std::vector<std::uint8_t> bytes_;
+  std::vector<float> floats_;
 };
 
-// Values from 0 to 255 become bytes, and a square number of them, 8x8 or more, is taken for a grey image.
-std::shared_ptr<const Dataset> as_examples(const std::string& source, std::vector<float> values, Index width,
-                                           OpenOptions& options) {
-  const Shape shape{std::ssize(values) / width, width};
-  if (std::any_of(values.begin(), values.end(), [](float v) { return v < 0 || v > 255 || v != std::trunc(v); })) {
-    const core::SharedBytes floats = [kept = std::make_shared<const std::vector<float>>(std::move(values))] {
-      return std::string_view(static_cast<const char*>(static_cast<const void*>(kept->data())), 4 * kept->size());
-    };
-    return examples_in({source, floats, 0, shape, {core::StoredType::floating, 4}}, options);
+// A pixel is more like the one below it than like one half a row away. That holds for neither features nor a signal.
+bool vary_like_pixels(const Values& values, std::size_t side) {
+  const std::size_t width = side * side;
+  double below = 0;
+  double along = 0;
+  for (std::size_t row = 0; row < values.size(); row += width * (1 + values.size() / width / 1000)) {
+    for (std::size_t at = row; at + side < row + width; ++at) {
+      below += std::abs(values[at] - values[at + side]);
+      along += std::abs(values[at] - values[at + side / 2]);
+    }
   }
-  std::string bytes;
-  for (const float value : values) bytes += static_cast<char>(static_cast<std::uint8_t>(value));
+  return below < 0.8 * along;
+}
+
+// A square number of bytes, 8x8 or more, is a grey image if it is MNIST's, or the columns' names or the values say so.
+std::shared_ptr<const Dataset> as_examples(const Table& table, const Columns& columns, Values& values,
+                                           OpenOptions& options) {
+  const Index width = std::ssize(columns.inputs);
   const Index side = std::lround(std::sqrt(width));
-  if (options.shape.empty() && side >= 8 && side * side == width) options.shape = {1, side, side};
-  return examples_in({source, core::hold(std::move(bytes)), 0, shape, {core::StoredType::unsigned_integer, 1}},
-                     options);
+  if (options.shape.empty() && values.are_bytes() && side >= 8 && side * side == width) {
+    const bool are_named = !table.header.empty() && folded(table.header[columns.inputs[0]]).starts_with("pix");
+    if (side == 28 || are_named || vary_like_pixels(values, static_cast<std::size_t>(side)))
+      options.shape = {1, side, side};
+  }
+  return examples_in(values.take_rows(table.name, width), options);
 }
 
 // A part whose labels are all blank has none.
@@ -133,7 +137,15 @@ void remember(const Table& table, const Columns& columns, OpenOptions& options) 
   if (columns.label) roles[*columns.label] = 'y';
 }
 
-bool counts_rows(const std::vector<float>& values, std::size_t width) {
+// pandas numbers the columns that have no names. Five such numbers make a header, but fewer could be an example.
+void refuse_short_count(const Table& table) {
+  const Strings& top = table.first_row();
+  const bool is_count = top == Strings{"0", "1", "2"} || top == Strings{"0", "1", "2", "3"};
+  check(!table.header.empty() || !is_count, table.name, ": cannot tell whether line ", table.first_line,
+        " is a header or an example; put names for the columns in its place, or above it");
+}
+
+bool counts_rows(const Values& values, std::size_t width) {
   for (std::size_t at = width; at < values.size(); at += width) {
     if (values[at] != values[at - width] + 1) return false;
   }
@@ -149,24 +161,21 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
   if (labels != nullptr && !labels->header.empty() && (!table.header.empty() || labels->width > 1) && options.labelled)
     options.conventions.label = labels->header[beside];
   const Columns columns = choose_columns(table, reading, labels == nullptr);
+  if (options.labelled && options.classes.empty()) refuse_short_count(table);
   const bool is_split = columns.part && options.labelled && labels == nullptr;
-  std::array<std::vector<float>, 3> values;
+  std::array<Values, 3> values;
   std::array<Labels, 3> found;
-  Numbers numbers(table);
+  Numbers numbers(table, columns.inputs, options);
   const std::size_t repeats = table.each_row([&](const CsvRecords& row) {
     const std::size_t into = is_split ? part_of_row(table, row, *columns.part) : part;
-    for (const std::size_t c : columns.inputs) values.at(into).push_back(numbers.at(row, c));
+    for (const std::size_t c : columns.inputs) values.at(into).add(numbers.at(row, c));
     if (columns.label && options.labelled) found.at(into).add(table.label(row, *columns.label), row.line);
   });
   if (table.first_line > 1)
     reading.left_out.push_back(text("what is above line ", table.first_line, " of ", table.name));
   if (repeats > 0) reading.left_out.push_back(text(counted(repeats, "repeat"), " of the header in ", table.name));
-  numbers.add_doubts(reading.warnings);
-  const Strings& top = table.first_row();
-  if (table.header.empty() && options.classes.empty() && top.size() > 2 &&
-      joined(top) == joined(Strings{"0", "1", "2", "3"}).substr(0, 3 * top.size() - 2))
-    reading.warnings.push_back(text(table.name, ": line ", table.first_line,
-                                    " is read as an example; if it is a header, give the columns names"));
+  if (options.conventions.decimal_marks.empty() && numbers.decimal_mark() != 0)
+    options.conventions.decimal_marks = numbers.decimal_mark();
   if (counts_rows(values[0], columns.inputs.size())) {
     reading.warnings.push_back(text(table.name, ": column ", table.column_name(columns.inputs[0]),
                                     " counts the rows, and is an input; have it ignored unless it is a measurement"));
@@ -175,15 +184,12 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
   reading.format = "CSV";
   reading.used_files.insert(table.name);
   for (std::size_t p = 0; p < 3; ++p) {
-    if (values.at(p).empty()) continue;
+    if (values.at(p).size() == 0) continue;
     RawPart& raw = reading.parts.at(p);
     check(raw.inputs == nullptr, table.name, ": it has rows for the ", part_names.at(p), " part, and so has ",
           raw.origin);
     if (columns.label) check_labels(table, *columns.label, found.at(p));
-    raw = {table.name,
-           as_examples(table.name, std::move(values.at(p)), std::ssize(columns.inputs), options),
-           std::move(found.at(p)),
-           {}};
+    raw = {table.name, as_examples(table, columns, values.at(p), options), std::move(found.at(p)), {}};
     if (labels == nullptr) continue;
     reading.used_files.insert(labels->name);
     raw.origin += " and " + labels->name;

@@ -18,6 +18,9 @@ class CsvRecords {
   /// Moves to the next record, or returns false at the end.
   bool next();
 
+  /// What is still to be read.
+  std::string_view rest() const { return rest_; }
+
   std::vector<std::string> cells;
   Index line = 0;  ///< Where the record starts.
 

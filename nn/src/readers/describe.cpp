@@ -131,8 +131,7 @@ Strings doubts_about(const Source& source) {
   Strings doubts = source.warnings;
   if (source.train.examples == nullptr || source.train.examples->size() == 0) return doubts;
   if (inputs_are_alike(*source.train.examples)) {
-    doubts.push_back(text(source.train.origin, ": the inputs are all alike, so there is nothing to learn",
-                          source.format == "images" ? "; transparent pixels are laid over white" : ""));
+    doubts.push_back(text(source.train.origin, ": the inputs are all alike, so there is nothing to learn"));
   }
   if ((source.format == "CSV" || source.format == "NumPy") && !source.classes.empty()) {
     for (std::string& doubt : doubts_about_labels(source)) doubts.push_back(std::move(doubt));

@@ -1,5 +1,4 @@
 // Images as examples: their shape, their decoding, and the search for damaged ones.
-#include <tarn/autograd/images.hpp>
 #include <tarn/core/image.hpp>
 #include <tarn/core/parallel.hpp>
 
@@ -13,12 +12,19 @@
 namespace tarn::data {
 namespace {
 
+core::Decoding decoding_for(const OpenOptions& options) {
+  const Shape size = options.shape.without(0);
+  const Conventions& conventions = options.conventions;
+  return {options.shape[0], size, core::draft_side(size), conventions.keep_depth, conventions.keep_bands};
+}
+
 // Decodes images as they are asked for, and keeps as many as fit in 512 MB.
 class ImageFiles : public Dataset {
  public:
-  ImageFiles(Strings paths, const OpenOptions& options)
-      : paths_(std::move(paths)),
-        options_{options.shape[0], options.shape.without(0), true, options.conventions.keep_depth},
+  ImageFiles(Strings paths, const Reading& reading)
+      : files_(reading.files),
+        paths_(std::move(paths)),
+        decoding_(decoding_for(reading.options)),
         kept_(paths_.size()) {}
 
   Index size() const override { return std::ssize(paths_); }
@@ -27,7 +33,8 @@ class ImageFiles : public Dataset {
     std::unique_lock lock(mutex_);
     if (kept_.data()[i].defined()) return {kept_.data()[i].clone(), {}};
     lock.unlock();
-    const Tensor image = load_image(paths_.data()[i], options_);
+    const std::string& path = paths_.data()[i];
+    const Tensor image(core::decode_image(path, files_->read(path), decoding_));
     const Index cost = image.numel() * size_of(image.dtype()) + 1024;
     lock.lock();
     if (cost <= room_) {
@@ -73,31 +80,33 @@ class ImageFiles : public Dataset {
     return error.what();
   }
 
+  std::shared_ptr<const Files> files_;
   Strings paths_;
-  ImageOptions options_;
+  core::Decoding decoding_;
   mutable std::vector<Tensor> kept_;
   mutable Index room_ = Index{1} << 29;
   mutable std::mutex mutex_;
 };
 
-std::optional<Shape> shape_of_image(const std::string& path) try {
-  return core::decode_image(path, core::read_file(path), 129).shape();  // Large is large at any scale.
+std::optional<Shape> shape_of_image(const Files& files, const std::string& path) try {
+  return core::decode_image(path, files.read(path), {.least_side = 129}).shape();  // Large is large at any scale.
 } catch (const Error&) {
   return std::nullopt;  // It is listed with the other damaged files.
 }
 
-// From a sample of the images: their own size if they share a small one, else 64x64; and colour if any has it.
-Shape choose_shape(const Strings& paths) {
+// From a sample of the images: their own size if they share a small one, else 64x64; and their own
+// channels if they share those, else colour.
+Shape choose_shape(const Files& files, const Strings& paths) {
   const Index step = core::ceil_div(std::ssize(paths), 32);
   std::vector<std::optional<Shape>> shapes(static_cast<std::size_t>(core::ceil_div(std::ssize(paths), step)));
   core::parallel_for(std::ssize(shapes), Index{1} << 20, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) shapes.data()[i] = shape_of_image(paths.data()[i * step]);
+    for (Index i = begin; i < end; ++i) shapes.data()[i] = shape_of_image(files, paths.data()[i * step]);
   });
   Shape shape;
   for (const std::optional<Shape>& one : shapes) {
     if (!one) continue;
     if (shape.empty()) shape = *one;
-    shape[0] = std::max(shape[0], (*one)[0]);
+    if ((*one)[0] != shape[0]) shape[0] = 3;
     if (one->without(0) != shape.without(0) || one->without(0).numel() > Index{128} * 128) shape = {shape[0], 64, 64};
   }
   return shape.empty() ? Shape{3, 64, 64} : shape;
@@ -134,17 +143,16 @@ void read_images(const std::string& source, Reading& reading) {
   for (RawPart& part : reading.parts) {
     reading.used_files.insert(part.files.begin(), part.files.end());
     if (options.labelled && part.labels.examples.empty()) part.files.clear();
-    if (options.shape.empty() && !part.files.empty()) options.shape = choose_shape(part.files);
+    if (options.shape.empty() && !part.files.empty()) options.shape = choose_shape(*reading.files, part.files);
     total += std::ssize(part.files);
   }
   if (total == 0) return;
   const Shape& shape = options.shape;
-  check(shape.size() == 3 && (shape[0] == 1 || shape[0] == 3) && shape.numel() > 0, source,
-        ": images need a shape (1 or 3, H, W), got ", shape);
+  check(shape.size() == 3 && shape.numel() > 0, source, ": images need a shape (C, H, W), got ", shape);
   terminal::Tally tally(options.skip_damaged ? options.progress : nullptr, "reading images", total, true);
   for (RawPart& part : reading.parts) {
     if (part.files.empty()) continue;
-    const auto images = std::make_shared<ImageFiles>(part.files, options);
+    const auto images = std::make_shared<ImageFiles>(part.files, reading);
     part.inputs = images;
     if (options.skip_damaged) skip_damaged(*images, part, tally, reading.damaged);
   }

@@ -59,9 +59,9 @@ Strings spellings(const Reading& reading) {
       const std::string key = spelling == Spelling::exact || is_in_alphabet ? entry.label : folded(entry.label);
       std::string& chosen = kept.emplace(key, entry.label).first->second;
       if (chosen != entry.label && spelling != Spelling::loose) {
-        fail(
-            place_of(part, entry), ": the labels '", chosen, "' and '", entry.label,
-            "' differ only in case or spaces; make them one class with `spelling` loose, or two with `spelling` exact");
+        fail(place_of(part, entry), ": the labels '", chosen, "' and '", entry.label,
+             "' differ only in case, spaces or the form of a character", stray_character(chosen + entry.label),
+             "; make them one class with `spelling` loose, or two with `spelling` exact");
       }
       if (counts[entry.label] > counts[chosen]) chosen = entry.label;
     }
@@ -141,6 +141,8 @@ void number_classes(const std::string& source, Reading& reading, Source& into) {
     if (raw.inputs == nullptr) continue;
     *part = {labelled ? std::make_shared<Labelled>(raw.inputs, numbers.of(raw)) : raw.inputs, std::move(raw.files),
              raw.origin};
+    if (!part->names.empty())
+      part->read_file = [files = reading.files](const std::string& name) { return files->read(name); };
   }
 }
 

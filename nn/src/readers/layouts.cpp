@@ -1,6 +1,7 @@
 // Finding out how a file or a folder holds its data.
 #include "layouts.hpp"
 
+#include <tarn/core/archive.hpp>
 #include <tarn/core/formats.hpp>
 #include <tarn/core/image.hpp>
 
@@ -31,10 +32,12 @@ std::string name_within(const Folder& folder, const fs::path& file) {
 bool read_numpy_files(const Folder& folder, Reading& reading) {
   std::vector<NamedArray> arrays;
   Strings files = files_near(folder, File::npy);
-  for (const std::string& file : files)
-    arrays.push_back({name_within(folder, file), file, [=] { return core::open_npy(file, core::map_file(file)); }});
+  for (const std::string& file : files) {
+    const auto open = [file, all = reading.files] { return core::open_npy(file, all->map(file)); };
+    arrays.push_back({name_within(folder, file), file, open});
+  }
   for (const std::string& file : files.empty() ? files_near(folder, File::npz) : Strings()) {
-    const std::vector<NamedArray> members = arrays_in_npz(file, {});
+    const std::vector<NamedArray> members = arrays_in_npz(file, reading.files->map(file));
     for (NamedArray member : members) {
       member.name = name_within(folder, file) + (members.size() > 1 ? "/" + member.name : "");
       arrays.push_back(member);
@@ -80,9 +83,9 @@ bool read_tables(const Folder& folder, Reading& reading) {
     auto [inputs, labels] = pairs.at(part);
     if (!inputs) std::swap(inputs, labels);  // As CricketY_TRAIN or train_with_labels.
     if (!inputs) continue;
-    const Table table(files[*inputs], core::map_file(files[*inputs]), reading.options);
+    const Table table(files[*inputs], reading.files->map(files[*inputs]), reading.options);
     std::optional<Table> beside;
-    if (labels) beside.emplace(files[*labels], core::map_file(files[*labels]), reading.options);
+    if (labels) beside.emplace(files[*labels], reading.files->map(files[*labels]), reading.options);
     read_table(table, part, beside ? &*beside : nullptr, reading);
   }
   return true;
@@ -115,7 +118,8 @@ bool has_data(const Folder& folder) {
 
 [[noreturn]] void explain(const Folder& folder) {
   const Strings archives = folder.files_of(File::archive);
-  if (!archives.empty() && folder.image_count == 0) fail(archives[0], ": this is an archive; unpack it first");
+  if (!archives.empty() && folder.image_count == 0)
+    fail(archives[0], ": this archive is not read where it lies; give its own path, or unpack it first");
   check(folder.image_count == 0, folder.path,
         ": the images have no classes; put them in a folder for each class, or add a table of their names and labels");
   fail(folder.path,
@@ -155,12 +159,15 @@ void apply_rules(const Folder& folder, Reading& reading) {
   if (!read_benchmark_files(inner[0]->path, reading)) apply_rules(*inner[0], reading);  // It only wraps the data.
 }
 
+void refuse_spreadsheet(const fs::path& path, std::string_view head) {
+  const bool is_zipped =
+      head.starts_with("PK\3\4") && is_one_of(lower_case(path.extension().string()), {".xlsx", ".ods"});
+  check(!head.starts_with("\xD0\xCF\x11\xE0") && !is_zipped, path.string(), ": this is a spreadsheet; save it as CSV");
+}
+
 void refuse_other_formats(const fs::path& path, std::string_view head, bool has_encoding) {
   const std::string name = path.string();
   const std::string ending = lower_case(path.extension().string());
-  check(!looks_like_archive(head), name, ": this is an archive; unpack it first");
-  check(!head.starts_with("\xD0\xCF\x11\xE0") && !(head.starts_with("PK\3\4") && is_one_of(ending, {".xlsx", ".ods"})),
-        name, ": this is a spreadsheet; save it as CSV");
   const bool is_binary = head.starts_with(std::string_view("\0\0", 2)) || head.starts_with('\x80') ||
                          head.starts_with("PAR1") || head.starts_with("\x89HDF") || head.starts_with("MATLAB 5") ||
                          (ending == ".bin" && head.find('\0') != std::string_view::npos);
@@ -182,11 +189,35 @@ void read_npy(const std::string& name, const core::SharedBytes& bytes, Reading& 
     part.labels = labels_in(core::open_npy(options.label, core::map_file(options.label)), part.inputs->size());
 }
 
+// Any other ZIP is a folder, which may have NPY files among others.
+bool is_npz(const fs::path& path, const core::SharedBytes& bytes) {
+  if (lower_case(path.extension().string()) == ".npz") return true;
+  core::ArchiveReader reader(path.string(), bytes);
+  while (const std::optional<core::ArchiveReader::Member> member = reader.next()) {
+    if (!member->name.ends_with(".npy")) return false;
+  }
+  return true;
+}
+
+void unpack(const fs::path& path, const core::SharedBytes& archive, Reading& reading) {
+  const Strings outside = reading.files->unpack(path, archive);
+  if (outside.empty()) return;
+  check(!reading.files->list(path).empty(), path.string(), ": all its members lie outside it, as ", outside[0],
+        " does; pack the data from a folder above it");
+  reading.left_out.push_back(text(counted(outside.size(), "member"), " of ", path.string(),
+                                  " that would lie outside it: ", first_few(outside)));
+}
+
 }  // namespace
 
 void read_folder(const fs::path& path, Reading& reading) {
   if (read_benchmark_files(path, reading)) return;
-  const Folder folder(path, reading);
+  Folder folder(path, reading);
+  // A download may be nothing but photos.zip, or train.zip and test.zip.
+  if (const Strings archives = folder.files_of(File::archive); !archives.empty() && !has_data(folder)) {
+    for (const std::string& archive : archives) unpack(archive, reading.files->map(archive), reading);
+    folder = Folder(path, reading);
+  }
   apply_rules(folder, reading);
   if (reading.format != "IDX" && !reading.format.starts_with("CIFAR")) note_unused(folder, reading);
 }
@@ -195,9 +226,15 @@ void read_file(const fs::path& path, Reading& reading) {
   const std::string name = path.string();
   const core::SharedBytes bytes = core::map_file(path);  // Once, as it may be a pipe.
   const bool is_packed = core::is_gzip(bytes());
-  const std::string head = is_packed ? core::gunzip(name, bytes(), 512) : std::string(bytes().substr(0, 512));
-  if (head.starts_with("\x93NUMPY"))
-    return read_npy(name, is_packed ? core::hold(core::gunzip(name, bytes())) : bytes, reading);
+  const std::string head = is_packed ? core::gunzip_start(name, bytes(), 512) : std::string(bytes().substr(0, 512));
+  const bool is_zip = head.starts_with("PK\3\4") || head.starts_with("PK\5\6");
+  refuse_spreadsheet(path, head);
+  if (is_zip && is_npz(path, bytes)) return read_arrays(name, arrays_in_npz(name, bytes), reading);
+  if (is_zip || looks_like_archive(head)) {
+    unpack(path, bytes, reading);
+    return read_folder(path, reading);
+  }
+  if (head.starts_with("\x93NUMPY")) return read_npy(name, is_packed ? core::gunzip(name, bytes()) : bytes, reading);
   if (core::looks_like_image(head) || has_image_ending(name)) {
     check(!reading.options.labelled, name,
           ": one image has no class; give a folder with a folder of images for each class");
@@ -206,11 +243,6 @@ void read_file(const fs::path& path, Reading& reading) {
     return read_images(name, reading);
   }
   refuse_other_formats(path, head, !reading.options.encoding.empty());
-  if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) {
-    const std::vector<NamedArray> arrays = arrays_in_npz(name, bytes);
-    check(!arrays.empty() || path.extension() == ".npz", name, ": this is an archive; unpack it first");
-    return read_arrays(name, arrays, reading);
-  }
   const Table table(name, bytes, reading.options);
   const Strings& row = table.first_row();
   if (reading.options.labelled && reading.options.columns.empty() &&

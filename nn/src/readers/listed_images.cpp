@@ -50,7 +50,7 @@ class ImageIndex {
 class Listing {
  public:
   Listing(const std::string& path, const ImageIndex& index, Reading& reading)
-      : table_(path, core::map_file(path), reading.options), index_(index), reading_(reading) {
+      : table_(path, reading.files->map(path), reading.options), index_(index), reading_(reading) {
     part = Name(stem_of(path)).part;
     if (!part) part = index.part_of_folder(path);
     find_files();

@@ -10,19 +10,20 @@ namespace tarn::data {
 namespace {
 
 struct IdxFiles {
-  std::string prefix;
-  std::map<std::string, fs::path> paths;  // By "train-images", "test-labels" and so on.
+  const Files& all;
+  std::string prefix{};
+  std::map<std::string, fs::path> paths{};  // By "train-images", "test-labels" and so on.
 };
 
 // Looks in the folder, in torchvision's raw/, and in folders named like the file, which unpacking often makes.
 void find_files(const fs::path& folder, int depth, IdxFiles& found) {
   static const std::regex pattern(R"((.*)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.][a-z]+(\.gz)?)");
-  for (const fs::path& entry : list_folder(folder)) {
+  for (const fs::path& entry : found.all.list(folder)) {
     const std::string name = lower_case(entry.filename().string());
     if (is_litter(name)) continue;
     std::smatch match;
     const bool named = name.find("idx") != std::string::npos && std::regex_match(name, match, pattern);
-    if (is_folder(entry)) {
+    if (found.all.is_folder(entry)) {
       if (depth < 2 && (named || name == "raw" || name.ends_with("mnist"))) find_files(entry, depth + 1, found);
     } else if (named) {
       const std::string prefix = text(depth > 0 && folder.filename() == "raw" ? folder.string() + "/" : "", match[1]);
@@ -40,7 +41,7 @@ core::StoredArray open_file(const fs::path& folder, const IdxFiles& files, const
   check(files.paths.contains(split + kind), folder.string(), ": there is no file like ",
         split == "test" ? "t10k" : split, kind, "-idx", labels ? 1 : 3, "-ubyte, with or without .gz");
   const fs::path& path = files.paths.at(split + kind);
-  core::StoredArray array = core::open_idx(path.string(), core::map_file(path));
+  core::StoredArray array = core::open_idx(path.string(), files.all.map(path));
   check(labels || array.shape.size() >= 2, array.source, ": images must have shape (N, ...), got ", array.shape);
   if (!labels && array.shape.size() == 3) array.shape = array.shape.with(1, 1);
   return array;
@@ -58,7 +59,8 @@ Tensor read_labels(const core::StoredArray& file, Index images) {
 }  // namespace
 
 TensorDataset load_mnist(const fs::path& folder, Split split) {
-  IdxFiles files;
+  const Files on_disk;
+  IdxFiles files{on_disk};
   find_files(folder, 0, files);
   const std::string name = split == Split::train ? "train" : "test";
   const Tensor images(open_file(folder, files, name, false).read());
@@ -66,7 +68,7 @@ TensorDataset load_mnist(const fs::path& folder, Split split) {
 }
 
 bool read_idx_folder(const fs::path& folder, Reading& reading) {
-  IdxFiles files;
+  IdxFiles files{*reading.files};
   find_files(folder, 0, files);
   if (files.paths.empty()) return false;
   reading.format = "IDX";

@@ -6,11 +6,11 @@
 namespace tarn::data {
 
 std::vector<NamedArray> arrays_in_npz(const std::string& file, const core::SharedBytes& bytes) {
-  std::error_code unknown;
-  const auto archive = fs::is_regular_file(file, unknown) ? std::make_shared<core::Npz>(file)
-                                                          : std::make_shared<core::Npz>(file, std::string(bytes()));
+  const auto archive = std::make_shared<core::Npz>(file, bytes);
+  Strings names = archive->names();
+  std::sort(names.begin(), names.end());
   std::vector<NamedArray> arrays;
-  for (const std::string& name : archive->names()) arrays.push_back({name, file, [=] { return archive->open(name); }});
+  for (const std::string& name : names) arrays.push_back({name, file, [=] { return archive->open(name); }});
   return arrays;
 }
 

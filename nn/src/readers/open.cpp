@@ -1,5 +1,4 @@
 #include "readers.hpp"
-#include "tree.hpp"
 
 namespace tarn::data {
 
@@ -22,7 +21,7 @@ Source open(const fs::path& path, const OpenOptions& options) try {
   for (const Strings* names : {&options.classes, &options.labels}) {
     for (const std::string& label : *names) reading.known_classes.insert(folded(label));
   }
-  is_folder(path) ? read_folder(path, reading) : read_file(path, reading);
+  reading.files->is_folder(path) ? read_folder(path, reading) : read_file(path, reading);
   for (const std::string& entry : options.ignore) {
     check(reading.ignored.contains(entry) || entry.starts_with('.') || !options.classes.empty(), name,
           ": `ignore` names '", entry, "', but there is no such file, folder, array or column");

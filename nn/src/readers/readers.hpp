@@ -8,11 +8,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "files.hpp"
 #include "names.hpp"
 
 namespace tarn::data {
-
-namespace fs = std::filesystem;
 
 /// A label for each example, as the files spell it.
 struct Labels {
@@ -49,6 +48,7 @@ struct Reading {
   OpenOptions options;
   std::set<std::string> known_classes{}, ignored{};
 
+  std::shared_ptr<Files> files = std::make_shared<Files>();
   std::string format{};
   std::array<RawPart, 3> parts{};
   Strings classes{};  ///< If the format gives their order.

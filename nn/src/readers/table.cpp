@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "numbers.hpp"
+
 namespace tarn::data {
 namespace {
 
@@ -49,8 +51,13 @@ Table::Table(const std::string& source, const core::SharedBytes& file, const Ope
   if (!start_.next()) start_.cells.clear();
 }
 
+// A row of examples must not pass for a header just because its minus signs or spaces are of another kind.
+bool Table::is_meant_as_number(const std::string& cell) const {
+  return number(cell) || (!stray_character(cell).empty() && number(folded(cell)));
+}
+
 bool Table::has_numbers(const Strings& cells) const {
-  return std::any_of(cells.begin(), cells.end(), [&](const std::string& cell) { return number(cell).has_value(); });
+  return std::any_of(cells.begin(), cells.end(), [&](const std::string& cell) { return is_meant_as_number(cell); });
 }
 
 // A title has text in a few cells, or stands above a header. So does a comment, unless it is the header.
@@ -74,7 +81,7 @@ bool Table::is_header(const OpenOptions& options) const {
   Index numbers = 0;
   bool counts_up = true;
   for (const std::string& cell : cells) {
-    if (number(cell)) counts_up &= cell == std::to_string(numbers++);
+    if (is_meant_as_number(cell)) counts_up &= cell == std::to_string(numbers++);
   }
   CsvRecords next = start_;
   const auto has_decimals = [&](const std::string& cell) { return number(cell) && !is_whole_number(cell); };
@@ -108,7 +115,12 @@ std::size_t Table::each_row(const std::function<void(const CsvRecords&)>& visit,
   const bool may_repeat = std::any_of(header.begin(), header.end(), [&](const auto& cell) { return !number(cell); });
   std::size_t repeats = 0;
   CsvRecords row = start_;
+  std::string_view unreleased = text_();
   do {
+    if (const std::size_t passed = unreleased.size() - row.rest().size(); passed > 1 << 20) {
+      core::release_pages(text_, unreleased.substr(0, passed));
+      unreleased = row.rest();
+    }
     while (row.cells.size() > width && row.cells.back().empty()) row.cells.pop_back();
     check(row.cells.size() == width, name, ": line ", row.line, " has ", row.cells.size(),
           row.cells.size() == 1 ? " cell" : " cells", ", but the first row has ", width);
@@ -118,15 +130,15 @@ std::size_t Table::each_row(const std::function<void(const CsvRecords&)>& visit,
 }
 
 std::optional<double> Table::number(const std::string& cell) const {
-  if (delimiter_ == ',' || cell.find(',') == std::string::npos) return parse_number(cell);
-  std::string with_point = cell;
-  std::replace(with_point.begin(), with_point.end(), ',', '.');
-  return parse_number(with_point);
+  const std::optional<double> with_point = parse_decimal(cell, '.');
+  return with_point ? with_point : parse_decimal(cell, ',');
 }
 
 std::string Table::label(const CsvRecords& row, std::size_t column) const {
   const std::string& cell = row.cells[column];
-  const std::optional<double> value = number(cell);
+  std::string with_point = cell;  // A label with separators, such as 10.100.200, is text.
+  if (delimiter_ != ',') std::replace(with_point.begin(), with_point.end(), ',', '.');
+  const std::optional<double> value = parse_number(with_point);
   if (value && (*value != std::trunc(*value) || std::abs(*value) > 1e15))
     fail(place(row, column), ": the label ", cell, " is not a class; is `label` right?");
   return value ? std::to_string(static_cast<Index>(*value)) : cell;

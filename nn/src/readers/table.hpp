@@ -18,6 +18,8 @@ class Table {
   /// For a table of nothing but text, whose first row proves to be an example.
   void take_header_for_a_row();
 
+  char delimiter() const { return delimiter_; }
+  /// With whichever decimal mark fits. `Numbers` knows which one the inputs have.
   std::optional<double> number(const std::string& cell) const;
   /// A cell as a label: `5.0` is `5`.
   std::string label(const CsvRecords& row, std::size_t column) const;
@@ -31,6 +33,7 @@ class Table {
   Index first_line = 0;  ///< Of the header or the first row. Titles and comments are above it.
 
  private:
+  bool is_meant_as_number(const std::string& cell) const;
   bool has_numbers(const Strings& cells) const;
   bool is_title(std::size_t widest) const;
   bool is_header(const OpenOptions& options) const;

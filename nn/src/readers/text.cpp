@@ -6,6 +6,7 @@
 #include <fast_float/fast_float.h>
 #include <utf8proc.h>
 #include <cmath>
+#include <iomanip>
 #include <span>
 
 #ifdef TARN_HAS_ICONV
@@ -14,6 +15,8 @@
 
 namespace tarn::data {
 namespace {
+
+constexpr std::string_view minus_sign = "\xE2\x88\x92";  // U+2212.
 
 const utf8proc_uint8_t* as_bytes(const char* characters) {
   return static_cast<const utf8proc_uint8_t*>(static_cast<const void*>(characters));
@@ -31,26 +34,49 @@ std::size_t valid_length(std::string_view bytes) {
   return at;
 }
 
+constexpr std::size_t piece_bytes = 1 << 20;
+
+// Offers `take` a piece at a time, so that a large file is never in memory. It says how many of those bytes it took.
+// Returns how many it had taken when it took no more.
+template <class Take>
+std::size_t take_pieces(const core::SharedBytes& file, Take take) {
+  const std::string_view bytes = file();
+  std::size_t at = 0;
+  while (const std::size_t taken = take(bytes.substr(at, piece_bytes))) {
+    core::release_pages(file, bytes.substr(at, taken));
+    at += taken;
+  }
+  return at;
+}
+
 Index line_after(std::string_view start) { return std::count(start.begin(), start.end(), '\n') + 1; }
 
 #ifdef TARN_HAS_ICONV
-std::string converted(const std::string& source, std::string bytes, const std::string& encoding) {
+core::SharedBytes converted(const std::string& source, const core::SharedBytes& file, const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   check(std::bit_cast<std::intptr_t>(converter) != -1, source, ": `encoding` '", encoding,
         "' is not a name that iconv knows, such as windows-1252 or utf-16");
   const core::Finally close([&] { iconv_close(converter); });
-  std::string result(4 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = result.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = result.size();
-  iconv(converter, &in, &unread, &out, &room);
-  result.resize(result.size() - room);
-  check(unread == 0, source, ": line ", line_after(result), " is not ", encoding, " text; is `encoding` right?");
-  return result;
+  return core::spool(source, [&](const core::Write& write) {
+    Index line = 1;
+    std::string result(4 * piece_bytes, '\0');
+    const std::size_t length = take_pieces(file, [&](std::string_view piece) {
+      std::string bytes(piece);
+      char* in = bytes.data();
+      char* out = result.data();
+      std::size_t unread = bytes.size();
+      std::size_t room = result.size();
+      iconv(converter, &in, &unread, &out, &room);
+      line += std::count(result.data(), out, '\n');
+      write({result.data(), result.size() - room});
+      return bytes.size() - unread;
+    });
+    check(length == file().size(), source, ": line ", line, " is not ", encoding, " text; is `encoding` right?");
+  });
 }
 #else
-std::string converted(const std::string& source, const std::string& /*bytes*/, const std::string& /*encoding*/) {
+core::SharedBytes converted(const std::string& source, const core::SharedBytes& /*file*/,
+                            const std::string& /*encoding*/) {
   fail(source, ": `encoding` needs iconv, and tarn was built without it; save the table as UTF-8");
 }
 #endif
@@ -66,10 +92,10 @@ std::string mapped(const std::string& name, unsigned steps) {
 }  // namespace
 
 core::SharedBytes read_text(const std::string& source, core::SharedBytes file, const std::string& encoding) {
-  if (core::is_gzip(file())) file = core::hold(core::gunzip(source, file()));
-  if (!encoding.empty()) file = core::hold(converted(source, std::string(file()), encoding));
+  if (core::is_gzip(file())) file = core::gunzip(source, file());
+  if (!encoding.empty()) file = converted(source, file, encoding);
   const std::string_view bytes = file();
-  const std::size_t valid = valid_length(bytes);
+  const std::size_t valid = take_pieces(file, valid_length);
   if (valid < bytes.size()) {
     fail(source, ": line ", line_after(bytes.substr(0, valid)), " is not ", encoding.empty() ? "UTF-8" : encoding,
          " text; save the table as UTF-8, or name its encoding with `encoding`, such as windows-1252 or utf-16");
@@ -88,8 +114,30 @@ std::string composed(const std::string& name) { return mapped(name, 0); }
 
 std::string folded(const std::string& name) {
   std::string plain = mapped(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+  for (std::size_t at = 0; (at = plain.find(minus_sign, at)) != std::string::npos;)
+    plain.replace(at, minus_sign.size(), "-");
   std::erase_if(plain, [](char c) { return c == ' ' || c == '_' || c == '\t' || c == '\n' || c == '\r'; });
   return plain.size() > 1 && plain.starts_with('#') ? plain.substr(1) : plain;
+}
+
+std::string stray_character(std::string_view cell) {
+  while (!cell.empty()) {
+    utf8proc_int32_t code = 0;
+    const auto length = utf8proc_iterate(as_bytes(cell.data()), std::ssize(cell), &code);
+    if (length < 0) break;
+    const utf8proc_category_t category = utf8proc_category(code);
+    const char* kind = cell.starts_with(minus_sign)       ? "a minus sign that is not the plain -"
+                       : category == UTF8PROC_CATEGORY_PD ? "a dash that is not the plain -"
+                       : category == UTF8PROC_CATEGORY_ZS ? "a space that is not the plain one"
+                       : category == UTF8PROC_CATEGORY_CF ? "which is invisible"
+                       : category == UTF8PROC_CATEGORY_ND ? "a digit that is not one of 0 to 9"
+                       : category > UTF8PROC_CATEGORY_ME  ? "which is not in ASCII"
+                                                          : nullptr;  // Letters and accents are seen for what they are.
+    if (code > 127 && kind != nullptr)
+      return text(" (there is U+", std::hex, std::uppercase, std::setfill('0'), std::setw(4), code, ", ", kind, ")");
+    cell.remove_prefix(static_cast<std::size_t>(length));
+  }
+  return "";
 }
 
 std::string lower_case(std::string name) {

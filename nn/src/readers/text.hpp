@@ -15,10 +15,12 @@ core::SharedBytes read_text(const std::string& source, core::SharedBytes file, c
 
 bool is_utf8(std::string_view bytes);
 void append_utf8(std::string& to, std::int32_t code_point);
-/// In Unicode's composed form, NFC. SharedBytes that are not UTF-8 stay as they are.
+/// In Unicode's composed form, NFC. Bytes that are not UTF-8 stay as they are.
 std::string composed(const std::string& name);
 /// What is left of a name without its case, spaces, underscores, leading `#` and Unicode form.
 std::string folded(const std::string& name);
+/// For a message: the first character that could be mistaken for one of ASCII or be overlooked, if there is any.
+std::string stray_character(std::string_view cell);
 /// Of ASCII letters only.
 std::string lower_case(std::string name);
 

@@ -8,29 +8,27 @@ namespace tarn::data {
 namespace {
 
 // Whether a folder has nothing but what `tarn train` writes, which may well be inside the data.
-bool holds_only_runs(const fs::path& folder, int depth) {
+bool holds_only_runs(const Files& files, const fs::path& folder, int depth) {
   const std::string own_name = folder.filename().string();
   bool is_run = own_name == "runs" || own_name.starts_with("run-");
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
+  for (const fs::path& entry : files.list(folder)) {
+    const std::string name = entry.filename().string();
     if (name.starts_with('.')) continue;
     const bool written = name.ends_with(".safetensors") || name == "metrics.jsonl" || name == "report.html";
-    if (!written && !(depth < 8 && is_folder(entry->path()) && holds_only_runs(entry->path(), depth + 1))) return false;
+    if (!written && !(depth < 8 && files.is_folder(entry) && holds_only_runs(files, entry, depth + 1))) return false;
     is_run = true;
   }
-  return is_run && !error;
+  return is_run;
 }
 
-File::Kind kind_of(const fs::path& file) {
-  std::error_code unknown;
-  const fs::file_status status = fs::status(file, unknown);
-  if (fs::exists(status) && !fs::is_regular_file(status)) return File::special;  // To open a FIFO would block.
+File::Kind kind_of(const Files& files, const fs::path& file) {
+  const fs::file_type type = files.type_of(file);
+  const bool exists = type != fs::file_type::not_found && type != fs::file_type::none;
+  if (exists && type != fs::file_type::regular) return File::special;  // To open a FIFO would block.
   // Such a file is meant as an image even if it holds something else, and is then listed as damaged.
   if (has_image_ending(file.string())) return File::image;
-  if (!fs::exists(status)) return File::special;
-  const std::string head = core::read_file(file, 512);
+  if (!exists) return File::special;
+  const std::string head = files.read(file, 512);
   if (core::looks_like_image(head)) return File::image;
 
   const std::string stem = stem_of(file);
@@ -39,7 +37,14 @@ File::Kind kind_of(const fs::path& file) {
   if (is_one_of(ending, {".csv", ".tsv", ".csv.gz", ".tsv.gz", ".data"})) return File::table;
   const Name name(stem);  // Other text is mostly notes.
   if (is_one_of(ending, {".txt", ".txt.gz", ".dat"}) && (name.part || name.role != Name::unknown)) return File::table;
-  return is_one_of(ending, {".zip", ".tar.gz", ".tgz"}) || looks_like_archive(head) ? File::archive : File::other;
+  return has_archive_ending(file) || looks_like_archive(head) ? File::archive : File::other;
+}
+
+// An archive's ending is no part of it.
+std::string name_of_folder(const fs::path& folder) {
+  std::error_code ignored;
+  if (fs::is_directory(folder, ignored) || !has_archive_ending(folder)) return folder.filename().string();
+  return (folder.stem().extension() == ".tar" ? folder.stem().stem() : folder.stem()).string();
 }
 
 void collect_images(const Folder& folder, Strings& found) {
@@ -82,16 +87,16 @@ std::pair<std::size_t, std::size_t> find_unused(const Folder& folder, const std:
 }  // namespace
 
 Folder::Folder(const fs::path& folder, Reading& reading, int depth)
-    : path(folder.string()), name(folder.filename().string()) {
+    : path(folder.string()), name(name_of_folder(folder)) {
   check(depth < 32, path, ": folders are nested more than 32 deep; is there a link in a circle?");
-  for (const fs::path& entry : list_folder(folder)) {
+  for (const fs::path& entry : reading.files->list(folder)) {
     const std::string entry_name = entry.filename().string();
     if (is_litter(entry_name) || reading.ignores(entry_name)) {
       files.push_back({entry.string(), is_litter(entry_name) ? File::hidden : File::ignored});
-    } else if (!is_folder(entry)) {
-      files.push_back({entry.string(), kind_of(entry)});
+    } else if (!reading.files->is_folder(entry)) {
+      files.push_back({entry.string(), kind_of(*reading.files, entry)});
       image_count += files.back().kind == File::image ? 1U : 0U;
-    } else if (!holds_only_runs(entry, 0)) {
+    } else if (!holds_only_runs(*reading.files, entry, 0)) {
       image_count += folders.emplace_back(entry, reading, depth + 1).image_count;
     }
   }
@@ -130,28 +135,11 @@ void note_unused(const Folder& root, Reading& reading) {
   note(unused.files[File::table], "table", " beside this data");
   note(unused.files[File::npy], "NPY file", " beside this data");
   note(unused.files[File::npz], "NPZ file", " beside this data");
-  note(unused.files[File::archive], "archive", ", which tarn does not unpack");
+  note(unused.files[File::archive], "archive", " beside this data");
   note(unused.files[File::other], "file", " of no format that tarn reads");
   note(unused.files[File::special], "special file", ", such as a pipe or a broken link");
   note(unused.files[File::hidden], "hidden or system file", "");
   note(unused.files[File::ignored], "name", " to ignore");
-}
-
-std::vector<fs::path> list_folder(const fs::path& folder) {
-  Strings names;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator(); entry.increment(error))
-    names.push_back(entry->path().filename().string());
-  check(!error, folder.string(), ": cannot list the folder: ", error.message());
-  std::sort(names.begin(), names.end());
-  std::vector<fs::path> entries;
-  for (const std::string& name : names) entries.push_back(folder / name);
-  return entries;
-}
-
-bool is_folder(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
 }
 
 bool is_litter(const std::string& name) {
@@ -164,6 +152,12 @@ bool has_image_ending(const std::string& name) {
   return dot != std::string::npos &&
          is_one_of(lower_case(name.substr(dot + 1)), {"png", "jpg", "jpeg", "jfif", "bmp", "gif", "pgm", "ppm", "pnm",
                                                       "tif", "tiff", "webp", "heic", "avif"});
+}
+
+bool has_archive_ending(const fs::path& file) {
+  const std::string ending = lower_case(file.extension().string());
+  const bool is_packed_tar = file.stem().extension() == ".tar" && is_one_of(ending, {".gz", ".bz2", ".xz", ".zst"});
+  return is_packed_tar || is_one_of(ending, {".zip", ".tar", ".tgz", ".7z"});
 }
 
 std::string stem_of(const fs::path& file) {

@@ -31,12 +31,10 @@ struct Folder {
 /// Says which files and folders the reading has not used.
 void note_unused(const Folder& root, Reading& reading);
 
-/// A folder's entries in the order of their code points.
-std::vector<fs::path> list_folder(const fs::path& folder);
-bool is_folder(const fs::path& path);
 /// A hidden file, or one that systems leave about.
 bool is_litter(const std::string& name);
 bool has_image_ending(const std::string& name);
+bool has_archive_ending(const fs::path& file);
 /// A file's name without its ending, or without both of `.csv.gz`.
 std::string stem_of(const fs::path& file);
 /// Whether these first bytes of a file are those of a packed archive other than ZIP or gzip.

@@ -3,18 +3,17 @@
 
 #include <tarn/core/stored.hpp>
 
-#include <limits>
 #include <map>
 #include <vector>
-
-struct zip;
 
 namespace tarn::core {
 
 /// Whether the bytes start as a gzip file does.
 inline bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
-/// What a gzip file holds, or the first `most` bytes of that.
-std::string gunzip(std::string_view source, std::string_view bytes, Index most = std::numeric_limits<Index>::max());
+/// What a gzip file holds.
+SharedBytes gunzip(std::string_view source, std::string_view bytes);
+/// The first `most` bytes of that.
+std::string gunzip_start(std::string_view source, std::string_view bytes, Index most);
 
 /// The IDX format of the MNIST family, plain or gzip.
 StoredArray open_idx(const std::string& source, const SharedBytes& file);
@@ -29,26 +28,28 @@ inline Array parse_npy(std::string_view source, std::string_view bytes) {
 }
 void write_npy(const std::filesystem::path& path, const Array& array);
 
+class ArchiveReader;
+
 /// NumPy's .npz: a ZIP archive of .npy files. Members are unpacked when asked for, so a bad one blocks no other.
 class Npz {
  public:
-  explicit Npz(const std::filesystem::path& path);
-  Npz(std::string source, std::string bytes);
+  /// Errors name `source`.
+  Npz(std::string source, SharedBytes bytes);
+  explicit Npz(const std::filesystem::path& path) : Npz(path.string(), map_file(path)) {}
 
-  /// Without ".npy", sorted.
-  std::vector<std::string> names() const;
+  /// Without ".npy", in the archive's order, which is the quickest to read them in.
+  const std::vector<std::string>& names() const { return names_; }
   /// Unpacks a member, and leaves it in its stored type.
-  StoredArray open(const std::string& name) const;
-  Array read(const std::string& name) const { return open(name).read(); }
+  StoredArray open(const std::string& name);
+  Array read(const std::string& name) { return open(name).read(); }
 
  private:
-  void open_archive(const std::filesystem::path& file);
-
   std::string source_;
-  SharedBytes bytes_;  // If they are not in a file.
-  std::uint64_t archive_size_ = 0;
-  std::shared_ptr<zip> archive_;
-  std::map<std::string, std::uint64_t> members_;
+  SharedBytes bytes_;
+  std::vector<std::string> names_;
+  std::map<std::string, Index> members_;
+  std::shared_ptr<ArchiveReader> reader_;
+  Index passed_ = 0;  // The members that it has given.
 };
 
 /// The contents of a safetensors file.

@@ -1,6 +1,7 @@
 // For tarn's own sources. nlohmann_json is a private dependency, so this header is not installed.
 #pragma once
 
+#include <tarn/core/error.hpp>
 #include <tarn/core/shape.hpp>
 
 #include <nlohmann/json.hpp>
@@ -19,5 +20,27 @@ Shape read_sizes(std::string_view place, const nlohmann::json& object, const cha
 
 /// A value as JSON, cut short to fit in a message.
 std::string excerpt(const nlohmann::json& value);
+
+/// Reads a value as the type of `into`. Throws, naming `place`, if it is of another kind.
+template <class T>
+void read_value(std::string_view place, const nlohmann::json& value, T& into) {
+  constexpr bool is_count = std::is_integral_v<T> && !std::is_same_v<T, bool>;
+  if constexpr (is_count) {
+    check(value.is_number_unsigned() && std::in_range<T>(value.get<std::uint64_t>()), place, " holds ", excerpt(value),
+          ", but must be a whole number");
+  }
+  try {
+    value.get_to(into);
+  } catch (const nlohmann::json::exception&) {
+    fail(place, " holds ", excerpt(value), ", which is of the wrong kind");
+  }
+}
+
+/// The same for what an object has under `key`. Throws, naming the key, if it lacks that.
+template <class T>
+void read_member(std::string_view place, const nlohmann::json& object, const char* key, T& into) {
+  check(object.contains(key), place, " lacks the key \"", key, '"');
+  read_value(text(place, ": \"", key, '"'), object[key], into);
+}
 
 }  // namespace tarn::core

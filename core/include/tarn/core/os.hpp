@@ -53,7 +53,10 @@ fs::path replaceable_target(const fs::path& path);
 /// A new file that is to take the place of `target`. It is no easier to read than that, even before it has contents.
 File create_replacement(const fs::path& path, const fs::path& target);
 
-/// Takes the place of any file at `target`.
+/// A new file to write and read, which is gone once it is closed, however the program ends.
+File create_nameless(const fs::path& path);
+
+/// Takes the place of any file at `target`. One that cannot be replaced, such as a mounted one, gets its contents.
 bool rename(const fs::path& path, const fs::path& target);
 
 /// Closes the file at `path` and renames it, so that a power cut leaves either it or the old target, whole.
@@ -69,6 +72,12 @@ std::optional<Stamp> stamp_of(std::FILE* file);
 /// The first bytes of a file as read-only memory, or null.
 std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes);
 
+/// Frees the memory behind a part of what `map` gave. It is read again if it is touched.
+void release_pages(std::string_view mapped);
+
+/// The file in a folder that is locked for it, and is there only for as long.
+inline constexpr const char* lock_name = ".tarn.lock";
+
 /// The system drops a lock with the process, however that ends. A file system that has no locks grants them all.
 struct FolderLock {
   bool granted;
@@ -77,6 +86,9 @@ struct FolderLock {
 FolderLock lock_folder(const fs::path& folder);
 
 int process_number();
+
+/// Has the C library take this thread's text for UTF-8, for as long as the result lives.
+std::shared_ptr<void> use_utf8_locale();
 
 // Signals and the terminal.
 

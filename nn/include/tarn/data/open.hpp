@@ -12,11 +12,16 @@ enum class Channels { automatic, first, last, none };
 /// What labels such as `cat` and `Cat` are: an error, two classes, or one.
 enum class Spelling { automatic, exact, loose };
 
+/// Which mark a table's numbers have before their decimals. The other one may separate thousands.
+enum class Decimal { automatic, point, comma };
+
 /// How a model's training data was read, so that other data can be read alike.
 struct Conventions {
   std::string label{};     ///< The name of a table's label column.
   std::string roles{};     ///< A letter for each of its columns: `x` is an input, `y` the label, and `-` is left out.
   bool keep_depth = true;  ///< Images of 16 bits are given as float32 from 0 to 255, and not rounded to uint8.
+  bool keep_bands = true;  ///< A TIFF of two bands has two channels, and not just its first.
+  std::string decimal_marks{};  ///< Those that the table's numbers had, of `.` and `,`.
 };
 
 /// For `open`.
@@ -38,8 +43,9 @@ struct OpenOptions {
   /// What to leave out: files, folders and arrays by name, endings such as ".gif", and columns by name or number.
   std::vector<std::string> ignore{};
   Spelling spelling = Spelling::automatic;
-  bool skip_damaged = false;         ///< Read every image at once, and leave out those that cannot be read.
-  std::ostream* progress = nullptr;  ///< Where to count them meanwhile.
+  bool skip_damaged = false;             ///< Read every image at once, and leave out those that cannot be read.
+  std::ostream* progress = nullptr;      ///< Where to count them meanwhile.
+  Decimal decimal = Decimal::automatic;  ///< For a table that does not show what `1,234` or `1.234` is.
 };
 
 /// Examples with int64 class numbers as their targets.
@@ -51,6 +57,8 @@ struct Part {
   std::vector<std::string> names;             ///< Of the examples, if they are files.
   std::string origin{};                       ///< The folder, files or arrays that it came from.
   std::function<std::string(Index)> namer{};  ///< By default an example is called by its number.
+  /// Gives the bytes of the file with one of those `names`, which may be in an archive.
+  std::function<std::string(const std::string&)> read_file{};
 };
 
 /// Data for a classifier. Data that is not split is all in `train`.
@@ -64,8 +72,9 @@ struct Source {
   std::vector<std::string> warnings{};
 };
 
-/// Reads a table, NumPy arrays, IDX, CIFAR or images, from a file or a folder. docs/data.md has the layouts. Where two
-/// readings are plausible it throws, naming the option that settles it. Errors name the file, the place and the cause.
+/// Reads a table, NumPy arrays, IDX, CIFAR or images, from a file, a folder or an archive. docs/data.md has the
+/// layouts. Where two readings are plausible it throws, naming the option that settles it. Errors name the file, the
+/// place and the cause.
 Source open(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// An error that lists every image that cannot be read.
