@@ -83,6 +83,8 @@ TEST_CASE("a CSV that is ambiguous or damaged says where") {
   CHECK_ERROR(open_csv("0,5,1\n1,6,0\n"), "`label`");
   CHECK_ERROR(open_csv("a,b\n1,2\n", {.label = "c"}), "'c'", "a, b");
   CHECK_ERROR(open_csv(""), "empty");
+  CHECK_ERROR(open_csv("id,a,label\n7,1,1\n8,2,2\nTotal,3,3\n"), "line 4", "totals");
+  CHECK(open_csv("label,a\nsum,1\nproduct,2\nsum,3\n").classes == Strings{"product", "sum"});
   CHECK_ERROR(open_csv("0,1,2\n5,6,0\n", {.label = "last"}), "line 1 is a header or an example");
 }
 

@@ -145,6 +145,24 @@ void refuse_short_count(const Table& table) {
         " is a header or an example; put names for the columns in its place, or above it");
 }
 
+// A spreadsheet's last row may add up the others, and say so in its first cell.
+class Totals {
+ public:
+  void note(const CsvRecords& row) {
+    const bool is_total = is_one_of(lower_case(row.cells[0]), {"total", "total:", "totals", "grand total", "sum"});
+    count_ += is_total ? 1 : 0;
+    last_line_ = is_total ? row.line : 0;
+  }
+
+  void refuse(const Table& table) const {
+    check(count_ != 1 || last_line_ == 0, table.name, ": line ", last_line_,
+          " seems to have totals, which are no example; remove it");
+  }
+
+ private:
+  Index count_ = 0, last_line_ = 0;
+};
+
 bool counts_rows(const Values& values, std::size_t width) {
   for (std::size_t at = width; at < values.size(); at += width) {
     if (values[at] != values[at - width] + 1) return false;
@@ -166,11 +184,14 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
   std::array<Values, 3> values;
   std::array<Labels, 3> found;
   Numbers numbers(table, columns.inputs, options);
+  Totals totals;
   const std::size_t repeats = table.each_row([&](const CsvRecords& row) {
+    totals.note(row);
     const std::size_t into = is_split ? part_of_row(table, row, *columns.part) : part;
     for (const std::size_t c : columns.inputs) values.at(into).add(numbers.at(row, c));
     if (columns.label && options.labelled) found.at(into).add(table.label(row, *columns.label), row.line);
   });
+  if (options.classes.empty()) totals.refuse(table);
   if (table.first_line > 1)
     reading.left_out.push_back(text("what is above line ", table.first_line, " of ", table.name));
   if (repeats > 0) reading.left_out.push_back(text(counted(repeats, "repeat"), " of the header in ", table.name));
