@@ -1,4 +1,5 @@
-"""Writes the pages of this folder from the public headers. With --check, it only says whether they are current.
+"""Writes the pages of this folder from the public headers. With --check, it only says whether they are current, and
+whether they have each public declaration that Clang finds.
 
 It relies on clang-format's layout, and fails on a public declaration that has no `///` comment. A comment covers the
 declarations right under it that are overloads or aliases, or that differ only in their rank.
@@ -9,6 +10,8 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from declarations import PRIVATE_NAMESPACES, public_declarations
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -33,7 +36,6 @@ PAGES = {
         "core/error core/arguments core/random core/parallel core/simd core/allocator autograd/profile",
     ),
 }
-PRIVATE_NAMESPACES = {"core", "detail", "onnx"}
 # Overrides, special members and forward declarations, which a comment would only repeat.
 PLAIN = re.compile(r"\boverride\b|= (default|delete);|~\w+\(|^(struct|class) \w+;|^using \w+::\w+;")
 
@@ -77,7 +79,8 @@ def parse(lines: list[str]) -> list[Item]:
             gap = True
         else:
             item, indent = Item(comment, [line], gap), line[: len(line) - len(line.lstrip())]
-            while not re.search(r"[;{}]$|^(public|protected|private):$", item.code):
+            last = r";$" if item.code.startswith("enum") else r"[;{}]$|^(public|protected|private):$"
+            while not re.search(last, item.code):
                 item.lines.append(next(rest))
             if item.code.endswith("{"):
                 body = list(iter(lambda: next(rest), indent + ("};" if item.is_type else "}")))  # noqa: B023
@@ -164,6 +167,16 @@ def section(header: str, problems: list[str]) -> str:
     return out
 
 
+def missing_from_pages() -> Iterator[str]:
+    sections = {}
+    for page in HERE.glob("*.md"):
+        for header, text in re.findall(r"(?ms)^## `<(.*?)>`$(.*?)(?=^## |\Z)", page.read_text()):
+            sections[header] = re.sub(r"//.*", "", "".join(re.findall(r"(?s)```cpp(.*?)```", text)))
+    for header, words in public_declarations(ROOT):
+        if not re.search(rf"(?<!\w){re.escape(words)}(?!(?<=\w)\w)", sections.get(header, "")):
+            yield f"{header}: the pages lack {words}"
+
+
 def main() -> int:
     problems: list[str] = []
     for page, (title, headers) in PAGES.items():
@@ -174,9 +187,8 @@ def main() -> int:
             path.write_text(text)
         elif not path.exists() or path.read_text() != text:
             problems.append(f"docs/api/{page}.md is out of date; run docs/api/write_pages.py")
-    listed = {header for _, headers in PAGES.values() for header in headers.split()}
-    umbrella = re.findall(r"#include <tarn/(\S+)\.hpp>", (ROOT / "nn/include/tarn/tarn.hpp").read_text())
-    problems += [f"{header}.hpp is on no page" for header in umbrella if header not in listed]
+    if "--check" in sys.argv:
+        problems += missing_from_pages()
     print("\n".join(problems) or "The API reference is current.")
     return 1 if problems else 0
 
