@@ -93,11 +93,37 @@ TEST_CASE("optimisers and schedules match PyTorch, and resume") {
 TEST_CASE("groups have their own options, and frozen parameters stay") {
   const std::vector<Tensor> w{ones({1}).requires_grad_(), ones({1}).requires_grad_(), ones({1})};
   optim::SGD optimizer({w[0], w[2]}, {.lr = 0.5, .weight_decay = 1});
-  optimizer.add_group({w[1]}, {.lr = 0.25});
+  optimizer.add_group({w[1]}, {.lr = 0.25, .weight_decay = 0});
   (w[0] + w[1] + w[2]).backward();
   optimizer.step();
   CHECK(cat(w).to_vector<float>() == std::vector{0.0F, 0.75F, 1.0F});
   CHECK_ERROR(optimizer.add_group({w[1]}, {}), "SGD", "twice");
+}
+
+TEST_CASE("a group takes the options that it does not name from the constructor") {
+  const auto fresh = [] { return std::vector{ones({1}).requires_grad_()}; };
+  optim::SGD sgd(fresh(), {.lr = 0.1, .momentum = 0.9, .nesterov = true});
+  const optim::SGDOptions& slower = sgd.add_group(fresh(), {.lr = 0.01});
+  optim::SGDOptions whole = sgd.defaults();
+  whole.weight_decay = 0.5;
+  CHECK(sgd.add_group(fresh(), whole).weight_decay == 0.5);
+  CHECK(sgd.add_group(fresh(), {.momentum = 0, .nesterov = false}).lr == 0.1);
+  CHECK((slower.lr == 0.01 && slower.momentum == 0.9 && slower.nesterov));
+
+  optim::AdamW adam(fresh(), {.lr = 0.1, .betas = {0.5, 0.6}, .eps = 0.2, .weight_decay = 0.3});
+  const auto values = [](const optim::AdamWOptions& o) {
+    return std::vector{o.lr, o.betas.first, o.betas.second, o.eps, o.weight_decay};
+  };
+  CHECK(values(adam.add_group(fresh(), {.weight_decay = 0})) == std::vector{0.1, 0.5, 0.6, 0.2, 0.0});
+  CHECK(values(adam.add_group(fresh(), {.lr = 1, .betas = {0.7, 0.8}})) == std::vector{1.0, 0.7, 0.8, 0.2, 0.3});
+
+  optim::RMSprop rmsprop(fresh(), {0.1, 0.2, 0.3, 0.4, 0.5, true});
+  const optim::RMSpropOptions r = rmsprop.add_group(fresh(), {.eps = 1});
+  CHECK(std::tuple(r.lr, r.alpha, r.eps, r.weight_decay, r.momentum, r.centered) ==
+        std::tuple(0.1, 0.2, 1.0, 0.4, 0.5, true));
+  optim::Adadelta adadelta(fresh(), {0.1, 0.2, 0.3, 0.4});
+  const optim::AdadeltaOptions a = adadelta.add_group(fresh(), {.rho = 0.5});
+  CHECK(std::vector{a.lr, a.rho, a.eps, a.weight_decay} == std::vector{0.1, 0.5, 0.3, 0.4});
 }
 
 TEST_CASE("optimisers refuse bad arguments") {
@@ -139,7 +165,7 @@ TEST_CASE("an optimiser refuses another method's state, and a schedule a momentu
 TEST_CASE("centred RMSprop stays finite under a steady gradient") {
   const Tensor w = zeros({1}).requires_grad_();
   optim::RMSprop optimizer({w}, {.alpha = 0.9, .centered = true});
-  w.set_grad(full({1}, 5.3));
+  w.set_grad(full({1}, 5.3, float32));
   for (int step = 0; step < 400; ++step) optimizer.step();
   CHECK(std::isfinite(w.item<double>()));
 }
@@ -171,4 +197,24 @@ TEST_CASE("a moving average follows its formula, and is swapped in and out") {
   resumed.update();
   CHECK(resumed.state_dict().at("weight").item<float>() == 4.5);
   CHECK_ERROR(resumed.load_state_dict({}), "MovingAverage", "'bias' is missing");
+}
+
+TEST_CASE("a moving average may end before its swap does, and throws if its model has") {
+  std::optional<nn::Linear> model(std::in_place, 1, 1);
+  std::optional<nn::MovingAverage> average(std::in_place, *model);
+  nn::MovingAverage other(*model);
+  nn::init::constant_(model->weight, 2);
+  average->update();
+  nn::init::constant_(model->weight, 3);
+  {
+    const auto averaged = average->swapped_in();
+    CHECK_ERROR(average->swapped_in(), "MovingAverage::swapped_in", "swap them back");
+    average.reset();
+    CHECK(model->weight.item<float>() == 2);
+  }
+  CHECK(model->weight.item<float>() == 3);
+  model.reset();
+  CHECK_ERROR(other.update(), "MovingAverage", "has ended");
+  CHECK_ERROR(other.swap(), "has ended");
+  CHECK_ERROR(other.state_dict(), "has ended");
 }

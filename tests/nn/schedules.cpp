@@ -97,10 +97,13 @@ TEST_CASE("an optimiser's state has its options") {
   Descent lowered(0.1), fresh(0.1), other(0.5);
   lowered.lr() = 0.001;
   lowered.options().weight_decay = 0.25;
+  lowered.options().momentum = 0.5;
+  lowered.options().nesterov = true;
   TensorMap state = lowered.state_dict();
   fresh.load_state_dict(state);
   CHECK(fresh.lr() == 0.001);
   CHECK(fresh.options().weight_decay == 0.25);
+  CHECK(fresh.options().nesterov);
   state["group.0.momentum"] = tensor(-1.0);
   CHECK_ERROR(other.load_state_dict(state), "SGD", "momentum", "-1");
   other.load_state_dict({{"0.step", tensor(3)}});
@@ -125,24 +128,46 @@ TEST_CASE("schedules refuse bad arguments") {
   CHECK_ERROR(optim::ReduceLROnPlateau(optimizer, {.factor = 1}), "ReduceLROnPlateau", "factor");
 }
 
-TEST_CASE("a schedule that is stepped to its place after a load decays once, and keeps a change by hand") {
-  for (const double by_hand : {1.0, 0.125}) {
-    Descent first(1), second(1);
-    optim::StepLR halving(first, 1, 0.5), again(second, 1, 0.5);
-    for (int i = 0; i < 3; ++i) halving.step();
-    first.lr() *= by_hand;
-    second.load_state_dict(first.state_dict());
-    for (int i = 0; i < 3; ++i) again.step();
-    CHECK(second.lr() == by_hand / 8);
+TEST_CASE("a schedule that is made again for a loaded state must seek, and then keeps a change by hand") {
+  for (const bool load_first : {false, true}) {
+    for (const double by_hand : {1.0, 0.125}) {
+      Descent first(1), second(1);
+      optim::StepLR halving(first, 2, 0.5);
+      for (int i = 0; i < 3; ++i) halving.step();
+      first.lr() *= by_hand;
+      if (load_first) second.load_state_dict(first.state_dict());
+      optim::StepLR again(second, 2, 0.5);
+      if (!load_first) second.load_state_dict(first.state_dict());
+      second.step();
+      CHECK_ERROR(again.step(), "Schedule", "start over", "seek");
+      again.seek(3);
+      again.step();
+      CHECK(second.lr() == by_hand / 4);
+
+      optim::StepLR next_phase(second, 1, 0.5);
+      next_phase.step();
+      CHECK(second.lr() == by_hand / 8);
+    }
   }
 }
 
-TEST_CASE("a state loads into the same parameters in other groups") {
-  const Tensor a = ones({1}).requires_grad_(), b = ones({1}).requires_grad_();
-  optim::SGD one({a, b}, {.lr = 1}), two({a}, {.lr = 2});
-  two.add_group({b});
-  two.load_state_dict(one.state_dict());
-  one.load_state_dict(two.state_dict());
-  CHECK(one.lr() == 1);
+TEST_CASE("a state does not load into other groups") {
+  const Tensor a = ones({1}).requires_grad_(), b = ones({1}).requires_grad_(), c = ones({1}).requires_grad_();
+  optim::SGD one({a, b, c}, {.lr = 1}), two({a}, {.lr = 2}), other_two({a, b}, {.lr = 3});
+  two.add_group({b, c});
+  other_two.add_group({c});
+  CHECK_ERROR(two.load_state_dict(one.state_dict()), "has 1 groups", "optimiser has 2");
+  CHECK_ERROR(one.load_state_dict(two.state_dict()), "has 2 groups", "optimiser has 1");
+  CHECK_ERROR(two.load_state_dict(other_two.state_dict()), "group 0 has 2 parameters", "but 1");
   CHECK(two.lr() == 2);
+}
+
+TEST_CASE("a schedule throws once its optimiser has ended") {
+  std::optional<Descent> optimizer(std::in_place, 1);
+  optim::StepLR stairs(*optimizer, 1);
+  optim::ReduceLROnPlateau plateau(*optimizer);
+  optimizer.reset();
+  CHECK_ERROR(stairs.step(), "Schedule", "has ended");
+  CHECK_ERROR(stairs.seek(2), "has ended");
+  CHECK_ERROR(plateau.step(1), "ReduceLROnPlateau", "has ended");
 }

@@ -6,12 +6,12 @@
 namespace tarn::nn {
 
 MovingAverage::MovingAverage(const Module& model, const MovingAverageOptions& options)
-    : model_(&model), options_(options) {
+    : model_(model, "MovingAverage: its model has ended or was moved"), options_(options) {
   check(options.decay >= 0 && options.decay <= 1, "MovingAverage: the decay must lie in [0, 1], got ", options.decay);
 }
 
 void MovingAverage::check_not_swapped(std::string_view op) const {
-  check(!is_swapped_, "MovingAverage::", op, ": the model has the averaged weights; swap them back first");
+  check(!is_swapped(), "MovingAverage::", op, ": the model has the averaged weights; swap them back first");
 }
 
 void MovingAverage::update() {
@@ -29,24 +29,26 @@ void MovingAverage::update() {
   average_ = std::move(next);
 }
 
-void MovingAverage::swap() {
+void MovingAverage::put_back(Aside& aside) {
+  if (!aside) return;
   const NoGrad no_grad;
-  if (is_swapped_) {
-    for (const auto& [weight, own] : swapped_) weight.copy_(own);
-    swapped_.clear();
-  } else {
-    // All own values are put aside before any changes, since weights may be tied.
-    std::vector<std::pair<Tensor, Tensor>> own, averaged;
-    for (const auto& [key, weight] : model_->named_tensors()) {
-      const auto found = average_.find(key);
-      if (found == average_.end() || found->second.shape() != weight.shape()) continue;
-      own.emplace_back(weight, weight.clone());
-      averaged.emplace_back(weight, found->second);
-    }
-    for (const auto& [weight, average] : averaged) weight.copy_(average);
-    swapped_ = std::move(own);
+  for (const auto& [weight, own] : *aside) weight.copy_(own);
+  aside.reset();
+}
+
+void MovingAverage::swap() {
+  if (is_swapped()) return put_back(*aside_);
+  const NoGrad no_grad;
+  // All own values are put aside before any changes, since weights may be tied.
+  std::vector<std::pair<Tensor, Tensor>> own, averaged;
+  for (const auto& [key, weight] : model_->named_tensors()) {
+    const auto found = average_.find(key);
+    if (found == average_.end() || found->second.shape() != weight.shape()) continue;
+    own.emplace_back(weight, weight.clone());
+    averaged.emplace_back(weight, found->second);
   }
-  is_swapped_ = !is_swapped_;
+  for (const auto& [weight, average] : averaged) weight.copy_(average);
+  aside_ = std::make_shared<Aside>(std::move(own));
 }
 
 TensorMap MovingAverage::state_dict() const {

@@ -5,6 +5,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 namespace tarn::optim {
 namespace {
@@ -42,6 +43,7 @@ Tensor Optimizer::Slot::memory(const std::string& name) {
 void Optimizer::step() {
   const OpTimer timer("optimizer step");
   const NoGrad no_grad;
+  for (auto& [group, shared] : scheduled_) shared.resumed_below = std::min(shared.resumed_below, schedules_made_);
   for (Slot& slot : slots_) {
     const Tensor grad = slot.parameter.grad();
     if (!grad.defined()) continue;
@@ -60,6 +62,10 @@ void Optimizer::forget_schedules() {
   }
 }
 
+Index Optimizer::group_size(std::size_t group) const {
+  return std::count_if(slots_.begin(), slots_.end(), [&](const Slot& slot) { return slot.group == group; });
+}
+
 TensorMap Optimizer::state_dict() const {
   TensorMap state;
   for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -68,9 +74,10 @@ TensorMap Optimizer::state_dict() const {
   }
   for (std::size_t group = 0; group < group_count(); ++group) {
     const std::string prefix = text(group_prefix, group, '.');
-    // They are only read, but `lr` has no const form.
-    for (const auto& [name, value] : const_cast<Optimizer*>(this)->stored_options(group))
-      state[prefix + name] = tensor(*value);
+    state[prefix + "size"] = tensor(group_size(group));
+    auto* self = const_cast<Optimizer*>(this);  // The options are only read, but `lr` has no const form.
+    for (const auto& [name, value] : self->stored_options(group)) state[prefix + name] = tensor(*value);
+    for (const auto& [name, is_on] : self->stored_flags(group)) state[prefix + name] = tensor(*is_on ? 1.0 : 0.0);
     if (!scheduled_.contains(group)) continue;
     double planned = scheduled_.at(group).initial_lr;
     state[prefix + "initial_lr"] = tensor(planned);
@@ -80,27 +87,48 @@ TensorMap Optimizer::state_dict() const {
   return state;
 }
 
+void Optimizer::check_groups(const TensorMap& state) const {
+  const char* op = "Optimizer::load_state_dict";
+  std::size_t stored = 0;
+  while (state.contains(text(group_prefix, stored, ".lr"))) ++stored;
+  check(stored == 0 || stored == group_count(), op, ": the state has ", stored,
+        " groups of parameters, but the optimiser has ", group_count());
+  for (std::size_t group = 0; group < stored; ++group) {
+    const auto size = state.find(text(group_prefix, group, ".size"));
+    if (size == state.end() || size->second.dim() != 0) continue;
+    check(size->second.item<double>() == static_cast<double>(group_size(group)), op, ": group ", group, " has ",
+          size->second.item<double>(), " parameters in the state, but ", group_size(group), " in the optimiser");
+  }
+}
+
 void Optimizer::load_settings(const TensorMap& state) {
   const char* op = "Optimizer::load_state_dict";
-  const auto has_group = [&](std::size_t group) { return state.contains(text(group_prefix, group, ".lr")); };
-  if (!has_group(group_count() - 1) || has_group(group_count())) return;
   Settings targets;
+  std::map<std::string, bool*> flags;
   std::vector<double> initial_rates(group_count()), planned_rates(group_count());
   for (std::size_t group = 0; group < group_count(); ++group) {
     const std::string prefix = text(group_prefix, group, '.');
     for (const auto& [name, value] : stored_options(group)) targets[prefix + name] = value;
+    for (const auto& [name, is_on] : stored_flags(group)) flags[prefix + name] = is_on;
     targets[prefix + "initial_lr"] = &initial_rates[group];
     targets[prefix + "planned_lr"] = &planned_rates[group];
   }
   std::vector<std::pair<double*, double>> changes;
+  std::vector<std::pair<bool*, bool>> switches;
   for (const auto& [key, value] : state) {
     if (!key.starts_with(group_prefix)) continue;
-    check(targets.contains(key), op, ": the key '", key, "' is of another method");
     check(value.dim() == 0 && std::isfinite(value.item<double>()), op, ": '", key, "' must be one finite number");
-    changes.emplace_back(targets[key], value.item<double>());
+    if (targets.contains(key)) {
+      changes.emplace_back(targets[key], value.item<double>());
+    } else if (flags.contains(key)) {
+      switches.emplace_back(flags[key], value.item<double>() != 0);
+    } else {
+      check(key.ends_with(".size"), op, ": the key '", key, "' is of another method");
+    }
   }
   const auto exchange_all = [&] {
     for (auto& [target, value] : changes) std::swap(*target, value);
+    for (auto& [target, is_on] : switches) std::swap(*target, is_on);
   };
   exchange_all();
   try {
@@ -116,12 +144,13 @@ void Optimizer::load_settings(const TensorMap& state) {
     shared.initial_lr = initial_rates[group];
     shared.last_lr = lr(group);
     shared.by_hand = planned > 0 && std::abs(lr(group) / planned - 1) > 1e-9 ? lr(group) / planned : 1;
-    shared.just_loaded = true;
+    shared.resumed_below = std::numeric_limits<std::uint64_t>::max();
   }
 }
 
 void Optimizer::load_state_dict(const TensorMap& state) {
   const char* op = "Optimizer::load_state_dict";
+  check_groups(state);
   const auto [always, sometimes] = memory_names();
   std::vector<Slot> slots = slots_;
   for (std::size_t i = 0; i < slots.size(); ++i) {

@@ -6,7 +6,9 @@
 namespace tarn::optim {
 
 ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options)
-    : optimizer_(&optimizer), options_(options), best_(options.mode == PlateauMode::min ? HUGE_VAL : -HUGE_VAL) {
+    : optimizer_(optimizer, "ReduceLROnPlateau: its optimiser has ended"),
+      options_(options),
+      best_(options.mode == PlateauMode::min ? HUGE_VAL : -HUGE_VAL) {
   const char* op = "ReduceLROnPlateau";
   check(options.factor >= 0 && options.factor < 1, op, ": the factor must lie in [0, 1), got ", options.factor);
   check(options.patience >= 0 && options.cooldown >= 0, op, ": patience and cooldown must not be negative, got ",
@@ -17,6 +19,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions&
 }
 
 void ReduceLROnPlateau::step(double metric) {
+  Optimizer& optimizer = *optimizer_;
   const bool falls = options_.mode == PlateauMode::min;
   const double margin = falls ? -options_.threshold : options_.threshold;
   const double bar = options_.threshold_mode == ThresholdMode::rel ? best_ * (1 + margin) : best_ + margin;
@@ -26,8 +29,8 @@ void ReduceLROnPlateau::step(double metric) {
   if (cooldown_left_ > 0) --cooldown_left_;
   if (bad_steps_ <= options_.patience) return;
 
-  for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
-    double& lr = optimizer_->lr(group);
+  for (std::size_t group = 0; group < optimizer.group_count(); ++group) {
+    double& lr = optimizer.lr(group);
     const double lower = std::max(lr * options_.factor, options_.min_lr);
     if (lr - lower > options_.eps) lr = lower;
   }

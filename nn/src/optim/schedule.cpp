@@ -6,8 +6,6 @@
 namespace tarn::optim {
 namespace {
 
-std::atomic<std::uint64_t> schedules_made = 0;
-
 Schedule::Formulas overwriting(Schedule::Rule rule) {
   check(rule != nullptr, "Schedule: the rule is empty");
   const auto from_initial = [rule = std::move(rule)](Index step, const Schedule::Group& group) {
@@ -28,7 +26,9 @@ void check_setting(const Schedule::Setting& setting, Index step) {
 Schedule::Schedule(Optimizer& optimizer, Rule rule) : Schedule(optimizer, overwriting(std::move(rule))) {}
 
 Schedule::Schedule(Optimizer& optimizer, Formulas formulas)
-    : optimizer_(&optimizer), formulas_(std::move(formulas)), id_(schedules_made++) {
+    : optimizer_(optimizer, "Schedule: its optimiser has ended"),
+      formulas_(std::move(formulas)),
+      id_(optimizer.schedules_made_++) {
   check(formulas_.at != nullptr && formulas_.change != nullptr, "Schedule: a formula is empty");
   // A rate that was set by hand since the last schedule moved is a new start.
   std::erase_if(optimizer.scheduled_,
@@ -36,11 +36,20 @@ Schedule::Schedule(Optimizer& optimizer, Formulas formulas)
   move_to(0, true);
 }
 
-void Schedule::step() { move_to(position_ + 1, true); }
+void Schedule::step() {
+  for (const auto& [group, shared] : optimizer_->scheduled_) {
+    check(has_moved_ || id_ >= shared.resumed_below,
+          "Schedule: the optimiser's loaded state was on a schedule, but this one would start over; call seek with the "
+          "step that it had reached, or seek(0) to start over");
+  }
+  move_to(position_ + 1, true);
+  has_moved_ = true;
+}
 
 void Schedule::seek(Index position) {
   check(position >= 0, "Schedule: the step must not be negative, got ", position);
   move_to(position, false);
+  has_moved_ = true;
 }
 
 void Schedule::move_to(Index position, bool by_one_step) {
@@ -51,9 +60,8 @@ void Schedule::move_to(Index position, bool by_one_step) {
     for (const auto& [id, factor] : shared.factors) by_others *= id == id_ ? 1 : factor;
 
     const Setting planned = formulas_.at(position, {number, shared.initial_lr, by_others});
-    // The current rate is that of the step before, unless the group is new or its rate came from a loaded state.
-    const bool starts_over =
-        position > 0 && (std::exchange(shared.just_loaded, false) || !shared.factors.contains(id_));
+    // The current rate is that of the step before, unless the group is new.
+    const bool starts_over = position > 0 && !shared.factors.contains(id_);
     const Setting setting =
         by_one_step && !starts_over ? formulas_.change(position, {number, shared.initial_lr, lr}) : planned;
     check_setting(setting, position);
@@ -75,7 +83,7 @@ Schedule::Formulas SequentialLR::chained(Optimizer& optimizer, const std::vector
   check(std::is_sorted(milestones.begin(), milestones.end()) && (milestones.empty() || milestones[0] >= 0),
         "SequentialLR: the milestones must rise from 0 or more, got ", joined(milestones));
   for (const Schedule& part : schedules)
-    check(part.optimizer_ == &optimizer, "SequentialLR: all schedules must be of the same optimiser");
+    check(&*part.optimizer_ == &optimizer, "SequentialLR: all schedules must be of the same optimiser");
   // Each part applied its step 0 when it was made, which is undone here.
   for (auto& [number, shared] : optimizer.scheduled_) {
     for (const Schedule& part : schedules) shared.factors.erase(part.id_);

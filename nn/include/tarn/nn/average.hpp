@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tarn/core/finally.hpp>
+#include <tarn/nn/borrowed.hpp>
 #include <tarn/nn/module.hpp>
 
 namespace tarn::nn {
@@ -12,7 +13,7 @@ struct MovingAverageOptions {
 };
 
 /// An exponential moving average of a model's weights, as PyTorch's AveragedModel keeps. It finds them by their keys,
-/// and must not outlive the model.
+/// and throws if the model has ended.
 class MovingAverage {
  public:
   explicit MovingAverage(const Module& model, const MovingAverageOptions& options = {});
@@ -24,8 +25,9 @@ class MovingAverage {
   void swap();
   /// The model has the averaged weights for as long as the result lives.
   [[nodiscard]] auto swapped_in() {
+    check_not_swapped("swapped_in");
     swap();
-    return core::Finally([this] { swap(); });
+    return core::Finally([aside = aside_] { put_back(*aside); });
   }
 
   /// A copy of the averaged weights under the model's keys, which the model can load.
@@ -34,13 +36,17 @@ class MovingAverage {
   void load_state_dict(const TensorMap& state);
 
  private:
+  // While they are swapped: each weight, and its own values.
+  using Aside = std::optional<std::vector<std::pair<Tensor, Tensor>>>;
+
+  static void put_back(Aside& aside);
+  bool is_swapped() const { return aside_ != nullptr && aside_->has_value(); }
   void check_not_swapped(std::string_view op) const;
 
-  const Module* model_;
+  detail::Borrowed<const Module> model_;
   MovingAverageOptions options_;
-  TensorMap average_;                               // Empty before the first update.
-  std::vector<std::pair<Tensor, Tensor>> swapped_;  // While they are: each weight, and its own values.
-  bool is_swapped_ = false;
+  TensorMap average_;             // Empty before the first update.
+  std::shared_ptr<Aside> aside_;  // What `swapped_in` gives may outlive this.
 };
 
 }  // namespace tarn::nn

@@ -15,6 +15,16 @@ struct SGDOptions {
   void validate() const;
 };
 
+/// For `add_group`.
+template <>
+struct GroupOptions<SGDOptions> {
+  std::optional<double> lr{}, momentum{}, dampening{}, weight_decay{};
+  std::optional<bool> nesterov{};
+
+  /// `options`, with those that are set here in their place.
+  SGDOptions over(const SGDOptions& options) const;
+};
+
 extern template class OptimizerWith<SGDOptions>;
 
 /// Stochastic gradient descent, with momentum if asked.
@@ -34,6 +44,17 @@ struct AdamFamilyOptions {
   static constexpr const char* name = Decoupled ? "AdamW" : "Adam";
   /// Throws if a value is out of its range.
   void validate() const;
+};
+
+/// For `add_group`.
+template <bool Decoupled>
+struct GroupOptions<AdamFamilyOptions<Decoupled>> {
+  std::optional<double> lr{};
+  std::pair<std::optional<double>, std::optional<double>> betas{};
+  std::optional<double> eps{}, weight_decay{};
+
+  /// `options`, with those that are set here in their place.
+  AdamFamilyOptions<Decoupled> over(const AdamFamilyOptions<Decoupled>& options) const;
 };
 
 extern template class OptimizerWith<AdamFamilyOptions<false>>;
@@ -63,6 +84,16 @@ struct RMSpropOptions {
   void validate() const;
 };
 
+/// For `add_group`.
+template <>
+struct GroupOptions<RMSpropOptions> {
+  std::optional<double> lr{}, alpha{}, eps{}, weight_decay{}, momentum{};
+  std::optional<bool> centered{};
+
+  /// `options`, with those that are set here in their place.
+  RMSpropOptions over(const RMSpropOptions& options) const;
+};
+
 extern template class OptimizerWith<RMSpropOptions>;
 
 /// Divides the gradient by the root of a moving average of its square.
@@ -81,6 +112,15 @@ struct AdadeltaOptions {
   static constexpr const char* name = "Adadelta";
   /// Throws if a value is out of its range.
   void validate() const;
+};
+
+/// For `add_group`.
+template <>
+struct GroupOptions<AdadeltaOptions> {
+  std::optional<double> lr{}, rho{}, eps{}, weight_decay{};
+
+  /// `options`, with those that are set here in their place.
+  AdadeltaOptions over(const AdadeltaOptions& options) const;
 };
 
 extern template class OptimizerWith<AdadeltaOptions>;

@@ -2,6 +2,9 @@
 
 #include <tarn/autograd/files.hpp>
 
+#include <concepts>
+#include <deque>
+#include <optional>
 #include <set>
 
 namespace tarn::optim {
@@ -31,12 +34,14 @@ class Optimizer {
   /// Undoes what schedules have made of the rates, so that a new one starts afresh. A rate set by hand since then
   /// stays.
   void forget_schedules();
+  /// For what borrows this optimiser: it expires when that ends.
+  std::weak_ptr<const void> lifetime() const { return lifetime_; }
 
   /// What the optimiser remembers of each parameter, under keys such as `0.step` and `0.exp_avg`, and each group's
-  /// numeric options, under keys such as `group.0.lr`.
+  /// options, under keys such as `group.0.lr`.
   TensorMap state_dict() const;
-  /// Restores that; the options stay if the state has none, or has another number of groups. It throws, changing
-  /// nothing, if the state does not fit the parameters or is of another method.
+  /// Restores that; the options stay if the state has none. It throws, changing nothing, if the state does not fit the
+  /// parameters and their groups, or is of another method. Schedules that are made again must then `seek` their step.
   void load_state_dict(const TensorMap& state);
 
  protected:
@@ -67,6 +72,8 @@ class Optimizer {
   using Settings = std::map<std::string, double*>;
   /// The default is the rate alone.
   virtual Settings stored_options(std::size_t group);
+  /// The same for options that are on or off.
+  virtual std::map<std::string, bool*> stored_flags(std::size_t /*group*/) { return {}; }
   /// Throws if an option is out of its range.
   virtual void validate_groups() const {}
 
@@ -78,13 +85,32 @@ class Optimizer {
     double initial_lr, last_lr;
     std::map<std::uint64_t, double> factors{};  // By which each schedule has multiplied the initial rate.
     double by_hand = 1;                         // The same for changes by hand, as far as a loaded state shows them.
-    bool just_loaded = false;                   // If so, the rate need not be that of where the schedules stand.
+    // A loaded state does not say where its schedules stood. Those whose id is below this stand in for them: the ones
+    // that are made before the optimiser's next step.
+    std::uint64_t resumed_below = 0;
   };
+  Index group_size(std::size_t group) const;
+  void check_groups(const TensorMap& state) const;
   void load_settings(const TensorMap& state);
 
   std::vector<Slot> slots_;
   std::set<const Array*> given_;  // Copies of a tensor share one Array.
   std::map<std::size_t, Scheduled> scheduled_;
+  std::uint64_t schedules_made_ = 0;
+  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+};
+
+/// What `add_group` takes in braces: the options in which a group differs from the constructor's. Each built-in method
+/// has all of its options here, and a method of your own has the rate unless it specialises this.
+template <class Options>
+struct GroupOptions {
+  std::optional<double> lr{};
+
+  /// `options`, with those that are set here in their place.
+  Options over(Options options) const {
+    options.lr = lr.value_or(options.lr);
+    return options;
+  }
 };
 
 /// An optimiser whose groups each have an Options, which has `lr`, `name` and `validate`.
@@ -97,16 +123,17 @@ class OptimizerWith : public Optimizer {
 
   /// The constructor's options, from which to start those of another group.
   Options defaults() const { return defaults_; }
-  /// Adds more parameters with the constructor's options, and returns the group's own, to be changed.
-  Options& add_group(const std::vector<Tensor>& parameters) {
-    add_group(parameters, defaults_);
-    return groups_.back();
+  /// Adds more parameters, as in `add_group(head, {.lr = 0.01})`. Options that are not named are the constructor's. It
+  /// returns the group's own, which may be changed. Throws if a parameter is in a group already.
+  Options& add_group(const std::vector<Tensor>& parameters, const GroupOptions<Options>& changes = {}) {
+    return add_group(parameters, changes.over(defaults_));
   }
-  /// Adds more parameters with other options. Throws if one is in a group already.
-  void add_group(const std::vector<Tensor>& parameters, const Options& options) {
+  /// The same with all options given, such as a changed copy of `defaults()`.
+  template <std::derived_from<Options> Whole>
+  Options& add_group(const std::vector<Tensor>& parameters, const Whole& options) {
     options.validate();
     add_parameters(Options::name, parameters, groups_.size());
-    groups_.push_back(options);
+    return groups_.emplace_back(options);
   }
   /// A group's options, which may be changed between steps.
   Options& options(std::size_t group = 0) {
@@ -124,12 +151,17 @@ class OptimizerWith : public Optimizer {
 
  private:
   Settings stored_options(std::size_t group) override;
+  std::map<std::string, bool*> stored_flags(std::size_t group) override {
+    if constexpr (requires(bool* p) { p = &groups_[0].nesterov; }) return {{"nesterov", &options(group).nesterov}};
+    if constexpr (requires(bool* p) { p = &groups_[0].centered; }) return {{"centered", &options(group).centered}};
+    return {};
+  }
   void validate_groups() const override {
     for (const Options& group : groups_) group.validate();
   }
 
   Options defaults_;
-  std::vector<Options> groups_;
+  std::deque<Options> groups_;  // References to them stay valid as groups are added.
 };
 
 template <class Options>

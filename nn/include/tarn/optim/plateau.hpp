@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tarn/nn/borrowed.hpp>
 #include <tarn/optim/optimizer.hpp>
 
 namespace tarn::optim {
@@ -21,7 +22,7 @@ struct PlateauOptions {
   double eps = 1e-8;  ///< A smaller cut is not made.
 };
 
-/// Multiplies the rates by a factor when a metric has stopped getting better. It must not outlive the optimiser.
+/// Multiplies the rates by a factor when a metric has stopped getting better. It throws if the optimiser has ended.
 class ReduceLROnPlateau {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options = {});
@@ -35,7 +36,7 @@ class ReduceLROnPlateau {
   void load_state_dict(const TensorMap& state);
 
  private:
-  Optimizer* optimizer_;
+  detail::Borrowed<Optimizer> optimizer_;
   PlateauOptions options_;
   double best_;
   Index bad_steps_ = 0, cooldown_left_ = 0;

@@ -1,13 +1,14 @@
 #pragma once
 
+#include <tarn/nn/borrowed.hpp>
 #include <tarn/optim/optimizer.hpp>
 
 #include <functional>
 
 namespace tarn::optim {
 
-/// Sets an optimiser's learning rates, step by step. It applies step 0 when it is made, and must not outlive the
-/// optimiser. As in PyTorch, most schedules change the rate that they find, so several of them combine, and a rate set
+/// Sets an optimiser's learning rates, step by step. It applies step 0 when it is made, and throws if the optimiser
+/// has ended. As in PyTorch, most schedules change the rate that they find, so several of them combine, and a rate set
 /// by hand holds. LambdaLR, OneCycleLR and a Rule of your own overwrite it.
 class Schedule {
  public:
@@ -21,7 +22,9 @@ class Schedule {
 
   Schedule(Optimizer& optimizer, Rule rule);
 
-  /// Moves one step on. Call it after the optimiser's step, or once an epoch if its steps are epochs.
+  /// Moves one step on. Call it after the optimiser's step, or once an epoch if its steps are epochs. If the
+  /// optimiser has loaded the state of one that was on a schedule, a schedule that has never moved throws: `seek`
+  /// first.
   void step();
   /// Moves to any step, as when training resumes. The rate is worked out from the initial one and from where the
   /// optimiser's schedules stand, so one that was set by hand is lost, unless it came with a loaded state.
@@ -46,10 +49,11 @@ class Schedule {
   friend struct SequentialLR;
   void move_to(Index position, bool by_one_step);
 
-  Optimizer* optimizer_;
+  detail::Borrowed<Optimizer> optimizer_;
   Formulas formulas_;
   std::uint64_t id_;
   Index position_ = 0;
+  bool has_moved_ = false;
 };
 
 /// The initial rate times factor(step).
