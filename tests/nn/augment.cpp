@@ -68,7 +68,7 @@ TEST_CASE("Turns are rigid in pixels, and turns, zooms and crops span their rang
   check_spans(step(turned, 1, 0, 1), -0.5, 0.5);  // The sine of the angle.
   CHECK_CLOSE(pow(step(turned, 0, 0, 1), 2) + pow(step(turned, 1, 0, 1), 2), ones({300}), 1e-4);
   CHECK_CLOSE(step(turned, 0, 1, 0), -step(turned, 1, 0, 1), 1e-4, 1);
-  CHECK_CLOSE(pixel(turned, 0, 5, 10), full({300}, 10), 1e-5);
+  CHECK_CLOSE(pixel(turned, 0, 5, 10), full({300}, 10, float32), 1e-5);
 
   const Tensor zoomed = data::Augmentation{.scale = 0.25}({images, {}}).input;
   check_spans(1 / step(zoomed, 0, 0, 1), 0.75, 1.25);
@@ -87,7 +87,7 @@ TEST_CASE("Brightness scales the values, and contrast their distance from the me
   CHECK_CLOSE(lit.select(2, 1), 3 * lit.select(2, 0), 1e-6);
   const Tensor stark = data::Augmentation{.contrast = 0.5}({signals, {}}).input;
   check_spans(stark.select(2, 0), 5, 15);
-  CHECK_CLOSE(stark.mean(2), full({300, 1}, 20), 1e-6);
+  CHECK_CLOSE(stark.mean(2), full({300, 1}, 20, float32), 1e-6);
 }
 
 TEST_CASE("Erasing fills one box with the mean") {
@@ -126,6 +126,34 @@ TEST_CASE("A mask moves with its image, and keeps its class numbers") {
   CHECK_CLOSE((data::Augmentation{.shift = 2, .move_targets = false}(batch).target), masks, 0);
 }
 
+TEST_CASE("Targets that may depend on where things are, but are no masks, are not left behind") {
+  const Tensor images = rand({4, 1, 4, 4});
+  const std::vector<data::Augmentation> moves{
+      {.shift = 1}, {.flip = true}, {.rotate = 9}, {.scale = 0.1}, {.crop_area = 0.5}};
+  // Heat maps, coarse masks, masks with their channels last, key points, boxes, and one coordinate.
+  for (const Tensor& targets : {rand({4, 1, 2, 2}), zeros({4, 2, 2}, int64), rand({4, 4, 4, 3}), rand({4, 5, 2}),
+                                zeros({4, 4}, int64), rand({4})}) {
+    for (data::Augmentation move : moves) {
+      CHECK_ERROR(move({images, targets}), "Augmentation", text(targets.shape()), "move_targets = false");
+      move.move_targets = false;
+      CHECK_CLOSE(move({images, targets}).target, targets, 0);
+    }
+    CHECK_CLOSE((data::Augmentation{.brightness = 0.1, .erase = 1}({images, targets}).target), targets, 0);
+  }
+  CHECK_CLOSE(moves[1]({images, arange(4)}).target, arange(4), 0);
+  nn::Sequential model(nn::Flatten(), nn::Linear(16, 2));
+  CHECK_ERROR(nn::fit(model, data::TensorDataset(images, rand({4, 2})), {.augmentation = moves[1]}), "coordinates");
+}
+
+TEST_CASE("A loader's own crops and flips treat targets as an Augmentation does") {
+  const Tensor images = rand({20, 1, 4, 4});
+  const data::LoaderOptions options{.crop_padding = 1, .flip = true};
+  const data::Example batch = data::Loader(data::TensorDataset(images, images), options).batch(0);
+  CHECK_FALSE(allclose(batch.input, images));
+  CHECK_CLOSE(batch.target, batch.input, 0);
+  CHECK_ERROR(data::Loader(data::TensorDataset(images, rand({20, 2})), options).batch(0), "(20, 2)", "coordinates");
+}
+
 TEST_CASE("Augmentation refuses what it cannot do") {
   CHECK_ERROR(data::Augmentation{.rotate = 10}({zeros({2, 1, 9}), {}}), "`rotate` needs images", "(2, 1, 9)");
   CHECK_ERROR(data::Augmentation{.shift = 1}({zeros({2, 9}), {}}), "spatial", "(2, 9)");
@@ -134,7 +162,7 @@ TEST_CASE("Augmentation refuses what it cannot do") {
 }
 
 TEST_CASE("A loader's transform draws from the batch's own stream, before normalisation") {
-  const data::TensorDataset images(full({8, 1, 4, 4}, 100).to(uint8), arange(8));
+  const data::TensorDataset images(full({8, 1, 4, 4}, 100, uint8), arange(8));
   data::Loader loader(images, {.batch_size = 4,
                                .seed = 1,
                                .normalization = {.mean = {100}, .std = {10}},

@@ -97,3 +97,42 @@ TEST_CASE("the caller's modes reach every thread of a loader") {
   std::fesetround(FE_TONEAREST);
   CHECK(seen.sum().item<int>() == 0);
 }
+
+TEST_CASE("each new loader without a seed has another order") {
+  const data::TensorDataset examples((arange(50) * 2).to(uint8).unsqueeze(1), arange(50));
+  const auto two_epochs = [&] {
+    manual_seed(3);
+    std::vector<std::vector<Index>> orders;
+    for (int epoch = 0; epoch < 2; ++epoch) {
+      data::Loader loader(examples, {.shuffle = true});
+      orders.push_back(one_epoch(loader));
+    }
+    return orders;
+  };
+  const auto orders = two_epochs();
+  CHECK(orders[0] != orders[1]);
+  CHECK(two_epochs() == orders);
+}
+
+TEST_CASE("a loop over a loader keeps its epoch and its data") {
+  const data::TensorDataset examples((arange(50) * 2).to(uint8).unsqueeze(1), arange(50));
+  data::Loader loader(examples, {.batch_size = 10, .shuffle = true});
+  std::vector<Tensor> seen;
+  for (const data::Example& batch : loader) {
+    seen.push_back(batch.target);
+    one_epoch(loader);
+  }
+  CHECK_CLOSE(sort(cat(seen)).values, arange(50), 0);
+  const data::Loader::Iterator first = data::Loader(examples, {.batch_size = 3}).begin();
+  CHECK_CLOSE((*first).target, arange(3), 0);
+}
+
+TEST_CASE("a loader does not cut a dataset down to its base class") {
+  struct Doubled : data::TensorDataset {
+    using TensorDataset::TensorDataset;
+    data::Example get(Index i) const override { return {TensorDataset::get(i).input * 2, {}}; }
+  };
+  const Doubled doubled(ones({1, 1}));
+  CHECK(data::Loader(doubled).batch(0).input.item<float>() == 2);
+  CHECK_ERROR(data::Loader(static_cast<const data::TensorDataset&>(doubled)), "Loader", "base class");
+}

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "targets.hpp"
+
 namespace tarn::data {
 namespace {
 
@@ -172,8 +174,7 @@ Example Augmentation::operator()(const Example& batch) const {
   validate();
   const Shape shape = batch.input.shape();
   const bool warps = rotate > 0 || scale > 0 || crop_area < 1;
-  const bool moves = warps || shift > 0 || flip;
-  check(shape.size() >= (moves || erase > 0 ? 3 : 2) && shape.numel() > 0,
+  check(shape.size() >= (moves(*this) || erase > 0 ? 3 : 2) && shape.numel() > 0,
         "Augmentation: needs a batch (N, C, spatial...), or (N, features) without `shift`, `flip`, `rotate`, `scale`, "
         "`crop_area` and `erase`; got shape ",
         shape);
@@ -184,11 +185,17 @@ Example Augmentation::operator()(const Example& batch) const {
   if (warps || brightness > 0 || contrast > 0 || erase > 0 || mixup > 0) x = x.to(std::max(x.dtype(), float32));
 
   const Shape spatial = shape.sub(2, shape.size());
-  const bool has_masks = move_targets && target.defined() && target.dim() > spatial.size() &&
-                         target.shape().sub(target.dim() - spatial.size(), target.dim()) == spatial;
+  const Targets targets = move_targets && moves(*this) ? targets_of(batch) : Targets::unmoved;
+  if (targets == Targets::unknown) {
+    fail("Augmentation: cannot tell how targets of ", target.dtype(), " and shape ", target.shape(),
+         " move with inputs of shape ", shape, ". Maps move if their shape ends in ", spatial,
+         ", and coordinates need a transform of your own. If the targets hold wherever the input lies, "
+         "use an Augmentation with `move_targets = false`");
+  }
   const auto move = [&](const Move& change) {
     x = change(x);
-    if (has_masks) target = change(target.reshape(spatial.with(0, -1).with(0, shape[0]))).reshape(target.shape());
+    if (targets == Targets::maps)
+      target = change(target.reshape(spatial.with(0, -1).with(0, shape[0]))).reshape(target.shape());
   };
   if (warps) move(warping(*this, shape));
   if (shift > 0 || flip) move(shifting_and_flipping(*this, shape));

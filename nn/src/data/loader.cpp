@@ -52,41 +52,44 @@ Tensor Normalization::for_model(const Tensor& batch) const {
 }
 
 Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
-    : dataset_(std::move(dataset)), options_(std::move(options)) {
+    : dataset_(std::move(dataset)), options_(std::make_shared<const LoaderOptions>(std::move(options))) {
   check(dataset_ != nullptr, "Loader: the dataset is null");
-  check(options_.batch_size > 0, "Loader: batch_size must be positive, got ", options_.batch_size);
-  check(options_.crop_padding >= 0 && options_.crop_padding < 1 << 20,
-        "Loader: crop_padding must be from 0 to 2^20, got ", options_.crop_padding);
-  if (const Tensor& weights = options_.weights; weights.defined()) {
+  check(options_->batch_size > 0, "Loader: batch_size must be positive, got ", options_->batch_size);
+  check(options_->crop_padding >= 0 && options_->crop_padding < 1 << 20,
+        "Loader: crop_padding must be from 0 to 2^20, got ", options_->crop_padding);
+  if (const Tensor& weights = options_->weights; weights.defined()) {
     check(weights.shape() == Shape{dataset_->size()}, "Loader: needs a weight for each of the ", dataset_->size(),
           " examples, got shape ", weights.shape());
   }
+  if (options_->seed == unseeded) place_in_stream_ = core::reserve_random(1).position;
   set_epoch(0);
 }
 
 Index Loader::size() const {
-  return options_.drop_last ? order_.numel() / options_.batch_size
-                            : core::ceil_div(order_.numel(), options_.batch_size);
+  return options_->drop_last ? order_.numel() / options_->batch_size
+                             : core::ceil_div(order_.numel(), options_->batch_size);
 }
 
 void Loader::set_epoch(Index epoch) {
   epoch_ = epoch;
   epoch_used_ = false;
-  const std::uint64_t seed = options_.seed == unseeded ? random_state().seed : options_.seed;
-  epoch_seed_ = RandomState{seed, static_cast<std::uint64_t>(epoch_)}.next();
+  const std::uint64_t seed = options_->seed == unseeded ? random_state().seed : options_->seed;
+  // Each place has 2^32 epochs to itself.
+  const std::uint64_t position = (place_in_stream_ << 32U) + static_cast<std::uint64_t>(epoch_);
+  epoch_seed_ = RandomState{seed, position}.next();
   const Index count = dataset_->size();
-  if (options_.weights.defined() && count > 0) {
+  if (options_->weights.defined() && count > 0) {
     const RandomScope own({epoch_seed_});
-    order_ = multinomial(options_.weights.to(float64), count, true).array();
+    order_ = multinomial(options_->weights.to(float64), count, true).array();
   } else {
-    order_ = options_.shuffle ? core::permutation(count, {epoch_seed_}) : arange(count).array();
+    order_ = options_->shuffle ? core::permutation(count, {epoch_seed_}) : arange(count).array();
   }
 }
 
 Loader::Iterator Loader::begin() {
   set_epoch(epoch_used_ ? epoch_ + 1 : epoch_);
   epoch_used_ = true;
-  return {this, 0};
+  return {std::make_shared<const Loader>(*this), 0};
 }
 
 Example Loader::stacked(Index first, Index count) const {
@@ -107,21 +110,21 @@ Example Loader::stacked(Index first, Index count) const {
 Example Loader::batch(Index number) const {
   const OpTimer timer("load batch");
   check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
-  const Index first = number * options_.batch_size;
-  Example batch = stacked(first, std::min(options_.batch_size, order_.numel() - first));
+  const Index first = number * options_->batch_size;
+  Example batch = stacked(first, std::min(options_->batch_size, order_.numel() - first));
   if (batch.input.dtype() < int64) batch.input = batch.input.to(float32);
-  if (options_.crop_padding > 0 || options_.flip) {
+  if (options_->crop_padding > 0 || options_->flip) {
     check(batch.input.dim() > 2, "Loader: cropping and flipping need examples of shape (C, spatial...), got ",
           batch.input.shape().without(0));
     const RandomScope own({epoch_seed_ + 1, static_cast<std::uint64_t>(first) * max_rank});
-    batch = Augmentation{.shift = options_.crop_padding, .flip = options_.flip, .move_targets = false}(batch);
+    batch = Augmentation{.shift = options_->crop_padding, .flip = options_->flip}(batch);
   }
-  if (options_.transform) {
+  if (options_->transform) {
     const RandomScope own({RandomState{epoch_seed_ + 3, static_cast<std::uint64_t>(number)}.next()});
-    batch = options_.transform(batch);
+    batch = options_->transform(batch);
     check(batch.input.defined(), "Loader: the transform gave no input");
   }
-  return {options_.normalization.for_model(batch.input), batch.target};
+  return {options_->normalization.for_model(batch.input), batch.target};
 }
 
 }  // namespace tarn::data

@@ -26,7 +26,8 @@ struct Augmentation {
   double mixup = 0;       ///< Blend pairs of examples and their targets, by shares drawn from Beta(mixup, mixup).
   Index classes = 0;      ///< Mixup turns class numbers into probabilities, and needs their count. `fit` sets it.
   PadMode padding_mode = PadMode::zeros;  ///< What comes in at the edges: `zeros`, `replicate` or `reflect`.
-  /// Targets whose shape ends in the inputs' spatial sizes, as masks do, move with their inputs unless this is false.
+  /// Targets whose shape ends in the inputs' spatial sizes, as masks do, move with their inputs, and a class number
+  /// stays. To move inputs with any other targets is an error, unless this is false, which says that all targets stay.
   bool move_targets = true;
 };
 

@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <functional>
+#include <typeinfo>
 
 namespace tarn::data {
 
@@ -19,7 +20,7 @@ struct Normalization {
   Tensor for_model(const Tensor& batch) const;
 };
 
-/// As a loader's seed: follow `manual_seed`, as it stands when an epoch starts.
+/// As a loader's seed: take one from the stream that `manual_seed` sets, so that each new loader has another order.
 inline constexpr std::uint64_t unseeded = ~std::uint64_t{0};
 
 /// Changes a batch, as a `data::Augmentation` does.
@@ -33,7 +34,7 @@ struct LoaderOptions {
   std::uint64_t seed = unseeded;
   Normalization normalization{};  ///< In the data's own units: 0 to 255 for uint8 images.
   Index crop_padding = 0;         ///< Pad each spatial axis with so many zeros, and crop back at a random place.
-  bool flip = false;              ///< Reverse the last axis of half the examples.
+  bool flip = false;      ///< Reverse the last axis of half the examples. Both treat targets as `Augmentation` does.
   Transform transform{};  ///< Runs on each batch before it is normalised. uint8 and bool inputs come as float32.
   Tensor weights{};  ///< One for each example. An epoch then draws as many examples with these odds, with replacement.
 };
@@ -45,9 +46,10 @@ struct LoaderOptions {
 class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});
-  template <std::derived_from<Dataset> D>
-  explicit Loader(D dataset, LoaderOptions options = {})
-      : Loader(std::make_shared<const D>(std::move(dataset)), std::move(options)) {}
+  template <class D>
+  requires std::derived_from<std::remove_cvref_t<D>, Dataset>
+  explicit Loader(D&& dataset, LoaderOptions options = {})
+      : Loader(copy_of(std::forward<D>(dataset)), std::move(options)) {}
 
   /// Batches in an epoch.
   Index size() const;
@@ -56,24 +58,32 @@ class Loader {
   /// Batch `number` of the current epoch.
   Example batch(Index number) const;
 
-  /// What a range-based loop needs.
+  /// What a range-based loop needs. It keeps its own epoch and its data, whatever becomes of the loader.
   struct Iterator {
     /// Makes the batch.
     Example operator*() const { return loader->batch(number); }
     void operator++() { ++number; }
-    bool operator==(const Iterator&) const = default;
+    bool operator==(const Iterator& other) const { return number == other.number; }
 
-    const Loader* loader;
+    std::shared_ptr<const Loader> loader;
     Index number;
   };
   /// Each loop over the loader takes the next epoch, and so has a new order.
   Iterator begin();
-  Iterator end() const { return {this, size()}; }
+  Iterator end() const { return {nullptr, size()}; }
 
  private:
+  template <class D>
+  static std::shared_ptr<const Dataset> copy_of(D&& dataset) {
+    check(typeid(dataset) == typeid(D),
+          "Loader: a copy of this dataset would be of its base class; give it as its own class, or in a shared_ptr");
+    return std::make_shared<const std::remove_cvref_t<D>>(std::forward<D>(dataset));
+  }
   Example stacked(Index first, Index count) const;
+
   std::shared_ptr<const Dataset> dataset_;
-  LoaderOptions options_;
+  std::shared_ptr<const LoaderOptions> options_;  // Iterators share the transform, which may have a state.
+  std::uint64_t place_in_stream_ = 0;             // Of a loader without a seed.
   Index epoch_ = 0;
   std::uint64_t epoch_seed_ = 0;
   bool epoch_used_ = false;
