@@ -1,33 +1,7 @@
 #include <csignal>
-#include <fstream>
+#include <random>
 
-#include "support.hpp"
-
-namespace {
-
-// Points whose class is the largest of their three coordinates.
-data::TensorDataset largest_of_three(Index count) {
-  const Tensor points = randn({count, 3});
-  return data::TensorDataset(points, points.argmax(1));
-}
-
-nn::Sequential noisy_perceptron() {
-  manual_seed(11);
-  return nn::Sequential(nn::Linear(3, 16), nn::BatchNorm1d(16), nn::ReLU(), nn::Dropout(0.2), nn::Linear(16, 3));
-}
-
-std::string contents(const std::filesystem::path& file) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(file, std::ios::binary).rdbuf();
-  return bytes.str();
-}
-
-void check_same_weights(const TensorMap& got, const TensorMap& expected, double tolerance = 0) {
-  REQUIRE(got.size() == expected.size());
-  for (const auto& [key, value] : expected) CHECK_SUMS(got.at(key), value, tolerance);
-}
-
-}  // namespace
+#include "training_support.hpp"
 
 TEST_CASE("fit makes the steps of a loop written by hand") {
   manual_seed(1);
@@ -128,8 +102,7 @@ TEST_CASE("A run that a signal stops, at any step, resumes to the same bits") {
                          .classes = {"x", "y", "z"},
                          .normalize = true,
                          .out = folder.path / "whole",
-                         .quiet = true,
-                         .compile = true};
+                         .quiet = true};
   nn::Sequential whole = noisy_perceptron();
   nn::fit(whole, examples, options);
 
@@ -150,6 +123,8 @@ TEST_CASE("A run that a signal stops, at any step, resumes to the same bits") {
   nn::Sequential fresh = noisy_perceptron();
   const Tensor points = randn({5, 3});
   CHECK_CLOSE(nn::Predictor(fresh, options.out)(points), whole(result.predictor.about().normalization(points)), 0);
+  CHECK_ERROR(nn::fit(fresh, examples, {.normalization = {.std = {2}}, .out = options.out, .resume = true}),
+              "another `normalization`");
   options.epochs = 4;
   CHECK_ERROR(nn::fit(fresh, examples, options), "epochs 3", "cannot change to 4");
   CHECK_ERROR(nn::fit(fresh, largest_of_three(60), {.out = options.out, .resume = true}), "the data has changed");
@@ -161,21 +136,22 @@ TEST_CASE("fit ends with the best epoch, unless too few examples would choose it
   for (const auto& [held_out, kept] : {std::pair(40, 1), std::pair(3, 3)}) {
     const data::TensorDataset validation = largest_of_three(held_out);
     nn::Sequential model = noisy_perceptron();
-    std::vector<nn::Sequential> by_epoch;
+    std::vector<Tensor> by_epoch;
     const std::array merits{1.0, 3.0, 2.0, 0.0};
     const auto result = nn::fit(
         model, examples,
         {.epochs = 9,
          .validation_data = &validation,
-         .metric = {"merit", [&](const Tensor&, const Tensor&) { return full({1}, merits[by_epoch.size() % 4]); }},
+         .metric = {"merit",
+                    [&](const Tensor&, const Tensor&) { return full({1}, merits[by_epoch.size() % 4], float32); }},
          .on_epoch =
              [&](nn::Epoch& epoch) {
-               by_epoch.push_back(model);
+               by_epoch.push_back(model.parameters()[0].detach().clone());
                epoch.is_last = epoch.number == 4;
              },
          .quiet = true});
     REQUIRE(result.history.size() == 4);
-    check_same_weights(model.state_dict(), by_epoch.data()[kept].state_dict());
+    CHECK_CLOSE(model.parameters()[0], by_epoch.data()[kept], 0);
   }
 }
 
@@ -235,7 +211,7 @@ TEST_CASE("Callbacks may predict, change the last weights, and throw without los
   CHECK(nn::SavedRun::load(folder.path).checkpoint.training.value().step == 2);
   options.on_epoch = [&](nn::Epoch&) { nn::init::constant_(model.parameters().back(), 7); };
   nn::fit(model, examples, options);
-  CHECK_CLOSE(model.parameters().back(), full({3}, 7), 0);
+  CHECK_CLOSE(model.parameters().back(), full({3}, 7, float32), 0);
 }
 
 TEST_CASE("With balanced classes, mean recall chooses the epoch") {
@@ -244,13 +220,14 @@ TEST_CASE("With balanced classes, mean recall chooses the epoch") {
   const data::TensorDataset examples(inputs, (arange(40) >= 38).to(int64));
   nn::Linear model(1, 2);
   model.load_state_dict({{"weight", zeros({2, 1})}, {"bias", tensor({1, 0})}});
-  const auto finds_rare = [&](nn::Epoch&) { nn::init::constant_(model.weight.detach()[1], 2); };
+  const auto finds_rare = [&](Index step, double) { nn::init::constant_(model.weight.detach()[1], step == 1 ? 0 : 2); };
   const auto result = nn::fit(model, examples,
                               {.epochs = 2,
+                               .batch_size = 40,
                                .lr = 1e-9,
                                .balance = nn::Balance::weights,
                                .validation_data = &examples,
-                               .on_epoch = finds_rare,
+                               .on_step = finds_rare,
                                .quiet = true});
   CHECK(result.history[0].at("validation_accuracy") == 0.95);
   CHECK(result.validation.value_or(nn::Scores()).metric == 0.8);
@@ -294,16 +271,12 @@ TEST_CASE("The default model takes examples of any size") {
   }
 }
 
-TEST_CASE("fit compiles the model, but follows a member that a callback or forward changes") {
+TEST_CASE("fit follows a member that a callback or forward changes") {
   struct Tempered : nn::Layer {
     nn::Sequential& body = add("body", noisy_perceptron());
     mutable double temperature = 1;
     double cooling = 1;
-    mutable int calls = 0;
-    Tensor forward(const Tensor& x) const override {
-      ++calls;
-      return body(x) / (temperature *= cooling);
-    }
+    Tensor forward(const Tensor& x) const override { return body(x) / (temperature *= cooling); }
   };
   const data::TensorDataset examples = largest_of_three(200);
   for (const std::string changer : {"nothing", "on_step", "on_epoch", "forward"}) {
@@ -319,6 +292,133 @@ TEST_CASE("fit compiles the model, but follows a member that a callback or forwa
       nn::fit(*model, examples, options);
     }
     CHECK_SUMS(usual.state_dict().at("body.4.weight"), eager.state_dict().at("body.4.weight"), 1e-8);
-    CHECK((usual.calls < eager.calls) == (changer == "nothing" || changer == "on_epoch"));
   }
+}
+
+TEST_CASE("fit follows a layer that counts its calls, or draws from a generator of its own") {
+  struct Changing : nn::Layer {
+    nn::Sequential& body = add("body", noisy_perceptron());
+    bool draws = false;
+    mutable int calls = 0;
+    mutable std::mt19937 generator{5};
+    Tensor forward(const Tensor& x) const override {
+      const bool is_other = draws ? generator() % 10 == 0 : ++calls > 10;
+      return is_other ? tanh(body(x)) : body(x);
+    }
+  };
+  const data::TensorDataset examples = largest_of_three(120);
+  for (const bool draws : {false, true}) {
+    INFO(draws);
+    Changing eager, usual;
+    for (Changing* model : {&eager, &usual}) {
+      model->to(float64);
+      model->draws = draws;
+      nn::fit(*model, examples,
+              {.epochs = 2, .batch_size = 4, .validation = 0.2, .seed = 1, .quiet = true, .compile = model == &usual});
+    }
+    CHECK_SUMS(usual.state_dict().at("body.4.weight"), eager.state_dict().at("body.4.weight"), 1e-8);
+    CHECK(usual.calls == eager.calls);
+    CHECK(usual.generator() == eager.generator());
+  }
+}
+
+TEST_CASE("fit measures a metric on all examples at once, and chooses the epoch by that") {
+  // The first epoch finds 8 of the 10 positives, which fill five batches. The second guesses 1 for all 40 examples.
+  const Tensor inputs = (arange(40) < 8).to(float32).unsqueeze(1);
+  const data::TensorDataset examples(inputs, (arange(40) < 10).to(int64));
+  nn::Linear model(1, 2);
+  model.load_state_dict({{"weight", tensor({{0}, {2}})}, {"bias", tensor({1, 0})}});
+  const auto spoil = [&](Index step, double) {
+    if (step == 21) nn::init::constant_(model.bias.detach()[1], 5);
+  };
+  const auto result = nn::fit(model, examples,
+                              {.epochs = 2,
+                               .batch_size = 2,
+                               .lr = 1e-9,
+                               .validation_data = &examples,
+                               .metric = {"f1", f1_score},
+                               .on_step = spoil,
+                               .quiet = true});
+  CHECK(result.history[0].at("train_f1") == 16.0 / 18);
+  CHECK(result.history[0].at("validation_f1") == 16.0 / 18);
+  CHECK(result.history[1].at("validation_f1") == 20.0 / 50);
+  CHECK(result.validation.value_or(nn::Scores()).metric == 16.0 / 18);
+}
+
+TEST_CASE("The training accuracy counts each labelled pixel once") {
+  const Tensor labels = tensor({{1, 1, 1, 1}, {0, -100, -100, -100}}).to(int64);
+  nn::Conv1d always_one(1, 2, 1);
+  always_one.load_state_dict({{"weight", zeros({2, 1, 1})}, {"bias", tensor({0, 1})}});
+  const auto result = nn::fit(always_one, data::TensorDataset(zeros({2, 1, 4}), labels),
+                              {.epochs = 1, .batch_size = 1, .lr = 1e-9, .quiet = true});
+  CHECK(result.history[0].at("train_accuracy") == 0.8);
+}
+
+TEST_CASE("A run with a metric of its own gives the same figures if it is stopped at each step") {
+  manual_seed(8);
+  const data::TensorDataset examples = largest_of_three(60);
+  const TemporaryFolder folder;
+  nn::FitOptions options{.epochs = 2,
+                         .batch_size = 10,
+                         .validation = 0.33,
+                         .metric = {"f1", f1_score},
+                         .out = folder.path / "whole",
+                         .resume = true,
+                         .quiet = true};
+  nn::Sequential whole = noisy_perceptron();
+  const nn::FitResult expected = nn::fit(whole, examples, options);
+  options.out = folder.path / "parts";
+  options.on_step = [](Index, double) { std::raise(SIGTERM); };
+  nn::Sequential parts = noisy_perceptron();
+  for (int step = 0; step < 8; ++step) CHECK_THROWS_AS(nn::fit(parts, examples, options), nn::Stopped);
+  CHECK(nn::fit(parts, examples, options).history == expected.history);
+  CHECK(contents(options.out / "last.safetensors") == contents(folder.path / "whole/last.safetensors"));
+}
+
+TEST_CASE("A metric that is NaN is reported, and never chooses the epoch") {
+  const data::TensorDataset examples = largest_of_three(40);
+  nn::Linear model(3, 3);
+  double merit = 1;
+  nn::FitOptions options{.epochs = 2, .validation_data = &examples, .quiet = true};
+  options.metric = {"auc", [&](const Tensor&, const Tensor&) { return tensor(merit); }};
+  Tensor of_first_epoch;
+  options.on_epoch = [&](nn::Epoch& epoch) {
+    if (epoch.number == 1) of_first_epoch = model.weight.detach().clone();
+    merit = epoch.number == 1 ? not_a_number : 1;
+  };
+  const std::string warnings = warnings_of([&] { nn::fit(model, examples, options); });
+  CHECK(warnings.find("in epoch 2, the training metric 'auc' is NaN") != std::string::npos);
+  CHECK(warnings.find("the metric 'auc' is NaN on 40 examples") != std::string::npos);
+  CHECK_CLOSE(model.weight, of_first_epoch, 0);
+
+  options.on_epoch = nullptr;
+  merit = not_a_number;
+  warnings_of([&] { CHECK_ERROR(nn::fit(model, examples, options), "NaN after each epoch", "`keep_best`"); });
+}
+
+TEST_CASE("An epoch is judged and kept with the weights that on_epoch leaves") {
+  manual_seed(9);
+  const data::TensorDataset examples = largest_of_three(40);
+  nn::Linear model(3, 3);
+  const auto set_weights = [&](nn::Epoch& epoch) {
+    model.load_state_dict({{"weight", eye(3) * (epoch.number == 2 ? 1 : -1)}, {"bias", zeros({3})}});
+  };
+  const auto result = nn::fit(
+      model, examples, {.epochs = 3, .lr = 1e-9, .validation_data = &examples, .on_epoch = set_weights, .quiet = true});
+  CHECK(result.history[1].at("validation_accuracy") == 1);
+  CHECK(result.history[2].at("validation_accuracy") == 0);
+  CHECK_CLOSE(model.weight, eye(3), 0);
+}
+
+TEST_CASE("A layer that on_epoch freezes stays so, and one that it adds is not left untrained") {
+  const data::TensorDataset examples = largest_of_three(40);
+  nn::Sequential model = noisy_perceptron();
+  nn::FitOptions options{.epochs = 3, .batch_size = 20, .validation = 0.5, .keep_best = false, .quiet = true};
+  options.on_epoch = [&](nn::Epoch& epoch) {
+    if (epoch.number == 1) model[1].eval();
+  };
+  nn::fit(model, examples, options);
+  CHECK(model.state_dict().at("1.num_batches_tracked").item<Index>() == 1);
+  options.on_epoch = [&](nn::Epoch&) { model.replace(-1, nn::Linear(16, 3)); };
+  CHECK_ERROR(nn::fit(model, examples, options), "'4.weight'", "would not be trained");
 }

@@ -8,7 +8,10 @@
 #include <fstream>
 #include <iostream>
 
+#include "fingerprint.hpp"
 #include "measures.hpp"
+#include "metric_tally.hpp"
+#include "modes.hpp"
 #include "progress.hpp"
 #include "report.hpp"
 #include "run_folder.hpp"
@@ -17,26 +20,6 @@
 namespace tarn::training {
 namespace {
 
-// Each module's mode for training, which is eval for one that the user has frozen.
-class TrainingModes {
- public:
-  explicit TrainingModes(nn::Layer& model) {
-    bool any_frozen = false;
-    for (const auto& [key, module] : model.named_modules()) {
-      const bool trains = module->is_training() || !model.is_training();
-      any_frozen = any_frozen || !trains;
-      if (modes_.empty() || any_frozen) modes_.emplace_back(module, trains);
-    }
-  }
-
-  void apply() const {
-    for (const auto& [module, trains] : modes_) module->train(trains);
-  }
-
- private:
-  std::vector<std::pair<nn::Module*, bool>> modes_;
-};
-
 std::optional<nn::Checkpoint> saved_state(const RunFolder* folder, bool resume) {
   if (!resume || folder->path().empty() || !fs::exists(folder->file("last.safetensors"))) return std::nullopt;
   return nn::Checkpoint::load(folder->file("last.safetensors"));
@@ -44,7 +27,7 @@ std::optional<nn::Checkpoint> saved_state(const RunFolder* folder, bool resume) 
 
 class Run {
  public:
-  Run(nn::Layer& model, const TrainingModes& modes, const data::Source& source, const nn::FitOptions& options)
+  Run(nn::Layer& model, const Modes& modes, const data::Source& source, const nn::FitOptions& options)
       : model_(model),
         modes_(modes),
         folder_(options.out.empty() ? nullptr : std::make_unique<RunFolder>(options)),
@@ -84,9 +67,7 @@ class Run {
     predictor_ = nn::Predictor(layer, about);
     predictor_.loss = options_.loss;
     predictor_.metric = options_.metric;
-    // A callback may change what a trace cannot see, and to trace anew takes as long as some dozens of steps save.
-    const bool compiling_pays = !options_.on_step && (!options_.on_epoch || loader_.size() >= 50);
-    if (options_.compile.value_or(compiling_pays)) predictor_.compiled.emplace(layer, nn::CompileOptions{.checks = 2});
+    if (options_.compile) predictor_.compiled.emplace(layer);
   }
 
   std::optional<optim::Schedule> make_schedule() const {
@@ -111,6 +92,8 @@ class Run {
   void resume() {
     try {
       model_.load_state_dict(saved_->weights);
+      tally_.take_from(saved_->training->optimizer);
+      tally_.by_batch = {record_.metric_sum, record_.metric_weight};
       optimizer_->load_state_dict(saved_->training->optimizer);
       step_ = saved_->training->step;
       // An epoch whose steps are all done may still await its validation.
@@ -178,7 +161,7 @@ class Run {
   }
 
   double learn(const data::Example& batch) {
-    if (!learner_.is_training()) modes_.apply();  // Predicting, also in a callback, leaves it in eval mode.
+    if (!learner_.is_training()) modes_.restore();  // A callback may have left it in eval mode.
     if (schedule_) schedule_->seek(step_);
     optimizer_->zero_grad();
     const nn::Layer& network = predictor_.compiled ? *predictor_.compiled : std::as_const(learner_);
@@ -190,18 +173,11 @@ class Run {
     if (options_.on_step) options_.on_step(step_ + 1, value);
     optimizer_->step();
 
-    const auto count = static_cast<double>(batch.input.size(0));
     record_.curve.add(++step_, value, optimizer_->lr());
-    record_.loss_sum += value * count;
+    record_.loss_sum += value * static_cast<double>(batch.input.size(0));
     record_.seen += batch.input.size(0);
-    if (!setup_.metric_name().empty()) {
-      const NoGrad no_grad;
-      const bool is_mixed = setup_.classifies && batch.target.shape() == output.shape();
-      const nn::Measure measure = options_.metric.measure ? options_.metric.measure : accuracy;
-      record_.metric_sum +=
-          count *
-          measured("metric", measure, output.detach(), is_mixed ? batch.target.argmax(1) : batch.target).item<double>();
-    }
+    const bool is_mixed = setup_.classifies && batch.target.shape() == output.shape();
+    if (!setup_.metric_name().empty()) tally_.add(output, is_mixed ? batch.target.argmax(1) : batch.target);
     return value;
   }
 
@@ -233,22 +209,15 @@ class Run {
     const bool saves = is_due || Clock::now() - last_saved_ > std::chrono::seconds(1);
     // Whatever becomes of the validation or the callback, the steps are not lost.
     if (saves && (setup_.source.validation.examples || options_.on_epoch)) save();
-    std::optional<nn::Scores> scores;
-    if (setup_.source.validation.examples) scores = predictor_.score(setup_.trained.validation);
-    const std::string name = setup_.metric_name();
-    const auto seen = static_cast<double>(std::exchange(record_.seen, 0));
-    const double loss = std::exchange(record_.loss_sum, 0) / seen;
-    json metrics{{"epoch", epoch}, {"step", step_}, {"lr", optimizer_->lr()}, {"train_loss", loss}};
-    if (!name.empty()) metrics["train_" + name] = std::exchange(record_.metric_sum, 0) / seen;
-    if (scores) metrics["validation_loss"] = scores->loss;
-    if (scores && scores->metric) metrics["validation_" + name] = *scores->metric;
-    // Plain accuracy would favour the epochs that neglect the rare classes.
-    if (scores && setup_.classifies && options_.balance != nn::Balance::none && !options_.metric.measure)
-      metrics["validation_mean_recall"] = scores->mean_recall();
+    json metrics = take_training_metrics(epoch);
+    std::optional<nn::Scores> scores = validate_into(metrics);
+    if (options_.on_epoch) {
+      WeightWatch watch(learner_);
+      call_back(epoch, metrics_of(metrics));
+      if (watch.has_changed(learner_)) scores = validate_into(metrics);
+    }
     record_.history.push_back(metrics);
-    if (chooses_epoch() && merit_of(metrics) >= best_merit_) keep_as_best(merit_of(metrics));
-    if (options_.on_epoch) call_back(epoch, metrics_of(metrics));
-    if (!chooses_epoch()) keep_as_best(0);
+    if (merit_of(metrics) >= best_merit_) keep_as_best(merit_of(metrics));
 
     if (saves || record_.ended_early || epoch == *options_.epochs) save();
     if (folder_) {
@@ -258,16 +227,54 @@ class Run {
       lines.close();  // Windows renames no open file.
       folder_->commit();
     }
-    return "loss " + fixed(loss, 4) + (scores ? ", validation " + headline(*scores) : "");
+    return "loss " + fixed(metrics["train_loss"], 4) + (scores ? ", validation " + headline(*scores) : "");
+  }
+
+  // The sums then start again, for the next epoch.
+  json take_training_metrics(Index epoch) {
+    const Index seen = std::exchange(record_.seen, 0);
+    const double loss = std::exchange(record_.loss_sum, 0) / static_cast<double>(seen);
+    json metrics{{"epoch", epoch}, {"step", step_}, {"lr", optimizer_->lr()}, {"train_loss", loss}};
+    if (const std::string name = setup_.metric_name(); !name.empty()) {
+      const double value = std::exchange(tally_, new_tally()).value();
+      warn_if_nan(value, text("in epoch ", epoch, ", the training metric '", name, "'"), seen);
+      metrics["train_" + name] = value;
+    }
+    return metrics;
+  }
+
+  MetricTally new_tally() const { return {options_.metric, record_.examples}; }
+
+  std::optional<nn::Scores> validate_into(json& metrics) const {
+    if (!setup_.source.validation.examples) return std::nullopt;
+    const nn::Scores scores = predictor_.score(setup_.trained.validation);
+    metrics["validation_loss"] = scores.loss;
+    if (scores.metric) metrics["validation_" + setup_.metric_name()] = *scores.metric;
+    // Plain accuracy would favour the epochs that neglect the rare classes.
+    if (setup_.classifies && options_.balance != nn::Balance::none && !options_.metric.measure)
+      metrics["validation_mean_recall"] = scores.mean_recall();
+    return scores;
+  }
+
+  std::vector<double> rates() const {
+    std::vector<double> all;
+    for (std::size_t group = 0; group < optimizer_->group_count(); ++group) all.push_back(optimizer_->lr(group));
+    return all;
   }
 
   void call_back(Index epoch, const nn::Metrics& metrics) {
-    const double lr = optimizer_->lr();
+    const std::vector<double> before = rates();
     nn::Epoch event{epoch, metrics, *optimizer_, epoch == *options_.epochs};
     options_.on_epoch(event);
-    if (predictor_.compiled) predictor_.compiled->reset();
-    check(!schedule_ || optimizer_->lr() == lr, "fit: `on_epoch` changed the rate from ", lr, " to ", optimizer_->lr(),
+    const std::vector<double> after = rates();  // It may have added groups.
+    check(!schedule_ || std::equal(before.begin(), before.end(), after.begin()),
+          "fit: `on_epoch` changed the rate from ", joined(before), " to ", joined(after),
           ", but a schedule sets it at each step; give an `optimizer` of your own and no `schedule`");
+    for (const auto& [key, parameter] : learner_.named_parameters()) {
+      check(options_.optimizer != nullptr || !parameter.requires_grad() || optimizer_->updates(parameter),
+            "fit: a callback gave the model the new parameter '", key,
+            "', which would not be trained; give an `optimizer` of your own, and call its add_group");
+    }
     record_.ended_early = event.is_last && epoch < *options_.epochs;
   }
 
@@ -296,7 +303,10 @@ class Run {
     now.weights = best_;
     if (!std::exchange(best_is_saved_, true)) now.save(folder_->file("best.safetensors"));
     now.weights = checked_weights();
+    record_.metric_sum = tally_.by_batch.sum;
+    record_.metric_weight = tally_.by_batch.weight;
     now.training = {optimizer_->state_dict(), step_, random_state(), record_.to_text()};
+    tally_.store_in(now.training->optimizer);
     now.save(folder_->file("last.safetensors"));
     last_saved_ = Clock::now();
   }
@@ -308,11 +318,13 @@ class Run {
     if (options_.freeze) use_predictor_for(model_, setup_.about);
     const data::Source& source = setup_.source;
     nn::FitResult result{{}, {}, {}, predictor_, folder_ ? folder_->path() : fs::path()};
-    result.predictor.compiled = std::nullopt;  // The user may yet change the model in any way.
     for (const json& epoch : record_.history) result.history.push_back(metrics_of(epoch));
     std::vector<Verdict> verdicts;
     if (source.validation.examples)
       verdicts.push_back({"validation", source.validation, *(result.validation = predictor_.score(source.validation))});
+    check(!chooses_epoch() || !std::isnan(result.validation->metric.value_or(result.validation->loss)),
+          "fit: validation gave NaN after each epoch, so none can be kept as the best; mend the `metric` or the "
+          "`loss`, or set `keep_best` to false");
     if (source.test.examples) verdicts.push_back({"test", source.test, *(result.test = predictor_.score(source.test))});
     if (verdicts.empty() && (folder_ || !options_.quiet)) {
       const double share = std::min(10'000 / static_cast<double>(record_.examples), 1.0);
@@ -320,6 +332,7 @@ class Run {
       verdicts.push_back({"training", sample, predictor_.score(sample)});
     }
     if (folder_) core::write_file(folder_->file("report.html"), report_html(setup_, predictor_, verdicts));
+    result.predictor.pin_weights();
     if (options_.quiet) return result;
     if (folder_)
       std::cout << "saved best.safetensors, last.safetensors, metrics.jsonl and report.html in "
@@ -329,7 +342,7 @@ class Run {
   }
 
   nn::Layer& model_;
-  const TrainingModes& modes_;
+  const Modes& modes_;
   std::unique_ptr<RunFolder> folder_;
   std::optional<nn::Checkpoint> saved_;  // Until the run has been resumed from it.
   Setup setup_;
@@ -341,6 +354,7 @@ class Run {
   RandomScope stream_;  // For dropout and the like.
   std::optional<optim::Schedule> schedule_;
   nn::Predictor predictor_;
+  MetricTally tally_ = new_tally();  // Of the epoch under way.
   std::optional<StopRequests> stop_requests_;
 
   Index step_ = 0;
@@ -369,11 +383,12 @@ FitResult fit(Layer& model, const data::Source& source, const FitOptions& option
   check(options.optimizer == nullptr || std::any_of(parameters.begin(), parameters.end(),
                                                     [&](const Tensor& p) { return options.optimizer->updates(p); }),
         "fit: the `optimizer` has none of the model's ", parameters.size(), " parameters; was it made for a copy?");
-  const training::TrainingModes modes(model);
+  if (!model.is_training()) model.train();
+  const training::Modes modes(model);
   try {
     return training::Run(model, modes, source, options).complete();
   } catch (...) {
-    modes.apply();  // So that another try finds the same layers frozen.
+    modes.restore();  // So that another try finds the same layers frozen.
     throw;
   }
 }

@@ -15,10 +15,9 @@ Tensor regression_loss(const Tensor& output, const Tensor& target) {
   return mse_loss(has_spare_axis(output, target) ? output.squeeze(1) : output, target.to(output.dtype()));
 }
 
-Tensor accuracy(const Tensor& logits, const Tensor& labels) {
+Index count_labelled(const Tensor& logits, const Tensor& labels) {
   const Tensor numbers = labels.to(int64);
-  const Tensor counted = ((numbers >= 0) & (numbers < logits.size(1))).sum();
-  return (logits.argmax(1) == numbers).sum().to(float64) / clamp_min(counted, 1);
+  return ((numbers >= 0) & (numbers < logits.size(1))).sum().item<Index>();
 }
 
 Tensor measured(const char* what, const nn::Measure& measure, const Tensor& output, const Tensor& target) {

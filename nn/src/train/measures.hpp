@@ -14,8 +14,8 @@ inline bool is_classification(const Shape& output, const Tensor& target) {
 /// Mean squared error, which also takes outputs (N, 1, ...) for targets (N, ...).
 Tensor regression_loss(const Tensor& output, const Tensor& target);
 
-/// The share of class numbers that are guessed right, leaving out those that are no class.
-Tensor accuracy(const Tensor& logits, const Tensor& labels);
+/// How many of the labels are classes of the logits. The others, such as -100, are left out of each score.
+Index count_labelled(const Tensor& logits, const Tensor& labels);
 
 /// The mean of what a user's measure gives. Throws, naming `what`, if that is nothing.
 Tensor measured(const char* what, const nn::Measure& measure, const Tensor& output, const Tensor& target);

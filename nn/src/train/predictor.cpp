@@ -6,7 +6,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "fingerprint.hpp"
 #include "measures.hpp"
+#include "metric_tally.hpp"
+#include "modes.hpp"
+#include "wording.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -14,6 +18,24 @@ namespace {
 std::filesystem::path checkpoint_in(const std::filesystem::path& run) {
   if (!is_directory(run)) return run;
   return run / (exists(run / "best.safetensors") ? "best.safetensors" : "last.safetensors");
+}
+
+constexpr const char* model_has_ended =
+    "Predictor: its model has ended or was moved; keep the model for as long as the predictor, or make another with "
+    "Predictor(model, old.about())";
+
+std::shared_ptr<Layer> build_model(const Checkpoint& checkpoint, const std::filesystem::path& file) try {
+  std::shared_ptr<Layer> model = checkpoint.build();
+  if (checkpoint.input_shape.empty()) return model;  // A program of one's own need not have stored it.
+  const Shape batch = checkpoint.input_shape.with(0, 2);
+  checkpoint.normalization(zeros(batch));
+  const Shape output = model->output_shape(batch);
+  check(checkpoint.classes.empty() || (output.size() > 1 && output[1] == std::ssize(checkpoint.classes)),
+        "the model gives ", output, " for input ", batch, ", but the checkpoint names ", checkpoint.classes.size(),
+        " classes");
+  return model;
+} catch (const Error& error) {
+  fail(file.string(), ": ", error.what());
 }
 
 // No more than training took at once. If that is not known, no more than two million input values.
@@ -65,6 +87,17 @@ void count_guesses(Index first, const Tensor& logits, const Tensor& labels, Scor
   scores.mistakes.resize(std::min<std::size_t>(scores.mistakes.size(), 24));
 }
 
+void add_loss(const Measure& own, const Tensor& outputs, const Tensor& targets, training::Mean& mean) {
+  if (own || is_floating(targets.dtype())) {
+    const Tensor loss = training::measured("loss", own ? own : training::regression_loss, outputs, targets);
+    return mean.add(loss.item<double>(), static_cast<double>(targets.size(0)));
+  }
+  // Cross-entropy is a mean over the labelled pixels, of which some batches have more than others.
+  const auto loss = cross_entropy(outputs, targets.to(int64)).item<double>();
+  const Index labelled = training::count_labelled(outputs, targets);
+  if (labelled > 0) mean.add(loss, static_cast<double>(labelled));
+}
+
 double right_guesses(const Scores& scores, Index label) {
   check(label >= 0 && label < std::ssize(scores.confusion), "Scores: there is no class ", label, " among ",
         scores.confusion.size());
@@ -96,19 +129,11 @@ double Scores::mean_recall() const {
   return sum / static_cast<double>(std::ssize(truths) - std::count(truths.begin(), truths.end(), 0));
 }
 
-Predictor::Predictor(const std::filesystem::path& run) : about_(Checkpoint::load(checkpoint_in(run))) {
-  try {
-    model_ = about_.build();
-    compiled.emplace(*model_);
-    if (about_.input_shape.empty()) return;  // A program of one's own need not have stored it.
-    const Shape batch = about_.input_shape.with(0, 2);
-    about_.normalization(zeros(batch));
-    const Shape output = model_->output_shape(batch);
-    check(about_.classes.empty() || (output.size() > 1 && output[1] == std::ssize(about_.classes)), "the model gives ",
-          output, " for input ", batch, ", but the checkpoint names ", about_.classes.size(), " classes");
-  } catch (const Error& error) {
-    fail(checkpoint_in(run).string(), ": ", error.what());
-  }
+Predictor::Predictor(const std::filesystem::path& run)
+    : about_(Checkpoint::load(checkpoint_in(run))),
+      built_(build_model(about_, checkpoint_in(run))),
+      model_(*built_, model_has_ended) {
+  compiled.emplace(*built_);
 }
 
 Predictor::Predictor(Layer& model, const std::filesystem::path& run)
@@ -118,16 +143,42 @@ Predictor::Predictor(Layer& model, const std::filesystem::path& run)
   } catch (const Error& error) {
     fail(checkpoint_in(run).string(), ": ", error.what());
   }
+  pin_weights();
 }
 
-Predictor::Predictor(Layer& model, Checkpoint about) : about_(std::move(about)), model_(training::borrowed(&model)) {
-  model.eval();
+Predictor::Predictor(Layer& model, Checkpoint about) : about_(std::move(about)), model_(model, model_has_ended) {}
+
+struct Predictor::Pin : training::WeightWatch {
+  using WeightWatch::WeightWatch;
+};
+
+void Predictor::pin_weights() { pinned_ = std::make_shared<Pin>(*model_); }
+
+void Predictor::evaluate(core::Callback<> work) const {
+  check(!pinned_ || !pinned_->has_changed(*model_),
+        "Predictor: the model no longer has the weights of this predictor's run; give each run a model of its own, or "
+        "predict with the new weights by Predictor(model, old.about())");
+  const NoGrad no_grad;
+  const RandomScope own({.seed = 0});
+  const training::InEvalMode eval_mode(*model_);
+  work();
+  if (pinned_) pinned_->accept(*model_);  // Its `forward` may write to a buffer.
+}
+
+void Predictor::check_shape(const Tensor& inputs) const {
+  const Shape& example = about_.input_shape;
+  if (example.empty()) return;
+  check(inputs.dim() == example.size() + 1, "Predictor: needs a batch of examples such as ", example, ", got shape ",
+        inputs.shape());
+  check(any_size || inputs.shape().without(0) == example, "Predictor: the model was trained on examples of shape ",
+        example, ", but got ", inputs.shape().without(0),
+        "; resize pictures with load_image's `size` or data::open(path, about().open_options()), or set `any_size` if "
+        "the model suits any");
 }
 
 Tensor Predictor::outputs_for(const Tensor& normalized) const {
   check(passes > 0 && batch_size >= 0, "Predictor: needs passes > 0 and batch_size >= 0, got ", passes, " and ",
         batch_size);
-  if (model_->is_training()) model_->eval();
   const Tensor x = training::as_input_for(*model_, normalized);
   const Layer& network = compiled ? *compiled : std::as_const(*model_);
   if (passes == 1) return network(x);
@@ -138,26 +189,26 @@ Tensor Predictor::outputs_for(const Tensor& normalized) const {
 }
 
 Tensor Predictor::operator()(const Tensor& inputs) const {
-  const NoGrad no_grad;
-  const RandomScope own({.seed = 0});
-  const Shape& example = about_.input_shape;
-  check(example.empty() || inputs.dim() == example.size() + 1, "Predictor: needs a batch of examples such as ", example,
-        ", got shape ", inputs.shape());
-  return outputs_for(about_.normalization.for_model(inputs));
+  check_shape(inputs);
+  Tensor outputs;
+  evaluate([&] { outputs = outputs_for(about_.normalization.for_model(inputs)); });
+  return outputs;
 }
 
 void Predictor::each_batch(const data::Part& part, const Consumer& consume) const {
-  const NoGrad no_grad;
-  const RandomScope own({.seed = 0});
   data::Loader loader(part.examples, {.batch_size = batch_size > 0 ? batch_size : safe_batch_size(about_),
+                                      .seed = 0,
                                       .normalization = about_.normalization});
-  Index first = 0;
-  for (const auto& [inputs, targets] : loader) {
-    const Tensor outputs = outputs_for(inputs);
-    check_examples(inputs, outputs, part, first);
-    consume(first, outputs, targets);
-    first += inputs.size(0);
-  }
+  evaluate([&] {
+    Index first = 0;
+    for (const auto& [inputs, targets] : loader) {
+      check_shape(inputs);
+      const Tensor outputs = outputs_for(inputs);
+      check_examples(inputs, outputs, part, first);
+      consume(first, outputs, targets);
+      first += inputs.size(0);
+    }
+  });
 }
 
 Scores Predictor::score(const data::Dataset& examples) const {
@@ -167,22 +218,22 @@ Scores Predictor::score(const data::Dataset& examples) const {
 Scores Predictor::score(const data::Part& part) const {
   check(part.examples != nullptr && part.examples->size() > 0, "Predictor: there are no examples to score");
   Scores scores{.examples = part.examples->size()};
+  training::Mean mean_loss;
+  training::MetricTally tally(metric, scores.examples);
   each_batch(part, [&](Index first, const Tensor& outputs, const Tensor& targets) {
     check(targets.defined(), "Predictor: the examples have no targets to score against");
-    const bool classifies = training::is_classification(outputs.shape(), targets);
-    const auto total = [&](const char* what, const Measure& measure) {
-      return training::measured(what, measure, outputs, targets).item<double>() * static_cast<double>(targets.size(0));
-    };
-    const auto plain_loss = [](const Tensor& y, const Tensor& target) {
-      return is_floating(target.dtype()) ? training::regression_loss(y, target) : cross_entropy(y, target.to(int64));
-    };
-    scores.loss += total("loss", loss ? loss : plain_loss);
-    if (metric.measure) scores.metric = scores.metric.value_or(0) + total("metric", metric.measure);
-    if (classifies) count_guesses(first, outputs, targets, scores);
+    add_loss(loss, outputs, targets, mean_loss);
+    if (metric.measure) tally.add(outputs, targets);
+    if (training::is_classification(outputs.shape(), targets)) count_guesses(first, outputs, targets, scores);
   });
-  scores.loss /= static_cast<double>(scores.examples);
-  if (scores.metric) *scores.metric /= static_cast<double>(scores.examples);
-  if (!scores.metric && !scores.confusion.empty()) scores.metric = accuracy_of(scores);
+  scores.loss = mean_loss.value();
+  training::warn_if_nan(scores.loss, "the loss", scores.examples);
+  if (metric.measure) {
+    scores.metric = tally.value();
+    training::warn_if_nan(*scores.metric, text("the metric '", metric.name, "'"), scores.examples);
+  } else if (!scores.confusion.empty()) {
+    scores.metric = accuracy_of(scores);
+  }
   return scores;
 }
 

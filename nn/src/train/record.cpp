@@ -7,7 +7,7 @@ namespace tarn::training {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve::Point, last_step, steps, loss_sum, lr)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve, points, stride)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, recipe, chosen, notes, stratified, examples, history, curve, loss_sum,
-                                   metric_sum, seen, ended_early)
+                                   metric_sum, metric_weight, seen, ended_early)
 
 namespace {
 
@@ -73,7 +73,9 @@ std::string Record::to_text() const {
 
 Record Record::from_text(const std::string& notes, const fs::path& source) try {
   json all = json::parse(notes);
+  all.emplace("metric_weight", all.at("seen"));  // Where it is not stored, all examples weigh the same.
   if (all.contains("right")) all = from_release_0_1(all);
+  if (all.at("metric_sum").is_null()) all["metric_sum"] = std::nan("");  // JSON has no NaN.
   auto record = all.get<Record>();
   if (all.contains("fingerprint")) record.fingerprint = all["fingerprint"].get<std::uint64_t>();
   check(is_whole(record), "the checkpoint's history is damaged");

@@ -32,7 +32,7 @@ struct Record {
 
   json history = json::array();  ///< The metrics of each finished epoch.
   Curve curve;
-  double loss_sum = 0, metric_sum = 0;  ///< These and `seen` are of the epoch under way.
+  double loss_sum = 0, metric_sum = 0, metric_weight = 0;  ///< These and `seen` are of the epoch under way.
   Index seen = 0;
   bool ended_early = false;
 };

@@ -6,6 +6,7 @@
 
 #include <iostream>
 
+#include "../data/targets.hpp"
 #include "../readers/text.hpp"
 #include "default_recipe.hpp"
 #include "frozen.hpp"
@@ -89,6 +90,10 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
           " training examples now, but the run had ", record.examples, advice);
     check(!record.fingerprint || record.fingerprint == survey.fingerprint, name_,
           ": the data has changed since the run began, in its values, labels or order", advice);
+    const data::Normalization& asked = options.normalization;
+    check((asked.mean.empty() && asked.std.empty()) ||
+              (asked.mean == saved->normalization.mean && asked.std == saved->normalization.std),
+          "the run has another `normalization`, which cannot change on resuming");
     about.normalization = saved->normalization;
   } else if (options.normalize) {
     const RandomScope own({});
@@ -103,13 +108,11 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
     check(labels.defined(), "fit: `balance` needs one class number for each example");
     class_weights = data::class_weights(labels, std::max<Index>(std::ssize(about.classes), survey.largest_label + 1));
   }
-  if (*options.augmentation != data::Augmentation()) {  // If it does not suit the data, no run is begun.
-    const RandomScope own({});
-    augmentation()({survey.first.input.unsqueeze(0), survey.first.target.unsqueeze(0)});
-  }
+  try_augmentation(survey.first, saved.has_value());
   const bool takes_floats = survey.first.input.dtype() != int64 || !about.normalization.std.empty();
   layers = takes_floats ? nn::summary(model, about.input_shape.with(0, std::min(about.batch_size, examples)))
                         : text(model, '\n');
+  if (survey.shapes_differ) about.input_shape = {};
   trained = {&model, source.train, source.validation, about};
   if (options.freeze) freeze(model);
 }
@@ -121,6 +124,7 @@ void Setup::freeze(nn::Layer& model) {
               << std::endl;
   trained = {&head, features_of(model, about, source.train), features_of(model, about, source.validation), about};
   trained.about.normalization = {};
+  trained.about.input_shape = {};
 }
 
 void Setup::take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file) {
@@ -175,6 +179,20 @@ void Setup::try_model(nn::Layer& model, const Survey& survey) {
   if (classifies) name_classes(output[1], survey);
   check(classifies || options.classes.empty(),
         "fit: `classes` needs targets that are class numbers, and a logit for each");
+}
+
+// If it does not suit the data, no run is begun.
+void Setup::try_augmentation(const data::Example& first, bool resumes) {
+  data::Augmentation& changes = *options.augmentation;
+  if (changes == data::Augmentation()) return;
+  const data::Example batch{first.input.unsqueeze(0), first.target.unsqueeze(0)};
+  if (resumes && data::moves(changes) && changes.move_targets && data::targets_of(batch) == data::Targets::unknown) {
+    warn(
+        "this run was begun with targets that stay as they are when the augmentation moves its inputs, and goes on so");
+    changes.move_targets = false;
+  }
+  const RandomScope own({});
+  augmentation()(batch);
 }
 
 void Setup::name_classes(Index outputs, const Survey& survey) {

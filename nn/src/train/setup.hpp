@@ -38,6 +38,7 @@ struct Setup {
   void freeze(nn::Layer& model);
   void gather_parts();
   void try_model(nn::Layer& model, const Survey& survey);
+  void try_augmentation(const data::Example& first, bool resumes);
   void name_classes(Index outputs, const Survey& survey);
   void take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file);
   void split_off_validation();

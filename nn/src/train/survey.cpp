@@ -6,34 +6,15 @@
 #include <tarn/core/parallel.hpp>
 
 #include <cmath>
-#include <cstring>
 #include <iostream>
 #include <limits>
 
 #include "../data/labelled.hpp"
 #include "../terminal/terminal.hpp"
+#include "fingerprint.hpp"
 
 namespace tarn::training {
 namespace {
-
-std::uint64_t mixed(std::uint64_t hash, std::uint64_t more) { return RandomState{hash, more}.next(); }
-
-// The same on every platform, which std::hash is not.
-std::uint64_t hash_of(std::string_view bytes) {
-  std::uint64_t hash = bytes.size();
-  for (std::size_t at = 0; at < bytes.size(); at += 8) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, bytes.data() + at, std::min<std::size_t>(8, bytes.size() - at));
-    hash = (hash ^ word ^ (hash >> 29U)) * 0x9E3779B97F4A7C15U;
-  }
-  return hash;
-}
-
-std::uint64_t hash_of(const Tensor& tensor) {
-  const Array values = tensor.array().contiguous();
-  return hash_of(
-      {static_cast<const char*>(values.bytes()), static_cast<std::size_t>(values.numel() * size_of(values.dtype()))});
-}
 
 bool is_label(const Tensor& target) { return target.dim() == 0 && !is_floating(target.dtype()); }
 
@@ -45,6 +26,7 @@ data::Example repeatable_example(const data::Part& part, Index i) {
 struct Finding {
   std::uint64_t hash;
   Index label;  // 0 if the target is of another kind.
+  bool has_other_shape = false;
 };
 
 struct Examiner {
@@ -65,7 +47,8 @@ struct Examiner {
           first.target.dtype(), " of shape ", first.target.shape());
     check_size(input, name);
     check_size(target, name);
-    return {mixed(hash_of(input), hash_of(target)), is_label(target) ? target.item<Index>() : 0};
+    return {mixed(hash_of(input), hash_of(target)), is_label(target) ? target.item<Index>() : 0,
+            input.shape() != first.input.shape()};
   }
 
   // Beyond half of float32's range, subtracting the mean can overflow.
@@ -106,7 +89,8 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
       });
       tally.advance(std::ssize(found));
       for (Index i = 0; i < std::ssize(found); ++i) {
-        const auto [hash, label] = found.data()[i];
+        const auto [hash, label, has_other_shape] = found.data()[i];
+        shapes_differ = shapes_differ || has_other_shape;
         if (label > largest_label) std::tie(largest_label, largest_at) = std::tuple(label, part->name_of(start + i));
         if (part == &source.test) continue;
         if (part == &source.train) seen.push_back(label);

@@ -13,12 +13,14 @@ struct Survey {
   /// Throws if just one class has examples.
   void check_labels(const data::Source& source, const std::string& name) const;
 
-  data::Example first;        ///< Of the training part.
-  Tensor labels;              ///< Of the training part, if each target is one integer.
-  std::vector<Index> counts;  ///< By class of the source, in the training and validation parts.
-  Index largest_label = -1;   ///< In any part.
-  std::string largest_at;     ///< The example that has it.
-  /// Of those parts' inputs and targets, in their order. A dataset that gives other values each time has none.
+  data::Example first;         ///< Of the training part.
+  Tensor labels;               ///< Of the training part, if each target is one integer.
+  std::vector<Index> counts;   ///< By class of the source, in the training and validation parts.
+  Index largest_label = -1;    ///< In any part.
+  std::string largest_at;      ///< The example that has it.
+  bool shapes_differ = false;  ///< Among the inputs of all parts.
+  /// Of the training and validation parts' inputs and targets, in their order. A dataset that gives other values each
+  /// time has none.
   std::optional<std::uint64_t> fingerprint = 0;
 };
 

@@ -3,6 +3,7 @@
 
 #include <tarn/nn/predictor.hpp>
 
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 
@@ -19,5 +20,9 @@ inline std::string named_value(const std::string& name, double value) {
 
 /// Prints a line on stderr.
 inline void warn(const std::string& message) { std::cerr << "tarn: warning: " << printable(message) << '\n'; }
+
+inline void warn_if_nan(double score, const std::string& what, Index examples) {
+  if (std::isnan(score)) warn(text(what, " is NaN on ", examples, " examples; does it divide 0 by 0?"));
+}
 
 }  // namespace tarn::training

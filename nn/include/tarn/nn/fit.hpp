@@ -11,8 +11,8 @@ namespace tarn::nn {
 /// metric.
 using Metrics = std::map<std::string, double>;
 
-/// What `on_epoch` gets, after validation and before the epoch is saved. Weights that it changes are kept only
-/// where the last epoch is kept, since a best one is chosen on the weights that were validated.
+/// What `on_epoch` gets, after validation and before the epoch is saved. If it changes the weights, they are validated
+/// again, and the epoch is judged and saved with them.
 struct Epoch {
   Index number;  ///< From 1.
   const Metrics& metrics;
@@ -71,16 +71,14 @@ struct FitOptions {
   Metadata notes{};             ///< Kept with the recipe. The note `data` names the data in messages.
   bool quiet = false;           ///< Print nothing but warnings.
   bool profile = false;         ///< Print the time that each op took.
-  /// Run the model through `nn::compile`, anew after each `on_epoch`. By default it is, but for an `on_step` or an
-  /// `on_epoch` within 50 steps, since a callback might change what a trace cannot see.
-  std::optional<bool> compile{};
+  bool compile = true;          ///< Run the model through `nn::compile`.
 };
 
 /// What `fit` gives.
 struct FitResult {
   std::vector<Metrics> history;
   std::optional<Scores> validation, test;  ///< Of the model as `fit` leaves it.
-  Predictor predictor;                     ///< For that model.
+  Predictor predictor;                     ///< For that model, pinned to those weights.
   std::filesystem::path folder;
 };
 

@@ -1,19 +1,21 @@
 #pragma once
 
 #include <tarn/data/open.hpp>
+#include <tarn/nn/borrowed.hpp>
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/compile.hpp>
 
 namespace tarn::nn {
 
-/// A loss or a metric of a batch: one number, or several of which the mean is taken.
+/// A loss or a metric of some examples: one number, or several of which the mean is taken.
 using Measure = std::function<Tensor(const Tensor& output, const Tensor& target)>;
 
-/// What is reported beside the loss.
+/// What is reported beside the loss. Its measure gets the outputs and targets of all examples at once.
 struct Metric {
   std::string name{};
   Measure measure{};
   bool higher_is_better = true;
+  bool is_mean = false;  ///< It is a mean over examples, so it may get a batch at a time, and no outputs are kept.
 };
 
 /// An example that was given the wrong class.
@@ -22,7 +24,7 @@ struct Mistake {
   double confidence;
 };
 
-/// How a model did on some data. The loss and the metric are means over the batches, weighted by their sizes.
+/// How a model did on some data. A loss of your own is taken by batch, as in training, and weighted by their sizes.
 struct Scores {
   /// The share of the guesses of one class that were right, and of its examples that were found. NaN if there are none.
   double precision(Index label) const;
@@ -40,16 +42,20 @@ struct Scores {
   std::vector<Mistake> mistakes{};         ///< The 24 surest, if each example has one class.
 };
 
-/// Runs a trained model in eval mode on inputs in the data's own units. Random layers draw from a stream of their own,
-/// so results are repeatable.
+/// Runs a trained model on inputs in the data's own units. The model is in eval mode during each call, and then gets
+/// its modes back. Random layers draw from a stream of their own, so results are repeatable. It throws if the model has
+/// ended.
 class Predictor {
  public:
   /// From a checkpoint with a JSON model, or from a run's folder, which stands for its best one.
   explicit Predictor(const std::filesystem::path& run);
-  /// The same for a model written in C++, into which it loads the weights. The model must outlive it.
+  /// The same for a model written in C++, into which it loads the weights. It pins them.
   Predictor(Layer& model, const std::filesystem::path& run);
-  /// For a model that has its weights already. It takes the normalisation and the classes from `about`.
+  /// For a model with whatever weights it has at each call. It takes the normalisation and the classes from `about`.
   Predictor(Layer& model, Checkpoint about);
+
+  /// From now on it throws unless the model has the weights that it has now, as after another run is loaded into it.
+  void pin_weights();
 
   /// The outputs for a batch. For a classifier those are logits.
   Tensor operator()(const Tensor& inputs) const;
@@ -58,7 +64,7 @@ class Predictor {
   using Consumer = std::function<void(Index first, const Tensor& outputs, const Tensor& targets)>;
   /// Goes through the examples a batch at a time. Throws, naming the example, if the model gives NaN for one.
   void each_batch(const data::Part& part, const Consumer& consume) const;
-  /// Measures the loss and the metric.
+  /// Measures the loss and the metric, and warns if one is NaN.
   Scores score(const data::Part& part) const;
   Scores score(const data::Dataset& examples) const;
 
@@ -71,15 +77,22 @@ class Predictor {
   Index batch_size = 0;  ///< 0 is as in training, up to 64.
   Measure loss{};        ///< By default cross-entropy for class numbers, and mean squared error for other targets.
   Metric metric{};
+  bool any_size = false;  ///< Take inputs of other sizes than in training, which suits a fully convolutional model.
   /// Runs in the model's place. It is set for a model that was built from a checkpoint's JSON; to speed up your own,
   /// write `compiled.emplace(model)`.
   std::optional<Compiled> compiled{};
 
  private:
+  struct Pin;
+
+  void evaluate(core::Callback<> work) const;
+  void check_shape(const Tensor& inputs) const;
   Tensor outputs_for(const Tensor& normalized) const;
 
   Checkpoint about_;
-  std::shared_ptr<Layer> model_;
+  std::shared_ptr<Layer> built_;  // If the model is its own.
+  detail::Borrowed<Layer> model_;
+  std::shared_ptr<Pin> pinned_;
 };
 
 }  // namespace tarn::nn
