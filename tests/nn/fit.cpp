@@ -264,8 +264,12 @@ TEST_CASE("The default model takes examples of any size") {
   for (int trial = 0; trial < 60; ++trial) {
     Shape input{dice.between(1, 20)};
     const Index rank = trial % 4;
-    for (Index axis = 0; axis < rank; ++axis)
-      input.push_back(dice.one_in(3) ? dice.between(1, 4) : dice.between(1, rank == 1 ? 100'000 : 300));
+    for (Index axis = 0; axis < rank; ++axis) {
+      // The model is run, so a volume may have long sides, but not three of them.
+      const Index room = 100'000 / input.without(0).numel();
+      input.push_back(dice.one_in(3) ? dice.between(1, 4)
+                                     : dice.between(1, rank == 1 ? room : std::min<Index>(room, 300)));
+    }
     const std::string json = nn::default_model(input, 7, dice.pick({5, 900, 100'000}), dice.one_in(2));
     CHECK(nn::from_json(json)->output_shape(input.with(0, 2)) == Shape{2, 7});
   }

@@ -108,12 +108,12 @@ TEST_CASE("A run's Predictor gives that run's answers, or throws") {
 
   const nn::Predictor following(model, first.predictor.about());
   const nn::Predictor a(model, folder.path / "a");
-  for (const nn::Predictor& same : {a, first.predictor, following}) CHECK_SUMS(same(x), of_first, 1e-5);
+  for (const nn::Predictor& alike : {a, first.predictor, following}) CHECK_SUMS(alike(x), of_first, 1e-5);
   nn::Sequential copy = model;  // It shares the weights.
   const nn::Predictor b(copy, folder.path / "b");
   CHECK_ERROR(a(x), "no longer has the weights");
   CHECK_ERROR(a.score(largest_of_three(2)), "no longer has the weights");
-  for (const nn::Predictor& same : {second.predictor, following}) CHECK_SUMS(same(x), b(x), 1e-5);
+  for (const nn::Predictor& alike : {second.predictor, following}) CHECK_SUMS(alike(x), b(x), 1e-5);
   CHECK_FALSE(allclose(b(x), of_first));
 }
 

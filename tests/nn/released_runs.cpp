@@ -1,5 +1,5 @@
 // Files that the release 51a912a wrote. Each stopped run has beside it, in finished.safetensors, the last weights that
-// the same release reached without a stop.
+// the same release reached without a stop; the figures below are those of that run.
 #include "training_support.hpp"
 
 namespace {
@@ -42,7 +42,7 @@ TEST_CASE("A released run that was stopped in the middle of an epoch resumes to 
 TEST_CASE("A released run with a metric of its own, and targets that a flip left alone, resumes to its end") {
   const TemporaryFolder folder;
   const std::filesystem::path run = copy_of_run("stopped-run-own-parts", folder);
-  const Tensor signals = sin(arange(96, float32)).reshape({24, 1, 4});
+  const Tensor signals = ((arange(96, float32) - 48) / 64).reshape({24, 1, 4});
   nn::Sequential model(nn::Flatten(), nn::Linear(4, 1));
   const nn::Metric error{"error", [](const Tensor& y, const Tensor& target) { return abs(y - target); }, false};
   std::vector<nn::Metrics> history;
@@ -53,6 +53,6 @@ TEST_CASE("A released run with a metric of its own, and targets that a flip left
   });
   CHECK(warnings.find("targets that stay") != std::string::npos);
   REQUIRE(history.size() == 3);
-  CHECK(std::abs(history[1].at("train_error") - 0.6132711) < 1e-5);
+  CHECK(std::abs(history[1].at("train_error") - 0.6128912) < 1e-5);
   check_finished(run);
 }
