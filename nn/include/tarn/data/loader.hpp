@@ -34,7 +34,7 @@ struct LoaderOptions {
   std::uint64_t seed = unseeded;
   Normalization normalization{};  ///< In the data's own units: 0 to 255 for uint8 images.
   Index crop_padding = 0;         ///< Pad each spatial axis with so many zeros, and crop back at a random place.
-  bool flip = false;      ///< Reverse the last axis of half the examples. Both treat targets as `Augmentation` does.
+  bool flip = false;      ///< Reverse the last axis of half the examples. Targets follow both as in `Augmentation`.
   Transform transform{};  ///< Runs on each batch before it is normalised. uint8 and bool inputs come as float32.
   Tensor weights{};  ///< One for each example. An epoch then draws as many examples with these odds, with replacement.
 };
@@ -46,8 +46,7 @@ struct LoaderOptions {
 class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});
-  template <class D>
-  requires std::derived_from<std::remove_cvref_t<D>, Dataset>
+  template <class D, class = std::enable_if_t<std::derived_from<std::remove_cvref_t<D>, Dataset>>>
   explicit Loader(D&& dataset, LoaderOptions options = {})
       : Loader(copy_of(std::forward<D>(dataset)), std::move(options)) {}
 

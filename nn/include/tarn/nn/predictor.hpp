@@ -24,7 +24,7 @@ struct Mistake {
   double confidence;
 };
 
-/// How a model did on some data. A loss of your own is taken by batch, as in training, and weighted by their sizes.
+/// How a model did on some data. A loss of your own is a mean over the batches, weighted by their sizes.
 struct Scores {
   /// The share of the guesses of one class that were right, and of its examples that were found. NaN if there are none.
   double precision(Index label) const;
@@ -49,7 +49,7 @@ class Predictor {
  public:
   /// From a checkpoint with a JSON model, or from a run's folder, which stands for its best one.
   explicit Predictor(const std::filesystem::path& run);
-  /// The same for a model written in C++, into which it loads the weights. It pins them.
+  /// The same for a model written in C++, into which it loads the weights. It calls `pin_weights`.
   Predictor(Layer& model, const std::filesystem::path& run);
   /// For a model with whatever weights it has at each call. It takes the normalisation and the classes from `about`.
   Predictor(Layer& model, Checkpoint about);
