@@ -25,6 +25,16 @@ TEST_CASE("ops and pooling layers go out as ONNX, and come back with PyTorch's v
   }
 }
 
+TEST_CASE("LP pooling goes out with its guard against overflow") {
+  for (const double p : {16.0, 2.0, 7.0, -16.0}) {
+    const Tensor values = tensor({1e3F, -1e30F, 1e-30F, 0.0F}).reshape({1, 4, 1, 1});
+    const Tensor x = values.expand({1, 4, 2, 2}).contiguous();
+    const Tensor y = (p == 7 ? values : abs(values)) * std::pow(4, 1 / p);
+    INFO(p);
+    CHECK_CLOSE(RoundTrip(nn::LPPool2d(p, 2), x).loaded->forward(x), y, 1e-5);
+  }
+}
+
 TEST_CASE("a network goes out in eval mode, with its keys and a free batch size, and stays as it was") {
   const auto model = example_model("resnet8");
   model->forward(randn({4, 3, 32, 32}));

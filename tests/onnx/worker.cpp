@@ -44,6 +44,9 @@ std::vector<ExportCase> networks() {
 void export_all(const std::filesystem::path& folder) {
   const NoGrad no_grad;
   std::vector<ExportCase> cases = networks();
+  const Tensor extremes = randn({2, 4, 4, 4}) * tensor({1e3F, 1e30F, 1e-30F, 0.0F}).reshape({4, 1, 1});
+  for (const Tensor& x : split(extremes, 1, 1))
+    cases.push_back({"LPPool2d(16, 2)", std::make_shared<nn::LPPool2d>(16, 2), x, {}});
   for (const ExportCase& more : export_cases()) cases.push_back(more);
   int number = 0;
   for (const auto& [name, layer, x, y] : cases) {

@@ -3,6 +3,7 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/core/pooling.hpp>
 
+#include <cfloat>
 #include <cmath>
 #include <span>
 
@@ -82,37 +83,70 @@ bool is_global(const Geometry& g) {
   });
 }
 
-// Each output gets as many taps as the one with the most, and the spare ones a weight of 0.
-Wire weighted_taps(const Wire& x, int rank, int axis, const core::Taps& table) {
-  const auto [starts, taps, fill] = table.list();
+// The taps of each output along an axis. Each gets as many as the one with the most, and the spare ones a weight of 0.
+struct GatheredTaps {
+  GatheredTaps(const Wire& x, int rank, int axis, const core::Taps& table);
+  // The weighted sum of terms that are laid out as `values` are.
+  Wire sum_of(Wire terms) const;
+
+  Wire values;  // With an axis for the taps after that of the outputs, if there are several.
+  Shape tap_axes;
+  Tensor weights, is_filled;  // Undefined if they change nothing.
+  double fill = 0;
+};
+
+GatheredTaps::GatheredTaps(const Wire& x, int rank, int axis, const core::Taps& table) {
+  const auto [starts, taps, outside] = table.list();
   const Index outputs = table.outputs();
   Index most = 1;
   for (Index o = 0; o < outputs; ++o) most = std::max(most, starts[o + 1] - starts[o]);
-  Ints sources, is_filled;
-  Floats weights;
+  Ints sources, is_empty;
+  Floats shares;
   for (Index o = 0; o < outputs; ++o) {
     const Index count = starts[o + 1] - starts[o];
-    is_filled.push_back(count == 0 ? 1 : 0);
+    is_empty.push_back(count == 0 ? 1 : 0);
     for (Index k = 0; k < most; ++k) {
       sources.push_back(count == 0 ? 0 : taps[starts[o] + std::min(k, count - 1)].source);
-      weights.push_back(count == 0 ? 1 : k < count ? taps[starts[o] + k].weight : 0);
+      shares.push_back(count == 0 ? 1 : k < count ? taps[starts[o] + k].weight : 0);
     }
   }
-  Builder& graph = *x.graph;
   const auto along_axis = [&](Shape sizes) {
     for (int later = axis + 1; later < rank; ++later) sizes.push_back(1);
     return sizes;
   };
   const Shape sizes = most > 1 ? Shape{outputs, most} : Shape{outputs};
-  Wire y = x.into("Gather", {graph.constant(from_vector(sources, sizes))}, {{"axis", axis}});
-  if (!are_all(weights, 1)) y = y * graph.constant(from_vector(weights, along_axis(sizes)).to(x.dtype));
-  if (most > 1) y = y.reduce("ReduceSum", {axis + 1}, false);
-  if (are_all(is_filled, 0)) return y;
-  return choose(graph.constant(from_vector(is_filled, along_axis({outputs})).to(boolean)), x.number(fill), y);
+  values = x.into("Gather", {x.graph->constant(from_vector(sources, sizes))}, {{"axis", axis}});
+  if (most > 1) tap_axes = {axis + 1};
+  if (!are_all(shares, 1)) weights = from_vector(shares, along_axis(sizes)).to(x.dtype);
+  if (!are_all(is_empty, 0)) is_filled = from_vector(is_empty, along_axis({outputs})).to(boolean);
+  fill = outside;
+}
+
+Wire GatheredTaps::sum_of(Wire terms) const {
+  if (weights.defined()) terms = terms * terms.graph->constant(weights);
+  const Wire sums = terms.reduce("ReduceSum", tap_axes, false);
+  return is_filled.defined() ? choose(sums.graph->constant(is_filled), sums.number(fill), sums) : sums;
+}
+
+Wire weighted_taps(const Wire& x, int rank, int axis, const core::Taps& table) {
+  const GatheredTaps taps(x, rank, axis, table);
+  return taps.sum_of(taps.values);
+}
+
+// For one of the geometry's three axes.
+GatheredTaps window_taps(const Wire& x, const Geometry& g, std::size_t a, const Divisor& divisor) {
+  const Axis& axis = g.axes[a];
+  Index total = 0;
+  for (Index o = 0; o < axis.output; ++o) total += axis.window(o).count;
+  core::Taps taps(axis.input, axis.output, total);
+  for (Index o = 0; o < axis.output; ++o, taps.next_output()) {
+    const auto [first, count] = axis.window(o);
+    for (Index k = 0; k < count; ++k) taps.add(first + k * axis.dilation, 1 / divisor.along(g, a, o));
+  }
+  return {x, g.input.size(), g.input.size() - 3 + static_cast<int>(a), taps};
 }
 
 Wire averaged(Wire x, const Geometry& g, const Divisor& divisor) {
-  const int rank = g.input.size();
   const bool is_dilated = std::any_of(g.axes.begin(), g.axes.end(), [](const Axis& axis) { return axis.dilation > 1; });
   if (slides_plainly(g) && !is_dilated) {
     const bool counts_padding = divisor.kind != Divisor::Kind::real_taps;
@@ -131,15 +165,8 @@ Wire averaged(Wire x, const Geometry& g, const Divisor& divisor) {
     return scale.numel() == 1 ? means * scale.item<double>() : means * x.graph->constant(scale.to(x.dtype));
   }
   for (std::size_t a = 3 - spatial_axes(g).size(); a < 3; ++a) {
-    const Axis& axis = g.axes[a];
-    Index total = 0;
-    for (Index o = 0; o < axis.output; ++o) total += axis.window(o).count;
-    core::Taps taps(axis.input, axis.output, total);
-    for (Index o = 0; o < axis.output; ++o, taps.next_output()) {
-      const auto [first, count] = axis.window(o);
-      for (Index k = 0; k < count; ++k) taps.add(first + k * axis.dilation, 1 / divisor.along(g, a, o));
-    }
-    x = weighted_taps(x, rank, rank - 3 + static_cast<int>(a), taps);
+    const GatheredTaps taps = window_taps(x, g, a, divisor);
+    x = taps.sum_of(taps.values);
   }
   return x;
 }
@@ -148,7 +175,7 @@ Wire averaged(Wire x, const Geometry& g, const Divisor& divisor) {
 // the row. Pooling the positions themselves shows where a window ends, and pooling their negatives where it starts.
 Tensor window_table(const TracedOp& op, Geometry g) {
   const bool is_fractional = op.step.meaning.kind == Meaning::fractional_pool;
-  Tensor samples = op.samples.defined() ? op.samples : full({1, 1, g.input.size() - 2}, 0.5);
+  Tensor samples = op.samples.defined() ? op.samples : full({1, 1, g.input.size() - 2}, 0.5, float32);
   for (int axis = 0; axis < 2; ++axis) {
     if ((samples == samples.slice(axis, 0, 1)).all().item<bool>()) samples = samples.slice(axis, 0, 1);
     g.input[axis] = g.output[axis] = samples.size(axis);
@@ -217,10 +244,23 @@ Wire lp_pooled(const TracedOp& op, const Geometry& g, const Divisor& divisor) {
     const double direction = power.p > 0 ? 1 : -1;
     return maxima(op, x.into("Abs") * direction, g)[0] * direction;
   }
-  const bool needs_size = !power.keeps_sign() && power.p != 2;
-  const Wire sums = averaged(power_of(needs_size ? x.into("Abs") : x, power.p), g, divisor);
-  if (!power.keeps_sign() || power.p == 1) return power_of(sums, 1 / power.p);
-  return sums.into("Sign") * power_of(sums.into("Abs"), 1 / power.p);
+  if (power.p == 1) return averaged(power.keeps_sign() ? x : x.into("Abs"), g, divisor);
+  // It is a norm of norms, an axis at a time. Each window is divided by its leading term, so that no power overflows.
+  const auto raised = [&](const Wire& v, double exponent) {
+    const Wire size = power_of(v.into("Abs"), exponent);
+    return power.keeps_sign() ? v.into("Sign") * size : size;
+  };
+  const bool is_single = x.dtype == float32;
+  const Wire least = x.number(is_single ? FLT_MIN : DBL_MIN), most = x.number(is_single ? FLT_MAX : DBL_MAX);
+  Wire y = x;
+  for (std::size_t a = 3 - spatial_axes(g).size(); a < 3; ++a) {
+    const GatheredTaps taps = window_taps(y, g, a, divisor);
+    const Wire leading = taps.values.into("Abs").reduce(power.p > 0 ? "ReduceMax" : "ReduceMin", taps.tap_axes, true);
+    const Wire scale = leading.into("Max", {least}).into("Min", {most});
+    y = raised(taps.sum_of(raised(taps.values / scale, power.p)), 1 / power.p) *
+        scale.reduce("ReduceSum", taps.tap_axes, false);
+  }
+  return y;
 }
 
 Wire unpooled(const TracedOp& op, const Geometry& g) {
