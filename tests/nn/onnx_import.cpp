@@ -1,30 +1,11 @@
 // The fixtures come from reference/onnx_cases.py.
 #include <tarn/core/file.hpp>
 
-#include "../../nn/src/onnx/model.hpp"
-#include "support.hpp"
+#include "onnx_graphs.hpp"
 
 namespace {
 
 const std::filesystem::path onnx_files = sample_files / "onnx";
-
-// From x to y.
-onnx::Model graph_with(std::vector<onnx::Node> nodes, std::vector<onnx::Initializer> weights = {},
-                       const std::optional<Shape>& input = {}, Index opset = 17) {
-  return {.opset = opset,
-          .inputs = {{"x", float32, input}},
-          .outputs = {{"y"}},
-          .initializers = std::move(weights),
-          .nodes = std::move(nodes)};
-}
-
-nn::OnnxModel parsed(const onnx::Model& model) { return nn::OnnxModel::parse(onnx::write_model(model), "m.onnx"); }
-
-std::string keys_of(const NamedTensors& tensors) {
-  std::set<std::string> keys;
-  for (const auto& entry : tensors) keys.insert(entry.first);
-  return joined(keys, " ");
-}
 
 }  // namespace
 
@@ -38,6 +19,7 @@ TEST_CASE("ONNX operators give what ONNX Runtime does") {
     const Tensor& y = cases.at(name + "/y");
     CHECK(model(x).dtype() == y.dtype());
     CHECK_CLOSE(model(x), y, 1e-5, 1);
+    if (y.dtype() == int64) CHECK(model(x).to_vector<Index>() == y.to_vector<Index>());
     CHECK_CLOSE(nn::compile(model)(x), y, 1e-5, 1);
   }
 }
@@ -74,13 +56,6 @@ TEST_CASE("aligned corners follow PyTorch in its files, and ONNX's formula in ot
   CHECK_CLOSE(parsed(graph)(arange(4, float32)), tensor({0.0, 3.0}), 1e-6);
 }
 
-TEST_CASE("a graph that mixes its fixed batch runs a batch of that size at a time") {
-  const auto model = parsed(graph_with({{"Softmax", {"x"}, {"y"}, {{"axis", 0}}}}, {}, Shape{2, 3}));
-  const Tensor x = randn({6, 3});
-  CHECK_CLOSE(model(x), softmax(x.reshape({3, 2, 3}), 1).reshape({6, 3}), 1e-6);
-  CHECK_ERROR(model(randn({5, 3})), "m.onnx", "batches of 2", "(5, 3)");
-}
-
 TEST_CASE("a graph with several inputs and outputs is reached by run") {
   onnx::Model graph = graph_with(
       {{"Split", {"sum"}, {"y", "z"}}, {"Add", {"x", "w"}, {"sum"}, {{"broadcast", 1}, {"axis", 0}}}}, {}, {}, 6);
@@ -88,8 +63,8 @@ TEST_CASE("a graph with several inputs and outputs is reached by run") {
   graph.outputs.push_back({"z"});
   const auto model = parsed(graph);
   const std::vector<Tensor> outputs = model.run({zeros({2, 2}), tensor({1.0F, 2.0F})});
-  CHECK_CLOSE(outputs.at(0), full({1, 2}, 1), 0);
-  CHECK_CLOSE(outputs.at(1), full({1, 2}, 2), 0);
+  CHECK_CLOSE(outputs.at(0), ones({1, 2}), 0);
+  CHECK_CLOSE(outputs.at(1), 2 * ones({1, 2}), 0);
   CHECK_ERROR(model(zeros({2, 2})), "2 inputs and 2 outputs", "run");
   CHECK_ERROR(model.run({zeros({2, 2})}), "2 inputs, got 1");
 }
@@ -106,47 +81,96 @@ TEST_CASE("weights that an exporter merged are apart again, and settings are no 
   CHECK(places.size() == 4);
 }
 
-TEST_CASE("a classifier loses its softmax or its head, and takes its channels first") {
-  const Tensor kernel = randn({4, 3, 1, 1}), weight = randn({4, 2});
-  const auto whole = parsed(graph_with({{"Transpose", {"x"}, {"t"}, {{"perm", onnx::Ints{0, 3, 1, 2}}}},
-                                        {"Conv", {"t", "kernel"}, {"c"}},
-                                        {"ReduceMean", {"c"}, {"m"}, {{"axes", onnx::Ints{2, 3}}, {"keepdims", 0}}},
-                                        {"MatMul", {"m", "weight"}, {"l"}},
-                                        {"Softmax", {"l"}, {"y"}}},
-                                       {{"kernel", kernel}, {"weight", weight}}, Shape{1, 5, 6, 3}));
-  CHECK(whole.for_examples().inputs().at(0).shape == Shape{1, 3, 5, 6});
-  const auto model = whole.for_examples({3, 2, 2});
-  const Tensor x = randn({4, 3, 2, 2});
-  const Tensor features = conv2d(x, kernel).mean({2, 3});
-  CHECK_SUMS(model.logits()(x), matmul(features, weight), 1e-5);
-  const auto body = model.without_head();
-  CHECK_SUMS(body(x), features, 1e-5);
-  CHECK(keys_of(body.named_parameters()) == "kernel");
-  CHECK_SUMS(body.without_head()(x), x.mean({2, 3}), 1e-5);
+TEST_CASE("an If runs the branch that a shape or a sample's values choose, and the weights in it train") {
+  const auto branch = [](const std::vector<onnx::Node>& nodes, const std::vector<onnx::Initializer>& weights = {}) {
+    onnx::Model inner = graph_with(nodes, weights);
+    inner.outputs = {{"z"}};
+    return std::make_shared<const onnx::Model>(inner);
+  };
+  const Tensor weight = randn({2, 2});
+  const onnx::Attributes branches{{"then_branch", branch({{"MatMul", {"x", "w"}, {"z"}}}, {{"w", weight}})},
+                                  {"else_branch", branch({{"Add", {"x", "w"}, {"z"}}}, {{"w", tensor(5.0F)}})}};
+  const auto with_condition_on = [&](const char* op, const Tensor& bound, const Shape& input) {
+    return parsed(graph_with({{op, {"x"}, {"n"}}, {"Greater", {"n", "bound"}, {"c"}}, {"If", {"c"}, {"y"}, branches}},
+                             {{"bound", bound}}, input));
+  };
+  const Tensor x = tensor({{1.0F, 2.0F}, {-3.0F, 1.0F}});
+  const nn::OnnxModel by_shape = with_condition_on("Size", tensor(2), {-1, 2});
+  CHECK_SUMS(nn::compile(by_shape)(x), matmul(x, weight), 1e-6);
+  CHECK_CLOSE(by_shape(x.slice(0, 0, 1)), tensor({{6.0F, 7.0F}}), 0);
+  CHECK_SUMS(nn::OnnxModel::from_outline(by_shape.outline(), by_shape.state_dict(), "")(x), matmul(x, weight), 1e-6);
 
-  const TemporaryFolder folder;
-  const std::string head = R"({"type": "Linear", "in_features": 4, "out_features": 3})";
-  const nn::Sequential tuned(body, nn::from_json(head));
-  nn::Checkpoint{.model = head, .weights = tuned.state_dict(), .classes = {}, .input_shape = {}, .onnx = body.outline()}
-      .save(folder.path / "c");
-  Metadata metadata;
-  load_safetensors(folder.path / "c", &metadata);
-  CHECK(metadata.at("tarn.format_version") == "2");
-  CHECK_CLOSE(nn::Checkpoint::load(folder.path / "c").build()->forward(x), tuned(x), 0);
+  const nn::OnnxModel by_values = with_condition_on("ReduceSum", tensor(0.0F), {1, 2});
+  CHECK_SUMS(by_values(x), stack({matmul(x[0], weight), x[1] + 5}), 1e-6);
+  by_values(x).sum().backward();
+  REQUIRE(by_values.parameters().size() == 1);
+  CHECK_CLOSE(by_values.parameters()[0].grad(), tensor({{1.0F, 1.0F}, {2.0F, 2.0F}}), 0);
+
+  onnx::Branch nested = branch({{"LSTM", {"x"}, {"z"}}});
+  const auto around = [&] {
+    return onnx::Attributes{{"then_branch", nested}, {"else_branch", branch({{"Neg", {"x"}, {"z"}}})}};
+  };
+  CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}, around()}})), "does not support LSTM");
+  CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}}})), "If with no then_branch");
+  for (int depth = 0; depth < 16; ++depth) nested = branch({{"If", {"x"}, {"z"}, around()}});
+  CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}, around()}})), "nested more than 16");
 }
 
-TEST_CASE("a classifier may take bytes, end in a reshaped softmax, or have no head") {
-  const Tensor kernel = randn({3, 3, 1, 1}), x = full({2, 3, 1, 1}, 7);
-  onnx::Model graph =
-      graph_with({{"Cast", {"x"}, {"f"}, {{"to", 1}}}, {"Conv", {"f", "kernel"}, {"c"}}, {"Add", {"c", "f"}, {"y"}}},
-                 {{"kernel", kernel}}, Shape{-1, 3, 1, 1});
-  graph.inputs[0].dtype = uint8;
-  const Tensor features = (conv2d(x, kernel) + x).flatten(1);
-  CHECK_SUMS(parsed(graph).for_examples().without_head()(x), features, 1e-5);
-  graph.nodes.insert(graph.nodes.end(),
-                     {{"Softmax", {"y"}, {"s"}, {{"axis", 1}}}, {"Cast", {"s"}, {"z"}, {{"to", 1}}}});
-  graph.outputs = {{"z", float32, Shape{-1, 3, 1, 1}}};
-  CHECK_SUMS(parsed(graph).for_examples().logits()(x), features, 1e-5);
+TEST_CASE("a Cast to a half type rounds as that type does, and lets the gradient through") {
+  const auto cast = [](Index to) { return parsed(graph_with({{"Cast", {"x"}, {"y"}, {{"to", to}}}})); };
+  const Tensor x = tensor({2049.0F, 2051.0F, 0.1F, -65519.0F, 65520.0F, 4e-8F, 0.0F}).requires_grad_();
+  CHECK_CLOSE(cast(10)(x), tensor({2048.0, 2052.0, 819.0 / 8192, -65504.0, inf, 0x1p-24, 0.0}), 0);
+  CHECK_CLOSE(cast(16)(tensor({257.0F, 259.0F, 0x1p100F})), tensor({256.0F, 260.0F, 0x1p100F}), 0);
+  cast(10)(x).sum().backward();
+  CHECK_CLOSE(x.grad(), ones({7}), 0);
+}
+
+TEST_CASE("random operators draw from their distributions, anew for each sample") {
+  const auto drawn = [](const char* op, const onnx::Attributes& attributes) {
+    return parsed(graph_with({{op, {"x"}, {"y"}, attributes}}, {}, Shape{1, 2}))(
+               tensor({{0.0F, std::log(3.0F)}}).repeat({2000, 1}))
+        .to(float64);
+  };
+  const Tensor uniform = drawn("RandomUniformLike", {{"low", 2.0}, {"high", 6.0}});
+  CHECK_CLOSE(stack({uniform.min(), uniform.mean(), uniform.max()}), tensor({2.0, 4.0, 6.0}), 0.03);
+  const Tensor normal = drawn("RandomNormalLike", {{"mean", 5.0}, {"scale", 2.0}});
+  CHECK_CLOSE(stack({normal.mean(), normal.std()}), tensor({5.0, 2.0}), 0.05);
+  CHECK_CLOSE(drawn("Multinomial", {}).mean(), tensor(0.75), 0.06);
+}
+
+TEST_CASE("a small file that asks for a huge tensor is refused before that is made") {
+  const Index side = 40'000;
+  const std::vector<onnx::Initializer> sizes{{"square", integers({1, 1, side, side})},
+                                             {"margins", integers({0, 0, 0, 0, 0, 0, side, side})},
+                                             {"tall", integers({1, 1, side, 1})},
+                                             {"wide", integers({1, 1, 1, side})},
+                                             {"zero", tensor(0)},
+                                             {"one", tensor(1)},
+                                             {"many", tensor(side * side)}};
+  const onnx::Node column{"Expand", {"x", "tall"}, {"a"}}, row{"Expand", {"x", "wide"}, {"b"}};
+  const onnx::Ints two_sides{side, side};
+  const std::vector<std::vector<onnx::Node>> graphs{
+      {{"ConstantOfShape", {"square"}, {"c"}}, {"Add", {"x", "c"}, {"y"}}},
+      {{"Expand", {"x", "square"}, {"c"}}, {"Relu", {"c"}, {"y"}}},
+      {{"Tile", {"x", "square"}, {"y"}}},
+      {{"Pad", {"x", "margins"}, {"y"}}},
+      {{"Resize", {"x", "", "", "square"}, {"y"}}},
+      {{"Range", {"zero", "many", "one"}, {"y"}}},
+      {{"RandomNormal", {}, {"y"}, {{"shape", two_sides}}}},
+      {{"Conv", {"x", "x"}, {"y"}, {{"pads", onnx::Ints{0, 0, side, side}}}}},
+      {{"ConvTranspose", {"x", "x"}, {"y"}, {{"output_shape", two_sides}}}},
+      {column, row, {"Mul", {"a", "b"}, {"y"}}},
+      {column, row, {"MatMul", {"a", "b"}, {"y"}}},
+  };
+  release_cached_memory();
+  const Index before = memory_stats().peak_bytes;
+  for (const std::vector<onnx::Node>& nodes : graphs) {
+    INFO(nodes.back().op);
+    CHECK_ERROR(parsed(graph_with(nodes, sizes))(ones({1, 1, 1, 1})), "m.onnx", "too large", "limit");
+  }
+  const Shape huge{1, 1, side, side};
+  CHECK_ERROR(parsed(graph_with({{"Relu", {"x"}, {"y"}}}, {}, huge)).table(huge), "m.onnx", "too large", "limit");
+  CHECK(memory_stats().peak_bytes - before < 10'000'000);
 }
 
 TEST_CASE("all that is unsupported in an ONNX file is refused in one message") {

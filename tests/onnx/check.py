@@ -22,8 +22,10 @@ from safetensors.numpy import load_file, save_file
 ROOT = Path(__file__).resolve().parents[2]
 NETWORKS = "resnet18 mobilenet_v2 mobilenet_v3_small mobilenet_v3_large efficientnet_b0 squeezenet1_1"
 NETWORKS += " shufflenet_v2_x1_0 convnext_tiny"
-# Masks from NumPy's generator, and what the manual says that GridSample and ScatterElements lack.
-LEFT_OUT = re.compile(r"training_dropout(_default)?$|gridsample_(bicubic|volumetric)|scatter.*reduction_(max|min|mul)")
+# Draws from NumPy's generator, and what the manual says is refused.
+LEFT_OUT = re.compile(
+    r"training_dropout(_default)?$|bernoulli_seed|gridsample_bicubic|scatter.*(max|min|mul)|col2im_5d"
+)
 Result = tuple[str, str]  # A case, and what is wrong with it.
 
 
@@ -81,6 +83,18 @@ def conformance(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
         yield file.parent.name, tarn.check(tarn.folder / "case.onnx", {inputs[0].name: x}, y, 1e-3, 1e-6, False)
 
 
+def exports() -> Iterator[tuple[str, bool, dict[str, Any]]]:
+    """The ways in which PyTorch exports: a name, whether the batch size is free, and the arguments."""
+    free: dict[str, dict[str, Any]] = {
+        "dynamo": {"dynamic_shapes": [{0: "batch"}]},
+        "TorchScript": {"dynamic_axes": {"x": {0: "batch"}}},
+    }
+    for exporter, sizes in free.items():
+        how = {"input_names": ["x"], "dynamo": exporter == "dynamo", "verbose": False}
+        yield f"{exporter}, fixed batch", False, how
+        yield f"{exporter}, free batch", True, {**how, **sizes}
+
+
 def torchvision(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
     """Through both exporters, with the batch size fixed at 1 and free, and then on three images."""
     import torch
@@ -101,16 +115,35 @@ def torchvision(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
                     module.momentum = 1  # With the initial moments, the logits would hardly depend on the image.
             model(torch.randn(8, 3, 224, 224))
             y = model.eval()(x).numpy()
-        free: dict[bool, dict[str, Any]] = {
-            True: {"dynamic_shapes": [{0: "batch"}]},
-            False: {"dynamic_axes": {"x": {0: "batch"}}},
-        }
-        for dynamo in (True, False):
-            for samples, sizes in ((1, {}), (2, free[dynamo])):
-                file = tarn.folder / "network.onnx"
-                torch.onnx.export(model, (x[:samples],), file, input_names=["x"], dynamo=dynamo, verbose=False, **sizes)
-                case = f"{name}, {'dynamo' if dynamo else 'TorchScript'}, {'free' if sizes else 'fixed'} batch"
-                yield case, tarn.check(file, {"x": x.numpy()}, y, 0, 1e-3 * scale_of(y), True)
+        for case, is_free, how in exports():
+            file = tarn.folder / "network.onnx"
+            torch.onnx.export(model, (x[: 1 + is_free],), file, **how)
+            yield f"{name}, {case}", tarn.check(file, {"x": x.numpy()}, y, 0, 1e-3 * scale_of(y), True)
+
+
+def in_runtime(tarn: Tarn, file: Path, x: Any, is_free: bool) -> str:
+    """A file whose batch is fixed at 1 must give what ONNX Runtime gives for each sample alone."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(file)
+    y = np.concatenate([session.run(None, {"x": part})[0] for part in np.split(x, 1 if is_free else len(x))])
+    return tarn.check(file, {"x": x}, y, 1e-4, 1e-5 * scale_of(y), False)
+
+
+def pytorch(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
+    """Each op of docs/pytorch.md that an exporter can write, with the batch size fixed at 1 and free."""
+    import torch
+    import torch_ops
+
+    x = torch.randn(3, 4, 6, 6, generator=torch.Generator().manual_seed(0))
+    for name, model in torch_ops.models().items():
+        for case, is_free, how in exports():
+            file = tarn.folder / "op.onnx"
+            try:
+                torch.onnx.export(model, (x[: 1 + is_free],), file, **how)
+            except (RuntimeError, TypeError):
+                continue
+            yield f"{name}, {case}", in_runtime(tarn, file, x.numpy(), is_free)
 
 
 def keras(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
@@ -139,7 +172,7 @@ def export(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (conformance, torchvision, keras, export)}
+    parts = {part.__name__: part for part in (conformance, torchvision, pytorch, keras, export)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worker", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))

@@ -136,7 +136,30 @@ def operator_cases() -> list[tuple[str, int, list[Any], dict[str, Any]]]:
     cases += [(op, 21, [x[:1, :, :2]], {}) for op in plain.split()]
     cases += [(f"Reduce{op}", 18, [x, ints(1, -1)], {}) for op in reductions.split()]
     resizing = [{"mode": mode, "coordinate_transformation_mode": p} for p in placings for mode in ("nearest", "cubic")]
-    return cases + [("Resize", 19, [x[:1, :1], None, floats(1, 1, 1.7, 0.6)], how) for how in resizing]
+    cases += [("Resize", 19, [x[:1, :1], None, floats(1, 1, 1.7, 0.6)], how) for how in resizing]
+    large, labels, volume = ints(2**62 + 1, -(2**62) - 3, 2**63 - 1, -7), ints(3, 0, 2), real(2, 2, 2, 3, 4)
+    cases += [
+        ("Celu", 12, [floats(-1, 0, 1)], {"alpha": -0.5}),
+        ("MatMul", 13, [ints(2**40 + 1, 3, -4, 5).reshape(2, 1, 2), ints(2**20 + 1, 5, 6, 7).reshape(2, 2)], {}),
+        ("Div", 14, [large, ints(3, 7, 1, 2**40)], {}),
+        ("Mod", 13, [large, ints(3, 7, -10, 2**40)], {}),
+        ("IsInf", 20, [floats(-np.inf, np.inf, np.nan, 1)], {"detect_negative": 0}),
+        ("Resize", 10, [x[:1, :1], floats(1, 1, 0.6, 1.5)], {}),
+        ("ScatterND", 18, [real(3, 4, 2), ints(2, -1, 0, 1).reshape(2, 2), real(2, 2)], {}),
+        ("ScatterND", 18, [ints(1, 2, 3), ints(0, 2, 0).reshape(3, 1), ints(4, 5, 6)], {"reduction": "add"}),
+        ("GatherND", 13, [volume, ints(1, -1, 0, 1).reshape(2, 1, 2)], {"batch_dims": 1}),
+        ("NonZero", 13, [np.round(real(3, 4))], {}),
+        ("OneHot", 11, [ints(1, -1, 7), np.array(4), floats(2, 5)], {"axis": 0}),
+        ("Trilu", 14, [real(2, 3, 4), np.array(-1)], {"upper": 0}),
+        ("EyeLike", 9, [real(3, 4)], {"k": 1}),
+        ("Col2Im", 18, [real(2, 8, 12), ints(4, 4), ints(2, 2)], {"pads": [1, 0, 0, 0]}),
+        ("AffineGrid", 20, [real(2, 2, 3), ints(2, 1, 3, 4)], {}),
+        ("AffineGrid", 20, [real(2, 3, 4), ints(2, 1, 2, 3, 2)], {"align_corners": 1}),
+        ("NegativeLogLikelihoodLoss", 13, [real(3, 4), labels], {"reduction": "none"}),
+        ("SoftmaxCrossEntropyLoss", 13, [real(3, 4), labels, np.abs(c)], {"ignore_index": 2}),
+    ]
+    outside = ["zeros", "border", "reflection"]
+    return cases + [("GridSample", 20, [volume, real(2, 2, 1, 3, 3)], {"padding_mode": mode}) for mode in outside]
 
 
 def write_operators() -> None:
@@ -159,7 +182,28 @@ def write_operators() -> None:
     save_file(tensors, OUT / "operators.safetensors")
 
 
+def write_classifiers() -> None:
+    """For the command. `planes` scales its pictures, which have no channel axis, and ends as SqueezeNet does."""
+    graphs = {
+        "sigmoid": """(float[1, 2] x) => (float[1, 2] y) <float[2, 2] w = {1, 0, 0, 1}> {
+            logits = MatMul(x, w)  y = Sigmoid(logits) }""",
+        "binary": """(float[1, 2] x) => (float y) <float[2, 1] w = {1, 0}> {
+            logit = MatMul(x, w)  p = Sigmoid(logit)  y = Squeeze(p) }""",
+        "planes": """(float[1, 28, 28] x) => (float[2] y)
+            <float white = {255}, int64[1] one = {1},
+             float[2, 1, 1, 1] a = {1, 2}, float[2, 2, 1, 1] b = {1, 0, 0, 1}> {
+            scaled = Div(x, white)  plane = Unsqueeze(scaled, one)  maps = Conv(plane, a)
+            scores = Conv(maps, b)  positive = Relu(scores)
+            means = GlobalAveragePool(positive)  y = Squeeze(means) }""",
+    }
+    for name, graph in graphs.items():
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {name} {graph}')
+        onnx.checker.check_model(model, full_check=True)
+        onnx.save(model, OUT / f"{name}.onnx")
+
+
 if __name__ == "__main__":
     (OUT / "operators").mkdir(parents=True, exist_ok=True)
     write_networks()
     write_operators()
+    write_classifiers()

@@ -4,6 +4,18 @@
 
 namespace tarn::onnx {
 
+std::vector<Branch> branches_of(const Node& node) {
+  std::vector<Branch> branches;
+  for (const auto& [name, value] : node.attributes) {
+    if (const Branch* branch = std::get_if<Branch>(&value)) branches.push_back(*branch);
+  }
+  return branches;
+}
+
+bool reads_values(const Node& node, std::size_t input) {
+  return !is_one_of(node, {"Shape", "Size"}) && !(node.op == "CastLike" && input == 1);
+}
+
 Index code_of(DType dtype) {
   constexpr std::array codes{9, 2, 7, 1, 11};
   return codes.at(static_cast<std::size_t>(dtype));

@@ -16,8 +16,12 @@ using Port = nn::OnnxPort;
 /// In the shape of a port that is written: a free size that is the batch's.
 constexpr Index batch_size = -2;
 
-/// The first stands for the kinds that no supported operator has, such as a graph.
-using Attribute = std::variant<std::monostate, Index, double, std::string, Ints, Floats, Tensor>;
+struct Model;
+/// A branch of an If. Its inputs are what it takes from outside. The node lists those too, after its condition.
+using Branch = std::shared_ptr<const Model>;
+
+/// The first stands for the kinds that no supported operator has.
+using Attribute = std::variant<std::monostate, Index, double, std::string, Ints, Floats, Tensor, Branch>;
 using Attributes = std::map<std::string, Attribute>;
 
 struct Node {
@@ -31,6 +35,21 @@ struct Node {
 inline std::string name_of(const Node& node) {
   return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
 }
+
+inline bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
+  return std::find(ops.begin(), ops.end(), node.op) != ops.end();
+}
+
+template <class T>
+T attribute_of(const Node& node, const char* name, const T& otherwise) {
+  const T* value = node.attributes.contains(name) ? std::get_if<T>(&node.attributes.at(name)) : nullptr;
+  return value != nullptr ? *value : otherwise;
+}
+
+std::vector<Branch> branches_of(const Node& node);
+
+/// False for an input of which only the shape or the type counts.
+bool reads_values(const Node& node, std::size_t input);
 
 struct Initializer {
   std::string name;

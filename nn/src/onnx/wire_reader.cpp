@@ -14,6 +14,8 @@ using protozero::pbf_wire_type;
 // An entry takes two bytes in a file and a hundred in memory.
 constexpr std::size_t most_entries = 4'000'000;
 
+constexpr int deepest_branch = 16;
+
 // A message's fields by their numbers. Of one that should come once, the last counts.
 class Message {
  public:
@@ -95,6 +97,18 @@ std::string typed_values(const Message& tensor, core::StoredType type) {
   return bytes;
 }
 
+// The names that a branch uses and does not make.
+std::set<std::string> taken_from_outside(const Model& branch) {
+  std::set<std::string> names;
+  for (const Port& output : branch.outputs) names.insert(output.name);
+  for (const Node& node : branch.nodes) names.insert(node.inputs.begin(), node.inputs.end());
+  for (const Node& node : branch.nodes) {
+    for (const std::string& name : node.outputs) names.erase(name);
+  }
+  names.erase("");
+  return names;
+}
+
 class ModelReader {
  public:
   ModelReader(std::string source, const ExternalData& external) : external_(external) {
@@ -110,7 +124,7 @@ class ModelReader {
     each(file, f::opset, [&](const Message& opset) {
       if (is_standard(opset.string(field::opset::domain))) model_.opset = opset.integer(field::opset::version);
     });
-    read_graph(file.message(f::graph));
+    read_graph(file.message(f::graph), model_);
     return std::move(model_);
   }
 
@@ -136,20 +150,35 @@ class ModelReader {
     return all;
   }
 
-  void read_graph(const Message& graph) {
+  void read_graph(const Message& graph, Model& into) {
     namespace f = field::graph;
     if (graph.find(f::sparse)) model_.unsupported.emplace_back("sparse initializers");
     std::set<std::string> weights;
     each(graph, f::initializer, [&](const Message& tensor) {
       const std::string name = tensor.string(field::tensor::name);
-      model_.initializers.push_back({name, read_tensor(tensor, name)});
+      into.initializers.push_back({name, read_tensor(tensor, name)});
       weights.insert(name);
     });
     each(graph, f::input, [&](const Message& port) {
-      if (!weights.contains(port.string(field::port::name))) model_.inputs.push_back(read_port(port));
+      if (!weights.contains(port.string(field::port::name))) into.inputs.push_back(read_port(port));
     });
-    each(graph, f::output, [&](const Message& port) { model_.outputs.push_back(read_port(port)); });
-    each(graph, f::node, [&](const Message& node) { model_.nodes.push_back(read_node(node)); });
+    each(graph, f::output, [&](const Message& port) { into.outputs.push_back(read_port(port)); });
+    each(graph, f::node, [&](const Message& node) { into.nodes.push_back(read_node(node)); });
+  }
+
+  // Its weights join the model's, under names that no other branch has.
+  Branch read_branch(const Message& graph) {
+    check(++depth_ <= deepest_branch, model_.source, ": branches are nested more than ", deepest_branch, " deep");
+    Model branch{.source = model_.source, .producer = model_.producer, .opset = model_.opset};
+    read_graph(graph, branch);
+    --depth_;
+    for (const Initializer& tensor : std::exchange(branch.initializers, {})) {
+      model_.initializers.push_back({text(tensor.name, '#', model_.initializers.size()), tensor.value});
+      branch.nodes.push_back({"Identity", {model_.initializers.back().name}, {tensor.name}});
+    }
+    branch.inputs.clear();
+    for (const std::string& name : taken_from_outside(branch)) branch.inputs.push_back({name});
+    return std::make_shared<const Model>(std::move(branch));
   }
 
   Node read_node(const Message& message) {
@@ -161,6 +190,10 @@ class ModelReader {
     each(message, f::attribute, [&](const Message& attribute) {
       node.attributes[attribute.string(field::attribute::name)] = read_attribute(attribute, node.name);
     });
+    for (const Branch& branch : branches_of(node)) {
+      node.inputs.resize(std::max<std::size_t>(node.inputs.size(), 1));
+      for (const Port& input : branch->inputs) node.inputs.push_back(input.name);
+    }
     return node;
   }
 
@@ -175,6 +208,7 @@ class ModelReader {
       case field::holds::i: return attribute.integer(f::i);
       case field::holds::s: return attribute.string(f::s);
       case field::holds::t: return read_tensor(attribute.message(f::t), node);
+      case field::holds::g: return read_branch(attribute.message(f::g));
       case field::holds::floats: return reals(f::floats);
       case field::holds::ints: return attribute.integers(f::ints);
       default: return {};
@@ -231,6 +265,7 @@ class ModelReader {
   const ExternalData& external_;
   Model model_;
   std::size_t entries_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace

@@ -36,6 +36,8 @@ void add_tensor(Writer& parent, std::uint32_t tag, const Initializer& tensor) {
   out.add_bytes(f::raw, bytes.empty() ? "" : bytes.data(), bytes.size());
 }
 
+void add_graph(Writer& parent, std::uint32_t tag, const Model& model, const std::vector<Port>& inputs);
+
 void add_attribute(Writer& node, const std::string& name, const Attribute& value) {
   namespace f = field::attribute;
   namespace holds = field::holds;
@@ -45,20 +47,22 @@ void add_attribute(Writer& node, const std::string& name, const Attribute& value
   if (const auto* real = std::get_if<double>(&value)) out.add_float(f::f, static_cast<float>(*real));
   if (const auto* string = std::get_if<std::string>(&value)) out.add_string(f::s, *string);
   if (const auto* tensor = std::get_if<Tensor>(&value)) add_tensor(out, f::t, {"", *tensor});
+  if (const auto* branch = std::get_if<Branch>(&value)) add_graph(out, f::g, **branch, {});
   if (const auto* integers = std::get_if<Ints>(&value)) {
     for (const Index each : *integers) out.add_int64(f::ints, each);
   }
   if (const auto* reals = std::get_if<Floats>(&value)) {
     for (const double each : *reals) out.add_float(f::floats, static_cast<float>(each));
   }
-  constexpr std::array<Index, 7> types{0, holds::i, holds::f, holds::s, holds::ints, holds::floats, holds::t};
+  constexpr std::array<Index, 8> types{0, holds::i, holds::f, holds::s, holds::ints, holds::floats, holds::t, holds::g};
   out.add_int64(f::type, types.at(value.index()));
 }
 
 void add_node(Writer& graph, const Node& node) {
   namespace f = field::node;
   Writer out(graph, field::graph::node);
-  for (const std::string& name : node.inputs) out.add_string(f::input, name);
+  const std::size_t listed = branches_of(node).empty() ? node.inputs.size() : 1;
+  for (std::size_t i = 0; i < listed; ++i) out.add_string(f::input, node.inputs.at(i));
   for (const std::string& name : node.outputs) out.add_string(f::output, name);
   out.add_string(f::name, node.name);
   out.add_string(f::op, node.op);
@@ -83,13 +87,13 @@ void add_port(Writer& graph, std::uint32_t tag, const Port& port) {
   });
 }
 
-void add_graph(Writer& file, const Model& model) {
+void add_graph(Writer& parent, std::uint32_t tag, const Model& model, const std::vector<Port>& inputs) {
   namespace f = field::graph;
-  Writer graph(file, field::model::graph);
+  Writer graph(parent, tag);
   for (const Node& node : model.nodes) add_node(graph, node);
   graph.add_string(f::name, "model");
   for (const Initializer& tensor : model.initializers) add_tensor(graph, f::initializer, tensor);
-  for (const Port& port : model.inputs) add_port(graph, f::input, port);
+  for (const Port& port : inputs) add_port(graph, f::input, port);
   for (const Port& port : model.outputs) add_port(graph, f::output, port);
 }
 
@@ -110,7 +114,7 @@ std::string write_model(const Model& model) {
   file.add_int64(f::ir_version, 8);
   file.add_string(f::producer, model.producer);
   file.add_string(f::doc, model.doc);
-  add_graph(file, model);
+  add_graph(file, f::graph, model, model.inputs);
   add_message(file, f::opset, [&](Writer& opset) { opset.add_int64(field::opset::version, model.opset); });
   for (const auto& [key, value] : model.metadata) add_entry(file, f::metadata, key, value);
   check_size(bytes.size());

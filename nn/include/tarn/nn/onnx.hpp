@@ -30,6 +30,9 @@ struct OnnxPort {
   std::optional<Shape> shape{};  ///< -1 stands for a size that is free.
 };
 
+/// For `OnnxModel::normalization_for`: pixels from 0 to 255, or any other data.
+enum class OnnxData { pixels, other };
+
 /// An ONNX graph whose weights are parameters, under the names that the file has for them.
 class OnnxModel : public Layer {
  public:
@@ -38,7 +41,8 @@ class OnnxModel : public Layer {
   /// From what `outline` gave, and the `state_dict` with `prefix` before its keys.
   static OnnxModel from_outline(std::string_view outline, const TensorMap& weights, const std::string& prefix);
 
-  /// For a graph with one input and one output. Any batch size will do, even if the file fixes one.
+  /// For a graph with one input and one output. If the file fixes the batch size, a larger input gets what separate
+  /// batches of that size would get.
   Tensor forward(const Tensor& x) const override;
   /// For any graph: the outputs, given the inputs, each in the file's order.
   std::vector<Tensor> run(const std::vector<Tensor>& values) const;
@@ -53,16 +57,22 @@ class OnnxModel : public Layer {
   std::string table(const Shape& input) const;
   std::string describe() const override;
 
+  /// What data needs before it goes in, if the file says so or the graph scales its input. An empty one is none.
+  std::optional<data::Normalization> normalization_for(OnnxData kind) const;
+  /// True if it ends in a Softmax or a Sigmoid, false if it gives logits, and nothing if the graph leaves that open.
+  std::optional<bool> gives_probabilities() const;
+
   // These three give another graph, which shares the weights.
 
-  /// One for floating examples with their channels first, where Keras has them last, and of the given shape if there is
-  /// one.
+  /// One for floating examples with their channels first, where Keras has them last or leaves them out, and of the
+  /// given shape if there is one.
   OnnxModel for_examples(const Shape& example = {}) const;
   /// One without a last Softmax, LogSoftmax or Sigmoid, and with (N, classes, 1, 1) flattened.
   OnnxModel logits() const;
-  /// One that ends before the last linear layer or convolution, and gives (N, features) for a new head to work on.
-  /// A network that ends in a residual block has no head, and stays whole.
-  OnnxModel without_head() const;
+  /// One that gives (N, features) for a new head to work on. It ends before the last layer if that gives the classes,
+  /// and stays whole if there is no such head. Where the graph leaves that open it throws, and `features` must name the
+  /// node or the tensor to end at.
+  OnnxModel without_head(const std::string& features = "") const;
 
   /// The graph as ONNX, with keys of the `state_dict` in place of the weights.
   std::string outline() const;

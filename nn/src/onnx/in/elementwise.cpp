@@ -1,5 +1,6 @@
 // Activations, arithmetic and comparisons.
 #include <cmath>
+#include <numbers>
 
 #include "operators.hpp"
 
@@ -11,6 +12,13 @@ Kernel unary(Function f) {
   return [f](const Args& in) { return f(in[0]); };
 }
 
+// For operators that may broadcast a row against a column.
+void check_broadcast(const Args& in, std::span<const Tensor> operands) {
+  Shape whole;
+  for (const Tensor& x : operands) whole = core::broadcast("broadcast", whole, x.shape());
+  in.check_room(whole);
+}
+
 // Before opset 7, the second operand could be lined up with any axis of the first.
 template <class Function>
 Kernel binary(Settings& settings, Function f) {
@@ -19,6 +27,7 @@ Kernel binary(Settings& settings, Function f) {
   return [=](const Args& in) {
     Tensor y = in[1];
     while (is_lined_up && axis_of(in[0], axis) + y.dim() < in[0].dim()) y = y.unsqueeze(-1);
+    check_broadcast(in, std::array{in[0], y});
     return f(in[0], y);
   };
 }
@@ -26,6 +35,7 @@ Kernel binary(Settings& settings, Function f) {
 template <class Function>
 Kernel folded(Function f, bool averages = false) {
   return [=](const Args& in) {
+    check_broadcast(in, in.tensors);
     Tensor total = in[0];
     for (const Tensor& next : in.tensors.subspan(1)) total = f(total, next);
     return averages ? total / in.tensors.size() : total;
@@ -34,16 +44,38 @@ Kernel folded(Function f, bool averages = false) {
 
 Tensor truncated(const Tensor& x) { return sign(x) * floor(abs(x)); }
 
-// Integers are sizes here, which float64 holds exactly.
-Tensor quotient(const Tensor& x, const Tensor& y) {
-  return is_floating(x.dtype()) ? x / y : (x.to(float64) / y.to(float64)).to(x.dtype());
+// It rounds toward zero. float64 would lose the last digits of large integers, so what it leaves is divided again.
+Tensor integer_quotient(const Tensor& x, const Tensor& y) {
+  const Tensor dividend = abs(x.to(int64));
+  const Tensor divisor = abs(y.to(int64));
+  const auto roughly = [&](const Tensor& part) {
+    return clamp_max(part.to(float64) / divisor.to(float64), 9e18).to(int64);
+  };
+  Tensor count = roughly(dividend);
+  for (int pass = 0; pass < 2; ++pass) count = count + roughly(dividend - count * divisor);
+  const Tensor rest = dividend - count * divisor;
+  return (where(rest < 0, count - 1, where(rest >= divisor, count + 1, count)) * sign(x) * sign(y)).to(x.dtype());
 }
 
+Tensor quotient(const Tensor& x, const Tensor& y) { return is_floating(x.dtype()) ? x / y : integer_quotient(x, y); }
+
+// The remainder has the sign of the dividend in C, and that of the divisor in Python.
 Kernel mod(Settings& settings) {
   return [like_c = settings.flag("fmod")](const Args& in) {
-    const Tensor x = in[0].to(float64);
-    const Tensor y = in[1].to(float64);
-    return (x - y * (like_c ? truncated(x / y) : floor(x / y))).to(in[0].dtype());
+    check_broadcast(in, in.tensors);
+    const DType wide = is_floating(in[0].dtype()) ? float64 : int64;
+    const Tensor x = in[0].to(wide);
+    const Tensor y = in[1].to(wide);
+    const Tensor count = wide == int64 ? integer_quotient(x, y) : truncated(x / y);
+    const Tensor rest = where(count == 0, x, x - y * count);
+    return (like_c ? rest : where(sign(rest) * sign(y) < 0, rest + y, rest)).to(in[0].dtype());
+  };
+}
+
+Kernel choose_each(Settings&) {
+  return [](const Args& in) {
+    check_broadcast(in, in.tensors);
+    return where(in[0], in[1], in[2]);
   };
 }
 
@@ -64,6 +96,7 @@ Kernel parametric_relu(Settings& settings) {
     const bool has_channels = x.dim() >= 2 && slope.dim() >= x.dim() - 1 && slope.numel() == x.size(1) &&
                               slope.dim() <= x.dim() && slope.size(1 - x.dim()) == x.size(1);
     if (slope.numel() == 1 || has_channels || (by_channel && slope.dim() == 1)) return prelu(x, slope.flatten());
+    check_broadcast(in, in.tensors);
     return where(x > 0, x, x * slope);
   };
 }
@@ -80,6 +113,22 @@ Kernel drop(Settings& settings) {
   };
 }
 
+// The nearest number of a floating type with so many bits after the point, as float32. The gradient passes through.
+Tensor rounded_to(const Tensor& given, int fraction_bits, int largest_exponent) {
+  const Tensor x = given.to(float64);
+  const Tensor finite = where(isfinite(x), x, 0).detach();
+  Floats spacings;
+  for (int exponent = 1 - largest_exponent; exponent <= largest_exponent; ++exponent)
+    spacings.push_back(std::ldexp(1, exponent - fraction_bits));
+  const Tensor exponents = clamp(floor(log(abs(finite)) / std::numbers::ln2), 1 - largest_exponent, largest_exponent);
+  const Tensor spacing =
+      embedding((exponents + (largest_exponent - 1)).to(int64), from_vector(spacings, {std::ssize(spacings), 1}))
+          .squeeze(-1);
+  const Tensor nearest = round(finite / spacing) * spacing;
+  const Tensor bounded = where(abs(nearest) < std::ldexp(2, largest_exponent), nearest, nearest * HUGE_VAL);
+  return (x + (bounded - finite)).to(float32);
+}
+
 // Narrow integers would have to wrap around.
 Kernel cast(Settings& settings) {
   settings.accept({"saturate", "round_mode"});
@@ -87,6 +136,10 @@ Kernel cast(Settings& settings) {
   const std::optional<core::StoredType> type = stored_type(code);
   const bool is_known = type && (widened(*type) != int64 || type->size >= 4);
   settings.refuse_unless(is_known, text("to=", code));
+  if (is_known && type->size == 2) {
+    const bool is_brain_float = type->kind == core::StoredType::brain_float;
+    return unary([=](const Tensor& x) { return is_brain_float ? rounded_to(x, 7, 127) : rounded_to(x, 10, 15); });
+  }
   return unary([dtype = is_known ? widened(*type) : float32](const Tensor& x) { return x.to(dtype); });
 }
 
@@ -113,7 +166,7 @@ Operators elementwise_operators() {
       TARN_OF_X("LeakyRelu", leaky_relu(x, alpha), alpha = s.real("alpha", 0.01)),
       TARN_OF_X("ThresholdedRelu", where(x > alpha, x, 0), alpha = s.real("alpha", 1)),
       TARN_OF_X("Elu", elu(x, alpha), alpha = s.real("alpha", 1)),
-      TARN_OF_X("Celu", alpha * elu(x / alpha), alpha = s.real("alpha", 1)),
+      TARN_OF_X("Celu", where(x > 0, x, alpha * expm1(where(x > 0, 0, x) / alpha)), alpha = s.real("alpha", 1)),
       TARN_OF_X("Selu", gamma * elu(x, alpha), alpha = s.real("alpha", 1.67326319),
                 gamma = s.real("gamma", 1.05070102)),
       TARN_OF_X("Gelu", gelu(x, exact ? Approximate::none : Approximate::tanh),
@@ -127,8 +180,8 @@ Operators elementwise_operators() {
       TARN_OF_X("Tanh", tanh(x), ),
       TARN_OF_X("Softplus", softplus(x), ),
       TARN_OF_X("Softsign", x / (1 + abs(x)), ),
-      TARN_OF_X("Shrink", where(x < -edge, x + bias, where(x > edge, x - bias, 0)), edge = s.real("lambd", 0.5),
-                bias = s.real("bias", 0)),
+      TARN_OF_X("Shrink", where(x < -edge, x + bias, where(x > edge, x - bias, 0)).to(x.dtype()),
+                edge = s.real("lambd", 0.5), bias = s.real("bias", 0)),
       TARN_OF_X("Neg", -x, ),
       TARN_OF_X("Abs", abs(x), ),
       TARN_OF_X("Sign", sign(x), ),
@@ -146,6 +199,8 @@ Operators elementwise_operators() {
       TARN_OF_X("Cos", cos(x), ),
       TARN_OF_X("Not", ~x, ),
       TARN_OF_X("IsNaN", isnan(x), ),
+      TARN_OF_X("IsInf", (x == (above ? HUGE_VAL : NAN)) | (x == (below ? -HUGE_VAL : NAN)),
+                above = s.flag("detect_positive", true), below = s.flag("detect_negative", true)),
       TARN_OF_XY("Add", "xx", x + y),
       TARN_OF_XY("Sub", "xx", x - y),
       TARN_OF_XY("Mul", "xx", x * y),
@@ -163,7 +218,7 @@ Operators elementwise_operators() {
       {"Min", {"x*", [](Settings&) { return folded(minimum); }}},
       {"Sum", {"x*", [](Settings&) { return folded(std::plus()); }}},
       {"Mean", {"x*", [](Settings&) { return folded(std::plus(), true); }}},
-      {"Where", {"sxx", [](Settings&) -> Kernel { return [](const Args& in) { return where(in[0], in[1], in[2]); }; }}},
+      {"Where", {"sxx", choose_each}},
       {"Mod", {"xx", mod}},
       {"Clip", {"x|ss", clip}},
       {"PRelu", {"xw", parametric_relu}},

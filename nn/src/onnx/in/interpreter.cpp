@@ -1,7 +1,8 @@
 #include "interpreter.hpp"
 
-#include <tarn/autograd/tape.hpp>
-#include <tarn/core/finally.hpp>
+#include <tarn/core/os.hpp>
+
+#include "../../identity.hpp"
 
 namespace tarn::onnx {
 namespace {
@@ -13,7 +14,7 @@ void drop_unread_outputs(Model& model) {
   for (const Node& node : model.nodes) read.insert(node.inputs.begin(), node.inputs.end());
   read.erase("");
   for (Node& node : model.nodes) {
-    while (node.op != "Split" && node.outputs.size() > 1 && !read.contains(node.outputs.back()))
+    while (!is_one_of(node, {"Split", "If"}) && node.outputs.size() > 1 && !read.contains(node.outputs.back()))
       node.outputs.pop_back();
   }
 }
@@ -26,7 +27,15 @@ std::vector<std::string> unsupported_in(const Node& node, const Model& model) {
   settings.refuse_unless(row.accepts(node), text(node.inputs.size(), " inputs"));
   const bool has_output = !node.outputs.empty() && (node.outputs.size() > 1 || !node.outputs[0].empty());
   settings.refuse_unless(has_output && node.outputs.size() <= row.outputs, text(node.outputs.size(), " outputs"));
-  return settings.unsupported();
+  std::vector<std::string> all = settings.unsupported();
+  for (const Branch& branch : branches_of(node)) {
+    Model inner = *branch;
+    drop_unread_outputs(inner);
+    for (const Node& each : inner.nodes) {
+      for (const std::string& what : unsupported_in(each, model)) all.push_back(what);
+    }
+  }
+  return all;
 }
 
 void check_support(const Model& model) {
@@ -44,7 +53,20 @@ void check_support(const Model& model) {
         model.source, ": the graph needs an output, and names for its inputs and outputs");
 }
 
+Index elements_in(const Batched& value) {
+  Index count = 0;
+  for (const Tensor& tensor : value.tensors) count += tensor.defined() ? tensor.numel() : 0;
+  return count;
+}
+
 }  // namespace
+
+Tensor blank_input(const Model& model, const Shape& shape) {
+  constexpr Index most = Index{1} << 26;
+  check(shape.numel(model.source) <= most, model.source, ": an input of shape ", shape,
+        " is too large to try the graph on; the limit is ", most, " elements");
+  return zeros(shape, model.inputs[0].dtype);
+}
 
 Interpreter::Interpreter(Model given) : model_(std::move(given)) {
   drop_unread_outputs(model_);
@@ -64,16 +86,18 @@ void Interpreter::make_steps() {
   }
   for (const Node& node : model_.nodes) {
     Settings settings(node, model_);
-    Step step{&node, operators().at(node.op).make(settings)};
-    for (const std::string& name : node.inputs) step.varies |= varying.contains(step.inputs.emplace_back(id_of(name)));
-    step.varies = step.varies && node.op != "Shape" && node.op != "Size";
-    step.first_varies = step.varies && varying.contains(step.inputs[0]);
+    Step step{&node, node.op == "If" ? conditional(node) : operators().at(node.op).make(settings)};
+    for (const std::string& name : node.inputs) {
+      step.varies |= varying.contains(id_of(name)) && reads_values(node, step.inputs.size());
+      step.inputs.push_back(id_of(name));
+    }
     for (const std::string& name : node.outputs) step.outputs.push_back(id_of(name));
     if (step.varies) varying.insert(step.outputs.begin(), step.outputs.end());
     varying.erase(0);
     steps_.push_back(std::move(step));
   }
   given_.resize(ids_.size());
+  for (const auto& [name, weight] : weights_) given_[ids_.at(name)] = {{weight.value}};
   std::set<Id> needed_later;
   for (const Port& output : model_.outputs) needed_later.insert(id_of(output.name));
   for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
@@ -83,10 +107,28 @@ void Interpreter::make_steps() {
   }
 }
 
+// Each branch is a graph of its own, and only the chosen one runs.
+Kernel Interpreter::conditional(const Node& node) {
+  const auto kernel_of = [&](const char* name, std::size_t first_input) -> Kernel {
+    return [first_input,
+            branch = std::make_shared<const Interpreter>(*attribute_of(node, name, Branch()))](const Args& in) {
+      std::vector<Batched> inputs;
+      for (const Tensor& x : in.tensors.subspan(first_input, branch->model_.inputs.size())) inputs.push_back({{x}});
+      std::vector<Tensor> outputs;
+      for (const Batched& y : branch->run_steps(inputs, in, {})) outputs.push_back(y.tensors[0]);
+      return outputs;
+    };
+  };
+  const std::size_t taken_by_then = attribute_of(node, "then_branch", Branch())->inputs.size();
+  return [no = kernel_of("else_branch", 1), yes = kernel_of("then_branch", node.inputs.size() - taken_by_then)](
+             const Args& in) { return in[0].item<bool>() ? yes(in) : no(in); };
+}
+
 void Interpreter::bind(const std::map<std::string, Tensor>& by_key) {
   for (auto& [name, value, location] : model_.initializers) {
-    if (weights_.contains(name))
-      given_[ids_.at(name)] = weights_.at(name).value = value = by_key.at(weights_.at(name).key);
+    if (!weights_.contains(name)) continue;
+    weights_.at(name).value = value = by_key.at(weights_.at(name).key);
+    given_[ids_.at(name)] = {{value}};
   }
 }
 
@@ -108,79 +150,73 @@ std::vector<Tensor> Interpreter::run(const std::vector<Tensor>& inputs, bool tra
   const Shape declared = inputs.size() == 1 ? model_.inputs[0].shape.value_or(Shape()) : Shape();
   const bool has_fixed_batch = declared.size() > 1 && declared[0] > 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) check_input(model_.inputs[i], inputs[i], has_fixed_batch);
-  if (!has_fixed_batch || inputs[0].size(0) == declared[0]) return run_steps(inputs, {{}, training}, listener);
-  const Args call{{}, training, declared[0], inputs[0].size(0)};
-  return takes_any_batch(inputs[0]) ? run_steps(inputs, call, listener) : run_in_pieces(inputs[0], call, listener);
+  Args call{{}, training, room_for(inputs)};
+  if (has_fixed_batch) std::tie(call.fixed_batch, call.batch) = std::pair(declared[0], inputs[0].size(0));
+  const bool is_as_declared = call.batch == call.fixed_batch;
+  std::vector<Batched> values(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    values[i] = {{inputs[i]}, is_as_declared ? Batched::shared : Batched::joined};
+  try {
+    call.check_whole(call.batch > 0);
+    std::vector<Tensor> outputs;
+    for (const Batched& y : run_steps(values, call, listener))
+      outputs.push_back(is_as_declared ? y.tensors[0] : rows_of(y, call));
+    return outputs;
+  } catch (const Error& error) {
+    fail(model_.source, ": ", error.what());
+  }
 }
 
-std::vector<Tensor> Interpreter::run_steps(const std::vector<Tensor>& inputs, const Args& call,
-                                           const Listener& listener) const {
-  std::vector<Tensor> values = given_;
+void Interpreter::rehearse(const Shape& input, const Listener& listener) const {
+  const nn::Rehearsal rehearsal;
+  run({blank_input(model_, input)}, false, listener);
+}
+
+// A small file can ask for any amount of memory. Its own tensors are there already, so they may be copied once.
+Index Interpreter::room_for(const std::vector<Tensor>& inputs) const {
+  static const Index half_of_memory = core::os::memory_bytes() / 2 / size_of(float32);
+  Index room = least_room;
+  for (const Initializer& tensor : model_.initializers) room += tensor.value.numel();
+  for (const Tensor& x : inputs) room += room_per_input * std::min(x.numel(), half_of_memory);
+  return std::min(room, half_of_memory);
+}
+
+std::vector<Batched> Interpreter::run_steps(const std::vector<Batched>& inputs, Args call,
+                                            const Listener& listener) const {
+  std::vector<Batched> values = given_;
   std::copy(inputs.begin(), inputs.end(), values.begin() + 1);
+  std::vector<Index> held(values.size());
   std::vector<Tensor> weights;  // That the listener has yet to hear of.
   for (const Step& step : steps_) {
-    std::vector<Tensor> operands;
-    for (const Id id : step.inputs) operands.push_back(values[id]);
-    const Index batch = step.first_varies ? call.batch : call.fixed_batch;
+    std::vector<Batched> operands;
+    for (const Id id : step.inputs) {
+      operands.push_back(values[id]);
+      if (listener && given_[id].tensors[0].defined()) weights.push_back(given_[id].tensors[0]);
+    }
+    std::vector<Shape> shapes;
     try {
-      const Outputs results = step.kernel({operands, call.training, call.fixed_batch, batch});
-      for (std::size_t i = 0; i < step.outputs.size(); ++i) values[step.outputs[i]] = results[i];
-      values[0] = {};
-      for (const Id id : step.inputs) {
-        if (listener && given_[id].defined()) weights.push_back(given_[id]);
+      const std::vector<Batched> results = step.node == nullptr ? std::vector<Batched>{{step.kernel(call)}}
+                                                                : run_batched(*step.node, step.kernel, operands, call);
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        shapes.push_back(results[i].tensors[0].shape());
+        if (step.outputs[i] == 0) continue;
+        call.check_room(shapes.back());
+        values[step.outputs[i]] = results[i];
+        call.room -= held[step.outputs[i]] = elements_in(results[i]);
       }
-      if (listener && step.varies) listener(*step.node, results[0], std::exchange(weights, {}));
     } catch (const Error& error) {
       if (step.node == nullptr) throw;
-      fail(model_.source, ": ", step.node->op, " node '", name_of(*step.node), "': ", error.what());
+      fail(step.node->op, " node '", name_of(*step.node), "': ", error.what());
     }
-    for (const Id id : step.last_uses) values[id] = {};
+    if (listener && step.varies) listener(*step.node, shapes, std::exchange(weights, {}));
+    for (const Id id : step.last_uses) {
+      values[id] = {};
+      call.room += held[id];
+    }
   }
-  std::vector<Tensor> outputs;
+  std::vector<Batched> outputs;
   for (const Port& output : model_.outputs) outputs.push_back(values[ids_.at(output.name)]);
   return outputs;
-}
-
-// As the file has it, on a batch of its own size at a time.
-std::vector<Tensor> Interpreter::run_in_pieces(const Tensor& x, const Args& call, const Listener& listener) const {
-  check(x.size(0) > 0 && x.size(0) % call.fixed_batch == 0, model_.source, ": the graph is made for batches of ",
-        call.fixed_batch, ", and cannot take ", x.shape());
-  std::vector<std::vector<Tensor>> pieces(model_.outputs.size());
-  for (const Tensor& piece : split(x, call.fixed_batch)) {
-    const std::vector<Tensor> outputs = run_steps({piece}, {{}, call.training}, pieces[0].empty() ? listener : nullptr);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      check(outputs[i].dim() > 0 && outputs[i].size(0) == call.fixed_batch, model_.source, ": the graph gives ",
-            outputs[i].shape(), " for input ", piece.shape(), ", and not a result for each sample, so it cannot take ",
-            x.shape());
-      pieces[i].push_back(outputs[i]);
-    }
-  }
-  std::vector<Tensor> outputs(pieces.size());
-  std::transform(pieces.begin(), pieces.end(), outputs.begin(), [](const auto& parts) { return cat(parts); });
-  return outputs;
-}
-
-// To put another batch size into the shapes is a guess, so it is tried once against the pieces.
-bool Interpreter::takes_any_batch(const Tensor& x) const {
-  std::call_once(batch_is_tried_, [&] {
-    const core::Modes outer = std::exchange(core::modes(), {.record = false});  // No trace is to see the trial.
-    const core::Finally restore([&] { core::modes() = outer; });
-    const RandomScope own({});
-    const Index fixed = (*model_.inputs[0].shape)[0];
-    try {
-      const Args call{{}, false, fixed, Shape{2, fixed}.numel()};
-      const Tensor trial = randn(x.shape().without(0).with(0, call.batch), x.dtype());
-      const std::vector<Tensor> expected = run_in_pieces(trial, call, {});
-      const std::vector<Tensor> outputs = run_steps({trial}, call, {});
-      takes_any_batch_ =
-          std::equal(outputs.begin(), outputs.end(), expected.begin(), [](const auto& y, const auto& right) {
-            return allclose(y, right, 0, 1e-4 * abs(right.to(float64)).max().template item<double>());
-          });
-    } catch (const Error&) {
-      takes_any_batch_ = false;
-    }
-  });
-  return takes_any_batch_;
 }
 
 }  // namespace tarn::onnx

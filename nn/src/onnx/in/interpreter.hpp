@@ -1,15 +1,19 @@
 // Runs a Model's nodes as tarn's own ops, so the tape and `compile` see an ordinary forward.
 #pragma once
 
-#include <mutex>
-
-#include "operators.hpp"
+#include "batching.hpp"
 #include "weights.hpp"
 
 namespace tarn::onnx {
 
 /// The newest opset whose changes the table of operators follows.
 constexpr Index newest_opset = 29;
+
+/// The tensors that a graph holds at once may have so many elements, and `room_per_input` more for each in its inputs.
+constexpr Index least_room = Index{1} << 28, room_per_input = 1024;
+
+/// Zeros as an input for a port. Throws if they are too many, since the file may be what says so.
+Tensor blank_input(const Model& model, const Shape& shape);
 
 class Interpreter {
  public:
@@ -18,9 +22,12 @@ class Interpreter {
   /// Puts in the tensors that a module has for the weights.
   void bind(const std::map<std::string, Tensor>& by_key);
 
-  /// Hears of each node that depends on the input, with its first output and the weights behind it.
-  using Listener = std::function<void(const Node&, const Tensor& output, std::vector<Tensor> weights)>;
+  /// Hears of each node that depends on the input's values, with its outputs and the weights behind it.
+  using Listener = std::function<void(const Node&, const std::vector<Shape>& outputs, std::vector<Tensor> weights)>;
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, bool training, const Listener& listener = {}) const;
+
+  /// Runs a graph with one input on zeros, for the listener's sake.
+  void rehearse(const Shape& input, const Listener& listener) const;
 
   const Model& model() const { return model_; }
   const std::map<std::string, Weight>& weights() const { return weights_; }
@@ -31,22 +38,20 @@ class Interpreter {
     const Node* node;  // Null for an initializer that is no weight.
     Kernel kernel;
     std::vector<Id> inputs{}, outputs{}, last_uses{};
-    bool varies = false, first_varies = false;  // With the graph's inputs.
+    bool varies = false;  // With the graph's inputs.
   };
 
   void make_steps();
+  static Kernel conditional(const Node& node);
   void check_input(const Port& port, const Tensor& x, bool any_batch) const;
-  std::vector<Tensor> run_steps(const std::vector<Tensor>& inputs, const Args& call, const Listener& listener) const;
-  std::vector<Tensor> run_in_pieces(const Tensor& x, const Args& call, const Listener& listener) const;
-  bool takes_any_batch(const Tensor& x) const;
+  Index room_for(const std::vector<Tensor>& inputs) const;
+  std::vector<Batched> run_steps(const std::vector<Batched>& inputs, Args call, const Listener& listener) const;
 
   Model model_;
   std::map<std::string, Weight> weights_;
   std::map<std::string, Id> ids_{{"", 0}};
-  std::vector<Tensor> given_;
+  std::vector<Batched> given_;
   std::vector<Step> steps_;
-  mutable std::once_flag batch_is_tried_;
-  mutable bool takes_any_batch_ = false;
 };
 
 }  // namespace tarn::onnx

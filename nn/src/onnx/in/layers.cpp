@@ -1,17 +1,31 @@
-// Products, convolutions, pooling and resampling.
+// Products, convolutions and pooling.
 #include <tarn/autograd/conv.hpp>
 #include <tarn/autograd/distances.hpp>
 #include <tarn/autograd/linear.hpp>
 #include <tarn/autograd/pooling.hpp>
-#include <tarn/autograd/resample.hpp>
+#include <tarn/autograd/resize.hpp>
 
-#include <cmath>
-
-#include "../resizing.hpp"
 #include "operators.hpp"
 
 namespace tarn::onnx {
 namespace {
+
+// tarn's products are for floating numbers, and those would round large integers.
+Tensor integer_product(const Tensor& a, const Tensor& b) {
+  if (b.dim() == 1) return integer_product(a, b.unsqueeze(-1)).squeeze(-1);
+  if (a.dim() == 1) return integer_product(a.unsqueeze(0), b).squeeze(-2);
+  check(a.size(-1) == b.size(-2), "the shapes ", a.shape(), " and ", b.shape(), " do not match");
+  Tensor total = a.sum(-1, true) * b.sum(-2, true) * 0;
+  for (Index k = 0; k < a.size(-1); ++k) total = total + a.slice(-1, k, k + 1) * b.slice(-2, k, k + 1);
+  return total;
+}
+
+void check_product(const Args& in, const Tensor& a, const Tensor& b) {
+  if (a.dim() < 2 || b.dim() < 2) return;
+  const Index batch = core::broadcast("matmul", a.shape().sub(0, a.dim() - 2), b.shape().sub(0, b.dim() - 2)).numel();
+  in.check_room({batch, a.size(-2), b.size(-1)});
+  if (b.dim() > 2) in.check_room({batch, a.size(-1), std::max(a.size(-2), b.size(-1))});
+}
 
 Kernel gemm(Settings& settings) {
   settings.accept({"broadcast"});
@@ -21,6 +35,11 @@ Kernel gemm(Settings& settings) {
     const Tensor x = turn_a && in[0].dim() > 1 ? in[0].transpose(-1, -2) : in[0];
     const Tensor weight = turn_b ? in[1] : in[1].transpose(0, 1);
     const Tensor bias = beta != 0 ? in[2] : Tensor();
+    check_product(in, x, weight.transpose(0, 1));
+    if (!is_floating(x.dtype())) {
+      const Tensor y = alpha * integer_product(x, weight.transpose(0, 1)).to(float64);
+      return (bias.defined() ? y + beta * bias.to(float64) : y).to(x.dtype());
+    }
     if (alpha == 1 && (!bias.defined() || (beta == 1 && bias.shape() == Shape{weight.size(0)})))
       return linear(x, weight, bias);
     return bias.defined() ? alpha * linear(x, weight) + beta * bias : alpha * linear(x, weight);
@@ -28,7 +47,11 @@ Kernel gemm(Settings& settings) {
 }
 
 Kernel matrix_product(Settings&) {
-  return [](const Args& in) { return in[1].dim() == 2 ? linear(in[0], in[1].transpose(0, 1)) : matmul(in[0], in[1]); };
+  return [](const Args& in) {
+    check_product(in, in[0], in[1]);
+    if (!is_floating(in[0].dtype())) return integer_product(in[0], in[1]);
+    return in[1].dim() == 2 ? linear(in[0], in[1].transpose(0, 1)) : matmul(in[0], in[1]);
+  };
 }
 
 // The attributes that all operators with sliding windows have.
@@ -63,6 +86,24 @@ struct Sliding {
     return full;
   }
 
+  // Sliding needs the padded input, and gives `channels` values for each window.
+  void check_room(const Args& in, Index channels) const {
+    Shape padded = in[0].shape(), output = padded;
+    output[1] = channels;
+    for (int i = 0; i < rank(); ++i) {
+      padded[2 + i] += is_same() ? (kernel[i] - 1) * dilations[i] : pads[i] + pads[rank() + i];
+      output[2 + i] = core::ceil_div(std::max<Index>(padded[2 + i] - (kernel[i] - 1) * dilations[i], 0), strides[i]);
+    }
+    in.check_room(padded);
+    in.check_room(output);
+  }
+  // `on`, for pooling.
+  Sliding pooling(const Args& in) const {
+    Sliding full = on(in[0]);
+    full.check_room(in, in[0].size(1));
+    return full;
+  }
+
   int rank() const { return kernel.size(); }
   bool is_same() const { return auto_pad.starts_with("SAME"); }
   Padding padding() const {
@@ -77,6 +118,7 @@ struct Sliding {
 Kernel conv(Settings& settings) {
   return [windows = Sliding(settings), groups = settings.within("group", 1, 1)](const Args& in) {
     const Sliding w = windows.on(in[0], in[1]);
+    w.check_room(in, in[1].size(0));
     const Convolver convolve(text("conv", w.rank(), 'd'), w.rank(), w.kernel,
                              {w.strides, w.padding(), w.dilations, groups});
     return convolve(in[0], in[1], in[2]);
@@ -92,17 +134,19 @@ Kernel conv_transpose(Settings& settings) {
     const Tensor x = in[0];
     const Sliding w = windows.on(x, in[1]);
     const int rank = w.rank();
+    const Index channels = Shape{in[1].size(1), groups}.numel();
     check((extra.empty() || extra.size() == rank) && (wanted.empty() || wanted.size() == rank),
           "output_padding and output_shape need a value for each spatial axis of input ", x.shape());
-    Shape common;
+    Shape common, whole_output{x.size(0), channels};
     std::vector<Index> margins;
     for (int i = 0; i < rank; ++i) {
       const Index added = extra.empty() ? 0 : extra[i];
       Index before = w.pads[i];
       Index after = w.pads[rank + i];
+      const Index spread = Shape{x.size(2 + i), w.strides[i]}.numel();
+      const Index whole = spread - w.strides[i] + Shape{w.kernel[i], w.dilations[i]}.numel() - w.dilations[i] + 1;
+      whole_output.push_back(std::max(whole + added, wanted.empty() ? 0 : wanted[i]));
       if (!wanted.empty() || w.is_same()) {
-        const Index spread = Shape{x.size(2 + i), w.strides[i]}.numel();
-        const Index whole = spread - w.strides[i] + Shape{w.kernel[i], w.dilations[i]}.numel() - w.dilations[i] + 1;
         const Index total = whole + added - (wanted.empty() ? spread : wanted[i]);
         before = total < 0 ? 0 : w.auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
         after = total - before;
@@ -110,6 +154,7 @@ Kernel conv_transpose(Settings& settings) {
       common.push_back(std::max<Index>(std::min(before, after - added), 0));
       margins.insert(margins.begin(), {common[i] - before, common[i] - after + added});
     }
+    in.check_room(whole_output);
     const TransposedConvolver convolve(text("conv_transpose", rank, 'd'), rank, w.kernel,
                                        {w.strides, common, 0, groups, w.dilations});
     if (std::count(margins.begin(), margins.end(), 0) == 2 * Index{rank}) return convolve(x, in[1], in[2]);
@@ -134,7 +179,7 @@ Kernel max_pool(Settings& settings) {
   const bool wants_indices = settings.node.outputs.size() > 1;
   settings.within("storage_order", 0, 0, wants_indices ? 0 : 1);
   return [=, windows = pooling_windows(settings), ceil = settings.flag("ceil_mode")](const Args& in) -> Outputs {
-    const Sliding w = windows.on(in[0]);
+    const Sliding w = windows.pooling(in);
     const Pooler pool = Pooler::max(text("max_pool", w.rank(), 'd'), w.rank(), w.kernel,
                                     {w.strides, w.padding(), w.dilations, ceil && !w.is_same()});
     if (!wants_indices) return pool(in[0]);
@@ -146,7 +191,7 @@ Kernel max_pool(Settings& settings) {
 Kernel average_pool(Settings& settings) {
   const bool counts_padding = settings.flag("count_include_pad");
   return [=, windows = pooling_windows(settings), ceil = settings.flag("ceil_mode")](const Args& in) {
-    const Sliding w = windows.on(in[0]);
+    const Sliding w = windows.pooling(in);
     return Pooler::avg(text("avg_pool", w.rank(), 'd'), w.rank(), w.kernel,
                        {w.strides, w.padding(), ceil && !w.is_same(), counts_padding, {}, w.dilations})(in[0]);
   };
@@ -155,7 +200,7 @@ Kernel average_pool(Settings& settings) {
 Kernel lp_pool(Settings& settings) {
   const auto p = static_cast<double>(settings.within("p", 2, 1));
   return [=, windows = pooling_windows(settings), ceil = settings.flag("ceil_mode")](const Args& in) {
-    const Sliding w = windows.on(in[0]);
+    const Sliding w = windows.pooling(in);
     const LPPoolOptions options{w.strides, ceil && !w.is_same(), w.padding(), w.dilations, true, false};
     return Pooler::lp(text("lp_pool", w.rank(), 'd'), w.rank(), p, w.kernel, options)(in[0]);
   };
@@ -180,9 +225,11 @@ Kernel max_unpool(Settings& settings) {
   return [windows = pooling_windows(settings)](const Args& in) {
     const Sliding w = windows.on(in[0]);
     const Unpooler unpool("max_unpool", w.rank(), w.kernel, {w.strides, w.padding(), {}, w.dilations});
+    in.check_room(unpool.output_shape(in[0].shape()));
     Tensor y = unpool(in[0], in[1] - plane_starts(unpool.output_shape(in[0].shape())));
     if (!in[2].defined()) return y;
     const Shape wanted = in.ints(2);
+    in.check_room(wanted);
     check(wanted.size() == y.dim() && wanted.numel() >= y.numel(), "the output_shape ", wanted, " must hold ",
           y.shape());
     std::vector<Index> margins;
@@ -191,96 +238,18 @@ Kernel max_unpool(Settings& settings) {
   };
 }
 
-Kernel sample_grid(Settings& settings) {
-  const std::string outside = settings.choice("padding_mode", {"zeros", "border", "reflection"});
-  const GridSampleOptions options{settings.choice("mode", {"linear", "bilinear", "nearest"}) == "nearest"
-                                      ? Interpolation::nearest
-                                      : Interpolation::linear,
-                                  outside == "zeros"    ? PadMode::zeros
-                                  : outside == "border" ? PadMode::border
-                                                        : PadMode::reflection,
-                                  settings.flag("align_corners")};
-  return [=](const Args& in) { return grid_sample(in[0], in[1], options); };
+Kernel fold_columns(Settings& settings) {
+  return [windows = Sliding(settings)](const Args& in) {
+    const Shape image = in.ints(1);
+    Sliding w = windows;
+    w.kernel = in.ints(2);
+    check(image.size() == 2 && w.kernel.size() == 2 && w.kernel.numel() > 0,
+          "the image and its blocks must have two axes, got ", image, " and ", w.kernel);
+    w = w.on(in[0].unsqueeze(0));
+    in.check_room({in[0].size(0), in[0].size(1) / w.kernel.numel(), image.numel()});
+    return fold(in[0], image, w.kernel, {w.dilations, w.padding(), w.strides});
+  };
 }
-
-// Upsample, and Resize in opset 10, have only scales, and one way to place pixels.
-class Resize {
- public:
-  explicit Resize(Settings& s) : is_early_(s.opset < 11 || s.node.op == "Upsample") {
-    how_.mode = s.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
-    if (how_.mode == "bilinear") how_.mode = "linear";
-    if (is_early_) {
-      how_.coordinates = "asymmetric";
-      how_.rounding = "floor";
-      scales_ = s.get("scales", Floats{1, 1, s.real("height_scale", 1), s.real("width_scale", 1)});
-      return;
-    }
-    how_.coordinates = s.choice("coordinate_transformation_mode",
-                                {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                 "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-    how_.rounding = s.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-    how_.cubic_a = s.real("cubic_coeff_a", -0.75);
-    how_.extrapolation = s.real("extrapolation_value", 0);
-    how_.antialias = s.flag("antialias");
-    how_.exclude_outside = s.flag("exclude_outside");
-    how_.aligns_real_corners = s.model.producer == "pytorch";
-    axes_ = s.ints("axes");
-    policy_ = s.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  }
-
-  Tensor operator()(const Args& in) const {
-    const Tensor x = in[0];
-    if (how_.mode != "nearest") core::check_floating("resize", x.dtype());
-    const Shape axes = axes_.empty() ? axes_from(x, 0) : Shape(axes_);
-    std::vector<Resizing::Line> lines = lines_for(in, axes);
-    const bool crops = how_.coordinates == "tf_crop_and_resize";
-    const Floats region = crops ? in.floats(1) : Floats();
-    check(!crops || region.size() == 2 * lines.size(), "roi needs two numbers for each axis, got ", region.size());
-    core::Resampling passes(x.array());
-    for (std::size_t i = lines.size(); i-- > 0;) {
-      Resizing::Line& line = lines[i];
-      const int axis = axis_of(x, axes.begin()[i]);
-      check(passes.to.shape[axis] == line.inputs, "the axes ", axes, " name one twice");
-      if (crops) std::tie(line.start, line.end) = std::tie(region[i], region[lines.size() + i]);
-      if (line.scale != 1 || line.start != 0 || line.end != 1) passes.add(axis, how_.taps(line));
-    }
-    return resample("resize", x, std::move(passes));
-  }
-
- private:
-  std::vector<Resizing::Line> lines_for(const Args& in, const Shape& axes) const {
-    Floats scales = in.floats(is_early_ ? 1 : 2, scales_);
-    Floats sizes = in.floats(3);
-    check(
-        std::ssize(scales) + std::ssize(sizes) == axes.size() && (scales.empty() || sizes.empty()) && in[0].numel() > 0,
-        "needs an input with elements, and a scale or a size for each of the axes ", axes, "; got shape ",
-        in[0].shape(), ", ", scales.size(), " scales and ", sizes.size(), " sizes");
-    const auto length = [&](std::size_t i) { return static_cast<double>(in[0].size(axes.begin()[i])); };
-    if (!sizes.empty() && axes[0] == 0 && sizes[0] == static_cast<double>(in.fixed_batch))
-      sizes[0] = static_cast<double>(in.batch);
-    for (std::size_t i = 0; i < sizes.size(); ++i) scales.push_back(sizes[i] / length(i));
-    const bool keeps_ratio = !sizes.empty() && policy_ != "stretch";
-    if (keeps_ratio)
-      scales.assign(scales.size(), policy_ == "not_larger" ? *std::min_element(scales.begin(), scales.end())
-                                                           : *std::max_element(scales.begin(), scales.end()));
-    std::vector<Resizing::Line> lines;
-    for (std::size_t i = 0; i < scales.size(); ++i) {
-      const double scaled = static_cast<float>(length(i) * scales[i]);
-      const double size = keeps_ratio ? std::floor(scaled + 0.5) : sizes.empty() ? std::floor(scaled) : sizes[i];
-      check(size >= 1 && size <= Settings::largest_size, "axis ", axes.begin()[i], " cannot become ", size, " long");
-      lines.push_back({static_cast<Index>(length(i)), static_cast<Index>(size), scales[i]});
-    }
-    return lines;
-  }
-
-  bool is_early_;
-  Resizing how_;
-  Floats scales_;
-  Ints axes_;
-  std::string policy_ = "stretch";
-};
-
-Kernel resize(Settings& settings) { return Resize(settings); }
 
 }  // namespace
 
@@ -297,9 +266,7 @@ Operators layer_operators() {
       {"GlobalAveragePool", {"x", global_pool<Pooler::adaptive_avg>}},
       {"GlobalLpPool", {"x", global_lp_pool}},
       {"MaxUnpool", {"xs|s", max_unpool}},
-      {"GridSample", {"xx", sample_grid}},
-      {"Resize", {"x|sss", resize}},
-      {"Upsample", {"x|s", resize}},
+      {"Col2Im", {"xss", fold_columns}},
   };
 }
 

@@ -2,7 +2,6 @@
 
 #include <iomanip>
 
-#include "../../identity.hpp"
 #include "../../layer_table.hpp"
 #include "data_files.hpp"
 #include "edits.hpp"
@@ -98,14 +97,23 @@ std::string OnnxModel::describe() const {
 }
 
 std::string OnnxModel::table(const Shape& input) const {
-  const Rehearsal rehearsal;
+  with_one_way_through(*interpreter_);
   LayerTable table(input);
-  const auto add_row = [&](const onnx::Node& node, const Tensor& y, std::vector<Tensor> weights) {
+  const auto add_row = [&](const onnx::Node& node, const std::vector<Shape>& outputs, std::vector<Tensor> weights) {
     std::erase_if(weights, [](const Tensor& weight) { return !weight.requires_grad(); });
-    table.add(text(std::left, std::setw(18), node.op, ' ', printable(name_of(node).substr(0, 60))), y.shape(), weights);
+    table.add(text(std::left, std::setw(18), node.op, ' ', printable(name_of(node).substr(0, 60))), outputs[0],
+              weights);
   };
-  interpreter_->run({zeros(input, with_one_way_through(*interpreter_).inputs[0].dtype)}, false, add_row);
+  interpreter_->rehearse(input, add_row);
   return table.finish(parameters());
+}
+
+std::optional<data::Normalization> OnnxModel::normalization_for(OnnxData kind) const {
+  return onnx::normalization_for(with_one_way_through(*interpreter_), kind);
+}
+
+std::optional<bool> OnnxModel::gives_probabilities() const {
+  return onnx::gives_probabilities(with_one_way_through(*interpreter_));
 }
 
 OnnxModel OnnxModel::for_examples(const Shape& example) const {
@@ -114,7 +122,10 @@ OnnxModel OnnxModel::for_examples(const Shape& example) const {
 
 OnnxModel OnnxModel::logits() const { return OnnxModel(onnx::logits(with_one_way_through(*interpreter_))); }
 
-OnnxModel OnnxModel::without_head() const { return OnnxModel(onnx::without_head(with_one_way_through(*interpreter_))); }
+OnnxModel OnnxModel::without_head(const std::string& features) const {
+  with_one_way_through(*interpreter_);
+  return OnnxModel(onnx::without_head(*interpreter_, features));
+}
 
 std::unique_ptr<OnnxModel> load_onnx(const std::filesystem::path& path) {
   return std::make_unique<OnnxModel>(OnnxModel(onnx::read_model_file(path)));

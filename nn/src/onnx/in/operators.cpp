@@ -18,6 +18,28 @@ double Args::number(std::size_t i, double otherwise) const {
   return (*this)[i].defined() ? tensors[i].item<double>() : otherwise;
 }
 
+Shape Args::shape_in_file() const {
+  Shape shape = tensors[0].shape();
+  if (batch != fixed_batch) shape[0] = Shape{shape[0], fixed_batch}.numel() / batch;
+  return shape;
+}
+
+Shape Args::for_batch(Shape shape) const {
+  if (batch == fixed_batch) return shape;
+  check_whole(batch % fixed_batch == 0 || shape[0] % fixed_batch == 0);
+  shape[0] = Shape{shape[0], batch}.numel() / fixed_batch;
+  return shape;
+}
+
+void Args::check_whole(bool ok) const {
+  check(ok, "the graph is made for batches of ", fixed_batch, ", and cannot take one of ", batch);
+}
+
+void Args::check_room(const Shape& shape) const {
+  check(shape.numel() <= room, "a tensor of shape ", shape,
+        " is too large: the limit on what a graph holds at once leaves ", room, " elements for this batch");
+}
+
 Index Settings::within(const char* name, Index otherwise, Index least, Index most) {
   const Index value = integer(name, otherwise);
   refuse_unless(value >= least && value <= most, has(name) ? text(name, '=', value) : text("no ", name));
@@ -68,7 +90,8 @@ bool Operator::accepts(const Node& node) const {
 const Operators& operators() {
   static const Operators table = [] {
     Operators all;
-    for (const auto part : {elementwise_operators, layer_operators, reducing_operators, shaping_operators})
+    for (const auto part : {elementwise_operators, indexing_operators, layer_operators, loss_operators,
+                            making_operators, reducing_operators, sampling_operators, shaping_operators})
       all.merge(part());
     return all;
   }();
@@ -82,6 +105,18 @@ Kernel constant_kernel(const Tensor& value) {
     if (!bytes.empty()) std::memcpy(copy.mutable_bytes(), bytes.data(), bytes.size());
     return Tensor(copy);
   };
+}
+
+std::set<int> positions(const Ints& axes, Index rank) {
+  check(rank <= max_rank, "a tensor can have ", max_rank, " axes, not ", rank);
+  std::set<int> found;
+  for (const Index axis : axes) found.insert(core::wrap_axis("axis", axis, Shape::filled(static_cast<int>(rank), 1)));
+  check(found.size() == axes.size(), "the axes [", joined(axes), "] name one twice");
+  return found;
+}
+
+Tensor positions_along(const Shape& shape, int axis) {
+  return arange(shape[axis], int64).reshape(Shape::filled(shape.size() - 1, 1).with(axis, shape[axis]));
 }
 
 Shape axes_from(const Tensor& x, int first) {

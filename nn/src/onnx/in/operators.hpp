@@ -22,8 +22,19 @@ struct Args {
   Floats floats(std::size_t i, const Floats& otherwise = {}) const;
   double number(std::size_t i, double otherwise) const;
 
+  /// The first input's shape for a batch of the file's own size.
+  Shape shape_in_file() const;
+  /// The other way round: a shape that the file means for its own batch size, for the one in use.
+  Shape for_batch(Shape shape) const;
+  /// Throws unless `ok`, saying that the batch in use cannot be cut into the file's.
+  void check_whole(bool ok) const;
+  /// Throws if a tensor of this shape would be too large. For operators whose output can be far larger than their
+  /// inputs.
+  void check_room(const Shape& shape) const;
+
   std::span<const Tensor> tensors;
   bool training = false;
+  Index room = 0;  ///< The elements that may yet be taken.
   /// The batch size that the file has fixed, and the one in use. They differ only if the first input has samples.
   Index fixed_batch = 1, batch = 1;
 };
@@ -88,17 +99,28 @@ struct Operator {
 
 using Operators = std::map<std::string, Operator>;
 
-/// All rows. The four parts have a file each.
+/// All rows. The parts have a file each.
 const Operators& operators();
 Operators elementwise_operators();
+Operators indexing_operators();
 Operators layer_operators();
+Operators loss_operators();
+Operators making_operators();
 Operators reducing_operators();
+Operators sampling_operators();
 Operators shaping_operators();
+
+/// Whether it gives other values each time.
+inline bool is_random(const Node& node) { return node.op.starts_with("Random") || node.op == "Multinomial"; }
 
 /// Gives a copy in each call. A trace then takes it for a constant, and lets other operators read its values.
 Kernel constant_kernel(const Tensor& value);
 /// One of ONNX's axes, from -rank on, as a position.
 inline int axis_of(const Tensor& x, Index axis) { return core::wrap_axis("axis", axis, x.shape()); }
+/// The distinct axes, in order, of a tensor with the given rank.
+std::set<int> positions(const Ints& axes, Index rank);
+/// 0, 1, ... along one axis of a shape, with size 1 on the others.
+Tensor positions_along(const Shape& shape, int axis);
 /// All axes from one on.
 Shape axes_from(const Tensor& x, int first);
 inline Tensor tensor_of(const Ints& values) { return from_vector(values, {std::ssize(values)}); }

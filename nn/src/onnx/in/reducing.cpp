@@ -12,6 +12,8 @@ namespace {
 
 using Reducer = Tensor (*)(const Tensor&, const Axes&, bool keepdim);
 
+Tensor as_real(const Tensor& x) { return is_floating(x.dtype()) ? x : x.to(float64); }
+
 Tensor product(const Tensor& x, const Axes& axes, bool keepdim) {
   Tensor y = x;
   for (const Index axis : axes.list) {
@@ -77,8 +79,7 @@ Kernel running_sum(Settings& settings) {
 }
 
 Tensor hardmax(const Tensor& x, Index axis) {
-  const Shape line = Shape::filled(x.dim() - 1, 1).with(axis_of(x, axis), x.size(axis));
-  return (x.argmax(axis, true) == arange(x.size(axis)).reshape(line)).to(x.dtype());
+  return (x.argmax(axis, true) == positions_along(x.shape(), axis_of(x, axis))).to(x.dtype());
 }
 
 // Before opset 13, all axes from the given one on counted as one.
@@ -178,15 +179,15 @@ Kernel local_response_normalization(Settings& settings) {
 Operators reducing_operators() {
   return {
       TARN_REDUCTION("ReduceSum", x.sum(axes, keepdim)),
-      TARN_REDUCTION("ReduceMean", x.to(is_floating(x.dtype()) ? x.dtype() : float64).mean(axes, keepdim)),
+      TARN_REDUCTION("ReduceMean", as_real(x).mean(axes, keepdim)),
       TARN_REDUCTION("ReduceMax", extreme<true>(x, axes, keepdim)),
       TARN_REDUCTION("ReduceMin", extreme<false>(x, axes, keepdim)),
       TARN_REDUCTION("ReduceProd", product(x, axes, keepdim)),
       TARN_REDUCTION("ReduceL1", abs(x).sum(axes, keepdim)),
-      TARN_REDUCTION("ReduceL2", vector_norm(x, 2, axes, keepdim)),
+      TARN_REDUCTION("ReduceL2", vector_norm(as_real(x), 2, axes, keepdim)),
       TARN_REDUCTION("ReduceSumSquare", (x * x).sum(axes, keepdim)),
-      TARN_REDUCTION("ReduceLogSum", log(x.sum(axes, keepdim))),
-      TARN_REDUCTION("ReduceLogSumExp", x.logsumexp(axes, keepdim)),
+      TARN_REDUCTION("ReduceLogSum", log(as_real(x).sum(axes, keepdim))),
+      TARN_REDUCTION("ReduceLogSumExp", as_real(x).logsumexp(axes, keepdim)),
       {"ArgMax", {"s", arg_extreme<true>}},
       {"ArgMin", {"s", arg_extreme<false>}},
       {"TopK", {"x|s", top_k, 2}},

@@ -1,6 +1,4 @@
-// Operators that move elements, and those that exporters use for arithmetic on shapes. Many have an attribute that a
-// later opset made an input.
-#include <tarn/autograd/pooler.hpp>
+// Operators that move elements. Many have an attribute that a later opset made an input.
 #include <tarn/autograd/resample.hpp>
 #include <tarn/autograd/resize.hpp>
 
@@ -9,59 +7,48 @@
 namespace tarn::onnx {
 namespace {
 
-// A file with a fixed batch size has it in the first size of these shapes.
-Index first_size_for_batch(const Shape& target, const Args& in) {
-  if (in.batch == in.fixed_batch || target[0] <= 0 || target[0] % in.fixed_batch != 0) return target[0];
-  if (std::count(target.begin(), target.end(), -1) > 0) return target[0] == in.fixed_batch ? in.batch : target[0];
-  return target.numel() == in[0].numel() ? target[0] : Shape{target[0] / in.fixed_batch, in.batch}.numel();
-}
+Tensor with_shape(const Args& in, const Shape& in_file) { return in[0].reshape(in.for_batch(in_file)); }
 
 Kernel reshape(Settings& settings) {
   return [zero_copies = !settings.flag("allowzero")](const Args& in) {
+    const Shape shape = in.shape_in_file();
     Shape target = in.ints(1);
     for (int axis = 0; axis < target.size(); ++axis) {
-      if (target[axis] == 0 && zero_copies) target[axis] = in[0].size(axis);
+      if (target[axis] == 0 && zero_copies) target[axis] = shape[axis_of(in[0], axis)];
     }
-    if (!target.empty()) target[0] = first_size_for_batch(target, in);
-    return in[0].reshape(target);
+    if (!target.empty() && target[0] == -1 && target.without(0).numel() > 0)
+      target[0] = shape.numel() / target.without(0).numel();
+    return with_shape(in, target);
   };
 }
 
 Kernel flatten(Settings& settings) {
   return [axis = settings.integer("axis", 1)](const Args& in) {
-    const Shape& shape = in[0].shape();
+    const Shape shape = in.shape_in_file();
     const int at = axis == shape.size() ? shape.size() : axis_of(in[0], axis);
-    return in[0].reshape({shape.sub(0, at).numel(), shape.sub(at, shape.size()).numel()});
+    return with_shape(in, {shape.sub(0, at).numel(), shape.sub(at, shape.size()).numel()});
   };
-}
-
-// The distinct axes, in order, of a tensor with the given rank.
-std::set<int> positions(const Ints& axes, Index rank) {
-  check(rank <= max_rank, "a tensor can have ", max_rank, " axes, not ", rank);
-  std::set<int> found;
-  for (const Index axis : axes) found.insert(core::wrap_axis("axis", axis, Shape::filled(static_cast<int>(rank), 1)));
-  check(found.size() == axes.size(), "the axes [", joined(axes), "] name one twice");
-  return found;
 }
 
 Kernel squeeze(Settings& settings) {
   return [listed = settings.ints("axes")](const Args& in) {
     const std::set<int> axes = positions(in.ints(1, listed), in[0].dim());
-    Shape shape = in[0].shape();
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      check(shape[*axis] == 1, "axis ", *axis, " of shape ", in[0].shape(), " must have size 1");
-      shape = shape.without(*axis);
+    const Shape shape = in.shape_in_file();
+    Shape kept;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      check(shape[axis] == 1 || !axes.contains(axis), "axis ", axis, " of shape ", shape, " must have size 1");
+      if (axes.empty() ? shape[axis] != 1 : !axes.contains(axis)) kept.push_back(shape[axis]);
     }
-    return axes.empty() ? in[0].squeeze() : in[0].reshape(shape);
+    return with_shape(in, kept);
   };
 }
 
 Kernel unsqueeze(Settings& settings) {
   return [listed = settings.ints("axes")](const Args& in) {
     const Ints axes = in.ints(1, listed);
-    Shape shape = in[0].shape();
+    Shape shape = in.shape_in_file();
     for (const int axis : positions(axes, shape.size() + std::ssize(axes))) shape = shape.with(axis, 1);
-    return in[0].reshape(shape);
+    return with_shape(in, shape);
   };
 }
 
@@ -75,6 +62,9 @@ Kernel transpose(Settings& settings) {
 
 Kernel concat(Settings& settings) {
   return [axis = settings.within("axis", max_rank, -max_rank, max_rank - 1)](const Args& in) {
+    Index count = 0;
+    for (const Tensor& part : in.tensors) count += part.numel();
+    in.check_room({count});
     return cat({in.tensors.begin(), in.tensors.end()}, axis);
   };
 }
@@ -119,40 +109,6 @@ Kernel slice(Settings& settings) {
       };
 }
 
-Tensor from_the_start(const Tensor& indices, Index length) { return where(indices < 0, indices + length, indices); }
-
-Kernel gather_slices(Settings& settings) {
-  return [axis = settings.integer("axis", 0)](const Args& in) {
-    const int at = axis_of(in[0], axis);
-    const Tensor picked = index_select(in[0], at, from_the_start(in[1], in[0].size(at)).flatten());
-    return in[1].dim() == 0 ? picked.squeeze(at) : picked.unflatten(at, in[1].shape());
-  };
-}
-
-Kernel gather_elements(Settings& settings) {
-  return [axis = settings.integer("axis", 0)](const Args& in) {
-    return gather(in[0], axis, from_the_start(in[1], in[0].size(axis)));
-  };
-}
-
-// Unpooling, which lets the last of equal indices win, is what replaces elements.
-Kernel scatter_elements(Settings& settings) {
-  return [axis = settings.integer("axis", 0),
-          adds = settings.choice("reduction", {"none", "add"}) == "add"](const Args& in) {
-    const Tensor x = in[0];
-    const Tensor indices = from_the_start(in[1], x.size(axis));
-    if (adds) return scatter_add(x, axis, indices, in[2]);
-    const Tensor count = scatter_add(zeros(x.shape(), int64), axis, indices, ones(indices.shape(), int64));
-    const auto as_lines = [&](const Tensor& t) { return t.transpose(axis, -1).reshape({-1, 1, t.size(axis)}); };
-    const Shape turned = indices.transpose(axis, -1).shape().without(-1).with(x.dim() - 1, x.size(axis));
-    const Tensor lines = Unpooler("scatter", 1, 1, {})(as_lines(in[2]), as_lines(indices), {x.size(axis)});
-    const Tensor placed = lines.reshape(turned).transpose(axis, -1);
-    std::vector<Index> margins;
-    for (int a = x.dim() - 1; a >= 0; --a) margins.insert(margins.end(), {0, x.size(a) - placed.size(a)});
-    return where(count > 0, pad(placed, margins), x);
-  };
-}
-
 // Unlike PyTorch's, these modes may go round more than once.
 Index padded_source(Index place, Index length, const std::string& mode) {
   if (mode == "edge" || length == 1) return std::clamp<Index>(place, 0, length - 1);
@@ -174,6 +130,9 @@ Kernel pad_around(Settings& settings) {
       const auto from_last = static_cast<std::size_t>(in[0].dim() - 1 - axis_of(in[0], axes[i % axes.size()]));
       margins[2 * from_last + i / axes.size()] = pads[i];
     }
+    Shape padded = in[0].shape();
+    for (std::size_t i = 0; i < pads.size(); ++i) padded[axes[i % axes.size()]] += std::max<Index>(pads[i], 0);
+    in.check_room(padded);
     if (mode == "constant") return pad(in[0], margins, {.value = in.number(2, value)});
     Tensor x = in[0];
     for (int axis = 0; axis < x.dim(); ++axis) {
@@ -183,6 +142,7 @@ Kernel pad_around(Settings& settings) {
       const Index length = x.size(axis);
       const Index before = std::max<Index>(cells[0], 0);
       check(length > 0, "axis ", axis, " of shape ", in[0].shape(), " has nothing to repeat");
+      in.check_room({padded[axis], 8});  // For the table of sources.
       core::Resampling pass(x.array());
       pass.add(axis, core::Taps::copying(length, before + length + std::max<Index>(cells[1], 0),
                                          [&](Index i) { return padded_source(i - before, length, mode); }));
@@ -207,48 +167,27 @@ Kernel move_blocks(Settings& settings) {
 }
 
 Kernel expand(Settings&) {
-  return [](const Args& in) { return in[0].expand(core::broadcast("expand", in[0].shape(), in.ints(1))); };
+  return [](const Args& in) {
+    return in[0].expand(in.for_batch(core::broadcast("expand", in.shape_in_file(), in.ints(1))));
+  };
 }
 
 Kernel tile(Settings&) {
-  return [](const Args& in) { return in[0].repeat(in.ints(1)); };
-}
-
-Kernel shape_of(Settings& settings) {
-  return [start = settings.integer("start", 0), end = settings.integer("end", max_rank)](const Args& in) {
-    return tensor_of({in[0].shape().begin(), in[0].shape().end()}).slice(0, start, end);
-  };
-}
-
-Kernel element_count(Settings&) {
-  return [](const Args& in) { return tensor(in[0].numel()); };
-}
-
-Kernel range(Settings& settings) {
-  settings.accept({"stash_type"});
   return [](const Args& in) {
-    const auto between = [&]<class T>(T start) {
-      const auto end = in[1].item<T>();
-      const auto step = in[2].item<T>();
-      return arange(start, (step > 0 ? end < start : end > start) ? start : end, step, in[0].dtype());
-    };
-    return is_floating(in[0].dtype()) ? between(in[0].item<double>()) : between(in[0].item<Index>());
+    const Shape counts = in.ints(1);
+    in.check_room({in[0].numel(), counts.numel()});
+    return in[0].repeat(counts);
   };
 }
 
-Kernel constant(Settings& settings) {
-  settings.refuse_unless(settings.node.attributes.size() == 1, "other than one value");
-  if (settings.has("value_int")) return constant_kernel(tensor(settings.integer("value_int", 0)));
-  if (settings.has("value_ints")) return constant_kernel(tensor_of(settings.ints("value_ints")));
-  if (settings.has("value_float")) return constant_kernel(full({}, settings.real("value_float", 0)));
-  const Floats values = settings.get("value_floats", Floats());
-  return constant_kernel(settings.get("value", from_vector(values, {std::ssize(values)}).to(float32)));
-}
-
-Kernel constant_of_shape(Settings& settings) {
-  return [value = constant_kernel(settings.get("value", zeros({})))](const Args& in) {
-    return value(in)[0].reshape({}).expand(in.ints(0));
-  };
+// It only checks the node. The interpreter runs the branches.
+Kernel branches(Settings& settings) {
+  for (const char* name : {"then_branch", "else_branch"}) {
+    const Branch branch = settings.get(name, Branch());
+    settings.refuse_unless(branch != nullptr && branch->outputs.size() == settings.node.outputs.size(),
+                           text("no ", name, " that fits its outputs"));
+  }
+  return {};
 }
 
 }  // namespace
@@ -263,19 +202,12 @@ Operators shaping_operators() {
       {"Concat", {"x*", concat}},
       {"Split", {"x|s", split_up, std::string::npos}},
       {"Slice", {"x|ssss", slice}},
-      {"Gather", {"xs", gather_slices}},
-      {"GatherElements", {"xs", gather_elements}},
-      {"ScatterElements", {"xsx", scatter_elements}},
       {"Pad", {"x|sss", pad_around}},
       {"DepthToSpace", {"x", move_blocks<true>}},
       {"SpaceToDepth", {"x", move_blocks<false>}},
       {"Expand", {"xs", expand}},
       {"Tile", {"xs", tile}},
-      {"Shape", {"s", shape_of}},
-      {"Size", {"s", element_count}},
-      {"Range", {"sss", range}},
-      {"Constant", {"", constant}},
-      {"ConstantOfShape", {"s", constant_of_shape}},
+      {"If", {"s*", branches, std::string::npos}},
   };
 }
 

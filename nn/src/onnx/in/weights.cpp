@@ -15,9 +15,28 @@ constexpr Index largest_merged = 8192;
 // tarn's own files have the weights as initializers, and all else as constants.
 bool is_explicit(const Model& model) { return model.producer == "tarn"; }
 
+// A letter for each input. What an If hands to its branches has the weightiest role that it has in them.
+std::string roles_of(const Node& node) {
+  constexpr std::string_view by_weight = "sxwr";
+  std::map<std::string, std::size_t> inside;
+  for (const Branch& branch : branches_of(node)) {
+    for (const Port& output : branch->outputs) inside[output.name] = std::max(inside[output.name], by_weight.find('x'));
+    for (const Node& inner : branch->nodes) {
+      const std::string roles = roles_of(inner);
+      for (std::size_t i = 0; i < roles.size(); ++i)
+        inside[inner.inputs[i]] = std::max(inside[inner.inputs[i]], by_weight.find(roles[i]));
+    }
+  }
+  std::string roles;
+  for (const std::string& name : node.inputs)
+    roles += inside.contains(name) ? by_weight[inside.at(name)] : operators().at(node.op).role(roles.size());
+  return roles;
+}
+
 template <class Visit>
 void each_input(Node& node, Visit visit) {
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) visit(node.inputs[i], operators().at(node.op).role(i));
+  const std::string roles = roles_of(node);
+  for (std::size_t i = 0; i < roles.size(); ++i) visit(node.inputs[i], roles[i]);
 }
 
 Names names_in_role(Model& model, char wanted) {
@@ -61,7 +80,7 @@ void separate_moments(Model& model) {
   }
   for (Node& node : model.nodes) {
     each_input(node, [&](std::string& name, char role) {
-      if (role != 'r' || !values.contains(name) || uses[name] == 1) return;
+      if (role != 'r' || node.op == "If" || !values.contains(name) || uses[name] == 1) return;
       const Tensor moment = values.at(name);
       check(moment.numel() <= largest_merged, model.source, ": several nodes share the running moment '", name, "'");
       name += text('_', uses[name]--);
