@@ -101,7 +101,7 @@ tables() {
   iconv -t UTF-16 table.csv >wide.csv
   refuses 'wide.csv: line 1 is not UTF-8.*--encoding' eval run wide.csv
   tarn eval run wide.csv --encoding utf-16 >out
-  grep -q '^accuracy 100.00%' out
+  grep -q '^validation accuracy 100.00%' out
   tarn train --data wide.csv --encoding utf-16 --ignore y --epochs 1 --out wide >out
   tarn train --resume --out wide >out
   grep -q '^inputs  *x$' out
@@ -177,16 +177,52 @@ pictures() {
   tarn train --resume --out rest >out
   [ "$(grep -c '^left out *the damaged' out)" = 2 ]
 
-  # A pretrained model gets ImageNet's normalisation, at its own size.
+  # A pretrained model gets pictures of its own size, in the units that it shows or that the user names.
+  rm photos/*/empty.*
+  silent=$source_dir/tests/files/onnx/sigmoid.onnx
+  refuses 'how the model wants its pixels.*--normalize' train --data photos --model "$silent" --shape 1,1,2
+  refuses 'how the model wants its pixels.*--normalize' predict "$silent" photos/ramp --shape 1,1,2
   pretrained=$source_dir/tests/files/onnx/dynamo.onnx
-  tarn train --data photos --skip-damaged --model "$pretrained" --epochs 1 >out
+  tarn predict "$pretrained" photos/ramp >out 2>err
+  grep -q 'mean 0 and std 255' err
+  tarn train --data photos --model "$pretrained" --epochs 1 --normalize imagenet >out
   grep -q 'mean 123.675, 116.28, 103.53 ' out
   grep -Eq 'input +\([0-9]+, 3, 12, 12\)' out
-  tarn train --data photos --skip-damaged --model "$pretrained" --epochs 1 --mean 0.2 --std 0.4 >out
+  tarn train --data photos --model "$pretrained" --epochs 1 --mean 0.2 --std 0.4 >out
   grep -q 'mean 51 and std 102' out
-  tarn predict "$pretrained" photos/ramp --skip-damaged >expected
-  tarn predict "$pretrained" photos/ramp --skip-damaged --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 >out
+  tarn predict "$pretrained" photos/ramp --normalize -1..1 >expected
+  tarn predict "$pretrained" photos/ramp --mean 0.5 --std 0.5 >out
   cmp expected out
+  tarn predict "$source_dir/tests/files/onnx/planes.onnx" photos/ramp >out
+  [ "$(wc -l <out)" = 13 ]
+}
+
+# Classifiers that other programs wrote.
+imported() {
+  local files=$source_dir/tests/files/onnx
+  printf 'a,b,label\n2,1,1\n-1,3,0\n' >two.csv
+  tarn predict "$files/sigmoid.onnx" two.csv --ignore label >out
+  grep -Eq '^two.csv:1 +0 88.08%  1 73.11%$' out
+  tarn predict "$files/binary.onnx" two.csv --ignore label >out
+  grep -Eq '^two.csv:1 +1 88.08%  0 11.92%$' out
+  tarn eval "$files/binary.onnx" two.csv >out
+  [ "$(tail -n 2 out | xargs)" = 'loss 0.2201 accuracy 100.00%' ]
+  sed 's/,1$/,dog/; s/,0$/,cat/' two.csv >pets.csv
+  tarn eval "$files/binary.onnx" pets.csv --classes cat,dog >out
+  grep -q '^accuracy 100.00%' out
+  refuses '--classes has 3 names.*2 classes' predict "$files/binary.onnx" pets.csv --classes a,b,c
+  tarn predict "$files/binary.onnx" two.csv --ignore label --outputs logits >out
+  grep -Eq '^two.csv:1 +1 70.70%' out
+
+  tarn predict "$files/planes.onnx" data >out 2>err
+  grep -q 'left out all but the test part' err
+  tarn predict "$files/planes.onnx" data --normalize none 2>err | cmp - out
+  refuses "not clear whether the last layer.*--features 'maps'.*--features 'y'" train --data data --model "$files/planes.onnx"
+  tarn train --data data --model "$files/planes.onnx" --features maps --epochs 1 --out tuned >out
+  grep -q "keeping 1 of the model's 2 weights and biases, which give 2 features" out
+  [ "$(grep -c normalising out || true)" = 0 ]
+  tarn train --data data --model "$files/planes.onnx" --features maps --epochs 1 --out tuned --resume >out
+  grep -q resuming out
 }
 
 onnx() {
@@ -194,6 +230,8 @@ onnx() {
   grep -aq '"tarn.format_version":"1"' run/last.safetensors
   tarn export run model.onnx >out
   refuses 'must end in .onnx' export run run/best.safetensors
+  (ulimit -f 1 && refuses 'cut.onnx: cannot write' export run cut.onnx)
+  [ -z "$(find . -name '*cut.onnx*')" ]
   tarn eval run data >expected
   tarn eval model.onnx data >out
   cmp expected out
@@ -234,6 +272,7 @@ onnx() {
   refuses 'cannot have augmentation' train --data data --model model.onnx --freeze --flip
   refuses 'needs a trained model' train --data data --freeze
   refuses 'cannot change on resuming' train --resume --out whole --mean 0.5 --std 0.5
+  imported
 }
 
 source "$source_dir/tests/runs.sh"

@@ -48,6 +48,20 @@ folders() {
   [ "$(wc -l <runs/run-2/metrics.jsonl)" = 3 ]
   [ "$(ls -A runs/run-2 | wc -l)" = 4 ]
 
+  # A run that was killed before its first save has left an empty folder, or none.
+  mkdir killed
+  for folder in killed unmade; do
+    refuses 'no run to resume.*--data' train --resume --out $folder
+    tarn train --data table.csv --epochs 2 --seed 2 --out $folder --resume >out
+  done
+  tarn train --data table.csv --epochs 2 --seed 2 --out plain >out
+  cmp plain/last.safetensors killed/last.safetensors
+  for said in 'starting from' resuming; do
+    tarn train --data table.csv --epochs 1 --weights plain/best.safetensors --out further --resume >out
+    grep -q "$said" out
+  done
+  refuses 'shape.*cannot change' train --resume --out plain --shape 1,2
+
   # Of many short epochs, each has its line.
   tarn train --data table.csv --epochs 250 --out many >out
   [ "$(wc -l <many/metrics.jsonl)" = 250 ]
@@ -67,6 +81,24 @@ changes() {
   (cd here && tarn train --data rows-x.npy --label rows-y.npy --epochs 1 --out ../arrays >out)
   cp here/rows-x.npy elsewhere/rows-y.npy
   (cd elsewhere && tarn train --resume --out ../arrays >out)
+
+  # On its own data, wherever that lies, a run is measured on what it held out. These labels can only be learnt by heart.
+  (echo 'x,y,label' && for i in $(seq 40); do echo "$((i * 37 % 41)).5,$((i * i % 43)),$((i * 7 % 11 % 2))"; done) >noise.csv
+  tarn train --data noise.csv --validation 0.25 --epochs 60 --out heart >trained
+  cp noise.csv moved.csv
+  for model in heart heart/best.safetensors; do
+    tarn eval $model moved.csv >out
+    [ "$(tail -n 1 out)" = "$(tail -n 1 trained)" ]
+    grep -Eq '^training accuracy .* on the (29|30) examples' out
+  done
+  sed -i '2s/^/1/' noise.csv moved.csv
+  tarn eval heart noise.csv >out
+  grep -q '^partly training accuracy' out
+  tarn eval heart moved.csv >out
+  grep -q '^accuracy [0-9]' out
+  tarn train --data noise.csv --validation 0 --epochs 1 --out heart --overwrite >out
+  tarn eval heart noise.csv >out
+  tail -n 1 out | grep -q '^training accuracy'
 
   # Edits keep the length of the header.
   rows 64 >table.csv

@@ -1,4 +1,4 @@
-// The commands of `tarn`. They use only what any program can.
+// The commands of `tarn`. But for held_out.cpp, they use only what any program can.
 #pragma once
 
 #include <tarn/tarn.hpp>
@@ -13,22 +13,30 @@ struct DataFlags {
   Metadata given;
 };
 
+/// How inputs are to be normalised, as it was typed.
+struct NormalizationFlags {
+  bool is_given() const { return !name.empty() || !values.mean.empty(); }
+
+  std::string name;            ///< Of a usual way.
+  data::Normalization values;  ///< Or else these.
+};
+
 struct TrainFlags {
-  std::string data, model, weights, out;
+  std::string data, model, features, weights, out;
   DataFlags reading;
   std::vector<Index> shape;
-  data::Normalization normalization;  ///< As it was typed.
+  NormalizationFlags normalization;
   bool resume = false;
   /// What the other flags do to the options: to fresh ones, or to those of the run that is resumed.
   std::vector<std::function<void(nn::FitOptions&)>> settings;
 };
 
 struct UseFlags {
-  std::string checkpoint, sheet, format = "table";
-  std::vector<std::string> inputs;
+  std::string checkpoint, sheet, outputs, format = "table";
+  std::vector<std::string> inputs, classes;
   DataFlags reading;
   std::vector<Index> shape;
-  data::Normalization normalization;
+  NormalizationFlags normalization;
   Index passes = 1, top = 3, batch_size = 0;
 };
 
@@ -49,28 +57,53 @@ std::string text_of(const std::filesystem::path& file, std::size_t most = std::s
 /// The classifier in a checkpoint, or the best one of a run's folder.
 nn::Predictor open_classifier(const std::filesystem::path& run);
 
+/// The examples that a model is measured on.
+struct Split {
+  data::Part scored;
+  const char* kind;         ///< What to call them, before "accuracy".
+  data::Part trained_on{};  ///< The others, if they are known to be the model's training examples.
+};
+
+/// The test part, or else the validation part, or else all.
+Split split_for(const data::Source& source);
+/// The same, but if the data at `path` is what the run was trained on, the examples that it held out.
+Split split_for(const data::Source& source, const std::filesystem::path& path, const std::filesystem::path& run);
+
 /// By its name.
 bool is_onnx(const std::string& path);
 
-/// The model of an .onnx file, for examples with their channels first, and without a last softmax.
+/// The model of an .onnx file, for examples with their channels first.
 struct OnnxClassifier {
   /// An empty shape stands for the model's own.
-  OnnxClassifier(const std::string& path, const Shape& shape);
-  /// Numbers the classes, unless the file names them.
-  void name_outputs();
-  /// What such a model is likely to have been trained with, if that can be told.
-  std::optional<data::Normalization> usual_normalization(const data::Source& source, const data::Part& part) const;
+  OnnxClassifier(const std::string& file, const Shape& shape);
+  /// What pixels need. Throws, asking for a flag, unless the file says it.
+  data::Normalization pixel_normalization() const;
 
+  std::string path;
   nn::OnnxModel model;
   nn::Checkpoint about;  ///< The input's shape, and what `export` has put into the file.
-  bool normalizes_itself = false;
 };
+
+/// Such a model as a layer that gives a row of logits, or of the logarithms of its own probabilities.
+class OnnxScores : public nn::Layer {
+ public:
+  /// It numbers the classes, unless the flags or the file name them.
+  OnnxScores(OnnxClassifier& classifier, const UseFlags& flags);
+  Tensor forward(const Tensor& x) const override;
+
+  bool has_probabilities = false;
+
+ private:
+  nn::OnnxModel& model_;
+};
+
+/// Pixels go from 0 to 255, whichever way they are stored.
+bool has_pixels(const data::Source& source, const data::Part& part);
 
 /// As a line, if there is one.
 void print_normalization(std::ostream& out, const data::Normalization& normalization);
 
-/// --mean and --std in the data's own units, if they were given.
-std::optional<data::Normalization> given_normalization(data::Normalization flags, const data::Source& source,
-                                                       const data::Part& part);
+/// What the flags ask for, in the data's own units. Nothing if there are none, or if it is to be measured.
+std::optional<data::Normalization> given_normalization(const NormalizationFlags& flags, bool for_pixels);
 
 }  // namespace tarn::command

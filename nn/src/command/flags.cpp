@@ -15,7 +15,7 @@ constexpr const char* usage = R"(Examples:
   tarn inspect photos --sheet examples.png
   tarn train --data photos --out run          photos has a folder of images for each class
   tarn train --data table.csv --label species
-  tarn train --data photos --model resnet18.onnx --freeze
+  tarn train --data photos --model resnet18.onnx --normalize imagenet --freeze
   tarn train --resume --out run
   tarn eval run --data more-photos
   tarn predict run cat.jpg new-photos --top 2 --json
@@ -50,7 +50,7 @@ void add_shape(CLI::App& command, std::vector<Index>& shape) {
       ->allow_extra_args(false);
 }
 
-void add_normalization(CLI::App& command, data::Normalization& normalization) {
+void add_normalization(CLI::App& command, NormalizationFlags& normalization, bool can_measure) {
   const auto add = [&](const char* flag, std::vector<double>& values, const char* help) {
     return command.add_option(flag, values, help)
         ->delimiter(',')
@@ -59,10 +59,20 @@ void add_normalization(CLI::App& command, data::Normalization& normalization) {
         ->allow_extra_args(false)
         ->group("Reading data");
   };
-  CLI::Option* mean = add("--mean", normalization.mean, "Of each channel; for pixels, from 0 to 1 or from 0 to 255");
-  CLI::Option* deviation = add("--std", normalization.std, "Each channel's standard deviation, in the same units");
+  CLI::Option* mean =
+      add("--mean", normalization.values.mean, "Of each channel; for pixels, from 0 to 1 or from 0 to 255");
+  CLI::Option* deviation =
+      add("--std", normalization.values.std, "Each channel's standard deviation, in the same units");
   mean->needs(deviation);
   deviation->needs(mean);
+  std::vector<std::string> ways{"imagenet", "0..1", "-1..1", "none"};
+  if (can_measure) ways.emplace_back("measure");
+  command
+      .add_option("--normalize", normalization.name,
+                  "How a pretrained model wants its inputs, in place of --mean and --std")
+      ->check(CLI::IsMember(ways))
+      ->excludes(mean, deviation)
+      ->group("Reading data");
 }
 
 // Adds flags that set members of nn::FitOptions, whose ranges `fit` checks.
@@ -144,20 +154,20 @@ void add_train(CLI::App& app, TrainFlags& o) {
                       "A folder of images, tables or IDX, CIFAR or NumPy files; or a CSV, NPZ or NPY file");
   add_data_flags(*command, o.reading);
   add_shape(*command, o.shape);
-  add_normalization(*command, o.normalization);
+  add_normalization(*command, o.normalization, true);
   general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between")
       ->delimiter(',')
       ->take_all()
       ->allow_extra_args(false);
   command->add_option("--model", o.model,
                       "A JSON model, or an .onnx file to fine-tune (default: one that suits the data)");
+  command->add_option("--features", o.features, "The node or tensor of an .onnx model on which the new head goes");
   general.add("--freeze", &nn::FitOptions::freeze, "Train only the last layer, on features that are computed once");
-  CLI::Option* weights =
-      command->add_option("--weights", o.weights, "Start from those weights of a safetensors file that fit");
+  command->add_option("--weights", o.weights, "Start from those weights of a safetensors file that fit");
   command->add_option("--out", o.out, "The run's folder (default: a new runs/run-N)");
   CLI::Option* overwrite = general.add("--overwrite", &nn::FitOptions::overwrite, "Replace a run that is in --out");
-  command->add_flag("--resume", o.resume, "Go on with the run in --out, or the latest in runs/")
-      ->excludes(overwrite, weights);
+  command->add_flag("--resume", o.resume, "Go on with the run in --out, or the latest in runs/; begin if there is none")
+      ->excludes(overwrite);
   general.add("--profile", &nn::FitOptions::profile, "Print the time that each op took");
   add_recipe({*command, o.settings, "Recipe (what is not given is chosen from the data's shape and size)"});
   add_augmentation({*command, o.settings, "Augmentation (any of these takes the place of the default)"});
@@ -173,7 +183,15 @@ void add_uses(CLI::App& app, UseFlags& o) {
     command->add_option("checkpoint", o.checkpoint, "A checkpoint, a run's folder, or an .onnx file")->required();
     add_data_flags(*command, o.reading);
     add_shape(*command, o.shape);
-    add_normalization(*command, o.normalization);
+    add_normalization(*command, o.normalization, false);
+    command->add_option("--outputs", o.outputs, "What an .onnx model gives, if its graph leaves that open")
+        ->check(CLI::IsMember({"logits", "probabilities"}));
+    command
+        ->add_option("--classes", o.classes, "Names for an .onnx model's classes, in their order, with commas between")
+        ->delimiter(',')
+        ->default_str("")
+        ->take_all()
+        ->allow_extra_args(false);
     command->add_option("--passes", o.passes, "Average so many passes, for fractional pooling")->check(positive);
     command->add_option("--batch-size", o.batch_size, "Examples at a time")
         ->check(positive)
@@ -238,6 +256,9 @@ int report_stop(const nn::Stopped& stop) {
 }  // namespace tarn::command
 
 int tarn::run_command(int argc, const char* const* argv) {
+#ifdef SIGXFSZ  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+#endif
   CLI::App app("Trains small CNNs on the CPU, and predicts with them.", "tarn");
   app.allow_windows_style_options(false);  // A word that starts with a slash is a path.
   app.set_version_flag("--version", "tarn " TARN_VERSION);

@@ -12,10 +12,15 @@ using nlohmann::json;
 // An exported file has this. It normalises its inputs itself.
 constexpr const char* data_key = "tarn.data";
 
+// A small file can claim any size.
+constexpr Index largest_example = Index{1} << 26;
+
 Shape example_shape(const nn::OnnxModel& model, const std::string& path) {
   const Shape batch = model.inputs()[0].shape.value_or(Shape());
   check(batch.size() > 1 && std::count(batch.begin() + 1, batch.end(), -1) == 0, path, ": the model's input has shape ",
         batch, ", where -1 is any size; give one example's with --shape, such as 3,224,224");
+  check(batch.without(0).numel(path) <= largest_example, path, ": an example of shape ", batch.without(0),
+        " is too large; the limit is ", largest_example, " values");
   return batch.without(0);
 }
 
@@ -32,11 +37,6 @@ void read_metadata(const Metadata& metadata, const std::string& path, nn::Checkp
   }
 }
 
-// Pixels go from 0 to 255, whichever way they are stored.
-bool has_pixels(const data::Source& source, const data::Part& part) {
-  return source.format == "images" || part.examples->get(0).input.dtype() == uint8;
-}
-
 }  // namespace
 
 bool is_onnx(const std::string& path) {
@@ -44,45 +44,72 @@ bool is_onnx(const std::string& path) {
   return (ending == ".onnx" || ending == ".ONNX") && !std::filesystem::is_directory(path);
 }
 
-OnnxClassifier::OnnxClassifier(const std::string& path, const Shape& shape) : model(*nn::load_onnx(path)) {
+OnnxClassifier::OnnxClassifier(const std::string& file, const Shape& shape) : path(file), model(*nn::load_onnx(file)) {
   check(model.inputs().size() == 1 && model.outputs().size() == 1, path,
         ": a classifier has one input and one output, but this has ", model.inputs().size(), " and ",
         model.outputs().size());
-  normalizes_itself = model.metadata().contains(data_key) || model.inputs()[0].dtype == uint8;
-  model = model.for_examples(shape).logits();
+  model = model.for_examples(shape);
   about.input_shape = example_shape(model, path);
   read_metadata(model.metadata(), path, about);
 }
 
-void OnnxClassifier::name_outputs() {
-  const Shape output = model.output_shape(about.input_shape.with(0, 1));
-  check(output.size() == 2 && output[1] > 1, "the model gives ", output,
-        " for one example, and not a logit for each class");
-  for (Index label = about.classes.empty() ? 0 : output[1]; label < output[1]; ++label)
-    about.classes.push_back(std::to_string(label));
+data::Normalization OnnxClassifier::pixel_normalization() const {
+  if (const auto known = model.normalization_for(nn::OnnxData::pixels)) return *known;
+  fail(path,
+       ": the file does not say how the model wants its pixels; add --normalize imagenet, as for most models of "
+       "torchvision and timm, or --normalize 0..1, -1..1 or none (0 to 255), or give --mean and --std");
 }
 
-std::optional<data::Normalization> OnnxClassifier::usual_normalization(const data::Source& source,
-                                                                       const data::Part& part) const {
-  if (normalizes_itself) return data::Normalization();
-  if (!has_pixels(source, part)) return {};
-  if (about.input_shape.size() == 3 && about.input_shape[0] == 3)
-    return data::Normalization{{123.675, 116.28, 103.53}, {58.395, 57.12, 57.375}};
-  return data::Normalization{{0}, {255}};
-}
-
-// torchvision gives them as shares of 255, and a share is never above 1.
-std::optional<data::Normalization> given_normalization(data::Normalization flags, const data::Source& source,
-                                                       const data::Part& part) {
-  if (flags.mean.empty()) return {};
-  const auto are_shares = [](const std::vector<double>& values) {
-    return *std::max_element(values.begin(), values.end()) <= 1;
-  };
-  if (has_pixels(source, part) && are_shares(flags.mean) && are_shares(flags.std)) {
-    for (double& value : flags.mean) value *= 255;
-    for (double& value : flags.std) value *= 255;
+OnnxScores::OnnxScores(OnnxClassifier& classifier, const UseFlags& flags) : model_(add("model", classifier.model)) {
+  const std::string& path = classifier.path;
+  const NoGrad no_grad;
+  const Shape shape = model_.output_shape(classifier.about.input_shape.with(0, 1));
+  check(shape.numel() > 0 && std::count(shape.begin(), shape.end(), 1) >= shape.size() - 1, path, ": the model gives ",
+        shape, " for one example, and not a number for each class");
+  const std::optional<bool> known = model_.gives_probabilities();
+  // A lone output might as well be a measurement.
+  check(!flags.outputs.empty() || known == true || (known == false && shape.numel() > 1), path,
+        ": the graph does not show what its outputs are; add --outputs logits or --outputs probabilities");
+  has_probabilities = flags.outputs.empty() ? known == true : flags.outputs == "probabilities";
+  std::vector<std::string>& classes = classifier.about.classes;
+  const Index count = std::max<Index>(shape.numel(), 2);
+  if (!flags.classes.empty()) {
+    check(std::ssize(flags.classes) == count, "--classes has ", flags.classes.size(), " names, but the model has ",
+          count, " classes");
+    classes = flags.classes;
   }
-  return flags;
+  for (Index label = classes.empty() ? 0 : count; label < count; ++label) classes.push_back(std::to_string(label));
+}
+
+// A lone output speaks for the second of two classes.
+Tensor OnnxScores::forward(const Tensor& x) const {
+  Tensor y = model_(x).reshape({x.size(0), -1});
+  if (y.size(1) == 1) y = cat({has_probabilities ? 1 - y : zeros_like(y), y}, 1);
+  return has_probabilities ? log(clamp_min(y, 1e-37)) : y;
+}
+
+bool has_pixels(const data::Source& source, const data::Part& part) {
+  return source.format == "images" || part.examples->get(0).input.dtype() == uint8;
+}
+
+std::optional<data::Normalization> given_normalization(const NormalizationFlags& flags, bool for_pixels) {
+  static const std::map<std::string, data::Normalization> usual{
+      {"imagenet", {{123.675, 116.28, 103.53}, {58.395, 57.12, 57.375}}},
+      {"0..1", {{0}, {255}}},
+      {"-1..1", {{127.5}, {127.5}}},
+      {"none", {}}};
+  if (usual.contains(flags.name)) return usual.at(flags.name);
+  data::Normalization values = flags.values;
+  if (values.mean.empty()) return {};
+  // torchvision gives them as shares of 255, and a share is never above 1.
+  const auto are_shares = [](const std::vector<double>& each) {
+    return *std::max_element(each.begin(), each.end()) <= 1;
+  };
+  if (for_pixels && are_shares(values.mean) && are_shares(values.std)) {
+    for (double& value : values.mean) value *= 255;
+    for (double& value : values.std) value *= 255;
+  }
+  return values;
 }
 
 void summarize_onnx(const UseFlags& flags) {

@@ -38,8 +38,8 @@ void start_from(const std::string& path, nn::Layer& model) {
 }
 
 // A pretrained body under a new linear head.
-std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, Index classes, nn::FitOptions& options) {
-  nn::OnnxModel body = pretrained.model.without_head();
+std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, nn::OnnxModel body, Index classes,
+                                         nn::FitOptions& options) {
   check(!body.parameters().empty(), "the model has only one layer, so nothing of it would be left to fine-tune");
   body.train();  // To `fit`, a part in eval mode is one whose batch norm and dropout are to stay so.
   const Index features = body.output_shape(pretrained.about.input_shape.with(0, 1))[1];
@@ -48,6 +48,20 @@ std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, Index
   options.model_onnx = body.outline();
   options.model_json = text(R"({"type": "Linear", "in_features": )", features, R"(, "out_features": )", classes, '}');
   return std::make_unique<nn::Sequential>(body, nn::from_json(options.model_json));
+}
+
+// Nothing if it is to be measured. What a pretrained model needs is never guessed.
+std::optional<data::Normalization> normalization_for(const TrainFlags& flags,
+                                                     const std::optional<OnnxClassifier>& pretrained,
+                                                     const data::Source& source) {
+  const bool for_pixels = has_pixels(source, source.train);
+  if (!pretrained || flags.normalization.is_given()) return given_normalization(flags.normalization, for_pixels);
+  if (for_pixels) return pretrained->pixel_normalization();
+  std::optional<data::Normalization> known = pretrained->model.normalization_for(nn::OnnxData::other);
+  check(known.has_value(), flags.model,
+        ": the file does not say in which units the model wants its inputs; add --normalize none to hand them over as "
+        "they are, --normalize measure to standardise them, or --mean and --std");
+  return known;
 }
 
 std::unique_ptr<nn::Layer> json_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
@@ -59,29 +73,40 @@ std::unique_ptr<nn::Layer> json_model(const TrainFlags& flags, const data::Sourc
 }
 
 void begin(const TrainFlags& flags) {
-  nn::FitOptions options{.seed = 0, .out = flags.out.empty() ? "runs" : flags.out, .numbered = flags.out.empty()};
+  nn::FitOptions options{
+      .seed = 0, .out = flags.out.empty() ? "runs" : flags.out, .resume = flags.resume, .numbered = flags.out.empty()};
   for (const auto& apply : flags.settings) apply(options);
   check(!options.freeze || is_onnx(flags.model) || !flags.weights.empty(),
         "--freeze needs a trained model: an .onnx file as --model, or --weights");
   std::optional<OnnxClassifier> pretrained;
-  if (is_onnx(flags.model)) pretrained.emplace(flags.model, flags.shape);
+  std::optional<nn::OnnxModel> body;
+  if (is_onnx(flags.model)) body = pretrained.emplace(flags.model, flags.shape).model.without_head(flags.features);
   if (!pretrained && !flags.model.empty()) options.model_json = text_of(flags.model);
   data::OpenOptions opening{.shape = flags.shape};
   if (pretrained) opening = {.shape = pretrained->about.input_shape, .columns = pretrained->about.columns};
   const data::Source source = open_for_training(flags.data, flags.reading.applied_to(opening));
 
-  std::optional<data::Normalization> normalization = given_normalization(flags.normalization, source, source.train);
-  if (!normalization && pretrained) normalization = pretrained->usual_normalization(source, source.train);
+  const std::optional<data::Normalization> normalization = normalization_for(flags, pretrained, source);
   options.normalize = !normalization;
   options.normalization = normalization.value_or(data::Normalization());
   print_normalization(std::cout, options.normalization);
 
   manual_seed(*options.seed);
-  const std::unique_ptr<nn::Layer> model =
-      pretrained ? with_new_head(*pretrained, std::ssize(source.classes), options) : json_model(flags, source, options);
+  const std::unique_ptr<nn::Layer> model = pretrained && body
+                                               ? with_new_head(*pretrained, *body, std::ssize(source.classes), options)
+                                               : json_model(flags, source, options);
   if (!flags.weights.empty()) start_from(flags.weights, *model);
   options.notes = notes_on(flags.data, flags.reading);
   nn::fit(*model, source, options);
+}
+
+bool has_saved_run(const std::string& out) {
+  if (!out.empty()) return fs::exists(fs::path(out) / "last.safetensors");
+  std::error_code no_runs;
+  const auto is_saved = [](const fs::path& run) {
+    return run.filename().string().starts_with("run-") && has_saved_run(run.string());
+  };
+  return std::any_of(fs::directory_iterator("runs", no_runs), fs::directory_iterator(), is_saved);
 }
 
 // The data may have moved. Any other flag must agree with the run.
@@ -91,8 +116,11 @@ void resume(const TrainFlags& flags) {
   check(options.notes.contains("channels"), file.string(),
         ": a program of your own made this run, so resume it with that");
   const nn::Predictor classifier = open_classifier(file);
+  check(flags.shape.empty() || Shape(flags.shape) == checkpoint.input_shape, "the run has shape ",
+        checkpoint.input_shape, ", which cannot change on resuming");
   if (is_onnx(flags.model))
-    options.model_onnx = OnnxClassifier(flags.model, checkpoint.input_shape).model.without_head().outline();
+    options.model_onnx =
+        OnnxClassifier(flags.model, checkpoint.input_shape).model.without_head(flags.features).outline();
   if (!flags.model.empty() && !is_onnx(flags.model)) options.model_json = text_of(flags.model);
   for (const auto& apply : flags.settings) apply(options);
 
@@ -108,7 +136,8 @@ void resume(const TrainFlags& flags) {
   options.notes = notes_on(data, reading);
   const data::Source source = open_for_training(data, opening);
   const data::Normalization& stored = checkpoint.normalization;
-  const data::Normalization asked = given_normalization(flags.normalization, source, source.train).value_or(stored);
+  const data::Normalization asked =
+      given_normalization(flags.normalization, has_pixels(source, source.train)).value_or(stored);
   check(asked.mean == stored.mean && asked.std == stored.std, "the run has mean ", joined(stored.mean), " and std ",
         joined(stored.std), ", which cannot change on resuming");
   nn::fit(classifier.model(), source, options);
@@ -118,7 +147,11 @@ void resume(const TrainFlags& flags) {
 
 void train(const TrainFlags& flags) {
   check(flags.resume || !flags.data.empty(), "train needs --data, or --resume");
-  flags.resume ? resume(flags) : begin(flags);
+  check(flags.features.empty() || is_onnx(flags.model), "--features needs an .onnx file as --model");
+  const bool goes_on = flags.resume && has_saved_run(flags.out);
+  check(goes_on || !flags.data.empty(), "there is no run to resume in ", flags.out.empty() ? "runs" : flags.out,
+        "; name its folder with --out, or give --data to begin one");
+  goes_on ? resume(flags) : begin(flags);
 }
 
 }  // namespace tarn::command

@@ -18,25 +18,34 @@ class Classifier {
  public:
   explicit Classifier(const UseFlags& flags) : flags_(flags) {
     if (is_onnx(flags.checkpoint)) {
-      imported_.emplace(flags.checkpoint, flags.shape).name_outputs();
-      predictor_.emplace(imported_->model, imported_->about).compiled.emplace(imported_->model);
+      scores_.emplace(imported_.emplace(flags.checkpoint, flags.shape), flags);
+      check(flags.passes == 1 || !scores_->has_probabilities, "--passes is for a model that gives logits");
+      predictor_.emplace(*scores_, imported_->about).compiled.emplace(*scores_);
     } else {
-      check(flags.shape.empty() && flags.normalization.mean.empty(),
-            "--shape, --mean and --std are for an .onnx file; a checkpoint has its own");
+      check(flags.shape.empty() && !flags.normalization.is_given() && flags.outputs.empty() && flags.classes.empty(),
+            "--shape, --normalize, --mean, --std, --outputs and --classes are for an .onnx file; a checkpoint has its "
+            "own");
       predictor_ = open_classifier(flags.checkpoint);
     }
   }
 
   const nn::Checkpoint& about() const { return predictor_->about(); }
 
+  Tensor probabilities(const Tensor& outputs) const {
+    return scores_ && scores_->has_probabilities ? exp(outputs) : softmax(outputs, 1);
+  }
+
   nn::Predictor for_data(const data::Source& source, const data::Part& part) {
     nn::Predictor predictor = *predictor_;
     if (imported_) {
       nn::Checkpoint about = imported_->about;
-      const data::Normalization usual = imported_->usual_normalization(source, part).value_or(data::Normalization());
-      about.normalization = given_normalization(flags_.normalization, source, part).value_or(usual);
+      const bool for_pixels = has_pixels(source, part);
+      const std::optional<data::Normalization> given = given_normalization(flags_.normalization, for_pixels);
+      if (given || for_pixels) about.normalization = given ? *given : imported_->pixel_normalization();
       if (!std::exchange(has_said_, true)) print_normalization(std::cerr, about.normalization);
-      predictor = nn::Predictor(imported_->model, about);
+      predictor = nn::Predictor(*scores_, about);
+      if (scores_->has_probabilities)
+        predictor.loss = [](const Tensor& y, const Tensor& labels) { return nll_loss(y, labels); };
       predictor.compiled = predictor_->compiled;
     }
     predictor.passes = flags_.passes;
@@ -47,6 +56,7 @@ class Classifier {
  private:
   const UseFlags& flags_;
   std::optional<OnnxClassifier> imported_;
+  std::optional<OnnxScores> scores_;
   std::optional<nn::Predictor> predictor_;
   bool has_said_ = false;
 };
@@ -62,12 +72,6 @@ data::Source open_for(const nn::Checkpoint& checkpoint, const std::string& path,
   for (data::Part* part : {&source.train, &source.validation, &source.test})
     part->namer = [path](Index i) { return text(path, ':', i + 1); };
   return source;
-}
-
-// The part that the model has not seen, if the data has one.
-std::pair<data::Part, const char*> unseen_part(const data::Source& source) {
-  if (source.test.examples) return {source.test, "test "};
-  return source.validation.examples ? std::pair(source.validation, "validation ") : std::pair(source.train, "");
 }
 
 void list_skipped(const std::vector<std::string>& damaged) {
@@ -122,10 +126,15 @@ nn::Predictor open_classifier(const std::filesystem::path& run) {
 void eval(const UseFlags& flags) {
   Classifier classifier(flags);
   const data::Source source = open_for(classifier.about(), flags.inputs.at(0), flags.reading, true);
-  const auto [part, kind] = unseen_part(source);
   list_skipped(source.damaged);
-  data::check_images({source.format, part, {}, {}, {}, {}});
-  const nn::Scores scores = classifier.for_data(source, part).score(part);
+  data::check_images({source.format, split_for(source).scored, {}, {}, {}, {}});
+  const auto [part, kind, trained_on] = split_for(source, flags.inputs.at(0), flags.checkpoint);
+  const nn::Predictor predictor = classifier.for_data(source, part);
+  const nn::Scores scores = predictor.score(part);
+  if (trained_on.examples) {
+    std::cout << "training accuracy " << in_percent(predictor.score(trained_on).metric.value_or(0)) << " on the "
+              << trained_on.examples->size() << " examples that the run learnt from; it held out these:\n";
+  }
   std::cout << "accuracy  examples  class\n";
   for (Index label = 0; label < std::ssize(scores.truths); ++label) {
     const Index count = scores.truths.data()[label];
@@ -145,7 +154,9 @@ void predict(const UseFlags& flags) {
     try {
       const data::Source source = open_for(classifier.about(), path, flags.reading, false);
       damaged.insert(damaged.end(), source.damaged.begin(), source.damaged.end());
-      const data::Part part = unseen_part(source).first;
+      const auto [part, kind, trained_on] = split_for(source);
+      if (source.train.examples && part.examples != source.train.examples)
+        std::cerr << "tarn: left out all but the " << kind << "part of " << printable(path) << '\n';
       parts.emplace_back(part, classifier.for_data(source, part));
       width = std::max(width, part.name_of(part.examples->size() - 1).size());
       for (const std::string& name : part.names) width = std::max(width, name.size());
@@ -159,7 +170,9 @@ void predict(const UseFlags& flags) {
     job.second.each_batch(part, [&](Index first, const Tensor& logits, const Tensor&) {
       check(logits.shape() == Shape{logits.size(0), std::ssize(classifier.about().classes)}, flags.checkpoint,
             ": the model gives ", logits.shape(), ", and not a logit for each of its classes");
-      const auto [values, classes] = topk(softmax(logits, 1), std::min(flags.top, logits.size(1)));
+      const auto [values, classes] = topk(classifier.probabilities(logits), std::min(flags.top, logits.size(1)));
+      check(values.max().item<double>() < 1.001, flags.checkpoint, ": the model gives ", values.max().item<double>(),
+            ", which is no probability; try --outputs logits");
       for (Index i = 0; i < values.size(0); ++i) {
         json top;
         for (Index k = 0; k < values.size(1); ++k) {
