@@ -8,3 +8,4 @@ foreach(folder graph io checks)
   file(GLOB group src/${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
+set_source_files_properties(src/graph/capture.cpp PROPERTIES UNITY_GROUP tape) # Every op asks it.

@@ -24,7 +24,8 @@ foreach(folder json data terminal readers train onnx onnx/in onnx/out)
 endforeach()
 set_source_files_properties(src/optim/schedule.cpp src/optim/schedules.cpp src/optim/plateau.cpp src/optim/moving_average.cpp
                             PROPERTIES UNITY_GROUP schedules)
-set_source_files_properties(src/compile.cpp src/checkpoint.cpp src/check_layer.cpp src/summary.cpp
+set_source_files_properties(src/compile.cpp src/built_in_state.cpp PROPERTIES UNITY_GROUP compile)
+set_source_files_properties(src/checkpoint.cpp src/check_layer.cpp src/summary.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TARN_BUILD_COMMAND)

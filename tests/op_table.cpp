@@ -203,25 +203,25 @@ const std::vector<Row> rows{
     {"windows1d", OP(windows1d(a, 3, {.stride = 2}))},
     {"windows2d", OP(windows2d(a, 3, {.stride = 2}))},
     {"windows3d", OP(windows3d(a, 2))},
-    {"windows2d options", OP(windows2d(a, {3, 2}, {{2, 1}, {1, 0}, {1, 2}}))},
+    {"windows2d options", OP(windows2d(a, {3, 2}, {.stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 2}}))},
     {"unfold", OP(unfold(a, 3, {.padding = 1, .stride = 2}))},
     {"fold", OP(fold(a, b.shape(), 3, {.padding = 1}))},
-    {"fold options", OP(fold(a, {5, 4}, {2, 3}, {{2, 1}, {0, 1}, 2}))},
+    {"fold options", OP(fold(a, {5, 4}, {2, 3}, {.dilation = {2, 1}, .padding = {0, 1}, .stride = 2}))},
     // Products.
     {"matmul", OP(matmul(a, b))},
     {"matmul broadcast", OP(matmul(a, b))},
     {"matmul vectors", OP(matmul(matmul(a, b), c))},
     {"linear", OP(linear(a, b, c))},
-    {"conv1d", OP(conv1d(a, b, c, {3, 2, 2}))},
+    {"conv1d", OP(conv1d(a, b, c, {.stride = 3, .padding = 2, .dilation = 2}))},
     {"conv2d", OP(conv2d(a, b, c, {.padding = 1}))},
     {"conv2d reflect", OP(conv2d(a, b, {}, {.padding = 1, .padding_mode = PadMode::reflect}))},
-    {"conv2d options", OP(conv2d(a, b, c, {{2, 1}, {1, 2}, {1, 2}, 2}))},
+    {"conv2d options", OP(conv2d(a, b, c, {.stride = {2, 1}, .padding = {1, 2}, .dilation = {1, 2}, .groups = 2}))},
     {"conv2d same", OP(conv2d(a, b, {}, {.padding = same}))},
     {"conv2d and relu", OP(Convolver("conv2d", 2, 3, {})(a, b, c, true))},
     {"conv3d", OP(conv3d(a, b, {}, {.stride = {1, 2, 3}, .padding = 1}))},
-    {"conv_transpose1d", OP(conv_transpose1d(a, b, c, {2, 1, 1}))},
-    {"conv_transpose2d", OP(conv_transpose2d(a, b, c, {2, 1}))},
-    {"conv_transpose2d options", OP(conv_transpose2d(a, b, {}, {{1, 3}, {2, 0}, {1, 2}, 2, {2, 1}}))},
+    {"conv_transpose1d", OP(conv_transpose1d(a, b, c, {.stride = 2, .padding = 1, .output_padding = 1}))},
+    {"conv_transpose2d", OP(conv_transpose2d(a, b, c, {.stride = 2, .padding = 1}))},
+    {"conv_transpose2d options", OP(conv_transpose2d(a, b, {}, {.stride = {1, 3}, .padding = {2, 0}, .output_padding = {1, 2}, .groups = 2, .dilation = {2, 1}}))},
     {"conv_transpose3d", OP(conv_transpose3d(a, b, {}, {2}))},
     // Norms.
     {"batch_norm", OP(batch_norm(a, {}, {}, b, c, {.training = true}))},
@@ -288,7 +288,7 @@ std::map<std::string, OpFunction> whole_table() {
     const auto add = [&](const char* name, const Pooler& pool) {
       table[text(name, rank, 'd')] = [pool](In in) { return pool(in[0]); };
     };
-    add("max_pool", Pooler::max("max", rank, 3, {2, 1}));
+    add("max_pool", Pooler::max("max", rank, 3, {.stride = 2, .padding = 1}));
     add("avg_pool", Pooler::avg("avg", rank, 3, {.stride = 2, .padding = 1, .count_include_pad = false}));
     add("lp_pool", Pooler::lp("lp", rank, 1.5, 3, {.stride = 2}));
     add("adaptive_max_pool", Pooler::adaptive_max("adaptive_max", rank, 3));

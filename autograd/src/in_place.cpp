@@ -2,7 +2,7 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/core/elementwise.hpp>
 
-#include "node.hpp"
+#include "graph/capture.hpp"
 
 namespace tarn {
 namespace {
@@ -13,23 +13,6 @@ void refuse_weight(std::string_view op, const Tensor& target) {
         "tarn::NoGrad");
 }
 
-// A change in place, for a tracer to list. Its inputs are the target and the operand.
-struct Update {
-  static constexpr const char* name = "update";
-  core::Binary op;
-  Value value(const Inputs& in) const {
-    core::binary_in_place(op, in[0], in[1]);
-    return Array::full({}, 0, boolean);
-  }
-  static bool changes(std::size_t i) { return i == 0; }
-};
-
-// Whether, for a tracer, `x += y` may become `x = x + y`, which a graph can improve.
-bool may_replace(const Tracer& tracer, const Tensor& x) {
-  return tracer.has_made(x) && !x.requires_grad() && x.array().storage().use_count() == 1 && is_floating(x.dtype()) &&
-         x.array().is_dense();
-}
-
 }  // namespace
 
 const Tensor& Tensor::copy_(const Operand& source) const {
@@ -38,7 +21,10 @@ const Tensor& Tensor::copy_(const Operand& source) const {
   check(!needs_grad(*this) && !needs_grad(values), "copy_: it is not recorded, but the tensor of shape ",
         needs_grad(values) ? values.shape() : shape(),
         " requires a gradient; make a new tensor with where or cat, or detach() both sides if no gradient is to flow");
-  array().copy_from(values.array());
+  const Array& target = array();
+  const Array& given = values.array();
+  const OpTimer timer("copy_");
+  target.copy_from(given);
   return *this;
 }
 
@@ -49,9 +35,27 @@ const Tensor& Tensor::update(char symbol, const Operand& other) const {
                     : symbol == '*' ? Binary::mul
                                     : Binary::div;
   const Tensor operand = other.promoted_for(*this);
-  Tracer* const tracer = Tracer::current();
-  if (!needs_grad(*this) && !needs_grad(operand) && (tracer == nullptr || !may_replace(*tracer, *this))) {
-    tracer != nullptr ? void(apply(Update{op}, {*this, operand})) : core::binary_in_place(op, array(), operand.array());
+  const auto result = [&] {
+    const Tensor& x = *this;
+    return (symbol == '+'   ? x + operand
+            : symbol == '-' ? x - operand
+            : symbol == '*' ? x * operand
+                            : x / operand)
+        .to(dtype());
+  };
+  // In a compiled model, `x += y` becomes `x = x + y` where nobody can tell, so that the graph can go on.
+  graph::Capture* const capture = graph::Capture::current();
+  const bool keeps_history = !requires_grad() || grad_enabled();
+  if (capture != nullptr && (is_pending() || operand.is_pending()) && keeps_history && is_floating(dtype()) &&
+      capture->is_private(*this) && core::broadcast(core::name_of(op), shape(), operand.shape()) == shape()) {
+    capture->replace(*this, result());
+    return *this;
+  }
+  if (!needs_grad(*this) && !needs_grad(operand)) {
+    const Array& target = array();
+    const Array& given = operand.array();
+    const OpTimer timer("update in place");
+    core::binary_in_place(op, target, given);
     return *this;
   }
 
@@ -65,19 +69,14 @@ const Tensor& Tensor::update(char symbol, const Operand& other) const {
   check(core::broadcast(name, shape(), operand.shape()) == shape(), name, ": shape ", operand.shape(),
         " does not fit into ", shape());
   const auto& storage = array().storage();
+  storage->settle(true);
   check(storage.use_count() - storage->saved == 1, name, ": the tensor of shape ", shape(),
         " shares its data with a view, a detached tensor or an op of your own, whose gradient would go wrong; write x "
         "= x ",
         symbol, " y, and join changed parts with cat or where");
-  const Tensor& x = *this;
-  const Tensor result = (symbol == '+'   ? x + operand
-                         : symbol == '-' ? x - operand
-                         : symbol == '*' ? x * operand
-                                         : x / operand)
-                            .to(dtype());
-  if (requires_grad()) result.node()->keeps_grad = std::exchange(node()->keeps_grad, false);
-  if (tracer != nullptr) tracer->rename(*this, result);
-  Node::replace(*this, result);
+  const Tensor updated = result();
+  if (requires_grad()) updated.node()->keeps_grad = std::exchange(node()->keeps_grad, false);
+  Node::replace(*this, updated);
   return *this;
 }
 

@@ -62,10 +62,9 @@ Tensor Node::attach(const Array& value, std::shared_ptr<Node> node) {
   return result;
 }
 
-Tensor Node::lock(const std::weak_ptr<void>& weak) {
-  Tensor result;
-  result.state_ = std::static_pointer_cast<Tensor::State>(weak.lock());
-  return result;
+void Node::replace(const Tensor& tensor, const Tensor& other) {
+  tensor.state().value = other.array();
+  tensor.state().node = other.node();
 }
 
 bool Node::owns_data(const Tensor& tensor) {

@@ -57,10 +57,9 @@ struct Node {
   /// Whether nothing but `tensor` can see its data, so that it may be kept or changed without a copy.
   static bool owns_data(const Tensor& tensor);
   /// Makes `tensor` and all its copies stand for the data and history of `other`.
-  static void replace(const Tensor& tensor, const Tensor& other) { tensor.state() = {other.array(), other.node()}; }
-  /// A reference that lasts as long as any copy of `tensor`, and the tensor again, which is undefined after that.
-  static std::weak_ptr<void> weak(const Tensor& tensor) { return tensor.state_; }
-  static Tensor lock(const std::weak_ptr<void>& weak);
+  static void replace(const Tensor& tensor, const Tensor& other);
+  /// Whether `tensor` is the result of an op that has been put off.
+  static bool is_pending(const Tensor& tensor) { return tensor.defined() && tensor.is_pending(); }
 
   std::string name;
   OpGroup group;

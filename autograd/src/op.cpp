@@ -1,9 +1,9 @@
 // How an op gets onto the tape, and how its gradient gets back what it saved.
-#include <tarn/autograd/trace.hpp>
+#include <tarn/autograd/slot.hpp>
 #include <tarn/core/gather.hpp>
 #include <tarn/core/parallel.hpp>
 
-#include "node.hpp"
+#include "graph/capture.hpp"
 #include "ops/shared.hpp"
 
 namespace tarn {
@@ -68,10 +68,14 @@ Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep ke
 
 }  // namespace
 
-Tracer* Tracer::current() { return static_cast<Tracer*>(core::modes().watcher); }
-
 Tensor apply(Op&& op, const Inputs& in, Tensor* extra) {
-  if (Tracer* tracer = Tracer::current()) return tracer->run(op.move_to_heap(), in, extra);
+  detail::Slot::report_use(in.tensors);
+  std::optional<core::ModesScope> scope;
+  if (graph::Capture* capture = graph::Capture::current()) {
+    if (Tensor pending = capture->note(op, in, extra); pending.defined()) return pending;
+    scope.emplace();
+    core::modes().deferred = nullptr;  // Nor are the ops that this one is made of put off.
+  }
   return compute_and_record(op, in, extra, [&] { return op.move_to_heap(); });
 }
 
@@ -82,7 +86,6 @@ Tensor apply_again(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor
 Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Tensor& value,
               const std::vector<Tensor>& saved, Backward backward, const RecordOptions& options) {
   check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
-  if (Tracer* tracer = Tracer::current()) tracer->refuse(text("forward records an op of its own, ", name));
   OpTimer timer(name);
   timer.start_at_last_op();
   Recorded op{std::string(name), &value.array(), std::move(backward), inputs.size(), options.twice_differentiable};
@@ -148,11 +151,5 @@ Grads Backprop::through(std::size_t count, const std::function<Tensor(const Grad
 }
 
 Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return sum_to(full, shape(i)); }
-
-// Not in graph/, or every program with a layer would link the graphs.
-const graph::InLayer*& graph::InLayer::innermost() {
-  thread_local const InLayer* current = nullptr;
-  return current;
-}
 
 }  // namespace tarn

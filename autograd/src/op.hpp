@@ -9,7 +9,8 @@
 //   apply(Reshape{shape}, {x});
 //
 // The value is computed on arrays. The gradient is written in ops on tensors, so it has a gradient in its turn. If it
-// needs inputs or the output, the op says so in a third member, `reads`, and only those are kept.
+// needs inputs or the output, the op says so in a third member, `reads`, and only those are kept. A compiled model
+// can put an op off, and fuse it, if `infer` tells the result's outline beforehand.
 #pragma once
 
 #include <tarn/autograd/meaning.hpp>
@@ -35,6 +36,27 @@ struct Inputs {
   bool needs_grad(std::size_t i) const { return tarn::needs_grad(tensors[i]); }
 
   std::span<const Tensor> tensors;
+};
+
+/// The same before their values are known.
+struct Outlines {
+  const Array& operator[](std::size_t i) const { return tensors[i].outline(); }
+
+  std::span<const Tensor> tensors;
+};
+
+/// What an op will give. An `extra` that the user gets is int64, and lies as the output does.
+struct Inferred {
+  Inferred(Array result) : output(std::move(result)) {}
+  static Inferred view(Array result) {
+    Inferred inferred(std::move(result));
+    inferred.is_view = true;
+    return inferred;
+  }
+
+  Array output;                ///< An outline.
+  bool is_view = false;        ///< It shares the memory of the first input.
+  bool checks_values = false;  ///< The op may throw because of them, which must not be put off.
 };
 
 /// What an op computes: its output, and perhaps by-products for its gradient.
@@ -112,6 +134,10 @@ class Op {
 
   // What a graph asks.
 
+  /// Nothing if the op cannot tell without running. Throws as `value` would for inputs of a wrong shape or dtype.
+  virtual std::optional<Inferred> infer(const Outlines& in) const = 0;
+  /// Whether both are known to do the same. An op with attributes needs an `operator==` for that.
+  virtual bool equals(const Op& other) const = 0;
   /// The formula, if the op is a row of an elementwise table.
   virtual std::optional<core::Formula> formula() const = 0;
   /// Whether `value` changes input `i` in place.
@@ -143,6 +169,18 @@ class OpFrom final : public Op {
     return false;
   }
   std::shared_ptr<const Op> move_to_heap() override { return std::make_shared<OpFrom>(std::move(op_)); }
+  std::optional<Inferred> infer(const Outlines& in) const override {
+    if constexpr (requires { op_.infer(in); }) return op_.infer(in);
+    return {};
+  }
+  bool equals(const Op& other) const override {
+    if (typeid(other) != typeid(OpFrom)) return false;
+    // One that is inherited would compare only a part.
+    using OwnEquality = bool (Definition::*)(const Definition&) const;
+    if constexpr (requires { static_cast<OwnEquality>(&Definition::operator==); })
+      return op_ == static_cast<const OpFrom&>(other).op_;
+    return std::is_empty_v<Definition>;
+  }
   std::optional<core::Formula> formula() const override {
     if constexpr (requires { op_.formula(); }) return op_.formula();
     return {};
@@ -168,8 +206,7 @@ class OpFrom final : public Op {
 /// The struct that `op` was made of, or null if that is of another type.
 template <class Definition>
 const Definition* definition_of(const Op& op) {
-  const auto* made = dynamic_cast<const OpFrom<Definition>*>(&op);
-  return made != nullptr ? &made->definition() : nullptr;
+  return typeid(op) == typeid(OpFrom<Definition>) ? &static_cast<const OpFrom<Definition>&>(op).definition() : nullptr;
 }
 
 /// Every op goes through here: it is timed, computed, checked for NaN if that is asked for, and recorded. `extra`, if
@@ -177,22 +214,6 @@ const Definition* definition_of(const Op& op) {
 Tensor apply(Op&& op, const Inputs& in, Tensor* extra = nullptr);
 /// The same for an op that a graph holds.
 Tensor apply_again(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra = nullptr);
-
-/// A watcher that lists the ops of its thread; see graph/tracer.cpp.
-class Tracer : public core::Watcher {
- public:
-  /// This thread's, or null.
-  static Tracer* current();
-  /// Does the work of `apply`.
-  virtual Tensor run(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) = 0;
-  /// Whether the traced function made this tensor.
-  virtual bool has_made(const Tensor& tensor) const = 0;
-  /// `target` is about to stand for `result`.
-  virtual void rename(const Tensor& target, const Tensor& result) = 0;
-
- protected:
-  ~Tracer() = default;
-};
 
 template <class Definition>
 Tensor apply(Definition definition, std::initializer_list<Tensor> inputs, Tensor* extra = nullptr) {

@@ -26,6 +26,12 @@ Profile::Profile() : outer_(std::exchange(listening, this)) {}
 
 Profile::~Profile() { listening = outer_; }
 
+double Profile::other_seconds() const {
+  double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  for (const auto& [name, row] : rows_) seconds -= row.forward.seconds + row.backward.seconds;
+  return std::max(seconds, 0.0);
+}
+
 OpTimer::OpTimer(std::string_view name, Pass pass) : profile_(listening) {
   if (timers++ == 0) {
     ++outermost.number;
@@ -55,6 +61,7 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
   const auto seconds = [](const auto& row) { return row.second.forward.seconds + row.second.backward.seconds; };
   std::vector<std::pair<std::string, Profile::Row>> rows(profile.rows().begin(), profile.rows().end());
   std::sort(rows.begin(), rows.end(), [&](const auto& a, const auto& b) { return seconds(a) > seconds(b); });
+  rows.push_back({"(outside any op)", {.forward = {0, profile.other_seconds()}, .backward = {}}});
   double total = 0;
   for (const auto& row : rows) total += seconds(row);
 

@@ -29,9 +29,33 @@ std::uintptr_t distance(const void* from, const void* to) {
 }  // namespace
 
 std::shared_ptr<Slot> Slot::duplicate(const std::shared_ptr<Slot>& original, const void* owner) {
-  auto copy = std::make_shared<Slot>(original->value_, owner);
+  auto copy = std::make_shared<Slot>(original->value_, original->name, original->trained, owner);
   if (original.use_count() > 1) wait_for_member({original, copy});
   return copy;
+}
+
+Slot::Observer*& Slot::observer() {
+  thread_local Observer* current = nullptr;
+  return current;
+}
+
+void Slot::report_use(std::span<const Tensor> tensors) {
+  Observer* const told = observer();
+  if (told == nullptr) return;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.slot_ != nullptr && tensor.defined()) told->used(tensor, tensor.slot_);
+  }
+}
+
+// Plain values that take a parameter's place are trained, or frozen, as it was. A tensor that has been frozen stays so.
+void Slot::store(const Tensor& value) {
+  if (trained && value.defined() && is_floating(value.dtype()) && !value.requires_grad() &&
+      value.state().frozen == nullptr) {
+    value.requires_grad_();
+    if (value_.defined() && !value_.requires_grad()) value.requires_grad_(false);
+  }
+  value_.state_ = value.state_;
+  mark = 0;
 }
 
 void Slot::expect_move(const void* from, const void* to) { shift_ = distance(from, to); }

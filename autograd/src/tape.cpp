@@ -80,7 +80,6 @@ class BackwardPass {
   BackwardPass(const char* op, const std::vector<Tensor>& outputs, const std::vector<Tensor>& seeds, bool retain_graph,
                bool create_graph)
       : outputs_(outputs), retain_graph_(retain_graph) {
-    core::refuse_trace("forward runs the tape backward");
     // The ops inside a gradient are not the user's, and may pass through NaN on the way.
     core::modes() = {.record = create_graph, .detect_anomaly = false};
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -146,7 +145,7 @@ class BackwardPass {
       if (!wanted[i] || !grads[i].defined()) continue;
       check(grads[i].shape() == node->inputs[i]->shape, node->name, ": backward gave a gradient of shape ",
             grads[i].shape(), " for input ", i, " of shape ", node->inputs[i]->shape);
-      check(!outer_.modes.detect_anomaly || !has_nan(grads[i]), node->name,
+      check(!modes_.outer.detect_anomaly || !has_nan(grads[i]), node->name,
             ": backward gave NaN in the gradient of input ", i, ", of shape ", grads[i].shape());
       send(node->inputs[i], std::exchange(grads[i], {}));
     }
@@ -155,17 +154,14 @@ class BackwardPass {
   // None if the op could add its gradient straight to what waits at its input.
   Grads gradients_of(const Node& node, const Backprop& backprop) {
     const OpTimer timer(node.name, OpTimer::Pass::backward);
-    const bool may_add = backprop.wants(0) && !grad_enabled() && !outer_.modes.detect_anomaly;
+    const bool may_add = backprop.wants(0) && !grad_enabled() && !modes_.outer.detect_anomaly;
     const auto total = may_add ? waiting_.find(node.inputs[0]->sequence) : waiting_.end();
     const bool added = total != waiting_.end() && Node::owns_data(total->second.grad) &&
                        node.step->op->add_gradient(backprop, total->second.grad.array());
     return added ? Grads() : node.step->op->gradient(backprop);
   }
 
-  struct OuterModes {
-    ~OuterModes() { core::modes() = modes; }
-    core::Modes modes = core::modes();
-  } outer_;
+  core::ModesScope modes_;
   const std::vector<Tensor>& outputs_;
   bool retain_graph_;
   // Latest first. By the time that a node is the latest one waiting, all that used it have sent their gradients.
@@ -223,13 +219,18 @@ std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs
   return grad(std::vector{output}, inputs, options);
 }
 
-bool is_leaf(const Tensor& tensor) { return !tensor.requires_grad() || tensor.node()->is_leaf(); }
+bool is_leaf(const Tensor& tensor) {
+  return !tensor.requires_grad() || (!Node::is_pending(tensor) && tensor.node()->is_leaf());
+}
 
 bool grad_enabled() { return core::modes().record; }
 
-NoGrad::NoGrad() : was_enabled_(std::exchange(core::modes().record, false)) {}
+NoGrad::NoGrad() : was_enabled_(std::exchange(core::modes().record, false)) { ++core::modes().no_grads; }
 
-NoGrad::~NoGrad() { core::modes().record = was_enabled_; }
+NoGrad::~NoGrad() {
+  core::modes().record = was_enabled_;
+  --core::modes().no_grads;
+}
 
 DetectAnomaly::DetectAnomaly() : was_detecting_(std::exchange(core::modes().detect_anomaly, true)) {}
 

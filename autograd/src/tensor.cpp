@@ -15,6 +15,7 @@ std::shared_ptr<Node> make_leaf(const Array& value) {
 struct Detach {
   static constexpr const char* name = "detach";
   static Value value(const Inputs& in) { return in[0]; }
+  static Inferred infer(const Outlines& in) { return Inferred::view(in[0].outline()); }
   static Samples samples(int) { return Samples::first_input; }
   static Meaning meaning() { return {Meaning::copy}; }
 };
@@ -22,7 +23,13 @@ struct Detach {
 }  // namespace
 
 Tensor::Tensor(Array value) {
-  if (value.defined()) state_ = std::make_shared<State>(State{std::move(value), nullptr});
+  if (value.defined()) state_ = std::make_shared<State>(std::move(value));
+}
+
+void Tensor::compute(const char* reason) const {
+  core::Deferred::finish_numbered(state_->capture, reason);
+  check(!is_pending(), "tensor: the one of shape ", shape(),
+        " has no values, as the compiled model that made it failed");
 }
 
 void Tensor::refuse_undefined() {
@@ -48,13 +55,12 @@ void Tensor::read_item(DType dtype, void* value) const {
 }
 
 Tensor Tensor::detach() const {
-  if (Tracer::current() == nullptr) return Tensor(array());
+  if (!is_pending()) return Tensor(array());
   const NoGrad no_grad;
   return apply(Detach(), {*this});
 }
 
 Tensor Tensor::requires_grad_(bool on) const {
-  core::refuse_trace("forward calls requires_grad_");
   if (on == requires_grad()) return *this;
   if (!on) check(node()->is_leaf(), "requires_grad_: this tensor is the result of ", node()->name, "; use detach()");
   if (state().frozen == nullptr && on) state().frozen = make_leaf(array());
@@ -64,15 +70,13 @@ Tensor Tensor::requires_grad_(bool on) const {
 }
 
 void Tensor::retain_grad() const {
-  core::refuse_trace("forward calls retain_grad");
   check(requires_grad(), "retain_grad: the tensor of shape ", shape(), " does not require a gradient");
   node()->keeps_grad = true;
 }
 
-Node* Tensor::gradient_holder() const { return requires_grad() ? node().get() : state().frozen.get(); }
+Node* Tensor::gradient_holder() const { return node() != nullptr ? node().get() : state().frozen.get(); }
 
 Tensor Tensor::grad() const {
-  core::refuse_trace("forward calls grad");
   static std::atomic<bool> has_warned = false;
   if (!is_leaf(*this) && !node()->keeps_grad && !node()->grad.defined() && !has_warned.exchange(true))
     std::fputs("tarn: warning: the result of an op keeps no gradient; call retain_grad() on it before backward\n",
@@ -81,7 +85,6 @@ Tensor Tensor::grad() const {
 }
 
 void Tensor::set_grad(const Tensor& value) const {
-  core::refuse_trace("forward calls set_grad");
   if (!value.defined()) return zero_grad();
   core::check_floating("set_grad", dtype());
   check(value.shape() == shape(), "set_grad: the gradient has shape ", value.shape(), ", but the tensor ", shape());
@@ -92,19 +95,16 @@ void Tensor::set_grad(const Tensor& value) const {
 }
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
-  core::refuse_trace("forward calls register_hook");
   check(requires_grad(), "register_hook: the tensor of shape ", shape(), " does not require a gradient");
   check(hook != nullptr, "register_hook: the function is empty");
   return node()->hooks.add(std::move(hook));
 }
 
 void Tensor::zero_grad() const {
-  core::refuse_trace("forward calls zero_grad");
   if (gradient_holder() != nullptr) gradient_holder()->grad = {};
 }
 
 void Tensor::set_data(const Array& value) const {
-  core::refuse_trace("forward calls set_data");
   check(value.defined() && value.shape() == shape(), "set_data: needs an array of shape ", shape(), ", got ",
         value.shape());
   if (!requires_grad() && !is_floating(value.dtype())) state().frozen = nullptr;
@@ -114,7 +114,7 @@ void Tensor::set_data(const Array& value) const {
     leaf->dtype = value.dtype();
     if (leaf->grad.defined()) leaf->grad = leaf->grad.to(value.dtype());
   }
-  array().mutable_bytes();  // To ops that saved this tensor, it has changed.
+  array().writable_bytes();  // To ops that saved this tensor, it has changed.
   state().value = value;
 }
 

@@ -24,7 +24,7 @@ inline int compare(int argc, char** argv, nn::Module& model, const std::function
   const Tensor output = run(input).detach();
   std::cout << input.shape() << " -> " << output.shape() << ", at most "
             << tarn::abs(output - expected).amax().item<float>() << " from PyTorch's output\n";
-  return tarn::allclose(output, expected, 1e-4, 1e-5) ? 0 : 1;
+  return output.shape() == expected.shape() && tarn::allclose(output, expected, 1e-4, 1e-5) ? 0 : 1;
 } catch (const tarn::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -6,6 +6,8 @@
 #include <tarn/nn/json.hpp>
 #include <tarn/nn/onnx.hpp>
 
+#include "conventions.hpp"
+
 namespace tarn::nn {
 namespace {
 
@@ -31,16 +33,8 @@ struct Entry {
   json value;
 };
 
-// What a checkpoint does not say is as it was before that could be said.
 data::Conventions read_conventions(const std::optional<Entry>& entry) {
-  data::Conventions conventions{.keep_depth = false, .keep_bands = false, .decimal_marks = ".,"};
-  if (!entry) return conventions;
-  entry->read("label", conventions.label);
-  entry->read("roles", conventions.roles);
-  entry->read("keep_depth", conventions.keep_depth);
-  if (entry->value.contains("keep_bands")) entry->read("keep_bands", conventions.keep_bands);
-  if (entry->value.contains("decimal_marks")) entry->read("decimal_marks", conventions.decimal_marks);
-  return conventions;
+  return entry ? data::conventions_from(entry->place, entry->value) : data::unstated_conventions();
 }
 
 TrainingState read_training(const Entry& entry) {
@@ -93,13 +87,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     if (batch_size > 0) metadata["tarn.batch_size"] = std::to_string(batch_size);
     if (!labels.empty()) metadata["tarn.labels"] = json(labels).dump();
-    metadata["tarn.conventions"] = json{
-        {"label", conventions.label},
-        {"roles", conventions.roles},
-        {"keep_depth", conventions.keep_depth},
-        {"keep_bands", conventions.keep_bands},
-        {"decimal_marks",
-         conventions.decimal_marks}}.dump();
+    metadata["tarn.conventions"] = data::as_json(conventions).dump();
     if (training) {
       metadata["tarn.training"] = json{
           {"step", training->step},

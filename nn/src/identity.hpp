@@ -1,29 +1,20 @@
 #pragma once
 
+#include <tarn/autograd/replay.hpp>
 #include <tarn/core/random.hpp>
 #include <tarn/nn/module.hpp>
 
 namespace tarn::nn {
 
-struct Module::Identity {
+/// Its name is that among the parent's children.
+struct Module::Identity : graph::Scope {
   bool training = true;
   detail::HookList<ForwardHook> hooks{};
-  std::weak_ptr<Identity> parent{};
-  std::string name{};          ///< Among the parent's children.
-  std::uint64_t revision = 0;  ///< Goes up when the module is assigned to, or gets another member or child.
+  bool is_eval_until_fit = false;
+  /// The parameters outside the tree that a call has used, each with what to say about it.
+  std::map<std::weak_ptr<detail::Slot>, std::string, std::owner_less<>> outsiders{};
 
   bool is_hooked() const { return !hooks.alive().empty(); }
-};
-
-/// While a model is traced, one of these is told of each module that is called or asked for its mode.
-struct Witness {
-  explicit Witness(std::function<void(const Module&)> listener) : tell(std::move(listener)) { current = this; }
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
-  ~Witness() { current = nullptr; }
-
-  static inline thread_local const Witness* current = nullptr;
-  std::function<void(const Module&)> tell;
 };
 
 /// While one exists, the layers of this thread run only to show their output shapes: as in eval mode, without hooks,

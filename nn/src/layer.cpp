@@ -1,9 +1,9 @@
 // What happens around a layer's `forward`: hooks, the layer's key in errors, and rehearsals for shapes.
 #include <tarn/autograd/create.hpp>
-#include <tarn/autograd/slot.hpp>
-#include <tarn/autograd/trace.hpp>
+#include <tarn/core/finally.hpp>
 
 #include "identity.hpp"
+#include "outsiders.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -41,18 +41,28 @@ void Layer::with_key_in_errors(core::Callback<> work) const {
 Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
   detail::Slot::stop_waiting();
   std::optional<graph::InLayer> in_layer;
-  if (Witness::current != nullptr) {
-    Witness::current->tell(*this);
-    in_layer.emplace(key());
-  }
+  if (graph::is_capturing()) in_layer.emplace(identity_);
   Tensor y;
-  with_key_in_errors([&] { compute(y); });
+  const auto run = [&] { with_key_in_errors([&] { compute(y); }); };
   if (const Rehearsal* rehearsal = Rehearsal::current()) {
+    run();
     if (rehearsal->listener && y.defined()) rehearsal->listener(*this, y.shape());
     return y;
   }
+  if (ModelCall* within = ModelCall::current()) {
+    const core::Finally leave([within, &outer = within->enter(*this)] { within->return_to(outer); });
+    run();
+  } else if (is_a_model()) {
+    const ModelCall whole(*this, x);
+    run();
+    y = whole.guarded(y);
+  } else {
+    run();
+  }
   for (const auto& hook : identity_->hooks.alive()) {
-    core::refuse_trace("there is a forward hook");
+    // A hook is no part of the model, and may run others.
+    auto& observer = detail::Slot::observer();
+    const core::Finally resume([&, paused = std::exchange(observer, nullptr)] { observer = paused; });
     if (const Tensor changed = (*hook)(x, y); changed.defined()) y = changed;
   }
   return y;
@@ -68,7 +78,7 @@ HookHandle Layer::add_hook(ForwardHook hook) const {
 }
 
 bool Layer::is_watched() const {
-  return Rehearsal::current() != nullptr || Witness::current != nullptr || identity_->is_hooked();
+  return Rehearsal::current() != nullptr || graph::is_capturing() || identity_->is_hooked();
 }
 
 Shape Layer::output_shape(const Shape& input) const {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "identity.hpp"
+#include "outsiders.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -40,7 +41,12 @@ std::shared_ptr<const void> new_lifetime() { return std::make_shared<char>(); }
 
 }  // namespace
 
-Module::Module() : identity_(std::make_shared<Identity>()), lifetime_(new_lifetime()) {}
+std::uint64_t Module::next_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
+Module::Module() : identity_(std::make_shared<Identity>()), lifetime_(new_lifetime()), is_original_(true) {}
 
 Module::Module(const Module& other)
     : identity_(other.identity_),
@@ -83,7 +89,8 @@ void Module::assign_tree(const Module& other) {
     fail("layer ", key(), ": ", describe(), " cannot be assigned ", other.describe(),
          ", which is of another class; keep it in a Sequential or ModuleList, and call replace");
   }
-  ++identity_->revision;
+  ModelCall::forget_members();
+  serial_ = next_serial();
   names_ = other.names_;
   // `other` may be one of the old children, whose members are still to be copied.
   for (const auto& entry : children_) {
@@ -105,13 +112,14 @@ bool Module::can_become(const Module& other) const { return typeid(*this) == typ
 
 void Module::copy_members(const Module& other) {
   members_ = other.members_;
-  for (Member& member : members_) member.slot = detail::Slot::duplicate(member.slot, identity_.get());
+  for (auto& slot : members_) slot = detail::Slot::duplicate(slot, identity_.get());
 }
 
 void Module::move_members(Module& other) {
   other.lifetime_ = new_lifetime();
+  other.serial_ = next_serial();
   members_ = std::exchange(other.members_, {});
-  for (const Member& member : members_) member.slot->expect_move(&other, this);
+  for (const auto& slot : members_) slot->expect_move(&other, this);
 }
 
 std::shared_ptr<Module> Module::owning(Module* module) { return std::shared_ptr<Module>(module); }
@@ -124,10 +132,9 @@ void Module::check_new_name(const std::string& name) const {
 
 Tensor Module::add_member(const std::string& name, bool trained, const Tensor& value) {
   check_new_name(name);
-  ++identity_->revision;
   names_[name] = members_.size();
-  members_.push_back({name, trained, std::make_shared<detail::Slot>(value, identity_.get())});
-  return detail::Slot::home_of(members_.back().slot);
+  members_.push_back(std::make_shared<detail::Slot>(value, name, trained, identity_.get()));
+  return detail::Slot::home_of(members_.back());
 }
 
 Tensor Module::parameter(const std::string& name, const Tensor& value) {
@@ -147,8 +154,7 @@ void Module::place(const std::string& name, const std::shared_ptr<Module>& child
   }
   // Copies of one plain layer that go to several places are layers of their own, each in its own tree's mode.
   if (!child->is_child_ && child->children_.empty() && !child->identity_->parent.expired())
-    child->identity_ = std::make_shared<Identity>(Identity{child->told_to_train_, child->identity_->hooks});
-  ++identity_->revision;
+    child->identity_ = std::make_shared<Identity>(Identity{{}, child->told_to_train_, child->identity_->hooks});
   child->is_child_ = true;
   child->identity_->parent = identity_;
   child->identity_->name = name;
@@ -164,6 +170,7 @@ void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child
 
 void Module::replace_child(const std::string& name, const std::shared_ptr<Module>& child) {
   place(name, child);
+  ModelCall::forget_members();
   std::shared_ptr<Module>& entry = children_[names_.at(name)].second;
   child->train(entry->identity_->training);
   replaced_.push_back(std::exchange(entry, child));
@@ -175,23 +182,17 @@ void Module::share_child(const Module& parent, const std::string& name) {
   identity_->training = parent.identity_->training;
 }
 
-std::string Module::key() const {
-  std::string path;
-  std::set<const Identity*> seen;  // A module may hold a copy of itself.
-  for (auto at = identity_; !at->parent.expired() && seen.insert(at.get()).second; at = at->parent.lock())
-    path.insert(0, path.empty() ? at->name : at->name + ".");
-  return path;
-}
+std::string Module::key() const { return identity_->key(); }
 
 // Parameters, buffers, or both in that order.
 void Module::collect(const std::string& prefix, std::optional<bool> trained, NamedTensors& into) const {
   for (const bool kind : {true, false}) {
-    for (const Member& member : members_) {
-      if (member.trained == kind && trained.value_or(kind) == kind && member.slot->value().defined())
-        into.emplace_back(prefix + member.name, member.slot->value());
+    for (const auto& slot : members_) {
+      if (slot->trained == kind && trained.value_or(kind) == kind && slot->value().defined())
+        into.emplace_back(prefix + slot->name, slot->value());
     }
   }
-  for (const auto& [name, child] : children_) child->collect(prefix + name + ".", trained, into);
+  for (const auto& [name, child] : children()) child->collect(prefix + name + ".", trained, into);
 }
 
 NamedTensors Module::named_parameters() const {
@@ -223,21 +224,30 @@ std::vector<std::pair<std::string, Module*>> Module::named_modules() { return mo
 std::vector<std::pair<std::string, const Module*>> Module::named_modules() const { return modules_from(this); }
 
 TensorMap Module::state_dict() const {
+  ModelCall::check_whole(*this);
   TensorMap state;
   for (const auto& [name, tensor] : named_tensors()) state[name] = tensor.detach();
   return state;
 }
 
 void Module::train(bool on) {
-  core::refuse_trace("forward sets the mode of a module");
   identity_->training = told_to_train_ = on;
-  for (const auto& child : children_) child.second->train(on);
+  identity_->is_eval_until_fit = false;
+  for (const auto& child : children()) child.second->train(on);
 }
+
+void Module::eval_until_fit() {
+  eval();
+  identity_->is_eval_until_fit = true;
+}
+
+bool Module::is_eval_until_fit() const { return identity_->is_eval_until_fit; }
 
 bool Module::is_training() const {
   const Module& owner = mode_owner();
-  if (Witness::current != nullptr) Witness::current->tell(owner);
-  return owner.identity_->training && Rehearsal::current() == nullptr;
+  if (!owner.identity_->training || Rehearsal::current() != nullptr) return false;
+  if (const ModelCall* call = ModelCall::current()) call->check_mode(owner);
+  return true;
 }
 
 void Module::to(DType dtype) {

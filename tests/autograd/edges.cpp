@@ -143,3 +143,80 @@ TEST_CASE("long sums keep their small terms") {
     CHECK_CLOSE(linear(x.expand({3, n}), x.unsqueeze(0), ones({1})), (expected + 1).expand({3, 1}), 3e-4);
   });
 }
+
+TEST_CASE("numbers give the dtype that they do in PyTorch, or one that holds them") {
+  CHECK(arange(4).dtype() == int64);
+  CHECK(full({2}, 7).dtype() == float32);
+  CHECK_ERROR(full({1}, 16777217), "full", "16777217", "int64");
+  CHECK(full({1}, (Index{1} << 60) + 1, int64).item<Index>() == (Index{1} << 60) + 1);
+}
+
+TEST_CASE("clamp has PyTorch's gradient at its bounds") {
+  const auto slopes = [](const std::function<Tensor(const Tensor&)>& f) {
+    const Tensor x = tensor({-1.0, 0.0, 0.5, 1.0, 2.0}).requires_grad_();
+    return grad(f(x).sum(), {x})[0].to_vector<double>();
+  };
+  using V = std::vector<double>;
+  CHECK(slopes([](const Tensor& x) { return clamp(x, 0, 1); }) == V{0, 0, 1, 0, 0});
+  CHECK(slopes([](const Tensor& x) { return clamp_min(x, 0); }) == V{0, 0, 1, 1, 1});
+  CHECK(slopes([](const Tensor& x) { return clamp_max(x, 1); }) == V{1, 1, 1, 0, 0});
+  CHECK(slopes([](const Tensor& x) { return clamp(x, zeros_like(x), ones_like(x)); }) == V{0, 0.5, 1, 0.5, 0});
+}
+
+TEST_CASE("a shape has no entries beyond its axes") {
+  CHECK(ones({2, 3}).shape()[-2] == 2);
+  CHECK_ERROR(ones({2, 3}).shape()[2], "no entry 2", "(2, 3)");
+  CHECK_ERROR(ones({2, 3}).strides()[-3], "no entry -3");
+}
+
+TEST_CASE("allclose broadcasts") {
+  CHECK(allclose(ones({2, 3}), ones({3})));
+  CHECK(!allclose(eye(3), ones({3})));
+  CHECK(!allclose(ones({2, 3}), ones({2})));
+}
+
+TEST_CASE("exp and std reach the ends of float32's range") {
+  on_each_level([] {
+    CHECK_CLOSE(log(softmax(tensor({0.0F, 95.0F}), 0)), tensor({-95.0F, 0.0F}), 1e-5, 1);
+    const Tensor x = linspace(-110, -80, 301);
+    CHECK_CLOSE(exp(x).to(float64), exp(x.to(float64)), 1e-6, 2e-39);
+    for (const double scale : {1e20, 1e-25}) {
+      const Tensor values = (tensor({1.0F, 3.0F, -1.0F}) * scale).requires_grad_();
+      CHECK_CLOSE(values.std().to(float64), tensor(2 * scale), 1e-6);
+      CHECK_CLOSE(grad(values.std(), {values})[0], tensor({0.0F, 0.5F, -0.5F}), 1e-6, 1);
+    }
+    CHECK_CLOSE(tensor({1.5e19F, -1.5e19F, 1.5e19F, -1.5e19F}).var(), tensor(3e38F), 1e-6);
+  });
+}
+
+TEST_CASE("an infinity or a NaN reaches only the outputs of a convolution whose windows hold it") {
+  Dice dice{{3}};
+  for (int round = 0; round < 40; ++round) {
+    const RandomScope scope({dice.stream.next()});
+    const auto side = dice.pick<Index>({6, 13, 16});
+    const bool is_volume = dice.one_in(4);
+    const Tensor x = randn(is_volume ? Shape{1, 32, 4, side, side} : Shape{2, 32, side, side}).requires_grad_();
+    const Tensor weight = randn(is_volume ? Shape{32, 32, 3, 3, 3} : Shape{32, 32, 3, 3});
+    const Tensor bias = randn({32});
+    const ConvOptions options{.padding = dice.between(0, 1)};
+    const auto convolved = [&] { return (is_volume ? conv3d : conv2d)(x, weight, bias, options); };
+    const Tensor seed = randn(convolved().shape());
+    for (const Tensor& spoilt : {x.detach(), seed})
+      spoilt.flatten()[dice.between(0, spoilt.numel() - 1)].copy_(dice.pick({inf, -inf, not_a_number}));
+    const Tensor y = convolved();
+    const Tensor slopes = grad(y, {x}, {.grad_outputs = {seed}})[0];
+    const Using plain_loops("scalar");
+    CHECK_CLOSE(y, convolved(), 1e-4, 20);
+    CHECK_CLOSE(slopes, grad(convolved(), {x}, {.grad_outputs = {seed}})[0], 1e-4, 20);
+  }
+}
+
+TEST_CASE("a profile has rows for random draws and changes in place") {
+  const Profile profile;
+  const Tensor drawn = multinomial(ones({4, 3}), 2);
+  drawn += randint(0, 3, {4, 2});
+  one_hot(randperm(3)).copy_(0);
+  for (const char* name : {"multinomial", "randint", "randperm", "one_hot", "copy_", "update in place"})
+    CHECK(profile.rows().at(name).forward.calls == 1);
+  CHECK(text(profile).find("(outside any op)") != std::string::npos);
+}

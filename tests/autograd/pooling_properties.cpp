@@ -26,11 +26,25 @@ struct Case {
   Pooler pooler() const {
     const Padding padding = same ? Padding(*same) : sides(before, after);
     switch (family) {
-      case Family::max: return Pooler::max("max", rank, kernel, {stride, padding, dilation, ceil_mode});
+      case Family::max:
+        return Pooler::max("max", rank, kernel,
+                           {.stride = stride, .padding = padding, .dilation = dilation, .ceil_mode = ceil_mode});
       case Family::avg:
-        return Pooler::avg("avg", rank, kernel, {stride, padding, ceil_mode, count_pad, divisor, dilation});
+        return Pooler::avg("avg", rank, kernel,
+                           {.stride = stride,
+                            .padding = padding,
+                            .ceil_mode = ceil_mode,
+                            .count_include_pad = count_pad,
+                            .divisor_override = divisor,
+                            .dilation = dilation});
       case Family::lp:
-        return Pooler::lp("lp", rank, p, kernel, {stride, ceil_mode, padding, dilation, absolute, rescale});
+        return Pooler::lp("lp", rank, p, kernel,
+                          {.stride = stride,
+                           .ceil_mode = ceil_mode,
+                           .padding = padding,
+                           .dilation = dilation,
+                           .absolute = absolute,
+                           .rescale_partial = rescale});
       case Family::adaptive_max: return Pooler::adaptive_max("adaptive_max", rank, output);
       case Family::adaptive_avg: return Pooler::adaptive_avg("adaptive_avg", rank, output);
       default:

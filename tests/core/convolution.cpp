@@ -78,7 +78,8 @@ TEST_CASE("depthwise convolution agrees across levels, for each size of kernel a
     const auto channels = dice.pick<Index>({3, 16, 35});
     const Index padding = dice.pick<Index>({0, taps / 2, taps});
     const Shape input{dice.between(1, 3), channels, taps + dice.between(0, 6), taps + dice.between(0, 34)};
-    check_convolution(taken, dice, input, {channels, 1, taps, taps}, {stride, padding, 1, channels});
+    check_convolution(taken, dice, input, {channels, 1, taps, taps},
+                      {.stride = stride, .padding = padding, .dilation = 1, .groups = channels});
   }
   check_taken(taken, {ConvMethod::depthwise});
 }
@@ -89,7 +90,10 @@ TEST_CASE("direct convolution agrees across levels") {
   for (int round = 0; round < 200; ++round) {
     const Index rank = dice.between(1, 3);
     const bool depthwise = dice.one_in(4);
-    ConvOptions options{{}, sides({}, {}), {}, depthwise ? dice.pick({2, 7, 20, 40}) : dice.pick({1, 1, 2, 3})};
+    ConvOptions options{.stride = {},
+                        .padding = sides({}, {}),
+                        .dilation = {},
+                        .groups = depthwise ? dice.pick({2, 7, 20, 40}) : dice.pick({1, 1, 2, 3})};
     const Index ins = depthwise ? 1 : dice.pick({1, 2, 3, 9});
     Shape input{dice.between(1, 3), ins * options.groups};
     Shape weight{options.groups * (depthwise ? dice.pick({1, 1, 2}) : dice.pick({1, 6, 8, 20, 44})), ins};

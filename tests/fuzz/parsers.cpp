@@ -62,7 +62,6 @@ void fuzz_safetensors(std::string_view bytes) {
 void fuzz_onnx(std::string_view bytes) {
   nn::OnnxModel model = nn::OnnxModel::parse(bytes);
   attempt([&] { nn::OnnxModel::from_outline(model.outline(), model.state_dict(), ""); });
-  attempt([&] { model.for_examples().logits().without_head(); });
   std::vector<Tensor> inputs;
   for (const nn::OnnxPort& port : model.inputs()) {
     Shape shape = port.shape.value_or(Shape{2, 3});
@@ -71,6 +70,7 @@ void fuzz_onnx(std::string_view bytes) {
     if (shape.numel() > 2000) return;
     inputs.push_back(ones(shape, port.dtype));
   }
+  attempt([&] { model.for_examples().logits().without_head(); });
   model.train(bytes.size() % 3 == 0);
   for (const Tensor& output : model.run(inputs)) {
     if (output.requires_grad() && output.numel() < 100'000) output.sum().backward();

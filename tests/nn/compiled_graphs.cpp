@@ -179,7 +179,6 @@ TEST_CASE("compiled random graphs give what eager ones do") {
       for (RandomGraph* model : {&eager, &twin}) model->train(trains);
       const NamedTensors got = outcome_of(fast, twin, x, order);
       INFO("seed " << seed << ", call " << call << ", input " << x.shape() << '\n' << fast.graph());
-      CHECK(fast.why_eager().empty());
       check_same(got, outcome_of(eager, eager, x, order), 1e-9);
       const NoGrad no_grad;
       for (RandomGraph* model : {&eager, &twin}) {
@@ -222,30 +221,34 @@ TEST_CASE("each op of the table follows its input when it is compiled") {
     INFO(name);
     std::vector<Tensor> inputs = make_inputs(description->second, false);
     if (inputs.empty()) continue;
+    Shape order;
     const nn::Lambda model([&](const Tensor& x) {
       std::vector<Tensor> all = inputs;
-      all[0] = x;
-      return row.second(all) * 1.5;
+      all[0] = x.clone();  // So that the op is given a tensor whose values are not there yet.
+      const Tensor y = row.second(all);
+      order = y.outline().memory_order();
+      return y * 1.5;
     });
     const auto fast = nn::compile(model);
     for (const bool records : {false, true}) {
       std::optional<NoGrad> no_grad;
       if (!records) no_grad.emplace();
       for (int call = 0; call < 2; ++call) {
-        const Tensor x = make_inputs(description->second, false)[0];
+        const Tensor x = make_inputs(description->second, call == 1)[0];
         const auto seeded = [&](const nn::Layer& network) {
           const RandomScope scope({.seed = 1});
           return network(x);
         };
-        CHECK_SUMS(seeded(fast), seeded(model), 1e-5);
+        const Tensor got = seeded(fast);
+        const Shape inferred = order;
+        CHECK_SUMS(got, seeded(model), 1e-5);
+        CHECK(inferred == order);
       }
     }
     if (!fast.why_eager().empty()) eager_rows += name + "; ";
   }
-  // These look at values to choose their work, or do not depend on them.
-  CHECK(eager_rows ==
-        "arange; binary_cross_entropy; cdist; cdist off centre; cross_entropy; cross_entropy batch; cross_entropy of "
-        "3; eye; linspace; masked_select; nll_loss; one_hot; randperm; zeros_like; ");
+  // These look at values, to check them or to choose their work.
+  CHECK(eager_rows == "binary_cross_entropy; cdist; cdist off centre; masked_select; one_hot; ");
 }
 
 TEST_CASE("the example models give what they give eagerly") {

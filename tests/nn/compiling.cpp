@@ -1,6 +1,7 @@
-// What a compiled model follows, what it refuses, and what it fuses.
+// A compiled model does all that its forward does, and what it fuses.
 #include <tarn/core/parallel.hpp>
 
+#include <future>
 #include <random>
 
 #include "support.hpp"
@@ -13,33 +14,53 @@ struct CountedBlock : nn::Layer {
   nn::MaxPool2d& pool = add("pool", nn::MaxPool2d(2));
   Tensor mask = ones({8, 1, 1});  // Not registered.
   double gain = 1;
+  bool flips = false;
   mutable int calls = 0;
 
   Tensor forward(const Tensor& x) const override {
     ++calls;
-    return pool(relu(norm(conv(x)) + x)) * mask * gain;
+    const Tensor y = pool(relu(norm(conv(x)) + x)) * gain;
+    if (flips) return -y;
+    return mask.defined() ? y * mask : y;
   }
 };
 
 bool mentions(const std::string& whole, const std::string& part) { return whole.find(part) != std::string::npos; }
 
-// Three calls on new inputs must each run the function, for a reason that has these words.
-void check_runs_eagerly(const std::function<Tensor(const Tensor&)>& function, const std::string& words) {
-  int calls = 0;
-  const nn::Lambda model([&](const Tensor& x) { return ++calls, function(x); });
-  const auto fast = nn::compile(model);
-  for (int call = 1; call <= 3; ++call) {
-    fast(randn({4, 3}).requires_grad_() * 2);
-    INFO(words << ": " << fast.why_eager());
-    CHECK(calls == call);
-    CHECK(mentions(fast.why_eager(), words));
-    CHECK(fast.graph().empty());
+using Function = std::function<Tensor(const Tensor&)>;
+
+// `make` gives a function with state of its own. Three calls of a compiled one must give the values and gradients that
+// those of a plain one do, with and without NoGrad. Returns why the last was not one graph.
+std::string check_as_eager(const std::function<Function()>& make) {
+  std::string reason;
+  for (const bool records : {false, true}) {
+    const nn::Lambda plain(make()), twin(make());
+    const auto fast = nn::compile(twin);
+    for (std::uint64_t call = 0; call < 3; ++call) {
+      const auto outcome_of = [&](const nn::Layer& network) {
+        const RandomScope scope({call});
+        const Tensor x = randn({4, 5}, float64).requires_grad_(records);
+        const Tensor y = network(x * 1);
+        if (y.requires_grad()) sin(y).sum().backward();
+        return std::array{y.detach(), records && y.requires_grad() ? x.grad() : zeros({}), rand({1})};
+      };
+      const auto got = outcome_of(fast);
+      const auto expected = outcome_of(plain);
+      INFO("call " << call << (records ? ", recorded\n" : "\n") << fast.graph());
+      for (std::size_t i = 0; i < got.size(); ++i) CHECK_SUMS(got[i], expected[i], 1e-12);
+    }
+    reason = fast.why_eager();
   }
+  return reason;
+}
+
+std::string check_stateless(const Function& function) {
+  return check_as_eager([&] { return function; });
 }
 
 }  // namespace
 
-TEST_CASE("compile runs forward once for each kind of call") {
+TEST_CASE("compile runs forward in each call, and plans once for each kind of call") {
   CountedBlock model;
   const auto fast = nn::compile(model);
   for (int round = 0; round < 3; ++round) {
@@ -52,11 +73,13 @@ TEST_CASE("compile runs forward once for each kind of call") {
       fast(randn({1, 8, 4, 6}));
     }
   }
-  CHECK(model.calls == 6);
+  CHECK(model.calls == 18);
   CHECK(fast.graph_count() == 6);
   CHECK(model.norm.num_batches_tracked.item<Index>() == 9);
   for (Index width = 2; width < 30; ++width) fast(randn({1, 8, 2, width}));
   CHECK(fast.graph_count() == nn::Compiled::most_graphs);
+  fast.reset();
+  CHECK(fast.graph_count() == 0);
   CHECK(fast.parameters().size() == 4);
   CHECK(model.load_state_dict(fast.state_dict()).missing.empty());
   CHECK(nn::Compiled(fast).load_state_dict(fast.state_dict()).missing.empty());
@@ -69,7 +92,7 @@ TEST_CASE("a compiled model follows each change to its model") {
     model.eval();
     const auto fast = nn::compile(model);
     Tensor x = randn({4, 8, 6, 6});
-    const Tensor old_weight = model.conv.weight;
+    const Tensor old_weight = model.conv.weight, old_mask = model.mask;
     const auto after = [&](const char* what, const std::function<void()>& change) {
       INFO(what);
       std::optional<NoGrad> no_grad(std::in_place);
@@ -90,13 +113,112 @@ TEST_CASE("a compiled model follows each change to its model") {
     after("no bias", [&] { model.conv.bias = Tensor(); });
     after("an assigned layer", [&] { model.conv = nn::Conv2d(8, 8, 1); });
     after("one without weights", [&] { model.pool = nn::MaxPool2d(3); });
+    after("other windows that give the same shape", [&] { model.pool = nn::MaxPool2d(4, 2); });
     after("the mode of one layer", [&] { model.norm.train(); });
     after("and back", [&] { model.norm.eval(); });
     after("a plain tensor in place", [&] { model.mask *= 3; });
-    after("a plain tensor assigned", [&] { model.mask = randn({8, 1, 1}); });
+    after("a plain tensor assigned while a copy lives", [&] { model.mask = randn({8, 1, 1}); });
+    after("no such tensor", [&] { model.mask = Tensor(); });
+    after("and one again", [&] { model.mask = randn({8, 1, 1}); });
+    after("a number", [&] { model.gain = 2; });
+    after("a branch", [&] { model.flips = true; });
     after("freezing", [&] { model.requires_grad_(false); });
     after("the dtype", [&] { model.to(float64), x = x.to(float64); });
-    after("a number, with reset", [&] { model.gain = 2, fast.reset(); });
+  }
+}
+
+TEST_CASE("a compiled model follows the members of tarn's own layers") {
+  nn::Sequential model(nn::Linear(6, 6), nn::LeakyReLU(), nn::Softmax(1));
+  const auto fast = nn::compile(model);
+  const Tensor x = randn({16, 6});
+  for (const bool records : {false, true}) {
+    std::optional<NoGrad> no_grad;
+    if (!records) no_grad.emplace();
+    for (const double slope : {0.01, 0.5, 2.0}) {
+      dynamic_cast<nn::LeakyReLU&>(model[1]).negative_slope = slope;
+      const Index axis = dynamic_cast<nn::Softmax&>(model[2]).dim = slope == 0.5 ? 0 : 1;
+      const Tensor sums = model[0](x);
+      CHECK_SUMS(fast(x), softmax(where(sums > 0, sums, sums * slope), axis), 1e-5);
+    }
+  }
+}
+
+TEST_CASE("a prediction with built-in layers alone follows each change to them") {
+  nn::Sequential model(nn::Conv2d(3, 3, 3, {.padding = 1}), nn::BatchNorm2d(3), nn::GELU(), nn::MaxPool2d(2),
+                       nn::Residual(nn::Sequential{nn::ELU(), nn::Dropout(0.5)}));
+  model.eval();
+  const NoGrad no_grad;
+  const auto fast = nn::compile(model);
+  auto& conv = dynamic_cast<nn::Conv2d&>(model[0]);
+  auto& norm = dynamic_cast<nn::BatchNorm2d&>(model[1]);
+  nn::Sequential& body = dynamic_cast<nn::Residual&>(model[4]).body;
+  HookHandle hook;
+  std::optional<Accessor<float, 1>> cells;
+  const std::vector<std::function<void()>> changes{
+      [] {},
+      [&] { conv.weight *= 2; },
+      [&] { conv.weight = conv.weight.transpose(0, 1); },
+      [&] { conv.bias = Tensor(); },
+      [&] { conv = nn::Conv2d(3, 3, 3, {.padding = 2, .dilation = 2}); },
+      [&] { norm.running_var *= 0.5, std::swap(norm.weight, norm.running_var); },
+      [&] { norm.bias.set_data(randn({3}).array()); },
+      [&] { cells = norm.running_mean.mutable_accessor<float, 1>(); },
+      [&] { (*cells)[1] = 2, cells.reset(); },
+      [&] { dynamic_cast<nn::GELU&>(model[2]).approximate = Approximate::tanh; },
+      [&] { dynamic_cast<nn::ELU&>(body[0]).alpha = 3; },
+      [&] { dynamic_cast<nn::MaxPool2d&>(model[3]) = nn::MaxPool2d(3, 2, 1); },
+      [&] { body[1].train(); },
+      [&] { body.replace(1, nn::Tanh()); },
+      [&] { body.push_back(nn::Sigmoid()); },
+      [&] { hook = norm.register_forward_hook([](const Tensor&, const Tensor& y) { return y * 2; }); },
+      [&] { hook.remove(); },
+      [&] { norm.train(); },
+  };
+  for (std::size_t change = 0; change < changes.size(); ++change) {
+    changes[change]();
+    for (std::uint64_t call = 0; call < 3; ++call) {
+      const Tensor x = in_each_layout(randn({2, 3, 6, 6}))[call / 2];
+      const auto seeded = [&](const nn::Layer& network) {
+        const RandomScope scope({call});
+        return network(x);
+      };
+      INFO("change " << change << ", call " << call);
+      CHECK_SUMS(seeded(fast), seeded(model), 2e-5);
+    }
+  }
+}
+
+TEST_CASE("a number that changes in each call needs no new plan") {
+  struct Annealed : nn::Layer {
+    nn::Conv2d& conv = add("conv", nn::Conv2d(4, 4, 3));
+    nn::BatchNorm2d& norm = add("norm", nn::BatchNorm2d(4, {.momentum = std::nullopt}));
+    double t = 1;
+    Tensor forward(const Tensor& x) const override {
+      const Tensor y = leaky_relu(norm(conv(x) / t), t / 10) * t;
+      const Tensor powered = pow(clamp(y, 0.1, 1 + t), t) + dropout(y, t / 10, true);
+      return pad(softmax(powered / t, 1), {1, 1}, {.value = t})
+          .slice(3, static_cast<Index>(t), static_cast<Index>(t) + 2);
+    }
+  };
+  for (const bool trains : {false, true}) {
+    Annealed model, twin;
+    twin.load_state_dict(model.state_dict());
+    const auto fast = nn::compile(model);
+    std::optional<NoGrad> no_grad;
+    if (!trains) no_grad.emplace();
+    for (Annealed* each : {&model, &twin}) each->train(trains);
+    for (std::uint64_t call = 0; call < 8; ++call) {
+      model.t = twin.t = 1 + 0.4 * static_cast<double>(call);
+      const Tensor x = randn({8, 4, 6, 6});
+      const auto seeded = [&](const nn::Layer& network) {
+        const RandomScope scope({call});
+        return network(x);
+      };
+      CHECK_SUMS(seeded(fast), seeded(twin), 1e-4);
+      CHECK_SUMS(model.norm.running_var, twin.norm.running_var, 1e-5);
+    }
+    CHECK(fast.graph_count() == 1);
+    CHECK(fast.why_eager().empty());
   }
 }
 
@@ -119,128 +241,231 @@ TEST_CASE("a compiled model follows layers that are replaced, added or outside i
   CHECK(mentions(nested.graph(), "linear"));
 }
 
-TEST_CASE("a hook makes calls eager for as long as it lives") {
+TEST_CASE("a hook sees each compiled call, and what it keeps has its history") {
   CountedBlock model;
   const auto fast = nn::compile(model);
   const Tensor x = randn({2, 8, 4, 4});
-  fast(x);
-  int seen = 0;
-  HookHandle handle = model.norm.register_forward_hook([&](const Tensor&, const Tensor&) { ++seen; });
-  for (int call = 0; call < 3; ++call) fast(x);
-  CHECK(seen == 3);
-  CHECK(fast.why_eager() == "there is a forward hook, in layer norm");
-  handle.remove();
-  fast(x);
+  Tensor maps;
+  HookHandle handle = model.norm.register_forward_hook([&](const Tensor&, const Tensor& y) { maps = y; });
+  const auto slopes_under = [&](const nn::Layer& network) {
+    const Tensor score = network(x).sum();
+    return std::pair(maps, grad(score, {maps})[0]);
+  };
+  const auto [expected_maps, expected_slopes] = slopes_under(model);
+  for (int call = 0; call < 2; ++call) {
+    const auto [got_maps, got_slopes] = slopes_under(fast);
+    CHECK_SUMS(got_maps, expected_maps, 1e-5);
+    CHECK_SUMS(got_slopes, expected_slopes, 1e-5);
+  }
   CHECK(fast.why_eager().empty());
-  CHECK(model.calls == 4);
-  CHECK(model.norm.num_batches_tracked.item<Index>() == 5);
+  handle = model.norm.register_forward_hook([&](const Tensor&, const Tensor& y) { y.sum().item<double>(); });
+  fast(x);
+  CHECK(fast.why_eager() == "forward reads the values of a tensor, as item() and data() do, in layer norm");
+  CHECK(mentions(fast.graph(), "and then:"));
+  CHECK(model.norm.num_batches_tracked.item<Index>() == 4);
   const DetectAnomaly watching;
   CHECK_ERROR(fast(x * not_a_number), "NaN");
 }
 
-TEST_CASE("what cannot be replayed runs eagerly, and says why") {
+TEST_CASE("what needs values or history ends a piece of graph") {
   using T = const Tensor&;
-  Tensor kept = zeros({4, 3});
-  const Tensor other = ones({3});
-  check_runs_eagerly([](T x) { return x.sum().item<double>() > 0 ? x : -x; }, "item()");
-  check_runs_eagerly([&](T x) { return x * other.at<double>({0}); }, "reaches the values");
-  check_runs_eagerly([](T x) { return record("mine", {x}, x.detach(), [](T g) { return std::vector{g}; }); }, "mine");
-  check_runs_eagerly([](T x) { return x + Tensor(x.array().transpose(0, 1)).sum(); }, "other than by ops");
-  check_runs_eagerly([](T x) { return x.array().mutable_bytes(), x * 2; }, "writes");
-  check_runs_eagerly([](T x) { return x += 1; }, "its input");
-  check_runs_eagerly([&](T x) { return kept = (x * 2).detach(); }, "keeps a tensor");
-  check_runs_eagerly([&](T x) { return x * (other += 1); }, "also changes");
-  check_runs_eagerly([](T x) { return x.retain_grad(), x * 2; }, "retain_grad");
-  check_runs_eagerly([](T x) { return grad(sin(x).sum(), {x})[0]; }, "backward");
-  check_runs_eagerly([](T x) { return index_select(x, 0, randperm(4)); }, "random numbers");
-  check_runs_eagerly([](T) { return ones({2}); }, "does not depend");
+  CHECK(mentions(check_stateless([](T x) { return sin(x).sum().item<double>() > 0 ? x * 2 : -x; }), "item()"));
+  CHECK(mentions(check_stateless([](T x) { return x + Tensor(sin(x).array().transpose(0, 1)).sum(); }), "values"));
+  CHECK(mentions(check_stateless([](T x) { return gather(x, 1, sin(x).argmax(1, true)); }), "gather"));
+  check_stateless(
+      [](T x) { return cos(record("mine", {sin(x)}, x.detach() * 3, [](T g) { return std::vector{g}; })); });
+  check_stateless(
+      [](T x) { return x.requires_grad() ? x * grad(sin(x * x).sum(), {x}, {.create_graph = true})[0] : x; });
+  check_stateless([](T x) { return masked_select(sin(x), cos(x) > 0.5) * 2; });
+  check_stateless([](T x) { return cross_entropy(x * 2, randint(0, 5, {4})); });
+  CHECK(check_stateless([](T x) { return index_select(sin(x), 0, randperm(4)) + dropout(x, 0.5, true); }).empty());
+  CHECK(check_stateless([](T) { return ones({2}); }).empty());
+  CHECK(check_stateless([](T x) { return x; }).empty());
 }
 
-TEST_CASE("a trace keeps apart what only looks the same") {
-  const Tensor first = randn({3});
-  const Tensor second = randn({3});
-  const auto on_second = [&](const std::function<Tensor(const Tensor&)>& function) {
-    const nn::Lambda model(function);
-    const auto fast = nn::compile(model);
-    for (int call = 0; call < 2; ++call) fast(first);
-    Tensor y = fast(second);
-    CHECK(fast.why_eager().empty());
-    return y;
-  };
-  CHECK_CLOSE(on_second([&](const Tensor& x) { return x - first; }), second - first, 0);
-  CHECK_CLOSE(on_second([](const Tensor& x) { return x; }), second, 0);
-  const auto rewrites_a_constant = [](const Tensor& x) {
-    const Tensor factor = full({3}, 2);
-    const Tensor doubled = x * factor;
-    return doubled * factor.copy_(4);
-  };
-  CHECK_CLOSE(on_second(rewrites_a_constant), second * 8, 0);
-  Tensor lazy;
-  CHECK_CLOSE(on_second([&](const Tensor& x) { return x * (lazy.defined() ? lazy : lazy = full({3}, 2)); }), second * 2,
-              0);
-  const Tensor total = zeros({3});
-  on_second([&](const Tensor& x) { return total += x, x * 2; });
-  CHECK_SUMS(total, 2 * first + second, 1e-6);
+TEST_CASE("a compiled forward changes memory in the order in which it is written") {
+  using T = const Tensor&;
+  check_stateless([](T x) { return x.requires_grad() ? x += sin(x) : sin(x) + (x += 1); });
+  check_stateless([](T x) {
+    const Tensor factor = full({4, 5}, 2.0, float64);
+    const Tensor shifted = sin(x + factor) * 2;
+    return shifted * factor.copy_(4);
+  });
+  check_stateless([](T x) {
+    const Tensor y = sin(x.detach()), row = y[1];
+    y += cos(x.detach());
+    row *= 3;
+    return x * y;
+  });
+  CHECK(check_stateless([](T x) {
+          const Tensor total = zeros({4, 5}, float64);
+          for (int i = 1; i < 4; ++i) total += sin(x * i);
+          return total;
+        }).empty());
+  check_stateless([](T x) {
+    const Tensor mask = ones({4, 5}, float64);
+    const auto cells = mask.mutable_accessor<double, 2>();
+    const Tensor first = x + mask;
+    cells[1][2] = 7;
+    return first * (x + mask);
+  });
+  check_stateless([](T x) {
+    const Tensor mask = ones({4, 5}, float64);
+    auto* const cells = mask.array().mutable_data<double>();
+    const Tensor first = x + mask;
+    cells[3] = 7;
+    return first * (x + mask);
+  });
+  // The fused formula needs the centre for its gradient, though the plain ops do not.
+  check_as_eager([] {
+    return [centre = zeros({4, 5}, float64)](T x) {
+      Tensor y = tanh(x - centre) * 2;
+      centre.copy_(0.5 * centre + x.detach());
+      return y;
+    };
+  });
+  check_as_eager([] {
+    return [norm = std::make_shared<nn::BatchNorm1d>(5)](T x) {
+      norm->to(float64);
+      return relu((*norm)(relu((*norm)(x)))) + norm->running_mean;
+    };
+  });
 }
 
-TEST_CASE("checks find a forward that changes from call to call") {
-  std::mt19937 generator(1);
-  const nn::Lambda model([&](const Tensor& x) { return x * static_cast<double>(generator() % 1000); });
-  const auto fast = nn::compile(model, {.checks = 1});
-  std::mt19937 twin(1);
-  for (int call = 0; call < 4; ++call) CHECK(fast(ones({1})).item<double>() == static_cast<double>(twin() % 1000));
-  CHECK(mentions(fast.why_eager(), "not do the same"));
-
-  Index start = 0;
-  const nn::Lambda crop([&](const Tensor& x) { return ++start, x.slice(0, start, start + 1); });
-  const auto moving = nn::compile(crop, {.checks = 1});
-  for (Index call = 1; call < 5; ++call) CHECK(moving(arange(9)).item<Index>() == call);
-
-  CountedBlock block;
-  const auto steady = nn::compile(block, {.checks = 2});
-  for (int call = 0; call < 5; ++call) steady(randn({2, 8, 4, 4}));
-  CHECK(block.calls == 3);
-  CHECK(block.norm.num_batches_tracked.item<Index>() == 5);
+TEST_CASE("the views that a compiled forward gives and keeps share their memory") {
+  Tensor kept, row;
+  const Tensor weight = randn({3, 4});
+  const nn::Lambda model([&](const Tensor& x) {
+    kept = sin(x) * 2;
+    row = (weight * 2)[1];
+    return kept.transpose(0, 1).slice(0, 1, 3);
+  });
+  const auto fast = nn::compile(model);
+  for (int call = 0; call < 2; ++call) {
+    const Tensor y = fast(randn({16, 4}));
+    y.copy_(9);
+    CHECK_CLOSE(kept.slice(1, 1, 3), full({16, 2}, 9), 0);
+    CHECK_CLOSE(row, weight[1] * 2, 0);
+    row.copy_(0);
+  }
 }
 
-TEST_CASE("state that forward makes or assigns is not frozen") {
-  Tensor table;
-  const nn::Lambda lazy(
-      [&](const Tensor& x) { return x + (table.defined() ? table : table = ones({9})).slice(0, 0, 1); });
-  const auto fast = nn::compile(lazy);
-  for (int call = 0; call < 3; ++call) fast(zeros({1}));
-  table *= 5;
-  CHECK(fast(zeros({1})).item<double>() == 5);
-  CHECK(fast.why_eager().empty());
-  table += ones({9}).requires_grad_();  // The graph's hold on it does not count as a view.
-  CHECK(fast(zeros({1})).item<double>() == 6);
-
-  struct Summing : nn::Layer {
-    mutable Tensor total = buffer("total", zeros({1}));
-    Tensor forward(const Tensor& x) const override { return total = total + x; }
-  } summing;
-  const auto running = nn::compile(summing);
-  for (int call = 1; call < 5; ++call) CHECK(running(ones({1})).item<double>() == call);
-  CHECK(running.graph_count() == 1);
+TEST_CASE("a compiled forward may hand its tensors to other threads") {
+  using T = const Tensor&;
+  check_stateless([](T x) {
+    const Tensor y = sin(x);
+    auto other = std::async(std::launch::async, [&] { return cos(y); });
+    const Tensor own = y * 2;
+    return own + other.get();
+  });
+  check_as_eager([] {
+    return [shift = zeros({4, 5}, float64)](T x) {
+      const Tensor y = x + shift;
+      std::async(std::launch::async, [&] { shift += 1; }).get();
+      return y * (x + shift);
+    };
+  });
+  check_stateless([](T x) {
+    const Tensor y = sin(x.detach());
+    std::vector<Tensor> rows(4);
+    parallel_for(4, [&](Index i) { rows[i] = y[i] * i; });
+    return x * stack(rows);
+  });
 }
 
-TEST_CASE("an error in a compiled model names its layer, and spoils no later call") {
+TEST_CASE("C++ state that changes from call to call is followed") {
+  using T = const Tensor&;
+  check_as_eager([] { return [generator = std::mt19937(1)](T x) mutable { return sin(x * (generator() % 1000)); }; });
+  check_as_eager([] { return [calls = 0](T x) mutable { return ++calls > 2 ? sin(x) : cos(x); }; });
+  check_as_eager([] { return [start = Index{0}](T x) mutable { return ++start, sin(x).slice(1, start, start + 1); }; });
+  check_as_eager([] { return [last = zeros({4, 5})](T x) mutable { return x * (last = sin(last + x.detach())); }; });
+  check_as_eager([] {
+    return [table = Tensor()](T x) mutable { return x + (table.defined() ? table : table = randn({4, 5})); };
+  });
+  check_stateless([](T x) {
+    const Tensor before = rand_like(x);
+    manual_seed(3);
+    return x * before + rand_like(x);
+  });
+}
+
+TEST_CASE("a plan keeps apart what only looks the same") {
+  const Tensor first = randn({3, 4});
+  const Tensor second = randn({3, 4});
+  const nn::Lambda model([&](const Tensor& x) { return x - first; });
+  const auto fast = nn::compile(model);
+  CHECK_CLOSE(fast(first), zeros({3, 4}), 0);
+  CHECK_CLOSE(fast(second), second - first, 0);
+}
+
+TEST_CASE("with checks, a graph is fused once it has come again") {
+  const nn::Sequential model(nn::Linear(3, 3), nn::ReLU());
+  const auto fast = nn::compile(model, {.checks = 2});
+  const NoGrad no_grad;
+  for (int call = 0; call < 4; ++call) {
+    const Tensor x = randn({5, 3});
+    CHECK_SUMS(fast(x), model(x), 1e-5);
+    CHECK(mentions(fast.graph(), "linear+relu") == (call >= 2));
+  }
+}
+
+TEST_CASE("a write through an accessor or a pointer that was kept reaches a convolution") {
+  const NoGrad no_grad;
+  const Tensor x = ones({1, 16, 8, 8});
+  for (const bool by_pointer : {false, true}) {
+    nn::Conv2d conv(16, 16, 3, {.bias = false});
+    conv.weight.copy_(0);
+    const auto fast = nn::compile(conv);
+    std::optional<Accessor<float, 4>> weights;
+    if (!by_pointer) weights.emplace(conv.weight.mutable_accessor<float, 4>());
+    float& first = by_pointer ? *conv.weight.array().mutable_data<float>() : (*weights)[0][0][0][0];
+    for (const float value : {1.0F, 2.0F, 3.0F}) {
+      first = value;
+      if (value == 3) weights.reset();
+      CHECK_SUMS(conv(x)[0][0], full({6, 6}, value), 1e-5);
+      CHECK_SUMS(fast(x)[0][0], full({6, 6}, value), 1e-5);
+    }
+  }
+}
+
+TEST_CASE("an error in a compiled model comes where it would, and spoils no later call") {
   const Tensor table = randn({5, 2});
+  nn::BatchNorm1d norm(2);
   const nn::Sequential model(nn::Identity(), nn::Lambda([&](const Tensor& x) { return gather(table, 0, x) * 2; }));
   const auto fast = nn::compile(model);
   CHECK_ERROR(fast(tensor({{9, 0}})), "layer 1", "9");
   fast(tensor({{1, 2}}));
   CHECK_ERROR(fast(tensor({{7, 0}})), "layer 1", "7");
   CHECK_CLOSE(fast(tensor({{4, 0}})), model(tensor({{4, 0}})), 0);
+
+  const nn::Lambda failing([&](const Tensor& x) { return norm(x) + ones({7}); });
+  CHECK_ERROR(nn::compile(failing)(full({8, 2}, 10)), "(8, 2)", "(7)");
+  CHECK_CLOSE(norm.running_mean, ones({2}), 1e-6);
+  check_stateless([](const Tensor& x) {
+    try {
+      return sin(x).reshape({7});
+    } catch (const Error&) {
+      return cos(x);
+    }
+  });
+}
+
+TEST_CASE("a compiled layer whose model has ended throws") {
+  auto model = std::make_unique<nn::Linear>(2, 2);
+  auto fast = nn::compile(*model);
+  model = nullptr;
+  CHECK_ERROR(fast(ones({1, 2})), "compile", "ended");
+  CHECK_ERROR(fast.parameters(), "compile", "ended");
+  CHECK_ERROR(fast.eval(), "compile", "ended");
+  CHECK_ERROR(text(fast), "compile", "ended");
 }
 
 TEST_CASE("a compiled block is fused, and its outputs are its caller's own") {
-  if (simd_level() == "scalar") return;
   CountedBlock model;
   const auto fast = nn::compile(model);
   const Tensor x = randn({16, 8, 12, 12}).channels_last();
   fast(x);
-  CHECK(mentions(fast.graph(), "batch_norm+add+relu("));
+  CHECK(mentions(fast.graph(), "batch_norm+add+relu(") == (simd_level() != "scalar"));
   model.eval();
   const NoGrad no_grad;
   const Tensor first = fast(x);

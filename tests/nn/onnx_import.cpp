@@ -32,7 +32,7 @@ TEST_CASE("a CNN from either of PyTorch's exporters predicts, compiles and train
     const auto model = nn::load_onnx(onnx_files / file);
     const nn::Compiled compiled(*model);
     CHECK_CLOSE(compiled(x), expected.at("y"), 1e-5, 1);
-    CHECK(compiled.why_eager().empty());
+    CHECK(compiled.why_eager() == fine);
     CHECK(keys_of(model->named_parameters()) ==
           "fc.bias fc.weight mix.bias mix.weight norm.bias norm.weight scale stem.0.bias stem.0.weight");
     CHECK(keys_of(model->named_buffers()) == "norm.running_mean norm.running_var");

@@ -43,7 +43,7 @@ TEST_CASE("threads can predict with one compiled model") {
   const auto fast = nn::compile(*model);
   const Tensor x = randn({4, 3, 16, 16});
   const auto input_of = [&](Index i) { return x.slice(0, 0, i % 2 == 0 ? 1 : 4) * (i + 1); };
-  for (int change = 0; change < 2; ++change) {  // First they all trace, and then they all find new weights.
+  for (int change = 0; change < 2; ++change) {  // First they all plan, and then they all find new weights.
     std::vector<Tensor> outputs(4);
     in_four_threads([&](Index i) {
       const NoGrad no_grad;
@@ -51,7 +51,7 @@ TEST_CASE("threads can predict with one compiled model") {
     });
     const NoGrad no_grad;
     for (Index i = 0; i < 4; ++i) CHECK_SUMS(outputs[i], model->forward(input_of(i)), 1e-4);
-    CHECK(fast.graph_count() == 2);
+    CHECK(fast.why_eager().empty());
     model->parameters()[0] *= 2;
   }
 }

@@ -1,7 +1,7 @@
 """Writes tests/files/ with the programs that users' files come from: NumPy, Pillow, tifffile, safetensors, PyTorch.
 
-It leaves checkpoint-v1.safetensors and stopped-run/ alone: tarn 0.1 wrote those, and every later version must open
-them.
+It leaves checkpoint-v*.safetensors and stopped-run*/ alone: earlier releases wrote those, and every later one must
+open them.
 """
 
 import gzip

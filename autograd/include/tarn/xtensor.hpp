@@ -7,7 +7,7 @@
 namespace tarn {
 
 /// A view of a tensor's elements, with its strides, that keeps them alive. Throws unless T is the dtype's type.
-/// The tape does not notice writes through it.
+/// As with PyTorch's `numpy()`, writes through it are not recorded.
 template <Element T>
 auto as_xtensor(const Tensor& tensor) {
   check(tensor.dtype() == dtype_of<T>, "as_xtensor: asked for ", dtype_of<T>, " from a tensor of ", tensor.dtype());
@@ -22,8 +22,7 @@ Tensor from_xtensor(const xt::xexpression<E>& expression) {
   Shape shape;
   for (const auto size : values.shape()) shape.push_back(static_cast<Index>(size));
   const Array result = Array::empty(shape, dtype_of<Value>);
-  std::copy_n(values.template begin<xt::layout_type::row_major>(), result.numel(),
-              result.mutable_data<StoredAs<Value>>());
+  std::copy_n(values.template begin<xt::layout_type::row_major>(), result.numel(), result.writable<StoredAs<Value>>());
   return Tensor(result);
 }
 

@@ -43,9 +43,9 @@ std::vector<Values> tape_gradients(const Tensor& output, const std::vector<Value
 Values differences(const std::function<Tensor()>& f, const Tensor& leaf, Index i, double eps) {
   const NoGrad no_grad;
   const double original = leaf.array().data<double>()[i];
-  const core::Finally restore([&] { leaf.array().mutable_data<double>()[i] = original; });
+  const core::Finally restore([&] { leaf.array().writable<double>()[i] = original; });
   const auto at = [&](double value) {
-    leaf.array().mutable_data<double>()[i] = value;
+    leaf.array().writable<double>()[i] = value;
     return f().to_vector<double>();
   };
   Values slopes = at(original + eps);

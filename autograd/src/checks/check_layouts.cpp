@@ -70,7 +70,7 @@ Shape unravel(Index i, Shape shape) {
 
 GradcheckReport check_layouts(const std::function<Tensor()>& f, const NamedTensors& leaves,
                               const GradcheckOptions& options) {
-  const Array seed = core::uniform(f().shape(), float64);
+  const Array seed = core::Draw::reserve(false, f().shape(), float64).values();
   GradcheckReport report;
   const auto attempt = [&](const Outcome& expected, const Array& gradient, const std::string& when) {
     try {

@@ -26,6 +26,20 @@ struct ChainOp {
 /// Runs `chain` into `output`. The inputs are arranged for it in place.
 void run_chain(const core::Chain& chain, std::span<Array> inputs, const Array& output);
 
+/// A convolution or a linear layer, and what it does to its sums before it leaves them. Only a Program can run it. Its
+/// inputs are x, the weight, the bias, an addend, a vector for each affine op, and the inputs of the chain but for its
+/// first, which is the product.
+struct FusedProduct {
+  static constexpr const char* name = "product";
+  static constexpr std::size_t addend = 3, first_vector = 4;
+  std::shared_ptr<const Op> product{};
+  std::vector<core::Formula> affine{};
+  bool relu = false;
+  std::vector<core::Chain::Link> chain{};
+
+  [[noreturn]] static Value value(const Inputs&) { fail(name, ": it needs a program"); }
+};
+
 /// activation(norm(x) + addend), where either may be missing. The addend comes after the norm's five inputs.
 struct NormWithTail {
   static constexpr std::size_t addend = 5;

@@ -1,27 +1,10 @@
 #include "graph.hpp"
 
+#include <tarn/core/parallel.hpp>
+
+#include "ops/shared.hpp"
+
 namespace tarn::graph {
-
-Variable::Variable(const Tensor& example)
-    : shape(example.shape()),
-      strides(example.array().strides()),
-      order(example.array().memory_order()),
-      dtype(example.dtype()),
-      requires_grad(example.requires_grad()) {}
-
-bool Variable::describes(const Tensor& tensor) const {
-  return tensor.defined() && tensor.shape() == shape && tensor.array().strides() == strides &&
-         tensor.dtype() == dtype && tensor.requires_grad() == requires_grad;
-}
-
-void Step::in_layer(core::Callback<> work) const {
-  try {
-    work();
-  } catch (const Error& error) {
-    if (layer.empty()) throw;
-    fail("layer ", layer, ": ", error.what());
-  }
-}
 
 bool Step::changes_inputs() const {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -30,15 +13,11 @@ bool Step::changes_inputs() const {
   return false;
 }
 
-Id Graph::add(const Variable& variable) {
-  variables.push_back(variable);
-  return variables.size() - 1;
-}
-
 std::vector<std::vector<Id>> Graph::last_uses() const {
   std::vector<std::vector<Id>> ending(steps.size());
   std::vector<bool> needed_later(variables.size());
-  needed_later[no_variable] = needed_later[output] = true;
+  needed_later[no_variable] = true;
+  for (const Id id : outputs) needed_later[id] = true;
   for (std::size_t s = steps.size(); s-- > 0;) {
     std::vector<Id> touched = steps[s].inputs;
     touched.insert(touched.end(), {steps[s].output, steps[s].extra});
@@ -50,27 +29,82 @@ std::vector<std::vector<Id>> Graph::last_uses() const {
   return ending;
 }
 
-std::vector<Tensor> Graph::given_tensors() const {
-  std::vector<Tensor> tensors(variables.size());
-  for (const auto& [id, weight] : weights) tensors[id] = Node::lock(weight);
-  for (const auto& [id, constant] : constants) tensors[id] = Tensor(constant);
-  return tensors;
+void Graph::drop_unused() {
+  std::vector<bool> needed(variables.size());
+  for (const Id id : outputs) needed[id] = true;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const bool gives_needed = needed[step->output] || (step->extra != no_variable && needed[step->extra]);
+    if (!gives_needed && !step->changes_inputs()) {
+      step->op = nullptr;
+      continue;
+    }
+    for (const Id id : step->inputs) needed[id] = true;
+  }
+  std::erase_if(steps, [](const Step& step) { return step.op == nullptr; });
 }
 
 bool Graph::is_pure() const {
-  return !variables[output].requires_grad && std::none_of(steps.begin(), steps.end(), [&](const Step& step) {
-    return variables[step.output].requires_grad || step.changes_inputs();
-  });
+  return std::none_of(steps.begin(), steps.end(),
+                      [&](const Step& step) { return variables[step.output].requires_grad || step.changes_inputs(); });
 }
 
 std::string Graph::describe(const Step& step) const {
-  std::string operands;
+  const auto name_of = [&](Id id) { return id == argument ? "x" : text('v', id); };
+  std::vector<std::string> operands;
   for (const Id id : step.inputs) {
-    if (variables[id].varies)
-      operands += text(operands.empty() ? "" : ", ", id == input_variable ? "x" : text('v', id));
+    if (variables[id].varies) operands.push_back(name_of(id));
   }
-  return text('v', step.output, " = ", step.name, '(', operands, ") -> ", variables[step.output].shape,
-              step.layer.empty() ? "" : " in " + step.layer, '\n');
+  const std::string layer = step.layer != nullptr ? step.layer->key() : "";
+  return text(name_of(step.output), " = ", step.name, '(', joined(operands), ") -> ", variables[step.output].shape(),
+              layer.empty() ? "" : " in " + layer, '\n');
+}
+
+TapeRunner::TapeRunner(const Graph& noted, std::size_t variables) : values(variables), is_visible_(variables) {
+  for (const Variable& variable : noted.variables) {
+    if (!variable.is_input) continue;
+    values[variable.base] = Node::attach(variable.array, variable.node);
+    is_visible_[variable.base] = true;
+  }
+  for (const Id id : noted.outputs) is_visible_[noted.variables[id].base] = true;
+}
+
+void TapeRunner::run(const Graph& graph, const std::vector<std::vector<Id>>& last_uses) {
+  for (std::size_t s = 0; s < graph.steps.size(); ++s) {
+    run(graph, graph.steps[s]);
+    for (const Id id : last_uses[s]) values[id] = {};
+  }
+}
+
+void TapeRunner::run(const Graph& graph, const Step& step) {
+  const core::ModesScope scope;
+  core::modes().record = step.records;
+  for (const Id id : step.inputs) operands_.push_back(values[id]);
+  if (step.records && !step.parts.empty()) copy_what_could_change(graph, step);
+  values[step.output] = apply_again(step.op, {operands_}, step.extra != no_variable ? &values[step.extra] : nullptr);
+  operands_.clear();
+  // The function has already been told how the results lie in memory.
+  for (const Id id : {step.output, step.extra}) {
+    if (id == no_variable || graph.variables[id].base != id) continue;
+    const Shape order = graph.variables[id].order();
+    if (!values[id].array().has_order(order)) values[id] = copy_in_order(values[id], order);
+  }
+}
+
+std::vector<Tensor> TapeRunner::outputs(const Graph& graph) const {
+  std::vector<Tensor> results;
+  results.reserve(graph.outputs.size());
+  for (const Id id : graph.outputs) results.push_back(values[id]);
+  return results;
+}
+
+// A fused op may keep an input that the plain ones do not, and that the function is thus free to change in place.
+void TapeRunner::copy_what_could_change(const Graph& graph, const Step& step) {
+  if (!graph.variables[step.output].requires_grad) return;
+  const Reads reads = step.op->reads({operands_});
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    const Id base = graph.variables[step.inputs[i]].base;
+    if (reads.inputs[i] && is_visible_[base] && !graph.variables[base].is_saved) operands_[i] = operands_[i].clone();
+  }
 }
 
 }  // namespace tarn::graph

@@ -1,10 +1,8 @@
-// A graph is a list of ops on numbered variables. tracer.cpp makes one, passes.cpp improves it, and trace.cpp runs it:
+// A graph is a list of ops on numbered variables. capture.cpp makes one, passes.cpp improves it, and plan.cpp runs it:
 // through the tape if gradients are recorded, and else as a Program.
 #pragma once
 
-#include <tarn/autograd/trace.hpp>
-#include <tarn/core/chain.hpp>
-#include <tarn/core/parallel.hpp>
+#include <tarn/autograd/replay.hpp>
 
 #include "node.hpp"
 
@@ -12,72 +10,91 @@ namespace tarn::graph {
 
 using Id = std::size_t;
 constexpr Id no_variable = 0;  ///< Stands for an undefined tensor, such as a missing bias.
-constexpr Id input_variable = 1;
 
-/// What is known of a tensor beforehand.
 struct Variable {
-  Variable() = default;
-  explicit Variable(const Tensor& example);
-  bool describes(const Tensor& tensor) const;
+  const Shape& shape() const { return array.shape(); }
+  DType dtype() const { return array.dtype(); }
+  Shape order() const { return array.memory_order(); }
 
-  Shape shape, strides, order;
-  DType dtype = float32;
-  bool requires_grad = false;
-  bool varies = false;   ///< It depends on the input or on random numbers, and not just on weights and constants.
-  bool is_view = false;  ///< Of the first input of its op.
+  Array array{};                 ///< The values of an input, and else an outline.
+  std::shared_ptr<Node> node{};  ///< The history of an input.
+  Id base = no_variable;         ///< The one whose memory it is a view of, or itself.
+  bool is_input = false, requires_grad = false;
+  bool varies = false;    ///< It depends on the call's data or on random numbers, and not just on weights and numbers.
+  bool is_saved = false;  ///< An op keeps its memory for the gradient.
 };
 
-/// What a product does to its sums before it leaves them. The step's inputs are then x, the weight, the bias, an
-/// addend, a vector for each affine op, and the inputs of the chain but for its first, which is the product.
-struct ProductTail {
-  static constexpr std::size_t addend = 3, first_vector = 4;
-  std::vector<core::Formula> affine{};
-  bool relu = false;
-  std::vector<core::Chain::Link> chain{};
-};
+using OpPtr = std::shared_ptr<const Op>;
 
 struct Step {
-  /// Calls `work`, and gives an error the layer's key.
-  void in_layer(core::Callback<> work) const;
+  /// Makes a fused op from the ops of its parts.
+  using Fuse = std::function<OpPtr(const std::vector<OpPtr>& parts)>;
+
   bool changes_inputs() const;
 
-  std::shared_ptr<const Op> op;
+  OpPtr op;
   std::vector<Id> inputs;
   Id output = no_variable, extra = no_variable;
   bool records = false;  ///< It was not under NoGrad.
-  std::string name{}, layer{};
-  std::optional<ProductTail> tail{};  ///< Only a Program can run a step that has one.
+  std::shared_ptr<const Scope> layer{};
+
+  // The rest is for plans. A step is either one that was noted, or made of others.
+  std::string name{};
+  std::optional<std::size_t> noted_as{};
+  std::vector<Step> parts{};
+  Fuse fuse{};
 };
 
+inline std::vector<OpPtr> ops_of(const std::vector<Step>& steps) {
+  std::vector<OpPtr> ops(steps.size());
+  std::transform(steps.begin(), steps.end(), ops.begin(), [](const Step& step) { return step.op; });
+  return ops;
+}
+
 struct Graph {
-  Id add(const Variable& variable);
+  /// Adds a variable that has memory of its own.
+  Id add(Variable&& variable) {
+    variable.base = variables.size();
+    return variables.emplace_back(std::move(variable)).base;
+  }
   /// For each step, the variables that nothing needs after it.
   std::vector<std::vector<Id>> last_uses() const;
-  /// The weights and constants at their places among the variables. The other places are undefined.
-  std::vector<Tensor> given_tensors() const;
+  /// Drops the steps that neither lead to an output nor change an input.
+  void drop_unused();
   /// Whether nothing is recorded, and nothing is changed in place.
   bool is_pure() const;
   /// A step as a line of text.
   std::string describe(const Step& step) const;
 
   std::vector<Variable> variables{Variable()};
-  /// The tensors that the function reached by itself, such as weights. If one ends, the graph is out of date.
-  std::vector<std::pair<Id, std::weak_ptr<void>>> weights;
-  /// Those that it made from plain numbers.
-  std::vector<std::pair<Id, Array>> constants;
   std::vector<Step> steps;
-  Id output = no_variable;
+  std::vector<Id> outputs;
+  Id argument = no_variable;  ///< The input that has the memory of the function's own.
 };
 
-/// One run of a function. If there is no refusal, what the run changed in place has been changed back.
-struct Recording {
-  Graph graph;
-  std::string refusal;
-  Tensor result;
-};
-Recording record_graph(const Trace::Function& function, const Tensor& x);
+/// Runs steps one by one, and puts them on the tape.
+class TapeRunner {
+ public:
+  /// It takes the values of this graph's inputs. The steps may be those of an improved one, with `variables` in all.
+  TapeRunner(const Graph& noted, std::size_t variables);
 
-/// Fuses ops. It needs a SIMD level, and no empty tensors. A pure graph can only be run by a Program afterwards.
+  /// Runs all steps of a graph.
+  void run(const Graph& graph, const std::vector<std::vector<Id>>& last_uses);
+  void run(const Graph& graph, const Step& step);
+  std::vector<Tensor> outputs(const Graph& graph) const;
+
+  std::vector<Tensor> values;  ///< By variable.
+
+ private:
+  void copy_what_could_change(const Graph& graph, const Step& step);
+
+  std::vector<bool> is_visible_;  // By variable: the function can reach its memory.
+  std::vector<Tensor> operands_;
+};
+
+/// Fuses ops. A pure graph can only be run by a Program afterwards.
 void improve(Graph& graph);
+/// Whether `improve` and a Program treat two ops alike, given inputs that lie alike. `rank` is that of the first.
+bool fuse_alike(const Op& a, const Op& b, int rank);
 
 }  // namespace tarn::graph

@@ -19,10 +19,10 @@ class Lowering {
     if (pieces > 1) shape_[0] /= pieces;
   }
 
-  Instruction product(const ProductTail& tail, const std::vector<Array>& fixed, int threads) const {
-    const Id addend = step_.inputs[ProductTail::addend];
-    const Array& weight = fixed[step_.inputs[1]];
-    const auto* conv = definition_of<Convolve>(*step_.op);
+  Instruction product(const FusedProduct& tail, const ValueOf& fixed, int threads) const {
+    const Id addend = step_.inputs[FusedProduct::addend];
+    const Array weight = fixed(step_.inputs[1]);
+    const auto* conv = definition_of<Convolve>(*tail.product);
     // A linear layer is a convolution of one pixel.
     const core::Convolution work =
         conv != nullptr ? core::Convolution{conv->conv.geometry.for_batch(shape_[0]), conv->conv.groups}
@@ -32,14 +32,15 @@ class Lowering {
     const Shape order = core::order_of(Layout::channels_last, shape_.size());
 
     // The operands are x, the addend and the chain's inputs, of which the first is yet to be made.
-    std::vector<Instruction::Operand> operands{operands_[0], operands_[ProductTail::addend], {no_variable, false}};
+    std::vector<Instruction::Operand> operands{operands_[0], operands_[FusedProduct::addend], {no_variable, false}};
     std::vector<Shape> shapes{shape_};
-    for (std::size_t i = ProductTail::first_vector + tail.affine.size(); i < operands_.size(); ++i) {
+    for (std::size_t i = FusedProduct::first_vector + tail.affine.size(); i < operands_.size(); ++i) {
       operands.push_back(operands_[i]);
       shapes.push_back(shape_of(i));
     }
     const core::Chain chain(tail.chain, shapes, shape_, order);
-    return {operands, [=, has_chain = !tail.chain.empty(), shape = shape_](Arrays in, Workspace& space) -> Value {
+    return {operands,
+            [=, has_chain = !tail.chain.empty(), shape = shape_](Arrays in, Workspace& space) -> Value {
               const Array y = in[2] = space.empty(shape, in[0].dtype(), order);
               const Arrays links = in.subspan(2);
               for (std::size_t i = 1; i < links.size(); ++i) links[i] = chain.arranged(i, links[i]);
@@ -48,7 +49,8 @@ class Lowering {
               ready(space.in_order(in[0], order), in[1].defined() ? space.in_order(in[1], order) : Array(), y,
                     has_chain ? &finish : nullptr);
               return y;
-            }};
+            },
+            true};
   }
 
   Instruction chain(const ChainOp& op) const {
@@ -65,7 +67,8 @@ class Lowering {
 
   Instruction reshape() const {
     const Shape planar = core::order_of(Layout::planar, shape_of(0).size());
-    return {operands_, [planar, is_view = result_.is_view, shape = shape_](Arrays in, Workspace& space) -> Value {
+    return {operands_,
+            [planar, is_view = result_.base != step_.output, shape = shape_](Arrays in, Workspace& space) -> Value {
               return (is_view ? in[0] : space.in_order(in[0], planar)).reshape(shape);
             }};
   }
@@ -73,8 +76,8 @@ class Lowering {
   // make_ready(geometry, layout, dtype) is one of ready.hpp.
   template <class MakeReady>
   Instruction pooling(const PoolWindows& op, MakeReady make_ready) const {
-    if (!is_floating(result_.dtype) || step_.extra != no_variable) return plain();
-    const core::ReadyPooling ready = make_ready(op.geometry.for_batch(shape_[0]), op.layout, result_.dtype);
+    if (!is_floating(result_.dtype()) || step_.extra != no_variable) return plain();
+    const core::ReadyPooling ready = make_ready(op.geometry.for_batch(shape_[0]), op.layout, result_.dtype());
     if (!ready) return plain();
     return {operands_,
             [ready, order = core::order_of(op.layout, shape_.size()), shape = shape_](Arrays in,
@@ -91,19 +94,19 @@ class Lowering {
 
  private:
   Shape shape_of(std::size_t i) const {
-    Shape shape = graph_.variables[operands_[i].id].shape;
+    Shape shape = graph_.variables[operands_[i].id].shape();
     if (operands_[i].is_cut) shape[0] /= pieces_;
     return shape;
   }
 
-  core::Epilogue epilogue(const ProductTail& tail, const std::vector<Array>& fixed) const {
-    core::Epilogue result{.shift = packed(fixed[step_.inputs[2]]), .relu = tail.relu};
+  core::Epilogue epilogue(const FusedProduct& tail, const ValueOf& fixed) const {
+    core::Epilogue result{.shift = packed(fixed(step_.inputs[2])), .relu = tail.relu};
     for (std::size_t i = 0; i < tail.affine.size(); ++i) {
       const core::Formula& formula = tail.affine[i];
-      const Array vector = fixed[step_.inputs[ProductTail::first_vector + i]].reshape({-1}).expand({shape_[1]});
+      const Array vector = fixed(step_.inputs[FusedProduct::first_vector + i]).reshape({-1}).expand({shape_[1]});
       const auto update = [&](Array& part, double neutral) {
-        part = core::map(formula, {part.defined() ? part : Array::full({shape_[1]}, neutral, result_.dtype), vector},
-                         result_.dtype);
+        part = core::map(formula, {part.defined() ? part : Array::full({shape_[1]}, neutral, result_.dtype()), vector},
+                         result_.dtype());
       };
       const bool scales = formula.is(core::Binary::mul);
       if (scales) update(result.scale, 1);
@@ -116,7 +119,7 @@ class Lowering {
   const Step& step_;
   Index pieces_;
   const Variable& result_ = graph_.variables[step_.output];
-  Shape shape_ = result_.shape;
+  Shape shape_ = result_.shape();
   std::vector<Instruction::Operand> operands_;
 };
 
@@ -141,16 +144,32 @@ Array Workspace::in_order(const Array& array, const Shape& order) {
   return copy;
 }
 
+void Workspaces::lend(std::size_t variables, core::Callback<Workspace&> work) {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) idle_.push_back(std::make_unique<Workspace>());
+  std::unique_ptr<Workspace> space = std::move(idle_.back());
+  idle_.pop_back();
+  lock.unlock();
+  if (space->values.size() < variables) space->values.resize(variables);
+  work(*space);
+  lock.lock();
+  idle_.push_back(std::move(space));
+}
+
+void Workspaces::clear() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
 Value value_of(const Op& op, std::span<const Array> inputs) {
   const std::vector<Tensor> tensors(inputs.begin(), inputs.end());
   return op.value({tensors});
 }
 
-Instruction make_instruction(const Graph& graph, const Step& step, const std::vector<Array>& fixed, Index pieces,
-                             int threads) {
+Instruction make_instruction(const Graph& graph, const Step& step, const ValueOf& fixed, Index pieces, int threads) {
   const Lowering lowering(graph, step, pieces);
   const Op& op = *step.op;
-  if (step.tail) return lowering.product(*step.tail, fixed, threads);
+  if (const auto* product = definition_of<FusedProduct>(op)) return lowering.product(*product, fixed, threads);
   if (const auto* chain = definition_of<ChainOp>(op)) return lowering.chain(*chain);
   if (definition_of<Reshape>(op) != nullptr) return lowering.reshape();
   if (const auto* pool = definition_of<MaxPoolOp>(op)) return lowering.pooling(*pool, core::ready_max_pool);

@@ -1,6 +1,10 @@
 // The steps of a pure graph as functions of arrays, with all that depends on the weights and shapes done beforehand.
 #pragma once
 
+#include <tarn/core/parallel.hpp>
+
+#include <mutex>
+
 #include "graph.hpp"
 
 namespace tarn::graph {
@@ -20,6 +24,18 @@ class Workspace {
   std::vector<Array> buffers_;
 };
 
+/// As many as there have been threads at one time.
+class Workspaces {
+ public:
+  /// Calls `work` with one that has room for so many variables.
+  void lend(std::size_t variables, core::Callback<Workspace&> work);
+  void clear();
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Workspace>> idle_;
+};
+
 struct Instruction {
   struct Operand {
     Id id;
@@ -27,11 +43,13 @@ struct Instruction {
   };
   std::vector<Operand> operands;
   std::function<Value(std::span<Array> operands, Workspace&)> run;
+  bool holds_weights = false;  ///< It has been made for the values of the inputs that do not vary.
 };
 
+using ValueOf = std::function<Array(Id)>;
+
 /// For one of so many pieces of the batch, with so many threads to help. `fixed` has the variables that do not vary.
-Instruction make_instruction(const Graph& graph, const Step& step, const std::vector<Array>& fixed, Index pieces,
-                             int threads);
+Instruction make_instruction(const Graph& graph, const Step& step, const ValueOf& fixed, Index pieces, int threads);
 
 /// The value of any op that has one of its own.
 Value value_of(const Op& op, std::span<const Array> inputs);

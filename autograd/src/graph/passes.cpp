@@ -1,5 +1,6 @@
 // The passes that fuse a graph's ops. A fused step takes the place of the last of its parts.
 #include <tarn/autograd/fusion.hpp>
+#include <tarn/core/simd.hpp>
 
 #include <set>
 
@@ -10,9 +11,10 @@ namespace tarn::graph {
 namespace {
 
 using core::Binary, core::Formula, core::Unary;
+using Ops = std::vector<OpPtr>;
 
 template <class Definition>
-std::shared_ptr<const Op> as_op(Definition definition) {
+OpPtr as_op(Definition definition) {
   return OpFrom(std::move(definition)).move_to_heap();
 }
 
@@ -46,22 +48,25 @@ void spell_out_fixed_norms(Graph& graph) {
       continue;
     }
     const Variable result = graph.variables[step.output];
-    Variable vector;
-    vector.shape = Shape::filled(result.shape.size() - 1, 1).with(1, result.shape[1]);
-    vector.dtype = result.dtype;
+    const Shape shape = Shape::filled(result.shape().size() - 1, 1).with(1, result.shape()[1]);
     const auto factor = [&](Array core::Epilogue::*part) {
-      Step made{as_op(NormFactor{*norm, part, vector.shape}), step.inputs, graph.add(vector)};
+      Step made{.op = nullptr,
+                .inputs = step.inputs,
+                .output = graph.add({Array::outline(shape, result.dtype())}),
+                .parts = {step}};
       made.inputs[0] = no_variable;
+      made.fuse = [=](const Ops& ops) { return as_op(NormFactor{*definition_of<ChannelNorm>(*ops[0]), part, shape}); };
+      made.op = made.fuse({step.op});
       return graph.steps.emplace_back(made).output;
     };
     const Id scale = factor(&core::Epilogue::scale);
     const Id shift = factor(&core::Epilogue::shift);
-    const Id scaled = graph.add(result);
+    const Id scaled = graph.add(Variable(result));
     graph.steps.push_back({.op = as_op(PlainFormula{Binary::mul}),
                            .inputs = {step.inputs[0], scale},
                            .output = scaled,
-                           .name = step.name,
-                           .layer = step.layer});
+                           .layer = step.layer,
+                           .name = step.name});
     graph.steps.push_back({.op = as_op(PlainFormula{Binary::add}),
                            .inputs = {scaled, shift},
                            .output = step.output,
@@ -82,7 +87,7 @@ class Pass {
       makers_[steps_[s].output] = s;
       for (const Id id : steps_[s].inputs) users_[id].insert(s);
     }
-    users_[graph.output].insert(nowhere);
+    for (const Id id : graph.outputs) users_[id].insert(nowhere);
   }
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
@@ -98,7 +103,7 @@ class Pass {
       if (definition_of<Convolve>(op) != nullptr || definition_of<Linear>(op) != nullptr) {
         fuse_product(s);
       } else if (const auto* norm = definition_of<ChannelNorm>(op)) {
-        fuse_norm(s, *norm);
+        fuse_norm(s, norm->options.relu);
       }
     }
   }
@@ -126,21 +131,24 @@ class Pass {
   // A chain that alone uses a product runs on each block of it, while that is in the cache.
   void attach_chains() {
     for (std::size_t s = 0; s < steps_.size(); ++s) {
-      if (taken_[s] || !steps_[s].tail) continue;
+      if (taken_[s] || definition_of<FusedProduct>(*steps_[s].op) == nullptr) continue;
       const Id product = steps_[s].output;
       const std::size_t user = only_user(product);
       const auto* chain = user != nowhere ? definition_of<ChainOp>(*steps_[user].op) : nullptr;
       const Variable& value = variable(product);
-      if (chain == nullptr || chain->shape != value.shape || !same_order(variable(steps_[user].output), value))
+      if (chain == nullptr || chain->shape != value.shape() || !same_order(variable(steps_[user].output), value))
         continue;
       const std::vector<Id>& inputs = steps_[user].inputs;
       const auto place = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), product) - inputs.begin());
-      const auto renumbered = [&](std::size_t v) { return v == place ? 0 : v < place ? v + 1 : v; };
-      Step fused = steps_[s];
-      for (const auto& [formula, x, y] : chain->links)
-        fused.tail.value().chain.push_back({formula, renumbered(x), renumbered(y)});
-      std::remove_copy(inputs.begin(), inputs.end(), std::back_inserter(fused.inputs), product);
-      replace({s, user}, fused);
+      std::vector<Id> all_inputs = steps_[s].inputs;
+      std::remove_copy(inputs.begin(), inputs.end(), std::back_inserter(all_inputs), product);
+      replace({s, user}, all_inputs, [place](const Ops& ops) {
+        const auto renumbered = [&](std::size_t v) { return v == place ? 0 : v < place ? v + 1 : v; };
+        FusedProduct fused = *definition_of<FusedProduct>(*ops[0]);
+        for (const auto& [formula, x, y] : definition_of<ChainOp>(*ops[1])->links)
+          fused.chain.push_back({formula, renumbered(x), renumbered(y)});
+        return as_op(fused);
+      });
     }
   }
 
@@ -157,10 +165,10 @@ class Pass {
   const Variable& variable(Id id) const { return graph_.variables[id]; }
 
   static bool same_order(const Variable& a, const Variable& b) {
-    const Shape first = core::dense_strides(a.shape, a.order);
-    const Shape second = core::dense_strides(a.shape, b.order);
-    for (int axis = 0; axis < a.shape.size(); ++axis) {
-      if (a.shape[axis] > 1 && first[axis] != second[axis]) return false;
+    const Shape first = core::dense_strides(a.shape(), a.order());
+    const Shape second = core::dense_strides(a.shape(), b.order());
+    for (int axis = 0; axis < a.shape().size(); ++axis) {
+      if (a.shape()[axis] > 1 && first[axis] != second[axis]) return false;
     }
     return true;
   }
@@ -172,13 +180,13 @@ class Pass {
 
   bool is_link(const Step& step) const {
     const Variable& result = variable(step.output);
-    const auto has_dtype = [&](Id id) { return variable(id).dtype == result.dtype; };
-    return step.op->formula() && result.varies && is_floating(result.dtype) &&
+    const auto has_dtype = [&](Id id) { return variable(id).dtype() == result.dtype(); };
+    return step.op->formula() && result.varies && is_floating(result.dtype()) &&
            std::all_of(step.inputs.begin(), step.inputs.end(), has_dtype);
   }
 
   bool is_channel_vector(Id id, const Shape& whole) const {
-    const Shape& shape = variable(id).shape;
+    const Shape& shape = variable(id).shape();
     const int channel_axis = shape.size() - whole.size() + 1;
     return !variable(id).varies && shape.numel() == (channel_axis >= 0 ? shape[channel_axis] : 1);
   }
@@ -191,15 +199,16 @@ class Pass {
     if (definition_of<MaxPoolOp>(*next.op) != nullptr && next.extra == no_variable) return is(Role::max_pool);
     const Variable& value = variable(step.output);
     const Variable& result = variable(next.output);
-    if (!is_link(next) || result.shape != value.shape || (!pure_ && !same_order(result, value))) return is(Role::other);
+    if (!is_link(next) || result.shape() != value.shape() || (!pure_ && !same_order(result, value)))
+      return is(Role::other);
     const Formula formula = next.op->formula().value();
     if (!formula.is_binary) return is(formula.is(Unary::relu) ? Role::relu : Role::activation);
     const bool comes_first = next.inputs[0] == step.output;
     const Id other = next.inputs[comes_first ? 1 : 0];
     const bool is_affine =
         formula.is(Binary::mul) || formula.is(Binary::add) || (formula.is(Binary::sub) && comes_first);
-    if (is_affine && is_channel_vector(other, value.shape)) return is(Role::affine, other);
-    const bool is_sum = formula.is(Binary::add) && other != step.output && variable(other).shape == value.shape;
+    if (is_affine && is_channel_vector(other, value.shape())) return is(Role::affine, other);
+    const bool is_sum = formula.is(Binary::add) && other != step.output && variable(other).shape() == value.shape();
     return is(is_sum ? Role::sum : Role::other, other);
   }
 
@@ -215,63 +224,59 @@ class Pass {
   }
 
   void fuse_product(std::size_t s) {
-    Step fused = steps_[s];
-    const auto* conv = definition_of<Convolve>(*fused.op);
-    const bool gets_tail = pure_ && only_first_varies(graph_, fused);
+    std::vector<Id> inputs = steps_[s].inputs;
+    const auto* conv = definition_of<Convolve>(*steps_[s].op);
+    const bool gets_tail = pure_ && only_first_varies(graph_, steps_[s]);
     if (!gets_tail && conv == nullptr) return;
-    ProductTail tail{.relu = conv != nullptr && conv->relu};
+    FusedProduct tail{.relu = conv != nullptr && conv->relu};
     Fusion fusion(Role::product, !gets_tail);
     if (tail.relu) fusion.take(Role::relu);
-    if (gets_tail) fused.inputs.push_back(no_variable);
+    if (gets_tail) inputs.push_back(no_variable);
     const auto run = run_from(s, fusion, [&](const Follower& next) {
       if (next.role == Role::relu) tail.relu = true;
-      if (next.role == Role::sum) fused.inputs[ProductTail::addend] = next.operand;
+      if (next.role == Role::sum) inputs[FusedProduct::addend] = next.operand;
       if (next.role != Role::affine) return;
       tail.affine.push_back(steps_[next.step].op->formula().value());
-      fused.inputs.push_back(next.operand);
+      inputs.push_back(next.operand);
     });
-    if (gets_tail) {
-      fused.tail = tail;
-    } else {
-      fused.op = as_op(Convolve{conv->name, conv->conv, tail.relu});
-    }
-    replace(run, fused);
+    replace(run, inputs, [gets_tail, tail](const Ops& ops) {
+      if (gets_tail) return as_op(FusedProduct{ops[0], tail.affine, tail.relu});
+      const Convolve& plain = *definition_of<Convolve>(*ops[0]);
+      return as_op(Convolve{plain.name, plain.conv, tail.relu});
+    });
   }
 
-  void fuse_norm(std::size_t s, ChannelNorm norm) {
-    Step fused = steps_[s];
-    // A layer that is used twice must update its running moments in the same order.
-    if (fused.changes_inputs() && users_[fused.inputs[3]].size() > 1) return;
-    if (pure_ && !only_first_varies(graph_, fused)) return;
+  void fuse_norm(std::size_t s, bool has_relu) {
+    // The plain loops of a norm take nothing in.
+    if (simd_level() == "scalar" || (pure_ && !only_first_varies(graph_, steps_[s]))) return;
     Fusion fusion(Role::norm, !pure_);
-    if (norm.options.relu) fusion.take(Role::relu);
+    if (has_relu) fusion.take(Role::relu);
     Id addend = no_variable;
-    std::optional<Formula> activation;
-    const MaxPoolOp* pool = nullptr;
+    bool ends_in_activation = false;
+    bool ends_in_pool = false;
     const auto run = run_from(s, fusion, [&](const Follower& next) {
-      const Op& op = *steps_[next.step].op;
       if (next.role == Role::sum) addend = next.operand;
-      if (next.role == Role::max_pool) pool = definition_of<MaxPoolOp>(op);
-      if (next.role == Role::relu && addend == no_variable) norm.options.relu = true;
-      if (next.role == Role::activation || (next.role == Role::relu && addend != no_variable))
-        activation = op.formula();
+      if (next.role == Role::relu && addend == no_variable) has_relu = true;
+      ends_in_activation = next.role == Role::activation || (next.role == Role::relu && addend != no_variable);
+      ends_in_pool = next.role == Role::max_pool;
     });
-    if (pool != nullptr) {
-      fused.op = as_op(NormAndPool{name_of(run), norm, *pool});
-    } else if (addend != no_variable || activation) {
-      fused.op = as_op(NormWithTail{name_of(run), norm, activation});
-      fused.inputs.push_back(addend);
-    } else {
-      fused.op = as_op(norm);
-    }
-    replace(run, fused);
+    const bool has_tail = addend != no_variable || ends_in_activation;
+    std::vector<Id> inputs = steps_[s].inputs;
+    if (has_tail) inputs.push_back(addend);
+    replace(run, inputs, [=, name = name_of(run)](const Ops& ops) {
+      ChannelNorm norm = *definition_of<ChannelNorm>(*ops[0]);
+      norm.options.relu = has_relu;
+      if (ends_in_pool) return as_op(NormAndPool{name, norm, *definition_of<MaxPoolOp>(*ops.back())});
+      if (!has_tail) return as_op(norm);
+      return as_op(NormWithTail{name, norm, ends_in_activation ? ops.back()->formula() : std::nullopt});
+    });
   }
 
   bool can_join(std::size_t s, const std::set<std::size_t>& members) const {
     if (taken_[s] || !is_link(steps_[s])) return false;
     const Step& last = steps_[*members.rbegin()];
     const std::set<std::size_t>& users = users_[steps_[s].output];
-    return steps_[s].records == last.records && variable(steps_[s].output).shape == variable(last.output).shape &&
+    return steps_[s].records == last.records && variable(steps_[s].output).shape() == variable(last.output).shape() &&
            std::all_of(users.begin(), users.end(), [&](std::size_t user) { return members.contains(user); });
   }
 
@@ -285,24 +290,24 @@ class Pass {
       for (const Id id : steps_[s].inputs) {
         if (number_of(id) < values.size() || std::binary_search(members.begin(), members.end(), makers_[id])) continue;
         values.push_back(id);
-        shapes.push_back(variable(id).shape);
+        shapes.push_back(variable(id).shape());
       }
     }
-    Step fused = steps_[members.back()];
-    fused.inputs = values;
-    std::vector<core::Chain::Link> links;
-    std::vector<std::shared_ptr<const Op>> ops;
+    const std::vector<Id> inputs = values;
+    std::vector<core::Chain::Link> wiring;
     for (const std::size_t s : members) {
       const Step& step = steps_[s];
-      links.push_back({step.op->formula().value(), number_of(step.inputs.front()), number_of(step.inputs.back())});
-      ops.push_back(step.op);
+      wiring.push_back({step.op->formula().value(), number_of(step.inputs.front()), number_of(step.inputs.back())});
       values.push_back(step.output);
     }
-    const Variable& result = variable(fused.output);
-    ChainOp chain{name_of(members), links, ops, shapes, result.shape, result.order};
-    if (!chain.chain.is_regular()) return;
-    fused.op = as_op(std::move(chain));
-    replace(members, fused);
+    const Shape shape = variable(values.back()).shape();
+    const Shape order = variable(values.back()).order();
+    if (!core::Chain(wiring, shapes, shape, order).is_regular()) return;
+    replace(members, inputs, [=, name = name_of(members)](const Ops& ops) {
+      std::vector<core::Chain::Link> links = wiring;
+      for (std::size_t l = 0; l < links.size(); ++l) links[l].formula = ops[l]->formula().value();
+      return as_op(ChainOp{name, links, ops, shapes, shape, order});
+    });
   }
 
   std::string name_of(const std::vector<std::size_t>& parts) const {
@@ -312,13 +317,22 @@ class Pass {
     return name;
   }
 
-  void replace(const std::vector<std::size_t>& parts, Step fused) {
-    fused.name = name_of(parts);
-    fused.output = steps_[parts.back()].output;
+  // `fuse` is kept, to make the op again when the numbers of a part change.
+  void replace(const std::vector<std::size_t>& parts, const std::vector<Id>& inputs, const Step::Fuse& fuse) {
+    const Step& first = steps_[parts.front()];
+    Step fused{.op = nullptr,
+               .inputs = inputs,
+               .output = steps_[parts.back()].output,
+               .records = first.records,
+               .layer = first.layer,
+               .name = name_of(parts),
+               .fuse = fuse};
     for (const std::size_t s : parts) {
+      fused.parts.push_back(steps_[s]);
       steps_[s].op = nullptr;
       taken_[s] = true;
     }
+    fused.op = fuse(ops_of(fused.parts));
     steps_[parts.back()] = std::move(fused);
   }
 
@@ -331,6 +345,17 @@ class Pass {
 };
 
 }  // namespace
+
+bool fuse_alike(const Op& a, const Op& b, int rank) {
+  if (typeid(a) != typeid(b) || a.samples(rank) != b.samples(rank)) return false;
+  if (const auto* conv = definition_of<Convolve>(a)) return conv->relu == definition_of<Convolve>(b)->relu;
+  if (const auto* norm = definition_of<ChannelNorm>(a)) {
+    const BatchNormOptions& other = definition_of<ChannelNorm>(b)->options;
+    return norm->options.training == other.training && norm->options.relu == other.relu;
+  }
+  const auto row_of = [](const Op& op) { return op.formula() ? op.formula()->row : -1; };
+  return row_of(a) == row_of(b);
+}
 
 void improve(Graph& graph) {
   const bool pure = graph.is_pure();

@@ -1,7 +1,6 @@
 #include "program.hpp"
 
-#include <tarn/core/finally.hpp>
-
+#include <cstring>
 #include <set>
 
 namespace tarn::graph {
@@ -14,62 +13,88 @@ Array piece_of(const Array& whole, Index piece, Index pieces) {
 
 }  // namespace
 
-Program::Program(const Graph& graph) : graph_(graph) {
-  for (const auto& [id, weight] : graph_.weights) {
-    const Array array = Node::lock(weight).array();
-    stamps_.push_back({Saved(array), array.storage()->version, array.storage()->returns});
-  }
-  const std::vector<Array> fixed = fold_constants();
-  std::vector<bool> is_read(fixed.size());
+Program::Program(Graph& graph)
+    : graph_(graph),
+      fixed_(graph.variables.size()),
+      instructions_(graph.steps.size()),
+      is_stale_(graph.steps.size(), true),
+      is_output_(graph.variables.size()) {
   // Random numbers are drawn for the whole batch, and should not part a stage.
-  // Not by stable_partition, of which Clang 19 warns in GCC 12's library.
-  for (auto step = graph_.steps.begin(), front = step; step != graph_.steps.end(); ++step) {
-    if (step->inputs.empty()) std::rotate(front++, step, step + 1);
+  const auto turn_of = [&](const Step& step) {
+    return !graph.variables[step.output].varies ? 0 : step.inputs.empty() ? 1 : 2;
+  };
+  std::array<std::vector<Step>, 3> turns;
+  for (Step& step : std::exchange(graph.steps, {}))
+    turns.at(static_cast<std::size_t>(turn_of(step))).push_back(std::move(step));
+  for (std::vector<Step>& turn : turns) std::move(turn.begin(), turn.end(), std::back_inserter(graph.steps));
+
+  for (const Variable& variable : graph.variables) {
+    if (variable.is_input && variable.varies) data_inputs_.push_back(variable.base);
+    if (variable.is_input && !variable.varies) stamps_.push_back({variable.base});
   }
-  last_uses_ = graph_.last_uses();
-  stages_ = plan_stages(graph_);
+  for (const Id id : graph.outputs) is_output_[id] = true;
+  last_uses_ = graph.last_uses();
+  stages_ = plan_stages(graph, turns[0].size());
   for (const Stage& stage : stages_) {
     std::set<Id> alive;
     for (std::size_t s = stage.begin; s < stage.end; ++s) {
-      const Step& step = graph_.steps[s];
-      instructions_.push_back(make_instruction(graph_, step, fixed, stage.pieces, has_lanes(stage) ? 1 : threads_));
-      for (const auto& operand : instructions_.back().operands) is_read[operand.id] = true;
-      alive.insert(step.output);
+      alive.insert(graph.steps[s].output);
       for (const Id id : last_uses_[s]) alive.erase(id);
     }
     results_.emplace_back(alive.begin(), alive.end());
   }
-  for (Id id = 0; id < fixed.size(); ++id) fixed_.emplace_back(is_read[id] ? fixed[id] : Array());
 }
 
-std::vector<Array> Program::fold_constants() {
-  std::vector<Array> fixed;
-  for (const Tensor& tensor : graph_.given_tensors()) fixed.push_back(tensor.defined() ? tensor.array() : Array());
-  for (const Step& step : std::exchange(graph_.steps, {})) {
-    if (graph_.variables[step.output].varies) {
-      graph_.steps.push_back(step);
-      continue;
-    }
-    std::vector<Array> inputs;
-    for (const Id id : step.inputs) inputs.push_back(fixed[id]);
-    step.in_layer([&] {
-      const Value value = value_of(*step.op, inputs);
-      fixed[step.output] = value.output;
-      if (step.extra != no_variable) fixed[step.extra] = value.extra;
-    });
+// Returns whether the input has changed. A number is another array in each call, so it is its value that counts.
+bool Program::follow(Stamp& stamp, const Array& now) {
+  std::optional<Saved>& before = fixed_[stamp.id];
+  if (now.rank() == 0) {
+    const auto size = static_cast<std::size_t>(size_of(now.dtype()));
+    if (before && std::memcmp(before->array.bytes(), now.bytes(), size) == 0) return false;
+    before.emplace(now.clone());
+    return true;
   }
-  return fixed;
-}
-
-// A view that has been lent out may write without a trace, so weights are trusted only if none was out since then.
-bool Program::is_current() const {
-  for (std::size_t i = 0; i < stamps_.size(); ++i) {
-    const auto& [weight, version, loans] = stamps_[i];
-    const auto& storage = weight.array.storage();
-    if (storage->version != version || storage->loans != loans) return false;
-    if (Node::lock(graph_.weights[i].second).array().storage() != storage) return false;
-  }
+  const std::uint64_t revision = now.storage()->revision();
+  if (std::exchange(stamp.revision, revision) == revision && before && before->array.is(now)) return false;
+  before.emplace(now);
   return true;
+}
+
+// Works out again just what depends on a weight, a number or an op that has changed.
+void Program::prepare(const Graph& noted) {
+  std::vector<bool> has_changed;
+  for (Stamp& stamp : stamps_) {
+    if (!follow(stamp, noted.variables[stamp.id].array)) continue;
+    has_changed.resize(fixed_.size());
+    has_changed[stamp.id] = any_stale_ = true;
+  }
+  if (!any_stale_) return;
+  has_changed.resize(fixed_.size());
+  const auto is_stale = [&](std::size_t s) {
+    return is_stale_[s] || std::ranges::any_of(graph_.steps[s].inputs, [&](Id id) { return has_changed[id]; });
+  };
+  const auto fixed = [&](Id id) { return fixed_[id] ? fixed_[id]->array : Array(); };
+
+  for (std::size_t s = 0; s < (stages_.empty() ? graph_.steps.size() : stages_[0].begin); ++s) {
+    if (!is_stale(s)) continue;
+    const Step& step = graph_.steps[s];
+    std::vector<Array> inputs;
+    for (const Id id : step.inputs) inputs.push_back(fixed(id));
+    const Value value = value_of(*step.op, inputs);
+    fixed_[step.output].emplace(value.output);
+    has_changed[step.output] = true;
+    if (step.extra == no_variable) continue;
+    fixed_[step.extra].emplace(value.extra);
+    has_changed[step.extra] = true;
+  }
+  for (const Stage& stage : stages_) {
+    for (std::size_t s = stage.begin; s < stage.end; ++s) {
+      if (is_stale_[s] || (instructions_[s].holds_weights && is_stale(s)))
+        instructions_[s] =
+            make_instruction(graph_, graph_.steps[s], fixed, stage.pieces, has_lanes(stage) ? 1 : threads_);
+    }
+  }
+  is_stale_.assign(is_stale_.size(), any_stale_ = false);
 }
 
 // Whether each thread takes whole pieces. If those do not come out nearly even, all threads work on each op.
@@ -77,46 +102,32 @@ bool Program::has_lanes(const Stage& stage) const {
   return stage.pieces > 1 && 4 * stage.pieces >= 3 * threads_ * core::ceil_div(stage.pieces, threads_);
 }
 
-void Program::with_workspace(core::Callback<Workspace&> work) const {
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) idle_.push_back(std::make_unique<Workspace>());
-  std::unique_ptr<Workspace> space = std::move(idle_.back());
-  idle_.pop_back();
-  lock.unlock();
-  space->values.resize(graph_.variables.size());
-  work(*space);
-  lock.lock();
-  idle_.push_back(std::move(space));
-}
-
 // `own` has the values of this piece, and `whole` those of earlier stages. With one piece, they are the same.
 void Program::run_step(std::size_t s, const Workspace& whole, Workspace& own, Index piece, Index pieces) const {
   const Step& step = graph_.steps[s];
   const OpTimer timer(step.name);
   for (const auto& [id, is_cut] : instructions_[s].operands) {
-    const Array& given = graph_.variables[id].varies ? whole.values[id] : fixed_[id].array;
+    const Array& given = fixed_[id] ? fixed_[id]->array : whole.values[id];
     own.operands.push_back(own.values[id].defined() ? own.values[id] : is_cut ? piece_of(given, piece, pieces) : given);
   }
-  step.in_layer([&] {
-    Value value = instructions_[s].run(own.operands, own);
-    own.values[step.output] = std::move(value.output);
-    if (step.extra != no_variable) own.values[step.extra] = std::move(value.extra);
-  });
+  Value value = instructions_[s].run(own.operands, own);
+  own.values[step.output] = std::move(value.output);
+  if (step.extra != no_variable) own.values[step.extra] = std::move(value.extra);
   own.operands.clear();
   for (const Id id : last_uses_[s]) own.values[id] = {};
 }
 
-void Program::run_in_pieces(std::size_t stage_number, Workspace& whole) const {
+void Program::run_in_pieces(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const {
   const Stage& stage = stages_[stage_number];
   for (const Id id : results_[stage_number]) {
     const Variable& result = graph_.variables[id];
-    whole.values[id] = id == graph_.output ? Array::empty_in_order(result.shape, result.dtype, result.order)
-                                           : whole.empty(result.shape, result.dtype, result.order);
+    whole.values[id] = is_output_[id] ? Array::empty_in_order(result.shape(), result.dtype(), result.order())
+                                      : whole.empty(result.shape(), result.dtype(), result.order());
   }
   const auto run_pieces = [&](Index first, Index last) {
-    const bool was_alone = std::exchange(core::modes().alone, core::modes().alone || has_lanes(stage));
-    const core::Finally restore([&] { core::modes().alone = was_alone; });
-    with_workspace([&](Workspace& own) {
+    const core::ModesScope scope;
+    core::modes().alone |= has_lanes(stage);
+    workspaces.lend(fixed_.size(), [&](Workspace& own) {
       for (Index piece = first; piece < last; ++piece) {
         for (std::size_t s = stage.begin; s < stage.end; ++s) run_step(s, whole, own, piece, stage.pieces);
         for (const Id id : results_[stage_number])
@@ -131,20 +142,23 @@ void Program::run_in_pieces(std::size_t stage_number, Workspace& whole) const {
   }
 }
 
-Array Program::run(const Array& x) const {
-  Array y;
-  with_workspace([&](Workspace& whole) {
-    whole.values[input_variable] = x;
+std::vector<Tensor> Program::run(const ValueOf& data, Workspaces& workspaces) const {
+  std::vector<Tensor> results;
+  workspaces.lend(fixed_.size(), [&](Workspace& whole) {
+    for (const Id id : data_inputs_) whole.values[id] = data(id);
     for (std::size_t number = 0; number < stages_.size(); ++number) {
       const Stage& stage = stages_[number];
-      if (stage.pieces > 1) run_in_pieces(number, whole);
+      if (stage.pieces > 1) run_in_pieces(number, whole, workspaces);
       for (std::size_t s = stage.begin; s < stage.end && stage.pieces == 1; ++s) run_step(s, whole, whole, 0, 1);
     }
-    y = std::exchange(whole.values[graph_.output], {}).in_order(graph_.variables[graph_.output].order);
-    whole.values[input_variable] = {};
-    if (y.storage().use_count() > 1) y = y.clone();  // The workspace goes on to other calls.
+    for (const Id id : graph_.outputs) {
+      Array y = fixed_[id] ? fixed_[id]->array : std::exchange(whole.values[id], {});
+      y = y.in_order(graph_.variables[id].order());
+      results.emplace_back(y.storage().use_count() > 1 ? y.clone() : y);  // The workspace goes on to other calls.
+    }
+    for (const Id id : data_inputs_) whole.values[id] = {};
   });
-  return y;
+  return results;
 }
 
 std::string Program::describe() const {

@@ -1,6 +1,6 @@
 #include "stages.hpp"
 
-#include "ops/known_ops.hpp"
+#include "fused_ops.hpp"
 
 namespace tarn::graph {
 namespace {
@@ -9,10 +9,13 @@ constexpr Index cached_bytes = 256 << 10;  // Of one step's data: half of a smal
 constexpr Index least_pieces = 8;
 constexpr Index least_rows = 24;  // Of a matrix product, to fill its tiles.
 
-Index batch_size(const Graph& graph) {
-  const Shape& shape = graph.variables[input_variable].shape;
+// The samples of a step are what lies along the first axis of its result.
+Index batch_size(const Graph& graph, const Step& step) {
+  const Shape& shape = graph.variables[step.output].shape();
   return shape.empty() ? 1 : shape[0];
 }
+
+bool is_product(const Step& step) { return definition_of<FusedProduct>(*step.op) != nullptr; }
 
 // How many samples a piece should have.
 struct Bounds {
@@ -20,14 +23,14 @@ struct Bounds {
 };
 
 Bounds bounds_of(const Graph& graph, const Step& step, const std::vector<bool>& cut) {
-  const Index batch = batch_size(graph);
-  const auto bytes = [&](Id id) { return graph.variables[id].shape.numel() * size_of(graph.variables[id].dtype); };
+  const Index batch = batch_size(graph, step);
+  const auto bytes = [&](Id id) { return graph.variables[id].shape().numel() * size_of(graph.variables[id].dtype()); };
   Index sample_bytes = bytes(step.output) / batch;
   for (std::size_t i = 0; i < cut.size(); ++i) sample_bytes += cut[i] ? bytes(step.inputs[i]) / batch : 0;
   Index least = 1;
-  if (step.tail) {
+  if (is_product(step)) {
     // Each piece fetches all weights again.
-    const Shape& shape = graph.variables[step.output].shape;
+    const Shape& shape = graph.variables[step.output].shape();
     least = std::max(2 * bytes(step.inputs[1]) / sample_bytes, least_rows / shape.sub(2, shape.size()).numel());
     least = std::clamp<Index>(least, 1, batch / 2);
   }
@@ -43,18 +46,18 @@ Index count_pieces(Index batch, const Bounds& bounds) {
 }  // namespace
 
 std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
-  const Index batch = batch_size(graph);
-  const Shape& result = graph.variables[step.output].shape;
-  if (batch < 2 || step.inputs.empty() || step.extra != no_variable || result.empty() || result[0] != batch) return {};
-  const bool is_lowered = step.tail || definition_of<Reshape>(*step.op) != nullptr;
+  const Index batch = batch_size(graph, step);
+  const Shape& result = graph.variables[step.output].shape();
+  if (batch < 2 || step.inputs.empty() || step.extra != no_variable) return {};
+  const bool is_lowered = is_product(step) || definition_of<Reshape>(*step.op) != nullptr;
   const Samples rule =
-      is_lowered ? Samples::first_input : step.op->samples(graph.variables[step.inputs[0]].shape.size());
+      is_lowered ? Samples::first_input : step.op->samples(graph.variables[step.inputs[0]].shape().size());
   if (rule == Samples::mixed) return {};
   std::vector<bool> cut;
   for (const Id id : step.inputs) {
-    const Shape& shape = graph.variables[id].shape;
+    const Shape& shape = graph.variables[id].shape();
     const bool has_samples = !shape.empty() && shape[0] == batch;
-    const bool broadcasts = rule == Samples::broadcast || (step.tail && cut.size() >= ProductTail::addend);
+    const bool broadcasts = rule == Samples::broadcast || (is_product(step) && cut.size() >= FusedProduct::addend);
     const bool is_cut =
         broadcasts ? has_samples && shape.size() == result.size() : cut.empty() || rule == Samples::all_inputs;
     if (is_cut && !has_samples) return {};
@@ -63,21 +66,21 @@ std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
   return cut;
 }
 
-std::vector<Stage> plan_stages(const Graph& graph) {
-  const Index batch = batch_size(graph);
+std::vector<Stage> plan_stages(const Graph& graph, std::size_t first) {
   std::vector<Stage> stages;
   std::vector<std::size_t> made_in(graph.variables.size());  // The number of stages that there were by then.
   std::optional<Bounds> open;                                // Of the last stage, if that has pieces.
-  for (std::size_t s = 0; s < graph.steps.size(); ++s) {
+  for (std::size_t s = first; s < graph.steps.size(); ++s) {
     const Step& step = graph.steps[s];
     const std::vector<bool> cut = cut_inputs(graph, step);
+    const Index batch = batch_size(graph, step);
     std::optional<Bounds> own;
     if (!cut.empty()) own = bounds_of(graph, step, cut);
-    bool joins = open && own;
+    bool joins = open && own && batch == batch_size(graph, graph.steps[s - 1]);
     for (std::size_t i = 0; i < cut.size(); ++i) joins = joins && (cut[i] || made_in[step.inputs[i]] < stages.size());
     if (joins) {
       const Bounds both{std::max(open->least, own->least), std::min(open->most, own->most)};
-      joins = both.least <= 2 * both.most || !step.tail;
+      joins = both.least <= 2 * both.most || !is_product(step);
       if (joins) own = both;
     }
     if (!joins) stages.push_back({s, s});

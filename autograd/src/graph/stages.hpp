@@ -15,7 +15,8 @@ struct Stage {
 /// Which inputs are cut if a step runs on some of the graph's samples. Empty if it cannot.
 std::vector<bool> cut_inputs(const Graph& graph, const Step& step);
 
-/// The stages of a graph in which every step varies. They depend on the shapes alone, since they affect the rounding.
-std::vector<Stage> plan_stages(const Graph& graph);
+/// The stages of the steps from `first` on, which all vary. They depend on the shapes alone, since they affect the
+/// rounding.
+std::vector<Stage> plan_stages(const Graph& graph, std::size_t first);
 
 }  // namespace tarn::graph

@@ -14,6 +14,8 @@ struct Softmax {
   bool log;
 
   Value value(const Inputs& in) const { return core::softmax(in[0], axis, log); }
+  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
+  bool operator==(const Softmax&) const = default;
   Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::first_input; }
   static Reads reads(const Inputs&) { return {.output = true}; }
   Grads gradient(const Backprop& b) const {

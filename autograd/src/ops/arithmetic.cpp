@@ -11,6 +11,7 @@ using core::Binary;
 struct Add {
   static constexpr const char* name = "add";
   static Value value(const Inputs& in) { return core::binary(Binary::add, in[0], in[1]); }
+  static Inferred infer(const Outlines& in) { return binary_outline(Binary::add, in); }
   static core::Formula formula() { return Binary::add; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return b.grad; }), b.for_input(1, [&] { return b.grad; })};
@@ -20,6 +21,7 @@ struct Add {
 struct Subtract {
   static constexpr const char* name = "sub";
   static Value value(const Inputs& in) { return core::binary(Binary::sub, in[0], in[1]); }
+  static Inferred infer(const Outlines& in) { return binary_outline(Binary::sub, in); }
   static core::Formula formula() { return Binary::sub; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return b.grad; }), b.wants(1) ? -sum_to(b.grad, b.shape(1)) : Tensor()};
@@ -30,6 +32,8 @@ struct Comparison {
   static constexpr const char* name = "compare";
   core::Compare op;
   Value value(const Inputs& in) const { return core::compare(op, in[0], in[1]); }
+  static Inferred infer(const Outlines& in) { return core::broadcast_outline(name, {in[0], in[1]}, boolean); }
+  bool operator==(const Comparison&) const = default;
   static Samples samples(int) { return Samples::broadcast; }
   Meaning meaning() const { return {Meaning::compare, {static_cast<Index>(op)}}; }
 };
@@ -38,6 +42,9 @@ struct Comparison {
 struct Where {
   static constexpr const char* name = "where";
   static Value value(const Inputs& in) { return core::where(in[2], in[0], in[1]); }
+  static Inferred infer(const Outlines& in) {
+    return core::broadcast_outline(name, {in[0], in[1], in[2]}, core::common_dtype(in[0], in[1]));
+  }
   static Samples samples(int) { return Samples::broadcast; }
   static Reads reads(const Inputs&) { return {{false, false, true}}; }
   static Grads gradient(const Backprop& b) {
@@ -119,10 +126,10 @@ Tensor maximum(const Operand& left, const Operand& right) { return row_of(Binary
 Tensor minimum(const Operand& left, const Operand& right) { return row_of(Binary::minimum, left, right, 0.5); }
 
 Tensor clamp_min(const Tensor& x, const Operand& low) {
-  return is_constant_for(low, x) ? clamp(x, low, HUGE_VAL) : row_of(Binary::maximum, x, low, 1);
+  return is_constant_for(low, x) ? clamp(x, low, HUGE_VAL) : maximum(x, low);
 }
 Tensor clamp_max(const Tensor& x, const Operand& high) {
-  return is_constant_for(high, x) ? clamp(x, -HUGE_VAL, high) : row_of(Binary::minimum, x, high, 1);
+  return is_constant_for(high, x) ? clamp(x, -HUGE_VAL, high) : minimum(x, high);
 }
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
   if (!is_constant_for(low, x) || !is_constant_for(high, x)) return clamp_max(clamp_min(x, low), high);

@@ -22,6 +22,15 @@ struct BinaryOp {
     if (!sum) return core::binary(op, in[0], in[1], a);
     return core::map_sum({op, Formula::value, a}, {in[0], in[1]}, core::common_dtype(in[0], in[1]), *sum);
   }
+  Inferred infer(const Outlines& in) const {
+    const Array terms = binary_outline(op, in);
+    Shape kept = sum.value_or(terms.shape());
+    while (kept.size() < terms.rank()) kept = kept.with(0, 1);
+    Inferred result = sum ? outline_like(terms, kept, terms.dtype()).reshape(*sum) : terms;
+    result.checks_values = op == Binary::pow && !is_floating(terms.dtype());
+    return result;
+  }
+  bool operator==(const BinaryOp&) const = default;
   std::optional<Formula> formula() const { return sum ? std::nullopt : std::optional(Formula(op, Formula::value, a)); }
   // A factor, or a dividend, is needed only for the other operand's gradient.
   Reads reads(const Inputs& in) const {

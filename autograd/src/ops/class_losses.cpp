@@ -64,20 +64,20 @@ class ClassLoss {
     const Array factors = Array::empty(shape, dtype_);
     const Array weights = weights_.array().contiguous();
     core::dispatch_floating(dtype_, [&]<class T>() {
-      core::parallel_for(labels.numel(), 2,
-                         [&, position = positions.mutable_data<Index>(), factor = factors.mutable_data<T>(),
-                          given = labels.data<Index>(), weight = weights.data<T>(), ignored = options_.ignore_index,
-                          count = classes()](Index begin, Index end) {
-                           for (Index i = begin; i < end; ++i) {
-                             const Index label = given[i];
-                             const bool counts = label != ignored;
-                             if (counts && (label < 0 || label >= count))
-                               fail(op_, ": label ", Index{label}, " at position ", Index{i}, " is outside the ", count,
-                                    " classes; labels count from 0");
-                             position[i] = counts ? label : 0;
-                             factor[i] = counts ? -weight[label] : 0;
-                           }
-                         });
+      core::parallel_for(
+          labels.numel(), 2,
+          [&, position = positions.writable<Index>(), factor = factors.writable<T>(), given = labels.data<Index>(),
+           weight = weights.data<T>(), ignored = options_.ignore_index, count = classes()](Index begin, Index end) {
+            for (Index i = begin; i < end; ++i) {
+              const Index label = given[i];
+              const bool counts = label != ignored;
+              if (counts && (label < 0 || label >= count))
+                fail(op_, ": label ", Index{label}, " at position ", Index{i}, " is outside the ", count,
+                     " classes; labels count from 0");
+              position[i] = counts ? label : 0;
+              factor[i] = counts ? -weight[label] : 0;
+            }
+          });
     });
     return {
         Tensor(positions), Tensor(factors),

@@ -1,5 +1,6 @@
 #include <tarn/autograd/conv.hpp>
 #include <tarn/core/conv.hpp>
+#include <tarn/core/parallel.hpp>
 
 #include "known_ops.hpp"
 
@@ -19,6 +20,9 @@ struct ConvInputGrad {
 
   Value value(const Inputs& in) const {
     return core::convolve_input_grad(in[0], in[1], {conv.geometry.for_batch(in[0].shape()[0]), conv.groups});
+  }
+  Inferred infer(const Outlines& in) const {
+    return Array::outline(conv.geometry.input, in[0].dtype(), Layout::channels_last);
   }
   static Samples samples(int) { return Samples::first_input; }
   static Reads reads(const Inputs&) { return {{true, true}}; }
@@ -139,8 +143,8 @@ Tensor Convolver::normalized(const Tensor& x, const Tensor& weight, const Tensor
   core::Convolution conv{geometry(x, weight, bias), groups_};
   check(conv.geometry.batched && norm.fits(weight.size(0), x.dtype()), rule_.op(),
         ": batch norm does not fit the output ", conv.geometry.result_shape());
-  core::refuse_trace("forward calls Convolver::normalized");
-  const NoGrad no_grad;
+  const core::ModesScope scope;
+  core::modes().record = false;
   const Tensor padded = with_padding(x, conv.geometry, padding_mode_, rule_.op());
   return apply(ConvolveNormalized{rule_.op(), conv, &norm}, {padded, weight, bias});
 }
@@ -156,7 +160,8 @@ Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const C
 }
 
 TransposedConvolver::TransposedConvolver(std::string op, int rank, const Size& kernel, const ConvTransposeOptions& o)
-    : convolver_(std::move(op), rank, kernel, {o.stride, o.padding, o.dilation, o.groups}),
+    : convolver_(std::move(op), rank, kernel,
+                 {.stride = o.stride, .padding = o.padding, .dilation = o.dilation, .groups = o.groups}),
       output_padding_(convolver_.rule().per_axis("output_padding", o.output_padding, 0)) {
   const core::WindowRule& rule = convolver_.rule();
   const Shape strides = rule.per_axis("stride", o.stride, 1);

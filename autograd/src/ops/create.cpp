@@ -16,27 +16,68 @@ void check_fits(const char* op, double value, DType dtype) {
   check(!is_integer || std::abs(value) <= (dtype == uint8 ? 255 : 0x1p63), op, ": ", value, " does not fit ", dtype);
 }
 
-// An op without inputs, so that a graph draws anew each time.
-struct Draw {
+// It has its place in the stream from the start, so it gives the same whenever it runs.
+struct Random {
   static constexpr const char* name = "random";
-  Array (*draw)(const Shape&, DType);
-  Shape shape;
-  DType dtype;
+  core::Draw draw;
   Shape order;
-  Value value(const Inputs&) const { return draw(shape, dtype).in_order(order); }
-  Meaning meaning() const { return {Meaning::random, {draw == core::normal}}; }
+  Value value(const Inputs&) const { return draw.values().in_order(order); }
+  Inferred infer(const Outlines&) const { return Array::outline(draw.shape, draw.dtype, order); }
+  Meaning meaning() const { return {Meaning::random, {draw.is_normal}}; }
 };
+
+// Any other random tensor. As an op it is timed, and is not exported as a constant.
+template <class Function>
+struct Sampled {
+  const char* name;
+  Function sample;
+  Value value(const Inputs&) const { return sample(); }
+};
+
+template <class Function>
+Tensor sampled(const char* name, Function sample) {
+  return apply(Sampled<Function>{name, sample}, {});
+}
+
+Array choose_classes(const Tensor& weights, Index count, bool replacement) {
+  const Index classes = weights.size(-1);
+  Shape shape = weights.shape();
+  shape[-1] = count;
+  const Array result = Array::empty(shape, int64);
+  auto* out = result.writable<Index>();
+  const Array draws = core::Draw::reserve(false, shape, float64).values();
+  std::vector<double> left = weights.to_vector<double>();
+  for (const double w : left)
+    check(w >= 0 && std::isfinite(w), "multinomial: weights must be finite and not negative, got ", w);
+  std::vector<double> sums(static_cast<std::size_t>(classes));
+  for (Index i = 0; i < result.numel(); ++i) {
+    double* row = left.data() + i / count * classes;
+    if (!replacement || i % count == 0) std::partial_sum(row, row + classes, sums.begin());
+    check(sums.back() > 0 && std::isfinite(sums.back()), "multinomial: row ", i / count, " needs ",
+          replacement ? 1 : count, " or more positive weights, with a finite sum");
+    const double mark = std::min(draws.data<double>()[i] * sums.back(), std::nextafter(sums.back(), 0));
+    out[i] = std::upper_bound(sums.begin(), sums.end(), mark) - sums.begin();
+    if (!replacement) row[out[i]] = 0;
+  }
+  return result;
+}
 
 }  // namespace
 
-Tensor random_in_order(Array (*draw)(const Shape&, DType), const Shape& shape, DType dtype, const Shape& order) {
-  return apply(Draw{draw, shape, dtype, order}, {});
-}
+Tensor random_in_order(const core::Draw& draw, const Shape& order) { return apply(Random{draw, order}, {}); }
 
 Tensor full(const Shape& shape, double value, DType dtype) {
   shape.numel("full");
   check_fits("full", value, dtype);
   return Tensor(Array::full(shape, value, dtype));
+}
+
+Tensor detail::full_of_integer(const Shape& shape, Index value, std::optional<DType> dtype) {
+  check(dtype || static_cast<long double>(static_cast<float>(value)) == static_cast<long double>(value),
+        "full: float32 cannot hold ", value, "; give a dtype, such as tarn::int64");
+  const Tensor result = full(shape, static_cast<double>(value), dtype.value_or(float32));
+  constexpr Index exact_in_double = Index{1} << 53;
+  return dtype == int64 && (value > exact_in_double || value < -exact_in_double) ? result.copy_(value) : result;
 }
 
 Array detail::array_for(Index count, const Shape& shape, DType dtype) {
@@ -47,7 +88,7 @@ Array detail::array_for(Index count, const Shape& shape, DType dtype) {
 Tensor arange(Index count, DType dtype) {
   check(count >= 0, "arange: the count must not be negative, got ", count);
   const Array result = Array::empty({count}, int64);
-  auto* out = result.mutable_data<Index>();
+  auto* out = result.writable<Index>();
   std::iota(out, out + count, Index{0});
   return Tensor(result.to(dtype));
 }
@@ -67,8 +108,6 @@ Tensor detail::real_range(double start, double end, double step, DType dtype) {
   return Tensor(Array::in_steps(static_cast<Index>(std::ceil(count)), start, step, dtype));
 }
 
-Tensor detail::range_to(double end) { return real_range(0, end, 1, end == std::floor(end) ? int64 : float32); }
-
 Tensor linspace(double start, double end, Index steps, DType dtype) {
   check(steps >= 0, "linspace: the number of steps must not be negative, got ", steps);
   const double step = (end - start) / static_cast<double>(std::max<Index>(steps - 1, 1));
@@ -85,6 +124,7 @@ Tensor eye(Index rows, Index columns, DType dtype) {
 }
 
 Tensor one_hot(const Tensor& labels, Index num_classes) {
+  const OpTimer timer("one_hot");
   check(labels.dtype() == int64, "one_hot: labels must be int64, got ", labels.dtype());
   check(num_classes > 0 || (num_classes == -1 && labels.numel() > 0),
         "one_hot: num_classes must be positive, or -1 if there are labels; got ", num_classes, " for shape ",
@@ -103,64 +143,49 @@ Tensor one_hot(const Tensor& labels, Index num_classes) {
 Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype) {
   check_fits("full_like", value, dtype.value_or(other.dtype()));
   return Tensor(
-      Array::full_in_order(other.shape(), value, dtype.value_or(other.dtype()), other.array().memory_order()));
+      Array::full_in_order(other.shape(), value, dtype.value_or(other.dtype()), other.outline().memory_order()));
 }
 
 Tensor rand_like(const Tensor& other, std::optional<DType> dtype) {
-  return random_in_order(core::uniform, other.shape(), dtype.value_or(other.dtype()), other.array().memory_order());
+  return random_in_order(core::Draw::reserve(false, other.shape(), dtype.value_or(other.dtype())),
+                         other.outline().memory_order());
 }
 
 Tensor randn_like(const Tensor& other, std::optional<DType> dtype) {
-  return random_in_order(core::normal, other.shape(), dtype.value_or(other.dtype()), other.array().memory_order());
+  return random_in_order(core::Draw::reserve(true, other.shape(), dtype.value_or(other.dtype())),
+                         other.outline().memory_order());
 }
 
 Tensor randperm(Index count) {
   check(count >= 0, "randperm: the count must not be negative, got ", count);
-  return Tensor(core::permutation(count, core::reserve_random(count)));
+  return sampled("randperm", [&] { return core::permutation(count, core::reserve_random(count)); });
 }
 
 Tensor rand(const Shape& shape, DType dtype) {
-  return random_in_order(core::uniform, shape, dtype, core::order_of(Layout::planar, shape.size()));
+  return random_in_order(core::Draw::reserve(false, shape, dtype), core::order_of(Layout::planar, shape.size()));
 }
 
 Tensor randn(const Shape& shape, DType dtype) {
-  return random_in_order(core::normal, shape, dtype, core::order_of(Layout::planar, shape.size()));
+  return random_in_order(core::Draw::reserve(true, shape, dtype), core::order_of(Layout::planar, shape.size()));
 }
 
 Tensor randint(Index low, Index high, const Shape& shape) {
   Index range = 0;
   check(low < high && !TARN_SUB_OVERFLOWS(high, low, &range), "randint: needs low < high, at most 2^63 - 1 apart, got ",
         low, " and ", high);
-  const Array result = Array::empty(shape, int64);
-  RandomState stream = core::reserve_random(result.numel());
-  std::generate_n(result.mutable_data<Index>(), result.numel(), [&] { return low + stream.below(range); });
-  return Tensor(result);
+  return sampled("randint", [&] {
+    Array result = Array::empty(shape, int64);
+    RandomState stream = core::reserve_random(result.numel());
+    std::generate_n(result.writable<Index>(), result.numel(), [&] { return low + stream.below(range); });
+    return result;
+  });
 }
 
 Tensor multinomial(const Tensor& weights, Index count, bool replacement) {
   core::check_floating("multinomial", weights.dtype());
   check(weights.dim() > 0 && weights.size(-1) > 0 && count > 0,
         "multinomial: needs weights (..., classes) and a positive count, got ", weights.shape(), " and ", count);
-  const Index classes = weights.size(-1);
-  Shape shape = weights.shape();
-  shape[-1] = count;
-  const Array result = Array::empty(shape, int64);
-  auto* out = result.mutable_data<Index>();
-  const Array draws = core::uniform(shape, float64);
-  std::vector<double> left = weights.to_vector<double>();
-  for (const double w : left)
-    check(w >= 0 && std::isfinite(w), "multinomial: weights must be finite and not negative, got ", w);
-  std::vector<double> sums(static_cast<std::size_t>(classes));
-  for (Index i = 0; i < result.numel(); ++i) {
-    double* row = left.data() + i / count * classes;
-    if (!replacement || i % count == 0) std::partial_sum(row, row + classes, sums.begin());
-    check(sums.back() > 0 && std::isfinite(sums.back()), "multinomial: row ", i / count, " needs ",
-          replacement ? 1 : count, " or more positive weights, with a finite sum");
-    const double mark = std::min(draws.data<double>()[i] * sums.back(), std::nextafter(sums.back(), 0));
-    out[i] = std::upper_bound(sums.begin(), sums.end(), mark) - sums.begin();
-    if (!replacement) row[out[i]] = 0;
-  }
-  return Tensor(result);
+  return sampled("multinomial", [&] { return choose_classes(weights, count, replacement); });
 }
 
 }  // namespace tarn

@@ -14,7 +14,8 @@ Tensor drop(const char* op, const Tensor& x, int axes, double p, bool training) 
   core::check_floating(op, x.dtype());
   Shape shape = x.shape();
   std::fill(shape.begin() + axes, shape.end(), 1);
-  const Tensor draws = random_in_order(core::uniform, shape, float32, x.array().memory_order()).to(x.dtype());
+  const core::Draw uniform = core::Draw::reserve(false, shape, float32);
+  const Tensor draws = random_in_order(uniform, x.outline().memory_order()).to(x.dtype());
   return x * unary_op(core::Unary::dropout_mask, draws, p, p < 1 ? 1 / (1 - p) : 0);
 }
 

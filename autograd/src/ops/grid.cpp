@@ -31,6 +31,10 @@ Tensor bilinear_formula(const Tensor& images, const Tensor& points) {
 struct SamplePoints {
   static constexpr const char* name = "grid_sample";
   static Value value(const Inputs& in) { return core::sample_points(in[0], in[1]); }
+  static Inferred infer(const Outlines& in) {
+    const Shape shape{in[0].size(0), in[0].size(1), in[1].size(1), in[1].size(2)};
+    return Array::outline(shape, in[0].dtype(), in[0].nearest_layout());
+  }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   static Grads gradient(const Backprop& b) {
     if (grad_enabled())

@@ -3,6 +3,7 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/core/gather.hpp>
 
+#include "node.hpp"
 #include "shared.hpp"
 
 namespace tarn {
@@ -21,6 +22,7 @@ struct ScatterAdd {
     core::scatter_add(total, axis, in[1], in[0]);
     return total;
   }
+  Inferred infer(const Outlines& in) const { return Array::outline(in[2].shape(), in[2].dtype(), order); }
   static Reads reads(const Inputs&) { return {{false, true}}; }
   Grads gradient(const Backprop& b) const {
     return {b.for_input(0, [&] { return take("gather", b.grad, axis, b.input(1)); }), {}, b.grad};
@@ -33,6 +35,7 @@ struct Gather {
   int axis;
 
   Value value(const Inputs& in) const { return core::gather(in[0], axis, in[1]); }
+  static Inferred infer(const Outlines& in) { return outline_like(in[0], in[1].shape(), in[0].dtype()); }
   static Reads reads(const Inputs&) { return {{false, true}}; }
   Grads gradient(const Backprop& b) const {
     return {apply(ScatterAdd{axis, b.order(0)}, {b.grad, b.input(1), zeros({}, b.grad.dtype()).expand(b.shape(0))})};
@@ -65,6 +68,12 @@ struct Cat {
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
     return joined;
   }
+  Inferred infer(const Outlines& in) const {
+    Shape shape = in[0].shape();
+    shape[axis] = bounds.back();
+    return Array::outline(shape, dtype, order);
+  }
+  bool operator==(const Cat&) const = default;
   Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::all_inputs; }
   Grads gradient(const Backprop& b) const {
     Grads grads;
@@ -75,7 +84,7 @@ struct Cat {
   Meaning meaning() const { return {Meaning::cat, {axis}}; }
 };
 
-// As an op, the check is part of a graph, and so is made on each call's positions.
+// As an op, the check does not keep a model from being exported.
 struct CheckPositions {
   const char* name;
   Shape shape;
@@ -83,6 +92,11 @@ struct CheckPositions {
   Value value(const Inputs& in) const {
     core::check_positions(name, in[0], shape, axis);
     return in[0];
+  }
+  static Inferred infer(const Outlines& in) {
+    Inferred same = Inferred::view(in[0].outline());
+    same.checks_values = true;
+    return same;
   }
   static Meaning meaning() { return {Meaning::copy}; }
 };
@@ -95,10 +109,10 @@ Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& in
   shape[along] = count;
   const Tensor list = index.contiguous();
   const Tensor spread = list.reshape(Shape::filled(x.dim() - 1, 1).with(along, count)).expand(shape);
-  // Resampling would read all of x in these cases, however little is picked. And a graph could not remake its table.
-  if (Tracer::current() != nullptr || !x.array().is_dense() || (x.strides()[along] == 1 && 4 * count < x.size(along)))
+  // Resampling would read all of x in these cases, however little is picked. And its table needs the positions.
+  if (Node::is_pending(list) || !x.outline().is_dense() || (x.strides()[along] == 1 && 4 * count < x.size(along)))
     return take(op, x, along, spread);
-  core::Resampling passes(x.array());
+  core::Resampling passes(x.outline());
   passes.add(along,
              core::Taps::copying(x.size(along), count, [at = list.array().data<Index>()](Index i) { return at[i]; }));
   return apply(GatherSlices{{op, along}, std::move(passes)}, {x, spread});
@@ -138,7 +152,7 @@ Tensor cat(const std::vector<Tensor>& tensors, Index axis) {
   check(!tensors.empty(), "cat: needs at least one tensor");
   // The largest part gives the layout, since one with a single channel shows none.
   const auto smaller = [](const Tensor& a, const Tensor& b) { return a.numel() < b.numel(); };
-  const Layout layout = std::max_element(tensors.begin(), tensors.end(), smaller)->array().nearest_layout();
+  const Layout layout = std::max_element(tensors.begin(), tensors.end(), smaller)->outline().nearest_layout();
   return join(tensors, axis, core::order_of(layout, tensors[0].dim()));
 }
 
@@ -150,8 +164,8 @@ Tensor stack(const std::vector<Tensor>& tensors, Index axis) {
           part.shape());
     parts.push_back(part.unsqueeze(axis));
   }
-  const bool is_planar = tensors[0].dim() < 4 || tensors[0].array().nearest_layout() == Layout::planar;
-  return is_planar ? cat(parts, axis) : join(parts, axis, parts[0].array().memory_order());
+  const bool is_planar = tensors[0].dim() < 4 || tensors[0].outline().nearest_layout() == Layout::planar;
+  return is_planar ? cat(parts, axis) : join(parts, axis, parts[0].outline().memory_order());
 }
 
 std::vector<Tensor> split(const Tensor& x, const std::vector<Index>& sizes, Index axis) {
@@ -206,7 +220,7 @@ Tensor scatter_add(const Tensor& x, Index axis, const Tensor& index, const Tenso
           " must be at least as large as the index ", index.shape());
     if (index.size(a) < source.size(a)) used = used.slice(a, 0, index.size(a));
   }
-  return apply(ScatterAdd{along, x.array().memory_order()}, {used, index, x});
+  return apply(ScatterAdd{along, x.outline().memory_order()}, {used, index, x});
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {

@@ -13,6 +13,11 @@ struct Reshape {
   static constexpr const char* name = "reshape";
   Shape shape;
   Value value(const Inputs& in) const { return in[0].reshape(shape); }
+  Inferred infer(const Outlines& in) const {
+    const Array result = in[0].outline().reshape(shape);
+    return in[0].can_view_as(result.shape()) ? Inferred::view(result) : result;
+  }
+  bool operator==(const Reshape&) const = default;
   static Grads gradient(const Backprop& b) { return {b.grad.reshape(b.shape(0))}; }
   static Meaning meaning() { return {Meaning::reshape}; }
 };
@@ -24,6 +29,10 @@ struct Convolve {
   bool relu = false;
 
   Value value(const Inputs& in) const;
+  Inferred infer(const Outlines& in) const {
+    return Array::outline(conv.geometry.output, in[0].dtype(), Layout::channels_last);
+  }
+  bool operator==(const Convolve&) const = default;
   Reads reads(const Inputs&) const { return {{true, true}, relu}; }
   Grads gradient(const Backprop& b) const;
   Meaning meaning() const { return {Meaning::conv, {conv.groups, relu}, {}, &conv.geometry}; }
@@ -33,6 +42,7 @@ struct Convolve {
 struct Linear {
   static constexpr const char* name = "linear";
   static Value value(const Inputs& in);
+  static Inferred infer(const Outlines& in) { return Array::outline({in[0].size(0), in[1].size(0)}, in[0].dtype()); }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   static Grads gradient(const Backprop& b);
   static Samples samples(int) { return Samples::first_input; }
@@ -47,6 +57,10 @@ struct ChannelNorm {
   Index groups = 0;
 
   Value value(const Inputs& in) const;
+  static Inferred infer(const Outlines& in) {
+    return Array::outline(in[0].shape(), in[0].dtype(), in[0].nearest_layout());
+  }
+  bool operator==(const ChannelNorm&) const = default;
   static Reads reads(const Inputs&) { return {{true, true}}; }
   Grads gradient(const Backprop& b) const;
   bool changes(std::size_t i) const { return options.training && (i == 3 || i == 4); }

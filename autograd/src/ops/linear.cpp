@@ -10,6 +10,11 @@ namespace {
 struct Matmul {
   static constexpr const char* name = "matmul";
   static Value value(const Inputs& in) { return core::matmul(in[0], in[1]); }
+  static Inferred infer(const Outlines& in) {
+    Shape shape = in[0].shape();
+    shape[-1] = in[1].size(-1);
+    return Array::outline(shape, in[0].dtype());
+  }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0,

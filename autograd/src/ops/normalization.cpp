@@ -20,6 +20,8 @@ struct LayerNorm {
   double eps;
 
   Value value(const Inputs& in) const { return core::layer_norm(in[0], in[0].rank() - 1, in[1], in[2], eps); }
+  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
+  bool operator==(const LayerNorm&) const = default;
   static Samples samples(int rank) { return rank > 1 ? Samples::first_input : Samples::mixed; }
   static Reads reads(const Inputs&) { return {{true, true}}; }
   Grads gradient(const Backprop& b) const {
@@ -135,7 +137,7 @@ Tensor layer_norm(const Tensor& x, const Size& normalized_shape, const Tensor& w
   check(eps >= 0, op, ": eps must not be negative, got ", eps);
   // The normalised axes become one, in the order in which they lie in memory, so that nothing need be copied.
   Shape order = core::order_of(Layout::planar, first);
-  for (const Index axis : x.array().memory_order()) {
+  for (const Index axis : x.outline().memory_order()) {
     if (axis >= first) order.push_back(axis);
   }
   const auto as_line = [&](const char* name, const Tensor& values, double otherwise) {

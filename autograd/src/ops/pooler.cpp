@@ -86,7 +86,7 @@ ValuesAndIndices Pooler::run(const Tensor& x, bool wants_indices, bool training)
     const auto [values, indices] = run(x.unsqueeze(0), wants_indices, training);
     return {values.squeeze(0), wants_indices ? indices.squeeze(0) : indices};
   }
-  const PoolWindows windows{op, geometry, x.array().nearest_layout()};
+  const PoolWindows windows{op, geometry, x.outline().nearest_layout()};
   core::Track track = needs_grad(x) ? core::Track::for_backward : core::Track::nothing;
   if (wants_indices) track = core::Track::indices;
   const MaxPoolOp max_op{windows, track};
@@ -130,7 +130,7 @@ Tensor Unpooler::operator()(const Tensor& x, const Tensor& indices, const Shape&
         ": indices must be int64 and have the input's shape ", x.shape(), ", got ", indices.dtype(), " ",
         indices.shape());
   if (x.dim() == rule_.rank() + 1) return (*this)(x.unsqueeze(0), indices.unsqueeze(0), shape.with(0, 1)).squeeze(0);
-  return apply(UnpoolOp{{op, rule_.between(shape, x.shape()), x.array().nearest_layout()}}, {x, indices});
+  return apply(UnpoolOp{{op, rule_.between(shape, x.shape()), x.outline().nearest_layout()}}, {x, indices});
 }
 
 }  // namespace tarn

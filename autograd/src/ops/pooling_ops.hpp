@@ -18,6 +18,9 @@ struct PoolWindows {
 
   /// A graph may give a forward pass fewer samples than there were.
   core::Geometry on(const Array& x) const { return geometry.for_batch(x.shape()[0]); }
+  /// That of a forward pass. The backward ones are never put off.
+  Inferred infer(const Outlines& in) const { return Array::outline(geometry.output, in[0].dtype(), layout); }
+  bool operator==(const PoolWindows&) const = default;
 };
 
 /// Adds each value at the place where a maximum was.
@@ -40,6 +43,7 @@ struct MaxPoolOp : PoolWindows {
   /// The extra is the int64 indices, if the user wants them. The notes are the argmax in either form, for the gradient.
   static Value kept(const core::MaxPooled& y) { return {y.values, y.argmax.indices, y.argmax}; }
   Value value(const Inputs& in) const { return kept(core::max_pool(in[0], on(in[0]), track)); }
+  bool operator==(const MaxPoolOp&) const = default;
   Samples samples(int) const { return track == core::Track::indices ? Samples::mixed : Samples::all_inputs; }
   Grads gradient(const Backprop& b) const {
     return {apply(ToArgmax{*this, std::any_cast<const core::Argmax&>(b.notes())}, {b.grad})};
@@ -67,6 +71,7 @@ struct AvgPoolOp : PoolWindows {
     return transposed ? core::avg_pool_backward(in[0], geometry, divisor, layout)
                       : core::avg_pool(in[0], on(in[0]), divisor);
   }
+  bool operator==(const AvgPoolOp&) const = default;
   Samples samples(int) const { return transposed ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {apply(AvgPoolOp{*this, divisor, !transposed}, {b.grad})}; }
   Meaning meaning() const {
@@ -120,6 +125,11 @@ struct UnpoolOp : PoolWindows {
     if (transposed) return {core::unpool_backward(in[0], in[1], layout, distinct), {}, distinct};
     const core::Unpooled y = core::unpool(name, in[0], in[1], geometry);
     return {y.values, {}, y.distinct};
+  }
+  Inferred infer(const Outlines& in) const {
+    Inferred whole = Array::outline(geometry.input, in[0].dtype(), layout);
+    whole.checks_values = true;
+    return whole;
   }
   static Reads reads(const Inputs&) { return {{false, true}}; }
   Grads gradient(const Backprop& b) const {

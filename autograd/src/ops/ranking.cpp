@@ -19,6 +19,11 @@ struct Rank {
   int axis;
   Ranking ranking;
   Value value(const Inputs& in) const { return core::rank(in[0], axis, ranking); }
+  Inferred infer(const Outlines& in) const {
+    Shape shape = in[0].shape();
+    shape[axis] = ranking.count;
+    return outline_like(in[0], shape, int64);
+  }
   Meaning meaning() const { return {Meaning::rank, {axis, ranking.first, ranking.count, ranking.largest}}; }
 };
 
@@ -68,6 +73,8 @@ struct SharedPick {
     const Tensor all(in[0].permute(in[0].memory_order()).reshape({-1}));
     return ranked(name, all, 0, middle_of(reduced.count)).values.array().reshape({});
   }
+  Inferred infer(const Outlines& in) const { return reduced.outline(in[0], in[0].dtype()); }
+  bool operator==(const SharedPick&) const = default;
   static Reads reads(const Inputs&) { return {{true}, true}; }
   Grads gradient(const Backprop& b) const {
     const Tensor x = b.input(0).detach();

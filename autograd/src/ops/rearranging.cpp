@@ -14,6 +14,7 @@ struct Resample {
   const char* name;
   core::Resampling passes;
   Value value(const Inputs& in) const { return passes.run(in[0]); }
+  Inferred infer(const Outlines& in) const { return Array::outline(passes.to.shape, in[0].dtype(), passes.to.order); }
   Samples samples(int) const { return !passes.keeps_samples_apart() ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {resample(name, b.grad, passes.transposed())}; }
   Meaning meaning() const { return {.kind = Meaning::resample, .passes = &passes}; }
@@ -23,6 +24,8 @@ struct Flip {
   static constexpr const char* name = "flip";
   Shape axes;
   Value value(const Inputs& in) const { return core::flip(in[0], axes); }
+  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
+  bool operator==(const Flip&) const = default;
   Grads gradient(const Backprop& b) const { return {apply(*this, {b.grad})}; }
   Meaning meaning() const { return {Meaning::flip, axes}; }
 };
@@ -38,6 +41,7 @@ struct Roll {
     y.slice(axis, shift, length).copy_from(in[0].slice(axis, 0, length - shift));
     return y;
   }
+  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
   Grads gradient(const Backprop& b) const { return {apply(Roll{axis, length - shift, length}, {b.grad})}; }
   Meaning meaning() const { return {Meaning::roll, {axis, shift}}; }
 };
@@ -72,7 +76,7 @@ Tensor shuffle(const char* op, const Tensor& x, Index r, bool widens) {
         widens ? r * r : r);
   if (x.dim() == 3) return shuffle(op, x.unsqueeze(0), r, widens).squeeze(0);
   if (x.dim() > 4) return shuffle(op, x.flatten(0, -4), r, widens).unflatten(0, x.shape().sub(0, x.dim() - 3));
-  const Layout layout = x.array().nearest_layout();
+  const Layout layout = x.outline().nearest_layout();
   if (widens) return resample(op, x, shuffle_passes(x.shape(), r, layout));
   return resample(op, x,
                   shuffle_passes({x.size(0), x.size(1) * r * r, x.size(2) / r, x.size(3) / r}, r, layout).transposed());
@@ -108,7 +112,7 @@ Tensor Tensor::repeat(const Shape& counts) const {
     const Tensor wide = unsqueeze(-2).expand(shape().with(dim() - 1, counts[-1])).flatten(-2);
     return counts.numel() == counts[-1] ? wide : wide.repeat(counts.without(dim() - 1).with(dim() - 1, 1));
   }
-  core::Resampling passes(array());
+  core::Resampling passes(outline());
   for (int axis = dim() - 1; axis >= 0; --axis) {
     const Index length = size(axis);
     const Index repeated = Shape{length, counts[axis]}.numel("repeat");

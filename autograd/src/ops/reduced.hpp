@@ -8,6 +8,10 @@ namespace tarn {
 struct Reduced {
   Reduced(std::string_view op, const Shape& input, const Axes& wanted, bool keepdim);
 
+  /// That of a reduction of x.
+  Array outline(const Array& x, DType dtype) const { return outline_like(x, kept, dtype).reshape(result); }
+  bool operator==(const Reduced&) const = default;
+
   Shape axes, kept, result;
   Index count = 1;  ///< Elements that go into each result.
 };

@@ -1,6 +1,9 @@
 // Reductions that add up.
+#include <tarn/autograd/create.hpp>
 #include <tarn/core/lines.hpp>
 #include <tarn/core/reduce.hpp>
+
+#include <cmath>
 
 #include "reduced.hpp"
 
@@ -15,6 +18,8 @@ struct Sum {
     if (samples(in[0].rank()) != Samples::mixed) shape[0] = in[0].shape()[0];
     return core::reduce(core::Reduce::sum, in[0], reduced.axes).reshape(shape);
   }
+  Inferred infer(const Outlines& in) const { return reduced.outline(in[0], std::max(in[0].dtype(), int64)); }
+  bool operator==(const Sum&) const = default;
   Samples samples(int rank) const {
     return rank == 0 || std::count(reduced.axes.begin(), reduced.axes.end(), 0) > 0 ? Samples::mixed
                                                                                     : Samples::first_input;
@@ -28,27 +33,46 @@ Tensor first_along(Tensor x, const Shape& axes) {
   return x;
 }
 
-// The sum of squared distances from the mean.
-struct SumOfSquares {
-  static constexpr const char* name = "var";
+// The variance, or its root.
+struct Variance {
+  const char* name;
   Reduced reduced;
+  double freedom;
+  bool takes_root;
 
+  // The extra is the mean.
   Value value(const Inputs& in) const {
-    if (in[0].numel() == 0) return {Array::full(reduced.kept, 0, in[0].dtype()), in[0]};
+    const DType dtype = in[0].dtype();
+    Value result = in_own_dtype(Tensor(in[0]));
+    if (dtype == float64 || result.output.numel() == 0) return result;
+    // The squares may leave float32's range where the result does not.
+    const Tensor y(result.output);
+    if (y.max().item<double>() < HUGE_VAL && (!takes_root || y.min().item<double>() > 1e-15)) return result;
+    result.output =
+        where((y < HUGE_VAL) & (y > 1e-15), y, Tensor(in_own_dtype(Tensor(in[0].to(float64))).output.to(dtype)))
+            .array();
+    return result;
+  }
+  Value in_own_dtype(const Tensor& x) const {
     const auto total = [&](core::Binary op, const Tensor& centre) {
-      return Tensor(core::map_sum(op, {in[0], centre.array()}, centre.dtype(), reduced.kept));
+      return Tensor(core::map_sum(op, {x.array(), centre.array()}, x.dtype(), reduced.kept));
     };
-    const Tensor first = first_along(Tensor(in[0]), reduced.axes);
+    const Tensor first = x.numel() > 0 ? first_along(x, reduced.axes) : zeros({}, x.dtype());
     const Tensor mean = first + total(core::Binary::sub, first) / reduced.count;
-    return {total(core::Binary::squared_error, mean).array(), mean.array()};
+    const Tensor variance = total(core::Binary::squared_error, mean) / freedom;
+    return {(takes_root ? sqrt(variance) : variance).array(), mean.array()};
   }
-  static Reads reads(const Inputs&) { return {{true}}; }
+  Inferred infer(const Outlines& in) const { return outline_like(in[0], reduced.kept, in[0].dtype()); }
+  bool operator==(const Variance&) const = default;
+  Reads reads(const Inputs&) const { return {{true}, takes_root}; }
   Grads gradient(const Backprop& b) const {
-    if (grad_enabled()) return {2 * b.grad * centred(b.input(0), reduced.axes)};
+    Tensor grad = b.grad / freedom;
+    if (takes_root) grad = where(b.output() == 0, 0, grad / (2 * where(b.output() == 0, 1, b.output())));
+    if (grad_enabled()) return {2 * grad * centred(b.input(0), reduced.axes)};
     const core::Formula slope(core::Binary::squared_error, core::Formula::x_grad);
-    return {binary_grad(slope, b.input(0), Tensor(b.extra()), b.grad, b.shape(0))};
+    return {binary_grad(slope, b.input(0), Tensor(b.extra()), grad, b.shape(0))};
   }
-  Meaning meaning() const { return {Meaning::sum_of_squares, reduced.axes}; }
+  Meaning meaning() const { return {Meaning::variance, reduced.axes, {freedom, takes_root ? 0.5 : 1}}; }
 };
 
 // The sums from the start and from the end are each other's gradient.
@@ -57,15 +81,18 @@ struct CumSum {
   int axis;
   bool from_end;
   Value value(const Inputs& in) const { return core::cumsum(in[0], axis, from_end); }
+  static Inferred infer(const Outlines& in) {
+    return outline_like(in[0], in[0].shape(), std::max(in[0].dtype(), int64));
+  }
   Grads gradient(const Backprop& b) const { return {apply(CumSum{axis, !from_end}, {b.grad})}; }
   Meaning meaning() const { return {Meaning::cumsum, {axis, from_end}}; }
 };
 
-Tensor variance(const char* op, const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+Tensor variance(const char* op, const Tensor& x, const Axes& axes, const VarianceOptions& options, bool takes_root) {
   core::check_floating(op, x.dtype());
   const Reduced reduced(op, x.shape(), axes, options.keepdim);
   const double freedom = static_cast<double>(reduced.count) - static_cast<double>(options.correction);
-  return apply(SumOfSquares{reduced}, {x}).reshape(reduced.result) / std::max(freedom, 0.0);
+  return apply(Variance{op, reduced, std::max(freedom, 0.0), takes_root}, {x}).reshape(reduced.result);
 }
 
 }  // namespace
@@ -123,11 +150,11 @@ Tensor centred(const Tensor& x, const Axes& axes) {
 }
 
 Tensor Tensor::var(const Axes& axes, const VarianceOptions& options) const {
-  return variance("var", *this, axes, options);
+  return variance("var", *this, axes, options, false);
 }
 
 Tensor Tensor::std(const Axes& axes, const VarianceOptions& options) const {
-  return unary_op(core::Unary::root, variance("std", *this, axes, options), 2);
+  return variance("std", *this, axes, options, true);
 }
 
 Tensor Tensor::logsumexp(const Axes& axes, bool keepdim) const {

@@ -26,6 +26,8 @@ struct Surround {
     middle(Tensor(y), in[0].shape()).array().copy_from(in[0]);
     return y;
   }
+  Inferred infer(const Outlines& in) const { return outline_like(in[0], whole, in[0].dtype()); }
+  bool operator==(const Surround&) const = default;
   Grads gradient(const Backprop& b) const { return {middle(b.grad, b.shape(0))}; }
   Meaning meaning() const { return {Meaning::surround, starts, {fill}}; }
 };
@@ -100,7 +102,7 @@ Tensor pad(const Tensor& x, const std::vector<Index>& amounts, const PadOptions&
   margins.reserve(static_cast<std::size_t>(axes));
   for (int i = 0; i < axes; ++i) margins.emplace_back(x, x.dim() - 1 - i, amounts.data() + 2 * Index{i}, options.mode);
   if (options.mode == PadMode::constant) return pad_with_value(x, margins, options.value);
-  core::Resampling passes(x.array());
+  core::Resampling passes(x.outline());
   for (const Margins& m : margins) {
     if (m.before == 0 && m.after == 0) continue;
     passes.add(m.axis, core::Taps::copying(m.length, m.outputs(), [&](Index i) { return m.source(i, options.mode); }));
@@ -126,7 +128,7 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
         ": the input must have shape (N, C, spatial...), with one size or factor for all spatial axes or one for each; "
         "got ",
         x.shape(), " and ", given);
-  core::Resampling passes(x.array());
+  core::Resampling passes(x.outline());
   for (int axis = x.dim() - 1; axis >= 2; --axis) {
     const int i = given == 1 ? 0 : axis - 2;
     const auto length = static_cast<double>(x.size(axis));

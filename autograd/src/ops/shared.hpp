@@ -4,6 +4,7 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/resample.hpp>
 #include <tarn/core/elementwise.hpp>
+#include <tarn/core/random.hpp>
 
 #include "op.hpp"
 
@@ -35,7 +36,7 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 Tensor copy_in_order(const Tensor& x, const Shape& order);
 
 /// Random numbers, which are drawn in row-major order and then laid out in the given one.
-Tensor random_in_order(Array (*draw)(const Shape&, DType), const Shape& shape, DType dtype, const Shape& order);
+Tensor random_in_order(const core::Draw& draw, const Shape& order);
 
 /// `gather` at positions that are known to fit.
 Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index);
@@ -68,6 +69,17 @@ inline Shape all_but_channels(int rank) {
   return axes;
 }
 
+/// The outline of a result with this shape and dtype, whose axes lie in memory as x's do.
+inline Array outline_like(const Array& x, const Shape& shape, DType dtype) {
+  return Array::outline(shape, dtype, x.memory_order());
+}
+inline Array outline_like(const Array& x) { return outline_like(x, x.shape(), x.dtype()); }
+
+/// That of a row of binary_table.hpp.
+inline Array binary_outline(core::Binary op, const Outlines& in) {
+  return core::broadcast_outline(core::name_of(op), {in[0], in[1]}, core::result_dtype(op, in[0], in[1]));
+}
+
 /// A bias as the kernels take it.
 inline Array packed(const Array& bias) { return bias.defined() ? bias.contiguous() : bias; }
 
@@ -83,8 +95,8 @@ inline void check_vector(std::string_view op, const Tensor& x, std::string_view 
                          Index count) {
   check_same_dtype(op, x, name, other);
   if (!other.defined()) return;
-  check(other.shape() == Shape{count}, op, ": the ", name, " must have shape (", count, ") for input ", x.shape(),
-        ", got ", other.shape());
+  check(other.dim() == 1 && other.numel() == count, op, ": the ", name, " must have shape (", count, ") for input ",
+        x.shape(), ", got ", other.shape());
 }
 
 }  // namespace tarn

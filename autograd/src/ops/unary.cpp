@@ -16,6 +16,8 @@ struct UnaryOp {
   double first, second;
 
   Value value(const Inputs& in) const { return core::unary(op, in[0], first, second); }
+  Inferred infer(const Outlines& in) const { return outline_like(in[0], in[0].shape(), core::result_dtype(op, in[0])); }
+  bool operator==(const UnaryOp&) const = default;
   core::Formula formula() const { return {op, core::Formula::value, first, second}; }
   Reads reads(const Inputs&) const { return {{uses == Uses::x}, uses == Uses::y}; }
   Grads gradient(const Backprop& b) const {

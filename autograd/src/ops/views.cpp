@@ -8,6 +8,8 @@ struct Permute {
   static constexpr const char* name = "permute";
   Shape axes;
   Value value(const Inputs& in) const { return in[0].permute(axes); }
+  Inferred infer(const Outlines& in) const { return Inferred::view(in[0].outline().permute(axes)); }
+  bool operator==(const Permute&) const = default;
   Samples samples(int rank) const { return rank == 0 || axes[0] % rank != 0 ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const { return {b.grad.permute(undoing(axes))}; }
   Meaning meaning() const { return {Meaning::permute, axes}; }
@@ -17,6 +19,8 @@ struct Transpose {
   static constexpr const char* name = "transpose";
   Index first, second;
   Value value(const Inputs& in) const { return in[0].transpose(first, second); }
+  Inferred infer(const Outlines& in) const { return Inferred::view(in[0].outline().transpose(first, second)); }
+  bool operator==(const Transpose&) const = default;
   Samples samples(int rank) const {
     return first % rank == 0 || second % rank == 0 ? Samples::mixed : Samples::first_input;
   }
@@ -28,12 +32,15 @@ struct Expand {
   static constexpr const char* name = "expand";
   Shape shape;
   Value value(const Inputs& in) const { return in[0].expand(shape); }
+  Inferred infer(const Outlines& in) const { return Inferred::view(in[0].outline().expand(shape)); }
+  bool operator==(const Expand&) const = default;
   static Grads gradient(const Backprop& b) { return {sum_to(b.grad, b.shape(0))}; }
   static Meaning meaning() { return {Meaning::expand}; }
 };
 
 struct Range {
   Array of(const Array& whole) const { return whole.slice(axis, start, stop, step); }
+  bool operator==(const Range&) const = default;
   Index axis, start, stop, step;
 };
 
@@ -56,6 +63,8 @@ struct Slice {
   Range range;
 
   Value value(const Inputs& in) const { return range.of(in[0]); }
+  Inferred infer(const Outlines& in) const { return Inferred::view(range.of(in[0].outline())); }
+  bool operator==(const Slice&) const = default;
   Samples samples(int rank) const { return range.axis % rank == 0 ? Samples::mixed : Samples::first_input; }
   Grads gradient(const Backprop& b) const {
     const int axis = core::wrap_axis(name, range.axis, b.shape(0));
@@ -85,6 +94,8 @@ struct Copy {
     copy.copy_from(in[0]);
     return copy;
   }
+  Inferred infer(const Outlines& in) const { return Array::outline(in[0].shape(), dtype, order); }
+  bool operator==(const Copy&) const = default;
   static Samples samples(int) { return Samples::first_input; }
   static Grads gradient(const Backprop& b) { return {b.grad}; }
   static Meaning meaning() { return {Meaning::copy}; }
@@ -164,10 +175,10 @@ Tensor Tensor::channels_last() const {
 }
 
 Tensor Tensor::to(DType dtype) const {
-  return dtype == this->dtype() ? *this : apply(Copy{"to", dtype, array().memory_order()}, {*this});
+  return dtype == this->dtype() ? *this : apply(Copy{"to", dtype, outline().memory_order()}, {*this});
 }
 
-Tensor Tensor::clone() const { return copy_in_order(*this, array().memory_order()); }
+Tensor Tensor::clone() const { return copy_in_order(*this, outline().memory_order()); }
 
 Tensor copy_in_order(const Tensor& x, const Shape& order) { return apply(Copy{"clone", x.dtype(), order}, {x}); }
 

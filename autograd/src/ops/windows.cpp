@@ -32,7 +32,7 @@ Tensor windows(const char* op, int rank, const Tensor& x, const Size& kernel, co
   const core::Geometry geometry =
       core::WindowRule::sliding(op, rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode).on(x.shape());
   if (!geometry.batched) return windows(op, rank, x.unsqueeze(0), kernel, o).squeeze(0);
-  return resample(op, x, window_passes(geometry, x.array().nearest_layout(), o.fill));
+  return resample(op, x, window_passes(geometry, x.outline().nearest_layout(), o.fill));
 }
 
 core::Geometry patches_of(const char* op, const Shape& images, const Size& kernel, const FoldOptions& o) {

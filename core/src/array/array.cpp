@@ -1,5 +1,4 @@
 #include <tarn/core/array.hpp>
-#include <tarn/core/parallel.hpp>
 
 #include <optional>
 
@@ -23,9 +22,20 @@ Shape core::dense_strides(const Shape& shape, const Shape& order) {
   return strides;
 }
 
+std::shared_ptr<core::Storage> core::lend(const std::shared_ptr<Storage>& storage) {
+  storage->settle(true);
+  ++storage->loans;
+  return {storage.get(), [storage](Storage*) { ++storage->returns; }};
+}
+
 namespace {
 
 using core::dense_strides, core::order_of;
+
+// What all outlines point to. They do not own it, so copying one counts no references.
+core::Storage no_storage;
+
+std::shared_ptr<core::Storage> nowhere() { return {std::shared_ptr<core::Storage>(), &no_storage}; }
 
 // Strides that show `array` as `shape`. There are none if a new axis would span two old ones with a gap between.
 std::optional<Shape> view_strides(const Array& array, const Shape& shape) {
@@ -53,13 +63,27 @@ std::optional<Shape> view_strides(const Array& array, const Shape& shape) {
 }  // namespace
 
 Array::Array(const Shape& shape, const Shape& strides, DType dtype)
-    : shape_(shape), strides_(strides), numel_(shape.numel()), dtype_(dtype) {
-  storage_ = std::make_shared<core::Storage>(numel_, dtype);
-  if (const core::Watcher* watcher = core::modes().watcher) storage_->watcher = watcher->number;
+    : storage_(nowhere()), shape_(shape), strides_(strides), numel_(shape.numel()), dtype_(dtype) {}
+
+Array Array::outline(const Shape& shape, DType dtype, const Shape& order) {
+  return {shape, dense_strides(shape, order), dtype};
+}
+
+Array Array::outline(const Shape& shape, DType dtype, Layout layout) {
+  return outline(shape, dtype, order_of(layout, shape.size()));
+}
+
+Array Array::outline() const { return {shape_, strides_, dtype_}; }
+
+void Array::fill_in(const Array& values) {
+  storage_ = values.storage_;
+  offset_ = values.offset_;
 }
 
 Array Array::empty_in_order(const Shape& shape, DType dtype, const Shape& order) {
-  return {shape, dense_strides(shape, order), dtype};
+  Array result = outline(shape, dtype, order);
+  result.storage_ = std::make_shared<core::Storage>(result.numel_, dtype);
+  return result;
 }
 
 Array Array::empty(const Shape& shape, DType dtype, Layout layout) {
@@ -72,6 +96,7 @@ Array Array::empty_like(const Array& other, DType dtype) {
 
 Array Array::in_order(const Shape& order) const {
   if (has_order(order)) return *this;
+  if (storage_.get() == &no_storage) return outline(shape_, dtype_, order);
   Array result = empty_in_order(shape_, dtype_, order);
   result.copy_from(*this);
   return result;
@@ -88,6 +113,8 @@ bool Array::has_order(const Shape& order) const {
   }
   return true;
 }
+
+bool Array::can_view_as(const Shape& shape) const { return view_strides(*this, shape).has_value(); }
 
 bool Array::has_layout(Layout layout) const { return has_order(order_of(layout, rank())); }
 

@@ -95,10 +95,10 @@ void Array::copy_from(const Array& source) const {
   }
   const Array from = source.storage_ == storage_ ? source.clone() : source;
   const Walk walk({this, &from});
-  const auto with_kernel = [&]<class T>() { return copy_with_kernel(walk, mutable_data<T>(), from.data<T>()); };
+  const auto with_kernel = [&]<class T>() { return copy_with_kernel(walk, writable<T>(), from.data<T>()); };
   if (dtype_ == from.dtype_ && is_floating(dtype_) && core::dispatch_floating(dtype_, with_kernel)) return;
   core::dispatch(dtype_, [&]<class To>() {
-    core::dispatch(from.dtype_, [&]<class From>() { copy_rows(walk, mutable_data<To>(), from.data<From>()); });
+    core::dispatch(from.dtype_, [&]<class From>() { copy_rows(walk, writable<To>(), from.data<From>()); });
   });
 }
 
@@ -109,7 +109,7 @@ Array Array::full(const Shape& shape, double value, DType dtype, Layout layout) 
 Array Array::full_in_order(const Shape& shape, double value, DType dtype, const Shape& order) {
   Array result = empty_in_order(shape, dtype, order);
   core::dispatch(dtype, [&]<class T>() {
-    T* out = result.mutable_data<T>();
+    T* out = result.writable<T>();
     const T element = convert<T>(value);
     core::parallel_for(result.numel_, 1, [&](Index begin, Index end) { fill(out + begin, end - begin, element); });
   });
@@ -121,7 +121,7 @@ Array Array::in_steps(Index count, double first, double step, DType dtype) {
   core::dispatch_floating(values.dtype(), [&]<class T>() {
     constexpr int block = 1024;  // The compiler can vectorise a loop that counts in an int.
     core::parallel_for(core::ceil_div(count, block), 2 * block,
-                       [=, out = values.mutable_data<T>()](Index begin, Index end) {
+                       [=, out = values.writable<T>()](Index begin, Index end) {
                          for (Index start = begin * block; start < end * block; start += block) {
                            const auto length = static_cast<int>(std::min<Index>(count - start, block));
                            for (int i = 0; i < length; ++i)

@@ -50,6 +50,8 @@ Index Shape::numel(std::string_view op) const {
   return has_zero ? 0 : product;
 }
 
+void Shape::refuse_entry(Index i) const { fail("shape: there is no entry ", i, " in ", *this); }
+
 void Shape::refuse_more() const { fail("shape: the rank is limited to ", max_rank, ", got more axes after ", *this); }
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << "(" + joined(shape) + ")"; }

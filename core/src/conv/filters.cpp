@@ -21,7 +21,7 @@ class DerivedCache {
     if (storage.derived == nullptr) storage.derived = std::make_shared<DerivedCache>();
     DerivedCache& cache = *storage.derived;
     const std::uint64_t version = storage.version + storage.loans + storage.returns;
-    if (std::exchange(cache.version_, version) != version || storage.loans != storage.returns) cache.entries_.clear();
+    if (std::exchange(cache.version_, version) != version || storage.is_lent()) cache.entries_.clear();
     const auto found = std::find_if(cache.entries_.begin(), cache.entries_.end(),
                                     [&](const auto& entry) { return entry.first == key; });
     return found == cache.entries_.end() ? nullptr : found->second;
@@ -45,7 +45,8 @@ PackedFilters<T>::PackedFilters(const ConvBlocks& cut, const FilterView<T>& weig
     : width(cut.panel_width<T>()),
       depth((cut.tile > 0 ? cut.axes[1].kernel : cut.taps()) * cut.ins),
       matrix_size(ceil_div(cut.outs, width) * width * depth + 16),
-      data((cut.tile > 0 ? cut.points() : cut.groups) * matrix_size) {
+      data((cut.tile > 0 ? cut.points() : cut.groups) * matrix_size),
+      source(weights) {
   // Winograd transforms 3x3 planes of weights, so there the plane's taps come first.
   const auto [deep, high, wide] = weights.tap;
   const std::vector<Index> sources =

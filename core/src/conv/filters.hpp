@@ -23,6 +23,7 @@ struct PackedFilters {
 
   Index width, depth, matrix_size;
   Buffer<T> data;
+  FilterView<T> source;  ///< It lasts as long as the weight does.
 };
 
 /// The weights of the forward pass.

@@ -2,6 +2,9 @@
 
 #include <tarn/core/parallel.hpp>
 
+#include <cmath>
+#include <numeric>
+
 #include "reference/reference.hpp"
 #include "runtime/plan_cache.hpp"
 
@@ -156,6 +159,53 @@ void ConvPlan<T>::run_winograd(const Job& job, const ConvBlock& block, Window ou
                                  .room = rooms.data(),
                                  .epilogue = job.epilogue.from(outs.first),
                                  .addend = moved(job.addend, start)});
+
+  // The transforms spread an infinity or a NaN beyond its windows. Any that does so reaches one of these points.
+  const Index side = products.side;
+  const std::array telling{side + 1, Index{1}, side, 2 * side - 1, side * (side - 1) + 1};
+  for (Index tile = 0; tile < product.m; ++tile) {
+    T sum = 0;
+    for (const Index point : telling) sum += out.data()[point * products.pitch + products.starts.data()[tile]];
+    if (!std::isfinite(sum)) redo_tile(job, block, tile, outs);
+  }
+}
+
+// One of Winograd's tiles, by the definition.
+template <class T>
+void ConvPlan<T>::redo_tile(const Job& job, const ConvBlock& block, Index tile, Window outs) const {
+  Shape corner = block.first;
+  for (int a = 3; a >= 0; tile /= block.size[a--]) corner[a] += tile % block.size[a];
+  const Shape input_pitch = pixel_pitch({1, cut_.axes[1].input, cut_.axes[2].input, cut_.axes[3].input}, cut_.ins);
+  const FilterView<T>& filters = job.filters.source;
+
+  const auto window_sum = [&](Index row, Index column, Index channel) {
+    T sum = 0;
+    for (Index tap = 0; tap < 9 * cut_.axes[1].kernel && !std::isnan(sum); ++tap) {
+      const std::array<Index, 3> k{tap / 9, tap / 3 % 3, tap % 3};
+      const Shape at{corner[0], corner[1] * cut_.axes[1].stride + k[0] * cut_.axes[1].dilation - cut_.axes[1].before,
+                     row + k[1] - cut_.axes[2].before, column + k[2] - cut_.axes[3].before};
+      const auto is_inside = [](Index place, const Axis& axis) { return place >= 0 && place < axis.input; };
+      if (!std::equal(at.begin(), at.end(), cut_.axes.begin(), is_inside)) continue;
+      const T* pixel = job.x + start_of({at, {}}, input_pitch);
+      const T* weights =
+          filters.data + channel * filters.out + std::inner_product(k.begin(), k.end(), filters.tap.begin(), Index{0});
+      for (Index i = 0; i < cut_.ins; ++i) sum += pixel[i] * weights[i * filters.in];
+    }
+    return sum;
+  };
+  const auto [scale, shift, relu] = job.epilogue;
+  const Index top = corner[2] * cut_.tile;
+  const Index left = corner[3] * cut_.tile;
+  for (Index row = top; row < std::min(top + cut_.tile, cut_.outputs[2]); ++row) {
+    for (Index column = left; column < std::min(left + cut_.tile, cut_.outputs[3]); ++column) {
+      const Index pixel = start_of({{corner[0], corner[1], row, column}, {}}, pixel_pitch_);
+      for (Index c = outs.first; c < outs.first + outs.count; ++c) {
+        T value = window_sum(row, column, c) * (scale != nullptr ? scale[c] : 1) + (shift != nullptr ? shift[c] : 0);
+        if (job.addend != nullptr) value += job.addend[pixel + c];
+        job.y[pixel + c] = relu && value < 0 ? 0 : value;
+      }
+    }
+  }
 }
 
 template class ConvPlan<float>;
@@ -171,7 +221,7 @@ Array convolve(const Array& x, const Array& weight, const Convolution& conv, con
       return reference::convolve(reference::Solve::output, x, weight, y, conv, raw_epilogue<T>(epilogue));
     const auto plan = ConvPlan<T>::forward(conv, num_threads());
     plan->run({x.in_layout(Layout::channels_last).data<T>(), *cached_filters<T>(weight, conv.groups, plan->blocks()),
-               y.mutable_data<T>(), raw_epilogue<T>(epilogue)});
+               y.writable<T>(), raw_epilogue<T>(epilogue)});
     if (used != nullptr) *used = plan->method();
   });
   return y;

@@ -46,6 +46,7 @@ class ConvPlan {
   };
   void run_direct(const Job& job, const ConvBlock& block, Window outs) const;
   void run_winograd(const Job& job, const ConvBlock& block, Window outs) const;
+  void redo_tile(const Job& job, const ConvBlock& block, Index tile, Window outs) const;
   void run_depthwise(const Job& job, const ConvBlock& block) const;
 
   ConvBlocks cut_;

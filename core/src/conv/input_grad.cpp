@@ -48,7 +48,7 @@ void input_grad(const Array& grad, const Array& weight, const Convolution& conv,
   const auto solve = [&](const std::array<Phase, 3>& phase) {
     FilterView<T> filters = view_filters<T>(weight, conv.groups);
     std::swap(filters.in, filters.out);
-    T* target = dx.mutable_data<T>();
+    T* target = dx.writable<T>();
     Shape target_pitch = pitch;
     for (std::size_t a = 0; a < 3; ++a) {
       filters.data += phase[a].last_tap * filters.tap[a];

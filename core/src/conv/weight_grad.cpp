@@ -149,7 +149,7 @@ class WeightGradPlan {
   void run(const T* x, const T* grad, T* result) const {
     const Index parts = count_parts(cut_);
     const Array sums = Array::empty({parts, weight_.numel()}, dtype_of<T>);
-    T* out = sums.mutable_data<T>();
+    T* out = sums.writable<T>();
     parallel_for(parts, cut_.count / parts * cut_.block_work() / products_per_element, [&](Index begin, Index end) {
       for (Index part = begin; part < end; ++part) {
         const Index first = cut_.count * part / parts;
@@ -199,7 +199,7 @@ Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape
     };
     const auto plan = cached_plan<WeightGradPlan<T>>(make, conv.geometry.axes, x.shape()[0], conv.groups, shape);
     plan->run(x.in_layout(Layout::channels_last).data<T>(), grad.in_layout(Layout::channels_last).data<T>(),
-              result.mutable_data<T>());
+              result.writable<T>());
     if (used != nullptr) *used = plan->method();
   });
   return result;

@@ -24,7 +24,7 @@ class Pixels {
     const double background = is_white_drawing() ? 0 : white_;
     const Shape& shape = image_.pixels.shape();
     Array opaque = Array::empty({shape[0], shape[1], shape[2] - 1}, image_.pixels.dtype());
-    T* out = opaque.mutable_data<T>();
+    T* out = opaque.writable<T>();
     for (std::size_t at = 0; at < samples_.size(); at += colours_ + 1) {
       const double alpha = alpha_at(at);
       const double weight = image_.is_premultiplied ? 1 : alpha;

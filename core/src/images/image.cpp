@@ -51,7 +51,7 @@ Decoded decode_as(std::string_view format, std::string_view source, std::string_
 Array rounded_to_bytes(const Array& pixels) {
   Array bytes = Array::empty(pixels.shape(), uint8);
   const auto* in = pixels.data<float>();
-  std::transform(in, in + pixels.numel(), bytes.mutable_data<std::uint8_t>(),
+  std::transform(in, in + pixels.numel(), bytes.writable<std::uint8_t>(),
                  [](float value) { return to_sample<std::uint8_t>(value); });
   return bytes;
 }

@@ -16,7 +16,7 @@ Array resample(const Array& x, Index size) {
   const double step = static_cast<double>(length) / static_cast<double>(size);
   const double reach = std::max(step, 1.0);
   Array y = Array::empty({x.size(0), size, inner}, x.dtype());
-  T* out = y.mutable_data<T>();
+  T* out = y.writable<T>();
   using Sum = std::conditional_t<std::is_floating_point_v<T>, double, Index>;
   // Sums are in fixed point with 22 bits, as Pillow's are, so that a model trained in Python sees the same pixels.
   constexpr int one = 1 << 22;
@@ -49,7 +49,7 @@ template <class T>
 Array grey_of(const Array& colour) {
   Array grey = Array::empty({1, colour.size(1), colour.size(2)}, colour.dtype());
   const T* in = colour.data<T>();
-  T* out = grey.mutable_data<T>();
+  T* out = grey.writable<T>();
   for (Index i = 0, n = grey.numel(); i < n; ++i)
     out[i] = to_sample<T>((299.0 * in[i] + 587.0 * in[n + i] + 114.0 * in[2 * n + i]) / 1000);
   return grey;

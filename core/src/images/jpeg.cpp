@@ -53,7 +53,7 @@ class JpegReader {
 // Files store CMYK inverted, as Adobe's programs do, so each colour is a product.
 Array rgb_from_cmyk(const Array& pixels) {
   Array rgb = Array::empty({pixels.size(0), pixels.size(1), 3}, uint8);
-  auto* out = rgb.mutable_data<std::uint8_t>();
+  auto* out = rgb.writable<std::uint8_t>();
   for (const auto* in = pixels.data<std::uint8_t>(), *end = in + pixels.numel(); in != end; in += 4) {
     for (int c = 0; c < 3; ++c) *out++ = static_cast<std::uint8_t>((in[c] * in[3] + 127) / 255);
   }
@@ -93,7 +93,7 @@ Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least
   check(channels == 1 || channels == 3 || channels == 4, source,
         ": a JPEG must be grey, colour or CMYK, but this one has ", channels, " components");
   const Array pixels = Array::empty({height, width, channels}, uint8);
-  auto* out = pixels.mutable_data<std::uint8_t>();
+  auto* out = pixels.writable<std::uint8_t>();
   reader.attempt([&] {
     while (jpeg.output_scanline < jpeg.output_height) {
       JSAMPROW row = out + jpeg.output_scanline * width * channels;

@@ -72,7 +72,7 @@ Decoded decode_png(std::string_view source, std::string_view bytes) {
   const Index sample_bytes = png_get_bit_depth(png, info) / 8;
   const Index row_bytes = width * channels * sample_bytes;
   const Array pixels = Array::empty({height, width, channels * sample_bytes}, uint8);
-  auto* out = pixels.mutable_data<std::uint8_t>();
+  auto* out = pixels.writable<std::uint8_t>();
   reader.attempt([&] {
     for (Index row = 0; row < passes * height; ++row) png_read_row(png, out + row % height * row_bytes, nullptr);
     png_read_end(png, info);

@@ -61,7 +61,7 @@ Array load_with_stb(std::string_view source, std::string_view bytes, std::string
   check(!all.ran_out, source, ": the ", format, " is cut off");
   check_decoded(loaded != nullptr);
   Array pixels = Array::empty({height, width, channels}, uint8);
-  std::memcpy(pixels.mutable_bytes(), loaded.get(), static_cast<std::size_t>(pixels.numel()));
+  std::memcpy(pixels.writable_bytes(), loaded.get(), static_cast<std::size_t>(pixels.numel()));
   return pixels;
 }
 

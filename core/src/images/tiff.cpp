@@ -89,7 +89,7 @@ Array read_sample_bytes(std::string_view source, const TiffReader& tiff, const S
             all.slice(0, top, top + height).slice(1, left, left + width).slice(2, plane, plane + tile.size(2));
         const Array rows = tile.slice(0, 0, place.size(0));
         const auto read = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
-        tiff.check_whole(read(tiff.get(), number++, tile.mutable_bytes(), tile.numel()) >= rows.numel());
+        tiff.check_whole(read(tiff.get(), number++, tile.writable_bytes(), tile.numel()) >= rows.numel());
         place.copy_from(rows.slice(1, 0, place.size(1)));
       }
     }
@@ -145,9 +145,9 @@ Decoded read_plain(std::string_view source, const TiffReader& tiff, const Shape&
 // libtiff converts all else to RGBA: palettes, single bits, YCbCr and CMYK.
 Decoded read_converted(const TiffReader& tiff, Index height, Index width, int orientation, Index colours) {
   const Array pixels = Array::empty({height, width, 4}, uint8);
-  tiff.check_whole(TIFFReadRGBAImageOriented(tiff.get(), static_cast<std::uint32_t>(width),
-                                             static_cast<std::uint32_t>(height),
-                                             static_cast<std::uint32_t*>(pixels.mutable_bytes()), orientation, 1) != 0);
+  tiff.check_whole(
+      TIFFReadRGBAImageOriented(tiff.get(), static_cast<std::uint32_t>(width), static_cast<std::uint32_t>(height),
+                                static_cast<std::uint32_t*>(pixels.writable_bytes()), orientation, 1) != 0);
   return {.pixels = pixels.slice(2, 3 - colours, 4).contiguous(), .is_premultiplied = true};
 }
 

@@ -21,9 +21,9 @@ Decoded decode_webp(std::string_view source, std::string_view bytes) {
   const Array pixels =
       fills_canvas ? Array::empty({height, width, 4}, uint8) : Array::full({height, width, 4}, 0, uint8);
   const Index corner = (first.y_offset * width + first.x_offset) * 4;
-  check_whole(
-      WebPDecodeRGBAInto(first.fragment.bytes, first.fragment.size, pixels.mutable_data<std::uint8_t>() + corner,
-                         static_cast<std::size_t>(pixels.numel() - corner), static_cast<int>(4 * width)) != nullptr);
+  check_whole(WebPDecodeRGBAInto(first.fragment.bytes, first.fragment.size, pixels.writable<std::uint8_t>() + corner,
+                                 static_cast<std::size_t>(pixels.numel() - corner),
+                                 static_cast<int>(4 * width)) != nullptr);
   WebPChunkIterator found{};
   if (WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &found) == 0) return {pixels};
   std::string_view exif(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);

@@ -24,7 +24,7 @@ template <class Stored, class Widen>
 Array convert(std::string_view bytes, const Shape& shape, bool big_endian, Widen widen) {
   using T = decltype(widen(Stored{}));
   Array result = Array::empty(shape, dtype_of<T>);
-  T* out = result.mutable_data<T>();
+  T* out = result.writable<T>();
   for (std::size_t at = 0; at < bytes.size(); at += sizeof(Stored)) {
     std::array<char, sizeof(Stored)> raw{};
     std::memcpy(raw.data(), bytes.data() + at, raw.size());

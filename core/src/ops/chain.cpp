@@ -162,7 +162,7 @@ Array Chain::arranged(std::size_t i, const Array& input) const {
 void Chain::run(Arrays inputs, const Array& output, Index begin, Index end) const {
   dispatch_floating(output.dtype(), [&]<class T>() {
     Pass<T> pass(*this, inputs, links_.size());
-    T* out = output.mutable_data<T>();
+    T* out = output.writable<T>();
     while (begin < end) pass.forward(out + std::exchange(begin, pass.move_to(begin, end)));
   });
 }
@@ -224,7 +224,7 @@ std::vector<Array> Chain::gradients(const std::vector<Array>& inputs, const Arra
       std::vector<T*> totals(inputs.size());
       for (Index part = first; part < last; ++part) {
         for (std::size_t i = 0; i < inputs.size(); ++i) {
-          if (wanted[i]) totals[i] = grads[i].mutable_data<T>() + (repeats(i) ? part * inputs_[i].numel() : 0);
+          if (wanted[i]) totals[i] = grads[i].writable<T>() + (repeats(i) ? part * inputs_[i].numel() : 0);
         }
         for (Index begin = count * part / parts, end = count * (part + 1) / parts; begin < end;)
           pass.backward(output_grad.data<T>(), std::exchange(begin, pass.move_to(begin, end)), needed, wanted, totals);

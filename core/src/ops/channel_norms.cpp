@@ -120,8 +120,8 @@ class NormBackward {
       }
     }
     Normalizer::Gradients result{{}, Array::empty({cells_}, x.dtype()), Array::empty({cells_}, x.dtype())};
-    T* weight_grad = result.weight.mutable_data<T>();
-    T* bias_grad = result.bias.mutable_data<T>();
+    T* weight_grad = result.weight.writable<T>();
+    T* bias_grad = result.bias.writable<T>();
     for (Index cell = 0; cell < cells_; ++cell) {
       bias_grad[cell] = static_cast<T>(sums_.data()[cell]);
       weight_grad[cell] = static_cast<T>(dots_.data()[cell] * inverse_[cell]);
@@ -144,7 +144,7 @@ class NormBackward {
       slope[cell] = from_batch ? static_cast<T>(share * dots_.data()[cell] * inverse_[cell] * inverse_[cell]) : 0;
       offset[cell] = from_batch ? static_cast<T>(share * sums_.data()[cell]) : 0;
     }
-    chunks.each<T>(x, grad, constants_, relu_, [&, out = dx.mutable_data<T>()](const Chunks::Piece<T>& piece) {
+    chunks.each<T>(x, grad, constants_, relu_, [&, out = dx.writable<T>()](const Chunks::Piece<T>& piece) {
       kernels::table<T>().norm_grad(piece.tile, &slope[piece.cell], &offset[piece.cell], out + piece.offset);
     });
     return dx;
@@ -175,7 +175,7 @@ Moments channel_moments(const Array& x, Index groups) {
       kernels::table<T>().moments(piece.tile, &means[piece.part], &squares[piece.part]);
     });
     // Distances are taken from the mean of a group's first chunk, which is near enough for nothing to cancel.
-    T* mean = result.mean.mutable_data<T>();
+    T* mean = result.mean.writable<T>();
     for (Index cell = 0; cell < cells; cell += width)
       std::fill_n(mean + cell, width, means[cell / channels * chunks.per_run * channels + cell % channels]);
     std::vector<double> distances(static_cast<std::size_t>(cells));
@@ -191,7 +191,7 @@ Moments channel_moments(const Array& x, Index groups) {
     add_up_groups(distances, width);
     add_up_groups(spreads, width);
     const Index count = x.numel() / cells * width;
-    T* variance = result.variance.mutable_data<T>();
+    T* variance = result.variance.writable<T>();
     for (Index cell = 0; cell < cells; ++cell) {
       const double distance = distances.data()[cell] / static_cast<double>(count);
       mean[cell] = static_cast<T>(mean[cell] + distance);
@@ -203,7 +203,7 @@ Moments channel_moments(const Array& x, Index groups) {
 
 void blend_into(const Array& running, const Array& value, double share, double factor) {
   dispatch_floating(running.dtype(), [&]<class T>() {
-    T* out = running.mutable_data<T>();
+    T* out = running.writable<T>();
     const T* in = value.data<T>();
     for (Index c = 0; c < running.numel(); ++c, out += running.strides()[0]) {
       *out = static_cast<T>((1 - share) * *out + share * factor * in[c]);
@@ -215,7 +215,7 @@ Normalizer::Normalizer(const Moments& moments, const Array& weight, const Array&
     : constants_(Array::empty({4, moments.mean.numel()}, moments.mean.dtype())), width_(moments.width), relu_(relu) {
   dispatch_floating(constants_.dtype(), [&]<class T>() {
     const Index cells = moments.mean.numel();
-    T* mean = constants_.mutable_data<T>();
+    T* mean = constants_.writable<T>();
     T* scale = mean + cells;
     T* shift = scale + cells;
     T* inverse = shift + cells;
@@ -242,7 +242,7 @@ Array Normalizer::apply(const Array& x, const NormTail& tail) const {
   const Array y = chunks.allocate(x);
   const Array addend = in_layout_if_any(tail.addend, chunks.layout);
   dispatch_floating(x.dtype(), [&]<class T>() {
-    T* out = y.mutable_data<T>();
+    T* out = y.writable<T>();
     chunks.each<T>(x.in_layout(chunks.layout), {}, constants_, relu_, [&](const Chunks::Piece<T>& piece) {
       T* own = out + piece.offset;
       normalize_piece(piece, addend, own);
@@ -267,7 +267,7 @@ Epilogue Normalizer::as_epilogue(const Array& bias) const {
     const T* mean = constants_.data<T>();
     const T* scale = mean + channels;
     const T* offset = data_or_null<T>(bias);
-    T* shift = result.shift.mutable_data<T>();
+    T* shift = result.shift.writable<T>();
     for (Index c = 0; c < channels; ++c)
       shift[c] = ((offset ? offset[c] : 0) - mean[c]) * scale[c] + scale[channels + c];
   });
@@ -309,7 +309,7 @@ Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bo
   if (kept_inner != nullptr) *kept_inner = inner;
   return dispatch_floating(x.dtype(), [&]<class T>() {
     NormBackward<T> pass(constants_, width_, false);
-    T* out = inner.mutable_data<T>();
+    T* out = inner.writable<T>();
     Gradients result = pass.add_up(chunks, values, inner, [&](const Chunks::Piece<T>& piece) {
       T* own = out + piece.offset;
       // The activation's input was not kept. It is quicker to compute it again.

@@ -40,7 +40,7 @@ Array plain_map(std::string_view op, Operands operands, DType dtype, Function fu
   const Frame frame(op, operands);
   Array result = frame.allocate(dtype);
   const Walk walk = frame.walk(result, operands);
-  auto* out = static_cast<Out*>(result.mutable_bytes());
+  auto* out = static_cast<Out*>(result.writable_bytes());
   const auto run = [&]<std::size_t... I>(const Tile& tile, std::index_sequence<I...>) {
     std::tuple<PlainOperand<In>...> in;
     ((std::get<I>(in).data = static_cast<const In*>(operands[I].bytes()), std::get<I>(in).step = walk.steps()[I + 1]),
@@ -81,7 +81,6 @@ Array integer_binary(Binary op, const Array& x, const Array& y) {
 }
 
 Array integer_unary(Unary op, const Array& x) {
-  check(op != Unary::neg || x.dtype() != boolean, "neg: cannot negate a bool tensor; convert with .to(tarn::int64)");
   const auto with = [&](Binary step, const Array& values, double number) {
     return binary(step, values, Array::full({}, number, int64));
   };
@@ -101,7 +100,7 @@ void map_into(const Array& result, const Frame& frame, const Formula& formula, O
   }
   const Walk walk = frame.walk(result, operands);
   dispatch_floating(result.dtype(), [&]<class T>() {
-    T* out = result.mutable_data<T>();
+    T* out = result.writable<T>();
     walk.run(
         [&](const Tile& tile) {
           map_tile<T>(formula, walk, operands, tile, {out + tile.at[0], walk.pitches()[0]});
@@ -110,13 +109,23 @@ void map_into(const Array& result, const Frame& frame, const Formula& formula, O
   });
 }
 
+}  // namespace
+
+DType result_dtype(Unary op, const Array& x) {
+  check(op != Unary::neg || x.dtype() != boolean, "neg: cannot negate a bool tensor; convert with .to(tarn::int64)");
+  return op < Unary::sqrt ? x.dtype() : std::max(x.dtype(), float32);
+}
+
 DType result_dtype(Binary op, const Array& a, const Array& b) {
   const DType dtype = common_dtype(a, b);
   check(op != Binary::sub || dtype != boolean, "sub: cannot subtract bool tensors; convert with .to(tarn::int64)");
   return op >= Binary::div && !is_floating(dtype) ? float32 : dtype;
 }
 
-}  // namespace
+Array broadcast_outline(std::string_view op, const Operands& operands, DType dtype) {
+  const Frame frame(op, operands);
+  return Array::outline(frame.shape, dtype, frame.order);
+}
 
 std::string_view name_of(Unary op) {
   constexpr std::array names{
@@ -159,8 +168,8 @@ Array map(const Formula& formula, Operands operands, DType dtype) {
 }
 
 Array unary(Unary op, const Array& x, double a, double b) {
-  if (!is_floating(x.dtype()) && op < Unary::sqrt) return integer_unary(op, x);
-  return map({op, Formula::value, a, b}, {x}, std::max(x.dtype(), float32));
+  const DType dtype = result_dtype(op, x);
+  return is_floating(dtype) ? map({op, Formula::value, a, b}, {x}, dtype) : integer_unary(op, x);
 }
 
 Array binary(Binary op, const Array& x, const Array& y, double a) {
@@ -212,9 +221,12 @@ Array where(const Array& condition, const Array& yes, const Array& no) {
 }
 
 bool allclose(const Array& a, const Array& b, double rtol, double atol) {
-  if (a.shape() != b.shape()) return false;
-  const Array left = a.to(float64).contiguous();
-  const Array right = b.to(float64).contiguous();
+  for (int i = -std::min(a.rank(), b.rank()); i < 0; ++i) {
+    if (a.shape()[i] != b.shape()[i] && a.shape()[i] != 1 && b.shape()[i] != 1) return false;
+  }
+  const Shape shape = broadcast("allclose", a.shape(), b.shape());
+  const Array left = a.to(float64).expand(shape).contiguous();
+  const Array right = b.to(float64).expand(shape).contiguous();
   const auto close = [&](double u, double v) {
     return u == v || (std::isfinite(v) && std::abs(u - v) <= atol + rtol * std::abs(v));
   };

@@ -57,7 +57,7 @@ Array gather(const Array& x, int axis, const Array& index) {
   const Walk walk({&y, &index, &starts});
   dispatch(x.dtype(), [&]<class T>() {
     walk.run(
-        [&, out = y.mutable_data<T>(), where = index.data<Index>(), in = x.data<T>()](const Tile& tile) {
+        [&, out = y.writable<T>(), where = index.data<Index>(), in = x.data<T>()](const Tile& tile) {
           walk.for_rows(tile,
                         [=, step = walk.steps(), pitch = x.strides()[axis], columns = tile.columns](const Offsets at) {
                           for (Index i = 0; i < columns; ++i)
@@ -81,7 +81,7 @@ void scatter_add(const Array& total, int axis, const Array& index, const Array& 
   const Walk walk(values.shape(), order, {&values, &index, &starts});
   const Index part_size = values.numel() / parts;
   dispatch(values.dtype(), [&]<class T>() {
-    parallel_for(parts, 2 * part_size, [&, out = total.mutable_data<T>()](Index begin, Index end) {
+    parallel_for(parts, 2 * part_size, [&, out = total.writable<T>()](Index begin, Index end) {
       scatter_add_in_order(out, total.strides()[axis], walk, index.data<Index>(), values.data<T>(), begin * part_size,
                            end * part_size);
     });
@@ -100,7 +100,7 @@ Array true_positions(const Array& mask) {
   });
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
   Array positions = Array::empty({ends.back()}, int64);
-  parallel_for(chunks, chunk, [&, out = positions.mutable_data<Index>()](Index c, Index end) {
+  parallel_for(chunks, chunk, [&, out = positions.writable<Index>()](Index c, Index end) {
     // Each position is written, and kept only if its flag is set: there is no branch to mispredict.
     for (Index i = c * chunk, kept = ends.data()[c], all = ends.data()[end]; kept < all; kept += bytes[i++])
       out[kept] = i;

@@ -68,7 +68,7 @@ Array softmax(const Array& x, int axis, bool log) {
   const Array values = x.in_order(groups.order);
   Array y = Array::empty_like(values, x.dtype());
   dispatch_floating(x.dtype(), [&]<class T>() {
-    run_on_lines(groups, std::array{values.data<T>()}, y.mutable_data<T>(),
+    run_on_lines(groups, std::array{values.data<T>()}, y.writable<T>(),
                  [&](kernels::Lines lines, auto in, T* out) { kernels::table<T>().softmax(lines, log, in[0], out); });
   });
   return y;
@@ -79,7 +79,7 @@ Array softmax_grad(const Array& y, const Array& grad, int axis, bool log) {
   const Array grads = grad.in_order(groups.order);
   Array dx = Array::empty_like(y, y.dtype());
   dispatch_floating(y.dtype(), [&]<class T>() {
-    run_on_lines(groups, std::array{y.data<T>(), grads.data<T>()}, dx.mutable_data<T>(),
+    run_on_lines(groups, std::array{y.data<T>(), grads.data<T>()}, dx.writable<T>(),
                  [&](kernels::Lines lines, auto in, T* out) {
                    kernels::table<T>().softmax_grad(lines, log, in[0], in[1], out);
                  });
@@ -94,7 +94,7 @@ Array layer_norm(const Array& x, int axis, const Array& weight, const Array& bia
   const Array shift = bias.contiguous();
   Array y = Array::empty_like(values, x.dtype());
   dispatch_floating(x.dtype(), [&]<class T>() {
-    groups.run(2, [&, out = y.mutable_data<T>()](kernels::Lines lines, Index at) {
+    groups.run(2, [&, out = y.writable<T>()](kernels::Lines lines, Index at) {
       const kernels::LineNorm<T> norm{values.data<T>() + at, scale.data<T>(), shift.data<T>(), static_cast<T>(eps)};
       kernels::table<T>().layer_norm(lines, norm, out + at);
     });
@@ -115,7 +115,7 @@ std::array<Array, 3> layer_norm_grad(const Array& x, const Array& grad, int axis
   const Array totals = dispatch_floating(x.dtype(), [&]<class T>() {
     const kernels::Table<T>& kernel = kernels::table<T>();
     const Array sums = Array::empty({tasks, 2, groups.length, groups.inner == 1 ? 1 : kernel.lanes}, x.dtype());
-    const auto work = [&, out = dx.mutable_data<T>(), all_sums = sums.mutable_data<T>()](Index task, Index end) {
+    const auto work = [&, out = dx.writable<T>(), all_sums = sums.writable<T>()](Index task, Index end) {
       for (; task < end; ++task) {
         T* own_sums = all_sums + task * sums.strides()[0];
         std::fill_n(own_sums, sums.strides()[0], T(0));
@@ -139,7 +139,7 @@ Array cumsum(const Array& x, int axis, bool from_end) {
   const Array values = x.to(std::max(x.dtype(), int64)).in_order(groups.order);
   Array y = Array::empty_like(values, values.dtype());
   const auto sum = [&]<class T>() {
-    groups.run(2, [&, out = y.mutable_data<T>()](kernels::Lines lines, Index at) {
+    groups.run(2, [&, out = y.writable<T>()](kernels::Lines lines, Index at) {
       using Total = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
       running_sums<T, Total>(lines, from_end, values.data<T>() + at, out + at);
     });

@@ -133,7 +133,7 @@ Array matmul(const Array& a, const Array& b, const Epilogue& epilogue) {
     const Array packable = b.strides()[-1] == 1 || b.strides()[-2] == 1 ? b : b.contiguous();
     const auto plan = cached_plan<MatmulPlan<T>>([&] { return std::make_shared<MatmulPlan<T>>(a, packable); },
                                                  a.shape(), a.strides(), shape[-1], packable.strides());
-    plan->run(a.data<T>(), packable.data<T>(), c.mutable_data<T>(), raw_epilogue<T>(epilogue));
+    plan->run(a.data<T>(), packable.data<T>(), c.writable<T>(), raw_epilogue<T>(epilogue));
   });
   return c;
 }

@@ -84,7 +84,7 @@ Array select_with_kernel(const Array& x, const LineGroups& groups, const Ranking
   Array positions = Array::empty_in_order(shape, x.dtype(), groups.order);
   std::atomic<bool> met_nan = false;
   const Index cost = 2 * (ranking.first + ranking.count) * groups.length * groups.width;
-  parallel_for(groups.count(), cost, [&, out = positions.mutable_data<T>()](Index begin, Index end) {
+  parallel_for(groups.count(), cost, [&, out = positions.writable<T>()](Index begin, Index end) {
     groups.each(begin, end, [&](kernels::Lines lines, Index o, Index i) {
       if (!kernels::table<T>().rank(lines, ranking, x.data<T>() + o * groups.length * groups.inner + i,
                                     out + o * ranking.count * groups.inner + i))
@@ -123,7 +123,7 @@ Array rank(const Array& x, int axis, const Ranking& ranking) {
   }
 
   Array positions = Array::empty_in_order(shape, int64, groups.order);
-  auto* out = positions.mutable_data<Index>();
+  auto* out = positions.writable<Index>();
   dispatch(x.dtype(), [&]<class T>() {
     parallel_for(groups.outer * groups.inner, 16 * groups.length, [&](Index begin, Index end) {
       const Buffer<Keyed> items(2 * groups.length);

@@ -70,7 +70,7 @@ Array reduce_to(Reduce op, const Formula* formula, Operands& operands, const Fra
   const Array parts = Array::empty(shape, dtype);
   Shape part_steps = parts.strides();  // From one tile's results to the next one's.
   part_steps[by_row ? -2 : -1] *= by_row ? tiles.height : tiles.width;
-  void* out = parts.mutable_bytes();
+  void* out = parts.writable_bytes();
   dispatch(source, [&]<class Stored>() {
     using T = Bytes<Stored>;
     const Index size = tiles.width * tiles.height;

@@ -133,7 +133,7 @@ void run_passes(const std::vector<Resampling::Pass>& passes, const Array& x, con
   }
   const Index per_slab =
       passes.size() == 1 || units < 4 ? units : std::clamp<Index>(8192 / (between / units), 1, units);
-  T* out = y.mutable_data<T>();
+  T* out = y.writable<T>();
   parallel_for(ceil_div(units, per_slab), (x.numel() + y.numel()) / units * per_slab, [&](Index begin, Index end) {
     const Index room = between / units * per_slab;
     const std::array scratch{passes.size() > 1 ? Buffer<T>(room) : Buffer<T>(),

@@ -27,7 +27,7 @@ Array sample_points(const Array& images, const Array& points) {
   const Array y =
       Array::empty({images.size(0), channels, points.size(1), points.size(2)}, images.dtype(), Layout::channels_last);
   dispatch_floating(y.dtype(), [&]<class T>() {
-    parallel_for(images.size(0) * each, 16 + channels, [&, out = y.mutable_data<T>()](Index begin, Index end) {
+    parallel_for(images.size(0) * each, 16 + channels, [&, out = y.writable<T>()](Index begin, Index end) {
       for (Index count = 0; begin < end; begin += count) {
         count = std::min(end - begin, each - begin % each);
         kernels::table<T>().sample(samples_of<T>(pixels, pairs, begin / each, begin, count), out + begin * channels);
@@ -47,17 +47,16 @@ std::array<Array, 2> sample_points_grad(const Array& images, const Array& points
   const Array image_grad = wants_images ? Array::empty(images.shape(), grad.dtype(), Layout::channels_last) : Array();
   const Array points_grad = Array::empty(points.shape(), grad.dtype());
   dispatch_floating(grad.dtype(), [&]<class T>() {
-    T* to_images = wants_images ? image_grad.mutable_data<T>() : nullptr;
-    parallel_for(images.size(0), each * (16 + images.size(1)),
-                 [&, to_points = points_grad.mutable_data<T>()](Index n, Index end) {
-                   for (; n < end; ++n) {
-                     T* own = wants_images ? to_images + n * image_size : nullptr;
-                     if (wants_images) std::fill_n(own, image_size, T(0));
-                     kernels::table<T>().sample_grad(samples_of<T>(pixels, pairs, n, n * each, each),
-                                                     grads.data<T>() + n * each * images.size(1), own,
-                                                     to_points + 2 * n * each);
-                   }
-                 });
+    T* to_images = wants_images ? image_grad.writable<T>() : nullptr;
+    parallel_for(
+        images.size(0), each * (16 + images.size(1)), [&, to_points = points_grad.writable<T>()](Index n, Index end) {
+          for (; n < end; ++n) {
+            T* own = wants_images ? to_images + n * image_size : nullptr;
+            if (wants_images) std::fill_n(own, image_size, T(0));
+            kernels::table<T>().sample_grad(samples_of<T>(pixels, pairs, n, n * each, each),
+                                            grads.data<T>() + n * each * images.size(1), own, to_points + 2 * n * each);
+          }
+        });
   });
   return {wants_images ? image_grad.in_layout(images.nearest_layout()) : image_grad, points_grad};
 }

@@ -12,7 +12,7 @@ void update(const Array& weight, const Array& grad, Row row) {
   const Array weights = weight.contiguous();
   const Array grads = grad.contiguous();
   dispatch_floating(weight.dtype(), [&]<class T>() {
-    T* w = weights.mutable_data<T>();
+    T* w = weights.writable<T>();
     const T* g = grads.data<T>();
     parallel_for(weight.numel(), 2, [&](Index begin, Index end) { row(w + begin, g + begin, begin, end - begin); });
   });
@@ -23,13 +23,13 @@ void update(const Array& weight, const Array& grad, Row row) {
 
 void sgd_update(const SgdStep& step, const Array& weight, const Array& grad, const Array& velocity) {
   update(weight, grad, [&]<class T>(T* w, const T* g, Index at, Index n) {
-    kernels::table<T>().sgd(step, w, g, velocity.defined() ? velocity.mutable_data<T>() + at : nullptr, n);
+    kernels::table<T>().sgd(step, w, g, velocity.defined() ? velocity.writable<T>() + at : nullptr, n);
   });
 }
 
 void adam_update(const AdamStep& step, const Array& weight, const Array& grad, const Array& mean, const Array& square) {
   update(weight, grad, [&]<class T>(T* w, const T* g, Index at, Index n) {
-    kernels::table<T>().adam(step, w, g, mean.mutable_data<T>() + at, square.mutable_data<T>() + at, n);
+    kernels::table<T>().adam(step, w, g, mean.writable<T>() + at, square.writable<T>() + at, n);
   });
 }
 

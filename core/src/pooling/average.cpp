@@ -24,7 +24,7 @@ Array avg_pool(const Array& input, const Geometry& geometry, const Divisor& divi
   }
   dispatch_floating(x.dtype(), [&]<class T>() {
     const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::forward, Reducer::sum, divisor});
-    plan->run({.source = x.data<T>(), .target = y.mutable_data<T>()});
+    plan->run({.source = x.data<T>(), .target = y.writable<T>()});
   });
   return y;
 }
@@ -39,7 +39,7 @@ Array avg_pool_backward(const Array& output_grad, const Geometry& geometry, cons
   }
   dispatch_floating(grad.dtype(), [&]<class T>() {
     const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::backward, Reducer::sum, divisor, true});
-    plan->run({.source = grad.data<T>(), .target = dx.mutable_data<T>()});
+    plan->run({.source = grad.data<T>(), .target = dx.writable<T>()});
   });
   return dx;
 }

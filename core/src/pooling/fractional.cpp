@@ -179,7 +179,7 @@ void pool_units(const Array& x, const MaxPooled& y, const FractionalWindows& dra
   const std::size_t outer = g.axes[0].output > 1 ? 0 : 1;
   const Index length = g.axes[outer].output;
   const Index slab = g.output_pixels() / length * channels;
-  T* out = y.values.mutable_data<T>();
+  T* out = y.values.writable<T>();
   const kernels::ArgmaxOut<T> argmax = argmax_out<T>(y.argmax);
   parallel_for(units * length, 16 * slab, [&](Index begin, Index end) {
     Tables tables(draw);

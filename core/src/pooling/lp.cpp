@@ -41,7 +41,7 @@ Array lp_pool(const Array& input, const Geometry& geometry, const Divisor& divis
         PowerSteps<T> step{power};
         const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::forward, Reducer::sum, divisor, true});
         plan->run({.source = x.data<T>(),
-                   .target = y.mutable_data<T>(),
+                   .target = y.writable<T>(),
                    .before = power.is_plain_sum() ? nullptr : step(PowerStep::term),
                    .after = step(PowerStep::root)});
         return !step.left_nan;
@@ -63,7 +63,7 @@ Array lp_pool_backward(const Array& output_grad, const Array& input, const Array
         PowerSteps<T> step{power};
         const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::backward, Reducer::sum, divisor, true});
         plan->run({.source = grad.data<T>(),
-                   .target = dx.mutable_data<T>(),
+                   .target = dx.writable<T>(),
                    .before = step(PowerStep::outer_grad, y.data<T>()),
                    .after = power.is_plain_sum() ? nullptr : step(PowerStep::inner_grad, x.data<T>())});
         return !step.left_nan;
@@ -86,8 +86,8 @@ MaxPooled infinite_lp_pool(const Array& input, const Geometry& geometry, const P
     PowerSteps<T> step{power};
     const Reducer reducer = track == Track::nothing ? Reducer::max : Reducer::max_with_index;
     const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::forward, reducer, {}, true});
-    plan->run({x.data<T>(), y.values.mutable_data<T>(), argmax_out<T>(y.argmax), step(PowerStep::term),
-               step(PowerStep::root)});
+    plan->run(
+        {x.data<T>(), y.values.writable<T>(), argmax_out<T>(y.argmax), step(PowerStep::term), step(PowerStep::root)});
   });
   return y;
 }

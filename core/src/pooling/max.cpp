@@ -25,7 +25,7 @@ MaxPooled max_pool(const Array& input, const Geometry& geometry, Track track) {
   dispatch_floating(x.dtype(), [&]<class T>() {
     const Reducer reducer = track == Track::nothing ? Reducer::max : Reducer::max_with_index;
     const auto plan = PoolPlan<T>::cached(geometry, layout, {Pass::forward, reducer});
-    plan->run({.source = x.data<T>(), .target = y.values.mutable_data<T>(), .argmax = argmax_out<T>(y.argmax)});
+    plan->run({.source = x.data<T>(), .target = y.values.writable<T>(), .argmax = argmax_out<T>(y.argmax)});
   });
   return y;
 }
@@ -41,7 +41,7 @@ Array max_pool_backward(const Array& output_grad, const Argmax& argmax, const Ge
   dispatch_floating(grad.dtype(), [&]<class T>() {
     const auto place = [&](const auto* positions) {
       if (routing_pays<T>(geometry, layout)) {
-        route(geometry, layout, grad.data<T>(), positions, dx.mutable_data<T>());
+        route(geometry, layout, grad.data<T>(), positions, dx.writable<T>());
       } else {
         scatter<T, Bounds::trusted>(grad, positions, dx, layout, [](T& sum, T value) { sum += value; });
       }
@@ -57,7 +57,7 @@ Array max_pool_backward(const Array& output_grad, const Argmax& argmax, const Ge
 Array Argmax::as_indices(const Shape& shape, Layout layout) const {
   if (narrow == nullptr) return indices;
   Array result = Array::empty(shape, int64, layout);
-  std::copy_n(narrow->data(), result.numel(), result.mutable_data<Index>());
+  std::copy_n(narrow->data(), result.numel(), result.writable<Index>());
   return result;
 }
 

@@ -9,7 +9,7 @@ ReadyPooling ready_pool(const Geometry& geometry, Layout layout, DType dtype, co
   if (!has_kernels(dtype, geometry, layout)) return {};
   return dispatch_floating(dtype, [&]<class T>() -> ReadyPooling {
     return [plan = PoolPlan<T>::cached(geometry, layout, kind)](const Array& x, const Array& y) {
-      plan->run({.source = x.data<T>(), .target = y.mutable_data<T>()});
+      plan->run({.source = x.data<T>(), .target = y.writable<T>()});
     };
   });
 }

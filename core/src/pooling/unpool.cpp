@@ -74,7 +74,7 @@ Unpooled unpool(std::string_view op, const Array& input, const Array& given_indi
   dispatch_floating(x.dtype(), [&]<class T>() {
     // If routing places every value, each index lay in its own window, and so they all differ.
     y.distinct = !geometry.overlaps() && routing_pays<T>(geometry, layout) &&
-                 route(geometry, layout, x.data<T>(), indices.data<Index>(), y.values.mutable_data<T>()) == x.numel();
+                 route(geometry, layout, x.data<T>(), indices.data<Index>(), y.values.writable<T>()) == x.numel();
     if (y.distinct) return;
     const auto overwrite = [](T& cell, T value) { cell = value; };
     if (!scatter<T, Bounds::checked>(x, indices.data<Index>(), y.values, layout, overwrite))
@@ -93,7 +93,7 @@ Array unpool_backward(const Array& output_grad, const Array& given_indices, Layo
   }
   dispatch_floating(grad.dtype(), [&]<class T>() {
     const auto take = distinct && layout == Layout::planar ? take_all<T> : take_last<T>;
-    take({dx, grad, layout}, grad.data<T>(), indices.data<Index>(), dx.mutable_data<T>());
+    take({dx, grad, layout}, grad.data<T>(), indices.data<Index>(), dx.writable<T>());
   });
   return dx;
 }

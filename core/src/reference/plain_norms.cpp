@@ -59,8 +59,8 @@ Moments channel_moments(const Array& x, Index cells, Index width) {
     const double centre = first + sum / group.count(x);
     group.each(
         in, [&](Index, Index plane, Index i) { squares += (in.at(plane, i) - centre) * (in.at(plane, i) - centre); });
-    std::fill_n(mean.mutable_data<double>() + group.first, width, centre);
-    std::fill_n(variance.mutable_data<double>() + group.first, width, squares / group.count(x));
+    std::fill_n(mean.writable<double>() + group.first, width, centre);
+    std::fill_n(variance.writable<double>() + group.first, width, squares / group.count(x));
   }
   return {mean.to(x.dtype()), variance.to(x.dtype()), width};
 }
@@ -98,8 +98,8 @@ Normalizer::Gradients normalize_backward(const Array& x, const Array& grad, cons
     double sum = 0;
     double dot = 0;
     group.each(in, [&](Index cell, Index plane, Index i) {
-      bias_grad.mutable_data<double>()[cell] += g(cell, plane, i);
-      weight_grad.mutable_data<double>()[cell] += g(cell, plane, i) * n(cell, plane, i);
+      bias_grad.writable<double>()[cell] += g(cell, plane, i);
+      weight_grad.writable<double>()[cell] += g(cell, plane, i) * n(cell, plane, i);
       sum += norm.scale[cell] * g(cell, plane, i);
       dot += norm.scale[cell] * g(cell, plane, i) * n(cell, plane, i);
     });

@@ -40,7 +40,7 @@ void matmul(const Array& a, const Array& b, const Array& c, const kernels::RawEp
   const Index m = a.size(-2);
   const Index k = a.size(-1);
   const Index n = b.size(-1);
-  T* out = c.mutable_data<T>();
+  T* out = c.writable<T>();
   parallel_for(c.numel() / n, n * k, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       const T* row = left.data<T>() + i * k;
@@ -64,7 +64,7 @@ void convolve(Solve solve, const Array& x, const Array& weight, const Array& y, 
   };
   const std::array arrays{working(y), working(x), working(weight)};
   const Array& total = arrays[static_cast<std::size_t>(solve)];
-  auto* sums = total.mutable_data<double>();
+  auto* sums = total.writable<double>();
   const auto* ys = arrays[0].template data<double>();
   const auto* xs = arrays[1].template data<double>();
   const auto* ws = arrays[2].template data<double>();

@@ -13,7 +13,7 @@ struct Planes {
     if constexpr (std::is_const_v<T>) {
       data = static_cast<T*>(array.bytes());
     } else {
-      data = static_cast<T*>(array.mutable_bytes());
+      data = static_cast<T*>(array.writable_bytes());
     }
     channels = array.shape()[1];
     pixels = array.shape().sub(2, array.rank()).numel();

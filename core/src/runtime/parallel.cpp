@@ -192,10 +192,15 @@ void set_num_threads(int count) {
 
 void core::parallel_for(Index count, Index cost, Callback<Index, Index> body) {
   if (count <= 0) return;
+  if (modes().deferred != nullptr) {
+    // Which ops are noted, and in what order, must not depend on the threads.
+    const ModesScope scope;
+    modes().deferred = nullptr;
+    return parallel_for(count, cost, body);
+  }
   const Index worthwhile = cost >= least_piece_cost ? count : count / (least_piece_cost / std::max<Index>(cost, 1));
   const Index threads = std::min<Index>(num_threads(), worthwhile);
-  // A watcher sees only its own thread.
-  if (threads > 1 && !modes().alone && modes().watcher == nullptr) {
+  if (threads > 1 && !modes().alone) {
     static auto* const pool = new Pool;  // Never destroyed: its workers outlive main.
     const Index pieces = threads * std::min(worthwhile / threads, pieces_per_thread);
     if (pool->try_run(count, pieces, static_cast<int>(threads), body)) return;

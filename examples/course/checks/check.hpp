@@ -26,7 +26,7 @@ inline void expect(bool ok, const std::string& claim) {
 }
 
 inline void expect_close(const Tensor& got, const Tensor& wanted, const std::string& claim) {
-  const bool ok = got.defined() && tarn::allclose(got, wanted, 1e-4, 1e-5);
+  const bool ok = got.defined() && got.shape() == wanted.shape() && tarn::allclose(got, wanted, 1e-4, 1e-5);
   expect(ok, claim);
   if (ok) return;
   std::cout << "it gives\n" << got << "\nbut should give\n" << wanted << '\n';

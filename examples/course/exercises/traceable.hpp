@@ -1,5 +1,5 @@
-// This layer scales its input down if any value is larger than 1 in size. It is right, but nn::compile cannot replay
-// it. Say the same in ops alone.
+// This layer scales its input down if any value is larger than 1 in size. It is right, but nn::compile must stop in the
+// middle of it. Say the same in ops alone.
 #pragma once
 
 #include <tarn/tarn.hpp>

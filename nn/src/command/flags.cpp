@@ -32,6 +32,8 @@ void add_data_flags(CLI::App& command, DataFlags& flags) {
   add("label", "A table: the labels' column, by name or number, or as first, last or none. NPY: their file");
   add("channels", "Where an array's channel axis is")->check(CLI::IsMember({"auto", "first", "last", "none"}));
   add("encoding", "Of tables that are not in UTF-8, such as windows-1252 or utf-16");
+  add("decimal", "The mark before the decimals, for a table that does not show what 1,234 is")
+      ->check(CLI::IsMember({"point", "comma"}));
   add("ignore", "Columns, files, folders, arrays or file endings to leave out, with commas between")->join(',');
   add("spelling", "Whether labels such as cat and Cat are two classes or one")
       ->check(CLI::IsMember({"exact", "loose"}));

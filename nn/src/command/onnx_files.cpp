@@ -1,7 +1,7 @@
 // What the commands do with .onnx files: export, and the classifiers that others have made.
 #include <iostream>
-#include <nlohmann/json.hpp>
 
+#include "../conventions.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
@@ -26,15 +26,13 @@ Shape example_shape(const nn::OnnxModel& model, const std::string& path) {
 
 void read_metadata(const Metadata& metadata, const std::string& path, nn::Checkpoint& about) {
   if (!metadata.contains(data_key)) return;
-  try {
-    json::parse(metadata.count("classes") > 0 ? metadata.at("classes") : "").get_to(about.classes);
-    const json data = json::parse(metadata.at(data_key));
-    data.at("columns").get_to(about.columns);
-    data.at("labels").get_to(about.labels);
-    about.conventions = {data.at("label"), data.at("roles"), data.at("keep_depth")};
-  } catch (const json::exception& error) {
-    fail(path, ": its metadata is damaged: ", error.what());
-  }
+  const std::string place = path + ": its metadata";
+  check(metadata.contains("classes"), place, " lacks the key \"classes\"");
+  core::read_value(place, core::parse_json(place, metadata.at("classes")), about.classes);
+  const json data = core::parse_json(place, metadata.at(data_key));
+  core::read_member(place, data, "columns", about.columns);
+  core::read_member(place, data, "labels", about.labels);
+  about.conventions = data::conventions_from(place, data);
 }
 
 }  // namespace
@@ -142,11 +140,8 @@ void export_run(const UseFlags& flags) {
   check(!shape.empty(), flags.checkpoint, ": the checkpoint has no input shape; give --shape");
   const std::string& path = flags.inputs.at(0);
   check(is_onnx(path), path, ": the name of the file to write must end in .onnx");
-  const json data{{"columns", about.columns},
-                  {"labels", about.labels},
-                  {"label", about.conventions.label},
-                  {"roles", about.conventions.roles},
-                  {"keep_depth", about.conventions.keep_depth}};
+  json data = data::as_json(about.conventions);
+  data.update({{"columns", about.columns}, {"labels", about.labels}});
   const std::vector<Tensor> weights = stored.model().parameters();
   const Tensor example = zeros(shape.with(0, 1), weights.empty() ? float32 : weights[0].dtype());
   const Metadata metadata{{"classes", json(about.classes).dump()}, {data_key, data.dump()}};

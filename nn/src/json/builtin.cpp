@@ -33,43 +33,64 @@ Size dilation(LayerArgs& a) { return a.get<Size>("dilation", 1); }
 
 MaxPoolOptions max_options(LayerArgs& a) {
   allow_return_indices(a);
-  return {stride(a), padding(a), dilation(a), a.get("ceil_mode", false)};
+  return {.stride = stride(a), .padding = padding(a), .dilation = dilation(a), .ceil_mode = a.get("ceil_mode", false)};
 }
 
 AvgPoolOptions avg_options(LayerArgs& a) {
   const auto divisor = optional_index(a, "divisor_override");
-  return {stride(a), padding(a), a.get("ceil_mode", false), a.get("count_include_pad", true), divisor, dilation(a)};
+  return {.stride = stride(a),
+          .padding = padding(a),
+          .ceil_mode = a.get("ceil_mode", false),
+          .count_include_pad = a.get("count_include_pad", true),
+          .divisor_override = divisor,
+          .dilation = dilation(a)};
 }
 
 LPPoolOptions lp_options(LayerArgs& a) {
-  return {stride(a),   a.get("ceil_mode", false), padding(a),
-          dilation(a), a.get("absolute", false),  a.get("rescale_partial", true)};
+  return {.stride = stride(a),
+          .ceil_mode = a.get("ceil_mode", false),
+          .padding = padding(a),
+          .dilation = dilation(a),
+          .absolute = a.get("absolute", false),
+          .rescale_partial = a.get("rescale_partial", true)};
 }
 
 FractionalMaxPoolOptions fractional_options(LayerArgs& a) {
   allow_return_indices(a);
-  return {a.get<Size>("output_size", {}),
-          a.get<Ratio>("output_ratio", {}),
-          a.get<Tensor>(a.has("_random_samples") ? "_random_samples" : "random_samples", {}),
-          static_cast<Sequence>(a.choice("sequence", {"pseudorandom", "random"})),
-          a.get("overlap", true),
-          a.get("share_channels", false),
-          a.get("deterministic_eval", false)};
+  return {.output_size = a.get<Size>("output_size", {}),
+          .output_ratio = a.get<Ratio>("output_ratio", {}),
+          .random_samples = a.get<Tensor>(a.has("_random_samples") ? "_random_samples" : "random_samples", {}),
+          .sequence = static_cast<Sequence>(a.choice("sequence", {"pseudorandom", "random"})),
+          .overlap = a.get("overlap", true),
+          .share_channels = a.get("share_channels", false),
+          .deterministic_eval = a.get("deterministic_eval", false)};
 }
 
 MaxUnpoolOptions unpool_options(LayerArgs& a) {
-  return {stride(a), padding(a), a.get<Size>("output_size", {}).values, dilation(a)};
+  return {.stride = stride(a),
+          .padding = padding(a),
+          .output_size = a.get<Size>("output_size", {}).values,
+          .dilation = dilation(a)};
 }
 
 ConvOptions conv_options(LayerArgs& a) {
   const auto mode = static_cast<PadMode>(a.choice("padding_mode", {"zeros", "reflect", "replicate", "circular"}));
-  return {a.get<Size>("stride", 1), padding(a), dilation(a), a.get<Index>("groups", 1), a.get("bias", true), mode};
+  return {.stride = a.get<Size>("stride", 1),
+          .padding = padding(a),
+          .dilation = dilation(a),
+          .groups = a.get<Index>("groups", 1),
+          .bias = a.get("bias", true),
+          .padding_mode = mode};
 }
 
 ConvTransposeOptions transpose_options(LayerArgs& a) {
   a.choice("padding_mode", {"zeros"});
-  return {a.get<Size>("stride", 1),  a.get<Size>("padding", 0), a.get<Size>("output_padding", 0),
-          a.get<Index>("groups", 1), a.get("bias", true),       dilation(a)};
+  return {.stride = a.get<Size>("stride", 1),
+          .padding = a.get<Size>("padding", 0),
+          .output_padding = a.get<Size>("output_padding", 0),
+          .groups = a.get<Index>("groups", 1),
+          .bias = a.get("bias", true),
+          .dilation = dilation(a)};
 }
 
 // As in PyTorch, a momentum of null leaves the running moments as they are.
@@ -194,8 +215,10 @@ Factories builtin_layers() {
   });
   add(all, "Upsample", [](LayerArgs& a) {
     const bool linear = a.choice("mode", {"nearest", "linear", "bilinear", "trilinear"}) > 0;
-    return Upsample({a.get<Size>("size", {}), a.get<Ratio>("scale_factor", {}),
-                     linear ? Interpolation::linear : Interpolation::nearest, a.get("align_corners", false)});
+    return Upsample({.size = a.get<Size>("size", {}),
+                     .scale_factor = a.get<Ratio>("scale_factor", {}),
+                     .mode = linear ? Interpolation::linear : Interpolation::nearest,
+                     .align_corners = a.get("align_corners", false)});
   });
   return all;
 }

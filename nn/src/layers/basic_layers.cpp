@@ -56,7 +56,12 @@ std::string Linear::describe() const {
 }
 
 Conv::Conv(int rank, Index in_channels, Index out_channels, const Size& kernel, const ConvOptions& o)
-    : convolver_(text("Conv", rank, 'd'), rank, kernel, {o.stride, o.padding, o.dilation, o.groups, o.padding_mode}) {
+    : convolver_(text("Conv", rank, 'd'), rank, kernel,
+                 {.stride = o.stride,
+                  .padding = o.padding,
+                  .dilation = o.dilation,
+                  .groups = o.groups,
+                  .padding_mode = o.padding_mode}) {
   const Shape shape = weight_shape(convolver_, in_channels, out_channels, kernel, false);
   weight = parameter("weight", initial(shape, shape));
   bias = parameter("bias", o.bias ? initial({out_channels}, shape) : Tensor());
@@ -75,7 +80,11 @@ std::string Conv::describe() const {
 ConvTranspose::ConvTranspose(int rank, Index in_channels, Index out_channels, const Size& kernel,
                              const ConvTransposeOptions& o)
     : transposed_(text("ConvTranspose", rank, 'd'), rank, kernel,
-                  {o.stride, o.padding, o.output_padding, o.groups, o.dilation}) {
+                  {.stride = o.stride,
+                   .padding = o.padding,
+                   .output_padding = o.output_padding,
+                   .groups = o.groups,
+                   .dilation = o.dilation}) {
   const Shape shape = weight_shape(transposed_.convolver(), in_channels, out_channels, kernel, true);
   weight = parameter("weight", initial(shape, shape));
   bias = parameter("bias", o.bias ? initial({out_channels}, shape) : Tensor());
@@ -95,7 +104,7 @@ std::string ConvTranspose::describe() const {
 Embedding::Embedding(Index num_embeddings, Index embedding_dim, const EmbeddingOptions& options) {
   check(num_embeddings > 0 && embedding_dim > 0, "Embedding: num_embeddings and embedding_dim must be positive, got ",
         num_embeddings, " and ", embedding_dim);
-  weight = parameter("weight", randn({num_embeddings, embedding_dim}));
+  weight = parameter("weight", init::normal_(zeros({num_embeddings, embedding_dim})));
   if (!options.padding_idx) return;
   const Index row = *options.padding_idx;
   check(row >= -num_embeddings && row < num_embeddings, "Embedding: padding_idx ", row, " is outside the ",

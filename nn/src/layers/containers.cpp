@@ -21,6 +21,11 @@ const Base* exactly(const Layer* layer) {
   return matches ? static_cast<const Base*>(layer) : nullptr;
 }
 
+Sequential first_of(Sequential& first, const Sequential& second) {
+  detail::draw_in_order({&first, &second});
+  return std::move(first);
+}
+
 }  // namespace
 
 Lambda::Lambda(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {
@@ -90,7 +95,8 @@ Shape Sequential::output_shape(const Shape& input) const {
 }
 
 Residual::Residual(Sequential body_layers, Sequential shortcut_layers)
-    : body(add("body", std::move(body_layers))), shortcut(add("shortcut", std::move(shortcut_layers))) {}
+    : body(add("body", first_of(body_layers, shortcut_layers))),
+      shortcut(add("shortcut", std::move(shortcut_layers))) {}
 
 Tensor Residual::forward(const Tensor& x) const {
   const Tensor main = body(x);

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "first_values.hpp"
+
 namespace tarn::nn::init {
 namespace {
 
@@ -28,14 +30,12 @@ Tensor uniform_with_deviation(const Tensor& weight, double std) {
 
 Tensor uniform_(const Tensor& tensor, double low, double high) {
   check(low <= high, "uniform_: needs low <= high, got ", low, " and ", high);
-  tensor.detach().copy_(rand(tensor.shape(), tensor.dtype()) * (high - low) + low);
-  return tensor;
+  return fill_at_random(tensor, false, high - low, low);
 }
 
 Tensor normal_(const Tensor& tensor, double mean, double std) {
   check(std >= 0, "normal_: std must not be negative, got ", std);
-  tensor.detach().copy_(randn(tensor.shape(), tensor.dtype()) * std + mean);
-  return tensor;
+  return fill_at_random(tensor, true, std, mean);
 }
 
 Tensor constant_(const Tensor& tensor, double value) {

@@ -8,7 +8,7 @@ Pool::Pool(Pooler pooler) : pooler_(std::move(pooler)) {}
 
 TARN_DEFINE_SPECIAL_MEMBERS(Pool);
 
-Tensor Pool::forward(const Tensor& x) const { return pooler_(x, is_training()); }
+Tensor Pool::forward(const Tensor& x) const { return pooler_(x, pooler_.depends_on_mode() && is_training()); }
 
 Shape Pool::output_shape(const Shape& input) const { return pooler_.output_shape(input); }
 
@@ -23,7 +23,7 @@ bool Pool::can_become(const Module& other) const {
 ValuesAndIndices PoolWithIndices::forward_with_indices(const Tensor& x) const {
   ValuesAndIndices result;
   result.values = call(x, [&](Tensor& y) {
-    result = pooler_.with_indices(x, is_training());
+    result = pooler_.with_indices(x, pooler_.depends_on_mode() && is_training());
     y = result.values;
   });
   return result;

@@ -384,6 +384,9 @@ FitResult fit(Layer& model, const data::Source& source, const FitOptions& option
                                                     [&](const Tensor& p) { return options.optimizer->updates(p); }),
         "fit: the `optimizer` has none of the model's ", parameters.size(), " parameters; was it made for a copy?");
   if (!model.is_training()) model.train();
+  for (const auto& [key, module] : model.named_modules()) {
+    if (module->is_eval_until_fit()) module->train();
+  }
   const training::Modes modes(model);
   try {
     return training::Run(model, modes, source, options).complete();

@@ -26,12 +26,14 @@ Evaluations& evaluations() {
 
 Modes::Modes(nn::Module& model) {
   for (const auto& [key, module] : model.named_modules())
-    entries_.push_back({module, module->lifetime(), module->is_training()});
+    entries_.push_back({module, module->lifetime(), module->is_training(), module->is_eval_until_fit()});
 }
 
 void Modes::restore() const {
-  for (const auto& [module, lifetime, trains] : entries_) {
-    if (!lifetime.expired() && module->is_training() != trains) module->train(trains);
+  for (const auto& [module, lifetime, trains, is_eval_until_fit] : entries_) {
+    if (lifetime.expired()) continue;
+    if (module->is_training() != trains) module->train(trains);
+    if (is_eval_until_fit && !module->is_eval_until_fit()) module->eval_until_fit();
   }
 }
 

@@ -17,7 +17,7 @@ class Modes {
   struct Entry {
     nn::Module* module;
     std::weak_ptr<const void> lifetime;
-    bool trains;
+    bool trains, is_eval_until_fit;
   };
   std::vector<Entry> entries_;  // Parents first, as a parent's mode reaches its children.
 };

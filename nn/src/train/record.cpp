@@ -21,7 +21,7 @@ bool is_whole(const Record& record) {
          record.seen >= 0 && record.curve.stride > 0;
 }
 
-// tarn 0.1 stored the labels' file as it was typed, from a folder that was above the data.
+// Checkpoint format 1 has the labels' file as it was typed, from a folder that was above the data.
 std::string find_label_file(const fs::path& data, const std::string& label) {
   for (fs::path folder = data; data.extension() == ".npy" && !label.empty() && folder.has_relative_path();) {
     folder = folder.parent_path();
@@ -30,7 +30,7 @@ std::string find_label_file(const fs::path& data, const std::string& label) {
   return label;
 }
 
-json from_release_0_1(json old) {
+json from_format_1(json old) {
   const json& stored = old.at("recipe");
   json recipe = recipe_of({.augmentation = data::Augmentation(), .balance = nn::Balance::none, .keep_best = true});
   for (const char* name :
@@ -73,8 +73,12 @@ std::string Record::to_text() const {
 
 Record Record::from_text(const std::string& notes, const fs::path& source) try {
   json all = json::parse(notes);
-  all.emplace("metric_weight", all.at("seen"));  // Where it is not stored, all examples weigh the same.
-  if (all.contains("right")) all = from_release_0_1(all);
+  check(all.contains("recipe"), "the checkpoint was not written by tarn train or nn::fit, so they cannot resume it");
+  all.emplace("metric_weight", all.value("seen", json()));  // Where it is not stored, all examples weigh the same.
+  if (all.contains("right")) all = from_format_1(all);
+  const json whole = Record();
+  for (const auto& entry : whole.items())
+    check(all.contains(entry.key()), "the checkpoint's notes lack the key \"", entry.key(), '"');
   if (all.at("metric_sum").is_null()) all["metric_sum"] = std::nan("");  // JSON has no NaN.
   auto record = all.get<Record>();
   if (all.contains("fingerprint")) record.fingerprint = all["fingerprint"].get<std::uint64_t>();

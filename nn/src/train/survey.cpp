@@ -2,7 +2,6 @@
 
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/math.hpp>
-#include <tarn/core/file.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <cmath>
@@ -33,9 +32,9 @@ struct Examiner {
   Finding operator()(const data::Part& part, Index i) const {
     // These images were all read before. Their pixels depend a little on the decoder, and their files do not.
     const auto* known = dynamic_cast<const data::Labelled*>(part.examples.get());
-    if (known != nullptr && !part.names.empty()) {
+    if (known != nullptr && part.read_file) {
       const Index label = known->targets.data()[i];
-      return {mixed(hash_of(core::read_file(part.name_of(i))), static_cast<std::uint64_t>(label)), label};
+      return {mixed(hash_of(part.read_file(part.name_of(i))), static_cast<std::uint64_t>(label)), label};
     }
     const auto [input, target] = repeatable_example(part, i);
     const std::string name = part.name_of(i);

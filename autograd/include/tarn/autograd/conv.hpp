@@ -9,6 +9,7 @@ namespace tarn {
 /// For `conv1d` to `conv3d`. Each group of outputs sees one group of inputs.
 struct ConvOptions {
   Size stride = 1;
+  NameTheOptions by_name{};
   Padding padding = 0;
   Size dilation = 1;
   Index groups = 1;
@@ -49,6 +50,7 @@ class Convolver {
 /// For `conv_transpose1d` to `conv_transpose3d`. All but `output_padding` are those of the convolution that is undone.
 struct ConvTransposeOptions {
   Size stride = 1;
+  NameTheOptions by_name{};
   Size padding = 0;
   Size output_padding = 0;  ///< Cells added at the end of each axis: fewer than the stride or the dilation.
   Index groups = 1;

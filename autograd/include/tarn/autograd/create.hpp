@@ -4,10 +4,21 @@
 #include <tarn/autograd/tensor.hpp>
 #include <tarn/core/random.hpp>
 
+namespace tarn::detail {
+Tensor full_of_integer(const Shape& shape, Index value, std::optional<DType> dtype);
+}  // namespace tarn::detail
+
 namespace tarn {
 
 /// All elements are `value`.
 Tensor full(const Shape& shape, double value, DType dtype = float32);
+/// The same for an integer, which is not rounded on the way to int64. By default it is float32 too, and then throws if
+/// that cannot hold it.
+template <std::integral Whole, std::convertible_to<std::optional<DType>> Type = std::nullopt_t>
+Tensor full(const Shape& shape, Whole value, Type dtype = std::nullopt) {
+  check(!std::is_unsigned_v<Whole> || static_cast<Index>(value) >= 0, "full: ", value, " does not fit int64");
+  return detail::full_of_integer(shape, static_cast<Index>(value), dtype);
+}
 /// All elements are 0.
 inline Tensor zeros(const Shape& shape, DType dtype = float32) { return full(shape, 0, dtype); }
 /// All elements are 1.
@@ -52,7 +63,6 @@ Array array_for(Index count, const Shape& shape, DType dtype);
 
 Tensor integer_range(Index start, Index end, Index step);
 Tensor real_range(double start, double end, double step, DType dtype);
-Tensor range_to(double end);
 
 }  // namespace detail
 
@@ -60,7 +70,7 @@ Tensor range_to(double end);
 template <class T>
 Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
   const Array array = detail::array_for(std::ssize(values), shape, dtype_of<T>);
-  std::copy(values.begin(), values.end(), static_cast<StoredAs<T>*>(array.mutable_bytes()));
+  std::copy(values.begin(), values.end(), static_cast<StoredAs<T>*>(array.writable_bytes()));
   return Tensor(array);
 }
 
@@ -104,13 +114,9 @@ Tensor arange(Start start, End end, Step step = 1, std::optional<DType> dtype = 
   }
 }
 
-/// 0, 1, ... up to `end`. By default it is int64 if `end` is a whole number, else float32.
+/// 0, 1, ... up to a floating `end`.
 template <std::floating_point End>
-Tensor arange(End end) {
-  return detail::range_to(static_cast<double>(end));
-}
-template <std::floating_point End>
-Tensor arange(End end, DType dtype) {
+Tensor arange(End end, DType dtype = float32) {
   return detail::real_range(0, static_cast<double>(end), 1, dtype);
 }
 

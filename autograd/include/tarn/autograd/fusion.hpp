@@ -1,4 +1,4 @@
-// Which ops are done as one. `Sequential` asks this of its layers, and a trace of its ops.
+// Which ops are done as one. `Sequential` asks this of its layers, and a graph of its ops.
 #pragma once
 
 namespace tarn::graph {

@@ -11,14 +11,15 @@ namespace tarn {
 
 /// For `load_image`.
 struct ImageOptions {
-  Index channels = 0;  ///< 1 or 3 converts; 0 keeps the file's.
+  Index channels = 0;  ///< Grey and RGB convert to each other. 0 keeps the file's, one for each band of a TIFF.
   Size size{};         ///< If set, resizes to (height, width) with antialiasing.
   bool draft = false;  ///< Decode a large JPEG at a reduced scale, still 4 times `size` or more, which is much quicker.
   bool keep_depth = false;  ///< Give an image of more than 8 bits as float32, on the same scale of 0 to 255.
 };
 
 /// Reads a PNG, JPEG, BMP, GIF, PGM, PPM, TIFF or WebP, upright as its EXIF data says. Transparent pixels are laid over
-/// white. Of an animation or a stack of pages, it reads the first.
+/// white, or over black for a white drawing. A TIFF's floats keep their values. Of an animation or a stack of pages, it
+/// reads the first.
 Tensor load_image(const std::filesystem::path& path, const ImageOptions& options = {});
 
 /// Writes an image. If that fails, a file that was there stays whole.

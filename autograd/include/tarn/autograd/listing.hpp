@@ -2,7 +2,7 @@
 #pragma once
 
 #include <tarn/autograd/meaning.hpp>
-#include <tarn/autograd/trace.hpp>
+#include <tarn/autograd/replay.hpp>
 #include <tarn/core/elementwise.hpp>
 
 namespace tarn::graph {
@@ -29,6 +29,6 @@ struct Listing {
 };
 
 /// Runs `function` on `x`. Throws, with the reason, if it does anything that a list of ops cannot.
-Listing list_ops(const Trace::Function& function, const Tensor& x);
+Listing list_ops(const Function& function, const Tensor& x);
 
 }  // namespace tarn::graph

@@ -36,7 +36,8 @@ class Accessor {
     if constexpr (std::is_const_v<T>) {
       data_ = static_cast<T*>(array_.bytes());
     } else {
-      data_ = static_cast<T*>(array_.mutable_bytes());
+      data_ = static_cast<T*>(array_.writable_bytes());
+      loan_ = core::lend(array_.storage());
     }
   }
 
@@ -50,6 +51,7 @@ class Accessor {
  private:
   Array array_;
   T* data_;
+  std::shared_ptr<core::Storage> loan_;  // Nothing that is derived from the data is kept while it may be written to.
 };
 
 /// Calls `body(i)` for each i in [0, count), on several threads. No two calls may write to one place. An item should be

@@ -48,9 +48,9 @@ Tensor pow(const Operand& base, const Operand& exponent);
 Tensor maximum(const Operand& left, const Operand& right);
 /// The lesser operand, by the rules of `maximum`.
 Tensor minimum(const Operand& left, const Operand& right);
-/// x, but at least `low`. At the bound, the gradient goes to x.
+/// x, but at least `low`. At a bound that is a number the gradient is 0, and a tensor shares it with x.
 Tensor clamp_min(const Tensor& x, const Operand& low);
-/// x, but at most `high`. At the bound, the gradient goes to x.
+/// x, but at most `high`.
 Tensor clamp_max(const Tensor& x, const Operand& high);
 /// x kept within both bounds.
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
@@ -62,7 +62,7 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 /// Running sums along an axis. Integers and bools give int64.
 Tensor cumsum(const Tensor& x, Index axis);
 
-/// Whether the shapes are equal and |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
+/// Whether the shapes broadcast, and |a - b| <= atol + rtol * |b| everywhere. NaN is close to nothing.
 bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
 
 }  // namespace tarn

@@ -33,7 +33,7 @@ struct Meaning {
     where,           ///< Yes, no and the condition.
     summed_formula,  ///< A core::Binary; its number.
     sum,             ///< The axes, as for the next four.
-    sum_of_squares,
+    variance,        ///< Also what the squares are divided by, and the power of the result: 1, or 0.5 for `std`.
     max,
     min,
     median,

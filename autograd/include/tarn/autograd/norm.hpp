@@ -11,6 +11,8 @@ struct BatchNormOptions {
   double momentum = 0.1;
   double eps = 1e-5;
   bool relu = false;  ///< Apply ReLU in the same pass.
+
+  bool operator==(const BatchNormOptions&) const = default;
 };
 
 /// Normalises each channel of (N, C, ...). The other tensors have shape (C); the running ones are needed only when not

@@ -12,6 +12,7 @@ namespace tarn {
 /// For max pooling. An unset stride is the kernel size, and padding never wins.
 struct MaxPoolOptions {
   Size stride{};
+  NameTheOptions by_name{};
   Padding padding = 0;
   Size dilation = 1;
   bool ceil_mode = false;  ///< Round the output size up, and so keep a last window that overhangs.
@@ -20,6 +21,7 @@ struct MaxPoolOptions {
 /// For average pooling. An unset stride is the kernel size.
 struct AvgPoolOptions {
   Size stride{};
+  NameTheOptions by_name{};
   Padding padding = 0;
   bool ceil_mode = false;
   bool count_include_pad = true;            ///< Count taps in the padding for the divisor.
@@ -30,6 +32,7 @@ struct AvgPoolOptions {
 /// For LP pooling. An unset stride is the kernel size, and padding adds nothing to a sum.
 struct LPPoolOptions {
   Size stride{};
+  NameTheOptions by_name{};
   bool ceil_mode = false;
   Padding padding = 0;
   Size dilation = 1;
@@ -40,6 +43,7 @@ struct LPPoolOptions {
 /// For fractional max pooling.
 struct FractionalMaxPoolOptions {
   Size output_size{};  ///< Exactly one of this and `output_ratio`.
+  NameTheOptions by_name{};
   Ratio output_ratio{};
   Tensor random_samples{};  ///< (N, C, axes) in [0, 1), with columns (W, H) or (D, H, W). Drawn anew if undefined.
   Sequence sequence = Sequence::pseudorandom;
@@ -59,6 +63,7 @@ struct OutputSize : Shape {
 /// For unpooling: the arguments of the pooling that it undoes.
 struct MaxUnpoolOptions {
   Size stride{};
+  NameTheOptions by_name{};
   Padding padding = 0;
   OutputSize output_size{};  ///< Any size that holds every index will do.
   Size dilation = 1;
@@ -88,6 +93,9 @@ class Pooler {
   Tensor operator()(const Tensor& x, bool training = true) const { return run(x, false, training).values; }
   /// For the max reducers. Indices are row-major positions in each plane of the input.
   ValuesAndIndices with_indices(const Tensor& x, bool training = true) const { return run(x, true, training); }
+
+  /// Whether `training` matters.
+  bool depends_on_mode() const { return fractional_.deterministic_eval; }
 
   /// The shape of the result, from the geometry alone. Throws if the windows do not fit.
   Shape output_shape(const Shape& input) const { return rule_.on(input).result_shape(); }

@@ -18,13 +18,13 @@ inline Tensor max_pool3d(const Tensor& x, const Size& kernel, const MaxPoolOptio
 }
 /// The same with plain numbers in PyTorch's order.
 Tensor max_pool1d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
-  return max_pool1d(x, kernel, {stride, padding});
+  return max_pool1d(x, kernel, {.stride = stride, .padding = padding});
 }
 Tensor max_pool2d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
-  return max_pool2d(x, kernel, {stride, padding});
+  return max_pool2d(x, kernel, {.stride = stride, .padding = padding});
 }
 Tensor max_pool3d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
-  return max_pool3d(x, kernel, {stride, padding});
+  return max_pool3d(x, kernel, {.stride = stride, .padding = padding});
 }
 /// The maxima, and their row-major positions in each plane of the input.
 inline ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const Size& kernel,
@@ -52,13 +52,13 @@ inline Tensor avg_pool3d(const Tensor& x, const Size& kernel, const AvgPoolOptio
 }
 /// The same with plain numbers in PyTorch's order.
 Tensor avg_pool1d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
-  return avg_pool1d(x, kernel, {stride, padding});
+  return avg_pool1d(x, kernel, {.stride = stride, .padding = padding});
 }
 Tensor avg_pool2d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
-  return avg_pool2d(x, kernel, {stride, padding});
+  return avg_pool2d(x, kernel, {.stride = stride, .padding = padding});
 }
 Tensor avg_pool3d(const Tensor& x, const Size& kernel, std::integral auto stride, Index padding = 0) {
-  return avg_pool3d(x, kernel, {stride, padding});
+  return avg_pool3d(x, kernel, {.stride = stride, .padding = padding});
 }
 
 /// (sum of x^p)^(1/p) over each sliding window, for any p but 0 and NaN.
@@ -122,6 +122,7 @@ inline ValuesAndIndices fractional_max_pool3d_with_indices(const Tensor& x, cons
 /// For `windows1d` to `windows3d`. All but `fill` are as for max pooling.
 struct WindowOptions {
   Size stride{};
+  NameTheOptions by_name{};
   Padding padding = 0;
   Size dilation = 1;
   bool ceil_mode = false;
@@ -137,6 +138,7 @@ Tensor windows3d(const Tensor& x, const Size& kernel, const WindowOptions& optio
 /// For `unfold` and `fold`.
 struct FoldOptions {
   Size dilation = 1;
+  NameTheOptions by_name{};
   Padding padding = 0;
   Size stride = 1;
 };

@@ -29,12 +29,14 @@ class Profile {
 
   /// By op. An op with an OpTimer includes those that it calls. One without, such as `mean`, shows as its parts.
   const std::map<std::string, Row, std::less<>>& rows() const { return rows_; }
+  /// The time so far that is in no row, such as that of your own loops.
+  double other_seconds() const;
 
  private:
   friend class OpTimer;
   std::map<std::string, Row, std::less<>> rows_;
   Profile* outer_;
-  std::chrono::steady_clock::time_point last_op_ended_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now(), last_op_ended_ = start_;
 };
 
 /// Prints the table.

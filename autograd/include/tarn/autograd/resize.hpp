@@ -34,6 +34,7 @@ enum class Interpolation { nearest, linear, bilinear = linear, trilinear = linea
 /// For `interpolate` and `nn::Upsample`.
 struct InterpolateOptions {
   Size size{};  ///< Exactly one of this and `scale_factor`.
+  NameTheOptions by_name{};
   Ratio scale_factor{};
   Interpolation mode = Interpolation::nearest;
   bool align_corners = false;  ///< Line up the centres of the corner pixels, not their edges.

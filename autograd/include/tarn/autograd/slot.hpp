@@ -4,6 +4,7 @@
 #include <tarn/autograd/tensor.hpp>
 
 #include <atomic>
+#include <span>
 
 namespace tarn::detail {
 
@@ -14,11 +15,25 @@ namespace tarn::detail {
 /// If there is none, it was only a local: what was assigned to it is undone, and the copy that is used next moves in.
 class Slot {
  public:
+  /// It is told of each registered tensor that an op of its thread uses.
+  class Observer {
+   public:
+    virtual void used(const Tensor& tensor, const std::shared_ptr<Slot>& slot) = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
   /// `owner` only tells the slots of one module from those of another.
-  Slot(const Tensor& value, const void* owner) : owner_(owner) {
-    store(value);
-    before_ = value_;
+  Slot(const Tensor& value, std::string key, bool is_parameter, const void* owner)
+      : name(std::move(key)), trained(is_parameter), owner_(owner) {
+    value_.state_ = before_.state_ = value.state_;
   }
+
+  /// This thread's, or null.
+  static Observer*& observer();
+  /// Tells it of an op's inputs.
+  static void report_use(std::span<const Tensor> tensors);
 
   /// What the home holds.
   const Tensor& value() const { return value_; }
@@ -33,9 +48,13 @@ class Slot {
   /// Stops waiting for the copies of `duplicate`, which do not come if a module keeps its tensors behind a pointer.
   static void stop_waiting();
 
+  const std::string name;
+  const bool trained;
+  std::atomic<std::uint64_t> mark = 0;  ///< For the observer. An assignment clears it.
+
  private:
   friend class tarn::Tensor;
-  void store(const Tensor& value) { value_.state_ = value.state_; }
+  void store(const Tensor& value);
   bool lives_in(const Tensor* variable);
   void vacate(const Tensor* variable);
   static std::shared_ptr<Slot> inherited(const Tensor& source, const Tensor& target);

@@ -6,6 +6,13 @@
 #include <optional>
 #include <vector>
 
+// In C++20, `x[0, 1]` would mean `x[1]`. This makes it an error in each file that includes tarn.
+#if defined(__clang__)
+#pragma clang diagnostic error "-Wdeprecated-comma-subscript"
+#elif defined(__GNUC__)
+#pragma GCC diagnostic error "-Wcomma-subscript"
+#endif
+
 namespace tarn {
 
 struct Node;
@@ -15,6 +22,9 @@ class Accessor;
 namespace detail {
 class Slot;
 }  // namespace detail
+namespace graph {
+class Capture;
+}  // namespace graph
 
 /// The axes of a reduction: one, a list such as `{2, 3}`, or all if none is given.
 struct Axes {
@@ -63,23 +73,25 @@ class Tensor {
   /// Whether both are copies of one tensor.
   bool is(const Tensor& other) const { return state_ == other.state_; }
   /// The data, without the history.
-  const Array& array() const { return state().value; }
+  const Array& array() const { return computed("forward reads the values of a tensor, as item() and data() do").value; }
+  /// The same for one who asks only how the data lies in memory. In a compiled model, it may not be there yet.
+  const Array& outline() const { return state().value; }
   /// The size of each axis.
-  const Shape& shape() const { return array().shape(); }
+  const Shape& shape() const { return outline().shape(); }
   /// The steps between neighbours along each axis, in elements.
-  const Shape& strides() const { return array().strides(); }
+  const Shape& strides() const { return outline().strides(); }
   /// The type of the elements.
-  DType dtype() const { return array().dtype(); }
+  DType dtype() const { return outline().dtype(); }
   /// The number of axes.
-  int dim() const { return array().rank(); }
+  int dim() const { return outline().rank(); }
   /// The number of elements.
-  Index numel() const { return array().numel(); }
+  Index numel() const { return outline().numel(); }
   /// The size of one axis; a negative axis counts from the end.
-  Index size(Index axis) const { return array().size(axis); }
+  Index size(Index axis) const { return outline().size(axis); }
   /// Whether the elements lie without gaps in row-major order.
-  bool is_contiguous() const { return array().has_layout(Layout::planar); }
+  bool is_contiguous() const { return outline().has_layout(Layout::planar); }
   /// Whether they lie without gaps, with axis 1 innermost.
-  bool is_channels_last() const { return array().has_layout(Layout::channels_last); }
+  bool is_channels_last() const { return outline().has_layout(Layout::channels_last); }
   /// All but the values, on one line, as in `float32 (2, 3), strides (3, 1), result of mul`.
   std::string describe() const;
 
@@ -111,7 +123,7 @@ class Tensor {
   Accessor<const T, Rank> accessor() const {
     return Accessor<const T, Rank>(array());
   }
-  /// The same for writing, which is not recorded. It counts as a change in place, so take it anew for each change.
+  /// The same for writing, which is not recorded. To take one counts as a change in place.
   template <Element T, int Rank>
   Accessor<T, Rank> mutable_accessor() const {
     return Accessor<T, Rank>(array());
@@ -120,7 +132,7 @@ class Tensor {
   // The tape.
 
   /// Whether ops on this tensor are recorded.
-  bool requires_grad() const { return node() != nullptr; }
+  bool requires_grad() const { return is_pending() ? state_->will_require_grad : state_->node != nullptr; }
   /// Makes a floating tensor with no history collect its gradient, or stop doing so. One that it has stays.
   Tensor requires_grad_(bool on = true) const;
   /// Makes the result of an op collect its gradient too.
@@ -141,7 +153,7 @@ class Tensor {
   /// The same data with no history.
   Tensor detach() const;
   /// This tensor's node on the tape, or null.
-  const std::shared_ptr<Node>& node() const { return state().node; }
+  const std::shared_ptr<Node>& node() const { return computed("forward uses the tape").node; }
 
   // Views, which share the data.
 
@@ -233,10 +245,23 @@ class Tensor {
 
  private:
   struct State {
+    explicit State(Array values) : value(std::move(values)) {}
+
     Array value;
     std::shared_ptr<Node> node;
     std::shared_ptr<Node> frozen{};  // A leaf's node while it requires no gradient. Recorded ops may still lead to it.
+
+    // A pending tensor is the result of an op that has not run yet, and its value is an outline; see graph/capture.hpp.
+    std::atomic<std::uint64_t> capture = 0;  // The number of the capture that it waits for, or 0.
+    std::size_t variable = 0;                // Its place in that one's graph.
+    bool will_require_grad = false;
   };
+  bool is_pending() const { return state().capture.load(std::memory_order_acquire) != 0; }
+  State& computed(const char* reason) const {
+    if (is_pending()) compute(reason);
+    return *state_;
+  }
+  void compute(const char* reason) const;
   State& state() const {
     if (!defined()) refuse_undefined();
     return *state_;
@@ -247,6 +272,7 @@ class Tensor {
   Node* gradient_holder() const;
   const Tensor& update(char symbol, const Operand& other) const;
   friend struct Node;
+  friend class graph::Capture;
 
   explicit Tensor(const std::shared_ptr<detail::Slot>& slot);
   void follow(const Tensor& source, bool moved);
@@ -271,7 +297,7 @@ class Operand {
   requires std::is_arithmetic_v<T> Operand(T number)
       : tensor_(Array::empty({}, std::is_floating_point_v<T> ? float64 : dtype_of<T>)), is_number_(true) {
     core::dispatch(tensor_.dtype(),
-                   [&]<class Stored>() { *tensor_.array().mutable_data<Stored>() = static_cast<Stored>(number); });
+                   [&]<class Stored>() { *tensor_.array().writable<Stored>() = static_cast<Stored>(number); });
   }
 
   /// The tensor. As in PyTorch, a number does not widen a partner of its own kind, and makes integers float32.

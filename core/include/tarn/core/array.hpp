@@ -1,8 +1,8 @@
 #pragma once
 
 #include <tarn/core/allocator.hpp>
+#include <tarn/core/deferred.hpp>
 #include <tarn/core/dtype.hpp>
-#include <tarn/core/watch.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -24,15 +24,29 @@ Shape dense_strides(const Shape& shape, const Shape& order);
 
 /// The memory that an array and its views share.
 struct Storage {
+  Storage() = default;
   Storage(Index count, DType dtype) : block(count, size_of(dtype)) {}
+
+  /// Runs the deferred ops that must come before a read, or before a write.
+  void settle(bool writes) const {
+    if (deferred_writes > 0 || (writes && deferred_reads > 0)) Deferred::finish_using(*this);
+  }
+  /// While it is not lent, this goes up with each change.
+  std::uint64_t revision() const { return version + loans; }
+  /// Whether someone can write to it at any time, without a new version.
+  bool is_lent() const { return loans != returns; }
 
   Block block;
   std::atomic<std::uint64_t> version = 0;             ///< Goes up with each write access.
   std::atomic<std::uint64_t> loans = 0, returns = 0;  ///< Counts of views whose writes the version cannot see.
   std::atomic<long> saved = 0;                        ///< How many of its holders only keep it for a backward pass.
   std::shared_ptr<DerivedCache> derived;              ///< Rearranged copies of the contents, such as packed weights.
-  std::uint64_t watcher = 0;                          ///< The number of the Watcher that saw it made, if one did.
+  std::atomic<long> deferred_reads = 0, deferred_writes = 0;  ///< How many of its holders are ops that wait to run.
+  std::uint64_t birth = Deferred::latest();  ///< It is newer than the deferred ops of this number and below.
 };
+
+/// Counts as a loan of the storage while a copy of it lives.
+std::shared_ptr<Storage> lend(const std::shared_ptr<Storage>& storage);
 
 }  // namespace core
 
@@ -60,6 +74,15 @@ class Array {
   /// A vector of first + i * step, worked out in float64.
   static Array in_steps(Index count, double first, double step, DType dtype);
 
+  /// An outline: the shape, strides and dtype that `empty_in_order` would give, without memory. Its views and `reshape`
+  /// are outlines too.
+  static Array outline(const Shape& shape, DType dtype, const Shape& order);
+  static Array outline(const Shape& shape, DType dtype, Layout layout = Layout::planar);
+  /// That of this array, with its strides.
+  Array outline() const;
+  /// Gives an outline the memory of an array that lies as it says.
+  void fill_in(const Array& values);
+
   /// False for an array that stands for "none".
   bool defined() const { return storage_ != nullptr; }
   /// The type of the elements.
@@ -81,22 +104,47 @@ class Array {
     check(dtype_of<T> == dtype_, "data: asked for ", dtype_of<T>, " from an array of ", dtype_);
     return static_cast<const T*>(bytes());
   }
-  /// The first element, for writing. It raises the version, so call it anew for each change.
+  /// The first element, for writing at any time. So from now on tarn keeps nothing that it derives from this memory,
+  /// which makes a weight slower to use. An accessor, or `writable`, has no such cost.
   template <Element T>
   T* mutable_data() const {
     data<T>();
     return static_cast<T*>(mutable_bytes());
   }
+  /// The same for one change, which must be over before anything else uses the array.
+  template <Element T>
+  T* writable() const {
+    data<T>();
+    return static_cast<T*>(writable_bytes());
+  }
   /// `data`, for any dtype.
-  const void* bytes() const { return address(false); }
+  const void* bytes() const {
+    storage_->settle(false);
+    return address();
+  }
   /// `mutable_data`, for any dtype.
   void* mutable_bytes() const {
+    void* const first = writable_bytes();
+    ++storage_->loans;  // It is never returned.
+    return first;
+  }
+  /// `writable`, for any dtype.
+  void* writable_bytes() const {
+    storage_->settle(true);
     storage_->version.fetch_add(1, std::memory_order_relaxed);
-    return address(true);
+    return address();
   }
   /// The memory that all views share.
   const std::shared_ptr<core::Storage>& storage() const { return storage_; }
 
+  /// Whether both have the same shape, strides and dtype.
+  bool lies_as(const Array& other) const {
+    return dtype_ == other.dtype_ && shape_ == other.shape_ && strides_ == other.strides_;
+  }
+  /// Whether both are the same view of the same memory.
+  bool is(const Array& other) const { return storage_ == other.storage_ && offset_ == other.offset_ && lies_as(other); }
+  /// Whether `reshape` to this shape, which has no -1, needs no copy.
+  bool can_view_as(const Shape& shape) const;
   /// Whether the elements lie without gaps in the order of `layout`. Axes of size 1 may have any stride.
   bool has_layout(Layout layout) const;
   /// The same for any order of the axes in memory, outermost first.
@@ -135,11 +183,8 @@ class Array {
   void copy_from(const Array& source) const;
 
  private:
-  Array(const Shape& shape, const Shape& strides, DType dtype);
-  void* address(bool writes) const {
-    if (core::watchers.load(std::memory_order_relaxed) > 0) core::report_touch(*storage_, writes);
-    return static_cast<std::byte*>(storage_->block.data()) + offset_ * size_of(dtype_);
-  }
+  Array(const Shape& shape, const Shape& strides, DType dtype);  // An outline.
+  void* address() const { return static_cast<std::byte*>(storage_->block.data()) + offset_ * size_of(dtype_); }
 
   std::shared_ptr<core::Storage> storage_;
   Shape shape_, strides_;

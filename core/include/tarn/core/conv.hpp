@@ -10,6 +10,7 @@ namespace tarn::core {
 struct Convolution {
   Geometry geometry;
   Index groups;
+  bool operator==(const Convolution&) const = default;
 };
 
 /// How a pass is computed. Winograd's method is for 3x3 kernels at stride 1, with tiles of 2x2 or 4x4 outputs. Each

@@ -45,6 +45,7 @@ struct Formula {
 
   bool is(Unary op) const { return !is_binary && row == static_cast<int>(op); }
   bool is(Binary op) const { return is_binary && row == static_cast<int>(op); }
+  bool operator==(const Formula&) const = default;
   /// Another column of the same row.
   Formula with(Column part) const {
     Formula other = *this;
@@ -64,6 +65,12 @@ using Operands = std::array<Array, 3>;
 /// The dtype in which `a` and `b` combine. As in PyTorch, a scalar does not widen an array of its own kind.
 DType common_dtype(const Array& a, const Array& b);
 
+/// The dtype of a row's value. These throw if the row does not take the operands.
+DType result_dtype(Unary op, const Array& x);
+DType result_dtype(Binary op, const Array& x, const Array& y);
+/// The outline of what any function below gives for these operands, which may be outlines.
+Array broadcast_outline(std::string_view op, const Operands& operands, DType dtype);
+
 /// A formula of each element, in a floating dtype. Like all results here, it has the layout of the first operand that
 /// has its whole shape.
 Array map(const Formula& formula, Operands operands, DType dtype);
@@ -81,7 +88,7 @@ Array compare(Compare op, const Array& a, const Array& b);
 /// `yes` where the bool `condition` holds and `no` elsewhere, broadcast and promoted.
 Array where(const Array& condition, const Array& yes, const Array& no);
 
-/// Whether |a - b| <= atol + rtol * |b| everywhere. Arrays of different shapes are not close, and nor are NaNs.
+/// Whether |a - b| <= atol + rtol * |b| everywhere. Arrays that do not broadcast are not close, and nor are NaNs.
 bool allclose(const Array& a, const Array& b, double rtol, double atol);
 
 }  // namespace tarn::core

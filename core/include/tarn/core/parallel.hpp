@@ -15,18 +15,32 @@ void set_num_threads(int count);
 
 namespace core {
 
-class Watcher;
+class Deferred;
 
 /// Switches that hold for one thread, and for the workers while they do that thread's work.
 struct Modes {
   bool record = true;
   bool detect_anomaly = false;
   bool alone = false;  ///< The other threads have work of their own, so `parallel_for` does not call on them.
-  Watcher* watcher = nullptr;
+  Deferred* deferred =
+      nullptr;           ///< Where ops note themselves, if they are put off. `parallel_for` does not pass it on.
+  bool replays = false;  ///< Deferred ops are running.
+  int no_grads = 0;      ///< How many NoGrad there are.
 };
 
 /// This thread's.
 Modes& modes();
+
+/// Puts this thread's Modes back at the end of a scope.
+class ModesScope {
+ public:
+  ModesScope() = default;
+  ModesScope(const ModesScope&) = delete;
+  ModesScope& operator=(const ModesScope&) = delete;
+  ~ModesScope() { modes() = outer; }
+
+  const Modes outer = modes();
+};
 
 /// A borrowed callable. Unlike std::function it never allocates.
 template <class... Args>

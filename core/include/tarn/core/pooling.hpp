@@ -25,6 +25,7 @@ struct Divisor {
 
   /// The factor for window `o` of axis `a`.
   double along(const Geometry& geometry, std::size_t a, Index o) const;
+  bool operator==(const Divisor&) const = default;
 };
 
 /// The exponent of LP pooling.

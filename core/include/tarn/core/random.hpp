@@ -49,10 +49,23 @@ namespace core {
 
 /// Takes `count` numbers from the stream, and returns the position of the first.
 RandomState reserve_random(Index count);
-/// Uniform in [0, 1).
-Array uniform(const Shape& shape, DType dtype);
-/// Normal with mean 0 and variance 1.
-Array normal(const Shape& shape, DType dtype);
+
+/// Random numbers that have their place in the stream, and can be computed at any time.
+struct Draw {
+  /// Uniform in [0, 1), or normal with mean 0 and variance 1.
+  static Draw reserve(bool is_normal, const Shape& shape, DType dtype);
+
+  Array values() const;
+  /// How far it moves the stream.
+  Index length() const;
+  const char* name() const { return is_normal ? "randn" : "rand"; }
+
+  bool is_normal;
+  Shape shape;
+  DType dtype;
+  RandomState start;
+};
+
 /// 0 to count - 1 in random order, as int64.
 Array permutation(Index count, RandomState stream);
 

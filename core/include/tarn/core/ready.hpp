@@ -1,5 +1,5 @@
-// Ops with their plans and packed weights at hand, which run into memory that they are given. They need a SIMD level,
-// and floating arrays without gaps that are not empty.
+// Ops with their plans and packed weights at hand, which run into memory that they are given. They need
+// floating arrays without gaps that are not empty.
 #pragma once
 
 #include <tarn/core/conv.hpp>
@@ -9,9 +9,6 @@
 #include <functional>
 
 namespace tarn::core {
-
-/// Whether the SIMD level in use has the kernels for these.
-bool can_make_ready();
 
 /// Called on ranges that together cover an output, each soon after it is written.
 using Finish = Callback<Index, Index>;

@@ -33,9 +33,9 @@ class Shape {
   int size() const { return size_; }
   /// Whether there are none, as in the shape of a single number.
   bool empty() const { return size_ == 0; }
-  /// Entry `i`, unchecked. A negative `i` counts from the end.
-  Index operator[](Index i) const { return begin()[i < 0 ? i + size_ : i]; }
-  Index& operator[](Index i) { return begin()[i < 0 ? i + size_ : i]; }
+  /// Entry `i`; a negative `i` counts from the end. Throws if there is none.
+  Index operator[](Index i) const { return begin()[position(i)]; }
+  Index& operator[](Index i) { return begin()[position(i)]; }
   /// For loops and algorithms.
   const Index* begin() const { return values_.data(); }
   const Index* end() const { return begin() + size_; }
@@ -57,9 +57,18 @@ class Shape {
   Index numel(std::string_view op = "shape") const;
 
   /// Entry by entry.
-  friend bool operator==(const Shape& a, const Shape& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+  friend bool operator==(const Shape& a, const Shape& b) {
+    // With a predicate it stays a loop, which for so few numbers is quicker than a call of memcmp.
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](Index x, Index y) { return x == y; });
+  }
 
  private:
+  Index position(Index i) const {
+    const Index from_start = i < 0 ? i + size_ : i;
+    if (from_start < 0 || from_start >= size_) refuse_entry(i);
+    return from_start;
+  }
+  [[noreturn]] void refuse_entry(Index i) const;
   [[noreturn]] void refuse_more() const;
 
   std::array<Index, max_rank> values_{};

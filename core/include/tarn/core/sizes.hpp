@@ -24,6 +24,12 @@ struct Size {
   Shape values;
 };
 
+/// It follows a Size that comes first among options, so that a bare `{2, 1}` is not taken for two options, and does not
+/// compile. Name them, as in `{.stride = {2, 1}}` or `{.stride = 2, .padding = 1}`.
+struct NameTheOptions {
+  constexpr NameTheOptions() {}  // NOLINT(modernize-use-equals-default): an aggregate would let the braces be left out.
+};
+
 /// Like Size, for fractions.
 struct Ratio {
   Ratio() = default;

@@ -24,7 +24,7 @@ TARN_UNARY(round, math::nearbyint(x.lanes), nothing, flat(g))
 
 /// The square root.
 TARN_UNARY(sqrt, square_root(x.lanes), y, g / (2 * y))
-TARN_UNARY_INNER(clamp, where(where(x < a, a, x) > b, b, where(x < a, a, x)), x, where((x < a) | (x > b), 0, g))
+TARN_UNARY_INNER(clamp, where(where(x < a, a, x) > b, b, where(x < a, a, x)), x, where((x > a) & (x < b), g, 0))
 TARN_UNARY_INNER(hardtanh, clamp(x, a, b), x, where((x <= a) | (x >= b), 0, g))
 TARN_UNARY_INNER(leaky_relu, where(x > 0, x, x * a), x, where(x > 0, g, g * a))
 /// relu6(x + 3) / 6.

@@ -31,6 +31,7 @@ struct Axis {
   /// The windows that have a tap at input position `i`. They are `covering_step()` apart.
   Window covering(Index i) const;
   Index covering_step() const;
+  bool operator==(const Axis&) const = default;
 };
 
 /// A rule's windows on one input. Ranks 1 and 2 are rank 3 with leading axes of size 1.
@@ -51,6 +52,7 @@ struct Geometry {
   }
   /// The shape that the caller sees.
   Shape result_shape() const { return batched ? output : output.without(0); }
+  bool operator==(const Geometry&) const = default;
 };
 
 /// A checked recipe for windows on `rank` spatial axes. Every error starts with `op`.

@@ -31,8 +31,7 @@ auto adapt(const Array& array, T* data) {
     if (span > 0) span += (array.shape()[axis] - 1) * array.strides()[axis];
   }
   // While the view lasts it may be written to, so nothing derived from the storage can be trusted.
-  ++array.storage()->loans;
-  const std::shared_ptr<Storage> loan(array.storage().get(), [owner = array.storage()](Storage*) { ++owner->returns; });
+  const std::shared_ptr<Storage> loan = lend(array.storage());
   using Memory = xt::xbuffer_adaptor<T*, xt::smart_ownership, std::shared_ptr<Storage>>;
   const std::array length{static_cast<std::size_t>(span)};
   xt::xtensor_adaptor<Memory, 1> flat(Memory(data, length[0], loan), length);

@@ -72,8 +72,16 @@ struct Exponential {
   Floats half, rest;
 };
 
-/// Results below 2e-38 are 0, which spares later ops the slow subnormal numbers.
-inline Floats exponential(Floats x) { return Exponential::of(x).value(); }
+inline Floats exponential(Floats x) {
+  const Floats y = Exponential::of(x).value();
+  const auto is_tiny = x < Floats(-86);
+  if (!xsimd::any(is_tiny)) [[likely]]
+    return y;
+  // Subnormal numbers are slow, so they are made only where the result is one, and not for a mask's -1e9.
+  const auto is_subnormal = is_tiny & (x > Floats(-104));
+  constexpr float exp_of_minus_32 = 1.26641655e-14F;
+  return select(is_subnormal, Exponential::of(select(is_subnormal, x + 32, Floats(0))).value() * exp_of_minus_32, y);
+}
 inline Floats exponential_less_one(Floats x) { return Exponential::of(x).less_one(); }
 
 inline Floats hyperbolic_tangent(Floats x) {

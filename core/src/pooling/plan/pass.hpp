@@ -29,7 +29,7 @@ kernels::ArgmaxOut<T> argmax_out(const Argmax& argmax) {
   if constexpr (std::is_same_v<T, float>) {
     if (argmax.narrow != nullptr) return {.narrow = argmax.narrow->data()};
   }
-  return {.wide = argmax.indices.defined() ? argmax.indices.mutable_data<Index>() : nullptr};
+  return {.wide = argmax.indices.defined() ? argmax.indices.writable<Index>() : nullptr};
 }
 
 /// What a plan computes.

@@ -84,7 +84,7 @@ bool scatter(const Array& values, const Int* positions, const Array& full, Layou
   const Units units(values, full, layout);
   const auto pixels = static_cast<std::uint64_t>(units.full_size / units.channels);
   const Index group = std::max<Index>(1024 / units.full_size, 1);  // Small units are zeroed together.
-  T* out = full.mutable_data<T>();
+  T* out = full.writable<T>();
   std::atomic<bool> all_inside = true;
   parallel_for(units.count, units.full_size + 2 * units.pooled_size, [&](Index begin, Index end) {
     bool inside = true;

@@ -2,20 +2,24 @@
 
 #include <tarn/nn/module.hpp>
 
+namespace tarn::graph {
+class Plans;
+}  // namespace tarn::graph
+
 namespace tarn::nn {
 
 /// For `compile`.
 struct CompileOptions {
-  /// So many further calls are traced too. If their graphs differ from the first, as when `forward` counts its calls or
-  /// has a random generator of its own, that kind of call runs eagerly from then on.
+  /// A graph is fused only once so many further calls have brought it again, and runs op by op until then. That saves
+  /// planning where most shapes come only once.
   Index checks = 0;
 };
 
-/// What `compile` gives: a layer that computes what its model does, from a graph of the model's ops. It follows the
-/// model's weights, layers and mode, and must not outlive it. Copies share their graphs.
+/// What `compile` gives: a layer that runs its model's `forward`, but puts the ops off, and runs them fused. It borrows
+/// the model, and throws once that has ended. Copies share their graphs.
 class Compiled : public Layer {
  public:
-  /// So many graphs are kept. The one that was used longest ago makes room for a new one.
+  /// So many graphs are kept for each piece of a call. The one that was used longest ago makes room for a new one.
   static constexpr Index most_graphs = 16;
 
   explicit Compiled(const Layer& model, const CompileOptions& options = {});
@@ -25,25 +29,27 @@ class Compiled : public Layer {
   Tensor forward(const Tensor& x) const override;
   Shape output_shape(const Shape& input) const override;
 
-  /// Why the last call ran the model's own `forward`. Empty if it ran a graph.
+  /// Why the last call had to run ops before `forward` had ended. Empty if it was one graph.
   std::string why_eager() const;
-  /// The graph that the last call ran, an op a line. Empty if it ran none.
+  /// The graphs that the last call ran, an op a line.
   std::string graph() const;
-  /// How many graphs are kept now. A kind of call that runs eagerly counts as one.
+  /// How many graphs are kept now.
   Index graph_count() const;
-  /// Forgets all graphs. Call it after a change that a trace cannot see, such as one to a `double` member.
+  /// Forgets all graphs, which frees their memory.
   void reset() const;
 
  private:
-  class Cache;
-  const Module& mode_owner() const override { return model_->mode_owner(); }
+  const Layer& model() const;
+  const Module& mode_owner() const override { return model().mode_owner(); }
+  void check_children() const override;
+  bool is_a_model() const override { return false; }
 
   const Layer* model_;
-  CompileOptions options_;
-  std::shared_ptr<Cache> cache_;
+  std::weak_ptr<const void> model_lifetime_;
+  std::shared_ptr<graph::Plans> plans_;
 };
 
-/// A quicker `model`. Its `forward` is traced once for each shape of input and each mode; see docs/compile.md.
+/// A quicker `model`, with the same values, gradients and side effects; see docs/compile.md.
 inline Compiled compile(const Layer& model, const CompileOptions& options = {}) { return Compiled(model, options); }
 /// A temporary would end before the result does.
 Compiled compile(const Layer&& model, const CompileOptions& options = {}) = delete;

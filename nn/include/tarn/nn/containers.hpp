@@ -6,13 +6,15 @@
 
 namespace tarn::nn {
 
-/// A function as a layer. It owns no parameters, so it should use none that the model does not list.
+/// A function as a layer. It owns no parameters, so in a model it should use none that the model does not list.
 class Lambda : public Layer {
  public:
   explicit Lambda(std::function<Tensor(const Tensor&)> function);
   Tensor forward(const Tensor& x) const override { return function_(x); }
 
  private:
+  bool is_a_model() const override { return false; }
+
   std::function<Tensor(const Tensor&)> function_;
 };
 
@@ -29,6 +31,20 @@ std::shared_ptr<Base> as_shared(Item& item) {
     return std::make_shared<nn::Lambda>(std::move(item));
   } else {
     return std::move(item);
+  }
+}
+
+/// The module that such an item is, or that it alone points to.
+template <class Item>
+const nn::Module* module_in(const Item& item) {
+  if constexpr (std::derived_from<Item, nn::Module>) {
+    return &item;
+  } else if constexpr (requires { item.use_count(); }) {
+    return item.use_count() == 1 ? item.get() : nullptr;
+  } else if constexpr (requires { item.get_deleter(); }) {
+    return item.get();
+  } else {
+    return nullptr;
   }
 }
 
@@ -79,6 +95,7 @@ class Sequential : public Layer {
   template <class... Layers>
   requires(!(sizeof...(Layers) == 1 &&
              (std::derived_from<Layers, Sequential> && ...))) explicit Sequential(Layers... layers) {
+    detail::draw_in_order({detail::module_in(layers)...});
     (append(detail::as_shared<Layer>(layers)), ...);
   }
   TARN_DECLARE_SPECIAL_MEMBERS(Sequential);

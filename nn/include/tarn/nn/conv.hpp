@@ -8,6 +8,7 @@ namespace tarn::nn {
 /// For `Conv1d` to `Conv3d`. Each group of outputs sees one group of inputs.
 struct ConvOptions {
   Size stride = 1;
+  NameTheOptions by_name{};
   Padding padding = 0;
   Size dilation = 1;
   Index groups = 1;
@@ -38,7 +39,7 @@ struct ConvNd : Conv {
       : Conv(Rank, in_channels, out_channels, kernel, options) {}
   /// With plain numbers in PyTorch's order, as in `Conv2d(3, 16, 3, 1, 1)`.
   ConvNd(Index in_channels, Index out_channels, const Size& kernel, std::integral auto stride, Index padding = 0)
-      : Conv(Rank, in_channels, out_channels, kernel, {stride, padding}) {}
+      : Conv(Rank, in_channels, out_channels, kernel, {.stride = stride, .padding = padding}) {}
 };
 /// PyTorch's names for them.
 using Conv1d = ConvNd<1>;
@@ -48,6 +49,7 @@ using Conv3d = ConvNd<3>;
 /// For `ConvTranspose1d` to `ConvTranspose3d`; see `conv_transpose2d`.
 struct ConvTransposeOptions {
   Size stride = 1;
+  NameTheOptions by_name{};
   Size padding = 0;
   Size output_padding = 0;
   Index groups = 1;
@@ -78,7 +80,8 @@ struct ConvTransposeNd : ConvTranspose {
   /// With plain numbers in PyTorch's order.
   ConvTransposeNd(Index in_channels, Index out_channels, const Size& kernel, std::integral auto stride,
                   Index padding = 0, Index output_padding = 0)
-      : ConvTranspose(Rank, in_channels, out_channels, kernel, {stride, padding, output_padding}) {}
+      : ConvTranspose(Rank, in_channels, out_channels, kernel,
+                      {.stride = stride, .padding = padding, .output_padding = output_padding}) {}
 };
 /// PyTorch's names for them.
 using ConvTranspose1d = ConvTransposeNd<1>;

@@ -8,6 +8,18 @@
 #include <concepts>
 
 namespace tarn::nn {
+class Module;
+}  // namespace tarn::nn
+
+namespace tarn::detail {
+
+/// C++ may make a call's arguments in any order, and each layer draws its weights as it is made. This gives those that
+/// were made for the call the weights that they would have drawn from left to right. Some may be null.
+void draw_in_order(std::initializer_list<const nn::Module*> arguments);
+
+}  // namespace tarn::detail
+
+namespace tarn::nn {
 
 /// For `Module::load_state_dict`.
 struct LoadOptions {
@@ -42,7 +54,8 @@ class Module {
   NamedTensors named_buffers() const;
   /// All parameters and buffers, under each name that they have.
   NamedTensors named_tensors() const;
-  /// The same without their history. They share their data with the module.
+  /// The same without their history. They share their data with the module. Throws if `forward` has used a parameter
+  /// that is missing from them, because its layer was not given to `add`.
   TensorMap state_dict() const;
   /// Copies values in, converting dtypes. It accepts the prefixes `module.` and `_orig_mod.`, a missing
   /// `num_batches_tracked`, and a tied tensor under just one of its keys. A strict load that does not fit throws with
@@ -53,6 +66,10 @@ class Module {
   void train(bool on = true);
   /// `train(false)`: dropout is off, and batch norm uses its running moments.
   void eval() { train(false); }
+  /// `eval()` for a module that nobody has frozen, as one that was just loaded: `fit` trains it all the same.
+  void eval_until_fit();
+  /// Whether the mode is still the one that `eval_until_fit` set.
+  bool is_eval_until_fit() const;
   /// The mode, for a `forward` that depends on it.
   bool is_training() const;
   /// Converts floating parameters and buffers in place.
@@ -64,7 +81,10 @@ class Module {
 
   using Children = std::vector<std::pair<std::string, std::shared_ptr<Module>>>;
   /// The direct children, in the order in which they were added.
-  const Children& children() const { return children_; }
+  const Children& children() const {
+    check_children();
+    return children_;
+  }
   /// This module under the key "", and then each one below it, once, parents first.
   std::vector<std::pair<std::string, Module*>> named_modules();
   std::vector<std::pair<std::string, const Module*>> named_modules() const;
@@ -109,22 +129,22 @@ class Module {
   friend class ModuleList;
   friend struct Rehearsal;
   friend class Compiled;
-  friend class Assumptions;
+  friend class ModelCall;
+  friend class BuiltInState;
+  friend void detail::draw_in_order(std::initializer_list<const Module*> arguments);
 
   // What copies share: the mode, the hooks and the place in a tree.
   struct Identity;
-  struct Member {
-    std::string name;
-    bool trained;
-    std::shared_ptr<detail::Slot> slot;
-  };
 
   // Whether this module is whole after `other` is assigned to it through a base class.
   virtual bool can_become(const Module& other) const;
   // The module whose mode this one has.
   virtual const Module& mode_owner() const { return *this; }
+  // Throws if a child that is only borrowed has ended.
+  virtual void check_children() const {}
   // One kind of shared_ptr for all modules, as make_shared is slow to compile for each class.
   static std::shared_ptr<Module> owning(Module* module);
+  static std::uint64_t next_serial();
   Tensor add_member(const std::string& name, bool trained, const Tensor& value);
   void copy_members(const Module& other);
   void move_members(Module& other);
@@ -139,11 +159,13 @@ class Module {
 
   std::shared_ptr<Identity> identity_;
   std::shared_ptr<const void> lifetime_;
-  std::vector<Member> members_;
+  std::vector<std::shared_ptr<detail::Slot>> members_;
   Children children_;
   std::map<std::string, std::size_t> names_;       // With the position among the members or the children.
   std::vector<std::shared_ptr<Module>> replaced_;  // References to them stay valid.
+  std::uint64_t serial_ = next_serial();           // Unique, and new after each assignment.
   bool is_child_ = false;
+  bool is_original_ = false;   // It was neither copied nor moved to where it is.
   bool told_to_train_ = true;  // By a call on this very object, or on the one that it was copied from.
 };
 
@@ -190,6 +212,8 @@ class Layer : public Module {
   HookHandle add_hook(ForwardHook hook) const;
   bool is_watched() const;
   void with_key_in_errors(core::Callback<> work) const;
+  // Whether a call from outside any other is one of a whole model, which should own all layers that it uses.
+  virtual bool is_a_model() const { return true; }
 };
 
 /// A table of the layers that run on an input of the given shape, with their output shapes and parameter counts. It

@@ -54,7 +54,8 @@ struct MaxPool : PoolWithIndices {
   explicit MaxPool(const Size& kernel, const MaxPoolOptions& options = {})
       : PoolWithIndices(Pooler::max(text("MaxPool", Rank, 'd'), Rank, kernel, options)) {}
   /// With plain numbers in PyTorch's order, as in `MaxPool2d(3, 2, 1)`.
-  MaxPool(const Size& kernel, std::integral auto stride, Index padding = 0) : MaxPool(kernel, {stride, padding}) {}
+  MaxPool(const Size& kernel, std::integral auto stride, Index padding = 0)
+      : MaxPool(kernel, {.stride = stride, .padding = padding}) {}
   /// `MaxPool2d({3, 2})` has a kernel of 3x2. Without this, it could also be a copy of `MaxPool2d{3, 2}`.
   template <std::same_as<detail::SizeList> List = detail::SizeList>
   explicit MaxPool(List kernel) : MaxPool(detail::one_size(kernel)) {}
@@ -66,7 +67,8 @@ struct AvgPool : Pool {
   explicit AvgPool(const Size& kernel, const AvgPoolOptions& options = {})
       : Pool(Pooler::avg(text("AvgPool", Rank, 'd'), Rank, kernel, options)) {}
   /// With plain numbers in PyTorch's order.
-  AvgPool(const Size& kernel, std::integral auto stride, Index padding = 0) : AvgPool(kernel, {stride, padding}) {}
+  AvgPool(const Size& kernel, std::integral auto stride, Index padding = 0)
+      : AvgPool(kernel, {.stride = stride, .padding = padding}) {}
   /// With a kernel size in braces, as for MaxPool.
   template <std::same_as<detail::SizeList> List = detail::SizeList>
   explicit AvgPool(List kernel) : AvgPool(detail::one_size(kernel)) {}
@@ -110,7 +112,8 @@ class MaxUnpool : public Layer {
   explicit MaxUnpool(const Size& kernel, const MaxUnpoolOptions& options = {})
       : unpooler_(text("MaxUnpool", Rank, 'd'), Rank, kernel, options) {}
   /// With plain numbers in PyTorch's order.
-  MaxUnpool(const Size& kernel, std::integral auto stride, Index padding = 0) : MaxUnpool(kernel, {stride, padding}) {}
+  MaxUnpool(const Size& kernel, std::integral auto stride, Index padding = 0)
+      : MaxUnpool(kernel, {.stride = stride, .padding = padding}) {}
   /// With a kernel size in braces, as for MaxPool.
   template <std::same_as<detail::SizeList> List = detail::SizeList>
   explicit MaxUnpool(List kernel) : MaxUnpool(detail::one_size(kernel)) {}

@@ -48,7 +48,7 @@ OnnxModel::OnnxModel(onnx::Model model) {
   const NamedTensors registered = named_tensors();
   interpreter->bind({registered.begin(), registered.end()});
   interpreter_ = interpreter;
-  eval();
+  eval_until_fit();
 }
 
 OnnxModel OnnxModel::parse(std::string_view bytes, std::string_view source) {

@@ -102,7 +102,7 @@ Kernel constant_kernel(const Tensor& value) {
   const Array values = value.array().contiguous();
   return [bytes = std::string(core::bytes_of(values)), shape = values.shape(), dtype = values.dtype()](const Args&) {
     const Array copy = Array::empty(shape, dtype);
-    if (!bytes.empty()) std::memcpy(copy.mutable_bytes(), bytes.data(), bytes.size());
+    if (!bytes.empty()) std::memcpy(copy.writable_bytes(), bytes.data(), bytes.size());
     return Tensor(copy);
   };
 }

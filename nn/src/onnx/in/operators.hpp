@@ -113,7 +113,7 @@ Operators shaping_operators();
 /// Whether it gives other values each time.
 inline bool is_random(const Node& node) { return node.op.starts_with("Random") || node.op == "Multinomial"; }
 
-/// Gives a copy in each call. A trace then takes it for a constant, and lets other operators read its values.
+/// Gives a copy in each call. An export then takes it for a constant, and lets other operators read its values.
 Kernel constant_kernel(const Tensor& value);
 /// One of ONNX's axes, from -rank on, as a position.
 inline int axis_of(const Tensor& x, Index axis) { return core::wrap_axis("axis", axis, x.shape()); }

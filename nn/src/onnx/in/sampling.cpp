@@ -94,7 +94,7 @@ class Resize {
     const bool crops = how_.coordinates == "tf_crop_and_resize";
     const Floats region = crops ? in.floats(1) : Floats();
     check(!crops || region.size() == 2 * lines.size(), "roi needs two numbers for each axis, got ", region.size());
-    core::Resampling passes(x.array());
+    core::Resampling passes(x.outline());
     for (std::size_t i = lines.size(); i-- > 0;) {
       Resizing::Line& line = lines[i];
       const int axis = axis_of(x, axes.begin()[i]);

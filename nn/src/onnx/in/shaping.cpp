@@ -143,7 +143,7 @@ Kernel pad_around(Settings& settings) {
       const Index before = std::max<Index>(cells[0], 0);
       check(length > 0, "axis ", axis, " of shape ", in[0].shape(), " has nothing to repeat");
       in.check_room({padded[axis], 8});  // For the table of sources.
-      core::Resampling pass(x.array());
+      core::Resampling pass(x.outline());
       pass.add(axis, core::Taps::copying(length, before + length + std::max<Index>(cells[1], 0),
                                          [&](Index i) { return padded_source(i - before, length, mode); }));
       x = resample("pad", x, std::move(pass));

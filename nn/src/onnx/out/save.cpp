@@ -19,13 +19,15 @@ using graph::Meaning;
 constexpr const char* missing = "?";
 
 Listing trace_of(const nn::Layer& model, const Tensor& x, const data::Normalization& normalization) {
-  const nn::Rehearsal as_in_eval;
-  const nn::Witness witness([](const nn::Module& module) {
-    if (nn::Rehearsal::has_hooks(module)) core::refuse_trace(text("there is a forward hook on ", module.describe()));
+  const nn::Rehearsal as_in_eval([](const nn::Layer& layer, const Shape&) {
+    check(!nn::Rehearsal::has_hooks(layer), "the model cannot be traced: there is a forward hook on ",
+          layer.describe());
   });
+  const auto root = std::make_shared<graph::Scope>();
+  const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, "normalization"});
   const auto whole = [&](const Tensor& input) {
     const auto normalized = [&] {
-      const graph::InLayer in_layer("normalization");
+      const graph::InLayer in_layer(first_layer);
       return normalization(input);
     };
     return model(normalization.mean.empty() && normalization.std.empty() ? input : normalized());

@@ -99,12 +99,19 @@ Wire ranked(const TracedOp& op) {
   return x.into(largest ? "ArgMax" : "ArgMin", {}, {{"axis", op.integer(0)}}).known_as(int64);
 }
 
+Wire centred(const Wire& x, const Shape& axes) { return x - x.reduce("ReduceMean", axes, true); }
+
+Wire variance(const TracedOp& op) {
+  const auto [freedom, power] = op.step.meaning.numbers;
+  const Wire squares = reduced(op, "ReduceSum", power_of(centred(op.in[0], op.step.meaning.integers), 2));
+  const Wire result = squares / op.graph.constant(full({}, freedom, op.dtype()));
+  return power == 1 ? result : power_of(result, power);
+}
+
 Wire median(const TracedOp& op) {
   const Index middle = (op.input_shape().numel() - 1) / 2;
   return in_order(rankable(op.in[0]).reshape({-1}), 0, middle, 1, false)[0].reshape({}).to(op.dtype());
 }
-
-Wire centred(const Wire& x, const Shape& axes) { return x - x.reduce("ReduceMean", axes, true); }
 
 Wire channel_norm(const TracedOp& op) {
   const Wire& x = op.in[0];
@@ -147,7 +154,7 @@ Wire plain_op(const TracedOp& op) {
   if (op.in.empty()) return {};
   const Wire& x = op.in[0];
   const Shape& integers = op.step.meaning.integers;
-  const Attributes axis{{"axis", integers[0]}};
+  const Attributes axis{{"axis", integers.empty() ? 0 : integers[0]}};
   switch (op.step.meaning.kind) {
     case Meaning::copy: return x.to(op.dtype());
     case Meaning::reshape: return op.shape() == op.input_shape() ? x : x.reshape(op.shape());
@@ -167,7 +174,7 @@ Wire plain_op(const TracedOp& op) {
     case Meaning::where: return choose(op.in[2], x.to(op.dtype()), op.in[1].to(op.dtype()));
     case Meaning::summed_formula: return summed_formula(op);
     case Meaning::sum: return reduced(op, "ReduceSum", x.to(op.dtype()));
-    case Meaning::sum_of_squares: return reduced(op, "ReduceSum", power_of(centred(x, integers), 2));
+    case Meaning::variance: return variance(op);
     case Meaning::max: return reduced(op, "ReduceMax", rankable(x));
     case Meaning::min: return reduced(op, "ReduceMin", rankable(x));
     case Meaning::median: return median(op);

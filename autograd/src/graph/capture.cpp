@@ -1,0 +1,280 @@
+#include "capture.hpp"
+
+#include <tarn/core/finally.hpp>
+#include <tarn/core/parallel.hpp>
+
+namespace tarn::graph {
+namespace {
+
+thread_local const InLayer* innermost_layer = nullptr;
+
+// No capture has this number, so such a tensor stays pending, and asking for its values throws.
+constexpr std::uint64_t failed = UINT64_MAX;
+
+}  // namespace
+
+std::string Scope::key() const {
+  std::string path;
+  std::vector<const Scope*> seen;  // A module may hold a copy of itself.
+  std::shared_ptr<const Scope> above;
+  for (const Scope* at = this; !at->parent.expired(); at = above.get()) {
+    if (std::find(seen.begin(), seen.end(), at) != seen.end()) break;
+    seen.push_back(at);
+    path.insert(0, path.empty() ? at->name : at->name + ".");
+    above = at->parent.lock();
+  }
+  return path;
+}
+
+InLayer::InLayer(std::shared_ptr<const Scope> layer)
+    : layer_(std::move(layer)), outer_(std::exchange(innermost_layer, this)) {}
+
+InLayer::~InLayer() { innermost_layer = outer_; }
+
+std::shared_ptr<const Scope> InLayer::current() {
+  return innermost_layer != nullptr ? innermost_layer->layer_ : nullptr;
+}
+
+bool is_capturing() { return Capture::current() != nullptr; }
+
+Capture* Capture::current() { return static_cast<Capture*>(core::modes().deferred); }
+
+std::string Capture::in_current_layer(const std::string& reason) {
+  const std::string key = reason.empty() || InLayer::current() == nullptr ? "" : InLayer::current()->key();
+  return key.empty() ? reason : text(reason, ", in layer ", key);
+}
+
+void Capture::reserve(std::size_t variables, std::size_t steps) {
+  graph_.variables.reserve(variables);
+  graph_.steps.reserve(steps);
+  pending_.reserve(variables);
+}
+
+Tensor Capture::call(const Function& function, const Tensor& x) {
+  if (x.defined() && !x.is_pending()) argument_ = x.array().storage().get();
+  enlist();
+  Deferred* const outer = std::exchange(core::modes().deferred, this);
+  const core::Finally leave([&] {
+    core::modes().deferred = outer;
+    delist();
+  });
+  Tensor y;
+  try {
+    y = function(x);
+  } catch (...) {
+    finish("forward throws");  // What it has done so far stays done, as it would without a capture.
+    throw;
+  }
+  finish("");
+  return y;
+}
+
+// Weights stay as they are from call to call, and so do most plain numbers. What is derived from them can be kept.
+bool Capture::varies(const Array& array) const {
+  return array.storage().get() == argument_ || (is_new(array) && array.rank() > 0 && !lists_all_);
+}
+
+// Sums of a few numbers, such as sizes, are not worth a graph, and are often read right away.
+bool Capture::is_constant(const Tensor& tensor) const {
+  if (!tensor.defined()) return true;
+  if (tensor.is_pending() || tensor.requires_grad() || tensor.array().storage().get() == argument_) return false;
+  return tensor.numel() <= max_rank || (lists_all_ && is_new(tensor.array()));
+}
+
+bool Capture::can_wait(const Op& op, const Inputs& in, const Inferred& result) const {
+  if (lists_all_) return true;
+  if (result.checks_values || result.output.numel() == 0 || core::modes().detect_anomaly) return false;
+  if (result.is_view && !in.tensors[0].is_pending()) return false;
+  for (std::size_t i = 0; i < in.tensors.size(); ++i) {
+    const Tensor& input = in.tensors[i];
+    if (!input.defined()) continue;
+    if (input.numel() == 0) return false;
+    if (op.changes(i) && (input.is_pending() || input.array().storage()->is_lent())) return false;
+  }
+  return true;
+}
+
+Tensor Capture::note(Op& op, const Inputs& in, Tensor* extra) {
+  const auto all = [&](auto holds) { return std::all_of(in.tensors.begin(), in.tensors.end(), holds); };
+  if (!in.tensors.empty() && all([&](const Tensor& tensor) { return is_constant(tensor); })) return {};
+
+  // Fused ops run in another order, which must not matter. So what this op conflicts with runs first.
+  for (std::size_t i = 0; i < in.tensors.size(); ++i) {
+    const Tensor& input = in.tensors[i];
+    if (input.defined() && input.state_->capture != number) input.array().storage()->settle(op.changes(i));
+  }
+
+  const std::lock_guard lock(mutex_);
+  const std::optional<Inferred> result = op.infer({in.tensors});
+  if (!result || !can_wait(op, in, *result)) {
+    if (lists_all_ || !all([](const Tensor& tensor) { return !Node::is_pending(tensor); }))
+      run_piece(text("forward calls ", op.name(), ", which must run at once"));
+    return {};
+  }
+  add_step(op, in, *result, extra != nullptr);
+  if (extra != nullptr) *extra = pending(graph_.steps.back().extra);
+  return pending(graph_.steps.back().output);
+}
+
+void Capture::add_step(Op& op, const Inputs& in, const Inferred& result, bool has_extra) {
+  Step step{.op = nullptr, .inputs = {}, .records = grad_enabled(), .layer = InLayer::current()};
+  Variable output{.array = result.output, .varies = in.tensors.empty()};
+  step.inputs.reserve(in.tensors.size());
+  for (const Tensor& tensor : in.tensors) {
+    const Id id = !tensor.defined()     ? no_variable
+                  : tensor.is_pending() ? tensor.state_->variable
+                                        : add_input(tensor, !result.is_view);
+    if (id != no_variable && op.changes(step.inputs.size()) && graph_.variables[id].is_input) {
+      ++graph_.variables[id].array.storage()->deferred_writes;
+      changed_inputs_.push_back(id);
+    }
+    step.inputs.push_back(id);
+    output.varies |= graph_.variables[id].varies;
+    output.requires_grad |= graph_.variables[id].requires_grad && step.records && is_floating(output.dtype());
+  }
+  step.output = graph_.add(std::move(output));
+  if (result.is_view) graph_.variables[step.output].base = graph_.variables[step.inputs[0]].base;
+  if (has_extra) {
+    const Array indices = Array::outline(result.output.shape(), int64, result.output.memory_order());
+    step.extra = graph_.add({.array = indices, .varies = graph_.variables[step.output].varies});
+  }
+  if (graph_.variables[step.output].requires_grad) {
+    const Reads reads = op.reads(in);
+    const auto save = [&](Id id) { graph_.variables[graph_.variables[id].base].is_saved = true; };
+    for (std::size_t i = 0; i < std::min(step.inputs.size(), reads.inputs.size()); ++i) {
+      if (reads.inputs[i]) save(step.inputs[i]);
+    }
+    if (reads.output) save(step.output);
+  }
+  step.op = op.move_to_heap();
+  graph_.steps.push_back(std::move(step));
+}
+
+// The variable has the tensor's array and history as they are now, whatever the tensor is made to stand for later.
+Id Capture::add_input(const Tensor& tensor, bool may_copy) {
+  Variable input{
+      .array = tensor.array(), .node = tensor.node(), .is_input = true, .requires_grad = tensor.requires_grad()};
+  // A write through an accessor would go unnoticed, and one to a constant should not end a listing.
+  if (may_copy && (input.array.storage()->is_lent() || (lists_all_ && is_new(input.array)))) {
+    const core::ModesScope scope;
+    core::modes().replays = true;
+    input.array = input.array.clone();
+  }
+  input.varies = varies(input.array);
+  if (input.varies) {
+    // A fused op reads an input once, however many of its parts do.
+    constexpr std::ptrdiff_t worth_searching = 8;
+    const auto recent = data_inputs_.end() - std::min(std::ssize(data_inputs_), worth_searching);
+    const auto same = std::find_if(recent, data_inputs_.end(), [&](Id id) {
+      return graph_.variables[id].array.is(input.array) && graph_.variables[id].node == input.node;
+    });
+    if (same != data_inputs_.end()) return *same;
+    data_inputs_.push_back(graph_.variables.size());
+    if (graph_.argument == no_variable && input.array.storage().get() == argument_)
+      graph_.argument = data_inputs_.back();
+  }
+  const Id id = graph_.add(std::move(input));
+  ++graph_.variables[id].array.storage()->deferred_reads;
+  return id;
+}
+
+Tensor Capture::pending(Id id) {
+  const Variable& variable = graph_.variables[id];
+  Tensor tensor(variable.array);
+  tensor.state_->variable = id;
+  tensor.state_->will_require_grad = variable.requires_grad;
+  tensor.state_->capture.store(number, std::memory_order_release);
+  pending_.resize(graph_.variables.size());
+  pending_[id] = tensor.state_;
+  return tensor;
+}
+
+// Null unless the function still has a tensor for the variable.
+std::shared_ptr<Tensor::State> Capture::holder_of(Id id) const {
+  std::shared_ptr<Tensor::State> state = pending_[id].lock();
+  return state != nullptr && state->variable == id ? state : nullptr;
+}
+
+bool Capture::is_private(const Tensor& tensor) {
+  const std::lock_guard lock(mutex_);
+  if (!tensor.is_pending()) {
+    const auto& storage = tensor.array().storage();
+    return is_new(tensor.array()) && tensor.array().is_dense() && storage.use_count() - storage->deferred_reads == 1 &&
+           tensor.gradient_holder() == nullptr;
+  }
+  const Id id = tensor.state_->variable;
+  if (tensor.state_->capture != number || graph_.variables[id].base != id || graph_.variables[id].is_input)
+    return false;
+  for (Id later = id + 1; later < pending_.size(); ++later) {
+    if (graph_.variables[later].base == id && holder_of(later) != nullptr) return false;
+  }
+  return true;
+}
+
+void Capture::replace(const Tensor& tensor, const Tensor& result) {
+  std::unique_lock lock(mutex_);
+  if (!result.is_pending()) {
+    lock.unlock();
+    return Node::replace(tensor, result);
+  }
+  Tensor::State& state = *tensor.state_;
+  state.value = result.state_->value;
+  state.variable = result.state_->variable;
+  state.will_require_grad = result.state_->will_require_grad;
+  state.capture = number;
+  pending_[state.variable] = tensor.state_;
+}
+
+void Capture::finish(const char* reason) {
+  const std::lock_guard lock(mutex_);
+  run_piece(reason);
+}
+
+void Capture::finish_if_using(const core::Storage& storage) {
+  const std::lock_guard lock(mutex_);
+  const auto uses = [&](const Variable& variable) { return variable.array.storage().get() == &storage; };
+  if (std::any_of(graph_.variables.begin(), graph_.variables.end(), uses))
+    run_piece("forward uses a tensor that it also changes in place");
+}
+
+// The outputs are the results that the function still holds.
+void Capture::run_piece(const std::string& reason) {
+  if (graph_.variables.size() == 1 && !lists_all_) return;
+  std::vector<std::shared_ptr<Tensor::State>> holders;
+  for (Id id = 0; id < pending_.size(); ++id) {
+    if (auto holder = holder_of(id)) {
+      holders.push_back(std::move(holder));
+      graph_.outputs.push_back(id);
+    }
+  }
+  const core::Finally start_anew([&] {
+    for (const auto& holder : holders) {
+      if (holder->capture == number) holder->capture = failed;
+    }
+    for (const Id id : changed_inputs_) --graph_.variables[id].array.storage()->deferred_writes;
+    for (const Variable& variable : graph_.variables) {
+      if (variable.is_input) --variable.array.storage()->deferred_reads;
+    }
+    graph_.variables.resize(1);
+    graph_.steps.clear();
+    graph_.outputs.clear();
+    graph_.argument = no_variable;
+    pending_.clear();
+    data_inputs_.clear();
+    changed_inputs_.clear();
+  });
+  const core::ModesScope scope;
+  core::modes() = {.alone = scope.outer.alone, .replays = true};
+  const std::vector<Tensor> results = run(graph_, reason);
+  for (std::size_t i = 0; i < holders.size(); ++i) {
+    Tensor::State& state = *holders[i];
+    check(results[i].shape() == state.value.shape() && results[i].dtype() == state.value.dtype(),
+          "compile: an op gave ", results[i].dtype(), ' ', results[i].shape(), ", but had inferred ",
+          state.value.dtype(), ' ', state.value.shape());
+    state.value.fill_in(results[i].array());
+    state.node = results[i].node();
+    state.capture.store(0, std::memory_order_release);
+  }
+}
+
+}  // namespace tarn::graph
