@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tarn VERSION 0.1.0 DESCRIPTION "A minimal deep-learning framework" LANGUAGES CXX)
+project(tarn VERSION 0.3.0 DESCRIPTION "A minimal deep-learning framework" LANGUAGES CXX)
 
 option(TARN_BUILD_EXAMPLES "Build the examples and the tarn command" ${PROJECT_IS_TOP_LEVEL})
 option(TARN_BUILD_COMMAND "Build tarn::command, which needs CLI11, even without the examples" OFF)

@@ -60,7 +60,7 @@ figures() {
 # Each relative link of the manual leads to a file, and to a heading if it names one.
 links() {
   local failed=0
-  for page in "$root"/README.md "$root"/docs/*.md "$root"/docs/course/*.md; do
+  for page in "$root"/{README,CHANGELOG}.md "$root"/docs/*.md "$root"/docs/course/*.md; do
     for link in $(sed '/^```/,/^```/d; s/`[^`]*`//g' "$page" | grep -oE '\]\([^):]+\)' | tr -d ']()'); do
       file=$(dirname "$page")/${link%%#*}
       [[ $link != \#* ]] || file=$page
