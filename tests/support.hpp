@@ -35,6 +35,10 @@ std::string difference_of_sums(const Tensor& got, const Tensor& expected, double
 std::string wrong_error(const std::function<void()>& f, const std::vector<std::string>& parts);
 #define CHECK_ERROR(expression, ...) CHECK(wrong_error([&] { static_cast<void>(expression); }, {__VA_ARGS__}) == fine)
 
+inline bool mentions(const std::string& whole, const std::string& part) {
+  return whole.find(part) != std::string::npos;
+}
+
 /// Calls `body` under each SIMD level that the CPU has.
 void on_each_level(const std::function<void()>& body);
 
