@@ -273,8 +273,8 @@ TEST_CASE("a compiled block is fused, and its outputs are its caller's own") {
 }
 
 TEST_CASE("a steady call takes memory for its output alone") {
-  if (simd_level() == "scalar") return;
-  const Using one(simd_level(), 1);
+  const Using one(simd_levels().back(), 1);
+  if (simd_level() == "scalar") return SUCCEED("The plain loops take memory of their own.");
   const auto model = example_model("resnet8");
   model->eval();
   const NoGrad no_grad;
