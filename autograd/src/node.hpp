@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tarn/autograd/replay.hpp>
+
 #include <string>
 
 #include "op.hpp"
@@ -45,6 +47,13 @@ struct Node {
     std::any notes;
   };
 
+  /// Of a leaf that a module has made; see owners.hpp.
+  struct Owner {
+    std::weak_ptr<const graph::Scope> module;
+    std::string complaint;
+    std::atomic<bool> is_claimed = false, is_trained = false;
+  };
+
   Node(std::string_view op, const Array& value);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -71,7 +80,11 @@ struct Node {
   detail::HookList<std::function<Tensor(const Tensor&)>> hooks;
   bool keeps_grad = false;
   Tensor grad;
+  std::unique_ptr<Owner> owner;
 };
+
+/// Throws if one of the leaves that a backward pass has reached is a parameter that nobody knows of.
+void check_none_forgotten(const std::vector<const Node*>& leaves);
 
 /// Whether a defined, floating tensor holds a NaN.
 bool has_nan(const Tensor& tensor);

@@ -12,8 +12,9 @@
 
 namespace tarn::nn {
 
-graph::State BuiltInState::of(const Layer& model) {
+graph::State BuiltInState::of(const Layer& model, const Tensor& input) {
   BuiltInState state;
+  if (input.defined()) state.input_ = input.array().storage().get();
   state.add(model);
   return state.is_known_ ? std::move(state.words_) : graph::State();
 }
@@ -97,7 +98,7 @@ void BuiltInState::add(const Module& module) {
 void BuiltInState::add(const Tensor& tensor) {
   if (!tensor.defined()) return add(Index{0});
   const Array& values = tensor.array();
-  is_known_ = is_known_ && !values.storage()->is_lent();
+  is_known_ = is_known_ && !values.storage()->is_lent() && values.storage().get() != input_;
   words_.insert(words_.end(), {reinterpret_cast<std::uintptr_t>(values.bytes()), values.storage()->revision()});
   add(Index{values.rank()});
   for (int axis = 0; axis < values.rank(); ++axis) {

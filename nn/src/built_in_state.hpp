@@ -8,8 +8,8 @@ namespace tarn::nn {
 /// A built-in layer's `forward` depends on its input and on members that tarn knows. This lists those of a whole tree.
 class BuiltInState {
  public:
-  /// Empty if the tree has a hook, a layer of another class, or a tensor that can change unnoticed.
-  static graph::State of(const Layer& model);
+  /// Empty if the tree has a hook, a layer of another class, or a tensor that can change unnoticed or is the input.
+  static graph::State of(const Layer& model, const Tensor& input);
 
  private:
   using AddMembers = void (*)(BuiltInState&, const Module&);
@@ -25,6 +25,7 @@ class BuiltInState {
   void add(Index number) { words_.push_back(static_cast<std::uint64_t>(number)); }
   void add(Approximate choice) { add(static_cast<Index>(choice)); }
 
+  const core::Storage* input_ = nullptr;
   graph::State words_;
   bool is_known_ = true;
 };

@@ -30,7 +30,8 @@ const Layer& Compiled::model() const {
 
 Tensor Compiled::forward(const Tensor& x) const {
   if (Rehearsal::current() != nullptr) return model()(x);
-  return plans_->run(std::cref(model()), x, grad_enabled() ? graph::State() : BuiltInState::of(model()));
+  const bool may_repeat = !grad_enabled() && !graph::is_capturing();
+  return plans_->run(std::cref(model()), x, may_repeat ? BuiltInState::of(model(), x) : graph::State());
 }
 
 Shape Compiled::output_shape(const Shape& input) const { return model().output_shape(input); }

@@ -1,4 +1,5 @@
 // The tree of modules, and the tensors that it lists.
+#include <tarn/autograd/owners.hpp>
 #include <tarn/autograd/slot.hpp>
 #include <tarn/core/compiler.hpp>
 
@@ -139,7 +140,9 @@ Tensor Module::add_member(const std::string& name, bool trained, const Tensor& v
 
 Tensor Module::parameter(const std::string& name, const Tensor& value) {
   if (!value.defined()) return add_member(name, true, value);
-  return add_member(name, true, (is_leaf(value) ? value : value.detach()).requires_grad_());
+  const Tensor leaf = (is_leaf(value) ? value : value.detach()).requires_grad_();
+  detail::note_owner(leaf, identity_, forgotten(name, leaf, "a " + Module::describe()));
+  return add_member(name, true, leaf);
 }
 
 Tensor Module::buffer(const std::string& name, const Tensor& value) {
@@ -198,6 +201,7 @@ void Module::collect(const std::string& prefix, std::optional<bool> trained, Nam
 NamedTensors Module::named_parameters() const {
   NamedTensors all;
   collect("", true, all);
+  for (const auto& entry : all) detail::note_claimed(entry.second, true);
   return each_once(all);
 }
 
@@ -226,13 +230,17 @@ std::vector<std::pair<std::string, const Module*>> Module::named_modules() const
 TensorMap Module::state_dict() const {
   ModelCall::check_whole(*this);
   TensorMap state;
-  for (const auto& [name, tensor] : named_tensors()) state[name] = tensor.detach();
+  for (const auto& [name, tensor] : named_tensors()) {
+    detail::note_claimed(tensor);
+    state[name] = tensor.detach();
+  }
   return state;
 }
 
 void Module::train(bool on) {
   identity_->training = told_to_train_ = on;
   identity_->is_eval_until_fit = false;
+  for (const auto& slot : members_) detail::note_claimed(slot->value());
   for (const auto& child : children()) child.second->train(on);
 }
 

@@ -20,13 +20,13 @@ std::set<const Array*> tensors_of(const Module& module) {
   return all;
 }
 
-const graph::Scope* root_of(std::shared_ptr<const graph::Scope> scope) {
-  std::set<const graph::Scope*> seen;  // A module may hold a copy of itself.
-  while (!scope->parent.expired() && seen.insert(scope.get()).second) scope = scope->parent.lock();
-  return scope.get();
-}
-
 }  // namespace
+
+std::string forgotten(const std::string& parameter, const Tensor& value, const std::string& layer) {
+  return text("the parameter '", parameter, "' of shape ", value.shape(), " of ", layer,
+              " is not a part of the model, and so would be neither trained nor saved", how_to_add,
+              "freeze it with requires_grad_(false), or call it under a NoGrad");
+}
 
 // The mark stands for this model as its tree is now. A slot that bears it needs no second look.
 ModelCall::ModelCall(const Layer& model, const Tensor& input)
@@ -58,7 +58,7 @@ bool ModelCall::is_on_purpose(const Module& layer) const {
   if (core::modes().no_grads > no_grads_) return true;
   // A part of a model that is called by itself may use other parts.
   const bool is_a_part = !model_.identity_->parent.expired();
-  return is_a_part && root_of(layer.identity_) == root_of(model_.identity_);
+  return is_a_part && layer.identity_->root() == model_.identity_->root();
 }
 
 void ModelCall::used(const Tensor& tensor, const std::shared_ptr<detail::Slot>& slot) {
@@ -70,10 +70,8 @@ void ModelCall::used(const Tensor& tensor, const std::shared_ptr<detail::Slot>& 
   }
   if (is_on_purpose(*innermost_)) return;
   const bool knows_layer = tensors_of(*innermost_).contains(&tensor.array());
-  const std::string fault = text("forward of ", model_.describe(), " uses the parameter '", slot->name, "' of shape ",
-                                 tensor.shape(), " of ", knows_layer ? innermost_->describe() : "a layer",
-                                 ", which is not a part of the model, and so would be neither trained nor saved",
-                                 how_to_add, "freeze it with requires_grad_(false), or call it under a NoGrad");
+  const std::string fault = text("in the forward of ", model_.describe(), ", ",
+                                 forgotten(slot->name, tensor, knows_layer ? innermost_->describe() : "a layer"));
   if (untrained_.empty()) untrained_ = fault;
   const std::lock_guard lock(outsiders_mutex);
   std::erase_if(model_.identity_->outsiders, [](const auto& entry) { return entry.first.expired(); });

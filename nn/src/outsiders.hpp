@@ -1,5 +1,5 @@
 // C++ cannot list a struct's members, so a model cannot know of a layer that was not given to `add`. But it can see
-// what its `forward` uses.
+// what its `forward` uses. autograd/owners.hpp is for the calls that do not come through here.
 #pragma once
 
 #include <tarn/autograd/slot.hpp>
@@ -8,6 +8,9 @@
 #include <set>
 
 namespace tarn::nn {
+
+/// What an error says of a parameter whose layer was not given to `add`.
+std::string forgotten(const std::string& parameter, const Tensor& value, const std::string& layer);
 
 /// One call of a whole model, which looks out for layers that are not in its tree.
 class ModelCall final : detail::Slot::Observer {

@@ -147,6 +147,7 @@ TEST_CASE("long sums keep their small terms") {
 TEST_CASE("numbers give the dtype that they do in PyTorch, or one that holds them") {
   CHECK(arange(4).dtype() == int64);
   CHECK(full({2}, 7).dtype() == float32);
+  CHECK(full_like(arange(1), (Index{1} << 53) + 1).item<Index>() == (Index{1} << 53) + 1);
   CHECK_ERROR(full({1}, 16777217), "full", "16777217", "int64");
   CHECK(full({1}, (Index{1} << 60) + 1, int64).item<Index>() == (Index{1} << 60) + 1);
 }

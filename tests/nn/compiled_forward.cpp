@@ -70,7 +70,7 @@ TEST_CASE("a compiled forward changes memory in the order in which it is written
     return x * y;
   });
   CHECK(check_stateless([](T x) {
-          const Tensor total = zeros({4, 5}, float64);
+          Tensor total = cos(x);
           for (int i = 1; i < 4; ++i) total += sin(x * i);
           return total;
         }).empty());
@@ -87,6 +87,20 @@ TEST_CASE("a compiled forward changes memory in the order in which it is written
     const Tensor first = x + mask;
     cells[3] = 7;
     return first * (x + mask);
+  });
+  check_stateless([](T x) {
+    const Tensor total = zeros({4, 5}, float64);
+    auto* const cells = total.array().mutable_data<double>();
+    total += sin(x.detach());
+    cells[0] = cells[1] + 7;
+    return x * total;
+  });
+  check_as_eager([] {
+    return [mean = zeros({5}, float64), variance = ones({5}, float64)](T x) {
+      const auto means = mean.accessor<double, 1>();
+      const Tensor y = batch_norm(x, mean, variance, {}, {}, {.training = true});
+      return y * means[2];
+    };
   });
   // The fused formula needs the centre for its gradient, though the plain ops do not.
   check_as_eager([] {

@@ -82,7 +82,7 @@ class ChangingModel {
 
  private:
   std::shared_ptr<nn::Layer> random_layer() {
-    const std::shared_ptr<nn::Layer> layer = [&]() -> std::shared_ptr<nn::Layer> {
+    std::shared_ptr<nn::Layer> layer = [&]() -> std::shared_ptr<nn::Layer> {
       switch (dice_.between(0, 9)) {
         case 0:
         case 1: return std::make_shared<nn::Conv2d>(width, width, 3, nn::ConvOptions{.padding = 1});

@@ -212,6 +212,37 @@ TEST_CASE("a plan keeps apart what only looks the same") {
   const auto fast = nn::compile(model);
   CHECK_CLOSE(fast(first), zeros({3, 4}), 0);
   CHECK_CLOSE(fast(second), second - first, 0);
+
+  const nn::Linear fc(4, 4);
+  const auto quick = nn::compile(fc);
+  const NoGrad no_grad;
+  for (const Tensor& x : {fc.weight, ones({4, 4})}) CHECK_SUMS(quick(x), fc(x), 1e-5);
+}
+
+TEST_CASE("a long compiled forward does not keep all its tensors") {
+  const NoGrad no_grad;
+  const Tensor outside = randn({256, 1024});
+  const Tensor lent = randn({256, 1024});
+  lent.array().mutable_data<float>();
+  using Turn = std::function<Tensor(const Tensor&)>;
+  for (const Turn& turn : std::vector<Turn>{[](const Tensor& h) { return h * 0.9 + randn_like(h); },
+                                            [](const Tensor& h) { return h * 0.9 + full_like(h, 1); },
+                                            [&](const Tensor& h) { return h * 0.9 + lent; }}) {
+    for (const bool from_outside : {false, true}) {
+      const nn::Lambda model([&](const Tensor& x) {
+        const RandomScope scope({.seed = 1});
+        Tensor h = from_outside ? outside : x;
+        for (int i = 0; i < 200; ++i) h = turn(h);
+        return h + x;
+      });
+      const Tensor x = randn({256, 1024});
+      release_cached_memory();
+      const Index before = memory_stats().live_bytes;
+      const Tensor y = nn::compile(model)(x);
+      CHECK(memory_stats().peak_bytes - before < 110 * x.numel() * 4);
+      CHECK_SUMS(y, model(x), 1e-5);
+    }
+  }
 }
 
 TEST_CASE("with checks, a graph is fused once it has come again") {
@@ -274,7 +305,10 @@ TEST_CASE("a compiled block is fused, and its outputs are its caller's own") {
 
 TEST_CASE("a steady call takes memory for its output alone") {
   const Using one(simd_levels().back(), 1);
-  if (simd_level() == "scalar") return SUCCEED("The plain loops take memory of their own.");
+  if (simd_level() == "scalar") {
+    SUCCEED("The plain loops take memory of their own.");
+    return;
+  }
   const auto model = example_model("resnet8");
   model->eval();
   const NoGrad no_grad;

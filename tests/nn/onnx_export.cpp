@@ -101,3 +101,16 @@ TEST_CASE("what cannot go out as ONNX is named with its layer, and no file is wr
   CHECK_ERROR(save(nn::Linear(4, 2)), "(2, 3)");
   CHECK(std::filesystem::is_empty(folder.path));
 }
+
+TEST_CASE("a model that cuts a large batch into parts, or picks samples, does not get a free batch") {
+  const nn::Lambda model([](const Tensor& x) {
+    std::vector<Tensor> parts;
+    for (const Tensor& part : split(x, 16)) parts.push_back(part - part.mean(0, true));
+    return cat(parts);
+  });
+  const TemporaryFolder folder;
+  CHECK(mentions(joined(nn::save_onnx(folder.path / "parts.onnx", model, randn({4, 3}))), "cannot be free"));
+  const Tensor picks = arange(12);
+  const nn::Lambda picking([&](const Tensor& x) { return index_select(x, 0, picks); });
+  CHECK(mentions(joined(nn::save_onnx(folder.path / "picks.onnx", picking, randn({12, 3}))), "cannot be free"));
+}

@@ -41,6 +41,29 @@ TEST_CASE("training and saving name a layer that is outside the model") {
   CHECK_ERROR(nn::fit(with_lambda, examples, {.epochs = 1, .quiet = true}), "Linear(4, 2)", "add");
 }
 
+TEST_CASE("training names a layer outside the model however that is called") {
+  struct Pair : nn::Module {
+    nn::Linear& first = add("first", nn::Linear(3, 4));
+    nn::Sequential head{nn::Linear(4, 2)};
+    Tensor forward(const Tensor& a, const Tensor& b) const { return head(first(a) - first(b)); }
+  } pair;
+  const Forgetful single;
+  const optim::SGD one(pair.parameters(), {.lr = 0.1}), other(single.parameters(), {.lr = 0.1});
+  const Tensor x = randn({5, 3});
+  CHECK_ERROR(pair.forward(x, x).sum().backward(), "Linear", "(2", "add");
+  CHECK_ERROR(single.forward(x).sum().backward(), "Linear", "(2", "add");
+  CHECK(!pair.first.weight.grad().defined());
+  pair.head.requires_grad_(false);
+  pair.forward(x, x).sum().backward();
+
+  // Neither the rest of a model nor a network with an optimiser of its own is forgotten.
+  const nn::Sequential partly(nn::Linear(3, 3), nn::Linear(3, 3));
+  const nn::Linear critic(3, 1);
+  const optim::SGD of_head(partly[1].parameters(), {.lr = 0.1}), of_critic({critic.weight, critic.bias}, {.lr = 0.1});
+  critic(partly(x)).sum().backward();
+  CHECK(critic.weight.grad().defined());
+}
+
 TEST_CASE("an ONNX model outside the model is noticed too") {
   const auto body = nn::load_onnx(sample_files / "onnx/script.onnx");
   const nn::Sequential model([&](const Tensor& x) { return (*body)(x); }, nn::ReLU());
@@ -66,7 +89,8 @@ TEST_CASE("eval does not silently miss a layer") {
   struct Dropping : nn::Layer {
     nn::Dropout drop{0.5};
     nn::MaxPool1d pool{2};
-    Tensor forward(const Tensor& x) const override { return drop(pool(x)); }
+    nn::InstanceNorm1d norm{2};
+    Tensor forward(const Tensor& x) const override { return drop(pool(x + norm(x))); }
   } model;
   model(ones({2, 4}));
   model.eval();
@@ -143,6 +167,20 @@ TEST_CASE("layers that are made in a call's arguments draw their weights from le
       std::make_unique<nn::Conv1d>(3, 2, 1));
   CHECK_CLOSE(rand({1}), next, 0);
   for (const auto& [key, weight] : expected.state_dict()) CHECK_CLOSE(model.state_dict().at(key), weight, 0);
+
+  // One whose constructor has worked on its weights keeps them, and no other layer gets the same numbers.
+  struct Scaled : nn::Linear {
+    Scaled() : Linear(3, 3) { weight.detach() *= 2; }
+  };
+  const TensorMap mixed = nn::Sequential(Scaled(), nn::Linear(3, 3)).state_dict();
+  CHECK(!allclose(mixed.at("0.weight"), mixed.at("1.weight") * 2));
+  struct Measured : nn::Layer {
+    nn::Linear& fc = add("fc", nn::Linear(3, 3));
+    Tensor length = parameter("length", vector_norm(fc.weight.detach()));
+    Tensor forward(const Tensor& x) const override { return fc(x) * length; }
+  };
+  const TensorMap measured = nn::Sequential(Measured(), nn::Linear(3, 3)).state_dict();
+  CHECK_CLOSE(measured.at("0.length"), vector_norm(measured.at("0.fc.weight")), 0);
 
   // Layers that were made beforehand keep theirs, in any order.
   nn::Linear early(3, 3), late(3, 3);

@@ -11,17 +11,27 @@ thread_local const InLayer* innermost_layer = nullptr;
 // No capture has this number, so such a tensor stays pending, and asking for its values throws.
 constexpr std::uint64_t failed = UINT64_MAX;
 
+// So that a long forward takes little more memory than it would eagerly. The first bounds what a plan derives from
+// weights and keeps, and the second the tensors that the function has let go of, but that a piece still needs.
+constexpr Index most_fixed_bytes = 4 << 20, most_held_bytes = 64 << 20;
+
+bool is_watched(const core::Storage& storage) { return storage.is_lent() || storage.readers > 0; }
+
 }  // namespace
+
+std::vector<const Scope*> Scope::upwards() const {
+  std::vector<const Scope*> line{this};
+  // A module may hold a copy of itself.
+  for (auto above = parent.lock(); above != nullptr && std::ranges::count(line, above.get()) == 0;
+       above = above->parent.lock())
+    line.push_back(above.get());
+  return line;
+}
 
 std::string Scope::key() const {
   std::string path;
-  std::vector<const Scope*> seen;  // A module may hold a copy of itself.
-  std::shared_ptr<const Scope> above;
-  for (const Scope* at = this; !at->parent.expired(); at = above.get()) {
-    if (std::find(seen.begin(), seen.end(), at) != seen.end()) break;
-    seen.push_back(at);
-    path.insert(0, path.empty() ? at->name : at->name + ".");
-    above = at->parent.lock();
+  for (const Scope* at : upwards()) {
+    if (!at->parent.expired()) path.insert(0, path.empty() ? at->name : at->name + ".");
   }
   return path;
 }
@@ -89,7 +99,7 @@ bool Capture::can_wait(const Op& op, const Inputs& in, const Inferred& result) c
     const Tensor& input = in.tensors[i];
     if (!input.defined()) continue;
     if (input.numel() == 0) return false;
-    if (op.changes(i) && (input.is_pending() || input.array().storage()->is_lent())) return false;
+    if (op.changes(i) && (input.is_pending() || is_watched(*input.array().storage()))) return false;
   }
   return true;
 }
@@ -105,12 +115,14 @@ Tensor Capture::note(Op& op, const Inputs& in, Tensor* extra) {
   }
 
   const std::lock_guard lock(mutex_);
+  if (held_bytes_ > most_held_bytes && !lists_all_) run_piece("forward makes many large tensors other than by ops");
   const std::optional<Inferred> result = op.infer({in.tensors});
   if (!result || !can_wait(op, in, *result)) {
     if (lists_all_ || !all([](const Tensor& tensor) { return !Node::is_pending(tensor); }))
       run_piece(text("forward calls ", op.name(), ", which must run at once"));
     return {};
   }
+  has_checks_ = has_checks_ || result->checks_values;
   add_step(op, in, *result, extra != nullptr);
   if (extra != nullptr) *extra = pending(graph_.steps.back().extra);
   return pending(graph_.steps.back().output);
@@ -131,6 +143,10 @@ void Capture::add_step(Op& op, const Inputs& in, const Inferred& result, bool ha
     step.inputs.push_back(id);
     output.varies |= graph_.variables[id].varies;
     output.requires_grad |= graph_.variables[id].requires_grad && step.records && is_floating(output.dtype());
+  }
+  if (!output.varies && !result.is_view && !lists_all_) {
+    fixed_bytes_ += output.bytes();
+    output.varies = fixed_bytes_ > most_fixed_bytes;
   }
   step.output = graph_.add(std::move(output));
   if (result.is_view) graph_.variables[step.output].base = graph_.variables[step.inputs[0]].base;
@@ -169,6 +185,8 @@ Id Capture::add_input(const Tensor& tensor, bool may_copy) {
       return graph_.variables[id].array.is(input.array) && graph_.variables[id].node == input.node;
     });
     if (same != data_inputs_.end()) return *same;
+    // The first few are the function's data, however large that is.
+    if (std::ssize(data_inputs_) >= worth_searching) held_bytes_ += input.bytes();
     data_inputs_.push_back(graph_.variables.size());
     if (graph_.argument == no_variable && input.array.storage().get() == argument_)
       graph_.argument = data_inputs_.back();
@@ -198,9 +216,10 @@ std::shared_ptr<Tensor::State> Capture::holder_of(Id id) const {
 bool Capture::is_private(const Tensor& tensor) {
   const std::lock_guard lock(mutex_);
   if (!tensor.is_pending()) {
+    // The function may have a pointer to its memory, which only a listing can do without.
     const auto& storage = tensor.array().storage();
-    return is_new(tensor.array()) && tensor.array().is_dense() && storage.use_count() - storage->deferred_reads == 1 &&
-           tensor.gradient_holder() == nullptr;
+    return lists_all_ && is_new(tensor.array()) && tensor.array().is_dense() && !storage->is_lent() &&
+           storage.use_count() - storage->deferred_reads == 1 && tensor.gradient_holder() == nullptr;
   }
   const Id id = tensor.state_->variable;
   if (tensor.state_->capture != number || graph_.variables[id].base != id || graph_.variables[id].is_input)
@@ -262,6 +281,7 @@ void Capture::run_piece(const std::string& reason) {
     pending_.clear();
     data_inputs_.clear();
     changed_inputs_.clear();
+    fixed_bytes_ = held_bytes_ = 0;
   });
   const core::ModesScope scope;
   core::modes() = {.alone = scope.outer.alone, .replays = true};

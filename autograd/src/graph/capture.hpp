@@ -50,6 +50,7 @@ class Capture : public core::Deferred {
   static std::string in_current_layer(const std::string& reason);
 
   Graph graph_;
+  bool has_checks_ = false;  ///< A listing has noted an op that may throw because of its inputs' values.
 
  private:
   void finish(const char* reason) override;
@@ -68,6 +69,7 @@ class Capture : public core::Deferred {
   const core::Storage* argument_ = nullptr;
   std::vector<std::weak_ptr<Tensor::State>> pending_;  // By variable.
   std::vector<Id> data_inputs_, changed_inputs_;
+  Index fixed_bytes_ = 0, held_bytes_ = 0;
 };
 
 }  // namespace tarn::graph

@@ -14,6 +14,7 @@ constexpr Id no_variable = 0;  ///< Stands for an undefined tensor, such as a mi
 struct Variable {
   const Shape& shape() const { return array.shape(); }
   DType dtype() const { return array.dtype(); }
+  Index bytes() const { return array.numel() * size_of(dtype()); }
   Shape order() const { return array.memory_order(); }
 
   Array array{};                 ///< The values of an input, and else an outline.

@@ -7,7 +7,7 @@
 namespace tarn::graph {
 namespace {
 
-// A capture that must be one piece, and runs op by op.
+// A capture that must be one piece, and that runs only if it is not, or has positions to check.
 class Lister final : public Capture {
  public:
   Lister() : Capture(true) {}
@@ -42,6 +42,11 @@ class Lister final : public Capture {
   std::vector<Tensor> run(const Graph& piece, const std::string& reason) override {
     if (refusal_.empty()) refusal_ = refusal_of(piece, reason);
     if (refusal_.empty()) write_down(piece);
+    if (refusal_.empty() && !has_checks_) {
+      std::vector<Tensor> outlines;  // Nobody is left to read them.
+      for (const Id id : piece.outputs) outlines.emplace_back(piece.variables[id].array);
+      return outlines;
+    }
     ids_.clear();
     TapeRunner runner(piece, piece.variables.size());
     runner.run(piece, piece.last_uses());

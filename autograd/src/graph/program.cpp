@@ -19,9 +19,13 @@ Program::Program(Graph& graph)
       instructions_(graph.steps.size()),
       is_stale_(graph.steps.size(), true),
       is_output_(graph.variables.size()) {
-  // Random numbers are drawn for the whole batch, and should not part a stage.
+  // Random numbers are drawn for the whole batch, and would part a stage. So they come first, while memory allows.
+  Index room_for_draws = 16 << 20;
   const auto turn_of = [&](const Step& step) {
-    return !graph.variables[step.output].varies ? 0 : step.inputs.empty() ? 1 : 2;
+    const Variable& result = graph.variables[step.output];
+    if (!result.varies) return 0;
+    if (step.inputs.empty()) room_for_draws -= result.bytes();
+    return step.inputs.empty() && room_for_draws >= 0 ? 1 : 2;
   };
   std::array<std::vector<Step>, 3> turns;
   for (Step& step : std::exchange(graph.steps, {}))

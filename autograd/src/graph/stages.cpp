@@ -24,7 +24,7 @@ struct Bounds {
 
 Bounds bounds_of(const Graph& graph, const Step& step, const std::vector<bool>& cut) {
   const Index batch = batch_size(graph, step);
-  const auto bytes = [&](Id id) { return graph.variables[id].shape().numel() * size_of(graph.variables[id].dtype()); };
+  const auto bytes = [&](Id id) { return graph.variables[id].bytes(); };
   Index sample_bytes = bytes(step.output) / batch;
   for (std::size_t i = 0; i < cut.size(); ++i) sample_bytes += cut[i] ? bytes(step.inputs[i]) / batch : 0;
   Index least = 1;

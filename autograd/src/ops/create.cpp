@@ -43,7 +43,7 @@ Array choose_classes(const Tensor& weights, Index count, bool replacement) {
   const Index classes = weights.size(-1);
   Shape shape = weights.shape();
   shape[-1] = count;
-  const Array result = Array::empty(shape, int64);
+  Array result = Array::empty(shape, int64);
   auto* out = result.writable<Index>();
   const Array draws = core::Draw::reserve(false, shape, float64).values();
   std::vector<double> left = weights.to_vector<double>();
@@ -75,9 +75,13 @@ Tensor full(const Shape& shape, double value, DType dtype) {
 Tensor detail::full_of_integer(const Shape& shape, Index value, std::optional<DType> dtype) {
   check(dtype || static_cast<long double>(static_cast<float>(value)) == static_cast<long double>(value),
         "full: float32 cannot hold ", value, "; give a dtype, such as tarn::int64");
-  const Tensor result = full(shape, static_cast<double>(value), dtype.value_or(float32));
+  return made_exact(full(shape, static_cast<double>(value), dtype.value_or(float32)), value);
+}
+
+Tensor detail::made_exact(const Tensor& filled, Index value) {
   constexpr Index exact_in_double = Index{1} << 53;
-  return dtype == int64 && (value > exact_in_double || value < -exact_in_double) ? result.copy_(value) : result;
+  const bool was_rounded = filled.dtype() == int64 && (value > exact_in_double || value < -exact_in_double);
+  return was_rounded ? filled.copy_(value) : filled;
 }
 
 Array detail::array_for(Index count, const Shape& shape, DType dtype) {

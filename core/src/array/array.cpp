@@ -28,6 +28,11 @@ std::shared_ptr<core::Storage> core::lend(const std::shared_ptr<Storage>& storag
   return {storage.get(), [storage](Storage*) { ++storage->returns; }};
 }
 
+std::shared_ptr<core::Storage> core::lend_to_reader(const std::shared_ptr<Storage>& storage) {
+  ++storage->readers;
+  return {storage.get(), [storage](Storage*) { --storage->readers; }};
+}
+
 namespace {
 
 using core::dense_strides, core::order_of;

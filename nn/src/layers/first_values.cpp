@@ -7,6 +7,7 @@
 #include <deque>
 #include <mutex>
 #include <numeric>
+#include <set>
 #include <thread>
 
 namespace tarn::nn {
@@ -37,6 +38,37 @@ struct Owned {
   Tensor tensor;
   std::size_t argument;
 };
+
+// Whether a tensor may have been worked out from a weight, and would go stale if that were drawn again.
+bool may_be_derived(const Tensor& tensor) { return !((tensor == 0) | (tensor == 1)).all().item<bool>(); }
+
+// Whether a tensor still has a filling's values, or zeros where those were set afterwards.
+bool is_untouched(const Owned& owned) {
+  return ((owned.tensor == owned.filling.values()) | (owned.tensor == 0)).all().item<bool>();
+}
+
+// Whether all that the arguments' constructors have done can be done again with other numbers.
+bool can_draw_again(const std::vector<const Module*>& arguments, const std::vector<Owned>& drawn) {
+  std::map<const Array*, const Owned*> last_fillings;  // Copies of a tensor share one Array.
+  std::set<std::size_t> drawing;
+  for (const Owned& owned : drawn) {
+    last_fillings[&owned.tensor.array()] = &owned;
+    drawing.insert(owned.argument);
+  }
+  for (const std::size_t i : drawing) {
+    for (const auto& [key, module] : arguments[i]->named_modules()) {
+      const NamedTensors tensors = module->named_tensors();
+      for (const auto& [name, tensor] : tensors) {
+        const auto last = last_fillings.find(&tensor.array());
+        const bool is_own = name.find('.') == std::string::npos;
+        if (!is_own) continue;
+        if (last != last_fillings.end() ? !is_untouched(*last->second) : tensors.size() > 1 && may_be_derived(tensor))
+          return false;
+      }
+    }
+  }
+  return true;
+}
 
 // This thread's latest fillings, as far back as they are those of the arguments and nothing else drew between them.
 std::vector<Owned> fillings_of(const std::vector<const Module*>& arguments) {
@@ -86,7 +118,7 @@ void tarn::detail::draw_in_order(std::initializer_list<const nn::Module*> argume
   std::vector<std::size_t> order(as_drawn.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(as_drawn[i].argument, i); });
-  if (std::ranges::is_sorted(order)) return;
+  if (std::ranges::is_sorted(order) || !nn::can_draw_again(made_here, as_drawn)) return;
 
   RandomState position = as_drawn[0].filling.draw.start;
   for (std::size_t turn = 0; turn < order.size(); ++turn) {

@@ -37,11 +37,11 @@ Tensor BatchNorm::run(const Tensor& x, bool relu) const {
         : rank_ == 2 ? ", H, W)"
                      : ", D, H, W)",
         ", got ", x.shape());
-  const bool tracks = is_training() && options_.track_running_stats && num_batches_tracked.defined();
+  const bool tracks = options_.track_running_stats && num_batches_tracked.defined() && is_training();
   double momentum = options_.momentum.value_or(0);
   if (tracks && !options_.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
   // Without running moments, eval mode uses the batch's too.
-  const bool from_batch = is_training() || !running_mean.defined();
+  const bool from_batch = !running_mean.defined() || is_training();
   const bool skips_running = from_batch && !options_.track_running_stats;
   Tensor y = batch_norm(x, skips_running ? Tensor() : running_mean, skips_running ? Tensor() : running_var, weight,
                         bias, {.training = from_batch, .momentum = momentum, .eps = options_.eps, .relu = relu});
@@ -104,7 +104,7 @@ Tensor InstanceNorm::forward(const Tensor& x) const {
         x.shape());
   if (x.dim() == rank_ + 1) return InstanceNorm::forward(x.unsqueeze(0)).squeeze(0);
   return instance_norm(x, running_mean, running_var, weight, bias,
-                       {.use_input_stats = is_training() || !running_mean.defined(),
+                       {.use_input_stats = !running_mean.defined() || is_training(),
                         .momentum = options_.momentum,
                         .eps = options_.eps});
 }

@@ -1,4 +1,5 @@
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/owners.hpp>
 #include <tarn/autograd/profile.hpp>
 #include <tarn/autograd/tape.hpp>
 #include <tarn/optim/optimizer.hpp>
@@ -30,7 +31,10 @@ void Optimizer::add_parameters(std::string_view name, const std::vector<Tensor>&
     check(!given_.contains(&parameter.array()) && added.insert(&parameter.array()).second, name,
           ": the parameter of shape ", parameter.shape(), " is given twice");
   }
-  for (const Tensor& parameter : parameters) slots_.push_back({parameter, group});
+  for (const Tensor& parameter : parameters) {
+    detail::note_claimed(parameter, true);
+    slots_.push_back({parameter, group});
+  }
   given_.merge(added);
 }
 

@@ -6,6 +6,8 @@
 
 namespace tarn::detail {
 Tensor full_of_integer(const Shape& shape, Index value, std::optional<DType> dtype);
+/// `filled` has got `value` by way of a double.
+Tensor made_exact(const Tensor& filled, Index value);
 }  // namespace tarn::detail
 
 namespace tarn {
@@ -44,6 +46,11 @@ Tensor randperm(Index count);
 
 /// `full`, with the shape and layout of `other`, and by default its dtype.
 Tensor full_like(const Tensor& other, double value, std::optional<DType> dtype = {});
+/// The same for an integer, which is not rounded on the way to int64.
+template <std::integral Whole, std::convertible_to<std::optional<DType>> Type = std::nullopt_t>
+Tensor full_like(const Tensor& other, Whole value, Type dtype = std::nullopt) {
+  return detail::made_exact(full_like(other, static_cast<double>(value), dtype), static_cast<Index>(value));
+}
 /// The same for `zeros`.
 inline Tensor zeros_like(const Tensor& other, std::optional<DType> dtype = {}) { return full_like(other, 0, dtype); }
 /// The same for `ones`.

@@ -35,6 +35,7 @@ class Accessor {
           ", but the tensor has shape ", array_.shape(), " and is ", array_.dtype());
     if constexpr (std::is_const_v<T>) {
       data_ = static_cast<T*>(array_.bytes());
+      loan_ = core::lend_to_reader(array_.storage());
     } else {
       data_ = static_cast<T*>(array_.writable_bytes());
       loan_ = core::lend(array_.storage());
@@ -51,7 +52,7 @@ class Accessor {
  private:
   Array array_;
   T* data_;
-  std::shared_ptr<core::Storage> loan_;  // Nothing that is derived from the data is kept while it may be written to.
+  std::shared_ptr<core::Storage> loan_;  // So that no change of the data is put off, and none goes unnoticed.
 };
 
 /// Calls `body(i)` for each i in [0, count), on several threads. No two calls may write to one place. An item should be

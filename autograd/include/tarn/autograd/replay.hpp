@@ -49,6 +49,10 @@ class Plans {
 struct Scope {
   /// The names from the root down, with dots between them.
   std::string key() const;
+  /// The top of its tree.
+  const Scope* root() const { return upwards().back(); }
+  /// Itself, its parent, and so on.
+  std::vector<const Scope*> upwards() const;
 
   std::weak_ptr<const Scope> parent{};
   std::string name{};

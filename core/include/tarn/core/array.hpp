@@ -40,6 +40,7 @@ struct Storage {
   std::atomic<std::uint64_t> version = 0;             ///< Goes up with each write access.
   std::atomic<std::uint64_t> loans = 0, returns = 0;  ///< Counts of views whose writes the version cannot see.
   std::atomic<long> saved = 0;                        ///< How many of its holders only keep it for a backward pass.
+  std::atomic<long> readers = 0;                      ///< Accessors that may read it at any time.
   std::shared_ptr<DerivedCache> derived;              ///< Rearranged copies of the contents, such as packed weights.
   std::atomic<long> deferred_reads = 0, deferred_writes = 0;  ///< How many of its holders are ops that wait to run.
   std::uint64_t birth = Deferred::latest();  ///< It is newer than the deferred ops of this number and below.
@@ -47,6 +48,8 @@ struct Storage {
 
 /// Counts as a loan of the storage while a copy of it lives.
 std::shared_ptr<Storage> lend(const std::shared_ptr<Storage>& storage);
+/// The same for one who only reads.
+std::shared_ptr<Storage> lend_to_reader(const std::shared_ptr<Storage>& storage);
 
 }  // namespace core
 

@@ -67,7 +67,7 @@ DType common_dtype(const Array& a, const Array& b);
 
 /// The dtype of a row's value. These throw if the row does not take the operands.
 DType result_dtype(Unary op, const Array& x);
-DType result_dtype(Binary op, const Array& x, const Array& y);
+DType result_dtype(Binary op, const Array& a, const Array& b);
 /// The outline of what any function below gives for these operands, which may be outlines.
 Array broadcast_outline(std::string_view op, const Operands& operands, DType dtype);
 

@@ -6,7 +6,7 @@
 namespace tarn::onnx {
 
 /// The third checks what the first two suggest. None is 1, which a model may squeeze away.
-constexpr std::array<Index, 3> trial_batches{2, 3, 5};
+constexpr std::array<Index, 3> trial_batches{2, 3, 67};
 
 /// Makes the first graph work out each such number from its input's shape. Throws, with the reason, unless the graphs
 /// differ only in constants of the form a * batch + b.
