@@ -155,8 +155,9 @@ Kernel conv_transpose(Settings& settings) {
       margins.insert(margins.begin(), {common[i] - before, common[i] - after + added});
     }
     in.check_room(whole_output);
-    const TransposedConvolver convolve(text("conv_transpose", rank, 'd'), rank, w.kernel,
-                                       {.stride = w.strides, .padding = common, .output_padding = 0, .groups = groups, .dilation = w.dilations});
+    const TransposedConvolver convolve(
+        text("conv_transpose", rank, 'd'), rank, w.kernel,
+        {.stride = w.strides, .padding = common, .output_padding = 0, .groups = groups, .dilation = w.dilations});
     if (std::count(margins.begin(), margins.end(), 0) == 2 * Index{rank}) return convolve(x, in[1], in[2]);
     const Tensor y = pad(convolve(x, in[1], {}), margins);
     return in[2].defined() ? y + in[2].reshape(Shape::filled(rank, 1).with(0, y.size(1))) : y;
@@ -180,8 +181,9 @@ Kernel max_pool(Settings& settings) {
   settings.within("storage_order", 0, 0, wants_indices ? 0 : 1);
   return [=, windows = pooling_windows(settings), ceil = settings.flag("ceil_mode")](const Args& in) -> Outputs {
     const Sliding w = windows.pooling(in);
-    const Pooler pool = Pooler::max(text("max_pool", w.rank(), 'd'), w.rank(), w.kernel,
-                                    {.stride = w.strides, .padding = w.padding(), .dilation = w.dilations, .ceil_mode = ceil && !w.is_same()});
+    const Pooler pool = Pooler::max(
+        text("max_pool", w.rank(), 'd'), w.rank(), w.kernel,
+        {.stride = w.strides, .padding = w.padding(), .dilation = w.dilations, .ceil_mode = ceil && !w.is_same()});
     if (!wants_indices) return pool(in[0]);
     const auto [values, indices] = pool.with_indices(in[0]);
     return std::vector{values, indices + plane_starts(in[0].shape())};
@@ -193,7 +195,12 @@ Kernel average_pool(Settings& settings) {
   return [=, windows = pooling_windows(settings), ceil = settings.flag("ceil_mode")](const Args& in) {
     const Sliding w = windows.pooling(in);
     return Pooler::avg(text("avg_pool", w.rank(), 'd'), w.rank(), w.kernel,
-                       {.stride = w.strides, .padding = w.padding(), .ceil_mode = ceil && !w.is_same(), .count_include_pad = counts_padding, .divisor_override = {}, .dilation = w.dilations})(in[0]);
+                       {.stride = w.strides,
+                        .padding = w.padding(),
+                        .ceil_mode = ceil && !w.is_same(),
+                        .count_include_pad = counts_padding,
+                        .divisor_override = {},
+                        .dilation = w.dilations})(in[0]);
   };
 }
 
@@ -201,7 +208,12 @@ Kernel lp_pool(Settings& settings) {
   const auto p = static_cast<double>(settings.within("p", 2, 1));
   return [=, windows = pooling_windows(settings), ceil = settings.flag("ceil_mode")](const Args& in) {
     const Sliding w = windows.pooling(in);
-    const LPPoolOptions options{.stride = w.strides, .ceil_mode = ceil && !w.is_same(), .padding = w.padding(), .dilation = w.dilations, .absolute = true, .rescale_partial = false};
+    const LPPoolOptions options{.stride = w.strides,
+                                .ceil_mode = ceil && !w.is_same(),
+                                .padding = w.padding(),
+                                .dilation = w.dilations,
+                                .absolute = true,
+                                .rescale_partial = false};
     return Pooler::lp(text("lp_pool", w.rank(), 'd'), w.rank(), p, w.kernel, options)(in[0]);
   };
 }
@@ -224,7 +236,8 @@ Kernel global_lp_pool(Settings& settings) {
 Kernel max_unpool(Settings& settings) {
   return [windows = pooling_windows(settings)](const Args& in) {
     const Sliding w = windows.on(in[0]);
-    const Unpooler unpool("max_unpool", w.rank(), w.kernel, {.stride = w.strides, .padding = w.padding(), .output_size = {}, .dilation = w.dilations});
+    const Unpooler unpool("max_unpool", w.rank(), w.kernel,
+                          {.stride = w.strides, .padding = w.padding(), .output_size = {}, .dilation = w.dilations});
     in.check_room(unpool.output_shape(in[0].shape()));
     Tensor y = unpool(in[0], in[1] - plane_starts(unpool.output_shape(in[0].shape())));
     if (!in[2].defined()) return y;
