@@ -94,26 +94,39 @@ bool is_costly(const Shape& output) { return output.numel("fuzz") > 20'000; }
 Pooler any_pooler(Choices& c, Index family) {
   const Size kernel = c.size();
   switch (family) {
-    case 0: return Pooler::max("max", c.rank, kernel, {c.size_or({}), c.padding(), c.size_or(1), c.flag()});
+    case 0:
+      return Pooler::max(
+          "max", c.rank, kernel,
+          {.stride = c.size_or({}), .padding = c.padding(), .dilation = c.size_or(1), .ceil_mode = c.flag()});
     case 1: return Pooler::adaptive_max("adaptive_max", c.rank, kernel);
     case 2: {
       const bool by_ratio = c.flag();
       return Pooler::fractional_max("fractional", c.rank, kernel,
-                                    {by_ratio ? Size() : c.size(),
-                                     by_ratio ? Ratio(c.real() / 8) : Ratio(),
-                                     {},
-                                     c.flag() ? Sequence::random : Sequence::pseudorandom,
-                                     c.flag(),
-                                     c.flag()});
+                                    {.output_size = by_ratio ? Size() : c.size(),
+                                     .output_ratio = by_ratio ? Ratio(c.real() / 8) : Ratio(),
+                                     .random_samples = {},
+                                     .sequence = c.flag() ? Sequence::random : Sequence::pseudorandom,
+                                     .overlap = c.flag(),
+                                     .share_channels = c.flag()});
     }
     case 3: return Pooler::adaptive_avg("adaptive_avg", c.rank, kernel);
     case 4:
       return Pooler::avg("avg", c.rank, kernel,
-                         {c.size_or({}), c.padding(), c.flag(), c.flag(),
-                          c.flag() ? std::optional(c.number()) : std::nullopt, c.size_or(1)});
+                         {.stride = c.size_or({}),
+                          .padding = c.padding(),
+                          .ceil_mode = c.flag(),
+                          .count_include_pad = c.flag(),
+                          .divisor_override = c.flag() ? std::optional(c.number()) : std::nullopt,
+                          .dilation = c.size_or(1)});
     default: {
       const double p = c.real();
-      return Pooler::lp("lp", c.rank, p, kernel, {c.size_or({}), c.flag(), c.padding(), c.size_or(1), true, c.flag()});
+      return Pooler::lp("lp", c.rank, p, kernel,
+                        {.stride = c.size_or({}),
+                         .ceil_mode = c.flag(),
+                         .padding = c.padding(),
+                         .dilation = c.size_or(1),
+                         .absolute = true,
+                         .rescale_partial = c.flag()});
     }
   }
 }
@@ -126,7 +139,13 @@ void fuzz_pooling(std::string_view bytes) {
   const Index family = c.between(0, 6);
   const Tensor x = c.input(c.between(0, 40));
   if (family == 6) {
-    const Unpooler unpool{"unpool", c.rank, c.size(), {c.size_or({}), c.padding(), c.size_or({}).values, c.size_or(1)}};
+    const Unpooler unpool{"unpool",
+                          c.rank,
+                          c.size(),
+                          {.stride = c.size_or({}),
+                           .padding = c.padding(),
+                           .output_size = c.size_or({}).values,
+                           .dilation = c.size_or(1)}};
     const Shape shape = unpool.output_shape(x.shape());
     if (is_costly(shape)) return;
     const Tensor where = randint(0, shape.sub(2, shape.size()).numel("fuzz") + c.between(0, 1), x.shape());
@@ -151,7 +170,10 @@ void fuzz_conv(std::string_view bytes) {
   Shape shape{copies * c.between(0, 40 / copies), c.between(0, 40 / copies)};
   for (int i = 0; i < c.rank; ++i) shape.push_back(c.flag() ? 3 : c.between(0, 6));
   const Tensor x = c.input(copies * shape[1]);
-  const Convolver conv{"conv", c.rank, shape.sub(2, shape.size()), {c.size_or(1), c.padding(), c.size_or(1), groups}};
+  const Convolver conv{"conv",
+                       c.rank,
+                       shape.sub(2, shape.size()),
+                       {.stride = c.size_or(1), .padding = c.padding(), .dilation = c.size_or(1), .groups = groups}};
   const Shape output = conv.rule().on(x.shape()).output;
   if (is_costly(output.with(1, 1)) || output.with(1, 1).numel() * shape.numel() > 500'000) return;
   const Tensor weight = randint(-2, 3, shape).to(c.dtype);

@@ -141,6 +141,7 @@ TEST_CASE("A Predictor runs in eval mode and puts each layer's mode back, also a
     CHECK_ERROR(predictor(zeros({1, 2})), "layer 0");
     std::vector<Tensor> outputs(4);
     std::vector<std::thread> threads;
+    threads.reserve(outputs.size());
     for (Tensor& output : outputs) {
       threads.emplace_back([&predictor, &x, &output] {
         for (int round = 0; round < 20; ++round) output = predictor(x);
