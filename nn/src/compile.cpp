@@ -10,7 +10,10 @@ static_assert(Compiled::most_graphs == graph::Plans::most);
 
 // The model is a child, under PyTorch's name for it, but keeps its own place in any tree.
 Compiled::Compiled(const Layer& model, const CompileOptions& options)
-    : model_(&model), model_lifetime_(model.lifetime()), plans_(std::make_shared<graph::Plans>(options.checks)) {
+    : model_(model,
+             "compile: the model has ended or was moved, and a compiled layer only borrows it; keep the model for as "
+             "long"),
+      plans_(std::make_shared<graph::Plans>(options.checks)) {
   check(options.checks >= 0, "compile: checks must not be negative, got ", options.checks);
   names_["_orig_mod"] = 0;
   children_.emplace_back("_orig_mod", std::shared_ptr<Module>(std::shared_ptr<Module>(), const_cast<Layer*>(&model)));
@@ -18,23 +21,14 @@ Compiled::Compiled(const Layer& model, const CompileOptions& options)
 
 TARN_DEFINE_SPECIAL_MEMBERS(Compiled);
 
-void Compiled::check_children() const {
-  check(!model_lifetime_.expired(),
-        "compile: the model has ended or was moved, and a compiled layer only borrows it; keep the model for as long");
-}
-
-const Layer& Compiled::model() const {
-  check_children();
-  return *model_;
-}
-
 Tensor Compiled::forward(const Tensor& x) const {
-  if (Rehearsal::current() != nullptr) return model()(x);
+  const Layer& model = *model_;
+  if (Rehearsal::current() != nullptr) return model(x);
   const bool may_repeat = !grad_enabled() && !graph::is_capturing();
-  return plans_->run(std::cref(model()), x, may_repeat ? BuiltInState::of(model(), x) : graph::State());
+  return plans_->run(std::cref(model), x, may_repeat ? BuiltInState::of(model, x) : graph::State());
 }
 
-Shape Compiled::output_shape(const Shape& input) const { return model().output_shape(input); }
+Shape Compiled::output_shape(const Shape& input) const { return model_->output_shape(input); }
 
 std::string Compiled::why_eager() const { return plans_->first_break(); }
 

@@ -59,11 +59,13 @@ bool can_draw_again(const std::vector<const Module*>& arguments, const std::vect
     for (const auto& [key, module] : arguments[i]->named_modules()) {
       const NamedTensors tensors = module->named_tensors();
       for (const auto& [name, tensor] : tensors) {
-        const auto last = last_fillings.find(&tensor.array());
         const bool is_own = name.find('.') == std::string::npos;
         if (!is_own) continue;
-        if (last != last_fillings.end() ? !is_untouched(*last->second) : tensors.size() > 1 && may_be_derived(tensor))
-          return false;
+        const auto last = last_fillings.find(&tensor.array());
+        const bool was_drawn = last != last_fillings.end();
+        if (was_drawn && !is_untouched(*last->second)) return false;
+        // A module's only tensor has no other to be derived from.
+        if (!was_drawn && tensors.size() > 1 && may_be_derived(tensor)) return false;
       }
     }
   }

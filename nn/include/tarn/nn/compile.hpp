@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tarn/nn/borrowed.hpp>
 #include <tarn/nn/module.hpp>
 
 namespace tarn::graph {
@@ -39,13 +40,11 @@ class Compiled : public Layer {
   void reset() const;
 
  private:
-  const Layer& model() const;
-  const Module& mode_owner() const override { return model().mode_owner(); }
-  void check_children() const override;
+  const Module& mode_owner() const override { return model_->mode_owner(); }
+  void check_children() const override { static_cast<void>(*model_); }
   bool is_a_model() const override { return false; }
 
-  const Layer* model_;
-  std::weak_ptr<const void> model_lifetime_;
+  detail::Borrowed<const Layer> model_;
   std::shared_ptr<graph::Plans> plans_;
 };
 
