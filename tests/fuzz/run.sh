@@ -15,7 +15,7 @@ seed() {
     image) cp "$root"/tests/files/*.{bmp,gif,pgm,ppm,tif,webp} "$root"/tests/files/{dim,alpha}.png . ;;
     onnx)
       cp "$root"/tests/files/onnx/script.onnx "$root"/tests/files/onnx/operators/*.onnx .
-      grep -rhoE '"[A-Za-z_0-9]+"' "$root/nn/src/onnx/in" | sort -u >../onnx.words
+      grep -rhoE '"[A-Za-z_0-9]+"' "$root/nn/extras/onnx/in" | sort -u >../onnx.words
       ;;
     layout)
       printf 'Train/cat/1.png\nTrain/dog/1.png\ntest/test/cat/1.png\nval/2.png\n' >parts

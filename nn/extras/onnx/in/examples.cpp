@@ -1,5 +1,5 @@
 // How a model wants its input: where the channels go, and in which units.
-#include "../../identity.hpp"
+#include "identity.hpp"
 #include "edits.hpp"
 
 namespace tarn::onnx {
