@@ -38,4 +38,17 @@ Index Compiled::graph_count() const { return plans_->size(); }
 
 void Compiled::reset() const { plans_->clear(); }
 
+Forward compile(Forward forward, const CompileOptions& options) {
+  const auto plans = std::make_shared<graph::Plans>(options.checks);
+  return [plans, forward = std::move(forward)](const std::vector<Tensor>& inputs) {
+    std::vector<Tensor> outputs;
+    const auto keeping_outputs = [&](const Tensor&) {
+      outputs = forward(inputs);
+      return Tensor();
+    };
+    plans->run(keeping_outputs, inputs.empty() ? Tensor() : inputs[0], {});
+    return outputs;
+  };
+}
+
 }  // namespace tarn::nn

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <tarn/nn/borrowed.hpp>
-#include <tarn/nn/module.hpp>
+#include <tarn/nn/forward.hpp>
 
 namespace tarn::graph {
 class Plans;
@@ -52,5 +52,7 @@ class Compiled : public Layer {
 inline Compiled compile(const Layer& model, const CompileOptions& options = {}) { return Compiled(model, options); }
 /// A temporary would end before the result does.
 Compiled compile(const Layer&& model, const CompileOptions& options = {}) = delete;
+/// The same for a function from a list of tensors to a list.
+Forward compile(Forward forward, const CompileOptions& options = {});
 
 }  // namespace tarn::nn
