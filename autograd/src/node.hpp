@@ -1,10 +1,9 @@
 #pragma once
 
+#include <tarn/autograd/op.hpp>
 #include <tarn/autograd/replay.hpp>
 
 #include <string>
-
-#include "op.hpp"
 
 namespace tarn {
 

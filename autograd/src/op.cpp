@@ -1,10 +1,10 @@
 // How an op gets onto the tape, and how its gradient gets back what it saved.
+#include <tarn/autograd/ops/shared.hpp>
 #include <tarn/autograd/slot.hpp>
 #include <tarn/core/gather.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include "graph/capture.hpp"
-#include "ops/shared.hpp"
 
 namespace tarn {
 namespace {
@@ -24,7 +24,7 @@ std::shared_ptr<Node> make_node(std::shared_ptr<const Op> op, const Inputs& in, 
   node->inputs.reserve(in.tensors.size());
   for (std::size_t i = 0; i < in.tensors.size(); ++i) {
     node->inputs.push_back(in.tensors[i].defined() ? in.tensors[i].node() : nullptr);
-    if (i >= reads.inputs.size() || !reads.inputs[i]) continue;
+    if (!reads.input(i)) continue;
     saved.resize(i);
     saved.emplace_back(in.optional(i));
   }
@@ -43,6 +43,7 @@ struct Recorded {
   bool twice_differentiable;
 
   Value value(const Inputs&) const { return *given; }
+  static Reads reads(const Inputs&) { return {}; }
   Grads gradient(const Backprop& b) const {
     check(twice_differentiable || !grad_enabled(), name,
           ": it has no second derivative; if its backward function is made of ops on its inputs, give record "
@@ -54,11 +55,18 @@ struct Recorded {
   }
 };
 
+const Node& node_of_input(const Node& node, std::size_t i) {
+  check(i < node.inputs.size() && node.inputs[i] != nullptr, node.name, ": its gradient asks about input ", i,
+        ", which is not wanted");
+  return *node.inputs[i];
+}
+
 // keep() gives the op for the tape to hold.
 template <class Keep>
 Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep keep) {
   const OpTimer timer(op.name());
   Value value = op.value(in);
+  check(value.output.defined(), op.name(), ": its value is undefined");
   if (extra != nullptr) *extra = Tensor(value.extra);
   if (core::modes().detect_anomaly) check_for_nan(op.name(), in, value.output);
   const bool recorded =
@@ -68,18 +76,18 @@ Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep ke
 
 }  // namespace
 
-Tensor apply(Op&& op, const Inputs& in, Tensor* extra) {
+Tensor detail::apply(Op&& op, const Inputs& in, Tensor* extra) {
   detail::Slot::report_use(in.tensors);
   std::optional<core::ModesScope> scope;
   if (graph::Capture* capture = graph::Capture::current()) {
-    if (Tensor pending = capture->note(op, in, extra); pending.defined()) return pending;
+    if (Tensor result = capture->note(op, in, extra); result.defined()) return result;
     scope.emplace();
     core::modes().deferred = nullptr;  // Nor are the ops that this one is made of put off.
   }
   return compute_and_record(op, in, extra, [&] { return op.move_to_heap(); });
 }
 
-Tensor apply_again(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) {
+Tensor detail::apply_noted(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor* extra) {
   return compute_and_record(*op, in, extra, [&] { return op; });
 }
 
@@ -88,8 +96,10 @@ Tensor record(std::string_view name, const std::vector<Tensor>& inputs, const Te
   check(value.defined() && backward != nullptr, name, ": record needs a value and a backward function");
   OpTimer timer(name);
   timer.start_at_last_op();
+  // With nothing to record, a value that is made of ops need not end a piece of graph.
+  if (Node::is_pending(value) && std::ranges::none_of(inputs, needs_grad)) return value.detach();
   Recorded op{std::string(name), &value.array(), std::move(backward), inputs.size(), options.twice_differentiable};
-  Tensor result = apply(OpFrom(std::move(op)), Inputs{inputs});
+  Tensor result = apply(std::move(op), Inputs{inputs});
   if (!result.requires_grad()) return result;
   // The function holds these very tensors. The result is another tensor than `value`, though its data is the same.
   for (const Tensor& tensor : saved) {
@@ -111,9 +121,12 @@ bool has_nan(const Tensor& tensor) {
   return core::true_positions(nans).numel() > 0;
 }
 
-const Shape& Backprop::shape(std::size_t i) const { return node_->inputs[i]->shape; }
+const Shape& Backprop::shape(std::size_t i) const {
+  const std::vector<Saved>& saved = node_->step->inputs;
+  return i < saved.size() && saved[i].array.defined() ? saved[i].array.shape() : node_of_input(*node_, i).shape;
+}
 
-const Shape& Backprop::order(std::size_t i) const { return node_->inputs[i]->order; }
+const Shape& Backprop::order(std::size_t i) const { return node_of_input(*node_, i).order; }
 
 Tensor Backprop::input(std::size_t i) const {
   if (i >= node_->step->inputs.size()) return {};
@@ -128,28 +141,32 @@ const Array& Backprop::extra() const { return node_->step->extra.array; }
 
 const std::any& Backprop::notes() const { return node_->step->notes; }
 
-Grads Backprop::through(std::size_t count, const std::function<Tensor(const Grads&)>& formula,
-                        const Tensor& seed) const {
-  Grads inputs(count);
-  Grads targets;
-  for (std::size_t i = 0; i < count; ++i) {
+Grads Backprop::through(const OpFormula& formula, const Tensor& seed) const {
+  const core::ModesScope scope;
+  const bool create_graph = std::exchange(core::modes().record, true);
+  std::vector<Tensor> inputs(wanted_.size());
+  std::vector<Tensor> targets;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
     inputs[i] = input(i);
     if (!wants(i)) continue;
-    // An input that was not saved is only added, so any values will do.
     if (!inputs[i].defined())
       inputs[i] = Node::attach(Array::full({}, 0, grad.dtype()).expand(shape(i)), node_->inputs[i]);
     // Views of their own keep the inputs apart, should one have been made from another.
     targets.push_back(inputs[i] = inputs[i].reshape(shape(i)));
   }
-  Grads grads(count);
-  if (targets.empty()) return grads;
-  const Grads found = tarn::grad(formula(inputs), targets, {.grad_outputs = {seed}, .create_graph = true});
-  for (std::size_t i = 0, next = 0; i < count; ++i) {
+  const Tensor output = formula(inputs);
+  check(output.shape() == seed.shape(), node_->name, ": its formula gives shape ", output.shape(), ", but its value ",
+        seed.shape());
+  Grads grads(inputs.size());
+  if (!output.requires_grad()) return grads;
+  const Grads found =
+      tarn::grad(output, targets, {.grad_outputs = {seed}, .create_graph = create_graph, .allow_unused = true});
+  for (std::size_t i = 0, next = 0; i < inputs.size(); ++i) {
     if (wants(i)) grads[i] = found[next++];
   }
   return grads;
 }
 
-Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return sum_to(full, shape(i)); }
+Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return ops::sum_to(full, shape(i)); }
 
 }  // namespace tarn

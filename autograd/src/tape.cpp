@@ -1,13 +1,11 @@
 // Running the tape backward.
-#include <tarn/autograd/math.hpp>
-#include <tarn/core/elementwise.hpp>
+#include <tarn/autograd/ops/shared.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <map>
 #include <set>
 
 #include "node.hpp"
-#include "ops/shared.hpp"
 
 namespace tarn {
 namespace {
@@ -71,6 +69,7 @@ Tensor through_hooks(const Node& node, Tensor grad) {
 struct GradientOf {
   static constexpr const char* name = "gradient";
   static Value value(const Inputs& in) { return in[0]; }
+  static Reads reads(const Inputs&) { return {}; }
   static Grads gradient(const Backprop& b) { return {b.grad}; }
 };
 
@@ -117,11 +116,11 @@ class BackwardPass {
 
   // A gradient as the user gets it: with data of its own.
   Tensor handed_over(Tensor grad, const Node& node) const {
-    if (!Node::owns_data(grad)) grad = copy_in_order(grad, node.order);
+    if (!Node::owns_data(grad)) grad = ops::copy_in_order(grad, node.order);
     if (!grad_enabled()) return grad;
     std::vector<Tensor> inputs = outputs_;
     inputs.insert(inputs.begin(), grad);
-    return apply(OpFrom(GradientOf()), Inputs{inputs});
+    return apply(GradientOf(), Inputs{inputs});
   }
 
  private:
@@ -137,7 +136,12 @@ class BackwardPass {
           " and freed it; compute it again, or pass {.retain_graph = true} the first time");
     for (const Saved& saved : node->step->inputs) saved.check_unchanged(node->name);
     for (const Saved* saved : {&node->step->output, &node->step->extra}) saved->check_unchanged(node->name);
+    // With a history of its own, it shows whether the op's gradient is made of ops.
+    if (grad_enabled() && !grad.requires_grad())
+      grad = Node::attach(grad.array(), std::make_shared<Node>("seed", grad.array()));
     Grads grads = gradients_of(*node, Backprop(std::move(grad), node, wanted));
+    check(grads.size() <= wanted.size(), node->name, ": backward gave ", grads.size(), " gradients for ", wanted.size(),
+          " inputs");
     if (!retain_graph_) node->step = nullptr;
 
     const OpTimer timer("sum of gradients", OpTimer::Pass::backward);
@@ -145,6 +149,8 @@ class BackwardPass {
       if (!wanted[i] || !grads[i].defined()) continue;
       check(grads[i].shape() == node->inputs[i]->shape, node->name, ": backward gave a gradient of shape ",
             grads[i].shape(), " for input ", i, " of shape ", node->inputs[i]->shape);
+      check(!grad_enabled() || grads[i].requires_grad() || !grads[i].any().item<bool>(), node->name,
+            ": it has no second derivative, as its gradient is not made of ops; give the op a `formula`");
       check(!modes_.outer.detect_anomaly || !has_nan(grads[i]), node->name,
             ": backward gave NaN in the gradient of input ", i, ", of shape ", grads[i].shape());
       send(node->inputs[i], std::exchange(grads[i], {}));

@@ -12,14 +12,6 @@ std::shared_ptr<Node> make_leaf(const Array& value) {
   return std::make_shared<Node>("leaf", value);
 }
 
-struct Detach {
-  static constexpr const char* name = "detach";
-  static Value value(const Inputs& in) { return in[0]; }
-  static Inferred infer(const Outlines& in) { return Inferred::view(in[0].outline()); }
-  static Samples samples(int) { return Samples::first_input; }
-  static Meaning meaning() { return {Meaning::copy}; }
-};
-
 }  // namespace
 
 Tensor::Tensor(Array value) {
@@ -52,12 +44,6 @@ Array Tensor::in_order_as(DType dtype) const { return array().to(dtype).contiguo
 void Tensor::read_item(DType dtype, void* value) const {
   check(numel() == 1, "item: needs a tensor of one element, got shape ", shape());
   std::memcpy(value, array().to(dtype).bytes(), static_cast<std::size_t>(size_of(dtype)));
-}
-
-Tensor Tensor::detach() const {
-  if (!is_pending()) return Tensor(array());
-  const NoGrad no_grad;
-  return apply(Detach(), {*this});
 }
 
 Tensor Tensor::requires_grad_(bool on) const {

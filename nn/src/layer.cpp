@@ -77,10 +77,6 @@ HookHandle Layer::add_hook(ForwardHook hook) const {
   return identity_->hooks.add(std::move(hook));
 }
 
-bool Layer::is_watched() const {
-  return Rehearsal::current() != nullptr || graph::is_capturing() || identity_->is_hooked();
-}
-
 Shape Layer::output_shape(const Shape& input) const {
   std::optional<Rehearsal> rehearsal;
   if (Rehearsal::current() == nullptr) rehearsal.emplace();

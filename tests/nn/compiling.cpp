@@ -297,7 +297,7 @@ TEST_CASE("a compiled block is fused, and its outputs are its caller's own") {
   const Tensor copy = first.clone();
   INFO(fast.graph());
   CHECK(mentions(fast.graph(), "Conv2d+batch_norm+add+relu(x, x)"));
-  CHECK(mentions(fast.graph(), "in 8 pieces"));
+  CHECK(mentions(fast.graph(), "in 8 micro-batches"));
   fast(x * 2);
   CHECK_CLOSE(first, copy, 0);
   CHECK(fast(zeros({0, 8, 12, 12})).shape() == Shape{0, 8, 6, 6});

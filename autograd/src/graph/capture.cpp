@@ -1,7 +1,6 @@
 #include "capture.hpp"
 
 #include <tarn/core/finally.hpp>
-#include <tarn/core/parallel.hpp>
 
 namespace tarn::graph {
 namespace {
@@ -60,39 +59,42 @@ void Capture::reserve(std::size_t variables, std::size_t steps) {
   pending_.reserve(variables);
 }
 
-Tensor Capture::call(const Function& function, const Tensor& x) {
-  if (x.defined() && !x.is_pending()) argument_ = x.array().storage().get();
+void Capture::call(std::span<const Tensor> arguments, core::Callback<> function) {
+  for (const Tensor& x : arguments) arguments_.push_back(x.defined() ? x.array().storage().get() : nullptr);
+  graph_.arguments.resize(arguments.size());
   enlist();
   Deferred* const outer = std::exchange(core::modes().deferred, this);
   const core::Finally leave([&] {
     core::modes().deferred = outer;
     delist();
   });
-  Tensor y;
   try {
-    y = function(x);
+    function();
   } catch (...) {
     finish("forward throws");  // What it has done so far stays done, as it would without a capture.
     throw;
   }
   finish("");
-  return y;
+}
+
+std::size_t Capture::argument_with(const Array& array) const {
+  return static_cast<std::size_t>(std::ranges::find(arguments_, array.storage().get()) - arguments_.begin());
 }
 
 // Weights stay as they are from call to call, and so do most plain numbers. What is derived from them can be kept.
 bool Capture::varies(const Array& array) const {
-  return array.storage().get() == argument_ || (is_new(array) && array.rank() > 0 && !lists_all_);
+  return is_argument(array) || (is_new(array) && array.rank() > 0 && !is_trace_);
 }
 
 // Sums of a few numbers, such as sizes, are not worth a graph, and are often read right away.
 bool Capture::is_constant(const Tensor& tensor) const {
   if (!tensor.defined()) return true;
-  if (tensor.is_pending() || tensor.requires_grad() || tensor.array().storage().get() == argument_) return false;
-  return tensor.numel() <= max_rank || (lists_all_ && is_new(tensor.array()));
+  if (tensor.is_pending() || tensor.requires_grad() || is_argument(tensor.array())) return false;
+  return tensor.numel() <= max_rank || (is_trace_ && is_new(tensor.array()));
 }
 
 bool Capture::can_wait(const Op& op, const Inputs& in, const Inferred& result) const {
-  if (lists_all_) return true;
+  if (is_trace_) return true;
   if (result.checks_values || result.output.numel() == 0 || core::modes().detect_anomaly) return false;
   if (result.is_view && !in.tensors[0].is_pending()) return false;
   for (std::size_t i = 0; i < in.tensors.size(); ++i) {
@@ -115,10 +117,10 @@ Tensor Capture::note(Op& op, const Inputs& in, Tensor* extra) {
   }
 
   const std::lock_guard lock(mutex_);
-  if (held_bytes_ > most_held_bytes && !lists_all_) run_piece("forward makes many large tensors other than by ops");
+  if (held_bytes_ > most_held_bytes && !is_trace_) run_piece("forward makes many large tensors other than by ops");
   const std::optional<Inferred> result = op.infer({in.tensors});
   if (!result || !can_wait(op, in, *result)) {
-    if (lists_all_ || !all([](const Tensor& tensor) { return !Node::is_pending(tensor); }))
+    if (is_trace_ || !all([](const Tensor& tensor) { return !Node::is_pending(tensor); }))
       run_piece(text("forward calls ", op.name(), ", which must run at once"));
     return {};
   }
@@ -131,6 +133,7 @@ Tensor Capture::note(Op& op, const Inputs& in, Tensor* extra) {
 void Capture::add_step(Op& op, const Inputs& in, const Inferred& result, bool has_extra) {
   Step step{.op = nullptr, .inputs = {}, .records = grad_enabled(), .layer = InLayer::current()};
   Variable output{.array = result.output, .varies = in.tensors.empty()};
+  if (!result.is_view && !output.array.is_dense()) output.array = outline_like(output.array);
   step.inputs.reserve(in.tensors.size());
   for (const Tensor& tensor : in.tensors) {
     const Id id = !tensor.defined()     ? no_variable
@@ -144,7 +147,7 @@ void Capture::add_step(Op& op, const Inputs& in, const Inferred& result, bool ha
     output.varies |= graph_.variables[id].varies;
     output.requires_grad |= graph_.variables[id].requires_grad && step.records && is_floating(output.dtype());
   }
-  if (!output.varies && !result.is_view && !lists_all_) {
+  if (!output.varies && !result.is_view && !is_trace_) {
     fixed_bytes_ += output.bytes();
     output.varies = fixed_bytes_ > most_fixed_bytes;
   }
@@ -157,8 +160,8 @@ void Capture::add_step(Op& op, const Inputs& in, const Inferred& result, bool ha
   if (graph_.variables[step.output].requires_grad) {
     const Reads reads = op.reads(in);
     const auto save = [&](Id id) { graph_.variables[graph_.variables[id].base].is_saved = true; };
-    for (std::size_t i = 0; i < std::min(step.inputs.size(), reads.inputs.size()); ++i) {
-      if (reads.inputs[i]) save(step.inputs[i]);
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (reads.input(i)) save(step.inputs[i]);
     }
     if (reads.output) save(step.output);
   }
@@ -170,8 +173,8 @@ void Capture::add_step(Op& op, const Inputs& in, const Inferred& result, bool ha
 Id Capture::add_input(const Tensor& tensor, bool may_copy) {
   Variable input{
       .array = tensor.array(), .node = tensor.node(), .is_input = true, .requires_grad = tensor.requires_grad()};
-  // A write through an accessor would go unnoticed, and one to a constant should not end a listing.
-  if (may_copy && (input.array.storage()->is_lent() || (lists_all_ && is_new(input.array)))) {
+  // A write through an accessor would go unnoticed, and one to a constant should not end a trace.
+  if (may_copy && (input.array.storage()->is_lent() || (is_trace_ && is_new(input.array)))) {
     const core::ModesScope scope;
     core::modes().replays = true;
     input.array = input.array.clone();
@@ -188,8 +191,8 @@ Id Capture::add_input(const Tensor& tensor, bool may_copy) {
     // The first few are the function's data, however large that is.
     if (std::ssize(data_inputs_) >= worth_searching) held_bytes_ += input.bytes();
     data_inputs_.push_back(graph_.variables.size());
-    if (graph_.argument == no_variable && input.array.storage().get() == argument_)
-      graph_.argument = data_inputs_.back();
+    if (const std::size_t i = argument_with(input.array); i < arguments_.size() && graph_.arguments[i] == no_variable)
+      graph_.arguments[i] = data_inputs_.back();
   }
   const Id id = graph_.add(std::move(input));
   ++graph_.variables[id].array.storage()->deferred_reads;
@@ -216,9 +219,9 @@ std::shared_ptr<Tensor::State> Capture::holder_of(Id id) const {
 bool Capture::is_private(const Tensor& tensor) {
   const std::lock_guard lock(mutex_);
   if (!tensor.is_pending()) {
-    // The function may have a pointer to its memory, which only a listing can do without.
+    // The function may have a pointer to its memory, which only a trace can do without.
     const auto& storage = tensor.array().storage();
-    return lists_all_ && is_new(tensor.array()) && tensor.array().is_dense() && !storage->is_lent() &&
+    return is_trace_ && is_new(tensor.array()) && tensor.array().is_dense() && !storage->is_lent() &&
            storage.use_count() - storage->deferred_reads == 1 && tensor.gradient_holder() == nullptr;
   }
   const Id id = tensor.state_->variable;
@@ -258,12 +261,13 @@ void Capture::finish_if_using(const core::Storage& storage) {
 
 // The outputs are the results that the function still holds.
 void Capture::run_piece(const std::string& reason) {
-  if (graph_.variables.size() == 1 && !lists_all_) return;
+  if (graph_.variables.size() == 1 && !is_trace_) return;
   std::vector<std::shared_ptr<Tensor::State>> holders;
   for (Id id = 0; id < pending_.size(); ++id) {
     if (auto holder = holder_of(id)) {
       holders.push_back(std::move(holder));
       graph_.outputs.push_back(id);
+      graph_.variables[graph_.variables[id].base].is_held = true;
     }
   }
   const core::Finally start_anew([&] {
@@ -277,7 +281,7 @@ void Capture::run_piece(const std::string& reason) {
     graph_.variables.resize(1);
     graph_.steps.clear();
     graph_.outputs.clear();
-    graph_.argument = no_variable;
+    std::ranges::fill(graph_.arguments, no_variable);
     pending_.clear();
     data_inputs_.clear();
     changed_inputs_.clear();
@@ -288,9 +292,12 @@ void Capture::run_piece(const std::string& reason) {
   const std::vector<Tensor> results = run(graph_, reason);
   for (std::size_t i = 0; i < holders.size(); ++i) {
     Tensor::State& state = *holders[i];
-    check(results[i].shape() == state.value.shape() && results[i].dtype() == state.value.dtype(),
-          "compile: an op gave ", results[i].dtype(), ' ', results[i].shape(), ", but had inferred ",
-          state.value.dtype(), ' ', state.value.shape());
+    for (int axis = 0; axis < state.value.rank(); ++axis) {
+      check(state.value.shape()[axis] < 2 || state.value.numel() == 0 ||
+                results[i].strides()[axis] == state.value.strides()[axis],
+            "compile: a view has strides ", results[i].strides(), ", but its op's `infer` says ",
+            state.value.strides());
+    }
     state.value.fill_in(results[i].array());
     state.node = results[i].node();
     state.capture.store(0, std::memory_order_release);

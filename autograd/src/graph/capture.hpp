@@ -4,9 +4,12 @@
 // function then goes on with a new piece of graph.
 #pragma once
 
+#include <tarn/autograd/graph.hpp>
+#include <tarn/core/parallel.hpp>
+
 #include <mutex>
 
-#include "graph.hpp"
+#include "node.hpp"
 
 namespace tarn::graph {
 
@@ -18,19 +21,19 @@ class Capture : public core::Deferred {
   /// This thread's, or null.
   static Capture* current();
 
-  /// Calls the function, and runs what is left of its graph, also if it throws.
-  Tensor call(const Function& function, const Tensor& x);
+  /// Calls the function, and runs what is left of its graph, also if it throws. The arguments are its data.
+  void call(std::span<const Tensor> arguments, core::Callback<> function);
 
   /// Gives a pending tensor, or an undefined one if the op must run at once.
-  Tensor note(Op& op, const Inputs& in, Tensor* extra);
+  virtual Tensor note(Op& op, const Inputs& in, Tensor* extra);
   /// Whether the function has made `tensor`, and no other tensor shares its memory.
   bool is_private(const Tensor& tensor);
   /// Makes such a tensor and its copies stand for `result`.
   void replace(const Tensor& tensor, const Tensor& result);
 
  protected:
-  /// With `lists_all`, whatever depends on x or a weight is noted, even where a call would be better off without.
-  explicit Capture(bool lists_all) : lists_all_(lists_all) {}
+  /// In a trace, whatever depends on an argument or a weight is noted, even where a call would be better off without.
+  explicit Capture(bool is_trace) : is_trace_(is_trace) {}
   ~Capture() = default;
 
   /// Gives the values of a piece's outputs. `reason` says why it ends, and is empty if that is because the function
@@ -38,8 +41,6 @@ class Capture : public core::Deferred {
   virtual std::vector<Tensor> run(const Graph& piece, const std::string& reason) = 0;
   /// Makes room for a graph of this size.
   void reserve(std::size_t variables, std::size_t steps);
-  /// Adds a tensor that no noted op has made.
-  virtual Id add_input(const Tensor& tensor, bool may_copy);
   /// A pending tensor for a variable.
   Tensor pending(Id id);
   /// The variable of a tensor, or none unless it is pending.
@@ -50,7 +51,7 @@ class Capture : public core::Deferred {
   static std::string in_current_layer(const std::string& reason);
 
   Graph graph_;
-  bool has_checks_ = false;  ///< A listing has noted an op that may throw because of its inputs' values.
+  bool has_checks_ = false;  ///< A trace has noted an op that may throw because of its inputs' values.
 
  private:
   void finish(const char* reason) override;
@@ -58,15 +59,18 @@ class Capture : public core::Deferred {
   void run_piece(const std::string& reason);
 
   bool is_new(const Array& array) const { return array.storage()->birth >= number; }
+  std::size_t argument_with(const Array& array) const;
+  bool is_argument(const Array& array) const { return argument_with(array) < arguments_.size(); }
   bool varies(const Array& array) const;
   bool is_constant(const Tensor& tensor) const;
   bool can_wait(const Op& op, const Inputs& in, const Inferred& result) const;
   void add_step(Op& op, const Inputs& in, const Inferred& result, bool has_extra);
+  Id add_input(const Tensor& tensor, bool may_copy);
   std::shared_ptr<Tensor::State> holder_of(Id id) const;
 
-  const bool lists_all_;
+  const bool is_trace_;
   std::mutex mutex_;  // The function may hand a pending tensor to another thread.
-  const core::Storage* argument_ = nullptr;
+  std::vector<const core::Storage*> arguments_;
   std::vector<std::weak_ptr<Tensor::State>> pending_;  // By variable.
   std::vector<Id> data_inputs_, changed_inputs_;
   Index fixed_bytes_ = 0, held_bytes_ = 0;

@@ -45,11 +45,11 @@ Grads ChainOp::gradient(const Backprop& b) const {
       }
       for (std::size_t l = 0; l < links.size(); ++l) {
         const std::array operands{values[links[l].x], values[links[l].y]};
-        values.push_back(apply_again(ops[l], {std::span(operands).first(links[l].formula.is_binary ? 2 : 1)}));
+        values.push_back(detail::apply_noted(ops[l], {std::span(operands).first(links[l].formula.is_binary ? 2 : 1)}));
       }
       return values.back();
     };
-    return b.through(count, link_by_link, b.grad);
+    return b.through(link_by_link, b.grad);
   }
   std::vector<Array> inputs;
   std::vector<bool> wanted;
@@ -88,7 +88,7 @@ Grads NormWithTail::gradient(const Backprop& b) const {
       if (b.input(addend).defined()) used = used + b.input(addend);
       sum_grad = unary_grad(row_of(*activation), b.grad, used, activation->a, activation->b);
     }
-    grads = b.through(3, in_ops, sum_grad);
+    grads = b.through(in_ops, sum_grad);
   } else if (activation) {
     Array inner;
     grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0),
@@ -116,7 +116,7 @@ Value NormAndPool::value(const Inputs& in) const {
 Grads NormAndPool::gradient(const Backprop& b) const {
   const auto& [normalizer, argmax, maxima] = std::any_cast<const PooledNorm&>(b.notes());
   const Tensor spread = apply(ToArgmax{pool, argmax}, {b.grad});
-  if (grad_enabled() || !maxima.defined()) return norm.gradient(b, normalizer, spread);
+  if (grad_enabled() || !maxima.defined()) return norm.gradient_from(b, normalizer, spread);
   return ChannelNorm::as_tensors(
       normalizer.backward_from_few(b.input(0).array(), spread.array(), norm.options.training, maxima, b.grad.array()));
 }

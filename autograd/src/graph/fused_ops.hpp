@@ -1,12 +1,22 @@
 // Ops that stand for several. Under create_graph, their gradients go through the plain ops again.
 #pragma once
 
+#include <tarn/autograd/graph.hpp>
+#include <tarn/autograd/ops/convolution.hpp>
+#include <tarn/autograd/ops/linear.hpp>
+#include <tarn/autograd/ops/norms.hpp>
+#include <tarn/autograd/ops/pooling.hpp>
+#include <tarn/autograd/ops/views.hpp>
 #include <tarn/core/chain.hpp>
 
-#include "ops/known_ops.hpp"
-#include "ops/pooling_ops.hpp"
-
 namespace tarn::graph {
+
+using namespace ops;
+
+template <class Definition>
+OpPtr as_op(Definition definition) {
+  return detail::OpFrom(std::move(definition)).move_to_heap();
+}
 
 /// Elementwise ops in one pass each way.
 struct ChainOp {
@@ -26,7 +36,7 @@ struct ChainOp {
 /// Runs `chain` into `output`. The inputs are arranged for it in place.
 void run_chain(const core::Chain& chain, std::span<Array> inputs, const Array& output);
 
-/// A convolution or a linear layer, and what it does to its sums before it leaves them. Only a Program can run it. Its
+/// A convolution or a linear layer, and what it does to its sums before it leaves them. It must be lowered. Its
 /// inputs are x, the weight, the bias, an addend, a vector for each affine op, and the inputs of the chain but for its
 /// first, which is the product.
 struct FusedProduct {
@@ -37,7 +47,7 @@ struct FusedProduct {
   bool relu = false;
   std::vector<core::Chain::Link> chain{};
 
-  [[noreturn]] static Value value(const Inputs&) { fail(name, ": it needs a program"); }
+  [[noreturn]] static Value value(const Inputs&) { fail(name, ": it runs only as a kernel"); }
 };
 
 /// activation(norm(x) + addend), where either may be missing. The addend comes after the norm's five inputs.

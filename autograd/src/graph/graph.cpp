@@ -1,8 +1,4 @@
-#include "graph.hpp"
-
-#include <tarn/core/parallel.hpp>
-
-#include "ops/shared.hpp"
+#include <tarn/autograd/graph.hpp>
 
 namespace tarn::graph {
 
@@ -11,6 +7,12 @@ bool Step::changes_inputs() const {
     if (inputs[i] != no_variable && op->changes(i)) return true;
   }
   return false;
+}
+
+OpPtr Step::fused() const {
+  std::vector<OpPtr> ops(parts.size());
+  std::ranges::transform(parts, ops.begin(), &Step::op);
+  return fuse(ops);
 }
 
 std::vector<std::vector<Id>> Graph::last_uses() const {
@@ -49,7 +51,11 @@ bool Graph::is_pure() const {
 }
 
 std::string Graph::describe(const Step& step) const {
-  const auto name_of = [&](Id id) { return id == argument ? "x" : text('v', id); };
+  const auto name_of = [&](Id id) {
+    const auto position = std::ranges::find(arguments, id) - arguments.begin();
+    if (position == std::ssize(arguments)) return text('v', id);
+    return arguments.size() == 1 ? "x" : text('x', position);
+  };
   std::vector<std::string> operands;
   for (const Id id : step.inputs) {
     if (variables[id].varies) operands.push_back(name_of(id));
@@ -57,54 +63,6 @@ std::string Graph::describe(const Step& step) const {
   const std::string layer = step.layer != nullptr ? step.layer->key() : "";
   return text(name_of(step.output), " = ", step.name, '(', joined(operands), ") -> ", variables[step.output].shape(),
               layer.empty() ? "" : " in " + layer, '\n');
-}
-
-TapeRunner::TapeRunner(const Graph& noted, std::size_t variables) : values(variables), is_visible_(variables) {
-  for (const Variable& variable : noted.variables) {
-    if (!variable.is_input) continue;
-    values[variable.base] = Node::attach(variable.array, variable.node);
-    is_visible_[variable.base] = true;
-  }
-  for (const Id id : noted.outputs) is_visible_[noted.variables[id].base] = true;
-}
-
-void TapeRunner::run(const Graph& graph, const std::vector<std::vector<Id>>& last_uses) {
-  for (std::size_t s = 0; s < graph.steps.size(); ++s) {
-    run(graph, graph.steps[s]);
-    for (const Id id : last_uses[s]) values[id] = {};
-  }
-}
-
-void TapeRunner::run(const Graph& graph, const Step& step) {
-  const core::ModesScope scope;
-  core::modes().record = step.records;
-  for (const Id id : step.inputs) operands_.push_back(values[id]);
-  if (step.records && !step.parts.empty()) copy_what_could_change(graph, step);
-  values[step.output] = apply_again(step.op, {operands_}, step.extra != no_variable ? &values[step.extra] : nullptr);
-  operands_.clear();
-  // The function has already been told how the results lie in memory.
-  for (const Id id : {step.output, step.extra}) {
-    if (id == no_variable || graph.variables[id].base != id) continue;
-    const Shape order = graph.variables[id].order();
-    if (!values[id].array().has_order(order)) values[id] = copy_in_order(values[id], order);
-  }
-}
-
-std::vector<Tensor> TapeRunner::outputs(const Graph& graph) const {
-  std::vector<Tensor> results;
-  results.reserve(graph.outputs.size());
-  for (const Id id : graph.outputs) results.push_back(values[id]);
-  return results;
-}
-
-// A fused op may keep an input that the plain ones do not, and that the function is thus free to change in place.
-void TapeRunner::copy_what_could_change(const Graph& graph, const Step& step) {
-  if (!graph.variables[step.output].requires_grad) return;
-  const Reads reads = step.op->reads({operands_});
-  for (std::size_t i = 0; i < operands_.size(); ++i) {
-    const Id base = graph.variables[step.inputs[i]].base;
-    if (reads.inputs[i] && is_visible_[base] && !graph.variables[base].is_saved) operands_[i] = operands_[i].clone();
-  }
 }
 
 }  // namespace tarn::graph

@@ -9,104 +9,94 @@ namespace tarn::graph {
 namespace {
 
 using Arrays = std::span<Array>;
+using ValueOf = std::function<Array(Id)>;
 
-// One step, with the shapes that it has on a piece of the batch.
+// Gives the plain instruction of one step a kernel.
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Step& step, Index pieces) : graph_(graph), step_(step), pieces_(pieces) {
-    const std::vector<bool> cut = pieces > 1 ? cut_inputs(graph, step) : std::vector<bool>(step.inputs.size());
-    for (std::size_t i = 0; i < cut.size(); ++i) operands_.push_back({step.inputs[i], cut[i]});
-    if (pieces > 1) shape_[0] /= pieces;
-  }
+  Lowering(const Graph& graph, const Step& step, Index parts)
+      : made(plain_instruction(graph, step, parts)), graph_(graph), step_(step), parts_(parts) {}
 
-  Instruction product(const FusedProduct& tail, const ValueOf& fixed, int threads) const {
-    const Id addend = step_.inputs[FusedProduct::addend];
-    const Array weight = fixed(step_.inputs[1]);
-    const auto* conv = definition_of<Convolve>(*tail.product);
-    // A linear layer is a convolution of one pixel.
-    const core::Convolution work =
-        conv != nullptr ? core::Convolution{conv->conv.geometry.for_batch(shape_[0]), conv->conv.groups}
-                        : core::Convolution{{{shape_[0], weight.size(1), 1}, shape_.with(2, 1), true, {}}, 1};
-    const auto ready = core::ready_convolution(conv != nullptr ? weight : weight.reshape(weight.shape().with(2, 1)),
-                                               work, epilogue(tail, fixed), addend != no_variable, threads);
-    const Shape order = core::order_of(Layout::channels_last, shape_.size());
+  void product(const FusedProduct& tail, const ValueOf& fixed, int threads) {
+    const bool has_addend = step_.inputs[FusedProduct::addend] != no_variable;
+    const auto [weight, conv] = as_convolution(*tail.product, fixed(step_.inputs[1]));
+    const auto ready = core::ready_convolution(weight, conv, epilogue(tail, fixed), has_addend, threads);
+    const Shape order = made.order = core::order_of(Layout::channels_last, made.shape.size());
 
-    // The operands are x, the addend and the chain's inputs, of which the first is yet to be made.
-    std::vector<Instruction::Operand> operands{operands_[0], operands_[FusedProduct::addend], {no_variable, false}};
-    std::vector<Shape> shapes{shape_};
-    for (std::size_t i = FusedProduct::first_vector + tail.affine.size(); i < operands_.size(); ++i) {
-      operands.push_back(operands_[i]);
+    // The operands are x, the addend and the chain's inputs, of which the first is the output.
+    std::vector<Instruction::Operand> operands{
+        made.operands[0], made.operands[FusedProduct::addend], {no_variable, false}};
+    std::vector<Shape> shapes{made.shape};
+    for (std::size_t i = FusedProduct::first_vector + tail.affine.size(); i < made.operands.size(); ++i) {
+      operands.push_back(made.operands[i]);
       shapes.push_back(shape_of(i));
     }
-    const core::Chain chain(tail.chain, shapes, shape_, order);
-    return {operands,
-            [=, has_chain = !tail.chain.empty(), shape = shape_](Arrays in, Workspace& space) -> Value {
-              const Array y = in[2] = space.empty(shape, in[0].dtype(), order);
-              const Arrays links = in.subspan(2);
-              for (std::size_t i = 1; i < links.size(); ++i) links[i] = chain.arranged(i, links[i]);
-              const auto run_on = [&](Index begin, Index end) { chain.run(links, y, begin, end); };
-              const core::Finish finish(run_on);
-              ready(space.in_order(in[0], order), in[1].defined() ? space.in_order(in[1], order) : Array(), y,
-                    has_chain ? &finish : nullptr);
-              return y;
-            },
-            true};
+    const core::Chain chain(tail.chain, shapes, made.shape, order);
+    made.operands = operands;
+    made.holds_weights = true;
+    made.kernel = [=, has_chain = !tail.chain.empty()](Arrays in, const Array& y, Workspace& space) {
+      const Arrays links = in.subspan(2);
+      links[0] = y;
+      for (std::size_t i = 1; i < links.size(); ++i) links[i] = chain.arranged(i, links[i]);
+      const auto run_on = [&](Index begin, Index end) { chain.run(links, y, begin, end); };
+      const core::Finish finish(run_on);
+      ready(space.in_order(in[0], order), has_addend ? space.in_order(in[1], order) : Array(), y,
+            has_chain ? &finish : nullptr);
+    };
   }
 
-  Instruction chain(const ChainOp& op) const {
+  void chain(const ChainOp& op) {
     std::vector<Shape> shapes;
-    for (std::size_t i = 0; i < operands_.size(); ++i) shapes.push_back(shape_of(i));
-    return {operands_,
-            [chain = core::Chain(op.links, shapes, shape_, op.order), shape = shape_, order = op.order](
-                Arrays in, Workspace& space) -> Value {
-              const Array y = space.empty(shape, in[0].dtype(), order);
-              run_chain(chain, in, y);
-              return y;
-            }};
+    for (std::size_t i = 0; i < made.operands.size(); ++i) shapes.push_back(shape_of(i));
+    made.order = op.order;
+    made.kernel = [chain = core::Chain(op.links, shapes, made.shape, op.order)](Arrays in, const Array& y, Workspace&) {
+      run_chain(chain, in, y);
+    };
   }
 
-  Instruction reshape() const {
-    const Shape planar = core::order_of(Layout::planar, shape_of(0).size());
-    return {operands_,
-            [planar, is_view = result_.base != step_.output, shape = shape_](Arrays in, Workspace& space) -> Value {
-              return (is_view ? in[0] : space.in_order(in[0], planar)).reshape(shape);
-            }};
+  void reshape() {
+    made.op = as_op(Reshape{made.shape});
+    if (result_.base != step_.output) return;  // A view needs no memory.
+    made.order = core::order_of(Layout::planar, made.shape.size());
+    made.kernel = [](Arrays in, const Array& y, Workspace&) { y.reshape(in[0].shape()).copy_from(in[0]); };
   }
 
   // make_ready(geometry, layout, dtype) is one of ready.hpp.
   template <class MakeReady>
-  Instruction pooling(const PoolWindows& op, MakeReady make_ready) const {
-    if (!is_floating(result_.dtype()) || step_.extra != no_variable) return plain();
-    const core::ReadyPooling ready = make_ready(op.geometry.for_batch(shape_[0]), op.layout, result_.dtype());
-    if (!ready) return plain();
-    return {operands_,
-            [ready, order = core::order_of(op.layout, shape_.size()), shape = shape_](Arrays in,
-                                                                                      Workspace& space) -> Value {
-              const Array y = space.empty(shape, in[0].dtype(), order);
-              ready(space.in_order(in[0], order), y);
-              return y;
-            }};
+  void pooling(const PoolWindows& op, MakeReady make_ready) {
+    if (!is_floating(result_.dtype()) || step_.extra != no_variable) return;
+    const core::ReadyPooling ready = make_ready(op.geometry.for_batch(made.shape[0]), op.layout, result_.dtype());
+    if (!ready) return;
+    const Shape order = made.order = core::order_of(op.layout, made.shape.size());
+    made.kernel = [=](Arrays in, const Array& y, Workspace& space) { ready(space.in_order(in[0], order), y); };
   }
 
-  Instruction plain() const {
-    return {operands_, [op = step_.op](Arrays in, Workspace&) { return value_of(*op, in); }};
-  }
+  Instruction made;
 
  private:
   Shape shape_of(std::size_t i) const {
-    Shape shape = graph_.variables[operands_[i].id].shape();
-    if (operands_[i].is_cut) shape[0] /= pieces_;
+    Shape shape = graph_.variables[made.operands[i].id].shape();
+    if (made.operands[i].is_cut) shape[0] /= parts_;
     return shape;
   }
 
+  // A linear layer is a convolution of one pixel.
+  std::pair<Array, core::Convolution> as_convolution(const Op& product, const Array& weight) const {
+    const Index batch = made.shape[0];
+    if (const auto* op = product.as<Convolve>()) return {weight, {op->conv.geometry.for_batch(batch), op->conv.groups}};
+    const core::Geometry one_pixel{{batch, weight.size(1), 1}, made.shape.with(2, 1), true, {}};
+    return {weight.reshape(weight.shape().with(2, 1)), {one_pixel, 1}};
+  }
+
   core::Epilogue epilogue(const FusedProduct& tail, const ValueOf& fixed) const {
+    const Shape channels{made.shape[1]};
     core::Epilogue result{.shift = packed(fixed(step_.inputs[2])), .relu = tail.relu};
     for (std::size_t i = 0; i < tail.affine.size(); ++i) {
       const core::Formula& formula = tail.affine[i];
-      const Array vector = fixed(step_.inputs[FusedProduct::first_vector + i]).reshape({-1}).expand({shape_[1]});
+      const Array vector = fixed(step_.inputs[FusedProduct::first_vector + i]).reshape({-1}).expand(channels);
       const auto update = [&](Array& part, double neutral) {
-        part = core::map(formula, {part.defined() ? part : Array::full({shape_[1]}, neutral, result_.dtype()), vector},
-                         result_.dtype());
+        if (!part.defined()) part = Array::full(channels, neutral, result_.dtype());
+        part = core::map(formula, {part, vector}, result_.dtype());
       };
       const bool scales = formula.is(core::Binary::mul);
       if (scales) update(result.scale, 1);
@@ -117,10 +107,8 @@ class Lowering {
 
   const Graph& graph_;
   const Step& step_;
-  Index pieces_;
+  Index parts_;
   const Variable& result_ = graph_.variables[step_.output];
-  Shape shape_ = result_.shape();
-  std::vector<Instruction::Operand> operands_;
 };
 
 }  // namespace
@@ -161,24 +149,27 @@ void Workspaces::clear() {
   idle_.clear();
 }
 
-Value value_of(const Op& op, std::span<const Array> inputs) {
-  const std::vector<Tensor> tensors(inputs.begin(), inputs.end());
-  return op.value({tensors});
+Instruction plain_instruction(const Graph& graph, const Step& step, Index parts) {
+  Instruction instruction{{}, graph.variables[step.output].shape(), step.op};
+  const std::vector<bool> cut = parts > 1 ? cut_inputs(graph, step) : std::vector<bool>(step.inputs.size());
+  for (std::size_t i = 0; i < cut.size(); ++i) instruction.operands.push_back({step.inputs[i], cut[i]});
+  if (parts > 1) instruction.shape[0] /= parts;
+  return instruction;
 }
 
-Instruction make_instruction(const Graph& graph, const Step& step, const ValueOf& fixed, Index pieces, int threads) {
-  const Lowering lowering(graph, step, pieces);
+Instruction lower(const Graph& graph, const Step& step, Index parts, const ValueOf& fixed, int threads) {
+  Lowering lowering(graph, step, parts);
   const Op& op = *step.op;
-  if (const auto* product = definition_of<FusedProduct>(op)) return lowering.product(*product, fixed, threads);
-  if (const auto* chain = definition_of<ChainOp>(op)) return lowering.chain(*chain);
-  if (definition_of<Reshape>(op) != nullptr) return lowering.reshape();
-  if (const auto* pool = definition_of<MaxPoolOp>(op)) return lowering.pooling(*pool, core::ready_max_pool);
-  if (const auto* pool = definition_of<AvgPoolOp>(op); pool != nullptr && !pool->transposed) {
-    return lowering.pooling(*pool, [&](const core::Geometry& geometry, Layout layout, DType dtype) {
+  if (const auto* product = op.as<FusedProduct>()) lowering.product(*product, fixed, threads);
+  if (const auto* chain = op.as<ChainOp>()) lowering.chain(*chain);
+  if (op.as<Reshape>() != nullptr) lowering.reshape();
+  if (const auto* pool = op.as<MaxPoolOp>()) lowering.pooling(*pool, core::ready_max_pool);
+  if (const auto* pool = op.as<AvgPoolOp>(); pool != nullptr && !pool->transposed) {
+    lowering.pooling(*pool, [&](const core::Geometry& geometry, Layout layout, DType dtype) {
       return core::ready_avg_pool(geometry, layout, dtype, pool->divisor);
     });
   }
-  return lowering.plain();
+  return lowering.made;
 }
 
 }  // namespace tarn::graph

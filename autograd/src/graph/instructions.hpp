@@ -1,11 +1,10 @@
-// The steps of a pure graph as functions of arrays, with all that depends on the weights and shapes done beforehand.
+// How each step runs: as its op, or as a kernel for which all that depends on weights and shapes is done beforehand.
 #pragma once
 
+#include <tarn/autograd/graph.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <mutex>
-
-#include "graph.hpp"
 
 namespace tarn::graph {
 
@@ -16,8 +15,9 @@ class Workspace {
   /// `array` if it lies in that order without gaps, and else a copy.
   Array in_order(const Array& array, const Shape& order);
 
-  std::vector<Array> values;    ///< By variable.
-  std::vector<Array> operands;  ///< Of the instruction that is running.
+  std::vector<Tensor> values;    ///< By variable.
+  std::vector<Tensor> operands;  ///< Of the op that is running,
+  std::vector<Array> arrays;     ///< or of the kernel.
 
  private:
   static constexpr std::size_t most_buffers = 64;  // So that the search stays short in a long recurrent loop.
@@ -42,16 +42,19 @@ struct Instruction {
     bool is_cut;
   };
   std::vector<Operand> operands;
-  std::function<Value(std::span<Array> operands, Workspace&)> run;
+  Shape shape;  ///< Of the result, for one micro-batch.
+  OpPtr op;
+  /// If there is one, it runs in place of the op, into an output whose axes lie in this order.
+  std::function<void(std::span<Array> operands, const Array& output, Workspace&)> kernel{};
+  Shape order{};
   bool holds_weights = false;  ///< It has been made for the values of the inputs that do not vary.
 };
 
-using ValueOf = std::function<Array(Id)>;
+/// A step's own op, on one of so many micro-batches.
+Instruction plain_instruction(const Graph& graph, const Step& step, Index parts);
 
-/// For one of so many pieces of the batch, with so many threads to help. `fixed` has the variables that do not vary.
-Instruction make_instruction(const Graph& graph, const Step& step, const ValueOf& fixed, Index pieces, int threads);
-
-/// The value of any op that has one of its own.
-Value value_of(const Op& op, std::span<const Array> inputs);
+/// A kernel if the op has one, with so many threads to help. `fixed` gives the variables that do not vary.
+Instruction lower(const Graph& graph, const Step& step, Index parts, const std::function<Array(Id)>& fixed,
+                  int threads);
 
 }  // namespace tarn::graph

@@ -1,5 +1,7 @@
 #include "plan.hpp"
 
+#include "fusion.hpp"
+
 namespace tarn::graph {
 namespace {
 
@@ -17,8 +19,20 @@ bool update(Step& step, const std::vector<OpPtr>& changed) {
   }
   bool any = false;
   for (Step& part : step.parts) any = update(part, changed) || any;
-  if (any) step.op = step.fuse(ops_of(step.parts));
+  if (any) step.op = step.fused();
   return any;
+}
+
+// What the function holds needs memory of its own in each call, so it cannot be worked out just once.
+void let_held_vary(Graph& graph) {
+  const auto varies = [&](Id id) {
+    const Variable& variable = graph.variables[id];
+    return variable.varies || (variable.is_held && !variable.is_input);
+  };
+  for (const Step& step : graph.steps) {
+    if (!varies(step.output) && !varies(step.extra) && std::ranges::none_of(step.inputs, varies)) continue;
+    for (const Id id : {step.output, step.extra}) graph.variables[id].varies = id != no_variable;
+  }
 }
 
 }  // namespace
@@ -34,7 +48,7 @@ Plan::Plan(const Graph& noted, Index wait) : pattern_(noted), wait_(wait) {
   }
   graph_ = pattern_;
   graph_.drop_unused();
-  if (wait_ > 0) describe_graph();
+  if (wait_ > 0) make_program(false);
 }
 
 bool Plan::fits(const Graph& noted) const {
@@ -43,41 +57,16 @@ bool Plan::fits(const Graph& noted) const {
     return a.op->equals(*b.op) ||
            fuse_alike(*a.op, *b.op, a.inputs.empty() ? 0 : noted.variables[a.inputs[0]].array.rank());
   };
-  return noted.outputs == pattern_.outputs && std::ranges::equal(noted.variables, pattern_.variables, alike) &&
+  return noted.outputs == pattern_.outputs && noted.arguments == pattern_.arguments &&
+         std::ranges::equal(noted.variables, pattern_.variables, alike) &&
          std::ranges::equal(noted.steps, pattern_.steps, steps_alike) && has_settings();
 }
 
-void Plan::improve_graph() {
-  if (graph_.is_pure()) {
-    // A program's results have memory of their own. The views of them that the function holds are taken afterwards.
-    std::vector<bool> is_needed(pattern_.variables.size());
-    for (const Id id : pattern_.outputs) is_needed[id] = true;
-    for (std::size_t s = pattern_.steps.size(); s-- > 0;) {
-      const Step& step = pattern_.steps[s];
-      if (!is_needed[step.output] || pattern_.variables[step.output].base == step.output) continue;
-      is_needed[step.output] = false;
-      is_needed[step.inputs[0]] = true;
-      views_.push_back(s);
-    }
-    std::reverse(views_.begin(), views_.end());
-    graph_.outputs.clear();
-    for (Id id = 0; id < is_needed.size(); ++id) {
-      if (is_needed[id]) graph_.outputs.push_back(id);
-    }
-    graph_.drop_unused();
-    improve(graph_);
-    program_.emplace(graph_);
-  } else {
-    improve(graph_);
-  }
-  describe_graph();
-}
-
-void Plan::describe_graph() {
-  last_uses_ = graph_.last_uses();
-  std::string lines;
-  for (const Step& step : graph_.steps) lines += graph_.describe(step);
-  description_ = std::make_shared<const std::string>(program_ ? program_->describe() : lines);
+void Plan::make_program(bool fused) {
+  is_lowered_ = fused && graph_.is_pure();
+  if (is_lowered_) let_held_vary(graph_);
+  if (fused) fuse(graph_);
+  description_ = std::make_shared<const std::string>(program_.emplace(graph_, is_lowered_).describe());
 }
 
 // This is why a number that changes in each call needs no new plan.
@@ -97,36 +86,24 @@ void Plan::take_ops(const Graph& noted) {
 std::vector<Tensor> Plan::run(const Graph& noted, Workspaces& workspaces) {
   state_.clear();
   take_ops(noted);
-  if (wait_ == 0) improve_graph();
+  if (wait_ == 0) make_program(true);
   if (wait_ >= 0) --wait_;
-  const auto data = [&](Id id) { return noted.variables[id].array; };
-  if (program_) program_->prepare(noted);
-  if (program_ && views_.empty()) return program_->run(data, workspaces);
-
-  TapeRunner runner(noted, graph_.variables.size());
-  if (program_) {
-    const std::vector<Tensor> bases = program_->run(data, workspaces);
-    for (std::size_t i = 0; i < bases.size(); ++i) runner.values[graph_.outputs[i]] = bases[i];
-    for (const std::size_t s : views_) runner.run(noted, noted.steps[s]);
-  } else {
-    runner.run(graph_, last_uses_);
-  }
-  return runner.outputs(noted);
+  return program_.value().run(noted, workspaces);
 }
 
 void Plan::remember(const State& state, const Graph& noted, const Array& x) {
   const auto draws = [](const Step& step) { return step.inputs.empty(); };
-  if (program_ && views_.empty() && noted.outputs.size() == 1 && std::ranges::none_of(noted.steps, draws) &&
-      program_->data_inputs() == std::vector{noted.argument} && noted.variables[noted.argument].array.is(x))
+  if (is_lowered_ && noted.outputs.size() == 1 && std::ranges::none_of(noted.steps, draws) &&
+      program_.value().data_inputs() == noted.arguments && noted.variables[noted.arguments[0]].array.is(x))
     state_ = state;
 }
 
 bool Plan::can_repeat(const State& state, const Array& x) const {
-  return state == state_ && x.lies_as(pattern_.variables[pattern_.argument].array) && has_settings();
+  return state == state_ && x.lies_as(pattern_.variables[pattern_.arguments[0]].array) && has_settings();
 }
 
 Tensor Plan::repeat(const Array& x, Workspaces& workspaces) const {
-  return program_.value().run([&](Id) { return x; }, workspaces)[0];
+  return program_.value().run_again([&](Id) { return Tensor(x); }, workspaces)[0];
 }
 
 }  // namespace tarn::graph

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tarn/core/simd.hpp>
+
 #include "program.hpp"
 
 namespace tarn::graph {
@@ -27,15 +29,13 @@ class Plan {
 
  private:
   bool has_settings() const { return threads_ == num_threads() && level_ == simd_level(); }
-  void improve_graph();
-  void describe_graph();
+  void make_program(bool fused);
   void take_ops(const Graph& noted);
 
   Graph pattern_;  // As it was noted, without the inputs' values, and with the ops of the last run.
   Graph graph_;    // What runs.
-  std::vector<std::vector<Id>> last_uses_;
   std::optional<Program> program_;
-  std::vector<std::size_t> views_;  // The noted steps that make outputs of what the program gives.
+  bool is_lowered_ = false;
   State state_;
   Index wait_;
   int threads_ = num_threads();

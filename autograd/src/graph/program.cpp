@@ -1,44 +1,47 @@
 #include "program.hpp"
 
+#include <tarn/autograd/ops/shared.hpp>
+
 #include <cstring>
 #include <set>
 
 namespace tarn::graph {
 namespace {
 
-Array piece_of(const Array& whole, Index piece, Index pieces) {
-  const Index samples = whole.shape()[0] / pieces;
-  return whole.slice(0, piece * samples, (piece + 1) * samples);
+Array micro_batch(const Array& whole, Index part, Index parts) {
+  const Index samples = whole.shape()[0] / parts;
+  return whole.slice(0, part * samples, (part + 1) * samples);
+}
+
+// Puts the steps that do not vary first, and returns their number. Random numbers are drawn for the whole batch, and
+// would part a stage, so they come next, while memory allows.
+std::size_t hoist_steps(Graph& graph) {
+  std::vector<Step> fixed, draws, rest;
+  Index bytes_for_draws = 16 << 20;
+  for (Step& step : std::exchange(graph.steps, {})) {
+    const Variable& result = graph.variables[step.output];
+    if (step.inputs.empty()) bytes_for_draws -= result.bytes();
+    const bool is_early_draw = step.inputs.empty() && bytes_for_draws >= 0;
+    (!result.varies ? fixed : is_early_draw ? draws : rest).push_back(std::move(step));
+  }
+  for (std::vector<Step>* group : {&fixed, &draws, &rest}) std::ranges::move(*group, std::back_inserter(graph.steps));
+  return fixed.size();
 }
 
 }  // namespace
 
-Program::Program(Graph& graph)
+Program::Program(Graph& graph, bool lowered)
     : graph_(graph),
+      lowered_(lowered),
       fixed_(graph.variables.size()),
       instructions_(graph.steps.size()),
-      is_stale_(graph.steps.size(), true),
-      is_output_(graph.variables.size()) {
-  // Random numbers are drawn for the whole batch, and would part a stage. So they come first, while memory allows.
-  Index room_for_draws = 16 << 20;
-  const auto turn_of = [&](const Step& step) {
-    const Variable& result = graph.variables[step.output];
-    if (!result.varies) return 0;
-    if (step.inputs.empty()) room_for_draws -= result.bytes();
-    return step.inputs.empty() && room_for_draws >= 0 ? 1 : 2;
-  };
-  std::array<std::vector<Step>, 3> turns;
-  for (Step& step : std::exchange(graph.steps, {}))
-    turns.at(static_cast<std::size_t>(turn_of(step))).push_back(std::move(step));
-  for (std::vector<Step>& turn : turns) std::move(turn.begin(), turn.end(), std::back_inserter(graph.steps));
-
+      is_stale_(graph.steps.size(), true) {
   for (const Variable& variable : graph.variables) {
-    if (variable.is_input && variable.varies) data_inputs_.push_back(variable.base);
-    if (variable.is_input && !variable.varies) stamps_.push_back({variable.base});
+    if (!variable.is_input) continue;
+    lowered && !variable.varies ? stamps_.push_back({variable.base}) : data_inputs_.push_back(variable.base);
   }
-  for (const Id id : graph.outputs) is_output_[id] = true;
+  stages_ = lowered ? plan_stages(graph, hoist_steps(graph)) : std::vector<Stage>{{0, graph.steps.size()}};
   last_uses_ = graph.last_uses();
-  stages_ = plan_stages(graph, turns[0].size());
   for (const Stage& stage : stages_) {
     std::set<Id> alive;
     for (std::size_t s = stage.begin; s < stage.end; ++s) {
@@ -74,92 +77,152 @@ void Program::prepare(const Graph& noted) {
   }
   if (!any_stale_) return;
   has_changed.resize(fixed_.size());
-  const auto is_stale = [&](std::size_t s) {
-    return is_stale_[s] || std::ranges::any_of(graph_.steps[s].inputs, [&](Id id) { return has_changed[id]; });
+  // The marks stay until the end, in case a step throws.
+  const auto mark_if_stale = [&](std::size_t s) {
+    if (std::ranges::any_of(graph_.steps[s].inputs, [&](Id id) { return has_changed[id]; })) is_stale_[s] = true;
   };
-  const auto fixed = [&](Id id) { return fixed_[id] ? fixed_[id]->array : Array(); };
 
-  for (std::size_t s = 0; s < (stages_.empty() ? graph_.steps.size() : stages_[0].begin); ++s) {
-    if (!is_stale(s)) continue;
-    const Step& step = graph_.steps[s];
-    std::vector<Array> inputs;
-    for (const Id id : step.inputs) inputs.push_back(fixed(id));
-    const Value value = value_of(*step.op, inputs);
-    fixed_[step.output].emplace(value.output);
-    has_changed[step.output] = true;
-    if (step.extra == no_variable) continue;
-    fixed_[step.extra].emplace(value.extra);
-    has_changed[step.extra] = true;
+  const std::size_t hoisted = stages_.empty() ? graph_.steps.size() : stages_[0].begin;
+  for (std::size_t s = 0; s < graph_.steps.size(); ++s) {
+    if (s < hoisted || instructions_[s].holds_weights) mark_if_stale(s);
+    if (s >= hoisted || !is_stale_[s]) continue;
+    for (const Id id : {graph_.steps[s].output, graph_.steps[s].extra}) has_changed[id] = id != no_variable;
   }
+  Workspace space;
+  space.values.resize(hoisted > 0 ? fixed_.size() : 0);
+  for (std::size_t s = 0; s < hoisted; ++s) {
+    if (!is_stale_[s]) continue;
+    const Step& step = graph_.steps[s];
+    instructions_[s] = plain_instruction(graph_, step, 1);
+    for (const Id id : step.inputs) space.operands.emplace_back(fixed(id));
+    run_op(s, space);
+    for (const Id id : {step.output, step.extra}) {
+      if (id != no_variable) fixed_[id].emplace(space.values[id].array());
+    }
+  }
+  const auto weights = [&](Id id) { return fixed(id); };
   for (const Stage& stage : stages_) {
+    const int threads = splits_among_threads(stage) ? 1 : threads_;
     for (std::size_t s = stage.begin; s < stage.end; ++s) {
-      if (is_stale_[s] || (instructions_[s].holds_weights && is_stale(s)))
-        instructions_[s] =
-            make_instruction(graph_, graph_.steps[s], fixed, stage.pieces, has_lanes(stage) ? 1 : threads_);
+      if (!is_stale_[s]) continue;
+      const Step& step = graph_.steps[s];
+      instructions_[s] =
+          lowered_ ? lower(graph_, step, stage.parts, weights, threads) : plain_instruction(graph_, step, 1);
     }
   }
   is_stale_.assign(is_stale_.size(), any_stale_ = false);
 }
 
-// Whether each thread takes whole pieces. If those do not come out nearly even, all threads work on each op.
-bool Program::has_lanes(const Stage& stage) const {
-  return stage.pieces > 1 && 4 * stage.pieces >= 3 * threads_ * core::ceil_div(stage.pieces, threads_);
+// Whether each thread takes whole micro-batches. If those do not come out nearly even, all threads work on each op.
+bool Program::splits_among_threads(const Stage& stage) const {
+  return stage.parts > 1 && 4 * stage.parts >= 3 * threads_ * core::ceil_div(stage.parts, threads_);
 }
 
-// `own` has the values of this piece, and `whole` those of earlier stages. With one piece, they are the same.
-void Program::run_step(std::size_t s, const Workspace& whole, Workspace& own, Index piece, Index pieces) const {
+// The function has been told how each result lies in memory, and it or an op may count on that.
+Tensor Program::as_noted(Id id, const Tensor& value) const {
+  const Variable& variable = graph_.variables[id];
+  if (id == no_variable || variable.base != id || value.strides() == variable.array.strides()) return value;
+  const Shape order = variable.order();
+  return value.array().has_order(order) ? value : ops::copy_in_order(value, order);
+}
+
+void Program::run_op(std::size_t s, Workspace& space) const {
   const Step& step = graph_.steps[s];
-  const OpTimer timer(step.name);
-  for (const auto& [id, is_cut] : instructions_[s].operands) {
-    const Array& given = fixed_[id] ? fixed_[id]->array : whole.values[id];
-    own.operands.push_back(own.values[id].defined() ? own.values[id] : is_cut ? piece_of(given, piece, pieces) : given);
+  const Instruction& instruction = instructions_[s];
+  const Variable& result = graph_.variables[step.output];
+  const core::ModesScope scope;
+  core::modes().record = step.records;
+  // A fused op may keep an input that the plain ones do not, and that the function is thus free to change in place.
+  const Reads kept = result.requires_grad && !step.parts.empty() ? step.op->reads({space.operands}) : Reads();
+  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+    Tensor& operand = space.operands[i];
+    const Variable& memory = graph_.variables[graph_.variables[step.inputs[i]].base];
+    if (lowered_) operand = as_noted(step.inputs[i], operand);
+    if (kept.input(i) && (memory.is_input || memory.is_held) && !memory.is_saved) operand = operand.clone();
   }
-  Value value = instructions_[s].run(own.operands, own);
-  own.values[step.output] = std::move(value.output);
-  if (step.extra != no_variable) own.values[step.extra] = std::move(value.extra);
-  own.operands.clear();
+  Tensor extra;
+  const Tensor y = detail::apply_noted(instruction.op, {space.operands}, step.extra != no_variable ? &extra : nullptr);
+  space.operands.clear();
+  const auto keep = [&](Id id, const Tensor& value) {
+    const DType dtype = graph_.variables[id].dtype();
+    check(value.shape() == instruction.shape && value.dtype() == dtype, step.op->name(), ": its value is ",
+          value.dtype(), ' ', value.shape(), ", but its `infer` says ", dtype, ' ', instruction.shape);
+    space.values[id] = as_noted(id, value);
+  };
+  keep(step.output, y);
+  if (step.extra != no_variable) keep(step.extra, extra);
+}
+
+void Program::run_kernel(std::size_t s, Workspace& space, bool is_whole) const {
+  const Step& step = graph_.steps[s];
+  const Instruction& instruction = instructions_[s];
+  const Variable& result = graph_.variables[step.output];
+  const OpTimer timer(step.name);
+  const bool leaves = result.is_held && is_whole;  // The workspace goes on to other calls.
+  Array y = leaves ? Array::empty_in_order(instruction.shape, result.dtype(), instruction.order)
+                   : space.empty(instruction.shape, result.dtype(), instruction.order);
+  instruction.kernel(space.arrays, y, space);
+  space.arrays.clear();
+  space.values[step.output] = leaves ? as_noted(step.output, Tensor(y)) : Tensor(std::move(y));
+}
+
+// `own` has the values of this micro-batch, and `whole` those of earlier stages. With one part, they are the same.
+void Program::run_step(std::size_t s, const Workspace& whole, Workspace& own, Index part, Index parts) const {
+  const Instruction& instruction = instructions_[s];
+  for (const auto& [id, is_cut] : instruction.operands) {
+    if (const Tensor& value = own.values[id]; value.defined()) {
+      instruction.kernel ? own.arrays.push_back(value.array()) : own.operands.push_back(value);
+      continue;
+    }
+    Array given = whole.values[id].defined() ? whole.values[id].array() : fixed(id);
+    if (is_cut) given = micro_batch(given, part, parts);
+    instruction.kernel ? own.arrays.push_back(std::move(given)) : own.operands.push_back(Tensor(std::move(given)));
+  }
+  instruction.kernel ? run_kernel(s, own, parts == 1) : run_op(s, own);
   for (const Id id : last_uses_[s]) own.values[id] = {};
 }
 
-void Program::run_in_pieces(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const {
+void Program::run_in_micro_batches(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const {
   const Stage& stage = stages_[stage_number];
   for (const Id id : results_[stage_number]) {
     const Variable& result = graph_.variables[id];
-    whole.values[id] = is_output_[id] ? Array::empty_in_order(result.shape(), result.dtype(), result.order())
-                                      : whole.empty(result.shape(), result.dtype(), result.order());
+    whole.values[id] = Tensor(result.is_held ? Array::empty_in_order(result.shape(), result.dtype(), result.order())
+                                             : whole.empty(result.shape(), result.dtype(), result.order()));
   }
-  const auto run_pieces = [&](Index first, Index last) {
+  const auto run_parts = [&](Index first, Index last) {
     const core::ModesScope scope;
-    core::modes().alone |= has_lanes(stage);
+    core::modes().alone |= splits_among_threads(stage);
     workspaces.lend(fixed_.size(), [&](Workspace& own) {
-      for (Index piece = first; piece < last; ++piece) {
-        for (std::size_t s = stage.begin; s < stage.end; ++s) run_step(s, whole, own, piece, stage.pieces);
+      for (Index part = first; part < last; ++part) {
+        for (std::size_t s = stage.begin; s < stage.end; ++s) run_step(s, whole, own, part, stage.parts);
         for (const Id id : results_[stage_number])
-          piece_of(whole.values[id], piece, stage.pieces).copy_from(std::exchange(own.values[id], {}));
+          micro_batch(whole.values[id].array(), part, stage.parts).copy_from(std::exchange(own.values[id], {}).array());
       }
     });
   };
   constexpr Index worth_a_thread = 1 << 20;
-  has_lanes(stage) ? core::parallel_for(stage.pieces, worth_a_thread, run_pieces) : run_pieces(0, stage.pieces);
+  splits_among_threads(stage) ? core::parallel_for(stage.parts, worth_a_thread, run_parts) : run_parts(0, stage.parts);
   for (std::size_t s = stage.begin; s < stage.end; ++s) {
     for (const Id id : last_uses_[s]) whole.values[id] = {};
   }
 }
 
-std::vector<Tensor> Program::run(const ValueOf& data, Workspaces& workspaces) const {
+std::vector<Tensor> Program::run(const Graph& noted, Workspaces& workspaces) {
+  prepare(noted);
+  return run_again([&](Id id) { return Node::attach(noted.variables[id].array, noted.variables[id].node); },
+                   workspaces);
+}
+
+std::vector<Tensor> Program::run_again(const std::function<Tensor(Id)>& data, Workspaces& workspaces) const {
   std::vector<Tensor> results;
   workspaces.lend(fixed_.size(), [&](Workspace& whole) {
     for (const Id id : data_inputs_) whole.values[id] = data(id);
     for (std::size_t number = 0; number < stages_.size(); ++number) {
       const Stage& stage = stages_[number];
-      if (stage.pieces > 1) run_in_pieces(number, whole, workspaces);
-      for (std::size_t s = stage.begin; s < stage.end && stage.pieces == 1; ++s) run_step(s, whole, whole, 0, 1);
+      if (stage.parts > 1) run_in_micro_batches(number, whole, workspaces);
+      for (std::size_t s = stage.begin; s < stage.end && stage.parts == 1; ++s) run_step(s, whole, whole, 0, 1);
     }
-    for (const Id id : graph_.outputs) {
-      Array y = fixed_[id] ? fixed_[id]->array : std::exchange(whole.values[id], {});
-      y = y.in_order(graph_.variables[id].order());
-      results.emplace_back(y.storage().use_count() > 1 ? y.clone() : y);  // The workspace goes on to other calls.
-    }
+    for (const Id id : graph_.outputs) results.push_back(std::exchange(whole.values[id], {}));
     for (const Id id : data_inputs_) whole.values[id] = {};
   });
   return results;
@@ -168,9 +231,9 @@ std::vector<Tensor> Program::run(const ValueOf& data, Workspaces& workspaces) co
 std::string Program::describe() const {
   std::string lines;
   for (const Stage& stage : stages_) {
-    if (stage.pieces > 1) lines += text("in ", stage.pieces, " pieces:\n");
+    if (stage.parts > 1) lines += text("in ", stage.parts, " micro-batches:\n");
     for (std::size_t s = stage.begin; s < stage.end; ++s)
-      lines += (stage.pieces > 1 ? "  " : "") + graph_.describe(graph_.steps[s]);
+      lines += (stage.parts > 1 ? "  " : "") + graph_.describe(graph_.steps[s]);
   }
   return lines;
 }

@@ -1,27 +1,28 @@
 #pragma once
 
-#include <tarn/core/simd.hpp>
-
 #include "instructions.hpp"
+#include "node.hpp"
 #include "stages.hpp"
 
 namespace tarn::graph {
 
-/// Runs an improved pure graph on arrays, and knows nothing of the tape. What depends on weights alone is worked out
-/// when they change.
+/// Runs a graph, which must outlive it.
 class Program {
  public:
-  /// It puts the graph's steps in its own order, and must not outlive it.
-  explicit Program(Graph& graph);
+  /// Plainly, each step is its op, which goes on the tape if need be. A pure graph that has been fused is `lowered`:
+  /// what depends on weights alone is worked out only when they change, common ops become kernels with their weights
+  /// packed, and a few samples at a time go through many steps. That puts the graph's steps in another order.
+  Program(Graph& graph, bool lowered);
 
   /// Says that a step has another op now.
   void forget(std::size_t step) { is_stale_[step] = any_stale_ = true; }
-  /// Takes the inputs that do not vary from the graph that was noted.
-  void prepare(const Graph& noted);
-  /// Those that do vary.
+  /// The outputs, for the inputs of the graph that was noted.
+  std::vector<Tensor> run(const Graph& noted, Workspaces& workspaces);
+  /// The inputs that are read anew in each run.
   const std::vector<Id>& data_inputs() const { return data_inputs_; }
-  /// The outputs, given a function that has the values of the data inputs.
-  std::vector<Tensor> run(const ValueOf& data, Workspaces& workspaces) const;
+  /// Another run, in which only those have changed.
+  std::vector<Tensor> run_again(const std::function<Tensor(Id)>& data, Workspaces& workspaces) const;
+  /// What it runs, a step a line.
   std::string describe() const;
 
  private:
@@ -32,17 +33,23 @@ class Program {
   };
 
   bool follow(Stamp& stamp, const Array& now);
-  bool has_lanes(const Stage& stage) const;
-  void run_step(std::size_t s, const Workspace& whole, Workspace& own, Index piece, Index pieces) const;
-  void run_in_pieces(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const;
+  void prepare(const Graph& noted);
+  Array fixed(Id id) const { return fixed_[id] ? fixed_[id]->array : Array(); }
+  bool splits_among_threads(const Stage& stage) const;
+  Tensor as_noted(Id id, const Tensor& value) const;
+  void run_op(std::size_t s, Workspace& space) const;
+  void run_kernel(std::size_t s, Workspace& space, bool is_whole) const;
+  void run_step(std::size_t s, const Workspace& whole, Workspace& own, Index part, Index parts) const;
+  void run_in_micro_batches(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const;
 
-  const Graph& graph_;  // The steps that do not vary come before the first stage.
+  const Graph& graph_;  // The steps that are worked out beforehand come before the first stage.
+  bool lowered_;
   int threads_ = num_threads();
   std::vector<Stamp> stamps_;
   std::vector<Id> data_inputs_;
   std::vector<std::optional<Saved>> fixed_;  // By variable: those that do not vary.
   std::vector<Instruction> instructions_;    // By step.
-  std::vector<bool> is_stale_, is_output_;   // By step, and by variable.
+  std::vector<bool> is_stale_;               // By step.
   bool any_stale_ = true;
   std::vector<std::vector<Id>> last_uses_;
   std::vector<Stage> stages_;

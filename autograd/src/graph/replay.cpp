@@ -51,7 +51,8 @@ class Plans::Cache {
 
 class Plans::Cache::Call final : public Capture {
  public:
-  Call(Cache& cache, const Tensor& x, const State& state) : Capture(false), cache_(cache), x_(x), state_(state) {
+  Call(Cache& cache, std::span<const Tensor> arguments, const State& state)
+      : Capture(false), cache_(cache), given_(arguments), state_(state) {
     reserve(cache.variables, cache.steps);
   }
 
@@ -63,7 +64,7 @@ class Plans::Cache::Call final : public Capture {
     std::list<Plan> plan = cache_.take(report.pieces.size(), [&](const Plan& known) { return known.fits(piece); });
     if (plan.empty()) plan.emplace_back(piece, cache_.wait);
     std::vector<Tensor> results = plan.front().run(piece, cache_.workspaces);
-    if (!state_.empty() && report.first_break.empty()) plan.front().remember(state_, piece, x_.array());
+    if (!state_.empty() && report.first_break.empty()) plan.front().remember(state_, piece, given_[0].array());
     cache_.variables = piece.variables.size();
     cache_.steps = piece.steps.size();
     report.pieces.push_back(plan.front().description());
@@ -72,7 +73,7 @@ class Plans::Cache::Call final : public Capture {
   }
 
   Cache& cache_;
-  const Tensor& x_;
+  std::span<const Tensor> given_;
   const State& state_;
 };
 
@@ -80,22 +81,21 @@ Plans::Plans(Index wait) : cache_(std::make_unique<Cache>(wait)) {}
 
 Plans::~Plans() = default;
 
-Tensor Plans::run(const Function& function, const Tensor& x, const State& state) {
-  if (is_capturing()) return function(x);  // Its ops are a part of that graph.
-  if (!state.empty() && x.defined() && !core::modes().detect_anomaly) {
-    const Array& values = x.array();
-    std::list<Plan> plan = cache_->take(0, [&](const Plan& known) { return known.can_repeat(state, values); });
-    if (!plan.empty()) {
-      Tensor y = plan.front().repeat(values, cache_->workspaces);
-      cache_->keep({"", {plan.front().description()}});
-      cache_->put_back(plan, 0);
-      return y;
-    }
-  }
-  Cache::Call call(*cache_, x, state);
-  Tensor y = call.call(function, x);
+void Plans::run(std::span<const Tensor> arguments, core::Callback<> function, const State& state) {
+  if (is_capturing()) return function();  // Its ops are a part of that graph.
+  Cache::Call call(*cache_, arguments, state);
+  call.call(arguments, function);
   if (core::modes().detect_anomaly) call.report.first_break = "a DetectAnomaly wants to see each op";
   cache_->keep(std::move(call.report));
+}
+
+Tensor Plans::repeat(const Tensor& x, const State& state) {
+  if (state.empty() || !x.defined() || core::modes().detect_anomaly) return {};
+  std::list<Plan> plan = cache_->take(0, [&](const Plan& known) { return known.can_repeat(state, x.array()); });
+  if (plan.empty()) return {};
+  Tensor y = plan.front().repeat(x.array(), cache_->workspaces);
+  cache_->keep({"", {plan.front().description()}});
+  cache_->put_back(plan, 0);
   return y;
 }
 

@@ -6,7 +6,7 @@ namespace tarn::graph {
 namespace {
 
 constexpr Index cached_bytes = 256 << 10;  // Of one step's data: half of a small second-level cache.
-constexpr Index least_pieces = 8;
+constexpr Index least_parts = 8;
 constexpr Index least_rows = 24;  // Of a matrix product, to fill its tiles.
 
 // The samples of a step are what lies along the first axis of its result.
@@ -15,9 +15,9 @@ Index batch_size(const Graph& graph, const Step& step) {
   return shape.empty() ? 1 : shape[0];
 }
 
-bool is_product(const Step& step) { return definition_of<FusedProduct>(*step.op) != nullptr; }
+bool is_product(const Step& step) { return step.op->as<FusedProduct>() != nullptr; }
 
-// How many samples a piece should have.
+// How many samples a micro-batch should have.
 struct Bounds {
   Index least = 1, most;
 };
@@ -29,15 +29,15 @@ Bounds bounds_of(const Graph& graph, const Step& step, const std::vector<bool>& 
   for (std::size_t i = 0; i < cut.size(); ++i) sample_bytes += cut[i] ? bytes(step.inputs[i]) / batch : 0;
   Index least = 1;
   if (is_product(step)) {
-    // Each piece fetches all weights again.
+    // Each micro-batch fetches all weights again.
     const Shape& shape = graph.variables[step.output].shape();
     least = std::max(2 * bytes(step.inputs[1]) / sample_bytes, least_rows / shape.sub(2, shape.size()).numel());
     least = std::clamp<Index>(least, 1, batch / 2);
   }
-  return {least, std::max(least, std::min(cached_bytes / sample_bytes, batch / least_pieces))};
+  return {least, std::max(least, std::min(cached_bytes / sample_bytes, batch / least_parts))};
 }
 
-Index count_pieces(Index batch, const Bounds& bounds) {
+Index count_parts(Index batch, const Bounds& bounds) {
   Index samples = std::max(bounds.least, bounds.most);
   while (batch % samples != 0) --samples;
   return 2 * samples < bounds.least ? 1 : batch / samples;
@@ -49,7 +49,10 @@ std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
   const Index batch = batch_size(graph, step);
   const Shape& result = graph.variables[step.output].shape();
   if (batch < 2 || step.inputs.empty() || step.extra != no_variable) return {};
-  const bool is_lowered = is_product(step) || definition_of<Reshape>(*step.op) != nullptr;
+  // A view that the function holds must stay one.
+  const Id base = graph.variables[step.output].base;
+  if (base != step.output && graph.variables[base].is_held) return {};
+  const bool is_lowered = is_product(step) || step.op->as<Reshape>() != nullptr;
   const Samples rule =
       is_lowered ? Samples::first_input : step.op->samples(graph.variables[step.inputs[0]].shape().size());
   if (rule == Samples::mixed) return {};
@@ -69,7 +72,7 @@ std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
 std::vector<Stage> plan_stages(const Graph& graph, std::size_t first) {
   std::vector<Stage> stages;
   std::vector<std::size_t> made_in(graph.variables.size());  // The number of stages that there were by then.
-  std::optional<Bounds> open;                                // Of the last stage, if that has pieces.
+  std::optional<Bounds> open;                                // Of the last stage, if that has micro-batches.
   for (std::size_t s = first; s < graph.steps.size(); ++s) {
     const Step& step = graph.steps[s];
     const std::vector<bool> cut = cut_inputs(graph, step);
@@ -86,7 +89,7 @@ std::vector<Stage> plan_stages(const Graph& graph, std::size_t first) {
     if (!joins) stages.push_back({s, s});
     open = own;
     stages.back().end = s + 1;
-    stages.back().pieces = open ? count_pieces(batch, *open) : 1;
+    stages.back().parts = open ? count_parts(batch, *open) : 1;
     made_in[step.output] = stages.size();
   }
   return stages;

@@ -2,14 +2,14 @@
 // takes samples of its own, so that the threads seldom meet.
 #pragma once
 
-#include "graph.hpp"
+#include <tarn/autograd/graph.hpp>
 
 namespace tarn::graph {
 
-/// Steps [begin, end), which run on `pieces` equal parts of axis 0.
+/// Steps [begin, end), which run on so many micro-batches: equal parts of axis 0.
 struct Stage {
   std::size_t begin, end;
-  Index pieces = 1;
+  Index parts = 1;
 };
 
 /// Which inputs are cut if a step runs on some of the graph's samples. Empty if it cannot.

@@ -1,30 +1,14 @@
 #include <tarn/autograd/activations.hpp>
+#include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/core/lines.hpp>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 using core::Unary;
-
-struct Softmax {
-  const char* name;
-  int axis;
-  bool log;
-
-  Value value(const Inputs& in) const { return core::softmax(in[0], axis, log); }
-  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
-  bool operator==(const Softmax&) const = default;
-  Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::first_input; }
-  static Reads reads(const Inputs&) { return {.output = true}; }
-  Grads gradient(const Backprop& b) const {
-    const Tensor y = b.output();
-    if (!grad_enabled()) return {Tensor(core::softmax_grad(y.array(), b.grad.array(), axis, log))};
-    return {log ? b.grad - exp(y) * b.grad.sum(axis, true) : y * (b.grad - (b.grad * y).sum(axis, true))};
-  }
-  Meaning meaning() const { return {Meaning::softmax, {axis, log}}; }
-};
 
 Tensor softmax_along(const char* op, const Tensor& x, Index axis, bool log) {
   core::check_floating(op, x.dtype());

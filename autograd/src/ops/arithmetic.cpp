@@ -1,58 +1,15 @@
 // Elementwise ops of two tensors, which broadcast.
+#include <tarn/autograd/ops/elementwise.hpp>
+
 #include <cmath>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 using core::Binary;
-
-struct Add {
-  static constexpr const char* name = "add";
-  static Value value(const Inputs& in) { return core::binary(Binary::add, in[0], in[1]); }
-  static Inferred infer(const Outlines& in) { return binary_outline(Binary::add, in); }
-  static core::Formula formula() { return Binary::add; }
-  static Grads gradient(const Backprop& b) {
-    return {b.for_input(0, [&] { return b.grad; }), b.for_input(1, [&] { return b.grad; })};
-  }
-};
-
-struct Subtract {
-  static constexpr const char* name = "sub";
-  static Value value(const Inputs& in) { return core::binary(Binary::sub, in[0], in[1]); }
-  static Inferred infer(const Outlines& in) { return binary_outline(Binary::sub, in); }
-  static core::Formula formula() { return Binary::sub; }
-  static Grads gradient(const Backprop& b) {
-    return {b.for_input(0, [&] { return b.grad; }), b.wants(1) ? -sum_to(b.grad, b.shape(1)) : Tensor()};
-  }
-};
-
-struct Comparison {
-  static constexpr const char* name = "compare";
-  core::Compare op;
-  Value value(const Inputs& in) const { return core::compare(op, in[0], in[1]); }
-  static Inferred infer(const Outlines& in) { return core::broadcast_outline(name, {in[0], in[1]}, boolean); }
-  bool operator==(const Comparison&) const = default;
-  static Samples samples(int) { return Samples::broadcast; }
-  Meaning meaning() const { return {Meaning::compare, {static_cast<Index>(op)}}; }
-};
-
-// Its inputs are `yes`, `no` and the condition.
-struct Where {
-  static constexpr const char* name = "where";
-  static Value value(const Inputs& in) { return core::where(in[2], in[0], in[1]); }
-  static Inferred infer(const Outlines& in) {
-    return core::broadcast_outline(name, {in[0], in[1], in[2]}, core::common_dtype(in[0], in[1]));
-  }
-  static Samples samples(int) { return Samples::broadcast; }
-  static Reads reads(const Inputs&) { return {{false, false, true}}; }
-  static Grads gradient(const Backprop& b) {
-    return {b.for_input(0, [&] { return where(b.input(2), b.grad, 0); }),
-            b.for_input(1, [&] { return where(b.input(2), 0, b.grad); })};
-  }
-  static Meaning meaning() { return {Meaning::where}; }
-};
 
 // Calls `op` on operands that may be plain numbers.
 template <class Function>

@@ -7,6 +7,9 @@
 #include "losses.hpp"
 
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 // Checked scores and options.

@@ -1,72 +1,11 @@
 #include <tarn/autograd/conv.hpp>
-#include <tarn/core/conv.hpp>
-#include <tarn/core/parallel.hpp>
-
-#include "known_ops.hpp"
+#include <tarn/autograd/ops/convolution.hpp>
 
 namespace tarn {
+
+using namespace ops;
+
 namespace {
-
-// A convolution and its two gradients are each linear in both of their inputs, and each one's gradients are the other
-// two. The input's gradient is also known as transposed convolution.
-Tensor convolve(const core::Convolution& conv, const Tensor& x, const Tensor& weight);
-Tensor input_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& weight);
-Tensor weight_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& x, const Shape& weight);
-
-// Its inputs are the output's gradient and the weight.
-struct ConvInputGrad {
-  std::string name;
-  core::Convolution conv;
-
-  Value value(const Inputs& in) const {
-    return core::convolve_input_grad(in[0], in[1], {conv.geometry.for_batch(in[0].shape()[0]), conv.groups});
-  }
-  Inferred infer(const Outlines& in) const {
-    return Array::outline(conv.geometry.input, in[0].dtype(), Layout::channels_last);
-  }
-  static Samples samples(int) { return Samples::first_input; }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  Grads gradient(const Backprop& b) const {
-    const Tensor grad = b.grad.channels_last();
-    return {b.for_input(0, [&] { return convolve(conv, grad, b.input(1)); }),
-            b.for_input(1, [&] { return weight_grad(conv, b.input(0), grad, b.shape(1)); })};
-  }
-  Meaning meaning() const { return {Meaning::conv_transpose, {conv.groups}, {}, &conv.geometry}; }
-};
-
-// Its inputs are the output's gradient and x.
-struct ConvWeightGrad {
-  static constexpr const char* name = "conv_weight_grad";
-  core::Convolution conv;
-  Shape weight;
-
-  Value value(const Inputs& in) const { return core::convolve_weight_grad(in[0], in[1], weight, conv); }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  Grads gradient(const Backprop& b) const {
-    return {b.for_input(0, [&] { return convolve(conv, b.input(1), b.grad); }),
-            b.for_input(1, [&] { return input_grad(conv, b.input(0), b.grad); })};
-  }
-};
-
-// With batch norm's fixed scale and shift as its last step. It is only for NoGrad.
-struct ConvolveNormalized {
-  std::string_view name;
-  core::Convolution conv;
-  const core::Normalizer* norm;
-  Value value(const Inputs& in) const {
-    return core::convolve(in[0], in[1], conv, norm->as_epilogue(packed(in.optional(2))));
-  }
-};
-
-Tensor convolve(const core::Convolution& conv, const Tensor& x, const Tensor& weight) {
-  return apply(Convolve{"conv", conv}, {x, weight, {}});
-}
-Tensor input_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& weight) {
-  return apply(ConvInputGrad{"conv_input_grad", conv}, {grad, weight});
-}
-Tensor weight_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& x, const Shape& weight) {
-  return apply(ConvWeightGrad{conv, weight}, {grad, x});
-}
 
 template <class Checked, class Options>
 Tensor conv(const char* op, int rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -94,17 +33,14 @@ Tensor with_padding(const Tensor& x, core::Geometry& geometry, PadMode mode, con
 
 }  // namespace
 
-Value Convolve::value(const Inputs& in) const {
-  const Array pixels = in[0].in_layout(Layout::channels_last);  // The weight's gradient needs them too.
-  return {core::convolve(pixels, in[1], conv, {.shift = packed(in.optional(2)), .relu = relu}), pixels};
+Tensor ops::convolve(const core::Convolution& conv, const Tensor& x, const Tensor& weight) {
+  return apply(Convolve{"conv", conv}, {x, weight, {}});
 }
-
-Grads Convolve::gradient(const Backprop& b) const {
-  const Tensor grad = (relu ? unary_grad(core::Unary::relu, b.grad, b.output()) : b.grad).channels_last();
-  const Tensor x = grad_enabled() ? b.input(0) : Tensor(b.extra());
-  return {b.for_input(0, [&] { return input_grad(conv, grad, b.input(1)); }),
-          b.for_input(1, [&] { return weight_grad(conv, grad, x, b.shape(1)); }),
-          b.for_input(2, [&] { return grad.sum(all_but_channels(grad.dim())); })};
+Tensor ops::input_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& weight) {
+  return apply(ConvInputGrad{"conv_input_grad", conv}, {grad, weight});
+}
+Tensor ops::weight_grad(const core::Convolution& conv, const Tensor& grad, const Tensor& x, const Shape& weight) {
+  return apply(ConvWeightGrad{conv, weight}, {grad, x});
 }
 
 Convolver::Convolver(std::string op, int rank, const Size& kernel, const ConvOptions& options)
@@ -136,17 +72,6 @@ Tensor Convolver::operator()(const Tensor& x, const Tensor& weight, const Tensor
   if (!conv.geometry.batched) return (*this)(x.unsqueeze(0), weight, bias, relu).squeeze(0);
   const Tensor padded = with_padding(x, conv.geometry, padding_mode_, rule_.op());
   return apply(Convolve{rule_.op(), conv, relu}, {padded, weight, bias});
-}
-
-Tensor Convolver::normalized(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                             const core::Normalizer& norm) const {
-  core::Convolution conv{geometry(x, weight, bias), groups_};
-  check(conv.geometry.batched && norm.fits(weight.size(0), x.dtype()), rule_.op(),
-        ": batch norm does not fit the output ", conv.geometry.result_shape());
-  const core::ModesScope scope;
-  core::modes().record = false;
-  const Tensor padded = with_padding(x, conv.geometry, padding_mode_, rule_.op());
-  return apply(ConvolveNormalized{rule_.op(), conv, &norm}, {padded, weight, bias});
 }
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {

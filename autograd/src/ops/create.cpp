@@ -1,30 +1,23 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/ops/random.hpp>
+#include <tarn/autograd/ops/shared.hpp>
 #include <tarn/core/compiler.hpp>
 #include <tarn/core/gather.hpp>
 
 #include <cmath>
 #include <numeric>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 void check_fits(const char* op, double value, DType dtype) {
   const bool is_integer = dtype == uint8 || dtype == int64;
   check(!is_integer || std::abs(value) <= (dtype == uint8 ? 255 : 0x1p63), op, ": ", value, " does not fit ", dtype);
 }
-
-// It has its place in the stream from the start, so it gives the same whenever it runs.
-struct Random {
-  static constexpr const char* name = "random";
-  core::Draw draw;
-  Shape order;
-  Value value(const Inputs&) const { return draw.values().in_order(order); }
-  Inferred infer(const Outlines&) const { return Array::outline(draw.shape, draw.dtype, order); }
-  Meaning meaning() const { return {Meaning::random, {draw.is_normal}}; }
-};
 
 // Any other random tensor. As an op it is timed, and is not exported as a constant.
 template <class Function>
@@ -64,7 +57,7 @@ Array choose_classes(const Tensor& weights, Index count, bool replacement) {
 
 }  // namespace
 
-Tensor random_in_order(const core::Draw& draw, const Shape& order) { return apply(Random{draw, order}, {}); }
+Tensor ops::random_in_order(const core::Draw& draw, const Shape& order) { return apply(Random{draw, order}, {}); }
 
 Tensor full(const Shape& shape, double value, DType dtype) {
   shape.numel("full");

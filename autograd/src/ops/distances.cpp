@@ -2,13 +2,15 @@
 #include <tarn/autograd/distances.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
+#include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/core/gather.hpp>
 
 #include <cmath>
 
-#include "reduced.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 Tensor length(std::string_view op, const Tensor& x, double p, const Axes& axes, bool keepdim) {
@@ -44,7 +46,7 @@ Tensor all_squared_distances(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Tensor distance(std::string_view op, const Tensor& x, const Tensor& y, double p, const Axes& axes, bool keepdim) {
+Tensor ops::distance(std::string_view op, const Tensor& x, const Tensor& y, double p, const Axes& axes, bool keepdim) {
   core::check_floating(op, x.dtype());
   check(!std::isnan(p), op, ": the order of the norm must be a number, got ", p);
   const Reduced reduced(op, core::broadcast(op, x.shape(), y.shape()), axes, keepdim);

@@ -1,9 +1,11 @@
 #include <tarn/autograd/activations.hpp>
+#include <tarn/autograd/ops/shared.hpp>
 #include <tarn/core/random.hpp>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 // One draw for each position along the first `axes` axes. They are made in row-major order, whatever the layout.

@@ -1,50 +1,14 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
+#include <tarn/autograd/ops/indexing.hpp>
 #include <tarn/autograd/resize.hpp>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
-
-// What core::sample_points computes: the four pixels around each point, weighted by how near they are.
-Tensor bilinear_formula(const Tensor& images, const Tensor& points) {
-  const Tensor pixels = images.flatten(2);
-  const Tensor x = points.flatten(1, 2).select(2, 0).unsqueeze(1);
-  const Tensor y = points.flatten(1, 2).select(2, 1).unsqueeze(1);
-  Tensor total = zeros({}, images.dtype());
-  for (int corner = 0; corner < 4; ++corner) {
-    const int right = corner % 2;
-    const int down = corner / 2;
-    const Tensor column = floor(x.detach()) + right;
-    const Tensor row = floor(y.detach()) + down;
-    const Tensor inside = (column >= 0) & (column < images.size(3)) & (row >= 0) & (row < images.size(2));
-    const Tensor across = where(inside, 1 - (column - x) * (2 * right - 1), 0);
-    const Tensor along = where(inside, 1 - (row - y) * (2 * down - 1), 0);
-    const Tensor position = where(inside, row.to(int64) * images.size(3) + column.to(int64), 0);
-    total = total + weighted(gather(pixels, 2, position.expand({-1, images.size(1), -1})), across * along);
-  }
-  return total.unflatten(2, points.shape().sub(1, 3));
-}
-
-struct SamplePoints {
-  static constexpr const char* name = "grid_sample";
-  static Value value(const Inputs& in) { return core::sample_points(in[0], in[1]); }
-  static Inferred infer(const Outlines& in) {
-    const Shape shape{in[0].size(0), in[0].size(1), in[1].size(1), in[1].size(2)};
-    return Array::outline(shape, in[0].dtype(), in[0].nearest_layout());
-  }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  static Grads gradient(const Backprop& b) {
-    if (grad_enabled())
-      return b.through(
-          2, [](const Grads& in) { return bilinear_formula(in[0], in[1]); }, b.grad);
-    const auto grads = core::sample_points_grad(b.input(0).array(), b.input(1).array(), b.grad.array(), b.wants(0));
-    return {Tensor(grads[0]), Tensor(grads[1])};
-  }
-  static Meaning meaning() { return {Meaning::sample_points}; }
-};
 
 // From the grid's -1 to 1 to the pixels of an axis, within which the padding mode may bring them.
 Tensor in_pixels(const Tensor& coordinate, Index length, const GridSampleOptions& options) {
@@ -67,6 +31,27 @@ Tensor pixel_centres(Index count, bool align_corners, DType dtype) {
 }
 
 }  // namespace
+
+// What core::sample_points computes: the four pixels around each point, weighted by how near they are.
+Tensor SamplePoints::formula(const std::vector<Tensor>& in) {
+  const Tensor &images = in[0], &points = in[1];
+  const Tensor pixels = images.flatten(2);
+  const Tensor x = points.flatten(1, 2).select(2, 0).unsqueeze(1);
+  const Tensor y = points.flatten(1, 2).select(2, 1).unsqueeze(1);
+  Tensor total = zeros({}, images.dtype());
+  for (int corner = 0; corner < 4; ++corner) {
+    const int right = corner % 2;
+    const int down = corner / 2;
+    const Tensor column = floor(x.detach()) + right;
+    const Tensor row = floor(y.detach()) + down;
+    const Tensor inside = (column >= 0) & (column < images.size(3)) & (row >= 0) & (row < images.size(2));
+    const Tensor across = where(inside, 1 - (column - x) * (2 * right - 1), 0);
+    const Tensor along = where(inside, 1 - (row - y) * (2 * down - 1), 0);
+    const Tensor position = where(inside, row.to(int64) * images.size(3) + column.to(int64), 0);
+    total = total + weighted(gather(pixels, 2, position.expand({-1, images.size(1), -1})), across * along);
+  }
+  return total.unflatten(2, points.shape().sub(1, 3));
+}
 
 Tensor grid_sample(const Tensor& images, const Tensor& grid, const GridSampleOptions& options) {
   const char* op = "grid_sample";

@@ -1,105 +1,16 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/ops/indexing.hpp>
 #include <tarn/core/gather.hpp>
 
 #include "node.hpp"
-#include "shared.hpp"
 
 namespace tarn {
 
+using namespace ops;
+
 namespace {
-
-// Its inputs are the values, their positions, and what they are added to. It and Gather are each other's gradient.
-struct ScatterAdd {
-  static constexpr const char* name = "scatter_add";
-  int axis;
-  Shape order;
-
-  Value value(const Inputs& in) const {
-    const Array total = Array::empty_in_order(in[2].shape(), in[2].dtype(), order);
-    total.copy_from(in[2]);
-    core::scatter_add(total, axis, in[1], in[0]);
-    return total;
-  }
-  Inferred infer(const Outlines& in) const { return Array::outline(in[2].shape(), in[2].dtype(), order); }
-  static Reads reads(const Inputs&) { return {{false, true}}; }
-  Grads gradient(const Backprop& b) const {
-    return {b.for_input(0, [&] { return take("gather", b.grad, axis, b.input(1)); }), {}, b.grad};
-  }
-  Meaning meaning() const { return {Meaning::scatter_add, {axis}}; }
-};
-
-struct Gather {
-  const char* name;
-  int axis;
-
-  Value value(const Inputs& in) const { return core::gather(in[0], axis, in[1]); }
-  static Inferred infer(const Outlines& in) { return outline_like(in[0], in[1].shape(), in[0].dtype()); }
-  static Reads reads(const Inputs&) { return {{false, true}}; }
-  Grads gradient(const Backprop& b) const {
-    return {apply(ScatterAdd{axis, b.order(0)}, {b.grad, b.input(1), zeros({}, b.grad.dtype()).expand(b.shape(0))})};
-  }
-  void add_gradient(const Backprop& b, const Array& total) const {
-    core::scatter_add(total, axis, b.input(1).array(), b.grad.array());
-  }
-  Meaning meaning() const { return {Meaning::gather, {axis}}; }
-};
-
-// A Gather whose positions are the same for a whole slice, so that slices can be copied a vector at a time.
-struct GatherSlices : Gather {
-  core::Resampling passes;
-  Value value(const Inputs& in) const { return passes.run(in[0]); }
-  Grads gradient(const Backprop& b) const { return {resample("scatter_add", b.grad, passes.transposed())}; }
-};
-
-// Input i goes from bounds[i] to bounds[i + 1] along the axis.
-struct Cat {
-  static constexpr const char* name = "cat";
-  int axis;
-  std::vector<Index> bounds;
-  DType dtype;
-  Shape order;
-
-  Value value(const Inputs& in) const {
-    Shape shape = in[0].shape();
-    shape[axis] = bounds.back();
-    const Array joined = Array::empty_in_order(shape, dtype, order);
-    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
-    return joined;
-  }
-  Inferred infer(const Outlines& in) const {
-    Shape shape = in[0].shape();
-    shape[axis] = bounds.back();
-    return Array::outline(shape, dtype, order);
-  }
-  bool operator==(const Cat&) const = default;
-  Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::all_inputs; }
-  Grads gradient(const Backprop& b) const {
-    Grads grads;
-    for (std::size_t i = 0; i + 1 < bounds.size(); ++i)
-      grads.push_back(b.for_input(i, [&] { return b.grad.slice(axis, bounds[i], bounds[i + 1]); }));
-    return grads;
-  }
-  Meaning meaning() const { return {Meaning::cat, {axis}}; }
-};
-
-// As an op, the check does not keep a model from being exported.
-struct CheckPositions {
-  const char* name;
-  Shape shape;
-  int axis;
-  Value value(const Inputs& in) const {
-    core::check_positions(name, in[0], shape, axis);
-    return in[0];
-  }
-  static Inferred infer(const Outlines& in) {
-    Inferred same = Inferred::view(in[0].outline());
-    same.checks_values = true;
-    return same;
-  }
-  static Meaning meaning() { return {Meaning::copy}; }
-};
 
 Tensor take_slices(const char* op, const Tensor& x, Index axis, const Tensor& index) {
   const int along = core::wrap_axis(op, axis, x.shape());
@@ -129,7 +40,7 @@ Tensor join(const std::vector<Tensor>& tensors, Index axis, const Shape& order) 
     dtype = std::max(dtype, part.dtype());
     bounds.push_back(bounds.back() + part.size(along));
   }
-  return apply(OpFrom(Cat{along, std::move(bounds), dtype, order}), Inputs{tensors});
+  return apply(Cat{along, std::move(bounds), dtype, order}, Inputs{tensors});
 }
 
 int checked_axis(const char* op, const Tensor& x, Index axis, const Tensor& index) {
@@ -144,7 +55,7 @@ int checked_axis(const char* op, const Tensor& x, Index axis, const Tensor& inde
 
 }  // namespace
 
-Tensor take(const char* op, const Tensor& x, int axis, const Tensor& index) {
+Tensor ops::take(const char* op, const Tensor& x, int axis, const Tensor& index) {
   return apply(Gather{op, axis}, {x, index});
 }
 

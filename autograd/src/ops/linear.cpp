@@ -1,32 +1,12 @@
 #include <tarn/autograd/linear.hpp>
+#include <tarn/autograd/ops/linear.hpp>
 #include <tarn/core/matmul.hpp>
 
-#include "known_ops.hpp"
-
 namespace tarn {
-namespace {
 
-// The leading axes are equal.
-struct Matmul {
-  static constexpr const char* name = "matmul";
-  static Value value(const Inputs& in) { return core::matmul(in[0], in[1]); }
-  static Inferred infer(const Outlines& in) {
-    Shape shape = in[0].shape();
-    shape[-1] = in[1].size(-1);
-    return Array::outline(shape, in[0].dtype());
-  }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  static Grads gradient(const Backprop& b) {
-    return {b.for_input(0,
-                        [&] {
-                          return apply(Matmul(), {b.grad, b.input(1).transpose(-1, -2)});
-                        }),
-            b.for_input(1, [&] {
-              return apply(Matmul(), {b.input(0).transpose(-1, -2), b.grad});
-            })};
-  }
-  static Meaning meaning() { return {Meaning::matmul}; }
-};
+using namespace ops;
+
+namespace {
 
 Tensor with_batch(const Tensor& x, Shape batch) {
   batch.push_back(x.size(-2));
@@ -35,17 +15,6 @@ Tensor with_batch(const Tensor& x, Shape batch) {
 }
 
 }  // namespace
-
-Value Linear::value(const Inputs& in) {
-  return core::matmul(in[0], in[1].transpose(0, 1), {.shift = packed(in.optional(2))});
-}
-
-Grads Linear::gradient(const Backprop& b) {
-  const auto times = [](const Tensor& left, const Tensor& right) { return apply(Matmul(), {left, right}); };
-  return {b.for_input(0, [&] { return times(b.grad, b.input(1)); }),
-          b.for_input(1, [&] { return times(b.grad.transpose(0, 1), b.input(0)); }),
-          b.for_input(2, [&] { return b.grad; })};
-}
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   core::check_floating("matmul", a.dtype());

@@ -2,6 +2,9 @@
 #include "losses.hpp"
 
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 using core::Binary;

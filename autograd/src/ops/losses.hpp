@@ -1,8 +1,7 @@
 #pragma once
 
 #include <tarn/autograd/losses.hpp>
-
-#include "shared.hpp"
+#include <tarn/autograd/ops/shared.hpp>
 
 namespace tarn {
 

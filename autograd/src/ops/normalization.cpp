@@ -1,43 +1,16 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/norm.hpp>
+#include <tarn/autograd/ops/norms.hpp>
 #include <tarn/core/lines.hpp>
 #include <tarn/core/norm.hpp>
 
-#include "known_ops.hpp"
 #include "node.hpp"
 
 namespace tarn {
+
+using namespace ops;
+
 namespace {
-
-Tensor standardized(const Tensor& x, const Axes& axes, double eps) {
-  const Tensor deviation = centred(x, axes);
-  return deviation / sqrt((deviation * deviation).mean(axes, true) + eps);
-}
-
-// Its inputs are x, the weight and the bias, and it works along the last axis.
-struct LayerNorm {
-  static constexpr const char* name = "layer_norm";
-  double eps;
-
-  Value value(const Inputs& in) const { return core::layer_norm(in[0], in[0].rank() - 1, in[1], in[2], eps); }
-  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
-  bool operator==(const LayerNorm&) const = default;
-  static Samples samples(int rank) { return rank > 1 ? Samples::first_input : Samples::mixed; }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
-  Grads gradient(const Backprop& b) const {
-    if (!grad_enabled()) {
-      const auto grads =
-          core::layer_norm_grad(b.input(0).array(), b.grad.array(), b.grad.dim() - 1, b.input(1).array(), eps);
-      return {Tensor(grads[0]), Tensor(grads[1]), Tensor(grads[2])};
-    }
-    const auto in_ops = [&](const Grads& in) {
-      const Tensor scaled = standardized(in[0], -1, eps) * in[1];
-      return in[2].defined() ? scaled + in[2] : scaled;
-    };
-    return b.through(3, in_ops, b.grad);
-  }
-  Meaning meaning() const { return {Meaning::layer_norm, {}, {eps}}; }
-};
 
 Tensor channel_norm(const ChannelNorm& norm, const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                     const Tensor& weight, const Tensor& bias) {
@@ -62,6 +35,11 @@ Tensor channel_norm(const ChannelNorm& norm, const Tensor& x, const Tensor& runn
 
 }  // namespace
 
+Tensor ops::standardized(const Tensor& x, const Axes& axes, double eps) {
+  const Tensor deviation = centred(x, axes);
+  return deviation / sqrt((deviation * deviation).mean(axes, true) + eps);
+}
+
 core::Normalizer ChannelNorm::normalizer(const Inputs& in) const {
   const core::Moments moments = options.training ? core::channel_moments(in[0], groups) : core::Moments{in[3], in[4]};
   if (options.training && in.optional(3).defined()) {
@@ -82,17 +60,16 @@ Value ChannelNorm::value(const Inputs& in) const {
 }
 
 Grads ChannelNorm::gradient(const Backprop& b) const {
-  return gradient(b, std::any_cast<const core::Normalizer&>(b.notes()), b.grad);
+  return gradient_from(b, std::any_cast<const core::Normalizer&>(b.notes()), b.grad);
 }
 
-Grads ChannelNorm::gradient(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const {
+Grads ChannelNorm::gradient_from(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const {
   const Array x = b.input(0).array();
   if (!grad_enabled())
     return as_tensors(
         norm.backward(x, output_grad.array(), options.training, b.wants(0), Node::owns_data(output_grad)));
   const Tensor grad = options.relu ? unary_grad(core::Unary::relu, output_grad, Tensor(norm.apply(x))) : output_grad;
-  return b.through(
-      3, [&](const Grads& in) { return in_ops(in, norm); }, grad);
+  return b.through([&](const Grads& in) { return in_ops(in, norm); }, grad);
 }
 
 Tensor ChannelNorm::in_ops(const Grads& in, const core::Normalizer& norm) const {

@@ -1,11 +1,12 @@
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/ops/pooling.hpp>
 #include <tarn/autograd/pooler.hpp>
 
 #include <cmath>
 
-#include "pooling_ops.hpp"
-
 namespace tarn {
+
+using namespace ops;
 
 using core::Divisor;
 using core::WindowRule;

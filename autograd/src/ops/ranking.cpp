@@ -1,32 +1,19 @@
 // Ops that pick values by their order: extremes, medians and sorting.
 #include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/core/lines.hpp>
 #include <tarn/core/reduce.hpp>
 
-#include "reduced.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 using core::Ranking;
 
 constexpr Ranking first_maximum{.first = 0, .count = 1, .largest = true};
 constexpr Ranking first_minimum{.first = 0, .count = 1, .largest = false, .nan_wins = true};
-Ranking middle_of(Index count) { return {.first = (count - 1) / 2, .count = 1, .largest = false, .nan_wins = true}; }
-
-struct Rank {
-  const char* name;
-  int axis;
-  Ranking ranking;
-  Value value(const Inputs& in) const { return core::rank(in[0], axis, ranking); }
-  Inferred infer(const Outlines& in) const {
-    Shape shape = in[0].shape();
-    shape[axis] = ranking.count;
-    return outline_like(in[0], shape, int64);
-  }
-  Meaning meaning() const { return {Meaning::rank, {axis, ranking.first, ranking.count, ranking.largest}}; }
-};
-
 ValuesAndIndices ranked(const char* op, const Tensor& x, Index axis, const Ranking& ranking) {
   if (x.dim() == 0) {
     const auto [values, indices] = ranked(op, x.flatten(), axis, ranking);
@@ -61,32 +48,6 @@ Tensor position_of(const char* op, const Tensor& x, std::optional<Index> axis, b
   const Rank rank{op, by_line ? static_cast<int>(reduced.axes[0]) : 0, ranking};
   return apply(rank, {by_line ? x : x.detach().flatten()}).reshape(reduced.result);
 }
-
-// A value that is picked from among the elements. All that are equal to it share its gradient.
-struct SharedPick {
-  const char* name;
-  std::optional<core::Reduce> extreme;  // Without one, the median of all.
-  Reduced reduced;
-
-  Value value(const Inputs& in) const {
-    if (extreme) return core::reduce(*extreme, in[0], reduced.axes).reshape(reduced.result);
-    const Tensor all(in[0].permute(in[0].memory_order()).reshape({-1}));
-    return ranked(name, all, 0, middle_of(reduced.count)).values.array().reshape({});
-  }
-  Inferred infer(const Outlines& in) const { return reduced.outline(in[0], in[0].dtype()); }
-  bool operator==(const SharedPick&) const = default;
-  static Reads reads(const Inputs&) { return {{true}, true}; }
-  Grads gradient(const Backprop& b) const {
-    const Tensor x = b.input(0).detach();
-    const Tensor picked = b.output().detach().reshape(reduced.kept);
-    const Tensor ties = binary_op(core::Binary::if_equal, x, picked, 0, reduced.kept);
-    const Tensor share = b.grad.reshape(reduced.kept) / ties;
-    return {binary_grad({core::Binary::if_equal, core::Formula::x_grad}, x, picked, share, x.shape())};
-  }
-  Meaning meaning() const {
-    return {!extreme ? Meaning::median : extreme == core::Reduce::max ? Meaning::max : Meaning::min, reduced.axes};
-  }
-};
 
 }  // namespace
 

@@ -1,50 +1,16 @@
 // Ops that copy elements to other places.
 #include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/ops/indexing.hpp>
 #include <tarn/autograd/resize.hpp>
 #include <tarn/core/gather.hpp>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 using core::Taps;
-
-struct Resample {
-  const char* name;
-  core::Resampling passes;
-  Value value(const Inputs& in) const { return passes.run(in[0]); }
-  Inferred infer(const Outlines& in) const { return Array::outline(passes.to.shape, in[0].dtype(), passes.to.order); }
-  Samples samples(int) const { return !passes.keeps_samples_apart() ? Samples::mixed : Samples::first_input; }
-  Grads gradient(const Backprop& b) const { return {resample(name, b.grad, passes.transposed())}; }
-  Meaning meaning() const { return {.kind = Meaning::resample, .passes = &passes}; }
-};
-
-struct Flip {
-  static constexpr const char* name = "flip";
-  Shape axes;
-  Value value(const Inputs& in) const { return core::flip(in[0], axes); }
-  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
-  bool operator==(const Flip&) const = default;
-  Grads gradient(const Backprop& b) const { return {apply(*this, {b.grad})}; }
-  Meaning meaning() const { return {Meaning::flip, axes}; }
-};
-
-// The last `shift` positions of an axis come first.
-struct Roll {
-  static constexpr const char* name = "roll";
-  int axis;
-  Index shift, length;
-  Value value(const Inputs& in) const {
-    const Array y = Array::empty_in_order(in[0].shape(), in[0].dtype(), in[0].memory_order());
-    y.slice(axis, 0, shift).copy_from(in[0].slice(axis, length - shift, length));
-    y.slice(axis, shift, length).copy_from(in[0].slice(axis, 0, length - shift));
-    return y;
-  }
-  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
-  Grads gradient(const Backprop& b) const { return {apply(Roll{axis, length - shift, length}, {b.grad})}; }
-  Meaning meaning() const { return {Meaning::roll, {axis, shift}}; }
-};
 
 // Turns memory that is (any, rows, columns, inner) into (any, columns, rows, inner).
 core::Resampling::Pass transposing(Index rows, Index columns, Index inner) {

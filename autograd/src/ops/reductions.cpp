@@ -1,92 +1,16 @@
 // Reductions that add up.
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/core/lines.hpp>
 #include <tarn/core/reduce.hpp>
 
 #include <cmath>
 
-#include "reduced.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
-
-struct Sum {
-  static constexpr const char* name = "sum";
-  Reduced reduced;
-  Value value(const Inputs& in) const {
-    Shape shape = reduced.result;
-    if (samples(in[0].rank()) != Samples::mixed) shape[0] = in[0].shape()[0];
-    return core::reduce(core::Reduce::sum, in[0], reduced.axes).reshape(shape);
-  }
-  Inferred infer(const Outlines& in) const { return reduced.outline(in[0], std::max(in[0].dtype(), int64)); }
-  bool operator==(const Sum&) const = default;
-  Samples samples(int rank) const {
-    return rank == 0 || std::count(reduced.axes.begin(), reduced.axes.end(), 0) > 0 ? Samples::mixed
-                                                                                    : Samples::first_input;
-  }
-  Grads gradient(const Backprop& b) const { return {b.grad.reshape(reduced.kept).expand(b.shape(0))}; }
-  Meaning meaning() const { return {Meaning::sum, reduced.axes}; }
-};
-
-Tensor first_along(Tensor x, const Shape& axes) {
-  for (const Index axis : axes) x = x.slice(axis, 0, 1);
-  return x;
-}
-
-// The variance, or its root.
-struct Variance {
-  const char* name;
-  Reduced reduced;
-  double freedom;
-  bool takes_root;
-
-  // The extra is the mean.
-  Value value(const Inputs& in) const {
-    const DType dtype = in[0].dtype();
-    Value result = in_own_dtype(Tensor(in[0]));
-    if (dtype == float64 || result.output.numel() == 0) return result;
-    // The squares may leave float32's range where the result does not.
-    const Tensor y(result.output);
-    if (y.max().item<double>() < HUGE_VAL && (!takes_root || y.min().item<double>() > 1e-15)) return result;
-    result.output =
-        where((y < HUGE_VAL) & (y > 1e-15), y, Tensor(in_own_dtype(Tensor(in[0].to(float64))).output.to(dtype)))
-            .array();
-    return result;
-  }
-  Value in_own_dtype(const Tensor& x) const {
-    const auto total = [&](core::Binary op, const Tensor& centre) {
-      return Tensor(core::map_sum(op, {x.array(), centre.array()}, x.dtype(), reduced.kept));
-    };
-    const Tensor first = x.numel() > 0 ? first_along(x, reduced.axes) : zeros({}, x.dtype());
-    const Tensor mean = first + total(core::Binary::sub, first) / reduced.count;
-    const Tensor variance = total(core::Binary::squared_error, mean) / freedom;
-    return {(takes_root ? sqrt(variance) : variance).array(), mean.array()};
-  }
-  Inferred infer(const Outlines& in) const { return outline_like(in[0], reduced.kept, in[0].dtype()); }
-  bool operator==(const Variance&) const = default;
-  Reads reads(const Inputs&) const { return {{true}, takes_root}; }
-  Grads gradient(const Backprop& b) const {
-    Tensor grad = b.grad / freedom;
-    if (takes_root) grad = where(b.output() == 0, 0, grad / (2 * where(b.output() == 0, 1, b.output())));
-    if (grad_enabled()) return {2 * grad * centred(b.input(0), reduced.axes)};
-    const core::Formula slope(core::Binary::squared_error, core::Formula::x_grad);
-    return {binary_grad(slope, b.input(0), Tensor(b.extra()), grad, b.shape(0))};
-  }
-  Meaning meaning() const { return {Meaning::variance, reduced.axes, {freedom, takes_root ? 0.5 : 1}}; }
-};
-
-// The sums from the start and from the end are each other's gradient.
-struct CumSum {
-  static constexpr const char* name = "cumsum";
-  int axis;
-  bool from_end;
-  Value value(const Inputs& in) const { return core::cumsum(in[0], axis, from_end); }
-  static Inferred infer(const Outlines& in) {
-    return outline_like(in[0], in[0].shape(), std::max(in[0].dtype(), int64));
-  }
-  Grads gradient(const Backprop& b) const { return {apply(CumSum{axis, !from_end}, {b.grad})}; }
-  Meaning meaning() const { return {Meaning::cumsum, {axis, from_end}}; }
-};
 
 Tensor variance(const char* op, const Tensor& x, const Axes& axes, const VarianceOptions& options, bool takes_root) {
   core::check_floating(op, x.dtype());
@@ -97,7 +21,7 @@ Tensor variance(const char* op, const Tensor& x, const Axes& axes, const Varianc
 
 }  // namespace
 
-Shape distinct_axes(std::string_view op, const Shape& axes, const Shape& shape) {
+Shape ops::distinct_axes(std::string_view op, const Shape& axes, const Shape& shape) {
   Shape found;
   for (const Index given : axes) {
     const int axis = core::wrap_axis(op, given, at_least_1d(shape));
@@ -122,7 +46,7 @@ Tensor Tensor::sum(const Axes& axes, bool keepdim) const {
   return apply(Sum{{"sum", shape(), axes, keepdim}}, {*this});
 }
 
-Tensor sum_to(const Tensor& x, const Shape& shape) {
+Tensor ops::sum_to(const Tensor& x, const Shape& shape) {
   if (x.shape() == shape) return x;
   Shape axes;
   const int added = x.dim() - shape.size();
@@ -132,8 +56,8 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
   return x.sum(axes, true).reshape(shape);
 }
 
-Tensor sum_of(std::string_view name, const core::Formula& row, const Tensor& x, const Tensor& y, const Axes& axes,
-              bool keepdim) {
+Tensor ops::sum_of(std::string_view name, const core::Formula& row, const Tensor& x, const Tensor& y, const Axes& axes,
+                   bool keepdim) {
   const Reduced reduced(name, core::broadcast(name, x.shape(), y.shape()), axes, keepdim);
   return binary_op(static_cast<core::Binary>(row.row), x, y, row.a, reduced.kept).reshape(reduced.result);
 }
@@ -144,7 +68,7 @@ Tensor Tensor::mean(const Axes& axes, bool keepdim) const {
   return sum(axes, keepdim) / count;
 }
 
-Tensor centred(const Tensor& x, const Axes& axes) {
+Tensor ops::centred(const Tensor& x, const Axes& axes) {
   const Tensor near_zero = x - first_along(x.detach(), Reduced("mean", x.shape(), axes, true).axes);
   return near_zero - near_zero.mean(axes, true);
 }

@@ -1,36 +1,15 @@
+#include <tarn/autograd/ops/indexing.hpp>
 #include <tarn/autograd/resize.hpp>
 
 #include <cmath>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 constexpr Index longest = Index{1} << 40;
-
-// Puts x at `starts` in a larger array of one value.
-struct Surround {
-  static constexpr const char* name = "pad";
-  Shape starts, whole;
-  double fill;
-
-  Tensor middle(Tensor all, const Shape& sizes) const {
-    for (int axis = 0; axis < sizes.size(); ++axis) {
-      if (sizes[axis] < whole[axis]) all = all.slice(axis, starts[axis], starts[axis] + sizes[axis]);
-    }
-    return all;
-  }
-  Value value(const Inputs& in) const {
-    const Array y = Array::full_in_order(whole, fill, in[0].dtype(), in[0].memory_order());
-    middle(Tensor(y), in[0].shape()).array().copy_from(in[0]);
-    return y;
-  }
-  Inferred infer(const Outlines& in) const { return outline_like(in[0], whole, in[0].dtype()); }
-  bool operator==(const Surround&) const = default;
-  Grads gradient(const Backprop& b) const { return {middle(b.grad, b.shape(0))}; }
-  Meaning meaning() const { return {Meaning::surround, starts, {fill}}; }
-};
 
 // The cells added before and after an axis, of which a negative number crops.
 struct Margins {
@@ -61,13 +40,13 @@ struct Margins {
 };
 
 Tensor pad_with_value(Tensor x, const std::vector<Margins>& margins, double value) {
-  Surround surround{Shape::filled(x.dim(), 0), x.shape(), value};
+  Pad op{Shape::filled(x.dim(), 0), x.shape(), value};
   for (const Margins& m : margins) {
     if (m.kept < m.length) x = x.slice(m.axis, m.first, m.first + m.kept);
-    surround.starts[m.axis] = std::max<Index>(m.before, 0);
-    surround.whole[m.axis] = m.outputs();
+    op.starts[m.axis] = std::max<Index>(m.before, 0);
+    op.whole[m.axis] = m.outputs();
   }
-  return apply(surround, {x});
+  return apply(op, {x});
 }
 
 // `step` is the input pixels for each output pixel.

@@ -1,8 +1,10 @@
+#include <tarn/autograd/ops/shared.hpp>
 #include <tarn/autograd/pooling.hpp>
 
-#include "shared.hpp"
-
 namespace tarn {
+
+using namespace ops;
+
 namespace {
 
 // From x to (N, C, outputs..., taps), an axis a pass. In memory the taps come before the pixels, so that a reduction

@@ -14,6 +14,7 @@
 #include <tarn/autograd/losses.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/norm.hpp>
+#include <tarn/autograd/op.hpp>
 #include <tarn/autograd/pooling.hpp>
 #include <tarn/autograd/profile.hpp>
 #include <tarn/autograd/tape.hpp>

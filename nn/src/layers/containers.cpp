@@ -1,11 +1,7 @@
-#include <tarn/autograd/fusion.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/tape.hpp>
 #include <tarn/nn/containers.hpp>
-#include <tarn/nn/conv.hpp>
-#include <tarn/nn/layers.hpp>
-#include <tarn/nn/norm.hpp>
 
 #include <typeinfo>
 
@@ -13,13 +9,6 @@
 
 namespace tarn::nn {
 namespace {
-
-// The layer if it is exactly one of these classes. A user's subclass may have a forward of its own.
-template <class Base, class... Exact>
-const Base* exactly(const Layer* layer) {
-  const bool matches = layer != nullptr && ((typeid(*layer) == typeid(Exact)) || ...);
-  return matches ? static_cast<const Base*>(layer) : nullptr;
-}
 
 Sequential first_of(Sequential& first, const Sequential& second) {
   detail::draw_in_order({&first, &second});
@@ -60,35 +49,13 @@ Sequential Sequential::slice(Index start, Index stop) const {
 }
 
 Tensor Sequential::forward(const Tensor& input) const {
-  using graph::Role;
   Tensor x = input;
-  // Null if there is no such layer, or if someone wants to see it run by itself.
-  const auto fusable = [&](Index i) { return i < size() && !(*this)[i].is_watched() ? &(*this)[i] : nullptr; };
-  const auto norm_at = [&](Index i) { return exactly<BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d>(fusable(i)); };
-  for (Index next = 0; next < size();) {
-    const Index i = next++;
-    const Conv* conv = exactly<Conv, Conv1d, Conv2d, Conv3d>(fusable(i));
-    const BatchNorm* norm = norm_at(conv != nullptr ? next : i);
-    graph::Fusion fusion(conv != nullptr ? Role::product : Role::norm, grad_enabled());
-    const auto take = [&](bool is_next, Role role) { return is_next && fusion.take(role) && ++next > 0; };
-    const auto take_relu = [&] { return take(exactly<ReLU, ReLU>(fusable(next)) != nullptr, Role::relu); };
-    if (conv != nullptr) {
-      conv->with_key_in_errors([&] {
-        const bool folds = norm != nullptr && take(norm->folds_into(*conv, x), Role::affine);
-        x = folds ? conv->convolver().normalized(x, conv->weight, conv->bias, norm->normalizer(take_relu()))
-                  : conv->convolver()(x, conv->weight, conv->bias, take_relu());
-      });
-    } else if (norm != nullptr) {
-      norm->with_key_in_errors([&] { x = norm->run(x, take_relu()); });
-    } else {
-      x = (*this)[i](x);
-    }
-  }
+  for (const Layer& layer : *this) x = layer(x);
   return x;
 }
 
 Shape Sequential::output_shape(const Shape& input) const {
-  if (exactly<Sequential, Sequential>(this) == nullptr) return Layer::output_shape(input);
+  if (typeid(*this) != typeid(Sequential)) return Layer::output_shape(input);  // It may have a forward of its own.
   Shape shape = input;
   for (const Layer& layer : *this) shape = Rehearsal::output_shape(layer, shape);
   return shape;

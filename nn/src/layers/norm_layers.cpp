@@ -30,7 +30,7 @@ TARN_DEFINE_SPECIAL_MEMBERS(BatchNorm);
 
 std::string BatchNorm::describe() const { return text(name_, '(', features_, ')'); }
 
-Tensor BatchNorm::run(const Tensor& x, bool relu) const {
+Tensor BatchNorm::forward(const Tensor& x) const {
   check((x.dim() == rank_ + 2 || (rank_ == 1 && x.dim() == 2)) && x.size(1) == features_, name_,
         ": the input must have shape (N, ", features_,
         rank_ == 1   ? ") or that and L"
@@ -44,27 +44,9 @@ Tensor BatchNorm::run(const Tensor& x, bool relu) const {
   const bool from_batch = !running_mean.defined() || is_training();
   const bool skips_running = from_batch && !options_.track_running_stats;
   Tensor y = batch_norm(x, skips_running ? Tensor() : running_mean, skips_running ? Tensor() : running_var, weight,
-                        bias, {.training = from_batch, .momentum = momentum, .eps = options_.eps, .relu = relu});
+                        bias, {.training = from_batch, .momentum = momentum, .eps = options_.eps});
   if (tracks) num_batches_tracked += 1;
   return y;
-}
-
-bool BatchNorm::folds_into(const Conv& conv, const Tensor& x) const {
-  if (is_training() || conv.weight.dim() != rank_ + 2 || x.dim() != rank_ + 2 || conv.weight.size(0) != features_)
-    return false;
-  // Any of these may have been assigned anything, which `run` would then refuse.
-  const auto fits = [&](const Tensor& t) {
-    return t.defined() && t.dtype() == x.dtype() && t.shape() == Shape{features_};
-  };
-  return fits(running_mean) && fits(running_var) && (!weight.defined() || fits(weight)) &&
-         (!bias.defined() || fits(bias));
-}
-
-core::Normalizer BatchNorm::normalizer(bool relu) const {
-  check(running_mean.defined(), name_, ": has no running statistics");
-  const core::Moments moments{running_mean.array(), running_var.array()};
-  return {moments, weight.defined() ? weight.array() : Array(), bias.defined() ? bias.array() : Array(), options_.eps,
-          relu};
 }
 
 GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOptions& options)

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <tarn/autograd/resize.hpp>
-#include <tarn/core/norm.hpp>
 #include <tarn/core/windows.hpp>
 
 namespace tarn {
@@ -29,8 +28,6 @@ class Convolver {
 
   /// With `relu`, the same as relu(conv(x)) in one pass.
   Tensor operator()(const Tensor& x, const Tensor& weight, const Tensor& bias, bool relu = false) const;
-  /// The same as norm(conv(x)) in one pass. It is not recorded.
-  Tensor normalized(const Tensor& x, const Tensor& weight, const Tensor& bias, const core::Normalizer& norm) const;
 
   /// The checked kernel, stride, padding and dilation.
   const core::WindowRule& rule() const { return rule_; }

@@ -3,14 +3,13 @@
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>
+#include <tarn/core/parallel.hpp>
 
-#include <functional>
+#include <span>
 #include <string>
 #include <utility>
 
 namespace tarn::graph {
-
-using Function = std::function<Tensor(const Tensor&)>;
 
 /// All that a function's result depends on, but for its argument. It is empty if that is not known.
 using State = std::vector<std::uint64_t>;
@@ -27,9 +26,11 @@ class Plans {
   Plans& operator=(const Plans&) = delete;
   ~Plans();
 
-  /// What function(x) gives and does. To note the ops takes about a microsecond each, which shows in a small network's
-  /// prediction. So a function that does nothing but ops, and whose `state` is as before, need not run at all.
-  Tensor run(const Function& function, const Tensor& x, const State& state);
+  /// Does what the function does. The arguments are its data, as opposed to its weights.
+  void run(std::span<const Tensor> arguments, core::Callback<> function, const State& state = {});
+  /// To note the ops takes about a microsecond each, which shows in a small network's prediction. So a function that
+  /// does nothing but ops on x, and has been run with this state, need not run again. Undefined if there was none.
+  Tensor repeat(const Tensor& x, const State& state);
 
   /// Why the last call was not one graph, or empty.
   std::string first_break() const;

@@ -302,8 +302,6 @@ class Operand {
 
   /// The tensor. As in PyTorch, a number does not widen a partner of its own kind, and makes integers float32.
   Tensor promoted_for(const Operand& partner) const;
-  /// An older name for `promoted_for`.
-  Tensor beside(const Operand& partner) const { return promoted_for(partner); }
   /// The tensor, in which a number is not rounded.
   const Tensor& exact() const { return tensor_; }
   /// Whether it was made from a number.

@@ -1,7 +1,7 @@
 // Adds nodes to a Model, in expressions that read like those on tensors.
 #pragma once
 
-#include <tarn/autograd/listing.hpp>
+#include <tarn/autograd/graph.hpp>
 
 #include <set>
 
@@ -63,27 +63,44 @@ class Builder {
   std::set<std::string> notes;
 
  private:
-  std::map<std::string, Index> uses_{{"input", 1}, {"output", 1}};
+  std::map<std::string, Index> uses_;
 };
 
 /// One op of a trace, with its inputs in the graph.
 struct TracedOp {
-  const Shape& input_shape(std::size_t i = 0) const { return listing.variables[step.inputs[i]].shape; }
-  const Shape& shape() const { return listing.variables[step.output].shape; }
-  DType dtype() const { return listing.variables[step.output].dtype; }
-  Index integer(int i) const { return step.meaning.integers[i]; }
-  bool wants_indices() const { return step.extra != 0; }
+  /// An outline.
+  const Array& input(std::size_t i) const { return trace.variables[step.inputs[i]].array; }
+  const Shape& input_shape(std::size_t i = 0) const { return input(i).shape(); }
+  const Shape& shape() const { return trace.variables[step.output].shape(); }
+  DType dtype() const { return trace.variables[step.output].dtype(); }
+  bool wants_indices() const { return step.extra != graph::no_variable; }
 
-  const graph::Listing& listing;
-  const graph::Listing::Step& step;
+  const graph::Graph& trace;
+  const graph::Step& step;
   Builder& graph;
   std::vector<Wire> in;
   Tensor samples;  ///< For fractional pooling: its second input, unless that is drawn at random.
 };
 
-/// These give the output and, if they are wanted, max pooling's indices. They give nothing for an op that has no ONNX.
+/// How one kind of op is written.
+struct Rule {
+  bool (*applies)(const Op& op);
+  std::function<std::vector<Wire>(const TracedOp& op)> translate;
+};
+
+/// The function is for the struct that it takes, and gives a wire or several.
+template <class Result, class Definition>
+Rule rule(Result (*write)(const TracedOp&, const Definition&)) {
+  return {[](const Op& op) { return op.as<Definition>() != nullptr; },
+          [write](const TracedOp& op) { return std::vector<Wire>{write(op, *op.step.op->as<Definition>())}; }};
+}
+
+/// Those of convolution, pooling and resampling.
+std::vector<Rule> rules_for_windows();
+/// Whether there is a rule for the op.
+bool has_operator(const Op& op);
+/// The output and, if they are wanted, max pooling's indices. The output is undefined for an op that has no ONNX.
 std::vector<Wire> translate(const TracedOp& op);
-std::vector<Wire> translate_windows(const TracedOp& op);
 Wire translate_formula(const core::Formula& formula, const Wire& x, const Wire& y);
 
 inline Ints ints_of(const Shape& values) { return {values.begin(), values.end()}; }

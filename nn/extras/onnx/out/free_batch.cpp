@@ -29,6 +29,15 @@ bool are_alike(const Node& a, const Node& b) {
 
 const Tensor& value_of(const Node& constant) { return std::get<Tensor>(constant.attributes.at("value")); }
 
+void free_sizes(Port& first, const Port& third) {
+  Shape& shape = first.shape.value();
+  const Shape& larger = third.shape.value();
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == larger[axis]) continue;
+    shape[axis] = shape[axis] == trial_batches[0] && larger[axis] == trial_batches[2] ? batch_size : -1;
+  }
+}
+
 }  // namespace
 
 void free_batch(Builder& first, const Model& second, const Model& third) {
@@ -41,7 +50,8 @@ void free_batch(Builder& first, const Model& second, const Model& third) {
     if (nodes[n].op == "Reshape" && nodes[n].attributes.empty()) reshapes.insert(nodes[n].inputs[1]);
   }
   first.layer = "batch";
-  const Wire batch = Wire{&first, "input", int64}.into("Shape").into("Gather", {first.constant(tensor(Index{0}))});
+  const Wire batch =
+      Wire{&first, first.model.inputs[0].name, int64}.into("Shape").into("Gather", {first.constant(tensor(Index{0}))});
   for (std::size_t n = 0; n < nodes.size(); ++n) {
     Node node = nodes[n];
     if (node.op == "Constant" && !(are_equal(value_of(node), value_of(second.nodes[n])) &&
@@ -61,13 +71,8 @@ void free_batch(Builder& first, const Model& second, const Model& third) {
     }
     first.model.nodes.push_back(std::move(node));
   }
-  (*first.model.inputs[0].shape)[0] = batch_size;
-  Shape& output = *first.model.outputs[0].shape;
-  const Shape& larger = *third.outputs[0].shape;
-  for (int axis = 0; axis < output.size(); ++axis) {
-    if (output[axis] == larger[axis]) continue;
-    output[axis] = output[axis] == trial_batches[0] && larger[axis] == trial_batches[2] ? batch_size : -1;
-  }
+  for (std::size_t i = 0; i < third.inputs.size(); ++i) free_sizes(first.model.inputs[i], third.inputs[i]);
+  for (std::size_t i = 0; i < third.outputs.size(); ++i) free_sizes(first.model.outputs[i], third.outputs[i]);
   drop_unused(first.model);
 }
 

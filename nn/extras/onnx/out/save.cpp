@@ -1,54 +1,90 @@
 // Traces a model, and has each op translated.
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
-#include <tarn/autograd/math.hpp>
+#include <tarn/autograd/ops/norms.hpp>
+#include <tarn/autograd/ops/pooling.hpp>
 #include <tarn/nn/predictor.hpp>
 
 #include <cmath>
 
-#include "identity.hpp"
 #include "free_batch.hpp"
+#include "identity.hpp"
 
 namespace tarn::onnx {
 namespace {
 
-using graph::Listing;
-using graph::Meaning;
+using graph::Id;
+using graph::Step;
+using Tensors = std::vector<Tensor>;
 
 // No operator has this name. Such a node stands for an op without ONNX, until it is known whether the output needs it.
 constexpr const char* missing = "?";
 
-Listing trace_of(const nn::Layer& model, const Tensor& x, const data::Normalization& normalization) {
+graph::Graph trace_of(const nn::Forward& forward, const Tensors& examples, const data::Normalization& normalization) {
   const nn::Rehearsal as_in_eval([](const nn::Layer& layer, const Shape&) {
     check(!nn::Rehearsal::has_hooks(layer), "the model cannot be traced: there is a forward hook on ",
           layer.describe());
   });
   const auto root = std::make_shared<graph::Scope>();
   const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, "normalization"});
-  const auto whole = [&](const Tensor& input) {
-    const auto normalized = [&] {
+  const auto whole = [&](Tensors inputs) {
+    if (!normalization.mean.empty() || !normalization.std.empty()) {
       const graph::InLayer in_layer(first_layer);
-      return normalization(input);
-    };
-    return model(normalization.mean.empty() && normalization.std.empty() ? input : normalized());
+      inputs[0] = normalization(inputs[0]);
+    }
+    return forward(inputs);
   };
-  return graph::list_ops(whole, x);
+  return graph::trace(whole, examples, has_operator);
 }
 
 class Translator {
  public:
-  Translator(const nn::Layer& model, const Tensor& x, const data::Normalization& normalization)
-      : listing_(trace_of(model, x, normalization)), wires_(listing_.variables.size()) {
-    for (const auto& [key, tensor] : model.named_tensors()) keys_.emplace(&tensor.array(), printable(key));
-    for (const Tensor& tensor : model.parameters()) parameters_.insert(&tensor.array());
-    wires_[1] = {&graph, "input", x.dtype()};
-    for (const Listing::Step& step : listing_.steps) add(step);
+  Translator(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
+             const nn::OnnxOptions& options)
+      : trace_(trace_of(forward, examples, options.normalization)), wires_(trace_.variables.size()) {
+    for (const auto& [key, tensor] : model.named_tensors())
+      stored_.insert({tensor.array().storage().get(), {tensor.array(), printable(key)}});
+    for (const Tensor& tensor : model.parameters()) find_stored(tensor.array()).is_parameter = true;
+    graph.model.inputs = ports("input", trace_.arguments, options.input_names);
+    graph.model.outputs = ports("output", trace_.outputs, options.output_names);
+    for (std::size_t i = 0; i < examples.size(); ++i)
+      wires_[trace_.arguments[i]] = {&graph, graph.model.inputs[i].name, examples[i].dtype()};
+    for (const Step& step : trace_.steps) add(step);
     finish();
   }
 
   Builder graph;
 
  private:
+  // A weight or a constant, which the file holds once however often it is used.
+  struct Stored {
+    Array values;
+    std::string key{};  // If it is the model's.
+    bool is_parameter = false;
+    Wire wire{};
+  };
+
+  Stored& find_stored(const Array& values) {
+    const auto [first, last] = stored_.equal_range(values.storage().get());
+    const auto known = std::find_if(first, last, [&](const auto& entry) { return entry.second.values.is(values); });
+    return (known != last ? known : stored_.insert({values.storage().get(), {values}}))->second;
+  }
+
+  std::vector<Port> ports(const std::string& kind, const std::vector<Id>& ids, const std::vector<std::string>& names) {
+    check(names.empty() || names.size() == ids.size(), "there are ", names.size(), ' ', kind,
+          "_names, but the model has ", ids.size());
+    std::vector<Port> all;
+    for (const Id id : ids) {
+      const std::string name = !names.empty()    ? names[all.size()]
+                               : ids.size() == 1 ? kind
+                                                 : text(kind, '_', all.size());
+      check(!name.empty() && graph.new_name(name) == name, "each input and output needs a name of its own, got '", name,
+            "'");
+      all.push_back({name, trace_.variables[id].dtype(), trace_.variables[id].shape()});
+    }
+    return all;
+  }
+
   // What repeats along an axis is stored once. Its size there is then a plain number, which can follow the batch.
   Wire constant(const Tensor& value) {
     Tensor distinct = value;
@@ -59,34 +95,38 @@ class Translator {
     return distinct.shape() == value.shape() ? graph.constant(value) : graph.constant(distinct).expand(value.shape());
   }
 
-  Wire wire_of(std::size_t id, bool is_moment) {
-    const Tensor& given = listing_.variables[id].given;
-    if (!given.defined() || wires_[id].defined()) return wires_[id];
-    const auto key = keys_.find(&given.array());
-    if (key == keys_.end()) return wires_[id] = constant(given.detach());
-    const bool is_weight = is_moment || parameters_.contains(&given.array());
-    return wires_[id] =
-               is_weight ? graph.weight(key->second, given.detach()) : graph.constant(given.detach(), key->second);
+  Wire wire_of(Id id, bool is_moment) {
+    if (!trace_.variables[id].is_input || wires_[id].defined()) return wires_[id];
+    Stored& stored = find_stored(trace_.variables[id].array);
+    if (stored.wire.defined()) return stored.wire;
+    const Tensor values(stored.values);
+    if (stored.key.empty()) return stored.wire = constant(values);
+    return stored.wire =
+               is_moment || stored.is_parameter ? graph.weight(stored.key, values) : graph.constant(values, stored.key);
   }
 
   // Even a dropout that is told to drop in eval mode goes.
-  bool skips_dropout(const Listing::Step& step) {
-    if (step.formula && step.formula->is(core::Unary::dropout_mask)) return masks_.insert(step.output), true;
+  bool skips_dropout(const Step& step) {
+    if (const auto formula = step.op->elementwise(); formula && formula->is(core::Unary::dropout_mask)) {
+      masks_.insert(step.output);
+      return true;
+    }
     if (step.inputs.size() != 2 || !masks_.contains(step.inputs[1])) return false;
     wires_[step.output] = wire_of(step.inputs[0], false);
     graph.notes.insert(text("dropout", in_layer(step), " drops in eval mode too, but the file leaves it out"));
     return true;
   }
 
-  static std::string in_layer(const Listing::Step& step) { return step.layer.empty() ? "" : " in layer " + step.layer; }
+  static std::string layer_of(const Step& step) { return step.layer != nullptr ? step.layer->key() : ""; }
+  static std::string in_layer(const Step& step) { return layer_of(step).empty() ? "" : " in layer " + layer_of(step); }
 
-  void add(const Listing::Step& step) {
-    graph.layer = printable(step.layer);
+  void add(const Step& step) {
+    graph.layer = printable(layer_of(step));
     if (skips_dropout(step)) return;
-    TracedOp op{listing_, step, graph, {}, {}};
-    for (const std::size_t id : step.inputs)
-      op.in.push_back(wire_of(id, step.meaning.kind == Meaning::channel_norm && op.in.size() >= 3));
-    if (step.meaning.kind == Meaning::fractional_pool) {
+    TracedOp op{trace_, step, graph, {}, {}};
+    const bool is_norm = step.op->as<ops::ChannelNorm>() != nullptr;
+    for (const Id id : step.inputs) op.in.push_back(wire_of(id, is_norm && op.in.size() >= 3));
+    if (step.op->as<ops::FractionalMaxPoolOp>() != nullptr) {
       op.samples = samples_for(step.inputs[1]);
       graph.notes.insert(
           text("fractional pooling", in_layer(step), " has fixed regions in the file",
@@ -94,62 +134,75 @@ class Translator {
     }
     makers_[step.output] = &step;
     std::vector<Wire> outputs = translate(op);
-    if (outputs.empty())
-      outputs = graph.add(missing, op.in, {{"what", step.name + in_layer(step)}}, {op.dtype(), int64});
+    if (!outputs[0].defined())
+      outputs = graph.add(missing, op.in, {{"what", text(step.op->name(), in_layer(step))}}, {op.dtype(), int64});
     wires_[step.output] = outputs[0];
     if (op.wants_indices()) wires_[step.extra] = outputs.at(1);
   }
 
   // The layer's own samples, from before it cut and converted them. Undefined if they are drawn.
-  Tensor samples_for(std::size_t id) const {
-    const Listing::Variable& used = listing_.variables[id];
+  Tensor samples_for(Id id) const {
+    const graph::Variable& used = trace_.variables[id];
     while (makers_.contains(id) && !makers_.at(id)->inputs.empty()) id = makers_.at(id)->inputs[0];
-    const Tensor& given = listing_.variables[id].given;
-    if (!given.defined()) return {};
-    return clamp_max(given.slice(1, 0, used.shape[1]).to(used.dtype),
-                     used.dtype == float32 ? std::nextafter(1.0F, 0.0F) : 1);
+    if (!trace_.variables[id].is_input) return {};
+    const Tensor given(trace_.variables[id].array);
+    return clamp_max(given.slice(1, 0, used.shape()[1]).to(used.dtype()),
+                     used.dtype() == float32 ? std::nextafter(1.0F, 0.0F) : 1);
   }
 
   void finish() {
     Model& model = graph.model;
-    const Listing::Variable& result = listing_.variables[listing_.output];
-    model.inputs = {{"input", listing_.variables[1].dtype, listing_.variables[1].shape}};
-    model.outputs = {{wires_[listing_.output].name, result.dtype, result.shape}};
+    for (std::size_t i = 0; i < model.outputs.size(); ++i) {
+      const std::string& name = model.outputs[i].name;
+      model.nodes.push_back({"Identity", {wires_[trace_.outputs[i]].name}, {name}, {}, name});
+    }
     drop_unused(model);
     std::vector<std::string> refused;
     for (const Node& node : model.nodes) {
       if (node.op == missing) refused.push_back(std::get<std::string>(node.attributes.at("what")));
     }
-    check(refused.empty(), "ONNX has no form for ", joined(refused, "; "));
-    const std::string last = std::exchange(model.outputs[0].name, "output");
-    if (!model.nodes.empty() && model.nodes.back().outputs[0] == last) {
-      model.nodes.back().outputs[0] = "output";
-    } else {
-      model.nodes.push_back({"Identity", {last}, {"output"}, {}, "output"});
+    check(refused.empty(), "ONNX has no form for ", joined(refused, "; "), ". An op of your own needs a `formula`");
+    // The node before a single output can give it itself.
+    const std::size_t count = model.nodes.size();
+    if (model.outputs.size() == 1 && count > 1 && model.nodes[count - 2].outputs[0] == model.nodes.back().inputs[0]) {
+      model.nodes.pop_back();
+      model.nodes.back().outputs[0] = model.outputs[0].name;
     }
   }
 
-  Listing listing_;
+  graph::Graph trace_;
   std::vector<Wire> wires_;
-  std::map<const Array*, std::string> keys_;
-  std::set<const Array*> parameters_;
-  std::set<std::size_t> masks_;
-  std::map<std::size_t, const Listing::Step*> makers_;
+  std::multimap<const core::Storage*, Stored> stored_;
+  std::set<Id> masks_;
+  std::map<Id, const Step*> makers_;
 };
 
-Builder graph_of(const nn::Layer& model, const Tensor& example, const data::Normalization& normalization) {
+// The inputs whose first axis is as long as that of the first are taken to hold samples.
+Tensors with_batch(const Tensors& examples, Index size) {
+  check(examples[0].dim() > 0 && examples[0].size(0) > 0, "the example has no samples");
+  Tensors resized;
+  for (const Tensor& x : examples) {
+    const bool has_samples = x.dim() > 0 && x.size(0) == examples[0].size(0);
+    resized.push_back(has_samples ? stack(Tensors(static_cast<std::size_t>(size), x[0])) : x);
+  }
+  return resized;
+}
+
+Builder graph_of(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
+                 const nn::OnnxOptions& options) {
+  const auto for_batch = [&](Index size) {
+    return Translator(model, forward, with_batch(examples, size), options).graph;
+  };
   try {
-    check(example.dim() > 0 && example.size(0) > 0, "the example has no samples");
-    const auto for_batch = [&](Index size) {
-      return Translator(model, stack(std::vector(static_cast<std::size_t>(size), example[0])), normalization).graph;
-    };
     Builder graph = for_batch(trial_batches[0]);
     free_batch(graph, for_batch(trial_batches[1]).model, for_batch(trial_batches[2]).model);
     return graph;
   } catch (const Error& error) {
     // If the batch size was not the cause, this throws too.
-    Builder graph = Translator(model, example, normalization).graph;
-    graph.notes.insert(text("the file takes only inputs of shape ", example.shape(),
+    Builder graph = Translator(model, forward, examples, options).graph;
+    std::vector<Shape> shapes;
+    for (const Tensor& x : examples) shapes.push_back(x.shape());
+    graph.notes.insert(text("the file takes only inputs of shape ", joined(shapes, " and "),
                             ", as the batch size cannot be free: ", error.what()));
     return graph;
   }
@@ -160,12 +213,13 @@ Builder graph_of(const nn::Layer& model, const Tensor& example, const data::Norm
 
 namespace tarn::nn {
 
-std::vector<std::string> save_onnx(const std::filesystem::path& path, const Layer& model, const Tensor& example,
-                                   const OnnxOptions& options) {
+std::vector<std::string> save_onnx(const std::filesystem::path& path, const Module& model, const Forward& forward,
+                                   const std::vector<Tensor>& examples, const OnnxOptions& options) {
   onnx::Builder graph;
   try {
     const NoGrad no_grad;
-    graph = onnx::graph_of(model, example.detach(), options.normalization);
+    check(!examples.empty(), "needs an example of each input");
+    graph = onnx::graph_of(model, forward, examples, options);
   } catch (const Error& error) {
     fail("save_onnx: ", error.what());
   }

@@ -1,5 +1,11 @@
 // tarn's ops in ONNX's operators, but for formulas and windows.
-#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/ops/elementwise.hpp>
+#include <tarn/autograd/ops/indexing.hpp>
+#include <tarn/autograd/ops/linear.hpp>
+#include <tarn/autograd/ops/norms.hpp>
+#include <tarn/autograd/ops/random.hpp>
+#include <tarn/autograd/ops/reductions.hpp>
+#include <tarn/autograd/ops/views.hpp>
 
 #include <limits>
 
@@ -8,18 +14,15 @@
 namespace tarn::onnx {
 namespace {
 
-using graph::Meaning;
-
 constexpr Index the_end = std::numeric_limits<Index>::max();
 
 Wire elementwise(const TracedOp& op, const core::Formula& formula) {
   return translate_formula(formula, op.in[0].to(op.dtype()), formula.is_binary ? op.in[1].to(op.dtype()) : Wire());
 }
 
-Wire summed_formula(const TracedOp& op) {
-  const Wire terms =
-      elementwise(op, {static_cast<core::Binary>(op.integer(0)), core::Formula::value, op.step.meaning.numbers[0]});
-  const Shape whole = core::broadcast(op.step.name, op.input_shape(0), op.input_shape(1));
+Wire summed_formula(const TracedOp& op, const ops::BinaryOp& binary) {
+  const Wire terms = elementwise(op, {binary.op, core::Formula::value, binary.a});
+  const Shape whole = core::broadcast(binary.name, op.input_shape(0), op.input_shape(1));
   if (!terms.defined() || whole.size() != op.shape().size()) return {};
   Shape axes;
   for (int axis = 0; axis < whole.size(); ++axis) {
@@ -28,59 +31,89 @@ Wire summed_formula(const TracedOp& op) {
   return terms.reduce("ReduceSum", axes, true);
 }
 
-Wire comparison(const TracedOp& op) {
+Wire compared(const TracedOp& op, const ops::Comparison& comparison) {
   constexpr std::array names{"Equal", "Equal", "Less", "LessOrEqual"};
-  const auto like = [&](std::size_t i) {
-    return Array::empty(op.input_shape(i).empty() ? Shape() : Shape{1}, op.in[i].dtype);
-  };
-  const DType common = std::max(core::common_dtype(like(0), like(1)), int64);
+  const DType common = std::max(core::common_dtype(op.input(0), op.input(1)), int64);
   const Wire result =
-      op.in[0].to(common).into(names.at(static_cast<std::size_t>(op.integer(0))), {op.in[1].to(common)});
-  return static_cast<core::Compare>(op.integer(0)) == core::Compare::unequal ? result.into("Not").known_as(boolean)
-                                                                             : result.known_as(boolean);
+      op.in[0].to(common).into(names.at(static_cast<std::size_t>(comparison.op)), {op.in[1].to(common)});
+  return (comparison.op == core::Compare::unequal ? result.into("Not") : result).known_as(boolean);
 }
 
-Wire permuted(const TracedOp& op) {
-  const int rank = op.shape().size();
-  Shape axes = op.step.meaning.integers;
-  for (Index& axis : axes) axis = (axis + rank) % rank;
-  if (op.step.meaning.kind == Meaning::permute) return op.in[0].permute(axes);
-  Shape order = core::order_of(Layout::planar, rank);
-  std::swap(order[axes[0]], order[axes[1]]);
-  return op.in[0].permute(order);
+Wire chosen(const TracedOp& op, const ops::Where&) {
+  return choose(op.in[2], op.in[0].to(op.dtype()), op.in[1].to(op.dtype()));
 }
 
-Wire joined_along(const TracedOp& op) {
+template <class Copy>
+Wire copied(const TracedOp& op, const Copy&) {
+  return op.in[0].to(op.dtype());
+}
+
+Wire reshaped(const TracedOp& op, const ops::Reshape&) {
+  return op.shape() == op.input_shape() ? op.in[0] : op.in[0].reshape(op.shape());
+}
+
+Wire expanded(const TracedOp& op, const ops::Expand&) { return op.in[0].expand(op.shape()); }
+
+Wire permuted(const TracedOp& op, const ops::Permute& permute) {
+  Shape axes = permute.axes;
+  for (Index& axis : axes) axis = (axis + axes.size()) % axes.size();
+  return op.in[0].permute(axes);
+}
+
+Wire sliced(const TracedOp& op, const ops::Slice& slice) {
+  return op.in[0].slice(slice.range.axis, slice.range.start, slice.range.stop, slice.range.step);
+}
+
+Wire joined_along(const TracedOp& op, const ops::Cat& cat) {
   std::vector<Wire> parts;
   for (const Wire& part : op.in) parts.push_back(part.to(op.dtype()));
-  return op.graph.add("Concat", parts, {{"axis", op.integer(0)}}, {op.dtype()})[0];
+  return op.graph.add("Concat", parts, {{"axis", cat.axis}}, {op.dtype()})[0];
 }
 
-Wire rolled(const TracedOp& op) {
-  const Index axis = op.integer(0);
-  const Index shift = op.integer(1);
-  if (shift == 0) return op.in[0];
-  return op.in[0].slice(axis, -shift, the_end).into("Concat", {op.in[0].slice(axis, 0, -shift)}, {{"axis", axis}});
+Wire rolled(const TracedOp& op, const ops::Roll& roll) {
+  const Wire& x = op.in[0];
+  if (roll.shift == 0) return x;
+  const Wire last = x.slice(roll.axis, -roll.shift, the_end);
+  return last.into("Concat", {x.slice(roll.axis, 0, -roll.shift)}, {{"axis", roll.axis}});
 }
 
-Wire flipped(const TracedOp& op) {
+Wire flipped(const TracedOp& op, const ops::Flip& flip) {
   Wire y = op.in[0];
-  for (const Index axis : op.step.meaning.integers) y = y.slice(axis, -1, -the_end, -1);
+  for (const Index axis : flip.axes) y = y.slice(axis, -1, -the_end, -1);
   return y;
 }
 
-Wire surrounded(const TracedOp& op) {
-  Ints pads = ints_of(op.step.meaning.integers);
+Wire padded(const TracedOp& op, const ops::Pad& pad) {
+  Ints pads = ints_of(pad.starts);
   for (int axis = 0; axis < op.shape().size(); ++axis)
-    pads.push_back(op.shape()[axis] - op.input_shape()[axis] - op.integer(axis));
-  return op.in[0].into("Pad", {op.graph.integers(pads), op.in[0].number(op.step.meaning.numbers[0])});
+    pads.push_back(op.shape()[axis] - op.input_shape()[axis] - pad.starts[axis]);
+  return op.in[0].into("Pad", {op.graph.integers(pads), op.in[0].number(pad.fill)});
+}
+
+template <class Gather>
+Wire gathered(const TracedOp& op, const Gather& gather) {
+  return op.in[0].into("GatherElements", {op.in[1]}, {{"axis", gather.axis}});
+}
+
+Wire scattered(const TracedOp& op, const ops::ScatterAdd& scatter) {
+  return op.in[2].into("ScatterElements", {op.in[1], op.in[0]}, {{"axis", scatter.axis}, {"reduction", "add"}});
+}
+
+// The points are in pixels, and GridSample wants them from -1 to 1.
+Wire sampled(const TracedOp& op, const ops::SamplePoints&) {
+  const Tensor sizes = tensor({op.input_shape()[3], op.input_shape()[2]}).to(op.dtype());
+  return op.in[0].into("GridSample", {(op.in[1] * 2 + 1) / op.graph.constant(sizes) + -1});
 }
 
 // Runtimes rank few other types.
 Wire rankable(const Wire& x) { return x.dtype < int64 ? x.to(float32) : x; }
 
-Wire reduced(const TracedOp& op, const std::string& reduction, const Wire& x) {
-  return x.reduce(reduction, op.step.meaning.integers, op.shape().size() == op.input_shape().size()).to(op.dtype());
+Wire reduced(const TracedOp& op, const std::string& reduction, const Wire& x, const Shape& axes) {
+  return x.reduce(reduction, axes, op.shape().size() == op.input_shape().size()).to(op.dtype());
+}
+
+Wire summed(const TracedOp& op, const ops::Sum& sum) {
+  return reduced(op, "ReduceSum", op.in[0].to(op.dtype()), sum.reduced.axes);
 }
 
 // Values and positions.
@@ -91,37 +124,54 @@ std::vector<Wire> in_order(const Wire& x, Index axis, Index first, Index count, 
   return top;
 }
 
-Wire ranked(const TracedOp& op) {
+Wire ranked(const TracedOp& op, const ops::Rank& rank) {
   const Wire x = rankable(op.in[0]);
-  const bool largest = op.integer(3) != 0;
-  if (op.integer(1) > 0 || op.integer(2) != 1)
-    return in_order(x, op.integer(0), op.integer(1), op.integer(2), largest)[1];
-  return x.into(largest ? "ArgMax" : "ArgMin", {}, {{"axis", op.integer(0)}}).known_as(int64);
+  const core::Ranking& wanted = rank.ranking;
+  if (wanted.first > 0 || wanted.count != 1)
+    return in_order(x, rank.axis, wanted.first, wanted.count, wanted.largest)[1];
+  return x.into(wanted.largest ? "ArgMax" : "ArgMin", {}, {{"axis", rank.axis}}).known_as(int64);
+}
+
+Wire picked(const TracedOp& op, const ops::SharedPick& pick) {
+  const Wire x = rankable(op.in[0]);
+  if (pick.extreme)
+    return reduced(op, pick.extreme == core::Reduce::max ? "ReduceMax" : "ReduceMin", x, pick.reduced.axes);
+  const Index middle = (op.input_shape().numel() - 1) / 2;
+  return in_order(x.reshape({-1}), 0, middle, 1, false)[0].reshape({}).to(op.dtype());
 }
 
 Wire centred(const Wire& x, const Shape& axes) { return x - x.reduce("ReduceMean", axes, true); }
 
-Wire variance(const TracedOp& op) {
-  const auto [freedom, power] = op.step.meaning.numbers;
-  const Wire squares = reduced(op, "ReduceSum", power_of(centred(op.in[0], op.step.meaning.integers), 2));
-  const Wire result = squares / op.graph.constant(full({}, freedom, op.dtype()));
-  return power == 1 ? result : power_of(result, power);
+Wire variance_of(const TracedOp& op, const ops::Variance& variance) {
+  const Shape& axes = variance.reduced.axes;
+  const Wire squares = reduced(op, "ReduceSum", power_of(centred(op.in[0], axes), 2), axes);
+  return power_of(squares / squares.number(variance.freedom), variance.takes_root ? 0.5 : 1);
 }
 
-Wire median(const TracedOp& op) {
-  const Index middle = (op.input_shape().numel() - 1) / 2;
-  return in_order(rankable(op.in[0]).reshape({-1}), 0, middle, 1, false)[0].reshape({}).to(op.dtype());
+Wire running_sums(const TracedOp& op, const ops::CumSum& sums) {
+  const Wire axis = op.graph.constant(tensor(Index{sums.axis}));
+  return op.in[0].to(op.dtype()).into("CumSum", {axis}, {{"reverse", Index{sums.from_end}}});
 }
 
-Wire channel_norm(const TracedOp& op) {
+Wire softmax_of(const TracedOp& op, const ops::Softmax& softmax) {
+  return op.in[0].into(softmax.log ? "LogSoftmax" : "Softmax", {}, {{"axis", softmax.axis}});
+}
+
+Wire multiplied(const TracedOp& op, const ops::Matmul&) { return op.in[0].into("MatMul", {op.in[1]}); }
+
+Wire gemm(const TracedOp& op, const ops::Linear&) {
+  return op.in[0].into("Gemm", {op.in[1], op.in[2]}, {{"transB", 1}});
+}
+
+Wire normalized(const TracedOp& op, const ops::ChannelNorm& norm) {
   const Wire& x = op.in[0];
   const Shape& shape = op.shape();
-  const Index groups = op.integer(0);
-  const Attributes epsilon{{"epsilon", op.step.meaning.numbers[0]}};
+  const Index groups = norm.groups;
+  const Attributes epsilon{{"epsilon", norm.options.eps}};
   const auto filled = [&](Index count, double value) { return op.graph.constant(full({count}, value, x.dtype)); };
   const Wire weight = op.in[1].defined() ? op.in[1] : filled(shape[1], 1);
   const Wire bias = op.in[2].defined() ? op.in[2] : filled(shape[1], 0);
-  if (op.integer(1) == 0) return x.into("BatchNormalization", {weight, bias, op.in[3], op.in[4]}, epsilon);
+  if (!norm.options.training) return x.into("BatchNormalization", {weight, bias, op.in[3], op.in[4]}, epsilon);
   if (groups == shape[1] && shape.size() > 2) return x.into("InstanceNormalization", {weight, bias}, epsilon);
 
   const Shape by_channel = Shape::filled(shape.size() - 2, 1).with(0, shape[1]);
@@ -131,72 +181,72 @@ Wire channel_norm(const TracedOp& op) {
     return scaled(
         grouped.into("InstanceNormalization", {filled(groups, 1), filled(groups, 0)}, epsilon).reshape(shape));
   }
-  const Shape axes = core::order_of(Layout::planar, shape.size()).without(1);
+  const Shape axes = ops::all_but_channels(shape.size());
   const Wire deviation = centred(x, axes);
   const Wire variance = power_of(deviation, 2).reduce("ReduceMean", axes, true);
-  return scaled(deviation / (variance + op.step.meaning.numbers[0]).into("Sqrt"));
+  return scaled(deviation / (variance + norm.options.eps).into("Sqrt"));
 }
 
-// The points are in pixels, and GridSample wants them from -1 to 1.
-Wire sampled(const TracedOp& op) {
-  const Tensor sizes = tensor({op.input_shape()[3], op.input_shape()[2]}).to(op.dtype());
-  return op.in[0].into("GridSample", {(op.in[1] * 2 + 1) / op.graph.constant(sizes) + -1});
+Wire channel_norm(const TracedOp& op, const ops::ChannelNorm& norm) {
+  return norm.options.relu ? normalized(op, norm).into("Relu") : normalized(op, norm);
 }
 
-Wire drawn(const TracedOp& op) {
+Wire layer_norm_of(const TracedOp& op, const ops::LayerNorm& norm) {
+  return op.in[0].into("LayerNormalization", {op.in[1], op.in[2]}, {{"epsilon", norm.eps}});
+}
+
+Wire drawn(const TracedOp& op, const ops::Random& random) {
   const Wire like = op.graph.constant(zeros({}, op.dtype())).expand(op.shape());
-  return like.into(op.integer(0) != 0 ? "RandomNormalLike" : "RandomUniformLike");
+  return like.into(random.draw.is_normal ? "RandomNormalLike" : "RandomUniformLike");
 }
 
-Wire plain_op(const TracedOp& op) {
-  if (op.step.formula) return elementwise(op, *op.step.formula);
-  if (op.step.meaning.kind == Meaning::random) return drawn(op);
-  if (op.in.empty()) return {};
-  const Wire& x = op.in[0];
-  const Shape& integers = op.step.meaning.integers;
-  const Attributes axis{{"axis", integers.empty() ? 0 : integers[0]}};
-  switch (op.step.meaning.kind) {
-    case Meaning::copy: return x.to(op.dtype());
-    case Meaning::reshape: return op.shape() == op.input_shape() ? x : x.reshape(op.shape());
-    case Meaning::expand: return x.expand(op.shape());
-    case Meaning::permute:
-    case Meaning::transpose: return permuted(op);
-    case Meaning::slice: return x.slice(integers[0], integers[1], integers[2], integers[3]);
-    case Meaning::flip: return flipped(op);
-    case Meaning::roll: return rolled(op);
-    case Meaning::cat: return joined_along(op);
-    case Meaning::surround: return surrounded(op);
-    case Meaning::gather: return x.into("GatherElements", {op.in[1]}, axis);
-    case Meaning::scatter_add:
-      return op.in[2].into("ScatterElements", {op.in[1], x}, {{"axis", integers[0]}, {"reduction", "add"}});
-    case Meaning::sample_points: return sampled(op);
-    case Meaning::compare: return comparison(op);
-    case Meaning::where: return choose(op.in[2], x.to(op.dtype()), op.in[1].to(op.dtype()));
-    case Meaning::summed_formula: return summed_formula(op);
-    case Meaning::sum: return reduced(op, "ReduceSum", x.to(op.dtype()));
-    case Meaning::variance: return variance(op);
-    case Meaning::max: return reduced(op, "ReduceMax", rankable(x));
-    case Meaning::min: return reduced(op, "ReduceMin", rankable(x));
-    case Meaning::median: return median(op);
-    case Meaning::cumsum:
-      return x.to(op.dtype()).into("CumSum", {op.graph.constant(tensor(integers[0]))}, {{"reverse", integers[1]}});
-    case Meaning::rank: return ranked(op);
-    case Meaning::softmax: return x.into(integers[1] != 0 ? "LogSoftmax" : "Softmax", {}, axis);
-    case Meaning::matmul: return x.into("MatMul", {op.in[1]});
-    case Meaning::linear: return x.into("Gemm", {op.in[1], op.in[2]}, {{"transB", 1}});
-    case Meaning::channel_norm: return integers[2] != 0 ? channel_norm(op).into("Relu") : channel_norm(op);
-    case Meaning::layer_norm:
-      return x.into("LayerNormalization", {op.in[1], op.in[2]}, {{"epsilon", op.step.meaning.numbers[0]}});
-    default: return {};
+const Rule* rule_for(const Op& op) {
+  static const std::vector<Rule> plain{rule(summed_formula),
+                                       rule(compared),
+                                       rule(chosen),
+                                       rule(copied<ops::Copy>),
+                                       rule(copied<ops::Detach>),
+                                       rule(copied<ops::CheckPositions>),
+                                       rule(reshaped),
+                                       rule(expanded),
+                                       rule(permuted),
+                                       rule(sliced),
+                                       rule(joined_along),
+                                       rule(rolled),
+                                       rule(flipped),
+                                       rule(padded),
+                                       rule(gathered<ops::Gather>),
+                                       rule(gathered<ops::GatherSlices>),
+                                       rule(scattered),
+                                       rule(sampled),
+                                       rule(summed),
+                                       rule(ranked),
+                                       rule(picked),
+                                       rule(variance_of),
+                                       rule(running_sums),
+                                       rule(softmax_of),
+                                       rule(multiplied),
+                                       rule(gemm),
+                                       rule(channel_norm),
+                                       rule(layer_norm_of),
+                                       rule(drawn)};
+  static const std::vector<Rule> windows = rules_for_windows();
+  for (const std::vector<Rule>* rules : {&plain, &windows}) {
+    for (const Rule& each : *rules) {
+      if (each.applies(op)) return &each;
+    }
   }
+  return nullptr;
 }
 
 }  // namespace
 
+bool has_operator(const Op& op) { return rule_for(op) != nullptr; }
+
 std::vector<Wire> translate(const TracedOp& op) {
-  if (op.step.meaning.geometry != nullptr || op.step.meaning.passes != nullptr) return translate_windows(op);
-  const Wire y = plain_op(op);
-  return y.defined() ? std::vector{y} : std::vector<Wire>();
+  if (const auto formula = op.step.op->elementwise()) return {elementwise(op, *formula)};
+  const Rule* found = rule_for(*op.step.op);
+  return found != nullptr ? found->translate(op) : std::vector{Wire()};
 }
 
 }  // namespace tarn::onnx

@@ -1,7 +1,8 @@
 // Convolution, pooling and resampling. Windows that no operator of ONNX has become tables of positions for Gather.
 #include <tarn/autograd/create.hpp>
-#include <tarn/autograd/math.hpp>
-#include <tarn/core/pooling.hpp>
+#include <tarn/autograd/ops/convolution.hpp>
+#include <tarn/autograd/ops/indexing.hpp>
+#include <tarn/autograd/ops/pooling.hpp>
 
 #include <cfloat>
 #include <cmath>
@@ -16,7 +17,6 @@ namespace {
 using core::Axis;
 using core::Divisor;
 using core::Geometry;
-using graph::Meaning;
 
 template <class T>
 bool are_all(const std::vector<T>& values, std::type_identity_t<T> value) {
@@ -47,15 +47,16 @@ Attributes sliding(const Geometry& g, bool to_last_window) {
   return attributes;
 }
 
-Wire convolution(const TracedOp& op, const Geometry& g) {
-  Attributes attributes = sliding(g, false);
-  attributes["group"] = op.integer(0);
+Wire convolution(const TracedOp& op, const ops::Convolve& convolve) {
+  Attributes attributes = sliding(convolve.conv.geometry, false);
+  attributes["group"] = convolve.conv.groups;
   const Wire y = op.in[0].into("Conv", {op.in[1], op.in[2]}, attributes);
-  return op.integer(1) != 0 ? y.into("Relu") : y;
+  return convolve.relu ? y.into("Relu") : y;
 }
 
 // Runtimes want less output padding than stride. More is cropped less at the end, and beyond that is zeros.
-Wire transposed_convolution(const TracedOp& op, Geometry g) {
+Wire transposed_convolution(const TracedOp& op, const ops::ConvInputGrad& transposed) {
+  Geometry g = transposed.conv.geometry;
   Ints output_padding, zeros_after(static_cast<std::size_t>(g.input.size()) + 2);
   for (Axis& axis : std::span(g.axes).last(spatial_axes(g).size())) {
     const Index extra = axis.input + axis.before + axis.after - (axis.output - 1) * axis.stride - axis.span();
@@ -65,7 +66,7 @@ Wire transposed_convolution(const TracedOp& op, Geometry g) {
     axis.after = std::max<Index>(axis.after - excess, 0);
   }
   Attributes attributes = sliding(g, false);
-  attributes.insert({{"group", op.integer(0)}, {"output_padding", output_padding}});
+  attributes.insert({{"group", transposed.conv.groups}, {"output_padding", output_padding}});
   const Wire y = op.in[0].into("ConvTranspose", {op.in[1]}, attributes);
   return are_all(zeros_after, 0) ? y : y.into("Pad", {op.graph.integers(zeros_after)});
 }
@@ -174,7 +175,7 @@ Wire averaged(Wire x, const Geometry& g, const Divisor& divisor) {
 // (N or 1, C or 1, outputs, taps): the positions in a plane that each window holds, with its last one repeated to fill
 // the row. Pooling the positions themselves shows where a window ends, and pooling their negatives where it starts.
 Tensor window_table(const TracedOp& op, Geometry g) {
-  const bool is_fractional = op.step.meaning.kind == Meaning::fractional_pool;
+  const auto* fractional = op.step.op->as<ops::FractionalMaxPoolOp>();
   Tensor samples = op.samples.defined() ? op.samples : full({1, 1, g.input.size() - 2}, 0.5, float32);
   for (int axis = 0; axis < 2; ++axis) {
     if ((samples == samples.slice(axis, 0, 1)).all().item<bool>()) samples = samples.slice(axis, 0, 1);
@@ -184,10 +185,10 @@ Tensor window_table(const TracedOp& op, Geometry g) {
     const Shape plane = g.input.sub(2, g.input.size());
     const Tensor positions = (arange(g.input_pixels()) * direction).reshape(plane).expand(g.input).contiguous();
     const Array x = positions.to(samples.dtype() == float64 ? float64 : int64).array();
-    const core::MaxPooled y = is_fractional ? core::fractional_max_pool(x, g, samples.contiguous().array(),
-                                                                        static_cast<Sequence>(op.integer(0)),
-                                                                        op.integer(1) != 0, core::Track::nothing)
-                                            : core::max_pool(x, g, core::Track::nothing);
+    const core::MaxPooled y = fractional != nullptr
+                                  ? core::fractional_max_pool(x, g, samples.contiguous().array(), fractional->sequence,
+                                                              fractional->overlap, core::Track::nothing)
+                                  : core::max_pool(x, g, core::Track::nothing);
     return (Tensor(y.values) * direction).to_vector<Index>();
   };
   const Ints firsts = corners(-1);
@@ -230,20 +231,34 @@ std::vector<Wire> maxima_by_table(const TracedOp& op, const Wire& x, const Geome
 
 // ONNX counts positions through the whole tensor, and tarn through each plane.
 std::vector<Wire> maxima(const TracedOp& op, const Wire& x, const Geometry& g) {
-  if (!slides_plainly(g) || !is_floating(x.dtype) || op.step.meaning.kind == Meaning::fractional_pool)
-    return maxima_by_table(op, x, g);
+  if (!slides_plainly(g) || !is_floating(x.dtype)) return maxima_by_table(op, x, g);
   if (!op.wants_indices()) return {is_global(g) ? x.into("GlobalMaxPool") : x.into("MaxPool", {}, sliding(g, true))};
   const std::vector<Wire> pooled = op.graph.add("MaxPool", {x}, sliding(g, true), {x.dtype, int64});
   return {pooled[0], pooled[1].into("Mod", {op.graph.constant(tensor(g.input_pixels()))})};
 }
 
-Wire lp_pooled(const TracedOp& op, const Geometry& g, const Divisor& divisor) {
-  const core::Power power{op.step.meaning.numbers[1], op.integer(1) != 0};
+std::vector<Wire> max_pooled(const TracedOp& op, const ops::MaxPoolOp& pool) {
+  return maxima(op, op.in[0], pool.geometry);
+}
+
+std::vector<Wire> fractionally_pooled(const TracedOp& op, const ops::FractionalMaxPoolOp& pool) {
+  return maxima_by_table(op, op.in[0], pool.geometry);
+}
+
+Wire avg_pooled(const TracedOp& op, const ops::AvgPoolOp& pool) {
+  return averaged(op.in[0], pool.geometry, pool.divisor);
+}
+
+Wire infinite_lp_pooled(const TracedOp& op, const ops::InfiniteLPPoolOp& pool) {
+  const double direction = pool.power.p > 0 ? 1 : -1;
+  return maxima(op, op.in[0].into("Abs") * direction, pool.geometry)[0] * direction;
+}
+
+Wire lp_pooled(const TracedOp& op, const ops::LPPoolOp& pool) {
+  const Geometry& g = pool.geometry;
+  const Divisor& divisor = pool.divisor;
+  const core::Power& power = pool.power;
   const Wire& x = op.in[0];
-  if (std::isinf(power.p)) {
-    const double direction = power.p > 0 ? 1 : -1;
-    return maxima(op, x.into("Abs") * direction, g)[0] * direction;
-  }
   if (power.p == 1) return averaged(power.keeps_sign() ? x : x.into("Abs"), g, divisor);
   // It is a norm of norms, an axis at a time. Each window is divided by its leading term, so that no power overflows.
   const auto raised = [&](const Wire& v, double exponent) {
@@ -263,7 +278,8 @@ Wire lp_pooled(const TracedOp& op, const Geometry& g, const Divisor& divisor) {
   return y;
 }
 
-Wire unpooled(const TracedOp& op, const Geometry& g) {
+Wire unpooled(const TracedOp& op, const ops::UnpoolOp& unpool) {
+  const Geometry& g = unpool.geometry;
   const Shape lines{g.output[0], g.output[1], g.output_pixels()};
   const Wire empty = op.in[0].number(0).expand({g.input[0], g.input[1], g.input_pixels()});
   return empty.into("ScatterElements", {op.in[1].reshape(lines), op.in[0].reshape(lines)}, {{"axis", 2}})
@@ -302,11 +318,13 @@ Wire as_resize(const TracedOp& op, const core::Resampling& resampling) {
   return {};
 }
 
-Wire resampled(const TracedOp& op, const core::Resampling& resampling) {
+Wire resampled(const TracedOp& op, const ops::Resample& resample) {
+  const core::Resampling& resampling = resample.passes;
+  const std::string_view name = resample.name;
   Wire x = op.in[0];
-  if (op.step.name == "pixel_shuffle" && op.shape().numel() > 0)
+  if (name == "pixel_shuffle" && op.shape().numel() > 0)
     return x.into("DepthToSpace", {}, {{"blocksize", op.shape()[2] / op.input_shape()[2]}, {"mode", "CRD"}});
-  if (op.step.name == "interpolate" && op.shape().size() == 4) {
+  if (name == "interpolate" && op.shape().size() == 4) {
     if (Wire y = as_resize(op, resampling); y.defined()) return y;
   }
   const auto& [from, to, passes] = resampling;
@@ -327,19 +345,10 @@ Wire resampled(const TracedOp& op, const core::Resampling& resampling) {
 
 }  // namespace
 
-std::vector<Wire> translate_windows(const TracedOp& op) {
-  const Meaning& meaning = op.step.meaning;
-  if (meaning.passes != nullptr) return {resampled(op, *meaning.passes)};
-  const Geometry& g = *meaning.geometry;
-  const auto divisor = [&] { return Divisor{static_cast<Divisor::Kind>(op.integer(0)), meaning.numbers[0]}; };
-  switch (meaning.kind) {
-    case Meaning::conv: return {convolution(op, g)};
-    case Meaning::conv_transpose: return {transposed_convolution(op, g)};
-    case Meaning::avg_pool: return {averaged(op.in[0], g, divisor())};
-    case Meaning::lp_pool: return {lp_pooled(op, g, divisor())};
-    case Meaning::unpool: return {unpooled(op, g)};
-    default: return maxima(op, op.in[0], g);
-  }
+std::vector<Rule> rules_for_windows() {
+  return {rule(convolution), rule(transposed_convolution), rule(max_pooled), rule(fractionally_pooled),
+          rule(avg_pooled),  rule(infinite_lp_pooled),     rule(lp_pooled),  rule(unpooled),
+          rule(resampled)};
 }
 
 }  // namespace tarn::onnx

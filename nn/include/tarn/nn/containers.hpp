@@ -87,8 +87,7 @@ class ModuleList : public Module {
   std::vector<std::reference_wrapper<M>> items_;
 };
 
-/// Layers applied one after another, with the keys 0, 1, 2 and so on. Where the result is the same, a convolution,
-/// batch norm and ReLU that follow one another, and have no hooks, are run in fewer passes.
+/// Layers applied one after another, with the keys 0, 1, 2 and so on.
 class Sequential : public Layer {
  public:
   /// Takes layers, unique_ptrs or shared_ptrs to them, or functions of a tensor.

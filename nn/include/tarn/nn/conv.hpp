@@ -23,8 +23,6 @@ class Conv : public Layer {
   TARN_DECLARE_SPECIAL_MEMBERS(Conv);
   Tensor forward(const Tensor& x) const override;
   std::string describe() const override;
-  /// The checked arguments, with which Sequential fuses this layer and the next.
-  const Convolver& convolver() const { return convolver_; }
 
   Tensor weight, bias;
 

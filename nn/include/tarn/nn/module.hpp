@@ -210,7 +210,6 @@ class Layer : public Module {
   friend class Sequential;
   friend struct Rehearsal;
   HookHandle add_hook(ForwardHook hook) const;
-  bool is_watched() const;
   void with_key_in_errors(core::Callback<> work) const;
   // Whether a call from outside any other is one of a whole model, which should own all layers that it uses.
   virtual bool is_a_model() const { return true; }

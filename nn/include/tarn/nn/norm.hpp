@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tarn/nn/conv.hpp>
+#include <tarn/nn/module.hpp>
 
 namespace tarn::nn {
 
@@ -18,15 +18,8 @@ class BatchNorm : public Layer {
  public:
   BatchNorm(int rank, Index num_features, const BatchNormOptions& options);
   TARN_DECLARE_SPECIAL_MEMBERS(BatchNorm);
-  Tensor forward(const Tensor& x) const override { return run(x, false); }
+  Tensor forward(const Tensor& x) const override;
   std::string describe() const override;
-
-  /// `forward`, and ReLU in the same pass if asked.
-  Tensor run(const Tensor& x, bool relu) const;
-  /// Whether, after conv(x), this layer is a fixed scale and shift, which `normalizer` gives.
-  bool folds_into(const Conv& conv, const Tensor& x) const;
-  /// That scale and shift, from the running moments.
-  core::Normalizer normalizer(bool relu) const;
 
   Tensor weight, bias, running_mean, running_var, num_batches_tracked;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <tarn/data/loader.hpp>
-#include <tarn/nn/module.hpp>
+#include <tarn/nn/forward.hpp>
 
 namespace tarn::onnx {
 struct Model;
@@ -13,15 +13,29 @@ namespace tarn::nn {
 
 /// For `save_onnx`.
 struct OnnxOptions {
-  data::Normalization normalization{};  ///< It goes into the graph, before the model.
+  data::Normalization normalization{};  ///< Of the first input. It goes into the graph, before the model.
   Metadata metadata{};
+  /// By default they are `input` and `output`, or for several `input_0`, `input_1` and so on.
+  std::vector<std::string> input_names{}, output_names{};
 };
 
-/// Writes what the model does in eval mode to inputs like `example`, for any batch size. It returns notes on where the
-/// file differs from the model, as for fractional pooling; the file has them too. Throws, naming each op and its layer,
-/// if some cannot be written.
-std::vector<std::string> save_onnx(const std::filesystem::path& path, const Layer& model, const Tensor& example,
-                                   const OnnxOptions& options = {});
+/// Writes what `forward`, which uses the model's weights, does in eval mode to inputs like the examples, for any batch
+/// size. It returns notes on where the file differs from the model, as for fractional pooling; the file has them too.
+/// Throws, naming each op and its layer, if some cannot be written.
+std::vector<std::string> save_onnx(const std::filesystem::path& path, const Module& model, const Forward& forward,
+                                   const std::vector<Tensor>& examples, const OnnxOptions& options = {});
+/// The same for the model's own `forward`.
+template <std::derived_from<Module> M>
+std::vector<std::string> save_onnx(const std::filesystem::path& path, const M& model,
+                                   const std::vector<Tensor>& examples, const OnnxOptions& options = {}) {
+  return save_onnx(path, model, forward_of(model), examples, options);
+}
+/// The same for one input.
+template <std::derived_from<Module> M>
+std::vector<std::string> save_onnx(const std::filesystem::path& path, const M& model, const Tensor& example,
+                                   const OnnxOptions& options = {}) {
+  return save_onnx(path, model, forward_of(model), {example}, options);
+}
 
 /// An input or an output of an ONNX graph.
 struct OnnxPort {

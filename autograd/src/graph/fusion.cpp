@@ -1,22 +1,17 @@
 // The passes that fuse a graph's ops. A fused step takes the place of the last of its parts.
-#include <tarn/autograd/fusion.hpp>
+#include "fusion.hpp"
+
 #include <tarn/core/simd.hpp>
 
 #include <set>
 
 #include "fused_ops.hpp"
-#include "graph.hpp"
 
 namespace tarn::graph {
 namespace {
 
 using core::Binary, core::Formula, core::Unary;
 using Ops = std::vector<OpPtr>;
-
-template <class Definition>
-OpPtr as_op(Definition definition) {
-  return OpFrom(std::move(definition)).move_to_heap();
-}
 
 // The scale or the shift that a norm with fixed moments comes to.
 struct NormFactor {
@@ -31,7 +26,7 @@ struct PlainFormula {
   static constexpr const char* name = "formula";
   Formula row;
   Value value(const Inputs& in) const { return core::map(row, {in[0], in[in.tensors.size() - 1]}, in[0].dtype()); }
-  Formula formula() const { return row; }
+  Formula elementwise() const { return row; }
 };
 
 bool only_first_varies(const Graph& graph, const Step& step) {
@@ -42,7 +37,7 @@ bool only_first_varies(const Graph& graph, const Step& step) {
 // Batch norm in eval mode becomes a product and a sum, which any neighbour can then take in.
 void spell_out_fixed_norms(Graph& graph) {
   for (const Step& step : std::exchange(graph.steps, {})) {
-    const auto* norm = definition_of<ChannelNorm>(*step.op);
+    const auto* norm = step.op->as<ChannelNorm>();
     if (norm == nullptr || norm->options.training || norm->options.relu || !only_first_varies(graph, step)) {
       graph.steps.push_back(step);
       continue;
@@ -55,8 +50,8 @@ void spell_out_fixed_norms(Graph& graph) {
                 .output = graph.add({Array::outline(shape, result.dtype())}),
                 .parts = {step}};
       made.inputs[0] = no_variable;
-      made.fuse = [=](const Ops& ops) { return as_op(NormFactor{*definition_of<ChannelNorm>(*ops[0]), part, shape}); };
-      made.op = made.fuse({step.op});
+      made.fuse = [=](const Ops& ops) { return as_op(NormFactor{*ops[0]->as<ChannelNorm>(), part, shape}); };
+      made.op = made.fused();
       return graph.steps.emplace_back(made).output;
     };
     const Id scale = factor(&core::Epilogue::scale);
@@ -100,9 +95,9 @@ class Pass {
     for (std::size_t s = 0; s < steps_.size(); ++s) {
       if (taken_[s]) continue;
       const Op& op = *steps_[s].op;
-      if (definition_of<Convolve>(op) != nullptr || definition_of<Linear>(op) != nullptr) {
+      if (op.as<Convolve>() != nullptr || op.as<Linear>() != nullptr) {
         fuse_product(s);
-      } else if (const auto* norm = definition_of<ChannelNorm>(op)) {
+      } else if (const auto* norm = op.as<ChannelNorm>()) {
         fuse_norm(s, norm->options.relu);
       }
     }
@@ -131,10 +126,10 @@ class Pass {
   // A chain that alone uses a product runs on each block of it, while that is in the cache.
   void attach_chains() {
     for (std::size_t s = 0; s < steps_.size(); ++s) {
-      if (taken_[s] || definition_of<FusedProduct>(*steps_[s].op) == nullptr) continue;
+      if (taken_[s] || steps_[s].op->as<FusedProduct>() == nullptr) continue;
       const Id product = steps_[s].output;
       const std::size_t user = only_user(product);
-      const auto* chain = user != nowhere ? definition_of<ChainOp>(*steps_[user].op) : nullptr;
+      const auto* chain = user != nowhere ? steps_[user].op->as<ChainOp>() : nullptr;
       const Variable& value = variable(product);
       if (chain == nullptr || chain->shape != value.shape() || !same_order(variable(steps_[user].output), value))
         continue;
@@ -144,8 +139,8 @@ class Pass {
       std::remove_copy(inputs.begin(), inputs.end(), std::back_inserter(all_inputs), product);
       replace({s, user}, all_inputs, [place](const Ops& ops) {
         const auto renumbered = [&](std::size_t v) { return v == place ? 0 : v < place ? v + 1 : v; };
-        FusedProduct fused = *definition_of<FusedProduct>(*ops[0]);
-        for (const auto& [formula, x, y] : definition_of<ChainOp>(*ops[1])->links)
+        FusedProduct fused = *ops[0]->as<FusedProduct>();
+        for (const auto& [formula, x, y] : ops[1]->as<ChainOp>()->links)
           fused.chain.push_back({formula, renumbered(x), renumbered(y)});
         return as_op(fused);
       });
@@ -181,7 +176,7 @@ class Pass {
   bool is_link(const Step& step) const {
     const Variable& result = variable(step.output);
     const auto has_dtype = [&](Id id) { return variable(id).dtype() == result.dtype(); };
-    return step.op->formula() && result.varies && is_floating(result.dtype()) &&
+    return step.op->elementwise() && result.varies && is_floating(result.dtype()) &&
            std::all_of(step.inputs.begin(), step.inputs.end(), has_dtype);
   }
 
@@ -196,12 +191,12 @@ class Pass {
     if (s == nowhere || steps_[s].records != step.records) return {Role::other, s, no_variable};
     const Step& next = steps_[s];
     const auto is = [&](Role role, Id operand = no_variable) { return Follower{role, s, operand}; };
-    if (definition_of<MaxPoolOp>(*next.op) != nullptr && next.extra == no_variable) return is(Role::max_pool);
+    if (next.op->as<MaxPoolOp>() != nullptr && next.extra == no_variable) return is(Role::max_pool);
     const Variable& value = variable(step.output);
     const Variable& result = variable(next.output);
     if (!is_link(next) || result.shape() != value.shape() || (!pure_ && !same_order(result, value)))
       return is(Role::other);
-    const Formula formula = next.op->formula().value();
+    const Formula formula = next.op->elementwise().value();
     if (!formula.is_binary) return is(formula.is(Unary::relu) ? Role::relu : Role::activation);
     const bool comes_first = next.inputs[0] == step.output;
     const Id other = next.inputs[comes_first ? 1 : 0];
@@ -225,7 +220,7 @@ class Pass {
 
   void fuse_product(std::size_t s) {
     std::vector<Id> inputs = steps_[s].inputs;
-    const auto* conv = definition_of<Convolve>(*steps_[s].op);
+    const auto* conv = steps_[s].op->as<Convolve>();
     const bool gets_tail = pure_ && only_first_varies(graph_, steps_[s]);
     if (!gets_tail && conv == nullptr) return;
     FusedProduct tail{.relu = conv != nullptr && conv->relu};
@@ -236,12 +231,12 @@ class Pass {
       if (next.role == Role::relu) tail.relu = true;
       if (next.role == Role::sum) inputs[FusedProduct::addend] = next.operand;
       if (next.role != Role::affine) return;
-      tail.affine.push_back(steps_[next.step].op->formula().value());
+      tail.affine.push_back(steps_[next.step].op->elementwise().value());
       inputs.push_back(next.operand);
     });
     replace(run, inputs, [gets_tail, tail](const Ops& ops) {
       if (gets_tail) return as_op(FusedProduct{ops[0], tail.affine, tail.relu});
-      const Convolve& plain = *definition_of<Convolve>(*ops[0]);
+      const Convolve& plain = *ops[0]->as<Convolve>();
       return as_op(Convolve{plain.name, plain.conv, tail.relu});
     });
   }
@@ -264,11 +259,11 @@ class Pass {
     std::vector<Id> inputs = steps_[s].inputs;
     if (has_tail) inputs.push_back(addend);
     replace(run, inputs, [=, name = name_of(run)](const Ops& ops) {
-      ChannelNorm norm = *definition_of<ChannelNorm>(*ops[0]);
+      ChannelNorm norm = *ops[0]->as<ChannelNorm>();
       norm.options.relu = has_relu;
-      if (ends_in_pool) return as_op(NormAndPool{name, norm, *definition_of<MaxPoolOp>(*ops.back())});
+      if (ends_in_pool) return as_op(NormAndPool{name, norm, *ops.back()->as<MaxPoolOp>()});
       if (!has_tail) return as_op(norm);
-      return as_op(NormWithTail{name, norm, ends_in_activation ? ops.back()->formula() : std::nullopt});
+      return as_op(NormWithTail{name, norm, ends_in_activation ? ops.back()->elementwise() : std::nullopt});
     });
   }
 
@@ -297,7 +292,7 @@ class Pass {
     std::vector<core::Chain::Link> wiring;
     for (const std::size_t s : members) {
       const Step& step = steps_[s];
-      wiring.push_back({step.op->formula().value(), number_of(step.inputs.front()), number_of(step.inputs.back())});
+      wiring.push_back({step.op->elementwise().value(), number_of(step.inputs.front()), number_of(step.inputs.back())});
       values.push_back(step.output);
     }
     const Shape shape = variable(values.back()).shape();
@@ -305,7 +300,7 @@ class Pass {
     if (!core::Chain(wiring, shapes, shape, order).is_regular()) return;
     replace(members, inputs, [=, name = name_of(members)](const Ops& ops) {
       std::vector<core::Chain::Link> links = wiring;
-      for (std::size_t l = 0; l < links.size(); ++l) links[l].formula = ops[l]->formula().value();
+      for (std::size_t l = 0; l < links.size(); ++l) links[l].formula = ops[l]->elementwise().value();
       return as_op(ChainOp{name, links, ops, shapes, shape, order});
     });
   }
@@ -332,7 +327,7 @@ class Pass {
       steps_[s].op = nullptr;
       taken_[s] = true;
     }
-    fused.op = fuse(ops_of(fused.parts));
+    fused.op = fused.fused();
     steps_[parts.back()] = std::move(fused);
   }
 
@@ -348,16 +343,16 @@ class Pass {
 
 bool fuse_alike(const Op& a, const Op& b, int rank) {
   if (typeid(a) != typeid(b) || a.samples(rank) != b.samples(rank)) return false;
-  if (const auto* conv = definition_of<Convolve>(a)) return conv->relu == definition_of<Convolve>(b)->relu;
-  if (const auto* norm = definition_of<ChannelNorm>(a)) {
-    const BatchNormOptions& other = definition_of<ChannelNorm>(b)->options;
+  if (const auto* conv = a.as<Convolve>()) return conv->relu == b.as<Convolve>()->relu;
+  if (const auto* norm = a.as<ChannelNorm>()) {
+    const BatchNormOptions& other = b.as<ChannelNorm>()->options;
     return norm->options.training == other.training && norm->options.relu == other.relu;
   }
-  const auto row_of = [](const Op& op) { return op.formula() ? op.formula()->row : -1; };
+  const auto row_of = [](const Op& op) { return op.elementwise() ? op.elementwise()->row : -1; };
   return row_of(a) == row_of(b);
 }
 
-void improve(Graph& graph) {
+void fuse(Graph& graph) {
   const bool pure = graph.is_pure();
   if (pure) spell_out_fixed_norms(graph);
   Pass(graph, pure).fuse_tails();

@@ -2,19 +2,17 @@
 #pragma once
 
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/op.hpp>
 #include <tarn/autograd/resample.hpp>
-#include <tarn/core/elementwise.hpp>
 #include <tarn/core/random.hpp>
 
-#include "op.hpp"
-
-namespace tarn {
+namespace tarn::ops {
 
 /// A row of unary_table.hpp, and its gradient, given the tensor that the row writes it in.
 Tensor unary_op(core::Unary op, const Tensor& x, double a = 0, double b = 0);
 Tensor unary_grad(core::Unary op, const Tensor& grad, const Tensor& used, double a = 0, double b = 0);
 
-/// A row of binary_table.hpp. With `sum`, its values are added up to that shape, and never stored.
+/// A BinaryOp.
 Tensor binary_op(core::Binary op, const Tensor& x, const Tensor& y, double a = 0, std::optional<Shape> sum = {});
 /// A gradient column of such a row, added up to `shape`.
 Tensor binary_grad(const core::Formula& formula, const Tensor& x, const Tensor& y, const Tensor& g, const Shape& shape);
@@ -69,13 +67,7 @@ inline Shape all_but_channels(int rank) {
   return axes;
 }
 
-/// The outline of a result with this shape and dtype, whose axes lie in memory as x's do.
-inline Array outline_like(const Array& x, const Shape& shape, DType dtype) {
-  return Array::outline(shape, dtype, x.memory_order());
-}
-inline Array outline_like(const Array& x) { return outline_like(x, x.shape(), x.dtype()); }
-
-/// That of a row of binary_table.hpp.
+/// The outline of a row of binary_table.hpp.
 inline Array binary_outline(core::Binary op, const Outlines& in) {
   return core::broadcast_outline(core::name_of(op), {in[0], in[1]}, core::result_dtype(op, in[0], in[1]));
 }
@@ -99,4 +91,4 @@ inline void check_vector(std::string_view op, const Tensor& x, std::string_view 
         x.shape(), ", got ", other.shape());
 }
 
-}  // namespace tarn
+}  // namespace tarn::ops

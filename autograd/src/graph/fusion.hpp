@@ -1,5 +1,7 @@
-// Which ops are done as one. `Sequential` asks this of its layers, and a graph of its ops.
+// Which ops are done as one.
 #pragma once
+
+#include <tarn/autograd/graph.hpp>
 
 namespace tarn::graph {
 
@@ -43,5 +45,10 @@ class Fusion {
   Role first_, last_;
   bool recorded_, has_sum_ = false;
 };
+
+/// Fuses ops. A pure graph must be lowered afterwards.
+void fuse(Graph& graph);
+/// Whether `fuse` and `lower` treat two ops alike, given inputs that lie alike. `rank` is that of the first.
+bool fuse_alike(const Op& a, const Op& b, int rank);
 
 }  // namespace tarn::graph

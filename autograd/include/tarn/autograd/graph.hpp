@@ -1,10 +1,9 @@
-// A graph is a list of ops on numbered variables. capture.cpp makes one, passes.cpp improves it, and plan.cpp runs it:
-// through the tape if gradients are recorded, and else as a Program.
+// A graph is a list of ops on numbered variables. `nn::compile` notes one, fuses it and runs it, and a writer of
+// another format reads one from `trace`. It tells the ops apart with `Op::as`, and finds tarn's own in ops/.
 #pragma once
 
+#include <tarn/autograd/op.hpp>
 #include <tarn/autograd/replay.hpp>
-
-#include "node.hpp"
 
 namespace tarn::graph {
 
@@ -22,6 +21,7 @@ struct Variable {
   Id base = no_variable;         ///< The one whose memory it is a view of, or itself.
   bool is_input = false, requires_grad = false;
   bool varies = false;    ///< It depends on the call's data or on random numbers, and not just on weights and numbers.
+  bool is_held = false;   ///< The function still has its memory when the graph has run.
   bool is_saved = false;  ///< An op keeps its memory for the gradient.
 };
 
@@ -32,6 +32,8 @@ struct Step {
   using Fuse = std::function<OpPtr(const std::vector<OpPtr>& parts)>;
 
   bool changes_inputs() const;
+  /// The op that `fuse` makes of the parts as they are now.
+  OpPtr fused() const;
 
   OpPtr op;
   std::vector<Id> inputs;
@@ -45,12 +47,6 @@ struct Step {
   std::vector<Step> parts{};
   Fuse fuse{};
 };
-
-inline std::vector<OpPtr> ops_of(const std::vector<Step>& steps) {
-  std::vector<OpPtr> ops(steps.size());
-  std::transform(steps.begin(), steps.end(), ops.begin(), [](const Step& step) { return step.op; });
-  return ops;
-}
 
 struct Graph {
   /// Adds a variable that has memory of its own.
@@ -70,32 +66,13 @@ struct Graph {
   std::vector<Variable> variables{Variable()};
   std::vector<Step> steps;
   std::vector<Id> outputs;
-  Id argument = no_variable;  ///< The input that has the memory of the function's own.
+  std::vector<Id> arguments;  ///< For each of the function's own, the input that has its memory, if any.
 };
 
-/// Runs steps one by one, and puts them on the tape.
-class TapeRunner {
- public:
-  /// It takes the values of this graph's inputs. The steps may be those of an improved one, with `variables` in all.
-  TapeRunner(const Graph& noted, std::size_t variables);
+using Function = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-  /// Runs all steps of a graph.
-  void run(const Graph& graph, const std::vector<std::vector<Id>>& last_uses);
-  void run(const Graph& graph, const Step& step);
-  std::vector<Tensor> outputs(const Graph& graph) const;
-
-  std::vector<Tensor> values;  ///< By variable.
-
- private:
-  void copy_what_could_change(const Graph& graph, const Step& step);
-
-  std::vector<bool> is_visible_;  // By variable: the function can reach its memory.
-  std::vector<Tensor> operands_;
-};
-
-/// Fuses ops. A pure graph can only be run by a Program afterwards.
-void improve(Graph& graph);
-/// Whether `improve` and a Program treat two ops alike, given inputs that lie alike. `rank` is that of the first.
-bool fuse_alike(const Op& a, const Op& b, int rank);
+/// The ops of function(examples). One that has a formula and is not known is replaced by that. Throws, with the reason,
+/// if the function does anything that one graph cannot.
+Graph trace(const Function& function, const std::vector<Tensor>& examples, std::function<bool(const Op&)> is_known);
 
 }  // namespace tarn::graph

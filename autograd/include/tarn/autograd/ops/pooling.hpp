@@ -2,13 +2,12 @@
 #pragma once
 
 #include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/ops/shared.hpp>
 #include <tarn/core/pooling.hpp>
 
 #include <cmath>
 
-#include "shared.hpp"
-
-namespace tarn {
+namespace tarn::ops {
 
 /// What all of them have. A gradient that is made from `*this` gets the same.
 struct PoolWindows {
@@ -30,6 +29,7 @@ struct ToArgmax : PoolWindows {
   Value value(const Inputs& in) const {
     return {core::max_pool_backward(in[0], argmax, geometry, layout), argmax.indices};
   }
+  static Reads reads(const Inputs&) { return {}; }
   Grads gradient(const Backprop& b) const {
     const Tensor indices(argmax.as_indices(geometry.output, layout));
     return {gather(b.grad.flatten(2), 2, indices.flatten(2)).reshape(geometry.output)};
@@ -45,10 +45,10 @@ struct MaxPoolOp : PoolWindows {
   Value value(const Inputs& in) const { return kept(core::max_pool(in[0], on(in[0]), track)); }
   bool operator==(const MaxPoolOp&) const = default;
   Samples samples(int) const { return track == core::Track::indices ? Samples::mixed : Samples::all_inputs; }
+  static Reads reads(const Inputs&) { return {}; }
   Grads gradient(const Backprop& b) const {
     return {apply(ToArgmax{*this, std::any_cast<const core::Argmax&>(b.notes())}, {b.grad})};
   }
-  Meaning meaning() const { return {Meaning::max_pool, {}, {}, &geometry}; }
 };
 
 /// Its second input is the random samples that place the windows.
@@ -59,7 +59,6 @@ struct FractionalMaxPoolOp : MaxPoolOp {
   Value value(const Inputs& in) const {
     return kept(core::fractional_max_pool(in[0], on(in[0]), in[1], sequence, overlap, track));
   }
-  Meaning meaning() const { return {Meaning::fractional_pool, {static_cast<Index>(sequence), overlap}, {}, &geometry}; }
 };
 
 /// With `transposed`, it spreads each value over its window.
@@ -73,10 +72,8 @@ struct AvgPoolOp : PoolWindows {
   }
   bool operator==(const AvgPoolOp&) const = default;
   Samples samples(int) const { return transposed ? Samples::mixed : Samples::first_input; }
+  static Reads reads(const Inputs&) { return {}; }
   Grads gradient(const Backprop& b) const { return {apply(AvgPoolOp{*this, divisor, !transposed}, {b.grad})}; }
-  Meaning meaning() const {
-    return {Meaning::avg_pool, {static_cast<Index>(divisor.kind)}, {divisor.value}, &geometry};
-  }
 };
 
 struct LPPoolOp : PoolWindows {
@@ -97,9 +94,6 @@ struct LPPoolOp : PoolWindows {
     if (power.p == 2 || power.is_plain_sum()) return {power.p == 2 ? sums * x : sums};  // These are smooth at 0.
     return {sums * size_to_the(x, power.p - 1) * (power.keeps_sign() ? Operand(1) : sign(x.detach()))};
   }
-  Meaning meaning() const {
-    return {Meaning::lp_pool, {static_cast<Index>(divisor.kind), power.absolute}, {divisor.value, power.p}, &geometry};
-  }
 
   /// |v|^exponent, but 0 at 0, with a derivative of 0.
   static Tensor size_to_the(const Tensor& v, double exponent) {
@@ -113,7 +107,6 @@ struct InfiniteLPPoolOp : MaxPoolOp {
   Value value(const Inputs& in) const { return kept(core::infinite_lp_pool(in[0], on(in[0]), power, track)); }
   static Reads reads(const Inputs&) { return {{true}}; }
   Grads gradient(const Backprop& b) const { return {MaxPoolOp::gradient(b)[0] * sign(b.input(0).detach())}; }
-  Meaning meaning() const { return {Meaning::lp_pool, {0, 1}, {1, power.p}, &geometry}; }
 };
 
 /// Its second input is the indices. With `transposed`, it takes the values back from them.
@@ -135,7 +128,6 @@ struct UnpoolOp : PoolWindows {
   Grads gradient(const Backprop& b) const {
     return {apply(UnpoolOp{*this, !transposed, std::any_cast<bool>(b.notes())}, {b.grad, b.input(1)})};
   }
-  Meaning meaning() const { return {Meaning::unpool, {}, {}, &geometry}; }
 };
 
-}  // namespace tarn
+}  // namespace tarn::ops
