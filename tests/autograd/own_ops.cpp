@@ -28,6 +28,15 @@ struct ScaledRows {
   }
 };
 
+struct Counted : own::WithShape {
+  int* calls;
+  Value value(const Inputs& in) const {
+    ++*calls;
+    return ValueOnly::value(in);
+  }
+  bool operator==(const Counted& other) const noexcept { return calls == other.calls; }
+};
+
 struct WrongShape : own::GradientInOps {
   static Inferred infer(const Outlines& in) { return outline_like(in[0], in[0].shape().with(0, 2), in[0].dtype()); }
 };
@@ -108,6 +117,17 @@ TEST_CASE("in a graph, a user's op gets its inputs as it would eagerly, and its 
   }
   CHECK(mentions(fast.graph(), "micro-batches"));
   CHECK(fast.graph_count() == 2);
+}
+
+TEST_CASE("a user's op on weights alone runs again only when they change") {
+  const Tensor weight = full({20}, 2), x = ones({20});
+  int calls = 0;
+  const nn::Lambda model([&](const Tensor& v) { return v * apply(Counted{{}, &calls}, {weight}); });
+  const auto fast = nn::compile(model);
+  for (int call = 0; call < 3; ++call) CHECK_CLOSE(fast(x), full({20}, 8), 0);
+  CHECK(calls == 1);
+  weight.copy_(3);
+  CHECK_CLOSE(fast(x), full({20}, 27), 0);
 }
 
 TEST_CASE("mistakes in a user's op are named") {

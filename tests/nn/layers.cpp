@@ -90,7 +90,7 @@ TEST_CASE("other padding is kept where a convolution is fused") {
   const Tensor x = randn({1, 2, 4, 4});
   const auto& conv = dynamic_cast<const nn::Conv&>(fused[0]);
   const Tensor wrapped = x.repeat({1, 1, 3, 3}).slice(2, 3, 9).slice(3, 3, 9);
-  CHECK_SUMS(fused(x), relu(conv2d(wrapped, conv.weight, conv.bias) / std::sqrt(1 + 1e-5)), 1e-5);
+  CHECK_SUMS(nn::compile(fused)(x), relu(conv2d(wrapped, conv.weight, conv.bias) / std::sqrt(1 + 1e-5)), 1e-5);
 }
 
 TEST_CASE("a program's own layer keeps a name that tarn took after 0.1") {

@@ -66,29 +66,25 @@ TEST_CASE("a load lists all that is wrong and changes nothing") {
   CHECK_CLOSE(net.head.bias, other.head.bias, 0);
 }
 
-TEST_CASE("what Sequential fuses gives what its layers give one by one") {
+TEST_CASE("a compiled Sequential gives what its layers give one by one") {
   manual_seed(0);
   nn::Sequential model(nn::Conv2d(3, 20, 3), nn::ReLU(), nn::MaxPool2d(2, {.stride = 1}), nn::Conv2d(20, 24, 3),
                        nn::BatchNorm2d(24), nn::ReLU(), nn::Conv2d(24, 5, 1, {.bias = false}), nn::BatchNorm2d(5));
   const Tensor x = randn({6, 3, 15, 13});
-  const auto one_by_one = [&] {
-    Tensor y = x;
-    for (Index i = 0; i < model.size(); ++i) y = model[i](y);
-    return y;
-  };
+  const auto fast = nn::compile(model);
   on_each_level([&] {
     model.train();
     const Tensor seed = randn(model.output_shape(x.shape()));
     std::vector<Tensor> grads;
     model.zero_grad();
-    one_by_one().backward(seed);
+    model(x).backward(seed);
     for (const Tensor& parameter : model.parameters()) grads.push_back(parameter.grad());
     model.zero_grad();
-    model(x).backward(seed);
+    fast(x).backward(seed);
     for (std::size_t i = 0; i < grads.size(); ++i) CHECK_CLOSE(model.parameters()[i].grad(), grads[i], 1e-5, 10);
     model.eval();
     const NoGrad no_grad;
-    CHECK_SUMS(model(x), one_by_one(), 1e-5);
+    CHECK_SUMS(fast(x), model(x), 1e-5);
   });
 }
 

@@ -213,7 +213,7 @@ TEST_CASE("a Sequential is sliced, iterated, and takes functions") {
   CHECK_ERROR(model.replace(0, std::unique_ptr<nn::Layer>()), "null");
 }
 
-TEST_CASE("a hooked layer is seen where Sequential would fuse it") {
+TEST_CASE("hooks see each layer of a Sequential") {
   nn::Sequential model(nn::Conv1d(1, 2, 1), nn::BatchNorm1d(2), nn::ReLU());
   model.eval();
   const NoGrad no_grad;

@@ -1,4 +1,4 @@
-// For a layer that is written as a plain loop, and put on the tape with `record`.
+// For an op that is written as a plain loop.
 #pragma once
 
 #include <tarn/autograd/tape.hpp>

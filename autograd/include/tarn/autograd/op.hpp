@@ -218,7 +218,7 @@ class OpFrom final : public Op {
     const D* same_kind = other.as<D>();
     // One that is inherited would compare only a part.
     using OwnEquality = bool (D::*)(const D&) const;
-    if constexpr (requires { requires std::same_as<decltype(&D::operator==), OwnEquality>; })
+    if constexpr (requires { static_cast<OwnEquality>(&D::operator==); })
       return same_kind != nullptr && definition == *same_kind;
     return same_kind != nullptr && std::is_empty_v<D>;
   }
