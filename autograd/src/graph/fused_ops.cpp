@@ -7,6 +7,15 @@ namespace {
 
 core::Unary row_of(const core::Formula& unary) { return static_cast<core::Unary>(unary.row); }
 
+Array array_of(const Tensor& tensor) { return tensor.defined() ? tensor.array() : Array(); }
+
+Grads with_addend(const core::Normalizer::Gradients& of_norm, const Tensor& of_addend) {
+  Grads grads = ChannelNorm::as_tensors(of_norm);
+  grads.resize(NormWithTail::addend);
+  grads.push_back(of_addend);
+  return grads;
+}
+
 struct PooledNorm {
   core::Normalizer normalizer;
   core::Argmax argmax;
@@ -54,8 +63,7 @@ Grads ChainOp::gradient(const Backprop& b) const {
   std::vector<Array> inputs;
   std::vector<bool> wanted;
   for (std::size_t i = 0; i < count; ++i) {
-    const Tensor saved = b.input(i);
-    inputs.push_back(saved.defined() ? saved.array() : Array());
+    inputs.push_back(array_of(b.input(i)));
     wanted.push_back(b.wants(i));
   }
   Grads grads;
@@ -69,37 +77,39 @@ Value NormWithTail::value(const Inputs& in) const {
 }
 
 Reads NormWithTail::reads(const Inputs&) const {
-  const bool uses_output = activation && core::gradient_uses(row_of(*activation)) == core::Uses::y;
-  const bool uses_sum = activation && !uses_output;
-  return {{true, true, uses_sum, false, false, uses_sum}, uses_output};
+  Reads kept{.output = activation && core::gradient_uses(row_of(*activation)) == core::Uses::y};
+  kept.inputs[x] = kept.inputs[weight] = true;
+  // An activation whose gradient is written in its input needs that worked out again.
+  kept.inputs[bias] = kept.inputs[addend] = activation && !kept.output;
+  return kept;
 }
 
 Grads NormWithTail::gradient(const Backprop& b) const {
   const auto& normalizer = std::any_cast<const core::Normalizer&>(b.notes());
-  const auto array_of = [](const Tensor& tensor) { return tensor.defined() ? tensor.array() : Array(); };
-  const auto in_ops = [&](const Grads& in) { return norm.in_ops(in, normalizer); };
-  const Array x = b.input(0).array();
+  if (grad_enabled()) return gradient_in_ops(b, normalizer);
+  const Array input = array_of(b.input(x));
+  const bool from_batch = norm.options.training;
+  if (!activation) return with_addend(normalizer.backward(input, b.grad.array(), from_batch, b.wants(x)), b.grad);
+  const core::NormTail tail{array_of(b.input(addend)), activation};
+  Array sum_grad;
+  const auto grads = normalizer.backward(input, b.grad.array(), from_batch, b.wants(x), tail, array_of(b.output()),
+                                         b.wants(addend) ? &sum_grad : nullptr);
+  return with_addend(grads, Tensor(sum_grad));
+}
+
+Grads NormWithTail::gradient_in_ops(const Backprop& b, const core::Normalizer& normalizer) const {
+  const auto normalized = [&](const Grads& in) { return norm.in_ops(in, normalizer); };
+  const auto sum = [&] {
+    const Tensor y = normalized({b.input(x), b.input(weight), b.input(bias)});
+    return b.input(addend).defined() ? y + b.input(addend) : y;
+  };
   Tensor sum_grad = b.grad;
-  Grads grads;
-  if (grad_enabled()) {
-    if (activation) {
-      Tensor used = b.output();
-      if (!used.defined()) used = in_ops({b.input(0), b.input(1), b.input(2)});
-      if (b.input(addend).defined()) used = used + b.input(addend);
-      sum_grad = unary_grad(row_of(*activation), b.grad, used, activation->a, activation->b);
-    }
-    grads = b.through(in_ops, sum_grad);
-  } else if (activation) {
-    Array inner;
-    grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0),
-                                                        {array_of(b.input(addend)), activation}, array_of(b.output()),
-                                                        b.wants(addend) ? &inner : nullptr));
-    sum_grad = Tensor(inner);
-  } else {
-    grads = ChannelNorm::as_tensors(normalizer.backward(x, b.grad.array(), norm.options.training, b.wants(0)));
+  if (activation) {
+    const Tensor used = b.output().defined() ? b.output() : sum();
+    sum_grad = unary_grad(row_of(*activation), b.grad, used, activation->a, activation->b);
   }
-  grads.resize(addend);
-  grads.push_back(sum_grad);
+  Grads grads = b.through(normalized, sum_grad);
+  grads[addend] = sum_grad;
   return grads;
 }
 

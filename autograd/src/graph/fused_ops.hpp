@@ -15,7 +15,7 @@ using namespace ops;
 
 template <class Definition>
 OpPtr as_op(Definition definition) {
-  return detail::OpFrom(std::move(definition)).move_to_heap();
+  return std::make_shared<detail::OpFrom<Definition>>(std::move(definition));
 }
 
 /// Elementwise ops in one pass each way.
@@ -52,7 +52,7 @@ struct FusedProduct {
 
 /// activation(norm(x) + addend), where either may be missing. The addend comes after the norm's five inputs.
 struct NormWithTail {
-  static constexpr std::size_t addend = 5;
+  static constexpr std::size_t x = 0, weight = 1, bias = 2, addend = 5;
   std::string name;
   ChannelNorm norm;
   std::optional<core::Formula> activation;
@@ -60,6 +60,7 @@ struct NormWithTail {
   Value value(const Inputs& in) const;
   Reads reads(const Inputs&) const;
   Grads gradient(const Backprop& b) const;
+  Grads gradient_in_ops(const Backprop& b, const core::Normalizer& normalizer) const;
   bool changes(std::size_t i) const { return norm.changes(i); }
   Samples samples(int rank) const { return norm.samples(rank) == Samples::mixed ? Samples::mixed : Samples::broadcast; }
 };

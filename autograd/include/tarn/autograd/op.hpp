@@ -139,6 +139,11 @@ class Backprop {
   const std::vector<bool>& wanted_;
 };
 
+namespace detail {
+template <class D>
+class OpFrom;
+}  // namespace detail
+
 /// Any op, as the tape and a graph hold it. A struct has those of these members that it has a use for.
 class Op {
  public:
@@ -174,7 +179,10 @@ class Op {
 
   /// The struct that the op was made of, or null if that is of another type.
   template <class Definition>
-  const Definition* as() const;
+  const Definition* as() const {
+    using Wrapped = detail::OpFrom<Definition>;
+    return typeid(*this) == typeid(Wrapped) ? &static_cast<const Wrapped*>(this)->definition : nullptr;
+  }
   /// For the tape or a graph to keep.
   virtual std::shared_ptr<const Op> move_to_heap() = 0;
 };
@@ -185,7 +193,7 @@ namespace detail {
 template <class D>
 class OpFrom final : public Op {
  public:
-  explicit OpFrom(D given) : definition(std::move(given)) {}
+  explicit OpFrom(D&& given) : definition(std::move(given)) {}
 
   std::string_view name() const override { return definition.name; }
   Value value(const Inputs& in) const override { return definition.value(in); }
@@ -250,21 +258,15 @@ Tensor apply_noted(const std::shared_ptr<const Op>& op, const Inputs& in, Tensor
 
 }  // namespace detail
 
-template <class Definition>
-const Definition* Op::as() const {
-  using Wrapped = detail::OpFrom<Definition>;
-  return typeid(*this) == typeid(Wrapped) ? &static_cast<const Wrapped*>(this)->definition : nullptr;
-}
-
 /// Runs an op, and records it if an input requires a gradient. `extra`, if it is given, gets that of the Value, which
 /// must then be int64 and of the output's shape.
 template <class Definition>
 Tensor apply(Definition op, std::initializer_list<Tensor> inputs, Tensor* extra = nullptr) {
-  return detail::apply(detail::OpFrom(std::move(op)), Inputs{inputs}, extra);
+  return detail::apply(detail::OpFrom<Definition>(std::move(op)), Inputs{inputs}, extra);
 }
 template <class Definition>
 Tensor apply(Definition op, const Inputs& inputs) {
-  return detail::apply(detail::OpFrom(std::move(op)), inputs, nullptr);
+  return detail::apply(detail::OpFrom<Definition>(std::move(op)), inputs, nullptr);
 }
 
 }  // namespace tarn
