@@ -21,6 +21,14 @@ if(APPLE)
   set(TARN_ORIGIN @loader_path)
 endif()
 
+# Has the linker leave out of a program the functions that it never calls.
+if(APPLE)
+  set(TARN_DROP_UNUSED LINKER:-dead_strip)
+elseif(NOT WIN32)
+  set(TARN_DROP_UNUSED LINKER:--gc-sections)
+  set(TARN_OWN_SECTIONS -ffunction-sections -fdata-sections)
+endif()
+
 # Private flags as GCC spells them, which clang-cl takes after a prefix.
 function(tarn_flags target)
   if(MSVC)
@@ -48,7 +56,8 @@ function(tarn_strict target)
   endif()
 endfunction()
 
-# One of the three layers, or the command on top of them. It exports only its own include/, so a lower layer cannot reach a higher one.
+# One of the three layers, or the extras or the command on top of them. It exports only its own include/, so a lower
+# layer cannot reach a higher one.
 function(tarn_layer name)
   add_library(tarn_${name} ${ARGN})
   add_library(tarn::${name} ALIAS tarn_${name})
@@ -63,4 +72,15 @@ function(tarn_layer name)
   target_include_directories(tarn_${name} SYSTEM PRIVATE ${TARN_nlohmann_json_INCLUDE})
   # -O3 would only add build time and size.
   tarn_flags(tarn_${name} $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+  tarn_flags(tarn_${name} ${TARN_OWN_SECTIONS})
+endfunction()
+
+# Makes one unity file of the sources in each of these folders. A program links only the unity files that it calls, and
+# so needs only their libraries.
+function(tarn_unity_groups)
+  foreach(folder ${ARGN})
+    file(GLOB group ${folder}/*.cpp)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
 endfunction()

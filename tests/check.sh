@@ -47,6 +47,8 @@ newest=(newest xsimd=13.2.0 xtensor=0.27.1 xtl=0.8.2 nlohmann_json=3.12.0 catch2
 
 check_gcc() { TARN_WERROR=ON ./run test; }
 
+source tests/framework.sh
+
 check_packages() {
   install_packages file
   build_release
@@ -111,7 +113,7 @@ check_debug() {
 check_asan() { under_sanitizer asan; }
 check_tsan() { under_sanitizer tsan; }
 
-all=(gcc packages large no_avx subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
+all=(gcc framework packages large no_avx subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
 (($# > 0)) || set -- "${all[@]}"
 for part in "$@"; do
   [[ " ${all[*]} " == *" $part "* ]] || { echo "check: there is no part '$part'; choose from ${all[*]}" >&2 && exit 2; }

@@ -37,6 +37,13 @@ if [[ -e prefix/bin/tarn ]]; then
   echo '-7.5' >new.csv
   build/own_layer predict run new.csv --top 1 | grep ' down ' || fail "the prediction is wrong"
 fi
+if [[ $way == installed ]]; then
+  # The framework needs none of the extras' libraries, which CMake cannot find under this root.
+  cmake -S project -B bare -DLIBRARY=tarn::framework -DCMAKE_PREFIX_PATH="$work/prefix" --no-warn-unused-cli \
+    -DCMAKE_FIND_ROOT_PATH="$work/nowhere" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY}=ONLY "$@"
+  cmake --build bare
+  bare/consumer
+fi
 commands_for() { grep '"command"' build/compile_commands.json | grep -E -- "$1"; }
 ! commands_for 'consumer\.cpp' | grep -E -- ' -(W|m|f|DTARN|O2)' || fail "tarn's flags reached the user's code"
 ! commands_for 'tarn_tests|tarn_command|quickstart' || fail "tarn's tests or examples were built"

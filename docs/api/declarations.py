@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 PRIVATE_NAMESPACES = {"core", "detail", "graph", "onnx"}
-LAYERS = ("core", "autograd", "nn")
+LAYERS = ("core", "autograd", "nn", "nn/extras")
 HEADERS = ("tarn", "command", "xtensor")
 TEMPLATES = {"ClassTemplateDecl", "FunctionTemplateDecl", "TypeAliasTemplateDecl", "VarTemplateDecl"}
 TYPES = {"CXXRecordDecl", "EnumDecl", "ClassTemplateSpecializationDecl", "ClassTemplatePartialSpecializationDecl"}

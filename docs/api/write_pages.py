@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from declarations import PRIVATE_NAMESPACES, public_declarations
+from declarations import LAYERS, PRIVATE_NAMESPACES, public_declarations
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -29,7 +29,7 @@ PAGES = {
     "optimizers": ("Optimisers and schedules", "optim/methods optim/optimizer optim/schedules optim/plateau"),
     "data": ("Data", "data/dataset data/loader data/augment data/open"),
     "training": ("Training", "nn/fit nn/predictor command"),
-    "files": ("Files", "autograd/files autograd/images nn/checkpoint"),
+    "files": ("Files", "autograd/safetensors autograd/files autograd/images nn/checkpoint"),
     "onnx": ("ONNX", "nn/onnx"),
     "runtime": (
         "Runtime",
@@ -150,7 +150,8 @@ def with_table_rows(text: str) -> str:
 
 
 def section(header: str, problems: list[str]) -> str:
-    text = with_table_rows(next(ROOT.glob(f"*/include/tarn/{header}.hpp")).read_text())
+    places = (ROOT / layer / f"include/tarn/{header}.hpp" for layer in LAYERS)
+    text = with_table_rows(next(filter(Path.exists, places)).read_text())
     text = re.sub(r"(?m)^ *(TARN_DECLARE_SPECIAL_MEMBERS|extern template).*\n", "", text)
     text = re.sub(r"(?ms)^template <class Options>\nOptimizer::.*?^}\n", "", text)  # A member's definition.
     found = list(public_items(text))

@@ -7,7 +7,6 @@
 #endif
 #ifdef __linux__
 #include <sched.h>
-#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 #endif
@@ -24,12 +23,6 @@ std::string safetensors(const std::string& header, const std::string& data) {
   length[1] = static_cast<char>(header.size() >> 8U);
   return length + header + data;
 }
-
-const std::string three_bytes = "\0\0\x08\x01\0\0\0\x03\x07\x08\x09"s;
-// The same, from Python's gzip.compress.
-const std::string three_bytes_gzip =
-    "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x63\x60\xE0\x60\x64\x60"
-    "\x60\x60\x66\xE7\xE0\x04\x00\xAD\x98\x0A\xBA\x0B\x00\x00\x00"s;
 
 }  // namespace
 
@@ -55,6 +48,22 @@ TEST_CASE("safetensors keeps every dtype, shape and layout") {
     CHECK_ERROR(parse_safetensors(whole.substr(0, size)), "cut off");
 }
 
+TEST_CASE("safetensors files from Python are read") {
+  Metadata metadata;
+  const TensorMap tensors = load_safetensors(sample_files / "dtypes.safetensors", &metadata);
+  CHECK(metadata == Metadata{{"made by", "safetensors"}});
+  CHECK(tensors.size() == 10);
+  for (const auto& [name, value] : tensors) {
+    if (name.starts_with("torch.")) CHECK(value.to_vector<int>() == std::vector{0, 1, 2});
+  }
+  CHECK_CLOSE(tensors.at("scalar"), tensor(7), 0);
+  CHECK(tensors.at("empty").shape() == Shape{2, 0});
+  CHECK_ERROR(load_safetensors(sample_files / "pickled.pt"), "pickled.pt", "torch.load");
+  nn::Sequential model(nn::BatchNorm1d(2));
+  model.load_state_dict(load_safetensors(sample_files / "data-parallel.safetensors"));
+  CHECK_CLOSE(model.state_dict().at("0.running_mean"), tensor({1, 2}), 1e-6);
+}
+
 TEST_CASE("damaged safetensors files are refused") {
   const auto entry = [](const std::string& fields, const std::string& data) {
     return parse_safetensors(safetensors(R"({"w":{)" + fields + "}}", data));
@@ -74,28 +83,6 @@ TEST_CASE("damaged safetensors files are refused") {
   CHECK_ERROR(save_safetensors("no-such-folder/a", {}), "no-such-folder/a", "cannot write");
 }
 
-TEST_CASE("IDX files of each type are read, plain or gzip") {
-  const TemporaryFolder folder;
-  const auto load = [&](const std::string& bytes) { return load_idx(folder.put("file", bytes)); };
-  CHECK(load(three_bytes).to_vector<int>() == std::vector{7, 8, 9});
-  CHECK(load(three_bytes_gzip).to_vector<int>() == std::vector{7, 8, 9});
-  CHECK(load("\0\0\x09\x02\0\0\0\x01\0\0\0\x01\xFE"s).item<int>() == -2);
-  CHECK(load("\0\0\x0B\0\xFE\x01"s).item<int>() == -511);
-  CHECK(load("\0\0\x0C\0\0\x01\0\x02"s).item<int>() == 65538);
-  CHECK(load("\0\0\x0D\0\x3F\xC0\0\0"s).item<float>() == 1.5);
-  CHECK(load("\0\0\x0E\0\xC0\x04\0\0\0\0\0\0"s).item<double>() == -2.5);
-  for (const std::string& whole : {three_bytes, three_bytes_gzip}) {
-    for (std::size_t size = 0; size < whole.size(); ++size)
-      CHECK_ERROR(load(whole.substr(0, size)), "file: ", "cut off");
-  }
-  CHECK_ERROR(load(three_bytes + "x"), "needs 3 bytes");
-  CHECK_ERROR(load("<html>"), "not an IDX file");
-  CHECK_ERROR(load("\0\0\x08\x02\xFF\xFF\xFF\xFF\x0F\xFF\xFF\xFF"s), "cut off");
-  std::string damaged = three_bytes_gzip;
-  ++damaged[damaged.size() - 6];
-  CHECK_ERROR(load(damaged), "damaged");
-}
-
 TEST_CASE("a write that fails leaves the old file, and nothing else") {
   const TemporaryFolder folder;
   const std::filesystem::path file = folder.put("größe 大", "old");
@@ -110,16 +97,6 @@ TEST_CASE("a write that fails leaves the old file, and nothing else") {
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path), {}) == 1);
   CHECK_ERROR(core::read_file(folder.path), "試験", "Is a directory");
   CHECK_ERROR(core::write_file(folder.path, ""), "試験", "Is a directory");
-}
-
-TEST_CASE("one holder at a time has a folder's lock") {
-  const TemporaryFolder folder;
-  core::os::FolderLock first = core::os::lock_folder(folder.path);
-  CHECK(first.granted);
-  CHECK(!core::os::lock_folder(folder.path).granted);
-  first = {};
-  CHECK(core::os::lock_folder(folder.path).granted);
-  CHECK(std::filesystem::is_empty(folder.path));
 }
 
 TEST_CASE("what is spooled comes back whole, from memory or from a file") {
@@ -139,19 +116,6 @@ TEST_CASE("what is spooled comes back whole, from memory or from a file") {
 }
 
 #ifdef __linux__
-TEST_CASE("a folder's lock is on a regular file, which NFS shows to other machines") {
-  const TemporaryFolder folder;
-  const std::filesystem::path file = folder.put(core::os::lock_name, "");  // As a killed run leaves it.
-  const int other = open(file.c_str(), O_RDWR);
-  REQUIRE(flock(other, LOCK_EX | LOCK_NB) == 0);
-  CHECK(!core::os::lock_folder(folder.path).granted);
-  REQUIRE(flock(other, LOCK_UN) == 0);
-  const core::os::FolderLock ours = core::os::lock_folder(folder.path);
-  CHECK(ours.granted);
-  CHECK(flock(other, LOCK_EX | LOCK_NB) != 0);
-  close(other);
-}
-
 TEST_CASE("a file that is mounted, as Docker mounts one, is written") {
   const TemporaryFolder folder;
   const std::filesystem::path outside = folder.put("host", "old contents");

@@ -1,6 +1,6 @@
-#include <tarn/core/formats.hpp>
 
 #include "data_support.hpp"
+#include "formats/formats.hpp"
 
 namespace {
 
@@ -37,7 +37,7 @@ TEST_CASE("an archive that is damaged, cut off or too large is refused") {
   CHECK_ERROR(open_bytes(stored), "2.png", "damaged");
 
   // Between two members too.
-  const std::string tar(core::gunzip("tar", packed)());
+  const std::string tar(formats::gunzip("tar", packed)());
   for (std::size_t size = 512; size <= tar.find_last_not_of('\0') + 512; size += 512)
     CHECK_ERROR(open_bytes(tar.substr(0, size)), "pets", "cut off");
 }

@@ -1,11 +1,38 @@
-// Files that reference/make_files.py wrote with NumPy, Pillow and safetensors.
+// Most of these files are what reference/make_files.py wrote with NumPy and Pillow.
 #include <tarn/core/file.hpp>
-#include <tarn/core/formats.hpp>
-#include <tarn/core/image.hpp>
 
+#include "formats/formats.hpp"
+#include "formats/images/image.hpp"
 #include "support.hpp"
 
 using namespace std::string_literals;
+
+TEST_CASE("IDX files of each type are read, plain or gzip") {
+  const std::string three_bytes = "\0\0\x08\x01\0\0\0\x03\x07\x08\x09"s;
+  // The same, from Python's gzip.compress.
+  const std::string three_bytes_gzip =
+      "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x63\x60\xE0\x60\x64\x60"
+      "\x60\x60\x66\xE7\xE0\x04\x00\xAD\x98\x0A\xBA\x0B\x00\x00\x00"s;
+  const TemporaryFolder folder;
+  const auto load = [&](const std::string& bytes) { return load_idx(folder.put("file", bytes)); };
+  CHECK(load(three_bytes).to_vector<int>() == std::vector{7, 8, 9});
+  CHECK(load(three_bytes_gzip).to_vector<int>() == std::vector{7, 8, 9});
+  CHECK(load("\0\0\x09\x02\0\0\0\x01\0\0\0\x01\xFE"s).item<int>() == -2);
+  CHECK(load("\0\0\x0B\0\xFE\x01"s).item<int>() == -511);
+  CHECK(load("\0\0\x0C\0\0\x01\0\x02"s).item<int>() == 65538);
+  CHECK(load("\0\0\x0D\0\x3F\xC0\0\0"s).item<float>() == 1.5);
+  CHECK(load("\0\0\x0E\0\xC0\x04\0\0\0\0\0\0"s).item<double>() == -2.5);
+  for (const std::string& whole : {three_bytes, three_bytes_gzip}) {
+    for (std::size_t size = 0; size < whole.size(); ++size)
+      CHECK_ERROR(load(whole.substr(0, size)), "file: ", "cut off");
+  }
+  CHECK_ERROR(load(three_bytes + "x"), "needs 3 bytes");
+  CHECK_ERROR(load("<html>"), "not an IDX file");
+  CHECK_ERROR(load("\0\0\x08\x02\xFF\xFF\xFF\xFF\x0F\xFF\xFF\xFF"s), "cut off");
+  std::string damaged = three_bytes_gzip;
+  ++damaged[damaged.size() - 6];
+  CHECK_ERROR(load(damaged), "damaged");
+}
 
 TEST_CASE("NPY files of each type, order and version are read") {
   int seen = 0;
@@ -32,8 +59,8 @@ TEST_CASE("NPY files of each type, order and version are read") {
 
 TEST_CASE("an NPY header may have any order and length, but the data must be all there") {
   const auto parse = [](const std::string& header, const std::string& data) {
-    return Tensor(
-        core::parse_npy("x.npy", text("\x93NUMPY\1\0"s, static_cast<char>(header.size()), '\0', header, data)));
+    const std::string bytes = text("\x93NUMPY\1\0"s, static_cast<char>(header.size()), '\0', header, data);
+    return formats::open_npy("x.npy", core::hold(bytes)).read();
   };
   CHECK(parse("{'shape': (2L,), \"fortran_order\": False, 'descr': '|u1'}", "ab").to_vector<char>() ==
         std::vector{'a', 'b'});
@@ -41,7 +68,7 @@ TEST_CASE("an NPY header may have any order and length, but the data must be all
   CHECK_ERROR(parse("{'shape': (1,1,1,1,1,1,1,1,1), 'fortran_order': False, 'descr': '|u1'}", "a"), "limited to 8");
   const std::string whole = core::read_file(sample_files / "count-f4.npy");
   for (std::size_t size = 0; size < whole.size(); ++size)
-    CHECK_ERROR(core::parse_npy("x.npy", whole.substr(0, size)), "cut off");
+    CHECK_ERROR(formats::open_npy("x.npy", core::hold(whole.substr(0, size))), "cut off");
 }
 
 TEST_CASE("save_npy writes what NumPy writes") {
@@ -57,38 +84,22 @@ TEST_CASE("NPZ archives are read, stored or deflated, and one bad member blocks 
   CHECK_ERROR(load_npz(sample_files / "keras.npz", "note"), "keras.npz", "'note'", "object");
   CHECK(load_npz(sample_files / "zip64.npz").at("b").to_vector<int>() == std::vector{2, 0, 4, 2});
   const std::string whole = core::read_file(sample_files / "volumes.npz");
-  CHECK_ERROR(core::Npz("a.npz", core::hold(whole.substr(0, 200))), "a.npz", "cut off");
+  CHECK_ERROR(formats::Npz("a.npz", core::hold(whole.substr(0, 200))), "a.npz", "cut off");
   std::string bomb = whole;
   const std::string declared("\x10\x07\0\0", 4);  // 1,808 bytes, which both of the member's headers say.
   for (std::size_t at = 0; (at = bomb.find(declared, at)) != std::string::npos;) bomb[at + 1] = 0;
-  CHECK_ERROR(core::Npz("a.npz", core::hold(bomb)).read("x"), "'x'", "size");
+  CHECK_ERROR(formats::Npz("a.npz", core::hold(bomb)).open("x"), "'x'", "size");
   std::string flipped = core::read_file(sample_files / "keras.npz");
   ++flipped[200];
-  core::Npz damaged("a.npz", core::hold(flipped));
-  CHECK_ERROR(damaged.read("x_train"), "'x_train'", "damaged", "CRC");
-  for (const char* name : {"y_test", "y_train", "y_test"}) CHECK(damaged.read(name).data<Index>()[0] == 1);
-}
-
-TEST_CASE("safetensors files from Python are read") {
-  Metadata metadata;
-  const TensorMap tensors = load_safetensors(sample_files / "dtypes.safetensors", &metadata);
-  CHECK(metadata == Metadata{{"made by", "safetensors"}});
-  CHECK(tensors.size() == 10);
-  for (const auto& [name, value] : tensors) {
-    if (name.starts_with("torch.")) CHECK(value.to_vector<int>() == std::vector{0, 1, 2});
-  }
-  CHECK_CLOSE(tensors.at("scalar"), tensor(7), 0);
-  CHECK(tensors.at("empty").shape() == Shape{2, 0});
-  CHECK_ERROR(load_safetensors(sample_files / "pickled.pt"), "pickled.pt", "torch.load");
-  nn::Sequential model(nn::BatchNorm1d(2));
-  model.load_state_dict(load_safetensors(sample_files / "data-parallel.safetensors"));
-  CHECK_CLOSE(model.state_dict().at("0.running_mean"), tensor({1, 2}), 1e-6);
+  formats::Npz damaged("a.npz", core::hold(flipped));
+  CHECK_ERROR(damaged.open("x_train"), "'x_train'", "damaged", "CRC");
+  for (const char* name : {"y_test", "y_train", "y_test"}) CHECK(damaged.open(name).read().to_vector<Index>()[0] == 1);
 }
 
 #if defined(TARN_HAS_PNG) && defined(TARN_HAS_JPEG)
 TEST_CASE("a draft of a large JPEG is decoded at a reduced scale, and nearly the same") {
   const std::filesystem::path file = sample_files / "large.jpg";
-  CHECK(core::decode_image("large", core::read_file(file), {.least_side = 60}).shape() == Shape{1, 64, 64});
+  CHECK(formats::decode_image("large", core::read_file(file), {.least_side = 60}).shape() == Shape{1, 64, 64});
   CHECK_CLOSE(load_image(file, {.size = 8, .draft = true}), load_image(file, {.size = 8}), 1.0 / 255, 255);
 }
 
@@ -106,14 +117,14 @@ TEST_CASE("images are read as Pillow reads them") {
 }
 
 TEST_CASE("images that cannot be read say why") {
-  CHECK_ERROR(core::decode_image("a",
-                                 "\0\0\0\x18"
-                                 "ftypheic"s),
+  CHECK_ERROR(formats::decode_image("a",
+                                    "\0\0\0\x18"
+                                    "ftypheic"s),
               "HEIC");
   for (const char* name : {"rgb.png", "progressive.jpg", "grey.jpg"}) {
     const std::string whole = core::read_file(sample_files / name);
     for (std::size_t size = 0; size + 2 < whole.size(); size += 3)
-      CHECK_ERROR(core::decode_image(name, whole.substr(0, size)), name);
+      CHECK_ERROR(formats::decode_image(name, whole.substr(0, size)), name);
   }
 }
 
@@ -128,9 +139,10 @@ TEST_CASE("BMP, GIF, PGM, PPM, TIFF and WebP are read as Pillow reads them, and 
     const std::string source = name;
     const std::string whole = core::read_file(sample_files / name);
     for (std::size_t size = 0; size < whole.size() * 2 / 3; size += 7)
-      CHECK_ERROR(core::decode_image(source, whole.substr(0, size)), source);
+      CHECK_ERROR(formats::decode_image(source, whole.substr(0, size)), source);
   }
-  CHECK(Tensor(core::decode_image("a", "P2\n# plain\n3 1\n15\n0 5 15\n")).to_vector<int>() == std::vector{0, 85, 255});
+  CHECK(Tensor(formats::decode_image("a", "P2\n# plain\n3 1\n15\n0 5 15\n")).to_vector<int>() ==
+        std::vector{0, 85, 255});
 }
 
 TEST_CASE("a drawing on a transparent canvas is kept, whether it is white or black") {

@@ -1,7 +1,7 @@
 // Small ONNX graphs, written out node by node.
 #pragma once
 
-#include "../../nn/extras/onnx/model.hpp"
+#include "onnx/model.hpp"
 #include "support.hpp"
 
 /// From x to y.

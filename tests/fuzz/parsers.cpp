@@ -1,5 +1,4 @@
 #include <tarn/core/finally.hpp>
-#include <tarn/core/formats.hpp>
 #include <tarn/tarn.hpp>
 
 #include <sys/mman.h>
@@ -7,7 +6,7 @@
 #include <fstream>
 #include <regex>
 
-#include "images/codecs.hpp"
+#include "formats/images/codecs.hpp"
 #include "targets.hpp"
 
 using namespace tarn;
@@ -36,21 +35,23 @@ void use(const data::Source& source) {
 
 }  // namespace
 
-void fuzz_idx(std::string_view bytes) { Tensor(core::parse_idx("idx", bytes)).clone(); }
+void fuzz_idx(std::string_view bytes) {
+  formats::open_idx("idx", [bytes] { return bytes; }).read().clone();
+}
 
 // As labels, as inputs and as a tensor.
 void fuzz_npy(std::string_view bytes) {
   const std::string file = as_file(bytes);
   attempt([&] { use(data::open(sample_files + "/rows-x.npy", {.label = file})); });
   attempt([&] { use(data::open(file, {.labelled = false})); });
-  Tensor(core::parse_npy("npy", bytes)).clone();
+  formats::open_npy("npy", [bytes] { return bytes; }).read().clone();
 }
 
 // As arrays, or as any other archive.
 void fuzz_npz(std::string_view bytes) {
   attempt([&] { use(data::open(as_file(bytes))); });
-  core::Npz archive("npz", [bytes] { return bytes; });
-  for (const std::string& name : archive.names()) archive.read(name);
+  formats::Npz archive("npz", [bytes] { return bytes; });
+  for (const std::string& name : archive.names()) archive.open(name).read();
 }
 
 void fuzz_safetensors(std::string_view bytes) {
@@ -78,7 +79,7 @@ void fuzz_onnx(std::string_view bytes) {
 }
 
 void fuzz_exif(std::string_view bytes) {
-  const int orientation = core::exif_orientation(bytes);
+  const int orientation = formats::exif_orientation(bytes);
   if (orientation < 1 || orientation > 8) throw std::logic_error(text("orientation ", orientation));
 }
 
@@ -102,7 +103,7 @@ void fuzz_csv(std::string_view bytes) {
 
 void fuzz_image(std::string_view bytes) {
   const Index channels = bytes.size() % 3 == 0 ? 0 : 1;
-  core::decode_image("image", bytes, {.channels = channels, .size = {3, 2}, .keep_depth = bytes.size() % 2 == 0});
+  formats::decode_image("image", bytes, {.channels = channels, .size = {3, 2}, .keep_depth = bytes.size() % 2 == 0});
 }
 
 // Each line is a file's path. After a colon comes its text, with / for a line break; without one it is a sample file.

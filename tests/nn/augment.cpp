@@ -141,8 +141,6 @@ TEST_CASE("Targets that may depend on where things are, but are no masks, are no
     CHECK_CLOSE((data::Augmentation{.brightness = 0.1, .erase = 1}({images, targets}).target), targets, 0);
   }
   CHECK_CLOSE(moves[1]({images, arange(4)}).target, arange(4), 0);
-  nn::Sequential model(nn::Flatten(), nn::Linear(16, 2));
-  CHECK_ERROR(nn::fit(model, data::TensorDataset(images, rand({4, 2})), {.augmentation = moves[1]}), "coordinates");
 }
 
 TEST_CASE("A loader's own crops and flips treat targets as an Augmentation does") {

@@ -37,8 +37,7 @@ TEST_CASE("training and saving name a layer that is outside the model") {
 
   const nn::Linear captured(4, 2);
   nn::Sequential with_lambda(nn::Linear(3, 4), [captured](const Tensor& x) { return captured(x); });
-  const data::TensorDataset examples(randn({8, 3}), randint(0, 2, {8}));
-  CHECK_ERROR(nn::fit(with_lambda, examples, {.epochs = 1, .quiet = true}), "Linear(4, 2)", "add");
+  CHECK_ERROR(train_once(with_lambda), "Linear(4, 2)", "add");
 }
 
 TEST_CASE("training names a layer outside the model however that is called") {
@@ -62,12 +61,6 @@ TEST_CASE("training names a layer outside the model however that is called") {
   const optim::SGD of_head(partly[1].parameters(), {.lr = 0.1}), of_critic({critic.weight, critic.bias}, {.lr = 0.1});
   critic(partly(x)).sum().backward();
   CHECK(critic.weight.grad().defined());
-}
-
-TEST_CASE("an ONNX model outside the model is noticed too") {
-  const auto body = nn::load_onnx(sample_files / "onnx/script.onnx");
-  const nn::Sequential model([&](const Tensor& x) { return (*body)(x); }, nn::ReLU());
-  CHECK_ERROR(model(randn({2, 3, 12, 12})).sum().backward(), "OnnxModel", "add");
 }
 
 TEST_CASE("a member that is a copy is outside the model once it is assigned to") {

@@ -93,12 +93,11 @@ TEST_CASE("a RandomScope draws what its seed gives, and leaves the process's str
 }
 
 TEST_CASE("threads that share the random stream each draw numbers of their own, while others build models") {
-  const auto checkpoint = nn::Checkpoint::load(sample_files / "checkpoint-v1.safetensors");
   std::vector<std::vector<double>> drawn(4);
   in_four_threads([&](Index i) {
     for (int round = 0; round < 100; ++round) {
       drawn[i].push_back(rand({1}, float64).item<double>());
-      checkpoint.build();
+      example_model("lenet");
     }
   });
   std::set<double> all;

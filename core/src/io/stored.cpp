@@ -34,21 +34,16 @@ Array convert(std::string_view bytes, const Shape& shape, bool big_endian, Widen
   return result;
 }
 
-void check_byte_count(std::string_view source, std::string_view bytes, const Shape& shape, StoredType type) {
-  const Index wanted = stored_size(source, shape, type);
-  check(std::ssize(bytes) == wanted, source, ": shape ", shape, " needs ", wanted, " bytes of data, but there are ",
-        bytes.size(), std::ssize(bytes) < wanted ? "; the file is cut off" : "");
-}
-
-Shape with_characters(Shape shape, Index characters) {
-  if (characters > 0) shape.push_back(characters);
-  return shape;
-}
-
 }  // namespace
 
 Index stored_size(std::string_view source, const Shape& shape, StoredType type) {
   return Shape{shape.numel(source), type.size}.numel(source);
+}
+
+void check_byte_count(std::string_view source, std::string_view bytes, const Shape& shape, StoredType type) {
+  const Index wanted = stored_size(source, shape, type);
+  check(std::ssize(bytes) == wanted, source, ": shape ", shape, " needs ", wanted, " bytes of data, but there are ",
+        bytes.size(), std::ssize(bytes) < wanted ? "; the file is cut off" : "");
 }
 
 Array decode(std::string_view source, std::string_view bytes, const Shape& shape, StoredType type) {
@@ -76,37 +71,6 @@ Array decode(std::string_view source, std::string_view bytes, const Shape& shape
       if (type.size <= 2) return type.size == 1 ? read(std::uint8_t{}, as_is) : read(std::uint16_t{}, integer);
       return type.size == 4 ? read(std::uint32_t{}, integer) : read(std::uint64_t{}, integer);
   }
-}
-
-void StoredArray::check_size() const {
-  check_byte_count(source, bytes().substr(offset), with_characters(shape, characters), type);
-}
-
-Array StoredArray::read() const {
-  check(characters == 0, source, ": string arrays can serve only as a data set's labels; save numbers");
-  return shape.empty() ? decode(source, bytes().substr(offset), shape, type) : rows(0, shape[0]);
-}
-
-Array StoredArray::rows(Index first, Index count) const {
-  const Shape part = shape.without(0).with(0, count);
-  const auto element = static_cast<std::size_t>(type.size * std::max<Index>(characters, 1));
-  const auto bytes_in = [&](Index elements) { return element * static_cast<std::size_t>(elements); };
-  const Index row = shape.without(0).numel(source);
-  const std::string_view data = bytes().substr(offset);
-  if (!fortran_order)
-    return decode(source, data.substr(bytes_in(first * row), bytes_in(count * row)), with_characters(part, characters),
-                  type);
-
-  // The first axis runs fastest, so the rows have a short run in each place.
-  std::string runs;
-  for (Index place = 0; count > 0 && place < row; ++place)
-    runs += data.substr(bytes_in(place * shape[0] + first), bytes_in(count));
-  Shape reversed = part;
-  std::reverse(reversed.begin(), reversed.end());
-  Shape axes;
-  for (int axis = part.size(); axis > 0;) axes.push_back(--axis);
-  if (characters > 0) axes.push_back(part.size());
-  return decode(source, runs, with_characters(reversed, characters), type).permute(axes).contiguous();
 }
 
 std::string_view bytes_of(const Array& array) {

@@ -12,7 +12,6 @@
 #include <bit>
 #include <cerrno>
 #include <clocale>
-#include <csignal>
 #include <forward_list>
 #include <span>
 #include <thread>
@@ -37,17 +36,6 @@ File open_file(const fs::path& path, DWORD access, DWORD creation, const char* m
   std::error_code ignored;
   errno = fs::is_directory(path, ignored) ? EISDIR : errno_of(cause);  // Windows calls that "Permission denied".
   return nullptr;
-}
-
-// The C runtime puts the default handler back by itself.
-void note_signal(int signal) { stop_signal = signal; }
-
-// This runs on a thread of its own, and the program ends when it returns, or after five seconds.
-BOOL WINAPI note_closed_console(DWORD event) {
-  if (event != CTRL_CLOSE_EVENT) return FALSE;
-  stop_signal = SIGTERM;
-  Sleep(INFINITE);
-  return TRUE;
 }
 
 }  // namespace
@@ -145,38 +133,7 @@ std::shared_ptr<const void> map(std::FILE* file, std::size_t bytes) {
 // To unlock pages that are not locked takes them out of the working set.
 void release_pages(std::string_view mapped) { VirtualUnlock(std::bit_cast<void*>(mapped.data()), mapped.size()); }
 
-// A folder cannot be locked, but a file in it can be kept from all others.
-FolderLock lock_folder(const fs::path& folder) {
-  HANDLE file = CreateFileW((folder / lock_name).c_str(), GENERIC_WRITE, 0, nullptr, OPEN_ALWAYS,
-                            FILE_FLAG_DELETE_ON_CLOSE, nullptr);
-  if (file == INVALID_HANDLE_VALUE) return {GetLastError() != ERROR_SHARING_VIOLATION, nullptr};
-  return {true, std::shared_ptr<void>(file, CloseHandle)};
-}
-
 int process_number() { return static_cast<int>(GetCurrentProcessId()); }
-
-// Names come as wide text here, whatever the locale.
-std::shared_ptr<void> use_utf8_locale() { return nullptr; }
-
-std::function<void()> catch_stop_signals() {
-  const auto on_interrupt = std::signal(SIGINT, note_signal);
-  const auto on_terminate = std::signal(SIGTERM, note_signal);
-  SetConsoleCtrlHandler(note_closed_console, TRUE);
-  return [on_interrupt, on_terminate] {
-    SetConsoleCtrlHandler(note_closed_console, FALSE);
-    std::signal(SIGINT, on_interrupt);
-    std::signal(SIGTERM, on_terminate);
-  };
-}
-
-std::optional<int> terminal_columns(std::FILE* stream) {
-  HANDLE console = handle_of(stream);
-  DWORD mode = 0;
-  if (!GetConsoleMode(console, &mode) || !SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING))
-    return std::nullopt;
-  CONSOLE_SCREEN_BUFFER_INFO screen{};
-  return GetConsoleScreenBufferInfo(console, &screen) ? screen.srWindow.Right - screen.srWindow.Left + 1 : 0;
-}
 
 }  // namespace tarn::core::os
 

@@ -126,8 +126,13 @@ MemoryStats memory_stats() { return cache().stats(); }
 
 void release_cached_memory() { cache().release(); }
 
+Index machine_memory() {
+  static const Index bytes = std::min<Index>(core::os::memory_bytes(), PTRDIFF_MAX);
+  return bytes;
+}
+
 core::Block::Block(Index count, Index element_size) {
-  static const Index machine_bytes = std::min<Index>(os::memory_bytes(), PTRDIFF_MAX);
+  const Index machine_bytes = machine_memory();
   check(count >= 0 && !TARN_MUL_OVERFLOWS(count, element_size, &bytes_) && bytes_ <= machine_bytes, "allocate: ", count,
         " elements of ", element_size, " bytes do not fit the machine's ", machine_bytes, " bytes of memory");
   bytes_ += spare_bytes;

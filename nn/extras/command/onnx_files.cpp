@@ -1,7 +1,7 @@
 // What the commands do with .onnx files: export, and the classifiers that others have made.
 #include <iostream>
 
-#include "conventions.hpp"
+#include "../train/conventions.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {

@@ -1,15 +1,13 @@
-#include <tarn/core/archive.hpp>
-#include <tarn/core/error.hpp>
-#include <tarn/core/formats.hpp>
-#include <tarn/core/os.hpp>
+#include "archive.hpp"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <array>
 
+#include "../os/os.hpp"
 #include "inflate.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 constexpr Index piece_bytes = 1 << 16;
@@ -121,7 +119,7 @@ std::optional<ArchiveReader::Member> ArchiveReader::next() {
   return member;
 }
 
-void ArchiveReader::unpack(const std::string& place, const Write& write) {
+void ArchiveReader::unpack(const std::string& place, const core::Write& write) {
   State& state = *state_;
   Index filled = 0;
   while (const la_ssize_t count = archive_read_data(state.reader.get(), state.piece.data(), state.piece.size())) {
@@ -134,4 +132,4 @@ void ArchiveReader::unpack(const std::string& place, const Write& write) {
   state.check_whole(filled == state.declared_size, place);
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <tarn/core/file.hpp>
-
 #include <memory>
 #include <optional>
 
-namespace tarn::core {
+#include "formats.hpp"
+
+namespace tarn::formats {
 
 /// Goes through the members of a ZIP, tar or 7z archive in their stored order. It makes no file.
 class ArchiveReader {
@@ -29,11 +29,11 @@ class ArchiveReader {
   /// Moves to the next member, if there is one.
   std::optional<Member> next();
   /// Unpacks the member that `next` gave. Throws, naming `place`, unless it has its declared size and checksum.
-  void unpack(const std::string& place, const Write& write);
+  void unpack(const std::string& place, const core::Write& write);
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

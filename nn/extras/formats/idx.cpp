@@ -1,11 +1,9 @@
 // Two zero bytes, a type code and the rank; then each size in 4 bytes, and the data. All is big-endian.
-#include <tarn/core/formats.hpp>
-
 #include <optional>
 
 #include "inflate.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 std::optional<StoredType> type_of(char code) {
@@ -38,12 +36,16 @@ StoredArray open_idx(const std::string& source, const SharedBytes& file) {
         ": not an IDX file, which starts with two zero bytes and a type code");
   const Index rank = static_cast<unsigned char>(magic[3]);
   check(rank <= max_rank, source, ": the rank is limited to ", max_rank, ", got ", rank);
-  const Array sizes = decode(source, header(4 * rank), {rank}, {StoredType::unsigned_integer, 4, true});
+  const Array sizes = core::decode(source, header(4 * rank), {rank}, {StoredType::unsigned_integer, 4, true});
   const Shape shape(sizes.data<Index>(), sizes.data<Index>() + rank);
-  StoredArray array{source, packed ? hold(packed->read_last(stored_size(source, shape, *type))) : file,
+  StoredArray array{source, packed ? core::hold(packed->read_last(core::stored_size(source, shape, *type))) : file,
                     packed ? 0 : static_cast<std::size_t>(4 + 4 * rank), shape, *type};
   array.check_size();
   return array;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
+
+tarn::Tensor tarn::load_idx(const std::filesystem::path& path) {
+  return formats::open_idx(path.string(), core::hold(core::read_file(path))).read();
+}

@@ -1,8 +1,6 @@
 #include "inflate.hpp"
 
-#include <tarn/core/formats.hpp>
-
-namespace tarn::core {
+namespace tarn::formats {
 
 Inflater::Inflater(std::string_view source, std::string_view bytes) : source_(source), rest_(bytes) {
   constexpr int with_gzip_header = MAX_WBITS + 16;
@@ -42,7 +40,7 @@ std::string Inflater::read_last(Index count) {
 }
 
 SharedBytes gunzip(std::string_view source, std::string_view bytes) {
-  return spool(source, [&](const Write& write) {
+  return core::spool(source, [&](const core::Write& write) {
     Inflater inflater(source, bytes);
     for (std::string piece; !(piece = inflater.read(1 << 16)).empty();) write(piece);
   });
@@ -52,4 +50,4 @@ std::string gunzip_start(std::string_view source, std::string_view bytes, Index 
   return Inflater(source, bytes).read(most);
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <tarn/core/shape.hpp>
-
 #include <zlib.h>
-#include <string>
 
-namespace tarn::core {
+#include "formats.hpp"
+
+namespace tarn::formats {
 
 /// Unpacks gzip a piece at a time, so that a header can say how much more to expect.
 class Inflater {
@@ -28,4 +27,4 @@ class Inflater {
   bool ended_ = false;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

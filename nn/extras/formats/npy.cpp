@@ -1,12 +1,13 @@
 // A magic string, a version, the length of a header, the header as a Python dict, and the data.
-#include <tarn/core/formats.hpp>
 #include <tarn/core/json.hpp>
 
 #include <cctype>
 #include <charconv>
 #include <cstring>
 
-namespace tarn::core {
+#include "formats.hpp"
+
+namespace tarn::formats {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -41,7 +42,7 @@ std::pair<StoredType, Index> type_of(std::string_view source, const nlohmann::js
   }
   const std::string_view known = " b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 ";
   if (code.size() != 2 || code[0] == ' ' || code[1] == ' ' || known.find(code) == std::string::npos)
-    fail(source, ": the dtype ", excerpt(descr), " is not supported");
+    fail(source, ": the dtype ", core::excerpt(descr), " is not supported");
   return {{static_cast<StoredType::Kind>(std::string_view("biuf").find(code[0])), code[1] - '0', big_endian}, 0};
 }
 
@@ -57,26 +58,37 @@ StoredArray open_npy(const std::string& source, const SharedBytes& file) {
   std::uint32_t length = 0;
   std::memcpy(&length, bytes.data() + 8, start - 8);
   check(length <= bytes.size() - start, source, ": the NPY header ends early; the file is cut off");
-  const nlohmann::json header = parse_json(text(source, ": NPY header"), as_json(bytes.substr(start, length)));
+  const nlohmann::json header = core::parse_json(text(source, ": NPY header"), as_json(bytes.substr(start, length)));
   check(header.is_object() && header.contains("descr") && header.value("fortran_order", nlohmann::json()).is_boolean(),
         source, ": the NPY header needs 'descr', 'fortran_order' and 'shape'");
   const auto [type, characters] = type_of(source, header["descr"]);
-  StoredArray array{source,    file, start + length, read_sizes(source, header, "shape"), type, header["fortran_order"],
-                    characters};
+  StoredArray array{
+      source,    file, start + length, core::read_sizes(source, header, "shape"), type, header["fortran_order"],
+      characters};
   array.check_size();
   return array;
 }
 
-void write_npy(const std::filesystem::path& path, const Array& array) {
+}  // namespace tarn::formats
+
+namespace tarn {
+
+Tensor load_npy(const std::filesystem::path& path) {
+  return formats::open_npy(path.string(), core::hold(core::read_file(path))).read();
+}
+
+void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  const Array& array = tensor.array();
   constexpr std::array codes{"|b1", "|u1", "<i8", "<f4", "<f8"};
   std::string header =
       text("{'descr': '", codes.at(static_cast<std::size_t>(array.dtype())), "', 'fortran_order': False, 'shape': ",
            array.rank() == 1 ? text('(', array.size(0), ",)") : text(array.shape()), ", }");
   header += std::string(63 - (header.size() + 10) % 64, ' ') + '\n';
-  write_file(path, [&](const Write& write) {
-    write(text(magic, '\1', '\0', static_cast<char>(header.size()), static_cast<char>(header.size() >> 8U), header));
-    write(bytes_of(array.contiguous()));
+  core::write_file(path, [&](const core::Write& write) {
+    write(text(formats::magic, '\1', '\0', static_cast<char>(header.size()), static_cast<char>(header.size() >> 8U),
+               header));
+    write(core::bytes_of(array.contiguous()));
   });
 }
 
-}  // namespace tarn::core
+}  // namespace tarn

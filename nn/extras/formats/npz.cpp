@@ -1,7 +1,6 @@
-#include <tarn/core/archive.hpp>
-#include <tarn/core/formats.hpp>
+#include "archive.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 
 Npz::Npz(std::string source, SharedBytes bytes) : source_(std::move(source)), bytes_(std::move(bytes)) {
   check(bytes_().starts_with("PK"), source_, ": not an NPZ file");
@@ -29,9 +28,9 @@ StoredArray Npz::open(const std::string& name) {
   const std::string place = text(source_, ": array '", name, "'");
   check(size / best_deflate_ratio <= std::ssize(bytes_()), place, ": it claims ", size,
         " bytes, which the archive cannot hold; the file is damaged or cut off");
-  std::shared_ptr<Buffer<char>> unpacked;
+  std::shared_ptr<core::Buffer<char>> unpacked;
   try {
-    unpacked = std::make_shared<Buffer<char>>(size);
+    unpacked = std::make_shared<core::Buffer<char>>(size);
   } catch (const Error& error) {
     fail(place, ": ", error.what());
   }
@@ -41,4 +40,19 @@ StoredArray Npz::open(const std::string& name) {
   return open_npy(place, [unpacked, filled] { return std::string_view(unpacked->data(), filled); });
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
+
+namespace tarn {
+
+Tensor load_npz(const std::filesystem::path& path, const std::string& name) {
+  return formats::Npz(path.string(), core::map_file(path)).open(name).read();
+}
+
+TensorMap load_npz(const std::filesystem::path& path) {
+  formats::Npz archive(path.string(), core::map_file(path));
+  TensorMap tensors;
+  for (const std::string& name : archive.names()) tensors[name] = archive.open(name).read();
+  return tensors;
+}
+
+}  // namespace tarn

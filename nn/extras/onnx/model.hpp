@@ -2,6 +2,7 @@
 // out/ makes them from a trace.
 #pragma once
 
+#include <tarn/core/file.hpp>
 #include <tarn/core/stored.hpp>
 #include <tarn/nn/onnx.hpp>
 

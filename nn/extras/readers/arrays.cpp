@@ -41,32 +41,32 @@ Arrangement arrange(const std::string& source, const Shape& row, const OpenOptio
 
 class StoredRows : public Dataset {
  public:
-  StoredRows(core::StoredArray array, const Arrangement& arrangement)
+  StoredRows(formats::StoredArray array, const Arrangement& arrangement)
       : array_(std::move(array)), arrangement_(arrangement) {}
 
   Index size() const override { return array_.shape[0]; }
   Example get(Index i) const override {
     check(i >= 0 && i < size(), array_.source, ": there is no example ", i, " among ", size());
-    Tensor x(array_.rows(i, 1));
+    Tensor x = array_.rows(i, 1);
     if (x.dtype() != uint8) x = x.to(float32);
     if (!arrangement_.channels_last) return {x.reshape(arrangement_.shape), {}};
     return {x.reshape({-1, arrangement_.shape[0]}).transpose(0, 1).contiguous().reshape(arrangement_.shape), {}};
   }
 
  private:
-  core::StoredArray array_;
+  formats::StoredArray array_;
   Arrangement arrangement_;
 };
 
 // Gives `visit` the first row's number and a few rows, until it has seen all.
 template <class Visit>
-void in_pieces(const core::StoredArray& array, Visit visit) {
+void in_pieces(const formats::StoredArray& array, Visit visit) {
   const Index step = (Index{1} << 16) / (array.shape.without(0).numel() * std::max<Index>(array.characters, 1)) + 1;
   for (Index first = 0; first < array.shape[0]; first += step)
-    visit(first, Tensor(array.rows(first, std::min(step, array.shape[0] - first))));
+    visit(first, array.rows(first, std::min(step, array.shape[0] - first)));
 }
 
-void check_finite_rows(const core::StoredArray& array) {
+void check_finite_rows(const formats::StoredArray& array) {
   in_pieces(array, [&](Index first, const Tensor& rows) {
     const Tensor sound = isfinite(rows.to(float32));
     if (sound.all().item<bool>()) return;
@@ -75,7 +75,7 @@ void check_finite_rows(const core::StoredArray& array) {
   });
 }
 
-void add_strings(const core::StoredArray& array, const Tensor& rows, Labels& labels) {
+void add_strings(const formats::StoredArray& array, const Tensor& rows, Labels& labels) {
   const std::vector<Index> codes = rows.to_vector<Index>();
   for (auto start = codes.begin(); start != codes.end(); start += array.characters) {
     std::string label;
@@ -93,7 +93,7 @@ void add_strings(const core::StoredArray& array, const Tensor& rows, Labels& lab
   }
 }
 
-void add_numbers(const core::StoredArray& array, Tensor rows, Labels& labels) {
+void add_numbers(const formats::StoredArray& array, Tensor rows, Labels& labels) {
   if (rows.numel() > rows.size(0)) {
     const bool one_hot = (((rows == 1).sum(1) == 1) & ((rows != 0).sum(1) == 1)).all().item<bool>();
     check(one_hot, array.source, ": labels of shape ", array.shape,
@@ -109,7 +109,7 @@ void add_numbers(const core::StoredArray& array, Tensor rows, Labels& labels) {
 
 }  // namespace
 
-std::shared_ptr<const Dataset> examples_in(core::StoredArray array, OpenOptions& options) {
+std::shared_ptr<const Dataset> examples_in(formats::StoredArray array, OpenOptions& options) {
   const std::string source = array.source;
   const Shape given = array.shape;
   check(array.characters == 0, source, ": the inputs are strings, but must be numbers");
@@ -127,7 +127,7 @@ std::shared_ptr<const Dataset> examples_in(core::StoredArray array, OpenOptions&
   return std::make_shared<StoredRows>(std::move(array), arrangement);
 }
 
-Labels labels_in(const core::StoredArray& array, Index examples) {
+Labels labels_in(const formats::StoredArray& array, Index examples) {
   const Shape& shape = array.shape;
   const bool has_a_row_each = !shape.empty() && shape.size() < 3 && shape[0] == examples && shape.numel() > 0;
   check(has_a_row_each && (array.characters == 0 || shape.numel() == examples), array.source,

@@ -1,6 +1,4 @@
 // The binary versions of CIFAR-10 and CIFAR-100: records of one or two label bytes, and planes of red, green and blue.
-#include <tarn/core/file.hpp>
-
 #include <iterator>
 
 #include "tree.hpp"
@@ -25,11 +23,10 @@ class Records : public Dataset {
     check(i >= 0 && i < count, "CIFAR: there is no example ", i, " among ", count);
     auto file = files.begin();
     for (; i >= file->shape[0]; ++file) i -= file->shape[0];
-    return {Tensor(file->rows(i, 1))[0].slice(0, file->shape[1] - image_bytes, file->shape[1]).reshape({3, 32, 32}),
-            {}};
+    return {file->rows(i, 1)[0].slice(0, file->shape[1] - image_bytes, file->shape[1]).reshape({3, 32, 32}), {}};
   }
 
-  std::vector<core::StoredArray> files;
+  std::vector<formats::StoredArray> files;
   Index count = 0;
 };
 

@@ -23,7 +23,7 @@ class Values {
   float operator[](std::size_t i) const { return are_bytes() ? static_cast<float>(bytes_[i]) : floats_[i]; }
   bool are_bytes() const { return floats_.empty(); }
 
-  core::StoredArray take_rows(const std::string& source, Index width) {
+  formats::StoredArray take_rows(const std::string& source, Index width) {
     const Shape shape{static_cast<Index>(size()) / width, width};
     if (are_bytes()) return {source, shared(std::move(bytes_)), 0, shape, {core::StoredType::unsigned_integer, 1}};
     return {source, shared(std::move(floats_)), 0, shape, {core::StoredType::floating, 4}};

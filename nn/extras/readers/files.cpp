@@ -1,12 +1,11 @@
 #include "files.hpp"
 
-#include <tarn/core/archive.hpp>
-#include <tarn/core/stored.hpp>
+#include "../formats/archive.hpp"
 
 namespace tarn::data {
 namespace {
 
-using Stored = core::ArchiveReader::Member;
+using Stored = formats::ArchiveReader::Member;
 
 // From the archive's top, as tar takes it. Some programs on Windows store backslashes.
 fs::path path_in_archive(std::string name) {
@@ -20,18 +19,18 @@ bool leads_outside(const fs::path& name) { return name.has_root_path() || (!name
 
 Strings Files::unpack(const fs::path& path, const core::SharedBytes& archive) {
   const std::string source = path.string();
-  if (!is_in_archive(path)) allowance_ += core::best_deflate_ratio * static_cast<Index>(archive().size());
+  if (!is_in_archive(path)) allowance_ += formats::best_deflate_ratio * static_cast<Index>(archive().size());
   members_[source] = {};
   Strings outside;
   std::map<fs::path, fs::path> links;
   const Index room = core::spool_room();
   contents_.push_back(core::spool(source, [&](const core::Write& write) {
-    core::ArchiveReader reader(source, archive);
+    formats::ArchiveReader reader(source, archive);
     Index offset = 0;
     while (const std::optional<Stored> stored = reader.next()) {
       const Index entry_cost = 512 + std::ssize(stored->name);
       check(stored->size <= allowance_ - entry_cost, source, ": with '", stored->name.substr(0, 200),
-            "', the archive claims over ", core::best_deflate_ratio,
+            "', the archive claims over ", formats::best_deflate_ratio,
             " times its own size; if that is right, unpack it first");
       allowance_ -= stored->size + entry_cost;
       check(stored->size <= room - offset, source, ": it unpacks to more than the ", room,

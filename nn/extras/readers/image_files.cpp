@@ -1,21 +1,21 @@
 // Images as examples: their shape, their decoding, and the search for damaged ones.
-#include <tarn/core/image.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <atomic>
 #include <mutex>
 
-#include "../data/labelled.hpp"
+#include "../formats/images/image.hpp"
 #include "../terminal/terminal.hpp"
+#include "labelled.hpp"
 #include "readers.hpp"
 
 namespace tarn::data {
 namespace {
 
-core::Decoding decoding_for(const OpenOptions& options) {
+formats::Decoding decoding_for(const OpenOptions& options) {
   const Shape size = options.shape.without(0);
   const Conventions& conventions = options.conventions;
-  return {options.shape[0], size, core::draft_side(size), conventions.keep_depth, conventions.keep_bands};
+  return {options.shape[0], size, formats::draft_side(size), conventions.keep_depth, conventions.keep_bands};
 }
 
 // Decodes images as they are asked for, and keeps as many as fit in 512 MB.
@@ -34,7 +34,7 @@ class ImageFiles : public Dataset {
     if (kept_.data()[i].defined()) return {kept_.data()[i].clone(), {}};
     lock.unlock();
     const std::string& path = paths_.data()[i];
-    const Tensor image(core::decode_image(path, files_->read(path), decoding_));
+    const Tensor image(formats::decode_image(path, files_->read(path), decoding_));
     const Index cost = image.numel() * size_of(image.dtype()) + 1024;
     lock.lock();
     if (cost <= room_) {
@@ -82,14 +82,14 @@ class ImageFiles : public Dataset {
 
   std::shared_ptr<const Files> files_;
   Strings paths_;
-  core::Decoding decoding_;
+  formats::Decoding decoding_;
   mutable std::vector<Tensor> kept_;
   mutable Index room_ = Index{1} << 29;
   mutable std::mutex mutex_;
 };
 
 std::optional<Shape> shape_of_image(const Files& files, const std::string& path) try {
-  return core::decode_image(path, files.read(path), {.least_side = 129}).shape();  // Large is large at any scale.
+  return formats::decode_image(path, files.read(path), {.least_side = 129}).shape();  // Large is large at any scale.
 } catch (const Error&) {
   return std::nullopt;  // It is listed with the other damaged files.
 }

@@ -1,12 +1,10 @@
 // Finding out how a file or a folder holds its data.
 #include "layouts.hpp"
 
-#include <tarn/core/archive.hpp>
-#include <tarn/core/formats.hpp>
-#include <tarn/core/image.hpp>
-
 #include <map>
 
+#include "../formats/archive.hpp"
+#include "../formats/images/image.hpp"
 #include "table.hpp"
 
 namespace tarn::data {
@@ -33,7 +31,7 @@ bool read_numpy_files(const Folder& folder, Reading& reading) {
   std::vector<NamedArray> arrays;
   Strings files = files_near(folder, File::npy);
   for (const std::string& file : files) {
-    const auto open = [file, all = reading.files] { return core::open_npy(file, all->map(file)); };
+    const auto open = [file, all = reading.files] { return formats::open_npy(file, all->map(file)); };
     arrays.push_back({name_within(folder, file), file, open});
   }
   for (const std::string& file : files.empty() ? files_near(folder, File::npz) : Strings()) {
@@ -182,18 +180,18 @@ void read_npy(const std::string& name, const core::SharedBytes& bytes, Reading& 
   reading.format = "NumPy";
   RawPart& part = reading.parts[0];
   part = {options.labelled ? text(name, " and ", options.label) : name,
-          examples_in(core::open_npy(name, bytes), options),
+          examples_in(formats::open_npy(name, bytes), options),
           {},
           {}};
   if (options.labelled)
-    part.labels = labels_in(core::open_npy(options.label, core::map_file(options.label)), part.inputs->size());
+    part.labels = labels_in(formats::open_npy(options.label, core::map_file(options.label)), part.inputs->size());
 }
 
 // Any other ZIP is a folder, which may have NPY files among others.
 bool is_npz(const fs::path& path, const core::SharedBytes& bytes) {
   if (lower_case(path.extension().string()) == ".npz") return true;
-  core::ArchiveReader reader(path.string(), bytes);
-  while (const std::optional<core::ArchiveReader::Member> member = reader.next()) {
+  formats::ArchiveReader reader(path.string(), bytes);
+  while (const std::optional<formats::ArchiveReader::Member> member = reader.next()) {
     if (!member->name.ends_with(".npy")) return false;
   }
   return true;
@@ -225,8 +223,8 @@ void read_folder(const fs::path& path, Reading& reading) {
 void read_file(const fs::path& path, Reading& reading) {
   const std::string name = path.string();
   const core::SharedBytes bytes = core::map_file(path);  // Once, as it may be a pipe.
-  const bool is_packed = core::is_gzip(bytes());
-  const std::string head = is_packed ? core::gunzip_start(name, bytes(), 512) : std::string(bytes().substr(0, 512));
+  const bool is_packed = formats::is_gzip(bytes());
+  const std::string head = is_packed ? formats::gunzip_start(name, bytes(), 512) : std::string(bytes().substr(0, 512));
   const bool is_zip = head.starts_with("PK\3\4") || head.starts_with("PK\5\6");
   refuse_spreadsheet(path, head);
   if (is_zip && is_npz(path, bytes)) return read_arrays(name, arrays_in_npz(name, bytes), reading);
@@ -234,8 +232,8 @@ void read_file(const fs::path& path, Reading& reading) {
     unpack(path, bytes, reading);
     return read_folder(path, reading);
   }
-  if (head.starts_with("\x93NUMPY")) return read_npy(name, is_packed ? core::gunzip(name, bytes()) : bytes, reading);
-  if (core::looks_like_image(head) || has_image_ending(name)) {
+  if (head.starts_with("\x93NUMPY")) return read_npy(name, is_packed ? formats::gunzip(name, bytes()) : bytes, reading);
+  if (formats::looks_like_image(head) || has_image_ending(name)) {
     check(!reading.options.labelled, name,
           ": one image has no class; give a folder with a folder of images for each class");
     check(fs::is_regular_file(path), name, ": an image must be a file, and not a pipe");

@@ -1,5 +1,4 @@
 // Folders of IDX files.
-#include <tarn/core/formats.hpp>
 
 #include <map>
 #include <regex>
@@ -36,19 +35,19 @@ void find_files(const fs::path& folder, int depth, IdxFiles& found) {
   }
 }
 
-core::StoredArray open_file(const fs::path& folder, const IdxFiles& files, const std::string& split, bool labels) {
+formats::StoredArray open_file(const fs::path& folder, const IdxFiles& files, const std::string& split, bool labels) {
   const std::string kind = labels ? "-labels" : "-images";
   check(files.paths.contains(split + kind), folder.string(), ": there is no file like ",
         split == "test" ? "t10k" : split, kind, "-idx", labels ? 1 : 3, "-ubyte, with or without .gz");
   const fs::path& path = files.paths.at(split + kind);
-  core::StoredArray array = core::open_idx(path.string(), files.all.map(path));
+  formats::StoredArray array = formats::open_idx(path.string(), files.all.map(path));
   check(labels || array.shape.size() >= 2, array.source, ": images must have shape (N, ...), got ", array.shape);
   if (!labels && array.shape.size() == 3) array.shape = array.shape.with(1, 1);
   return array;
 }
 
-Tensor read_labels(const core::StoredArray& file, Index images) {
-  Tensor labels(file.read());
+Tensor read_labels(const formats::StoredArray& file, Index images) {
+  Tensor labels = file.read();
   if (labels.dim() == 2 && labels.size(1) == 8)
     labels = labels.select(1, 0);  // QMNIST has seven more facts about each.
   check(labels.shape() == Shape{images} && !is_floating(labels.dtype()), file.source,
@@ -63,7 +62,7 @@ TensorDataset load_mnist(const fs::path& folder, Split split) {
   IdxFiles files{on_disk};
   find_files(folder, 0, files);
   const std::string name = split == Split::train ? "train" : "test";
-  const Tensor images(open_file(folder, files, name, false).read());
+  const Tensor images = open_file(folder, files, name, false).read();
   return TensorDataset(images, read_labels(open_file(folder, files, name, true), images.size(0)));
 }
 
@@ -75,7 +74,7 @@ bool read_idx_folder(const fs::path& folder, Reading& reading) {
   for (const std::string split : {"train", "test"}) {
     const bool has_labels = files.paths.contains(split + "-labels");
     if (!files.paths.contains(split + "-images") && !has_labels) continue;
-    const core::StoredArray images = open_file(folder, files, split, false);
+    const formats::StoredArray images = open_file(folder, files, split, false);
     RawPart& part = reading.parts[split == "train" ? 0 : 2];
     part.origin = images.source;
     if (images.shape.size() == 4 && images.shape[1] == 1) reading.options.channels = Channels::first;

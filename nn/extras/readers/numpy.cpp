@@ -1,12 +1,11 @@
 // Which of NumPy's arrays are the inputs and the labels of which part.
-#include <tarn/core/formats.hpp>
 
 #include "readers.hpp"
 
 namespace tarn::data {
 
 std::vector<NamedArray> arrays_in_npz(const std::string& file, const core::SharedBytes& bytes) {
-  const auto archive = std::make_shared<core::Npz>(file, bytes);
+  const auto archive = std::make_shared<formats::Npz>(file, bytes);
   Strings names = archive->names();
   std::sort(names.begin(), names.end());
   std::vector<NamedArray> arrays;

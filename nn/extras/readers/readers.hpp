@@ -1,13 +1,13 @@
 // What `open`, the rules for layouts and the readers of each format share.
 #pragma once
 
-#include <tarn/core/stored.hpp>
 #include <tarn/data/open.hpp>
 
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "../formats/formats.hpp"
 #include "files.hpp"
 #include "names.hpp"
 
@@ -67,15 +67,15 @@ bool read_cifar_folder(const fs::path& folder, Reading& reading);
 /// An array that is opened only if it is needed.
 struct NamedArray {
   std::string name, file;
-  std::function<core::StoredArray()> open;
+  std::function<formats::StoredArray()> open;
 };
 std::vector<NamedArray> arrays_in_npz(const std::string& file, const core::SharedBytes& bytes);
 /// Arrays by name, as Keras, MedMNIST and np.savez have them.
 void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Reading& reading);
 
 /// The rows of an array as examples (C, spatial...) or (features). Sets the options' shape.
-std::shared_ptr<const Dataset> examples_in(core::StoredArray array, OpenOptions& options);
-Labels labels_in(const core::StoredArray& array, Index examples);
+std::shared_ptr<const Dataset> examples_in(formats::StoredArray array, OpenOptions& options);
+Labels labels_in(const formats::StoredArray& array, Index examples);
 
 /// Makes the inputs of the parts from their `files`.
 void read_images(const std::string& source, Reading& reading);

@@ -1,7 +1,6 @@
 #include "text.hpp"
 
 #include <tarn/core/finally.hpp>
-#include <tarn/core/formats.hpp>
 
 #include <fast_float/fast_float.h>
 #include <utf8proc.h>
@@ -11,6 +10,8 @@
 
 #ifdef TARN_HAS_ICONV
 #include <iconv.h>
+
+#include "../formats/formats.hpp"
 #endif
 
 namespace tarn::data {
@@ -92,7 +93,7 @@ std::string mapped(const std::string& name, unsigned steps) {
 }  // namespace
 
 core::SharedBytes read_text(const std::string& source, core::SharedBytes file, const std::string& encoding) {
-  if (core::is_gzip(file())) file = core::gunzip(source, file());
+  if (formats::is_gzip(file())) file = formats::gunzip(source, file());
   if (!encoding.empty()) file = converted(source, file, encoding);
   const std::string_view bytes = file();
   const std::size_t valid = take_pieces(file, valid_length);

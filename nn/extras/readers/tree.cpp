@@ -1,8 +1,8 @@
 #include "tree.hpp"
 
-#include <tarn/core/image.hpp>
-
 #include <map>
+
+#include "../formats/images/image.hpp"
 
 namespace tarn::data {
 namespace {
@@ -29,7 +29,7 @@ File::Kind kind_of(const Files& files, const fs::path& file) {
   if (has_image_ending(file.string())) return File::image;
   if (!exists) return File::special;
   const std::string head = files.read(file, 512);
-  if (core::looks_like_image(head)) return File::image;
+  if (formats::looks_like_image(head)) return File::image;
 
   const std::string stem = stem_of(file);
   const std::string ending = lower_case(file.filename().string().substr(stem.size()));

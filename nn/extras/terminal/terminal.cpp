@@ -1,16 +1,17 @@
 #include "terminal.hpp"
 
 #include <tarn/core/error.hpp>
-#include <tarn/core/os.hpp>
 
 #include <iostream>
+
+#include "../os/os.hpp"
 
 namespace tarn::terminal {
 namespace {
 
 std::optional<int> columns_of(const std::ostream& out) {
-  if (&out == &std::cout) return core::os::terminal_columns(stdout);
-  return &out == &std::cerr ? core::os::terminal_columns(stderr) : std::nullopt;
+  if (&out == &std::cout) return os::terminal_columns(stdout);
+  return &out == &std::cerr ? os::terminal_columns(stderr) : std::nullopt;
 }
 
 std::size_t width_of(const std::ostream& out) {

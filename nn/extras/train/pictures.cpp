@@ -3,8 +3,8 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/resize.hpp>
-#include <tarn/core/image.hpp>
 
+#include "../formats/images/image.hpp"
 #include "measures.hpp"
 #include "wording.hpp"
 
@@ -39,8 +39,9 @@ std::string image_tag(const Tensor& shares) {
   Array pixels = round(shares * 255).to(uint8).array();
   const Index shrink = core::ceil_div(std::max(shares.size(1), shares.size(2)), 128);
   if (shrink > 1)
-    pixels = core::resize_image(pixels, core::ceil_div(shares.size(1), shrink), core::ceil_div(shares.size(2), shrink));
-  return "<img alt='' src='data:image/png;base64," + base64(core::encode_png(pixels)) + "'>";
+    pixels =
+        formats::resize_image(pixels, core::ceil_div(shares.size(1), shrink), core::ceil_div(shares.size(2), shrink));
+  return "<img alt='' src='data:image/png;base64," + base64(formats::encode_png(pixels)) + "'>";
 }
 
 std::string image_pair(const Tensor& input, const Tensor& evidence) {

@@ -62,7 +62,7 @@ RunFolder::~RunFolder() {
 }
 
 void RunFolder::claim() {
-  lock_ = core::os::lock_folder(path_);
+  lock_ = os::lock_folder(path_);
   check(lock_.granted, path_.string(),
         ": another process is training in this folder; wait for it, or choose another `out`");
   check(may_hold_a_run_ || !holds_a_run(path_), path_.string(),

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <tarn/core/os.hpp>
 #include <tarn/nn/fit.hpp>
+
+#include "../os/os.hpp"
 
 namespace tarn::training {
 
@@ -35,7 +36,7 @@ class RunFolder {
 
   fs::path parent_, path_;  // The parent is set if the run is to get a number.
   bool may_hold_a_run_, replacing_ = false;
-  core::os::FolderLock lock_{};
+  os::FolderLock lock_{};
 };
 
 }  // namespace tarn::training

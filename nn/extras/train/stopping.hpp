@@ -1,8 +1,8 @@
 #pragma once
 
-#include <tarn/core/os.hpp>
-
 #include <mutex>
+
+#include "../os/os.hpp"
 
 namespace tarn::training {
 
@@ -12,8 +12,8 @@ class StopRequests {
   StopRequests() {
     const std::lock_guard lock(mutex_);
     if (watchers_++ > 0) return;
-    core::os::stop_signal = 0;
-    restore_ = core::os::catch_stop_signals();
+    os::stop_signal = 0;
+    restore_ = os::catch_stop_signals();
   }
   StopRequests(const StopRequests&) = delete;
   StopRequests& operator=(const StopRequests&) = delete;
@@ -23,7 +23,7 @@ class StopRequests {
   }
 
   /// The signal that asked, or 0.
-  static int signal() { return core::os::stop_signal; }
+  static int signal() { return os::stop_signal; }
 
  private:
   static inline std::mutex mutex_;

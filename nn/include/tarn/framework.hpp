@@ -1,13 +1,11 @@
-// All of tarn, but for <tarn/xtensor.hpp>, which is slow to compile, and <tarn/command.hpp>.
+// All of tarn::framework, but for <tarn/xtensor.hpp>, which is slow to compile.
 #pragma once
 
 #include <tarn/autograd/activations.hpp>
 #include <tarn/autograd/conv.hpp>
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/distances.hpp>
-#include <tarn/autograd/files.hpp>
 #include <tarn/autograd/gradcheck.hpp>
-#include <tarn/autograd/images.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
 #include <tarn/autograd/loops.hpp>
@@ -16,23 +14,21 @@
 #include <tarn/autograd/norm.hpp>
 #include <tarn/autograd/pooling.hpp>
 #include <tarn/autograd/profile.hpp>
+#include <tarn/autograd/safetensors.hpp>
 #include <tarn/autograd/tape.hpp>
 #include <tarn/core/arguments.hpp>
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/simd.hpp>
+#include <tarn/data/augment.hpp>
 #include <tarn/data/loader.hpp>
-#include <tarn/data/open.hpp>
 #include <tarn/nn/average.hpp>
-#include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/compile.hpp>
 #include <tarn/nn/containers.hpp>
 #include <tarn/nn/conv.hpp>
-#include <tarn/nn/fit.hpp>
 #include <tarn/nn/init.hpp>
 #include <tarn/nn/json.hpp>
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
-#include <tarn/nn/onnx.hpp>
 #include <tarn/nn/pooling.hpp>
 #include <tarn/optim/methods.hpp>
 #include <tarn/optim/plateau.hpp>

@@ -1,5 +1,5 @@
 #include <tarn/core/random.hpp>
-#include <tarn/data/open.hpp>
+#include <tarn/data/dataset.hpp>
 
 #include <cmath>
 
@@ -36,11 +36,6 @@ Subset::Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> position
 Index Subset::position(Index i) const {
   check(i >= 0 && i < size(), "Subset: there is no example ", i, " among ", size());
   return positions_[static_cast<std::size_t>(i)];
-}
-
-std::string Part::name_of(Index i) const {
-  if (i >= 0 && i < std::ssize(names)) return names.data()[i];
-  return namer ? namer(i) : text("example ", i + 1);
 }
 
 std::pair<Subset, Subset> random_split(const std::shared_ptr<const Dataset>& whole, double share, std::uint64_t seed) {

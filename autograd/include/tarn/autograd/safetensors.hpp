@@ -1,4 +1,4 @@
-// Tensors in files. Every error names the file.
+// Weights in files. Every error names the file.
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>
@@ -22,17 +22,5 @@ TensorMap load_safetensors(const std::filesystem::path& path, Metadata* metadata
 /// The same from bytes in memory. Errors name `source`.
 TensorMap parse_safetensors(std::string_view bytes, Metadata* metadata = nullptr,
                             std::string_view source = "safetensors");
-
-/// Reads a NumPy .npy file, of any version, byte order and axis order.
-Tensor load_npy(const std::filesystem::path& path);
-/// Writes a .npy file. If that fails, a file that was there stays whole.
-void save_npy(const std::filesystem::path& path, const Tensor& tensor);
-
-/// Reads one array of a NumPy .npz file, whatever the state of the others, or all of them.
-Tensor load_npz(const std::filesystem::path& path, const std::string& name);
-TensorMap load_npz(const std::filesystem::path& path);
-
-/// Reads an IDX file of the MNIST family, plain or gzip.
-Tensor load_idx(const std::filesystem::path& path);
 
 }  // namespace tarn

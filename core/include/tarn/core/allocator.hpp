@@ -17,6 +17,9 @@ struct MemoryStats {
 /// The counters now.
 MemoryStats memory_stats();
 
+/// The bytes of memory that the machine has, or fewer if a container or a job says so.
+Index machine_memory();
+
 /// Hands cached blocks back to the system, and starts `peak_bytes` anew.
 void release_cached_memory();
 

@@ -1,4 +1,5 @@
-// For tarn's own sources. nlohmann_json is a private dependency, so this header is not installed.
+// JSON from files that may be damaged. A program that includes this needs nlohmann_json's headers, so no other header
+// does.
 #pragma once
 
 #include <tarn/core/error.hpp>

@@ -3,7 +3,7 @@
 
 #include "codecs.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 template <class T>
@@ -68,4 +68,4 @@ Array opaque_pixels(const Decoded& image) {
                                        : Pixels<float>(image).over_background();
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

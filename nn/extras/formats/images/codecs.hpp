@@ -1,9 +1,9 @@
 #pragma once
 
-#include <tarn/core/image.hpp>
-#include <tarn/core/stored.hpp>
+#include "../formats.hpp"
+#include "image.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 
 /// A decoded image, as it is stored.
 struct Decoded {
@@ -43,4 +43,4 @@ T to_sample(double value) {
 /// The orientation, from 1 to 8, in EXIF's TIFF structure. It is 1, upright, if there is none that can be read.
 int exif_orientation(std::string_view tiff);
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

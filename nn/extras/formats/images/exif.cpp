@@ -1,6 +1,6 @@
 #include "codecs.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 
 int exif_orientation(std::string_view tiff) {
   const auto number = [&](std::uint64_t at, std::uint64_t size) {
@@ -20,4 +20,4 @@ int exif_orientation(std::string_view tiff) {
   return 1;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

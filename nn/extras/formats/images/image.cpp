@@ -4,7 +4,7 @@
 
 #include "codecs.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 using namespace std::string_view_literals;
@@ -60,8 +60,8 @@ Array rounded_to_bytes(const Array& pixels) {
 Array upright(const Array& pixels, int orientation) {
   Array image = pixels.permute(orientation > 4 ? Shape{2, 1, 0} : Shape{2, 0, 1});
   const int turn = (orientation - 1) % 4;  // None, mirrored, both, upside down.
-  if (turn == 1 || turn == 2) image = flip(image, {2});
-  if (turn >= 2) image = flip(image, {1});
+  if (turn == 1 || turn == 2) image = core::flip(image, {2});
+  if (turn >= 2) image = core::flip(image, {1});
   return image.contiguous();
 }
 
@@ -83,7 +83,7 @@ void check_image_size(std::string_view source, Index height, Index width) {
 }
 
 Array scaled_samples(const Array& samples, double white) {
-  return binary(Binary::div, samples.to(float32), Array::full({}, white / 255, float32));
+  return core::binary(core::Binary::div, samples.to(float32), Array::full({}, white / 255, float32));
 }
 
 Index draft_side(const Shape& size) {
@@ -108,4 +108,4 @@ Array decode_image(std::string_view source, std::string_view bytes, const Decodi
   return with_channels(image, channels);
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

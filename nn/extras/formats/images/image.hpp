@@ -7,7 +7,7 @@
 
 #include <string>
 
-namespace tarn::core {
+namespace tarn::formats {
 
 /// Whether the bytes start as those of a known image format do, even one that tarn cannot read.
 bool looks_like_image(std::string_view bytes);
@@ -38,4 +38,4 @@ Array with_channels(const Array& image, Index channels);
 /// Resizes with a triangle filter that is as wide as the shrinking needs, as Pillow's bilinear filter is.
 Array resize_image(const Array& image, Index height, Index width);
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

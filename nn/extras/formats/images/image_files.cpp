@@ -2,9 +2,10 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/resize.hpp>
 #include <tarn/core/file.hpp>
-#include <tarn/core/image.hpp>
 
 #include <cmath>
+
+#include "image.hpp"
 
 namespace tarn {
 
@@ -13,15 +14,15 @@ Tensor load_image(const std::filesystem::path& path, const ImageOptions& options
   check(options.channels >= 0, "load_image: the number of channels cannot be negative, got ", options.channels);
   check(size.size() <= 2 && size.numel("load_image") > 0,
         "load_image: the size must be one or two positive numbers, got ", size);
-  const Index least_side = options.draft ? core::draft_side(size) : 0;
-  return Tensor(core::decode_image(path.string(), core::read_file(path),
-                                   {options.channels, size, least_side, options.keep_depth}));
+  const Index least_side = options.draft ? formats::draft_side(size) : 0;
+  return Tensor(formats::decode_image(path.string(), core::read_file(path),
+                                      {options.channels, size, least_side, options.keep_depth}));
 }
 
 void save_png(const std::filesystem::path& path, const Tensor& image) {
   check(image.dtype() == uint8 && image.dim() == 3 && (image.size(0) == 1 || image.size(0) == 3) && image.numel() > 0,
         path.string(), ": an image must be uint8 with shape (1 or 3, H, W), got ", image.dtype(), ' ', image.shape());
-  core::write_file(path, core::encode_png(image.array()));
+  core::write_file(path, formats::encode_png(image.array()));
 }
 
 Tensor image_grid(const Tensor& maps, const GridOptions& options) {

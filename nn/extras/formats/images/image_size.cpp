@@ -4,7 +4,7 @@
 
 #include "codecs.hpp"
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 // Resamples the middle axis of a dense (outer, length, inner) array.
@@ -69,4 +69,4 @@ Array resize_image(const Array& image, Index height, Index width) {
   return along_middle(narrow.reshape({image.size(0), image.size(1), width}), height);
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats

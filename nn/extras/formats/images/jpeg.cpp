@@ -8,7 +8,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 // Like libpng, libjpeg leaves a failed call by longjmp.
@@ -103,11 +103,11 @@ Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least
   return {channels == 4 ? rgb_from_cmyk(pixels) : pixels, exif_orientation(exif)};
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #else
-namespace tarn::core {
+namespace tarn::formats {
 
 Decoded decode_jpeg(std::string_view source, std::string_view, Index) { fail_without(source, "JPEG", "libjpeg"); }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #endif

@@ -4,7 +4,7 @@
 #include <png.h>
 #include <cstring>
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 // libpng leaves a failed call by longjmp, which must not pass over anything that has a destructor. So its state lives
@@ -85,7 +85,7 @@ Decoded decode_png(std::string_view source, std::string_view bytes) {
   const int orientation = exif_orientation(std::string(exif, exif + exif_size));
   if (sample_bytes == 1) return {pixels, orientation};
   const Array samples =
-      decode(source, bytes_of(pixels), {height, width, channels}, {StoredType::unsigned_integer, 2, true});
+      core::decode(source, core::bytes_of(pixels), {height, width, channels}, {StoredType::unsigned_integer, 2, true});
   return {scaled_samples(samples, 65535), orientation};
 }
 
@@ -105,12 +105,12 @@ std::string encode_png(const Array& image) {
   return bytes;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #else
-namespace tarn::core {
+namespace tarn::formats {
 
 Decoded decode_png(std::string_view source, std::string_view) { fail_without(source, "PNG", "libpng"); }
 std::string encode_png(const Array&) { fail_without("PNG", "PNG", "libpng"); }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #endif

@@ -15,7 +15,7 @@
 #define STBI_ONLY_PNM
 #include <stb_image.h>
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 // stb_image makes up zeros past the end of a file, so it reads through this, which notices.
@@ -97,8 +97,9 @@ Array load_pnm(std::string_view source, std::string_view bytes) {
   if (!is_plain) binary += bytes.substr(std::min(at + 1, bytes.size()));
   Array raster = load_with_stb(source, binary, "PGM or PPM", 1);
   if (white == 255) return raster;
-  return scaled_samples(decode(source, bytes_of(raster), shape, {StoredType::unsigned_integer, sample_bytes, true}),
-                        static_cast<double>(white));
+  return scaled_samples(
+      core::decode(source, core::bytes_of(raster), shape, {StoredType::unsigned_integer, sample_bytes, true}),
+      static_cast<double>(white));
 }
 
 // A palette of greys comes as colour.
@@ -118,13 +119,13 @@ Decoded decode_with_stb(std::string_view source, std::string_view bytes, std::st
   return {grey_if_possible(load_with_stb(source, bytes, format, format == "BMP" ? 8 : 4096))};
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #else
-namespace tarn::core {
+namespace tarn::formats {
 
 Decoded decode_with_stb(std::string_view source, std::string_view, std::string_view) {
   fail_without(source, "BMP, GIF, PGM or PPM", "libstb");
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #endif

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-namespace tarn::core {
+namespace tarn::formats {
 namespace {
 
 // The first page of a TIFF in memory. Its errors are kept, and not printed.
@@ -124,7 +124,7 @@ Decoded read_plain(std::string_view source, const TiffReader& tiff, const Shape&
                         shape[3]};
   check(format <= SAMPLEFORMAT_VOID && (type.kind != StoredType::floating || type.size > 1), source,
         ": the TIFF's samples are of a kind that cannot be read");
-  Decoded image{decode(source, bytes_of(read_sample_bytes(source, tiff, shape)), shape.without(3), type)};
+  Decoded image{core::decode(source, core::bytes_of(read_sample_bytes(source, tiff, shape)), shape.without(3), type)};
   image.is_rgb = photometric == PHOTOMETRIC_RGB;
   image.has_own_scale = type.kind != StoredType::unsigned_integer || type.size > 2;  // Or it may be negative.
   Array& pixels = image.pixels;
@@ -136,7 +136,7 @@ Decoded read_plain(std::string_view source, const TiffReader& tiff, const Shape&
   }
   if (photometric == PHOTOMETRIC_MINISWHITE && !image.has_own_scale) {
     const Array grey = pixels.slice(2, 0, 1);
-    grey.copy_from(binary(Binary::sub, Array::full({}, 255, float32), grey.to(float32)).to(pixels.dtype()));
+    grey.copy_from(core::binary(core::Binary::sub, Array::full({}, 255, float32), grey.to(float32)).to(pixels.dtype()));
   }
   find_alpha(tiff, image);
   return image;
@@ -174,11 +174,11 @@ Decoded decode_tiff(std::string_view source, std::string_view bytes) {
   return image;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #else
-namespace tarn::core {
+namespace tarn::formats {
 
 Decoded decode_tiff(std::string_view source, std::string_view) { fail_without(source, "TIFF", "libtiff"); }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #endif

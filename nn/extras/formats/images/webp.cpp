@@ -4,7 +4,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
-namespace tarn::core {
+namespace tarn::formats {
 
 Decoded decode_webp(std::string_view source, std::string_view bytes) {
   const auto check_whole = [&](bool ok) { check(ok, source, ": the WebP is damaged or cut off"); };
@@ -31,11 +31,11 @@ Decoded decode_webp(std::string_view source, std::string_view bytes) {
   return {pixels, exif_orientation(exif)};
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #else
-namespace tarn::core {
+namespace tarn::formats {
 
 Decoded decode_webp(std::string_view source, std::string_view) { fail_without(source, "WebP", "libwebp"); }
 
-}  // namespace tarn::core
+}  // namespace tarn::formats
 #endif

@@ -1,8 +1,8 @@
 #include "interpreter.hpp"
 
-#include <tarn/core/os.hpp>
+#include <tarn/core/allocator.hpp>
 
-#include "../../identity.hpp"
+#include "identity.hpp"
 
 namespace tarn::onnx {
 namespace {
@@ -174,7 +174,7 @@ void Interpreter::rehearse(const Shape& input, const Listener& listener) const {
 
 // A small file can ask for any amount of memory. Its own tensors are there already, so they may be copied once.
 Index Interpreter::room_for(const std::vector<Tensor>& inputs) const {
-  static const Index half_of_memory = core::os::memory_bytes() / 2 / size_of(float32);
+  const Index half_of_memory = machine_memory() / 2 / size_of(float32);
   Index room = least_room;
   for (const Initializer& tensor : model_.initializers) room += tensor.value.numel();
   for (const Tensor& x : inputs) room += room_per_input * std::min(x.numel(), half_of_memory);

@@ -2,10 +2,10 @@
 
 #include <iomanip>
 
-#include "../../layer_table.hpp"
 #include "data_files.hpp"
 #include "edits.hpp"
 #include "interpreter.hpp"
+#include "layer_table.hpp"
 
 namespace tarn::nn {
 namespace {

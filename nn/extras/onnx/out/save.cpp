@@ -6,8 +6,8 @@
 
 #include <cmath>
 
-#include "../../identity.hpp"
 #include "free_batch.hpp"
+#include "identity.hpp"
 
 namespace tarn::onnx {
 namespace {

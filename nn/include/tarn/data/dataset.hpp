@@ -2,8 +2,6 @@
 
 #include <tarn/autograd/tensor.hpp>
 
-#include <filesystem>
-
 namespace tarn::data {
 
 /// An input and its target, or a batch of each. The target is undefined for data without labels.
@@ -61,12 +59,5 @@ std::pair<Subset, Subset> stratified_split(const std::shared_ptr<const Dataset>&
 /// For each class, the weight with which all that have examples count equally: 1 if they are equally common. It serves
 /// `cross_entropy`, and `index_select(weights, 0, labels)` serves a loader.
 Tensor class_weights(const Tensor& labels, Index classes);
-
-/// The part of a data set that `load_mnist` reads.
-enum class Split { train, test };
-
-/// One split of an MNIST-style folder: images (1, H, W) with int64 labels, as the files have them. It finds the IDX
-/// files under the names that the data sets of that family use, plain or gzip.
-TensorDataset load_mnist(const std::filesystem::path& folder, Split split);
 
 }  // namespace tarn::data

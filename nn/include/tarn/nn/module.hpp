@@ -1,7 +1,7 @@
 #pragma once
 
-#include <tarn/autograd/files.hpp>
 #include <tarn/autograd/gradcheck.hpp>
+#include <tarn/autograd/safetensors.hpp>
 #include <tarn/core/parallel.hpp>
 #include <tarn/core/special_members.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tarn/autograd/files.hpp>
+#include <tarn/autograd/safetensors.hpp>
 
 #include <concepts>
 #include <deque>

@@ -2,6 +2,7 @@
 
 #include <tarn/data/dataset.hpp>
 
+#include <filesystem>
 #include <functional>
 
 namespace tarn::data {
@@ -51,7 +52,12 @@ struct OpenOptions {
 /// Examples with int64 class numbers as their targets.
 struct Part {
   /// What messages call example `i`: its file, or else what `namer` says.
-  std::string name_of(Index i) const;
+  std::string name_of(Index i) const {
+    if (i >= 0 && i < std::ssize(names)) return names.data()[i];
+    return namer ? namer(i) : text("example ", i + 1);
+  }
+  /// The number of examples, which is 0 if the data has no such part.
+  Index size() const { return examples ? examples->size() : 0; }
 
   std::shared_ptr<const Dataset> examples;    ///< Null if the data has no such part.
   std::vector<std::string> names;             ///< Of the examples, if they are files.
@@ -96,5 +102,12 @@ std::vector<std::string> doubts_about(const Source& source);
 
 /// An image for `save_png` of up to ten examples from each of the first twenty classes, a row for a class.
 Tensor example_sheet(const Source& source);
+
+/// The part of a data set that `load_mnist` reads.
+enum class Split { train, test };
+
+/// One split of an MNIST-style folder: images (1, H, W) with int64 labels, as the files have them. It finds the IDX
+/// files under the names that the data sets of that family use, plain or gzip.
+TensorDataset load_mnist(const std::filesystem::path& folder, Split split);
 
 }  // namespace tarn::data

@@ -1,0 +1,10 @@
+// All of tarn::extras: file formats, the readers of data sets, the trainer and ONNX.
+#pragma once
+
+#include <tarn/autograd/files.hpp>
+#include <tarn/autograd/images.hpp>
+#include <tarn/data/open.hpp>
+#include <tarn/nn/checkpoint.hpp>
+#include <tarn/nn/fit.hpp>
+#include <tarn/nn/onnx.hpp>
+#include <tarn/nn/predictor.hpp>
