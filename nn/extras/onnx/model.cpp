@@ -1,7 +1,5 @@
 #include "model.hpp"
 
-#include <set>
-
 namespace tarn::onnx {
 
 std::vector<Branch> branches_of(const Node& node) {
@@ -14,6 +12,27 @@ std::vector<Branch> branches_of(const Node& node) {
 
 bool reads_values(const Node& node, std::size_t input) {
   return !is_one_of(node, {"Shape", "Size"}) && !(node.op == "CastLike" && input == 1);
+}
+
+Flow::Flow(const Model& model) {
+  for (const Port& input : model.inputs) varying_.insert(input.name);
+  for (const Node& node : model.nodes) {
+    if (!data_of(node).empty()) varying_.insert(node.outputs.begin(), node.outputs.end());
+    varying_.erase("");
+  }
+}
+
+std::vector<std::string> Flow::data_of(const Node& node) const {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (varying_.contains(node.inputs[i]) && reads_values(node, i)) names.push_back(node.inputs[i]);
+  }
+  return names;
+}
+
+bool Flow::is_layer(const Node& node) const {
+  return is_one_of(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}) &&
+         varying_.contains(node.inputs[0]) != varying_.contains(node.inputs[1]);
 }
 
 Index code_of(DType dtype) {

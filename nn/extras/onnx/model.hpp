@@ -6,6 +6,7 @@
 #include <tarn/core/stored.hpp>
 #include <tarn/nn/onnx.hpp>
 
+#include <set>
 #include <variant>
 
 namespace tarn::onnx {
@@ -69,6 +70,20 @@ struct Model {
   std::vector<std::string> unsupported{};  ///< What the reader had to leave out.
 };
 
+/// Which tensors depend on the inputs' values, and the layers among the nodes that make them.
+class Flow {
+ public:
+  explicit Flow(const Model& model);
+
+  /// The node's inputs that do.
+  std::vector<std::string> data_of(const Node& node) const;
+  /// Whether it is a convolution or a product of data and weights.
+  bool is_layer(const Node& node) const;
+
+ private:
+  std::set<std::string> varying_;
+};
+
 /// Protobuf's limit, for a file without the weights that lie beside it.
 constexpr std::size_t largest_file = (std::size_t{1} << 31) - 1;
 
@@ -76,6 +91,8 @@ constexpr std::size_t largest_file = (std::size_t{1} << 31) - 1;
 using ExternalData = std::function<std::string_view(const std::string& location, Index offset, Index length)>;
 
 Model read_model(std::string_view bytes, const std::string& source, const ExternalData& external);
+/// With the weights that it keeps in files of its own folder.
+Model read_model_file(const std::filesystem::path& path);
 std::string write_model(const Model& model);
 
 /// ONNX's number for an element type, and what such a number stands for, if tarn can read that type.

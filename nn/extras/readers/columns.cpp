@@ -1,5 +1,5 @@
 // Which of a table's columns are the inputs, which is the label, and which are left out.
-#include "guess_label.hpp"
+#include "table.hpp"
 
 namespace tarn::data {
 namespace {

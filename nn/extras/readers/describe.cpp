@@ -105,7 +105,7 @@ std::string describe(const Source& source) {
   const Part* first = nullptr;
   const auto* name = part_names.begin();
   for (const Part* part : {&source.train, &source.validation, &source.test}) {
-    const Index count = part->examples ? part->examples->size() : 0;
+    const Index count = part->size();
     if (count > 0) lines += line(*name, counted(static_cast<std::size_t>(count), "example") + " from " + part->origin);
     if (count > 0 && first == nullptr) first = part;
     ++name;
@@ -129,7 +129,7 @@ std::string describe(const Source& source) {
 
 Strings doubts_about(const Source& source) {
   Strings doubts = source.warnings;
-  if (source.train.examples == nullptr || source.train.examples->size() == 0) return doubts;
+  if (source.train.size() == 0) return doubts;
   if (inputs_are_alike(*source.train.examples)) {
     doubts.push_back(text(source.train.origin, ": the inputs are all alike, so there is nothing to learn"));
   }

@@ -1,9 +1,9 @@
 // Telling the label column by its values, where no name does.
-#include "guess_label.hpp"
-
 #include <cmath>
 #include <iomanip>
 #include <map>
+
+#include "table.hpp"
 
 namespace tarn::data {
 namespace {

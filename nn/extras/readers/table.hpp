@@ -60,6 +60,13 @@ std::size_t part_of_row(const Table& table, const CsvRecords& row, std::size_t c
 /// Whether `ignore` has the column's name or number.
 bool ignores_column(const Table& table, std::size_t column, Reading& reading);
 
+/// Those of these columns that have at most half as many different values as rows.
+std::set<std::size_t> repeating_columns(const Table& table, const std::vector<std::size_t>& columns);
+/// The first or the last of these columns, if its values leave no doubt that it has the labels. Otherwise it throws.
+std::size_t guess_label(const Table& table, const std::vector<std::size_t>& columns, const Reading& reading);
+/// Whether each cell of the column names one of a trained model's classes.
+bool has_only_classes(const Table& table, std::size_t column, const Reading& reading);
+
 /// Reads a table of examples as that part. Their labels are in it, or in a table of their own.
 void read_table(const Table& table, std::size_t part, const Table* labels, Reading& reading);
 

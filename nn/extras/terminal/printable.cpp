@@ -1,6 +1,6 @@
 #include <tarn/nn/predictor.hpp>
 
-#include <bit>
+#include <utf8proc.h>
 #include <iomanip>
 #include <nlohmann/json.hpp>
 
@@ -9,18 +9,10 @@ namespace {
 
 // Controls, line breaks, marks that turn the direction of writing, and characters of no width. The two joiners, U+200C
 // and U+200D, are not among them, as Persian and emoji are spelt with those.
-bool steers_or_hides(unsigned code) {
-  const auto within = [&](unsigned first, unsigned last) { return code >= first && code <= last; };
+bool steers_or_hides(std::int32_t code) {
+  const auto within = [&](std::int32_t first, std::int32_t last) { return code >= first && code <= last; };
   return code < 0x20 || within(0x7F, 0x9F) || code == 0x61C || code == 0x200B || within(0x200E, 0x200F) ||
          within(0x2028, 0x202E) || within(0x2060, 0x206F) || code == 0xFEFF || within(0xFFF9, 0xFFFB);
-}
-
-// Of one character in UTF-8.
-unsigned code_point(std::string_view character) {
-  const auto first = static_cast<unsigned char>(character[0]);
-  unsigned code = first & (0x7FU >> std::countl_one(first));
-  for (const char next : character.substr(1)) code = code << 6U | (static_cast<unsigned char>(next) & 0x3FU);
-  return code;
 }
 
 }  // namespace
@@ -30,9 +22,9 @@ std::string printable(const std::string& name, std::string_view kept) {
   const std::string valid = json::parse(json(name).dump(-1, ' ', false, json::error_handler_t::replace));
   std::string shown;
   for (std::string_view rest = valid; !rest.empty();) {
-    const int length = std::max(std::countl_one(static_cast<unsigned char>(rest[0])), 1);
+    std::int32_t code = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(rest.data()), std::ssize(rest), &code);
     const std::string_view character = rest.substr(0, static_cast<std::size_t>(length));
-    const unsigned code = code_point(character);
     const bool is_spelt_out = steers_or_hides(code) && kept.find(character) == std::string_view::npos;
     shown += is_spelt_out ? text("\\u", std::hex, std::setfill('0'), std::setw(4), code) : std::string(character);
     rest.remove_prefix(character.size());

@@ -1,4 +1,5 @@
-#include "data_files.hpp"
+// Weights that lie beside a model, in files of their own.
+#include "../model.hpp"
 
 namespace tarn::onnx {
 namespace {

@@ -2,26 +2,6 @@
 
 namespace tarn::onnx {
 
-Flow::Flow(const Model& model) : varying_{model.inputs[0].name} {
-  for (const Node& node : model.nodes) {
-    if (!data_of(node).empty()) varying_.insert(node.outputs.begin(), node.outputs.end());
-    varying_.erase("");
-  }
-}
-
-std::vector<std::string> Flow::data_of(const Node& node) const {
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (varying_.contains(node.inputs[i]) && reads_values(node, i)) names.push_back(node.inputs[i]);
-  }
-  return names;
-}
-
-bool Flow::is_layer(const Node& node) const {
-  return is_one_of(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}) &&
-         varying_.contains(node.inputs[0]) != varying_.contains(node.inputs[1]);
-}
-
 Shape trial_shape(const Model& model) {
   Shape shape = model.inputs[0].shape.value_or(Shape());
   check(!shape.empty(), model.source, ": the file does not give the input's shape; set it with for_examples");

@@ -15,20 +15,6 @@ Model without_head(const Interpreter& whole, const std::string& features);
 
 // What both sides need, from edits.cpp.
 
-/// Which tensors depend on the input's values, and the layers among the nodes that make them.
-class Flow {
- public:
-  explicit Flow(const Model& model);
-
-  /// The node's inputs that do.
-  std::vector<std::string> data_of(const Node& node) const;
-  /// Whether it is a convolution or a product of data and weights.
-  bool is_layer(const Node& node) const;
-
- private:
-  std::set<std::string> varying_;
-};
-
 /// The input's shape, with usual sizes for those that are free.
 Shape trial_shape(const Model& model);
 /// The wanted name, or one like it that no tensor has.

@@ -78,22 +78,18 @@ Interpreter::Interpreter(Model given) : model_(std::move(given)) {
 
 void Interpreter::make_steps() {
   const auto id_of = [&](const std::string& name) { return ids_.emplace(name, ids_.size()).first->second; };
-  std::set<Id> varying;
-  for (const Port& input : model_.inputs) varying.insert(id_of(input.name));
+  for (const Port& input : model_.inputs) id_of(input.name);
   for (const auto& [name, value, location] : model_.initializers) {
     const Id id = id_of(name);
     if (!weights_.contains(name)) steps_.push_back({nullptr, constant_kernel(value), {}, {id}});
   }
+  const Flow flow(model_);
   for (const Node& node : model_.nodes) {
     Settings settings(node, model_);
     Step step{&node, node.op == "If" ? conditional(node) : operators().at(node.op).make(settings)};
-    for (const std::string& name : node.inputs) {
-      step.varies |= varying.contains(id_of(name)) && reads_values(node, step.inputs.size());
-      step.inputs.push_back(id_of(name));
-    }
+    for (const std::string& name : node.inputs) step.inputs.push_back(id_of(name));
     for (const std::string& name : node.outputs) step.outputs.push_back(id_of(name));
-    if (step.varies) varying.insert(step.outputs.begin(), step.outputs.end());
-    varying.erase(0);
+    step.varies = !flow.data_of(node).empty();
     steps_.push_back(std::move(step));
   }
   given_.resize(ids_.size());

@@ -2,7 +2,6 @@
 
 #include <iomanip>
 
-#include "data_files.hpp"
 #include "edits.hpp"
 #include "interpreter.hpp"
 #include "layer_table.hpp"

@@ -90,8 +90,8 @@ bool Operator::accepts(const Node& node) const {
 const Operators& operators() {
   static const Operators table = [] {
     Operators all;
-    for (const auto part : {elementwise_operators, indexing_operators, layer_operators, loss_operators,
-                            making_operators, reducing_operators, sampling_operators, shaping_operators})
+    for (const auto part : {elementwise_operators, indexing_operators, layer_operators, making_operators,
+                            reducing_operators, sampling_operators, shaping_operators})
       all.merge(part());
     return all;
   }();

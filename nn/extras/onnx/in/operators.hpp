@@ -104,7 +104,6 @@ const Operators& operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators layer_operators();
-Operators loss_operators();
 Operators making_operators();
 Operators reducing_operators();
 Operators sampling_operators();

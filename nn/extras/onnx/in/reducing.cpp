@@ -1,5 +1,6 @@
-// Operators that work along axes: reductions, softmax and the norms.
+// Operators that work along axes: reductions, softmax, the norms and the losses.
 #include <tarn/autograd/distances.hpp>
+#include <tarn/autograd/losses.hpp>
 #include <tarn/autograd/norm.hpp>
 #include <tarn/autograd/pooling.hpp>
 
@@ -165,6 +166,16 @@ Kernel local_response_normalization(Settings& settings) {
   };
 }
 
+template <bool TakesLogits>
+Kernel class_loss(Settings& settings) {
+  const std::string name = settings.choice("reduction", {"mean", "sum", "none"});
+  const Reduction reduction = name == "mean" ? Reduction::mean : name == "sum" ? Reduction::sum : Reduction::none;
+  return [reduction, ignored = settings.integer("ignore_index", -100)](const Args& in) {
+    const Tensor log_probabilities = TakesLogits ? log_softmax(in[0], 1) : in[0];
+    return std::vector{nll_loss(log_probabilities, in[1], {in[2], ignored, reduction}), log_probabilities};
+  };
+}
+
 }  // namespace
 
 #define TARN_REDUCTION(name, formula)                                                                 \
@@ -203,6 +214,8 @@ Operators reducing_operators() {
       {"LpNormalization", {"x", lp_normalization}},
       {"MeanVarianceNormalization", {"x", mean_variance_normalization}},
       {"LRN", {"x", local_response_normalization}},
+      {"NegativeLogLikelihoodLoss", {"xs|s", class_loss<false>}},
+      {"SoftmaxCrossEntropyLoss", {"xs|s", class_loss<true>, 2}},
   };
 }
 
