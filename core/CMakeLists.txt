@@ -48,10 +48,14 @@ endfunction()
 
 # From the narrowest up: of a function that several levels have, the linker keeps the first.
 tarn_level(scalar void 0 0)
-if(TARN_PROCESSOR STREQUAL x86_64)
+set(avx2 avx2 xsimd::fma3<xsimd::avx2> 32 16 -mavx2 -mfma)
+if(TARN_PROCESSOR STREQUAL x86_64 AND TARN_ONLY_AVX2)
+  target_compile_definitions(tarn_core PRIVATE TARN_X86_KERNELS TARN_ONLY_AVX2)
+  tarn_level(${avx2})
+elseif(TARN_PROCESSOR STREQUAL x86_64)
   target_compile_definitions(tarn_core PRIVATE TARN_X86_KERNELS)
   tarn_level(sse2 xsimd::sse2 16 16)
-  tarn_level(avx2 xsimd::fma3<xsimd::avx2> 32 16 -mavx2 -mfma)
+  tarn_level(${avx2})
   tarn_level(avx512 xsimd::avx512dq 64 32 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
   # GCC 12 warns about the placeholder values in its own AVX-512 header.
   tarn_flags(tarn_kernels_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)

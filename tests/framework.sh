@@ -13,18 +13,35 @@ make_decoys() {
   done
 }
 
+# As a user would, against the installed package.
+build_quickstart() {
+  rm -rf "$work/prefix" "$work/build"
+  cmake --install build/framework --prefix "$work/prefix" >/dev/null
+  cmake -S tests/consumer -B "$work/build" "${flags[@]}" -DCMAKE_PREFIX_PATH="$work/prefix" -DLIBRARY=tarn::framework \
+    -DSOURCE="$root/examples/quickstart.cpp"
+  cmake --build "$work/build"
+}
+
+# train_and_measure LIMIT_IN_BYTES
+train_and_measure() {
+  local quickstart=$work/build/consumer size
+  "$quickstart" "$work" | tee "$work/said"
+  awk '/^test accuracy/ { accuracy = $3 + 0 } END { exit accuracy < 88 }' "$work/said"
+  strip "$quickstart"
+  size=$(stat -c %s "$quickstart")
+  echo "The stripped quickstart has $size bytes, and must have fewer than $1."
+  ((size < $1))
+}
+
 check_framework() {
   install_packages dataset-fashion-mnist
   local work=$root/build/framework-user file
   rm -rf "$work"
   make_decoys "$work/decoys"
   local flags=(-DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS="-I$work/decoys" -DCMAKE_EXE_LINKER_FLAGS="-L$work/decoys")
-  build_and_test framework -DTARN_EXTRAS=OFF "${flags[@]}"
+  build_and_test framework -DTARN_EXTRAS=OFF -DTARN_ONLY_AVX2=OFF "${flags[@]}"
 
-  cmake --install build/framework --prefix "$work/prefix" >/dev/null
-  cmake -S tests/consumer -B "$work/build" "${flags[@]}" -DCMAKE_PREFIX_PATH="$work/prefix" -DLIBRARY=tarn::framework \
-    -DSOURCE="$root/examples/quickstart.cpp"
-  cmake --build "$work/build"
+  build_quickstart
   # Each search for a package, a header or a library leaves a variable in the cache, whether it finds one or not.
   if grep -iE '^[^/#:]*(zlib|archive_|_archive|utf8proc|protozero|fast_float|cli11|iconv|png|jpeg|tiff|webp|stb)[^:]*:' \
     build/framework/CMakeCache.txt "$work/build/CMakeCache.txt" | grep -v :CPACK_; then
@@ -32,16 +49,15 @@ check_framework() {
     return 1
   fi
 
-  local quickstart=$work/build/consumer packed=/usr/share/datasets/fashion-mnist
-  if "$quickstart" "$packed" 2>"$work/said"; then return 1; fi
+  local packed=/usr/share/datasets/fashion-mnist
+  if "$work/build/consumer" "$packed" 2>"$work/said"; then return 1; fi
   grep gunzip "$work/said"
   for file in "$packed"/*.gz; do gunzip <"$file" >"$work/$(basename "$file" .gz)"; done
-  "$quickstart" "$work" | tee "$work/said"
-  awk '/^test accuracy/ { accuracy = $3 + 0 } END { exit accuracy < 85 }' "$work/said"
+  train_and_measure 4200000
 
-  strip "$quickstart"
-  local size
-  size=$(stat -c %s "$quickstart")
-  echo "The stripped quickstart has $size bytes."
-  ((size < 2500000)) || { echo "That is 2.5 MB or more." >&2 && return 1; }
+  # By default a program has the kernels three times, once for each instruction set, and they are two thirds of it.
+  cmake -S . -B build/framework -DTARN_ONLY_AVX2=ON
+  cmake --build build/framework --parallel "$jobs" --target tarn_{core,autograd,nn}
+  build_quickstart
+  train_and_measure 2500000
 }

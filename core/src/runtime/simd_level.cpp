@@ -46,16 +46,20 @@ void add_avx_levels(std::vector<Level>& levels) {
   const unsigned sets = cpuid(7).ebx;
   if (!has_bits(saved, {xmm, ymm}) || !has_bits(sets, {avx2})) return;
   levels.push_back(kernels::avx2::level);
+#ifndef TARN_ONLY_AVX2
   if (has_bits(saved, {masks, zmm_halves, more_zmm}) &&
       has_bits(sets, {avx512f, avx512dq, avx512cd, avx512bw, avx512vl}))
     levels.push_back(avx512::level);
+#endif
 }
 #endif
 
 std::vector<Level> detect_levels() {
   std::vector<Level> levels{scalar::level};
 #if defined(TARN_X86_KERNELS)
+#ifndef TARN_ONLY_AVX2
   levels.push_back(sse2::level);
+#endif
   add_avx_levels(levels);
 #elif defined(TARN_NEON_KERNELS)
   levels.push_back(neon::level);
