@@ -43,7 +43,7 @@ add_library(tarn_framework INTERFACE)
 add_library(tarn::framework ALIAS tarn_framework)
 set_target_properties(tarn_framework PROPERTIES EXPORT_NAME framework)
 target_link_libraries(tarn_framework INTERFACE tarn_nn)
-if(NOT BUILD_SHARED_LIBS)
+if(NOT BUILD_SHARED_LIBS AND NOT TARN_SANITIZED) # A fuzzer's tables look unused.
   target_link_options(tarn_framework INTERFACE ${TARN_DROP_UNUSED})
 endif()
 

@@ -10,9 +10,9 @@
 
 #ifdef TARN_HAS_ICONV
 #include <iconv.h>
+#endif
 
 #include "../formats/formats.hpp"
-#endif
 
 namespace tarn::data {
 namespace {
