@@ -93,12 +93,11 @@ TEST_CASE("other padding is kept where a convolution is fused") {
   CHECK_SUMS(fused(x), relu(conv2d(wrapped, conv.weight, conv.bias) / std::sqrt(1 + 1e-5)), 1e-5);
 }
 
-TEST_CASE("a program's own layer keeps a name that tarn took after 0.1") {
+TEST_CASE("a program's own layer takes the place of a built-in one of its name") {
   const auto mine = [](nn::LayerArgs&) { return std::make_unique<nn::Identity>(); };
   nn::register_layer("StochasticDepth", mine);
   CHECK(nn::from_json(R"({"type": "StochasticDepth"})")->describe() == "Identity");
   CHECK_ERROR(nn::register_layer("StochasticDepth", mine), "StochasticDepth", "exists");
-  CHECK_ERROR(nn::register_layer("MaxUnpool2d", mine), "MaxUnpool2d", "exists");
 }
 
 TEST_CASE("a stride and a padding may be given as plain numbers") {

@@ -170,8 +170,6 @@ TEST_CASE("users' layers can be named in JSON") {
   });
   CHECK(nn::from_json(R"([{"type": "Narrow", "from": 5}])")->output_shape({2, 5}) == Shape{2, 1});
   CHECK_ERROR(nn::from_json(R"({"type": "Narrow", "from": 5, "to": 2})"), "Narrow", "unknown key \"to\"");
-  CHECK_ERROR(nn::register_layer("ReLU", [](nn::LayerArgs&) { return std::make_unique<nn::Tanh>(); }), "ReLU",
-              "exists");
 }
 
 TEST_CASE("a subclass of Sequential has the shape that its own forward gives") {

@@ -223,13 +223,4 @@ Factories builtin_layers() {
   return all;
 }
 
-bool may_be_replaced(const std::string& type) {
-  constexpr std::array<std::string_view, 24> reserved{
-      "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv1d",    "Conv2d",   "Conv3d",    "Dropout", "Dropout2d",
-      "Embedding",   "Flatten",     "GELU",        "GroupNorm", "Identity", "LeakyReLU", "Linear",  "LogSoftmax",
-      "ReLU",        "Residual",    "Sequential",  "SiLU",      "Sigmoid",  "Softmax",   "Tanh",    "Upsample"};
-  const bool pools = type.find("Pool") != std::string::npos || type.starts_with("MaxUnpool");
-  return !pools && std::find(reserved.begin(), reserved.end(), type) == reserved.end();
-}
-
 }  // namespace tarn::nn

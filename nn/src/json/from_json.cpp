@@ -160,8 +160,7 @@ int LayerArgs::choice(const std::string& key, const std::vector<std::string>& ch
 void register_layer(const std::string& type, LayerFactory factory) {
   check(factory != nullptr, "register_layer: the factory for \"", type, "\" is empty");
   const std::lock_guard lock(registry_mutex);
-  const bool is_reserved = registry().contains(type) && !may_be_replaced(type);
-  check(!is_reserved && users_types.insert(type).second, "register_layer: the type \"", type, "\" already exists");
+  check(users_types.insert(type).second, "register_layer: the type \"", type, "\" already exists");
   registry()[type] = std::move(factory);
 }
 

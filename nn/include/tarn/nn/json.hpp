@@ -40,8 +40,8 @@ class LayerArgs {
 /// Makes a layer from its keys.
 using LayerFactory = std::function<std::unique_ptr<Layer>(LayerArgs&)>;
 
-/// Teaches `from_json` a new "type". Throws if the program has registered that name before, or if it
-/// is one of those that tarn 0.1 had. It takes the place of a later built-in type, so that no release breaks a program.
+/// Teaches `from_json` a new "type". Throws if the program has registered that name before. It takes the place of a
+/// built-in type of that name, so that a release with more layers breaks no program.
 void register_layer(const std::string& type, LayerFactory factory);
 
 }  // namespace tarn::nn
