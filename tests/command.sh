@@ -32,6 +32,10 @@ examples() {
   signals_and_volumes >out
   compare_pooling data >out
   [ "$(grep -c '%' out)" = 7 ]
+  siamese data >out
+  grep -Eq '^test accuracy (9.|100)' out
+  auxiliary_head data >out
+  grep -Eq '^test accuracy (9.|100)' out
   for port in unet dcgan mobilenet_v3 convnext grad_cam; do
     $port "$source_dir/tests/reference/ports/$port.safetensors" >out
   done
@@ -227,7 +231,7 @@ imported() {
 
 onnx() {
   tarn train --data data --classes a,b,c,d,e,f,g,h,i,j --model "$models/lenet.json" --epochs 2 --out run >out
-  grep -aq '"tarn.format_version":"1"' run/last.safetensors
+  grep -aq '"tarn.format_version":"3"' run/last.safetensors
   tarn export run model.onnx >out
   refuses 'must end in .onnx' export run run/best.safetensors
   (ulimit -f 1 && refuses 'cut.onnx: cannot write' export run cut.onnx)

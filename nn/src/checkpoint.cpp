@@ -6,7 +6,8 @@
 #include <tarn/nn/json.hpp>
 #include <tarn/nn/onnx.hpp>
 
-#include "conventions.hpp"
+#include "train/conventions.hpp"
+#include "train/upgrade.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -15,67 +16,48 @@ using nlohmann::json;
 
 // No key of a model can start with a dot.
 constexpr std::string_view optimizer_prefix = ".optimizer.";
-// Version 2 has this tensor, and is written only for that, so that older releases open all other runs.
 constexpr const char* onnx_key = ".onnx";
 
-// The JSON under one key of the metadata.
-struct Entry {
-  template <class T>
-  void read(T& into) const {
-    core::read_value(place, value, into);
-  }
-  template <class T>
-  void read(const char* key, T& into) const {
-    core::read_member(place, value, key, into);
-  }
-
-  std::string place;
-  json value;
-};
-
-data::Conventions read_conventions(const std::optional<Entry>& entry) {
-  return entry ? data::conventions_from(entry->place, entry->value) : data::unstated_conventions();
-}
-
-TrainingState read_training(const Entry& entry) {
-  TrainingState training;
-  entry.read("step", training.step);
-  entry.read("random_seed", training.random.seed);
-  entry.read("random_position", training.random.position);
-  entry.read("notes", training.notes);
-  return training;
-}
+json as_json(const Shape& shape) { return std::vector(shape.begin(), shape.end()); }
 
 void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint& into) {
+  const auto place = [&](const char* key) { return text(source, ": the checkpoint's ", key); };
   const auto text_of = [&](const char* key) -> const std::string& {
     check(metadata.contains(key), source, ": the checkpoint lacks its ", key);
     return metadata.at(key);
   };
-  const auto required = [&](const char* key) {
-    const std::string place = text(source, ": the checkpoint's ", key);
-    return Entry{place, core::parse_json(place, text_of(key))};
+  const auto parsed = [&](const char* key) { return core::parse_json(place(key), text_of(key)); };
+  const auto read = [&](const char* key, auto& value) { core::read_value(place(key), parsed(key), value); };
+  const auto read_member = [&](const char* key, const char* member, auto& value) {
+    core::read_member(place(key), parsed(key), member, value);
   };
-  const auto if_there = [&](const char* key) {
-    return metadata.contains(key) ? std::optional(required(key)) : std::nullopt;
+  const auto shape_in = [&](const char* key, const json& sizes) {
+    return core::read_sizes(source, {{key, sizes}}, key);
   };
   into.model = text_of("tarn.model");
-  required("tarn.classes").read(into.classes);
-  required("tarn.columns").read(into.columns);
-  into.input_shape =
-      core::read_sizes(source, {{"tarn.input_shape", required("tarn.input_shape").value}}, "tarn.input_shape");
-  const Entry normalization = required("tarn.normalization");
-  normalization.read("mean", into.normalization.mean);
-  normalization.read("std", into.normalization.std);
-  if (const auto entry = if_there("tarn.batch_size")) entry->read(into.batch_size);
-  if (const auto entry = if_there("tarn.labels")) entry->read(into.labels);
-  into.conventions = read_conventions(if_there("tarn.conventions"));
-  if (const auto entry = if_there("tarn.training")) into.training = read_training(*entry);
+  read("tarn.classes", into.classes);
+  read("tarn.labels", into.labels);
+  read("tarn.columns", into.columns);
+  read("tarn.batch_size", into.batch_size);
+  into.input_shape = shape_in("tarn.input_shape", parsed("tarn.input_shape"));
+  std::vector<json> more_shapes;
+  read("tarn.more_input_shapes", more_shapes);
+  for (const json& sizes : more_shapes) into.more_input_shapes.push_back(shape_in("tarn.more_input_shapes", sizes));
+  read_member("tarn.normalization", "mean", into.normalization.mean);
+  read_member("tarn.normalization", "std", into.normalization.std);
+  into.conventions = data::conventions_from(place("tarn.conventions"), parsed("tarn.conventions"));
+  if (!metadata.contains("tarn.training")) return;
+  TrainingState& state = into.training.emplace();
+  read_member("tarn.training", "step", state.step);
+  read_member("tarn.training", "random_seed", state.random.seed);
+  read_member("tarn.training", "random_position", state.random.position);
+  read_member("tarn.training", "notes", state.notes);
 }
 
 }  // namespace
 
 void Checkpoint::save(const std::filesystem::path& path) const {
-  Metadata metadata{{"format", "pt"}, {"tarn.format_version", onnx.empty() ? "1" : "2"}, {"tarn.model", model}};
+  Metadata metadata{{"format", "pt"}, {"tarn.format_version", "3"}, {"tarn.model", model}};
   TensorMap tensors = weights;
   if (!onnx.empty())
     tensors[onnx_key] =
@@ -83,10 +65,13 @@ void Checkpoint::save(const std::filesystem::path& path) const {
   try {
     metadata["tarn.classes"] = json(classes).dump();
     metadata["tarn.columns"] = json(columns).dump();
-    metadata["tarn.input_shape"] = json(std::vector(input_shape.begin(), input_shape.end())).dump();
+    metadata["tarn.input_shape"] = as_json(input_shape).dump();
+    json more_shapes = json::array();
+    for (const Shape& shape : more_input_shapes) more_shapes.push_back(as_json(shape));
+    metadata["tarn.more_input_shapes"] = more_shapes.dump();
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
-    if (batch_size > 0) metadata["tarn.batch_size"] = std::to_string(batch_size);
-    if (!labels.empty()) metadata["tarn.labels"] = json(labels).dump();
+    metadata["tarn.batch_size"] = std::to_string(std::max<Index>(batch_size, 0));
+    metadata["tarn.labels"] = json(labels).dump();
     metadata["tarn.conventions"] = data::as_json(conventions).dump();
     if (training) {
       metadata["tarn.training"] = json{
@@ -111,14 +96,12 @@ Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
         ": the file has weights only, and is not a tarn checkpoint; read it with load_safetensors, or start from it "
         "with tarn train --weights");
   const std::string& version = metadata["tarn.format_version"];
-  check(version == "1" || version == "2", source, ": the checkpoint has format version ", version.substr(0, 20),
-        ", but this tarn reads versions 1 and 2; upgrade tarn");
+  check(version == "1" || version == "2" || version == "3", source, ": the checkpoint has format version ",
+        version.substr(0, 20), ", but this tarn reads versions 1 to 3; upgrade tarn");
+  if (version != "3") tarn::training::upgrade_checkpoint(metadata, tensors, source);
   Checkpoint checkpoint;
   read_metadata(metadata, source, checkpoint);
-  if (version == "2") {
-    check(tensors.contains(onnx_key), source, ": the checkpoint has format version 2, but lacks its ONNX graph");
-    checkpoint.onnx = core::bytes_of(tensors.extract(onnx_key).mapped().array());
-  }
+  if (tensors.contains(onnx_key)) checkpoint.onnx = core::bytes_of(tensors.extract(onnx_key).mapped().array());
   for (const auto& [key, tensor] : tensors) {
     const bool remembered = checkpoint.training && key.starts_with(optimizer_prefix);
     (remembered ? checkpoint.training->optimizer[key.substr(optimizer_prefix.size())] : checkpoint.weights[key]) =

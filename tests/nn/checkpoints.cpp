@@ -32,7 +32,9 @@ TEST_CASE("a checkpoint that is not whole or not known is refused") {
     return nn::Checkpoint::load(folder.path / "changed");
   };
   CHECK_ERROR(with("tarn.format_version", "2"), "changed", "version 2", "lacks its ONNX graph");
-  CHECK_ERROR(with("tarn.format_version", "3"), "changed", "version 3", "upgrade");
+  CHECK_ERROR(with("tarn.format_version", "3"), "changed", "lacks its tarn.labels");
+  CHECK_ERROR(with("tarn.format_version", "4"), "changed", "version 4", "upgrade");
+  CHECK_ERROR(with("tarn.more_input_shapes", "[2]"), "changed", "tarn.more_input_shapes");
   CHECK_ERROR(with("tarn.classes", "[1]"), "changed", "tarn.classes");
   CHECK_ERROR(with("tarn.normalization", R"({"mean": []})"), "changed", "tarn.normalization lacks the key \"std\"");
   CHECK_ERROR(with("tarn.normalization", R"({"mean": "x", "std": []})"), "\"mean\" holds \"x\"");

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <iomanip>
 #include <random>
 
 #include "training_support.hpp"
@@ -50,7 +51,10 @@ TEST_CASE("fit does regression, with an optimiser, a schedule and a metric of th
   CHECK(result.history.back().at("validation_error") < 1e-3);
   CHECK(result.history.front().at("lr") == 0.1);
   CHECK(result.history.back().at("lr") == 0.05);
-  CHECK(contents(folder.path / "report.html").find("error") != std::string::npos);
+  const std::string report = contents(folder.path / "report.html");
+  const double error = result.history.back().at("validation_error");
+  CHECK(mentions(report, text("<h1>error ", std::setprecision(4), error, " on 40 validation examples</h1>")));
+  CHECK(mentions(report, "<figcaption><b>error</b>"));
 }
 
 TEST_CASE("fit does segmentation, and moves the masks with the images") {

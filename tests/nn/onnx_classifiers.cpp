@@ -167,9 +167,6 @@ TEST_CASE("a classifier loses its softmax or its head, and takes its channels fi
   const nn::Sequential tuned(body, nn::from_json(head));
   nn::Checkpoint{.model = head, .weights = tuned.state_dict(), .classes = {}, .input_shape = {}, .onnx = body.outline()}
       .save(folder.path / "c");
-  Metadata metadata;
-  load_safetensors(folder.path / "c", &metadata);
-  CHECK(metadata.at("tarn.format_version") == "2");
   CHECK_CLOSE(nn::Checkpoint::load(folder.path / "c").build()->forward(x), tuned(x), 0);
 }
 

@@ -1,6 +1,7 @@
-// The commands of `tarn`. But for held_out.cpp, they use only what any program can.
+// The commands of `tarn`.
 #pragma once
 
+#include <tarn/core/file.hpp>
 #include <tarn/tarn.hpp>
 
 namespace tarn::command {
@@ -51,8 +52,8 @@ void export_run(const UseFlags& flags);
 /// As a line.
 void print_classes(const nn::Checkpoint& about);
 
-/// Up to `most` bytes of a file.
-std::string text_of(const std::filesystem::path& file, std::size_t most = std::size_t{1} << 30);
+/// A JSON model's text. A device may never end, so at most a gigabyte is read.
+inline std::string read_json_file(const std::string& file) { return core::read_file(file, std::size_t{1} << 30); }
 
 /// The classifier in a checkpoint, or the best one of a run's folder.
 nn::Predictor open_classifier(const std::filesystem::path& run);

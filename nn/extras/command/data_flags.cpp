@@ -1,6 +1,7 @@
 // The flags that say how to read data, and `inspect`, which shows what they do.
 #include <iostream>
 
+#include "../train/wording.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
@@ -27,10 +28,9 @@ void inspect(const UseFlags& flags) {
       data::open(flags.inputs.at(0), flags.reading.applied_to({.shape = flags.shape, .progress = &std::cout}));
   data::check_images(source, &std::cout);
   std::cout << data::describe(source) << std::flush;
-  for (const std::string& doubt : data::doubts_about(source))
-    std::cerr << "tarn: warning: " << printable(doubt) << '\n';
+  for (const std::string& doubt : data::doubts_about(source)) training::warn(doubt);
   if (source.train.examples == nullptr || source.classes.size() < 2)
-    std::cerr << "tarn: warning: this can be evaluated, but training needs a training part with two classes or more\n";
+    training::warn("this can be evaluated, but training needs a training part with two classes or more");
   if (flags.sheet.empty()) return;
   save_png(flags.sheet, data::example_sheet(source));
   std::cout << "saved " << printable(flags.sheet) << ", with a row for each class in the order above\n";

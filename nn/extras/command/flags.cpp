@@ -43,23 +43,18 @@ void add_data_flags(CLI::App& command, DataFlags& flags) {
       ->group("Reading data");
 }
 
+// Makes an option take values with commas between.
+CLI::Option* as_list(CLI::Option* option) {
+  return option->delimiter(',')->default_str("")->take_all()->allow_extra_args(false);
+}
+
 void add_shape(CLI::App& command, std::vector<Index>& shape) {
-  command.add_option("--shape", shape, "One example's shape, such as 3,64,64")
-      ->delimiter(',')
-      ->check(positive)
-      ->default_str("")
-      ->take_all()
-      ->allow_extra_args(false);
+  as_list(command.add_option("--shape", shape, "One example's shape, such as 3,64,64"))->check(positive);
 }
 
 void add_normalization(CLI::App& command, NormalizationFlags& normalization, bool can_measure) {
   const auto add = [&](const char* flag, std::vector<double>& values, const char* help) {
-    return command.add_option(flag, values, help)
-        ->delimiter(',')
-        ->default_str("")
-        ->take_all()
-        ->allow_extra_args(false)
-        ->group("Reading data");
+    return as_list(command.add_option(flag, values, help))->group("Reading data");
   };
   CLI::Option* mean =
       add("--mean", normalization.values.mean, "Of each channel; for pixels, from 0 to 1 or from 0 to 255");
@@ -157,10 +152,8 @@ void add_train(CLI::App& app, TrainFlags& o) {
   add_data_flags(*command, o.reading);
   add_shape(*command, o.shape);
   add_normalization(*command, o.normalization, true);
-  general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between")
-      ->delimiter(',')
-      ->take_all()
-      ->allow_extra_args(false);
+  as_list(
+      general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between"));
   command->add_option("--model", o.model,
                       "A JSON model, or an .onnx file to fine-tune (default: one that suits the data)");
   command->add_option("--features", o.features, "The node or tensor of an .onnx model on which the new head goes");
@@ -176,11 +169,11 @@ void add_train(CLI::App& app, TrainFlags& o) {
 }
 
 void add_uses(CLI::App& app, UseFlags& o) {
-  CLI::App* evaluating = app.add_subcommand("eval", "Measure a model's accuracy")->callback([&o] { eval(o); });
-  CLI::App* predicting =
-      app.add_subcommand("predict", "Classify images, folders of them, CSV rows or NumPy arrays")->callback([&o] {
-        predict(o);
-      });
+  const auto add = [&](const char* name, void (*run)(const UseFlags&), const char* help) {
+    return app.add_subcommand(name, help)->callback([&o, run] { run(o); });
+  };
+  CLI::App* evaluating = add("eval", eval, "Measure a model's accuracy");
+  CLI::App* predicting = add("predict", predict, "Classify images, folders of them, CSV rows or NumPy arrays");
   for (CLI::App* command : {evaluating, predicting}) {
     command->add_option("checkpoint", o.checkpoint, "A checkpoint, a run's folder, or an .onnx file")->required();
     add_data_flags(*command, o.reading);
@@ -188,12 +181,8 @@ void add_uses(CLI::App& app, UseFlags& o) {
     add_normalization(*command, o.normalization, false);
     command->add_option("--outputs", o.outputs, "What an .onnx model gives, if its graph leaves that open")
         ->check(CLI::IsMember({"logits", "probabilities"}));
-    command
-        ->add_option("--classes", o.classes, "Names for an .onnx model's classes, in their order, with commas between")
-        ->delimiter(',')
-        ->default_str("")
-        ->take_all()
-        ->allow_extra_args(false);
+    as_list(command->add_option("--classes", o.classes,
+                                "Names for an .onnx model's classes, in their order, with commas between"));
     command->add_option("--passes", o.passes, "Average so many passes, for fractional pooling")->check(positive);
     command->add_option("--batch-size", o.batch_size, "Examples at a time")
         ->check(positive)
@@ -207,25 +196,18 @@ void add_uses(CLI::App& app, UseFlags& o) {
   predicting->add_option("--top", o.top, "How many classes to show")->check(positive);
   predicting->add_flag("--json{json},--csv{csv}", o.format, "Print JSON or CSV, not a table");
 
-  CLI::App* inspecting =
-      app.add_subcommand("inspect", "Say what is understood of a data set, without training")->callback([&o] {
-        inspect(o);
-      });
+  CLI::App* inspecting = add("inspect", inspect, "Say what is understood of a data set, without training");
   inspecting->add_option("data,--data", o.inputs, "A file or a folder")->required()->expected(1)->default_str("");
   inspecting->add_option("--sheet", o.sheet, "Save a PNG of examples as the model will see them");
   add_data_flags(*inspecting, o.reading);
   add_shape(*inspecting, o.shape);
 
-  CLI::App* summing =
-      app.add_subcommand("summary", "Show a model's layers, shapes and parameter counts")->callback([&o] {
-        summary(o);
-      });
+  CLI::App* summing = add("summary", summary, "Show a model's layers, shapes and parameter counts");
   summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, a run's folder, or an .onnx file")
       ->required();
   add_shape(*summing, o.shape);
 
-  CLI::App* exporting =
-      app.add_subcommand("export", "Write a trained model as ONNX")->callback([&o] { export_run(o); });
+  CLI::App* exporting = add("export", export_run, "Write a trained model as ONNX");
   exporting->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
   exporting->add_option("file", o.inputs, "The .onnx file to write")->required()->expected(1)->default_str("");
   add_shape(*exporting, o.shape);

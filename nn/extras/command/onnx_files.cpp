@@ -1,7 +1,8 @@
 // What the commands do with .onnx files: export, and the classifiers that others have made.
 #include <iostream>
 
-#include "conventions.hpp"
+#include "../train/conventions.hpp"
+#include "../train/upgrade.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
@@ -32,7 +33,7 @@ void read_metadata(const Metadata& metadata, const std::string& path, nn::Checkp
   const json data = core::parse_json(place, metadata.at(data_key));
   core::read_member(place, data, "columns", about.columns);
   core::read_member(place, data, "labels", about.labels);
-  about.conventions = data::conventions_from(place, data);
+  about.conventions = data::conventions_from(place, training::upgrade_conventions(data));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "../train/run_folder.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
@@ -8,7 +9,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // For an NPY file, --label is the path of another; for a table, it is a column.
-bool label_is_a_path(const std::string& data) { return fs::is_regular_file(data) && text_of(data, 6) == "\x93NUMPY"; }
+bool label_is_a_path(const std::string& data) {
+  return fs::is_regular_file(data) && core::read_file(data, 6) == "\x93NUMPY";
+}
 
 // So that the run can be resumed from any folder.
 Metadata notes_on(const std::string& data, const DataFlags& reading) {
@@ -67,7 +70,7 @@ std::optional<data::Normalization> normalization_for(const TrainFlags& flags,
 std::unique_ptr<nn::Layer> json_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
   if (flags.model.empty()) {
     options.model_json = nn::default_model(source.train.examples->get(0).input.shape(), std::ssize(source.classes),
-                                           source.train.examples->size(), options.thorough);
+                                           source.train.size(), options.thorough);
   }
   return nn::from_json(options.model_json, flags.model);
 }
@@ -81,7 +84,7 @@ void begin(const TrainFlags& flags) {
   std::optional<OnnxClassifier> pretrained;
   std::optional<nn::OnnxModel> body;
   if (is_onnx(flags.model)) body = pretrained.emplace(flags.model, flags.shape).model.without_head(flags.features);
-  if (!pretrained && !flags.model.empty()) options.model_json = text_of(flags.model);
+  if (!pretrained && !flags.model.empty()) options.model_json = read_json_file(flags.model);
   data::OpenOptions opening{.shape = flags.shape};
   if (pretrained) opening = {.shape = pretrained->about.input_shape, .columns = pretrained->about.columns};
   const data::Source source = open_for_training(flags.data, flags.reading.applied_to(opening));
@@ -101,12 +104,7 @@ void begin(const TrainFlags& flags) {
 }
 
 bool has_saved_run(const std::string& out) {
-  if (!out.empty()) return fs::exists(fs::path(out) / "last.safetensors");
-  std::error_code no_runs;
-  const auto is_saved = [](const fs::path& run) {
-    return run.filename().string().starts_with("run-") && has_saved_run(run.string());
-  };
-  return std::any_of(fs::directory_iterator("runs", no_runs), fs::directory_iterator(), is_saved);
+  return out.empty() ? !training::latest_run("runs").empty() : fs::exists(fs::path(out) / "last.safetensors");
 }
 
 // The data may have moved. Any other flag must agree with the run.
@@ -121,7 +119,7 @@ void resume(const TrainFlags& flags) {
   if (is_onnx(flags.model))
     options.model_onnx =
         OnnxClassifier(flags.model, checkpoint.input_shape).model.without_head(flags.features).outline();
-  if (!flags.model.empty() && !is_onnx(flags.model)) options.model_json = text_of(flags.model);
+  if (!flags.model.empty() && !is_onnx(flags.model)) options.model_json = read_json_file(flags.model);
   for (const auto& apply : flags.settings) apply(options);
 
   const std::string data = flags.data.empty() ? options.notes["data"] : flags.data;
@@ -138,8 +136,8 @@ void resume(const TrainFlags& flags) {
   const data::Normalization& stored = checkpoint.normalization;
   const data::Normalization asked =
       given_normalization(flags.normalization, has_pixels(source, source.train)).value_or(stored);
-  check(asked.mean == stored.mean && asked.std == stored.std, "the run has mean ", joined(stored.mean), " and std ",
-        joined(stored.std), ", which cannot change on resuming");
+  check(asked == stored, "the run has mean ", joined(stored.mean), " and std ", joined(stored.std),
+        ", which cannot change on resuming");
   nn::fit(classifier.model(), source, options);
 }
 

@@ -1,17 +1,16 @@
 // eval, predict and summary.
-#include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "../train/wording.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
 namespace {
 
 using nlohmann::json;
-
-std::string in_percent(double share) { return text(std::fixed, std::setprecision(2), 100 * share, '%'); }
+using training::percent;
 
 // A run's classifier, or that of an .onnx file, whose normalisation depends on the data.
 class Classifier {
@@ -96,7 +95,7 @@ void print_prediction(const json& row, const std::string& format, std::size_t wi
   if (format == "table") std::cout << std::left << std::setw(static_cast<int>(width)) << printable(row["input"]);
   int rank = 0;
   for (const json& guess : row["top"]) {
-    if (format == "table") std::cout << "  " << printable(guess["class"]) << ' ' << in_percent(guess["probability"]);
+    if (format == "table") std::cout << "  " << printable(guess["class"]) << ' ' << percent(guess["probability"]);
     if (format == "csv")
       std::cout << csv_cell(row["input"]) << ',' << ++rank << ',' << csv_cell(guess["class"]) << ','
                 << guess["probability"] << '\n';
@@ -105,17 +104,6 @@ void print_prediction(const json& row, const std::string& format, std::size_t wi
 }
 
 }  // namespace
-
-std::string text_of(const std::filesystem::path& file, std::size_t most) {
-  std::error_code unknown;
-  const bool is_folder = is_directory(file, unknown);
-  std::ifstream in(file, std::ios::binary);
-  check(in && !is_folder, file.string(),
-        ": cannot read the file: ", std::generic_category().message(is_folder ? EISDIR : errno));
-  std::string bytes;
-  for (char c = 0; bytes.size() < most && in.get(c);) bytes += c;
-  return bytes;
-}
 
 nn::Predictor open_classifier(const std::filesystem::path& run) {
   nn::Predictor classifier(run);
@@ -132,17 +120,17 @@ void eval(const UseFlags& flags) {
   const nn::Predictor predictor = classifier.for_data(source, part);
   const nn::Scores scores = predictor.score(part);
   if (trained_on.examples) {
-    std::cout << "training accuracy " << in_percent(predictor.score(trained_on).metric.value_or(0)) << " on the "
-              << trained_on.examples->size() << " examples that the run learnt from; it held out these:\n";
+    std::cout << "training accuracy " << percent(predictor.score(trained_on).metric.value_or(0)) << " on the "
+              << trained_on.size() << " examples that the run learnt from; it held out these:\n";
   }
   std::cout << "accuracy  examples  class\n";
   for (Index label = 0; label < std::ssize(scores.truths); ++label) {
     const Index count = scores.truths.data()[label];
-    std::cout << std::setw(8) << (count > 0 ? in_percent(scores.recall(label)) : "-") << std::setw(10) << count << "  "
+    std::cout << std::setw(8) << (count > 0 ? percent(scores.recall(label)) : "-") << std::setw(10) << count << "  "
               << printable(classifier.about().classes.data()[label]) << '\n';
   }
-  std::cout << text("loss ", std::fixed, std::setprecision(4), scores.loss, '\n') << kind << "accuracy "
-            << in_percent(scores.metric.value_or(0)) << '\n';
+  std::cout << "loss " << training::fixed(scores.loss, 4) << '\n'
+            << kind << "accuracy " << percent(scores.metric.value_or(0)) << '\n';
 }
 
 void predict(const UseFlags& flags) {
@@ -158,7 +146,7 @@ void predict(const UseFlags& flags) {
       if (source.train.examples && part.examples != source.train.examples)
         std::cerr << "tarn: left out all but the " << kind << "part of " << printable(path) << '\n';
       parts.emplace_back(part, classifier.for_data(source, part));
-      width = std::max(width, part.name_of(part.examples->size() - 1).size());
+      width = std::max(width, part.name_of(part.size() - 1).size());
       for (const std::string& name : part.names) width = std::max(width, name.size());
     } catch (const data::DamagedFiles& all) {
       damaged.insert(damaged.end(), all.causes.begin(), all.causes.end());
@@ -195,8 +183,8 @@ void summary(const UseFlags& flags) {
   if (is_onnx(flags.checkpoint)) return summarize_onnx(flags);
   // A checkpoint starts with a length, which has zero bytes.
   if (!std::filesystem::is_directory(flags.checkpoint) &&
-      text_of(flags.checkpoint, 8).find('\0') == std::string::npos) {
-    const auto model = nn::from_json(text_of(flags.checkpoint), flags.checkpoint);
+      core::read_file(flags.checkpoint, 8).find('\0') == std::string::npos) {
+    const auto model = nn::from_json(read_json_file(flags.checkpoint), flags.checkpoint);
     std::cout << (flags.shape.empty()
                       ? text(*model, "\nGive --shape, such as 1,28,28, for output shapes and parameter counts.\n")
                       : nn::summary(*model, Shape(flags.shape).with(0, 1)));

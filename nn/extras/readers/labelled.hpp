@@ -12,6 +12,7 @@ struct Labelled : Dataset {
 
   Index size() const override { return inputs->size(); }
   Example get(Index i) const override { return {inputs->get(i).input, tensor(targets.data()[i])}; }
+  Tensor known_labels() const override { return from_vector(targets, {size()}); }
 
   std::shared_ptr<const Dataset> inputs;
   std::vector<Index> targets;

@@ -1,7 +1,6 @@
-#include "chart.hpp"
-
 #include <cmath>
 
+#include "report.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {

@@ -14,17 +14,14 @@ inline nlohmann::json as_json(const Conventions& conventions) {
           {"decimal_marks", conventions.decimal_marks}};
 }
 
-/// What a file does not say is as it was before that could be said.
-inline Conventions unstated_conventions() { return {.keep_depth = false, .keep_bands = false, .decimal_marks = ".,"}; }
-
 /// Errors name `place`.
 inline Conventions conventions_from(const std::string& place, const nlohmann::json& stored) {
-  Conventions conventions = unstated_conventions();
+  Conventions conventions;
   core::read_member(place, stored, "label", conventions.label);
   core::read_member(place, stored, "roles", conventions.roles);
   core::read_member(place, stored, "keep_depth", conventions.keep_depth);
-  if (stored.contains("keep_bands")) core::read_member(place, stored, "keep_bands", conventions.keep_bands);
-  if (stored.contains("decimal_marks")) core::read_member(place, stored, "decimal_marks", conventions.decimal_marks);
+  core::read_member(place, stored, "keep_bands", conventions.keep_bands);
+  core::read_member(place, stored, "decimal_marks", conventions.decimal_marks);
   return conventions;
 }
 

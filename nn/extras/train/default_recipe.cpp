@@ -1,7 +1,7 @@
 // docs/training.md gives these rules in words, and docs/performance.md what they reach.
-#include "default_recipe.hpp"
-
 #include <cmath>
+
+#include "recipe.hpp"
 
 namespace tarn::training {
 namespace {

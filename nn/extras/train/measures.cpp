@@ -11,6 +11,18 @@ bool has_spare_axis(const Tensor& output, const Tensor& target) {
 
 }  // namespace
 
+bool is_classification(const TensorList& outputs, const TensorList& targets) {
+  if (outputs.size() != 1 || targets.size() != 1 || is_floating(targets[0].dtype())) return false;
+  const Shape& logits = outputs[0].shape();
+  return logits.size() > 1 && logits[1] > 1 && logits.without(1) == targets[0].shape();
+}
+
+void check_default_loss_suits(const TensorList& outputs, const TensorList& targets) {
+  check(outputs.size() == 1 && targets.size() == 1,
+        "the default loss needs one output and one target, but the model gives ", outputs.size(),
+        " and the examples have ", targets.size(), "; give a `loss` that takes a TensorList");
+}
+
 Tensor regression_loss(const Tensor& output, const Tensor& target) {
   return mse_loss(has_spare_axis(output, target) ? output.squeeze(1) : output, target.to(output.dtype()));
 }
@@ -20,20 +32,16 @@ Index count_labelled(const Tensor& logits, const Tensor& labels) {
   return ((numbers >= 0) & (numbers < logits.size(1))).sum().item<Index>();
 }
 
-Tensor measured(const char* what, const nn::Measure& measure, const Tensor& output, const Tensor& target) {
-  const Tensor values = measure(output, target);
+Tensor measured(const char* what, const nn::Measure& measure, const TensorList& outputs, const TensorList& targets) {
+  const Tensor values = measure(outputs, targets);
+  const Tensor& output = outputs[0];
   check(values.defined() && values.numel() > 0, "the ", what, " gave no value for outputs of shape ", output.shape());
-  check(!has_spare_axis(output, target) || values.numel() <= output.numel(), "the ", what, " gave shape ",
-        values.shape(), ", as outputs ", output.shape(), " broadcast against targets ", target.shape(),
-        "; use output.squeeze(1)");
+  if (!targets.empty() && has_spare_axis(output, targets[0])) {
+    check(values.numel() <= output.numel(), "the ", what, " gave shape ", values.shape(), ", as outputs ",
+          output.shape(), " broadcast against targets ", targets[0].shape(), "; use output.squeeze(1)");
+  }
   const Tensor numbers = is_floating(values.dtype()) ? values : values.to(float64);
   return numbers.dim() == 0 ? numbers : numbers.mean();
-}
-
-Tensor as_input_for(const nn::Layer& model, const Tensor& inputs) {
-  if (!is_floating(inputs.dtype())) return inputs;
-  const std::vector<Tensor> parameters = model.parameters();
-  return parameters.empty() ? inputs : inputs.to(parameters[0].dtype());
 }
 
 }  // namespace tarn::training

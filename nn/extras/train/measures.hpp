@@ -6,10 +6,11 @@
 
 namespace tarn::training {
 
-/// Whether outputs (N, C, ...) are the logits of targets (N, ...) that are class numbers.
-inline bool is_classification(const Shape& output, const Tensor& target) {
-  return !is_floating(target.dtype()) && output.size() > 1 && output[1] > 1 && output.without(1) == target.shape();
-}
+/// Whether there is just one output (N, C, ...), with the logits of one target (N, ...) of class numbers.
+bool is_classification(const TensorList& outputs, const TensorList& targets);
+
+/// Throws unless there is one output and one target.
+void check_default_loss_suits(const TensorList& outputs, const TensorList& targets);
 
 /// Mean squared error, which also takes outputs (N, 1, ...) for targets (N, ...).
 Tensor regression_loss(const Tensor& output, const Tensor& target);
@@ -18,10 +19,7 @@ Tensor regression_loss(const Tensor& output, const Tensor& target);
 Index count_labelled(const Tensor& logits, const Tensor& labels);
 
 /// The mean of what a user's measure gives. Throws, naming `what`, if that is nothing.
-Tensor measured(const char* what, const nn::Measure& measure, const Tensor& output, const Tensor& target);
-
-/// Floating inputs in the dtype of the model's parameters.
-Tensor as_input_for(const nn::Layer& model, const Tensor& inputs);
+Tensor measured(const char* what, const nn::Measure& measure, const TensorList& outputs, const TensorList& targets);
 
 /// A pointer that does not own what it points to.
 template <class T>

@@ -5,21 +5,19 @@
 namespace tarn::training {
 namespace {
 
-struct Evaluation {
-  explicit Evaluation(nn::Module& model) : before(model) {}
+// A model's modes before the first InEvalMode, and how many of those it has now.
+struct Borrowers {
+  explicit Borrowers(nn::Module& model) : before(model) {}
 
   Modes before;
-  int users = 0;
+  int count = 0;
 };
 
-struct Evaluations {
-  std::mutex mutex;
-  std::map<const nn::Module*, Evaluation> by_model;
-};
+std::mutex borrowers_mutex;
 
-Evaluations& evaluations() {
-  static Evaluations under_way;
-  return under_way;
+std::map<const nn::Module*, Borrowers>& borrowers() {
+  static std::map<const nn::Module*, Borrowers> by_model;
+  return by_model;
 }
 
 }  // namespace
@@ -38,8 +36,8 @@ void Modes::restore() const {
 }
 
 InEvalMode::InEvalMode(nn::Module& model) : model_(&model) {
-  const std::lock_guard lock(evaluations().mutex);
-  ++evaluations().by_model.try_emplace(model_, model).first->second.users;
+  const std::lock_guard lock(borrowers_mutex);
+  ++borrowers().try_emplace(model_, model).first->second.count;
   // A model that is in eval mode already is only read, since other threads may be calling it.
   for (const auto& [key, module] : model.named_modules()) {
     if (module->is_training()) module->eval();
@@ -47,11 +45,11 @@ InEvalMode::InEvalMode(nn::Module& model) : model_(&model) {
 }
 
 InEvalMode::~InEvalMode() {
-  const std::lock_guard lock(evaluations().mutex);
-  const auto found = evaluations().by_model.find(model_);
-  if (--found->second.users > 0) return;
+  const std::lock_guard lock(borrowers_mutex);
+  const auto found = borrowers().find(model_);
+  if (--found->second.count > 0) return;
   found->second.before.restore();
-  evaluations().by_model.erase(found);
+  borrowers().erase(found);
 }
 
 }  // namespace tarn::training

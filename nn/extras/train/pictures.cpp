@@ -1,11 +1,9 @@
-#include "pictures.hpp"
-
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/math.hpp>
 #include <tarn/autograd/resize.hpp>
 #include <tarn/core/image.hpp>
 
-#include "measures.hpp"
+#include "report.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
@@ -73,9 +71,8 @@ std::string line_plot(const Tensor& values, const Tensor& evidence) {
 
 // The last map of features that still has some detail, times the class's gradient there, summed over the channels
 // (HiResCAM; Draelos and Carin, arXiv 2011.08891). A model that has no such map leaves the input itself.
-Tensor evidence_map(const nn::Predictor& predictor, const Tensor& input, Index guess) try {
-  const nn::Layer& model = predictor.model();
-  const Tensor x = as_input_for(model, predictor.about().normalization.for_model(input.unsqueeze(0))).detach();
+Tensor evidence_map(const Setup& setup, const Tensor& input, Index guess) try {
+  const Tensor x = setup.about.normalization.for_model(input.unsqueeze(0)).detach();
   if (!is_floating(x.dtype()) || input.dim() == 0) return {};
   Tensor features = x.requires_grad_();
   const auto watch = [&](const Tensor&, const Tensor& y) {
@@ -84,12 +81,12 @@ Tensor evidence_map(const nn::Predictor& predictor, const Tensor& input, Index g
     if (is_map && y.shape().sub(2, y.dim()).numel() >= 36 && is_no_larger(2) && is_no_larger(-1)) features = y;
   };
   std::vector<HookHandle> hooks;
-  for (const auto& [key, module] : model.named_modules()) {
+  for (const auto& [key, module] : setup.model.module().named_modules()) {
     if (const auto* layer = dynamic_cast<const nn::Layer*>(module))
       hooks.push_back(layer->register_forward_hook(watch));
   }
   const RandomScope own({.seed = 0});
-  const Tensor logits = model(x.clone())[0];
+  const Tensor logits = setup.model(x.clone())[0].select(0, 0);
   if (!logits.requires_grad()) return {};
   const Tensor slope = grad(logits[guess] - logits.mean(), {features}, {.materialize_grads = true})[0];
   Tensor support = slope * features.detach();

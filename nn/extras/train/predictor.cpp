@@ -8,7 +8,7 @@
 
 #include "fingerprint.hpp"
 #include "measures.hpp"
-#include "metric_tally.hpp"
+#include "metric_accumulator.hpp"
 #include "modes.hpp"
 #include "wording.hpp"
 
@@ -19,10 +19,6 @@ std::filesystem::path checkpoint_in(const std::filesystem::path& run) {
   if (!is_directory(run)) return run;
   return run / (exists(run / "best.safetensors") ? "best.safetensors" : "last.safetensors");
 }
-
-constexpr const char* model_has_ended =
-    "Predictor: its model has ended or was moved; keep the model for as long as the predictor, or make another with "
-    "Predictor(model, old.about())";
 
 std::shared_ptr<Layer> build_model(const Checkpoint& checkpoint, const std::filesystem::path& file) try {
   std::shared_ptr<Layer> model = checkpoint.build();
@@ -47,12 +43,16 @@ Index safe_batch_size(const Checkpoint& checkpoint) {
 // The square of a larger number is beyond float32.
 constexpr double largest_input = 1e19;
 
-void check_examples(const Tensor& inputs, const Tensor& outputs, const data::Part& part, Index first) {
-  const Index count = inputs.size(0);
-  check(outputs.dim() > 0 && outputs.size(0) == count && outputs.numel() > 0, "the model gives shape ", outputs.shape(),
-        " for ", count, " examples");
-  const Tensor sizes = abs(inputs).reshape({count, -1}).amax(1);
-  const Tensor sound = (sizes < largest_input) & isfinite(outputs.reshape({count, -1}).amax(1));
+void check_examples(const TensorList& inputs, const TensorList& outputs, const data::Part& part, Index first) {
+  const Index count = inputs[0].size(0);
+  Tensor sizes = zeros({count});
+  for (const Tensor& input : inputs) sizes = maximum(sizes, abs(input).reshape({count, -1}).amax(1));
+  Tensor sound = sizes < largest_input;
+  for (const Tensor& output : outputs) {
+    check(output.dim() > 0 && output.size(0) == count && output.numel() > 0, "the model gives shape ", output.shape(),
+          " for ", count, " examples");
+    sound = sound & isfinite(output.reshape({count, -1}).amax(1));
+  }
   const auto worst = (~sound).argmax().item<Index>();
   if (sound.at<bool>({worst})) return;
   const std::string name = part.name_of(first + worst);
@@ -87,15 +87,21 @@ void count_guesses(Index first, const Tensor& logits, const Tensor& labels, Scor
   scores.mistakes.resize(std::min<std::size_t>(scores.mistakes.size(), 24));
 }
 
-void add_loss(const Measure& own, const Tensor& outputs, const Tensor& targets, training::Mean& mean) {
-  if (own || is_floating(targets.dtype())) {
+void add_loss(const Measure& own, const TensorList& outputs, const TensorList& targets, training::Mean& mean) {
+  if (!own) training::check_default_loss_suits(outputs, targets);
+  if (own || is_floating(targets[0].dtype())) {
     const Tensor loss = training::measured("loss", own ? own : training::regression_loss, outputs, targets);
-    return mean.add(loss.item<double>(), static_cast<double>(targets.size(0)));
+    return mean.add(loss.item<double>(), static_cast<double>(outputs[0].size(0)));
   }
   // Cross-entropy is a mean over the labelled pixels, of which some batches have more than others.
-  const auto loss = cross_entropy(outputs, targets.to(int64)).item<double>();
-  const Index labelled = training::count_labelled(outputs, targets);
+  const auto loss = cross_entropy(outputs[0], targets[0].to(int64)).item<double>();
+  const Index labelled = training::count_labelled(outputs[0], targets[0]);
   if (labelled > 0) mean.add(loss, static_cast<double>(labelled));
+}
+
+const Tensor& only_output(const TensorList& outputs) {
+  check(outputs.size() == 1, "Predictor: the model gives ", outputs.size(), " outputs; get them all from `run`");
+  return outputs[0];
 }
 
 double right_guesses(const Scores& scores, Index label) {
@@ -130,84 +136,106 @@ double Scores::mean_recall() const {
 }
 
 Predictor::Predictor(const std::filesystem::path& run)
-    : about_(Checkpoint::load(checkpoint_in(run))),
-      built_(build_model(about_, checkpoint_in(run))),
-      model_(*built_, model_has_ended) {
-  compiled.emplace(*built_);
+    : about_(Checkpoint::load(checkpoint_in(run))), built_(build_model(about_, checkpoint_in(run))), model_(*built_) {
+  compiled.emplace(model_);
 }
 
-Predictor::Predictor(Layer& model, const std::filesystem::path& run)
+Predictor::Predictor(const AnyModel& model, const std::filesystem::path& run)
     : Predictor(model, Checkpoint::load(checkpoint_in(run))) {
   try {
-    model.load_state_dict(about_.weights);
+    model.module().load_state_dict(about_.weights);
   } catch (const Error& error) {
     fail(checkpoint_in(run).string(), ": ", error.what());
   }
   pin_weights();
 }
 
-Predictor::Predictor(Layer& model, Checkpoint about) : about_(std::move(about)), model_(model, model_has_ended) {}
+Predictor::Predictor(AnyModel model, Checkpoint about) : about_(std::move(about)), model_(std::move(model)) {}
 
-struct Predictor::Pin : training::WeightWatch {
-  using WeightWatch::WeightWatch;
-};
+Layer& Predictor::model() const {
+  Layer* layer = model_.layer();
+  if (layer == nullptr) fail("Predictor: model() gives a Layer, which ", model_.module().describe(), " is not");
+  return *layer;
+}
 
-void Predictor::pin_weights() { pinned_ = std::make_shared<Pin>(*model_); }
+void Predictor::pin_weights() { pinned_ = std::make_shared<training::WeightWatch>(model_.module()); }
 
 void Predictor::evaluate(core::Callback<> work) const {
-  check(!pinned_ || !pinned_->has_changed(*model_),
+  check(!pinned_ || !pinned_->has_changed(model_.module()),
         "Predictor: the model no longer has the weights of this predictor's run; give each run a model of its own, or "
         "predict with the new weights by Predictor(model, old.about())");
   const NoGrad no_grad;
   const RandomScope own({.seed = 0});
-  const training::InEvalMode eval_mode(*model_);
+  const training::InEvalMode eval_mode(model_.module());
   work();
-  if (pinned_) pinned_->accept(*model_);  // Its `forward` may write to a buffer.
+  if (pinned_) pinned_->accept(model_.module());  // Its `forward` may write to a buffer.
 }
 
-void Predictor::check_shape(const Tensor& inputs) const {
-  const Shape& example = about_.input_shape;
-  if (example.empty()) return;
-  check(inputs.dim() == example.size() + 1, "Predictor: needs a batch of examples such as ", example, ", got shape ",
-        inputs.shape());
-  check(any_size || inputs.shape().without(0) == example, "Predictor: the model was trained on examples of shape ",
-        example, ", but got ", inputs.shape().without(0),
-        "; resize pictures with load_image's `size` or data::open(path, about().open_options()), or set `any_size` if "
-        "the model suits any");
+void Predictor::check_shapes(const TensorList& inputs) const {
+  const std::vector<Shape>& more = about_.more_input_shapes;
+  if (about_.input_shape.empty() && more.empty()) return;
+  check(inputs.size() == more.size() + 1, "Predictor: the model was trained on ", more.size() + 1,
+        " inputs for each example, but got ", inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& example = i == 0 ? about_.input_shape : more[i - 1];
+    const Shape& batch = inputs[i].shape();
+    check(batch.size() == example.size() + 1, "Predictor: needs a batch of examples such as ", example, ", got shape ",
+          batch);
+    check(any_size || batch.without(0) == example, "Predictor: the model was trained on examples of shape ", example,
+          ", but got ", batch.without(0),
+          "; resize pictures with load_image's `size` or data::open(path, about().open_options()), or set `any_size` "
+          "if the model suits any");
+  }
 }
 
-Tensor Predictor::outputs_for(const Tensor& normalized) const {
+TensorList Predictor::outputs_for(const TensorList& normalized) const {
   check(passes > 0 && batch_size >= 0, "Predictor: needs passes > 0 and batch_size >= 0, got ", passes, " and ",
         batch_size);
-  const Tensor x = training::as_input_for(*model_, normalized);
-  const Layer& network = compiled ? *compiled : std::as_const(*model_);
-  if (passes == 1) return network(x);
-  const bool as_probabilities = !about_.classes.empty();
-  Tensor sum = zeros({});
-  for (Index pass = 0; pass < passes; ++pass) sum = sum + (as_probabilities ? softmax(network(x), 1) : network(x));
-  return as_probabilities ? log(clamp_min(sum / passes, 1e-37)) : sum / passes;
+  const AnyModel& network = compiled ? *compiled : model_;
+  if (passes == 1) return network(normalized);
+  const bool are_logits = !about_.classes.empty();
+  TensorList sums;
+  for (Index pass = 0; pass < passes; ++pass) {
+    const TensorList outputs = network(normalized);
+    sums.resize(outputs.size(), zeros({}));
+    for (std::size_t i = 0; i < sums.size(); ++i)
+      sums[i] = sums[i] + (are_logits ? softmax(outputs[i], 1) : outputs[i]);
+  }
+  for (Tensor& sum : sums) sum = are_logits ? log(clamp_min(sum / passes, 1e-37)) : sum / passes;
+  return sums;
 }
 
-Tensor Predictor::operator()(const Tensor& inputs) const {
-  check_shape(inputs);
-  Tensor outputs;
+TensorList Predictor::run(const TensorList& inputs) const {
+  check_shapes(inputs);
+  TensorList outputs;
   evaluate([&] { outputs = outputs_for(about_.normalization.for_model(inputs)); });
   return outputs;
 }
 
-void Predictor::each_batch(const data::Part& part, const Consumer& consume) const {
+Tensor Predictor::operator()(const TensorList& inputs) const { return only_output(run(inputs)); }
+
+void Predictor::run(const data::Part& part,
+                    const std::function<void(Index, const TensorList&, const TensorList&)>& consume) const {
   data::Loader loader(part.examples, {.batch_size = batch_size > 0 ? batch_size : safe_batch_size(about_),
                                       .seed = 0,
                                       .normalization = about_.normalization});
   evaluate([&] {
     Index first = 0;
-    for (const auto& [inputs, targets] : loader) {
-      check_shape(inputs);
-      const Tensor outputs = outputs_for(inputs);
+    for (const data::Example& batch : loader) {
+      const TensorList inputs = batch.inputs();
+      check_shapes(inputs);
+      const TensorList outputs = outputs_for(inputs);
       check_examples(inputs, outputs, part, first);
-      consume(first, outputs, targets);
-      first += inputs.size(0);
+      consume(first, outputs, batch.targets());
+      first += batch.input.size(0);
     }
+  });
+}
+
+void Predictor::each_batch(const data::Part& part, const Consumer& consume) const {
+  run(part, [&](Index first, const TensorList& outputs, const TensorList& targets) {
+    check(targets.size() <= 1, "Predictor: the examples have ", targets.size(), " targets; get them all from `run`");
+    consume(first, only_output(outputs), targets.empty() ? Tensor() : targets[0]);
   });
 }
 
@@ -216,20 +244,19 @@ Scores Predictor::score(const data::Dataset& examples) const {
 }
 
 Scores Predictor::score(const data::Part& part) const {
-  check(part.examples != nullptr && part.examples->size() > 0, "Predictor: there are no examples to score");
-  Scores scores{.examples = part.examples->size()};
+  check(part.size() > 0, "Predictor: there are no examples to score");
+  Scores scores{.examples = part.size()};
   training::Mean mean_loss;
-  training::MetricTally tally(metric, scores.examples);
-  each_batch(part, [&](Index first, const Tensor& outputs, const Tensor& targets) {
-    check(targets.defined(), "Predictor: the examples have no targets to score against");
+  training::MetricAccumulator accumulator(metric, scores.examples);
+  run(part, [&](Index first, const TensorList& outputs, const TensorList& targets) {
     add_loss(loss, outputs, targets, mean_loss);
-    if (metric.measure) tally.add(outputs, targets);
-    if (training::is_classification(outputs.shape(), targets)) count_guesses(first, outputs, targets, scores);
+    if (metric.measure) accumulator.add(outputs, targets);
+    if (training::is_classification(outputs, targets)) count_guesses(first, outputs[0], targets[0], scores);
   });
   scores.loss = mean_loss.value();
   training::warn_if_nan(scores.loss, "the loss", scores.examples);
   if (metric.measure) {
-    scores.metric = tally.value();
+    scores.metric = accumulator.value();
     training::warn_if_nan(*scores.metric, text("the metric '", metric.name, "'"), scores.examples);
   } else if (!scores.confusion.empty()) {
     scores.metric = accuracy_of(scores);

@@ -58,7 +58,7 @@ void validate(const nn::FitOptions& o) {
         "fit: `label_smoothing` and class weights are for the default loss; put them into your own");
   check(!o.metric.measure == o.metric.name.empty() && o.metric.name != "loss",
         "fit: a `metric` needs a measure, and a name other than loss; got the name '", o.metric.name, "'");
-  check(!o.normalize || (o.normalization.mean.empty() && o.normalization.std.empty()),
+  check(!o.normalize || o.normalization.empty(),
         "fit: give a `normalization`, or have it measured with `normalize`, but not both");
   check(!o.out.empty() || !(o.resume || o.overwrite || o.numbered),
         "fit: `resume`, `overwrite` and `numbered` need `out`");

@@ -1,13 +1,9 @@
 #include "record.hpp"
 
 #include "run_folder.hpp"
+#include "upgrade.hpp"
 
 namespace tarn::training {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve::Point, last_step, steps, loss_sum, lr)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve, points, stride)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, recipe, chosen, notes, stratified, examples, history, curve, loss_sum,
-                                   metric_sum, metric_weight, seen, ended_early)
 
 namespace {
 
@@ -19,33 +15,6 @@ bool is_whole(const Record& record) {
   };
   return record.history.is_array() && std::all_of(record.history.begin(), record.history.end(), has_metrics) &&
          record.seen >= 0 && record.curve.stride > 0;
-}
-
-// Checkpoint format 1 has the labels' file as it was typed, from a folder that was above the data.
-std::string find_label_file(const fs::path& data, const std::string& label) {
-  for (fs::path folder = data; data.extension() == ".npy" && !label.empty() && folder.has_relative_path();) {
-    folder = folder.parent_path();
-    if (fs::exists(folder / label)) return (folder / label).string();
-  }
-  return label;
-}
-
-json from_format_1(json old) {
-  const json& stored = old.at("recipe");
-  json recipe = recipe_of({.augmentation = data::Augmentation(), .balance = nn::Balance::none, .keep_best = true});
-  for (const char* name :
-       {"epochs", "batch_size", "lr", "weight_decay", "label_smoothing", "validation", "seed", "flip"})
-    recipe[name] = stored.at(name);
-  recipe["method"] = stored.at("optimizer");
-  recipe["shift"] = stored.at("crop");
-  const json notes{{"data", stored.at("data")},
-                   {"label", find_label_file(stored.at("data").get<std::string>(), stored.at("label"))},
-                   {"channels", stored.at("channels")},
-                   {"ignore", ".pgm,.ppm,.pnm"}};  // Which it passed over.
-  old.update({{"recipe", recipe}, {"notes", notes}, {"stratified", false}, {"metric_sum", old.at("right")}});
-  json all = Record();
-  all.update(old);
-  return all;
 }
 
 }  // namespace
@@ -71,11 +40,14 @@ std::string Record::to_text() const {
   return all.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-Record Record::from_text(const std::string& notes, const fs::path& source) try {
-  json all = json::parse(notes);
-  check(all.contains("recipe"), "the checkpoint was not written by tarn train or nn::fit, so they cannot resume it");
-  all.emplace("metric_weight", all.value("seen", json()));  // Where it is not stored, all examples weigh the same.
-  if (all.contains("right")) all = from_format_1(all);
+bool Record::is_in(const nn::Checkpoint& checkpoint) {
+  return checkpoint.training && json::parse(checkpoint.training->notes, nullptr, false).contains("recipe");
+}
+
+Record Record::of(const nn::Checkpoint& checkpoint, const fs::path& source) try {
+  check(checkpoint.training.has_value(), "the checkpoint has no training state");
+  check(is_in(checkpoint), "the checkpoint was not written by tarn train or nn::fit, so they cannot resume it");
+  json all = upgrade_record(json::parse(checkpoint.training->notes));
   const json whole = Record();
   for (const auto& entry : whole.items())
     check(all.contains(entry.key()), "the checkpoint's notes lack the key \"", entry.key(), '"');
@@ -108,8 +80,7 @@ SavedRun SavedRun::load(const std::filesystem::path& out, bool numbered) {
   check(!folder.empty(), "there is no run to resume in ", (out / "").string(), "; name its folder with `out`");
   const std::filesystem::path file = folder / "last.safetensors";
   SavedRun run{Checkpoint::load(file), {.out = folder, .resume = true}};
-  check(run.checkpoint.training.has_value(), file.string(), ": the checkpoint has no training state");
-  const auto record = training::Record::from_text(run.checkpoint.training->notes, file);
+  const auto record = training::Record::of(run.checkpoint, file);
   training::read_recipe(record.recipe, run.options);
   const training::json own = record.recipe.value("own parts", training::json::array());
   if (std::find(own.begin(), own.end(), "optimizer") != own.end()) {

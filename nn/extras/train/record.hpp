@@ -20,15 +20,17 @@ struct Curve {
 /// How far a run is, beyond what a TrainingState says. It is kept in that state's notes.
 struct Record {
   std::string to_text() const;
-  /// Reads that, or what tarn 0.1 wrote. Throws, naming `source`, unless it is whole.
-  static Record from_text(const std::string& notes, const std::filesystem::path& source);
+  /// Whether a checkpoint's notes are a record.
+  static bool is_in(const nn::Checkpoint& checkpoint);
+  /// Reads them. Throws, naming `source`, unless the record is whole.
+  static Record of(const nn::Checkpoint& checkpoint, const std::filesystem::path& source);
 
   json recipe;
   std::vector<std::string> chosen;  ///< The settings that the user left to tarn.
   Metadata notes;
   bool stratified = true;                    ///< Whether the validation part was split off by class.
   Index examples = 0;                        ///< For training.
-  std::optional<std::uint64_t> fingerprint;  ///< Of the data. Runs of tarn 0.1 have none.
+  std::optional<std::uint64_t> fingerprint;  ///< Of the data, if it is known.
 
   json history = json::array();  ///< The metrics of each finished epoch.
   Curve curve;
@@ -36,6 +38,11 @@ struct Record {
   Index seen = 0;
   bool ended_early = false;
 };
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve::Point, last_step, steps, loss_sum, lr)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve, points, stride)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, recipe, chosen, notes, stratified, examples, history, curve, loss_sum,
+                                   metric_sum, metric_weight, seen, ended_early)
 
 /// An epoch of the history as users get it.
 nn::Metrics metrics_of(const json& epoch);

@@ -1,7 +1,5 @@
 #include "report.hpp"
 
-#include "chart.hpp"
-#include "pictures.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
@@ -45,14 +43,8 @@ Series by_epoch(const json& history, const std::string& part, const std::string&
 
 std::string curves(const Setup& setup) {
   const json& history = setup.record.history;
-  const std::vector<Curve::Point>& points = setup.record.curve.points;
-  // A run that tarn 0.1 began has only whole epochs until it was resumed.
-  Series loss = by_epoch(history, "train", "loss", blue);
-  std::erase_if(loss.points, [&](const auto& point) {
-    return !points.empty() && point.first >= static_cast<double>(points[0].last_step);
-  });
-  Series rate{"", blue};
-  for (const Curve::Point& point : points) {
+  Series loss{"training", blue}, rate{"", blue};
+  for (const Curve::Point& point : setup.record.curve.points) {
     loss.points.emplace_back(point.last_step, point.loss_sum / static_cast<double>(point.steps));
     rate.points.emplace_back(point.last_step, point.lr);
   }
@@ -101,44 +93,49 @@ std::string confusion_matrix(const Names& classes, const nn::Scores& scores) {
   return html + "</table></div></section>";
 }
 
-std::string worst_mistakes(const nn::Predictor& predictor, const Verdict& verdict) {
-  const Names& classes = predictor.about().classes;
+// A map of features may come from any input, so only a lone input is marked.
+std::string pictures_of(const Setup& setup, const data::Example& example, Index guess) {
   std::string html;
-  for (const nn::Mistake& mistake : verdict.scores.mistakes) {
+  for (const Tensor& input : example.inputs()) {
+    const Tensor values = input.detach();
+    html += picture(values, example.more_inputs.empty() ? evidence_map(setup, values, guess) : Tensor());
+  }
+  return html;
+}
+
+std::string worst_mistakes(const Setup& setup, const Evaluation& shown) {
+  if (shown.scores.mistakes.empty()) return "<p>There are none.</p>";
+  const Names& classes = setup.about.classes;
+  const char* legend = "<p>Orange marks where the model found support for its wrong guess.</p>";
+  std::string html = text(setup.about.more_input_shapes.empty() ? legend : "", "<div class=mistakes>");
+  for (const nn::Mistake& mistake : shown.scores.mistakes) {
     const RandomScope own({});
-    const Tensor input = verdict.part.examples->get(mistake.example).input.detach();
-    html += text("<figure>", picture(input, evidence_map(predictor, input, mistake.guess)), "<figcaption><b>",
-                 escaped(classes.data()[mistake.truth]), "</b> taken for <b>", escaped(classes.data()[mistake.guess]),
-                 "</b><br>", fixed(100 * mistake.confidence, 0), "% sure, ",
-                 escaped(std::filesystem::path(verdict.part.name_of(mistake.example)).filename().string()),
+    html += text("<figure>", pictures_of(setup, shown.part.examples->get(mistake.example), mistake.guess),
+                 "<figcaption><b>", escaped(classes.data()[mistake.truth]), "</b> taken for <b>",
+                 escaped(classes.data()[mistake.guess]), "</b><br>", fixed(100 * mistake.confidence, 0), "% sure, ",
+                 escaped(std::filesystem::path(shown.part.name_of(mistake.example)).filename().string()),
                  "</figcaption></figure>");
   }
-  return "<h2>Worst mistakes</h2>" +
-         (html.empty() ? "<p>There are none.</p>"
-                       : "<p>Orange marks where the model found support for its wrong guess.</p><div class=mistakes>" +
-                             html + "</div>");
+  return html + "</div>";
 }
 
 }  // namespace
 
-std::string report_html(const Setup& setup, const nn::Predictor& predictor, const std::vector<Verdict>& verdicts) {
-  const auto result = [&](const Verdict& verdict) {
-    const nn::Scores& scores = verdict.scores;
-    return escaped(
-        text(scores.metric ? named_value(setup.metric_name(), *scores.metric) : named_value("loss", scores.loss),
-             " on ", scores.examples, ' ', verdict.kind, " examples"));
+std::string report_html(const Setup& setup, const std::vector<Evaluation>& evaluations) {
+  const auto result = [&](const Evaluation& of) {
+    return escaped(text(setup.headline(of.scores), " on ", of.scores.examples, ' ', of.kind, " examples"));
   };
-  const Verdict& shown = verdicts[0];
+  const Evaluation& shown = evaluations[0];
   std::string html =
       text("<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>",
            "<title>tarn report</title><style>", style, "</style><h1>", result(shown), "</h1>");
-  if (verdicts.size() > 1) html += "<p>And " + result(verdicts[1]) + ".</p>";
+  if (evaluations.size() > 1) html += "<p>And " + result(evaluations[1]) + ".</p>";
   if (shown.kind == std::string("training")) html += "<p>Nothing was held out, so expect worse on new examples.</p>";
   html += curves(setup);
   if (const Names& classes = setup.about.classes; !shown.scores.confusion.empty()) {
     html += text("<div class=beside>", precision_and_recall(classes, shown.scores),
                  classes.size() <= 200 ? confusion_matrix(classes, shown.scores) : "", "</div>");
-    if (setup.labels.defined()) html += worst_mistakes(predictor, shown);
+    if (setup.labels.defined()) html += "<h2>Worst mistakes</h2>" + worst_mistakes(setup, shown);
   }
   html += "<h2>Recipe</h2><table class=words>";
   for (const auto& [subject, sentence] : setup.describe()) html += text("<tr><th>", subject, "<td>", escaped(sentence));

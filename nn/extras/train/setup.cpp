@@ -3,20 +3,50 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/nn/containers.hpp>
 
 #include <iostream>
+#include <set>
 
-#include "data/targets.hpp"
 #include "../readers/text.hpp"
-#include "default_recipe.hpp"
-#include "frozen.hpp"
 #include "measures.hpp"
+#include "metric_accumulator.hpp"
+#include "upgrade.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
 namespace {
 
-Index size_of_part(const data::Part& part) { return part.examples ? part.examples->size() : 0; }
+// A batch of two, as a norm may refuse one example alone.
+TensorList twice(const TensorList& example) {
+  TensorList batch;
+  for (const Tensor& tensor : example) batch.push_back(stack({tensor, tensor}));
+  return batch;
+}
+
+// Throws unless mean squared error suits a batch.
+void check_regression(const TensorList& outputs, const TensorList& targets) {
+  check_default_loss_suits(outputs, targets);
+  const Tensor& target = targets[0];
+  const std::string given = text("the model gives ", outputs[0].shape().without(0), " for an example whose target is ",
+                                 target.dtype(), " of shape ", target.shape().without(0));
+  check(is_floating(target.dtype()), given,
+        "; class numbers need a logit for each class, and for anything else give floating targets or a `loss`");
+  check(!is_classification(outputs, target.to(int64)), given, "; if the targets are class numbers, make them int64");
+  check(outputs[0].numel() == target.numel(), given);
+}
+
+// The part with each input replaced by what `body` makes of it.
+data::Part features_of(const nn::Predictor& body, data::Part part) {
+  if (part.examples == nullptr) return part;
+  Batches features, targets;
+  body.run(part, [&](Index, const TensorList& outputs, const TensorList& truth) {
+    features.add(outputs);
+    targets.add(truth);
+  });
+  part.examples = std::make_shared<const data::TensorDataset>(features.joined(), targets.joined());
+  return part;
+}
 
 data::Source with_new_names(data::Source source, const std::vector<std::string>& names) {
   for (std::size_t c = 0; names.size() == source.classes.size() && c < names.size(); ++c) {
@@ -44,14 +74,22 @@ data::Part named(const data::Subset& subset, const data::Part& whole) {
   return {examples, {}, whole.origin, [examples, whole](Index i) { return whole.name_of(examples->position(i)); }};
 }
 
-Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const std::optional<nn::Checkpoint>& saved,
-             const std::filesystem::path& file)
-    : source(std::move(given)),
+// Each class keeps an example, so with about as many classes as examples, a stratified split would hold out none.
+std::pair<data::Subset, data::Subset> validation_split(const data::Part& whole, const Record& record, Index classes,
+                                                       const Tensor& labels) {
+  const double share = record.recipe.at("validation");
+  const std::uint64_t seed = record.recipe.at("seed");
+  const bool by_class = record.stratified && labels.defined() && classes > 0 && 2 * classes <= whole.size();
+  return by_class ? data::stratified_split(whole.examples, share, seed, labels)
+                  : data::random_split(whole.examples, share, seed);
+}
+
+Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wanted, const std::filesystem::path& resumed)
+    : model(whole),
+      source(std::move(given)),
       options(std::move(wanted)),
       name_(options.notes.contains("data") ? options.notes["data"] : "fit") {
-  if (saved) take_stored_recipe(*saved, file);
-  // Where tarn 0.1 overlooked a validation folder, its runs split off a part of their own.
-  if (saved && !record.stratified && size_of_part(source.train) != record.examples) source.validation = {};
+  if (!resumed.empty()) take_stored_recipe(resumed);
   gather_parts();
   data::check_images(source, options.quiet ? nullptr : &std::cout);
   if (!source.train.origin.empty()) {
@@ -59,47 +97,30 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
     for (const std::string& doubt : saved ? std::vector<std::string>() : data::doubts_about(source)) warn(doubt);
   }
   const Survey survey(source, name_, options.batch_size != 1, options.quiet);
+  const data::Example& first = survey.first;
+  check(options.loss || first.target.defined(), name_, ": ", source.train.name_of(0), " needs an input and a target");
   if (!saved) survey.check_labels(source, name_);
   labels = survey.labels;
   about.model = options.model_json;
   about.onnx = options.model_onnx;
-  about.input_shape = survey.first.input.shape();
+  about.input_shape = first.input.shape();
+  for (const Tensor& input : first.more_inputs) about.more_input_shapes.push_back(input.shape());
   about.normalization = options.normalization;
   about.columns = source.columns;
   about.conventions = source.conventions;
-  try_model(model, survey);
-  if (saved && options.classes.empty() && saved->classes.size() == about.classes.size())
-    std::tie(about.classes, about.labels) = std::tie(saved->classes, saved->labels);
-
-  if (!saved) {
-    const json asked = recipe_of(options);
-    choose_recipe(options, {about.input_shape, size_of_part(source.train), size_of_part(source.validation),
-                            size_of_part(source.test), classifies, classifies && labels.defined()});
-    record.recipe = recipe_of(options);
-    for (const char* name : {"epochs", "batch_size", "lr", "validation"}) {
-      if (!asked.contains(name) && (options.optimizer == nullptr || name != std::string("lr")))
-        record.chosen.emplace_back(name);
-    }
-    if (!asked.contains("shift")) record.chosen.emplace_back("augmentation");
-  }
+  try_model(survey);
+  if (!saved) choose_missing_settings();
   split_off_validation();
-  const Index examples = size_of_part(source.train);
   if (saved) {
-    const char* advice = "; put it back, or start a new run from this one's weights";
-    check(examples == record.examples, name_, ": the data has changed: there are ", examples,
-          " training examples now, but the run had ", record.examples, advice);
-    check(!record.fingerprint || record.fingerprint == survey.fingerprint, name_,
-          ": the data has changed since the run began, in its values, labels or order", advice);
-    const data::Normalization& asked = options.normalization;
-    check((asked.mean.empty() && asked.std.empty()) ||
-              (asked.mean == saved->normalization.mean && asked.std == saved->normalization.std),
-          "the run has another `normalization`, which cannot change on resuming");
+    check_unchanged(survey);
     about.normalization = saved->normalization;
+    if (options.classes.empty() && saved->classes.size() == about.classes.size())
+      std::tie(about.classes, about.labels) = std::tie(saved->classes, saved->labels);
   } else if (options.normalize) {
     const RandomScope own({});
     about.normalization = data::Normalization::of(*source.train.examples, source.format == "images" ? 1000 : 10'000);
   }
-  record.examples = examples;
+  record.examples = source.train.size();
   record.fingerprint = survey.fingerprint;
   record.notes = options.notes;
   about.batch_size = *options.batch_size;
@@ -108,50 +129,88 @@ Setup::Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const 
     check(labels.defined(), "fit: `balance` needs one class number for each example");
     class_weights = data::class_weights(labels, std::max<Index>(std::ssize(about.classes), survey.largest_label + 1));
   }
-  try_augmentation(survey.first, saved.has_value());
-  const bool takes_floats = survey.first.input.dtype() != int64 || !about.normalization.std.empty();
-  layers = takes_floats ? nn::summary(model, about.input_shape.with(0, std::min(about.batch_size, examples)))
-                        : text(model, '\n');
-  if (survey.shapes_differ) about.input_shape = {};
-  trained = {&model, source.train, source.validation, about};
-  if (options.freeze) freeze(model);
+  try_augmentation(first);
+  const bool takes_floats = first.input.dtype() != int64 || !about.normalization.std.empty();
+  layers = model.layer() != nullptr && first.more_inputs.empty() && takes_floats
+               ? nn::summary(*model.layer(), about.input_shape.with(0, std::min(about.batch_size, record.examples)))
+               : text(model.module(), '\n');
+  if (survey.shapes_differ) {
+    about.input_shape = {};
+    about.more_input_shapes.clear();
+  }
+  trained = {model, source.train, source.validation, about};
+  if (options.freeze) freeze();
 }
 
-void Setup::freeze(nn::Layer& model) {
-  nn::Layer& head = head_of(model);
+// The layers before the last run once on each example, and the last is trained on what they gave.
+void Setup::freeze() {
+  nn::Module& whole = model.module();
+  check(typeid(whole) == typeid(nn::Sequential) && static_cast<nn::Sequential&>(whole).size() > 1,
+        "fit: `freeze` needs a Sequential of several layers, of which it trains the last; got ", whole.describe());
+  nn::Layer& head = static_cast<nn::Sequential&>(whole)[-1];
+  check(!head.parameters().empty(), "fit: `freeze` trains the last layer, but ", head.describe(), " has no parameters");
   if (!options.quiet)
-    std::cout << "computing the features of " << record.examples + size_of_part(source.validation) << " examples\n"
+    std::cout << "computing the features of " << record.examples + source.validation.size() << " examples\n"
               << std::endl;
-  trained = {&head, features_of(model, about, source.train), features_of(model, about, source.validation), about};
+  nn::Sequential body = static_cast<nn::Sequential&>(whole).slice(0, -1);
+  nn::Predictor predictor(body, about);
+  predictor.compiled.emplace(body);
+  trained = {head, features_of(predictor, source.train), features_of(predictor, source.validation), about};
   trained.about.normalization = {};
   trained.about.input_shape = {};
 }
 
-void Setup::take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file) {
-  check(saved.training.has_value(), file.string(), ": the checkpoint has no training state");
-  record = Record::from_text(saved.training->notes, file);
+void Setup::choose_missing_settings() {
+  const json asked = recipe_of(options);
+  choose_recipe(options, {about.more_input_shapes.empty() ? about.input_shape : Shape(), source.train.size(),
+                          source.validation.size(), source.test.size(), classifies, classifies && labels.defined()});
+  record.recipe = recipe_of(options);
+  for (const char* name : {"epochs", "batch_size", "lr", "validation"}) {
+    if (!asked.contains(name) && (options.optimizer == nullptr || name != std::string("lr")))
+      record.chosen.emplace_back(name);
+  }
+  if (!asked.contains("shift")) record.chosen.emplace_back("augmentation");
+}
+
+void Setup::check_unchanged(const Survey& survey) const {
+  const char* advice = "; put it back, or start a new run from this one's weights";
+  check(source.train.size() == record.examples, name_, ": the data has changed: there are ", source.train.size(),
+        " training examples now, but the run had ", record.examples, advice);
+  check(!record.fingerprint || record.fingerprint == survey.fingerprint, name_,
+        ": the data has changed since the run began, in its values, labels or order", advice);
+  check(options.normalization.empty() || options.normalization == saved->normalization,
+        "the run has another `normalization`, which cannot change on resuming");
+}
+
+void Setup::take_stored_recipe(const std::filesystem::path& file) {
+  saved = nn::Checkpoint::load(file);
+  record = Record::of(*saved, file);
   const json asked = recipe_of(options);
   for (const auto& [name, value] : asked.items()) {
     const json stored = record.recipe.value(name, json(false));
     check(stored == value, "the run has ", name, " ", stored, ", which cannot change to ", value,
           " on resuming; start a new run from its weights");
   }
-  check((options.model_json.empty() || options.model_json == saved.model) &&
-            (options.model_onnx.empty() || options.model_onnx == saved.onnx),
+  check((options.model_json.empty() || options.model_json == saved->model) &&
+            (options.model_onnx.empty() || options.model_onnx == saved->onnx),
         file.string(), ": the run has another model");
   read_recipe(record.recipe, options);
-  options.model_json = saved.model;
-  options.model_onnx = saved.onnx;
+  options.model_json = saved->model;
+  options.model_onnx = saved->onnx;
 }
 
 void Setup::gather_parts() {
+  if (saved && source.validation.examples && *options.validation > 0 && source.train.size() != record.examples) {
+    source.validation = {};
+    source.left_out.emplace_back("the validation part, as the run has held out one of its own");
+  }
   for (const auto& [part, other] :
        {std::pair(&source.validation, options.validation_data), std::pair(&source.test, options.test_data)}) {
     if (other != nullptr) *part = {borrowed(other), {}};
     check(part->examples == nullptr || part->examples->size() > 0, name_,
           ": the validation or test data has no examples");
   }
-  check(size_of_part(source.train) > 0, name_, ": there are no examples for training");
+  check(source.train.size() > 0, name_, ": there are no examples for training");
   const auto name = [](data::Part& part, const char* prefix) {
     if (!part.namer) part.namer = [prefix](Index i) { return prefix + std::to_string(i + 1); };
   };
@@ -160,39 +219,27 @@ void Setup::gather_parts() {
   name(source.test, "test example ");
 }
 
-// Two copies of an example show what the model gives; a norm may refuse one alone.
-void Setup::try_model(nn::Layer& model, const Survey& survey) {
-  const data::Example& first = survey.first;
+void Setup::try_model(const Survey& survey) {
   nn::Checkpoint trial = about;
   if (options.normalize) trial.normalization.std = {1};
-  const Shape output = nn::Predictor(model, trial)(stack({first.input, first.input})).shape();
-  const Tensor target = stack({first.target, first.target});
-  classifies = is_classification(output, target);
-  check(classifies || options.loss || is_floating(target.dtype()), "the model gives ", output.without(0),
-        " for an example whose target is ", target.dtype(), " of shape ", first.target.shape(),
-        "; class numbers need a logit for each class, and for anything else give floating targets or a `loss`");
-  check(options.loss || !is_floating(target.dtype()) || !is_classification(output, target.to(int64)),
-        "the model gives ", output.without(0), " for a target of ", target.dtype(), " and shape ", first.target.shape(),
-        "; if the targets are class numbers, make them int64");
-  check(classifies || options.loss || output.numel() == target.numel(), "the model gives ", output.without(0),
-        " for an example whose target has shape ", first.target.shape());
-  if (classifies) name_classes(output[1], survey);
-  check(classifies || options.classes.empty(),
-        "fit: `classes` needs targets that are class numbers, and a logit for each");
+  const TensorList outputs = nn::Predictor(model, trial).run(twice(survey.first.inputs()));
+  const TensorList targets = twice(survey.first.targets());
+  eval_outputs = outputs.size();
+  classifies = is_classification(outputs, targets);
+  if (classifies) return name_classes(outputs[0].size(1), survey);
+  if (!options.loss) check_regression(outputs, targets);
+  check(options.classes.empty(), "fit: `classes` needs targets that are class numbers, and a logit for each");
 }
 
 // If it does not suit the data, no run is begun.
-void Setup::try_augmentation(const data::Example& first, bool resumes) {
-  data::Augmentation& changes = *options.augmentation;
-  if (changes == data::Augmentation()) return;
-  const data::Example batch{first.input.unsqueeze(0), first.target.unsqueeze(0)};
-  if (resumes && data::moves(changes) && changes.move_targets && data::targets_of(batch) == data::Targets::unknown) {
-    warn(
-        "this run was begun with targets that stay as they are when the augmentation moves its inputs, and goes on so");
-    changes.move_targets = false;
-  }
+void Setup::try_augmentation(const data::Example& first) {
+  data::Augmentation& augmentation = *options.augmentation;
+  if (augmentation == data::Augmentation()) return;
+  augmentation.classes = std::ssize(about.classes);
+  const data::Example batch = data::Example::of(twice(first.inputs()), twice(first.targets()));
   const RandomScope own({});
-  augmentation()(batch);
+  if (saved) upgrade_augmentation(augmentation, batch);
+  augmentation(batch);
 }
 
 void Setup::name_classes(Index outputs, const Survey& survey) {
@@ -222,11 +269,7 @@ void Setup::name_classes(Index outputs, const Survey& survey) {
 void Setup::split_off_validation() {
   const double share = *options.validation;
   if (source.validation.examples || share == 0) return;
-  // Each class keeps an example, so with about as many classes as examples, a stratified split would hold out none.
-  const bool by_class = record.stratified && classifies && labels.defined() &&
-                        2 * std::ssize(about.classes) <= size_of_part(source.train);
-  const auto [rest, held] = by_class ? data::stratified_split(source.train.examples, share, *options.seed, labels)
-                                     : data::random_split(source.train.examples, share, *options.seed);
+  const auto [rest, held] = validation_split(source.train, record, std::ssize(about.classes), labels);
   check(share < 1 && rest.size() > 0 && held.size() > 0, name_, ": `validation` ", share,
         " leaves one part with no examples");
   if (labels.defined()) {
@@ -238,29 +281,42 @@ void Setup::split_off_validation() {
   source.train = named(rest, source.train);
 }
 
-data::Augmentation Setup::augmentation() const {
-  data::Augmentation changes = *options.augmentation;
-  changes.classes = std::ssize(about.classes);
-  return changes;
-}
-
 data::Loader Setup::make_loader() const {
-  const Index batch_size = *options.batch_size;
+  const auto transform = [augment = *options.augmentation, own = options.transform](const data::Example& batch) {
+    const data::Example changed = augment == data::Augmentation() ? batch : augment(batch);
+    return own ? own(changed) : changed;
+  };
+  // Batch norm cannot train on one example.
+  const bool leaves_one = record.examples > 1 && record.examples % *options.batch_size == 1;
   return data::Loader(
       trained.train.examples,
-      {.batch_size = batch_size,
+      {.batch_size = *options.batch_size,
        .shuffle = true,
-       .drop_last =
-           record.examples > 1 && record.examples % batch_size == 1,  // Batch norm cannot train on one example.
+       .drop_last = leaves_one,
        .seed = *options.seed,
        .normalization = trained.about.normalization,
-       .transform =
-           [augment = augmentation(), augments = *options.augmentation != data::Augmentation(),
-            own = options.transform](const data::Example& batch) {
-             const data::Example changed = augments ? augment(batch) : batch;
-             return own ? own(changed) : changed;
-           },
+       .transform = transform,
        .weights = options.balance == nn::Balance::sampling ? index_select(class_weights, 0, labels) : Tensor()});
+}
+
+Tensor Setup::loss(const TensorList& outputs, const TensorList& targets) const {
+  if (options.loss) return measured("loss", options.loss, outputs, targets);
+  check_default_loss_suits(outputs, targets);
+  if (!classifies) return regression_loss(outputs[0], targets[0]);
+  const Tensor truth = is_floating(targets[0].dtype()) ? targets[0] : targets[0].to(int64);
+  const double smoothing = *options.label_smoothing;
+  if (options.balance != nn::Balance::weights) return cross_entropy(outputs[0], truth, {.label_smoothing = smoothing});
+  // cross_entropy's own weights would multiply the smoothed shares too, until the rarest class is always the answer.
+  const Tensor weights =
+      is_floating(truth.dtype()) ? (truth * class_weights).sum(1) : index_select(class_weights, 0, truth);
+  const Tensor losses = cross_entropy(outputs[0], truth, {.reduction = Reduction::none, .label_smoothing = smoothing});
+  return (weights * losses).mean();
+}
+
+std::string Setup::headline(const nn::Scores& scores) const {
+  const std::string name = scores.metric ? metric_name() : "loss";
+  const double value = scores.metric.value_or(scores.loss);
+  return printable(name) + ' ' + (name == "accuracy" ? percent(value) : text(std::setprecision(4), value));
 }
 
 std::string Setup::metric_name() const {
@@ -269,17 +325,17 @@ std::string Setup::metric_name() const {
 
 std::vector<std::pair<std::string, std::string>> Setup::describe() const {
   const nn::FitOptions& o = options;
-  const Index held = size_of_part(source.validation);
-  const Index tested = size_of_part(source.test);
+  const Index held = source.validation.size();
+  const Index tested = source.test.size();
   const std::string parts = text(record.examples, " training, ", held, " validation and ", tested, " test examples",
                                  classifies ? text(" in ", about.classes.size(), " classes") : "");
   const std::string schedule = o.schedule ? ", under your schedule" : o.optimizer != nullptr ? "" : ", in one cycle";
   const std::string optimiser = o.optimizer != nullptr
                                     ? "yours"
                                     : text(*o.method, " at a rate of ", *o.lr, " with weight decay ", *o.weight_decay);
-  const std::string loss = o.loss       ? "yours"
-                           : classifies ? text("cross-entropy with label smoothing ", *o.label_smoothing)
-                                        : "mean squared error";
+  const std::string criterion = o.loss       ? "yours"
+                                : classifies ? text("cross-entropy with label smoothing ", *o.label_smoothing)
+                                             : "mean squared error";
   const std::array balance{"", ", with rare classes weighted up", ", with rare classes drawn more often"};
   const std::string kept = held == 0 && tested == 0 ? "the last epoch; nothing is held out to measure it on"
                            : held == 0              ? "the last epoch"
@@ -287,10 +343,10 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
                                                     : "the last epoch; a small validation part would choose by luck";
   std::vector<std::pair<std::string, std::string>> rows{
       {"data", source.format.empty() ? parts : source.format + ", " + parts},
-      {"steps", text(*o.epochs, " epochs of ", steps_per_epoch(), " batches of ",
+      {"steps", text(*o.epochs, " epochs of ", make_loader().size(), " batches of ",
                      std::min(*o.batch_size, record.examples), ", seed ", *o.seed)},
       {"optimiser", optimiser + schedule + (o.freeze ? ", for the last layer alone" : "")},
-      {"loss", loss + balance[static_cast<std::size_t>(*o.balance)]},
+      {"loss", criterion + balance[static_cast<std::size_t>(*o.balance)]},
       {"augmentation", changes_in(*o.augmentation) + (o.transform ? ", and your transform" : "")},
       {"keeps", kept}};
   if (!record.chosen.empty()) rows.emplace_back("chosen", joined(record.chosen) + ", from the data's shape and size");

@@ -8,44 +8,55 @@ namespace tarn::training {
 /// All that is settled before the first step: the data is checked and split, the model fits it, and the recipe is
 /// whole.
 struct Setup {
-  /// `saved` is the checkpoint of the run that is resumed, and `file` its path.
-  Setup(nn::Layer& model, data::Source given, nn::FitOptions wanted, const std::optional<nn::Checkpoint>& saved,
-        const std::filesystem::path& file);
+  /// `resumed` is the path of the checkpoint to go on from, or empty.
+  Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wanted, const std::filesystem::path& resumed);
 
-  Index steps_per_epoch() const { return make_loader().size(); }
   data::Loader make_loader() const;
+  /// What training makes small.
+  Tensor loss(const TensorList& outputs, const TensorList& targets) const;
   /// The name of what is reported beside the loss, or nothing.
   std::string metric_name() const;
+  /// The metric, or else the loss, as in "accuracy 92.50%".
+  std::string headline(const nn::Scores& scores) const;
   /// The recipe in words, as pairs of a subject and a sentence.
   std::vector<std::pair<std::string, std::string>> describe() const;
 
+  nn::AnyModel model;
   data::Source source;
   nn::FitOptions options;
+  std::optional<nn::Checkpoint> saved;  ///< Until the run has been resumed from it.
   Record record;
-  nn::Checkpoint about;  ///< All but the weights and the training state.
-  std::string layers;    ///< As a table.
+  nn::Checkpoint about;          ///< All but the weights and the training state.
+  std::string layers;            ///< As a table.
+  std::size_t eval_outputs = 1;  ///< How many the model gives in eval mode. Any further ones are auxiliary.
   bool classifies = false;
   Tensor labels;         ///< Of the training examples, if each has one class.
   Tensor class_weights;  ///< If the classes are balanced.
-  /// The layer that learns, and its examples. With `freeze` they are the head and its features.
+  /// The model that learns, and its examples. With `freeze` they are the head and its features.
   struct {
-    nn::Layer* layer = nullptr;
+    nn::AnyModel model;
     data::Part train, validation;
     nn::Checkpoint about;
-  } trained;
+  } trained{model, {}, {}, {}};
 
  private:
-  void freeze(nn::Layer& model);
+  void take_stored_recipe(const std::filesystem::path& file);
   void gather_parts();
-  void try_model(nn::Layer& model, const Survey& survey);
-  void try_augmentation(const data::Example& first, bool resumes);
+  void try_model(const Survey& survey);
   void name_classes(Index outputs, const Survey& survey);
-  void take_stored_recipe(const nn::Checkpoint& saved, const std::filesystem::path& file);
+  void choose_missing_settings();
   void split_off_validation();
-  data::Augmentation augmentation() const;
+  void check_unchanged(const Survey& survey) const;
+  void try_augmentation(const data::Example& first);
+  void freeze();
 
   std::string name_;  // Of the data.
 };
+
+/// The examples that a run trains on, and those that it holds out. `labels` are defined if each has one, of so many
+/// `classes`.
+std::pair<data::Subset, data::Subset> validation_split(const data::Part& whole, const Record& record, Index classes,
+                                                       const Tensor& labels);
 
 /// A subset of a part, with the names that its examples have in the whole.
 data::Part named(const data::Subset& subset, const data::Part& whole);

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <limits>
 
-#include "data/labelled.hpp"
+#include "../readers/labelled.hpp"
 #include "../terminal/terminal.hpp"
 #include "fingerprint.hpp"
 
@@ -16,6 +16,7 @@ namespace tarn::training {
 namespace {
 
 bool is_label(const Tensor& target) { return target.dim() == 0 && !is_floating(target.dtype()); }
+bool has_label(const TensorList& targets) { return targets.size() == 1 && is_label(targets[0]); }
 
 data::Example repeatable_example(const data::Part& part, Index i) {
   const RandomScope own({.seed = static_cast<std::uint64_t>(i)});
@@ -36,18 +37,31 @@ struct Examiner {
       const Index label = known->targets.data()[i];
       return {mixed(hash_of(part.read_file(part.name_of(i))), static_cast<std::uint64_t>(label)), label};
     }
-    const auto [input, target] = repeatable_example(part, i);
+    const data::Example example = repeatable_example(part, i);
+    const TensorList inputs = example.inputs(), targets = example.targets();
     const std::string name = part.name_of(i);
-    check(input.defined() && target.defined(), source, ": ", name, " needs an input and a target");
-    check(!one_shape || input.shape() == first.input.shape(), source, ": ", name, " has shape ", input.shape(),
-          ", but those for training ", first.input.shape());
-    check((!one_shape || target.shape() == first.target.shape()) && is_label(target) == is_label(first.target), source,
-          ": ", name, " has a target of ", target.dtype(), " and shape ", target.shape(), ", but the first is ",
-          first.target.dtype(), " of shape ", first.target.shape());
-    check_size(input, name);
-    check_size(target, name);
-    return {mixed(hash_of(input), hash_of(target)), is_label(target) ? target.item<Index>() : 0,
-            input.shape() != first.input.shape()};
+    check(!inputs.empty(), source, ": ", name, " needs an input");
+    check(inputs.size() == first_inputs.size() && targets.size() == first_targets.size(), source, ": ", name, " has ",
+          inputs.size(), " inputs and ", targets.size(), " targets, but the first has ", first_inputs.size(), " and ",
+          first_targets.size());
+    Finding found{0, has_label(targets) ? targets[0].item<Index>() : 0};
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      const Tensor &input = inputs[k], &first = first_inputs[k];
+      check(!one_shape || input.shape() == first.shape(), source, ": ", name, " has shape ", input.shape(),
+            ", but those for training ", first.shape());
+      check_size(input, name);
+      found.has_other_shape |= input.shape() != first.shape();
+      found.hash = k == 0 ? hash_of(input) : mixed(found.hash, hash_of(input));
+    }
+    for (std::size_t k = 0; k < targets.size(); ++k) {
+      const Tensor &target = targets[k], &first = first_targets[k];
+      check((!one_shape || target.shape() == first.shape()) && is_label(target) == is_label(first), source, ": ", name,
+            " has a target of ", target.dtype(), " and shape ", target.shape(), ", but the first is ", first.dtype(),
+            " of shape ", first.shape());
+      check_size(target, name);
+      found.hash = mixed(found.hash, hash_of(target));
+    }
+    return found;
   }
 
   // Beyond half of float32's range, subtracting the mean can overflow.
@@ -60,7 +74,7 @@ struct Examiner {
   }
 
   const std::string& source;
-  const data::Example& first;
+  TensorList first_inputs, first_targets;
   bool one_shape;
 };
 
@@ -69,20 +83,19 @@ struct Examiner {
 Survey::Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet)
     : first(repeatable_example(source.train, 0)), counts(source.classes.size()) {
   const bool files = source.format == "images";
-  const Examiner examine{name, first, one_shape};
-  const Index training = source.train.examples->size();
+  const Examiner examine{name, first.inputs(), first.targets(), one_shape};
+  const Index training = source.train.size();
   bool repeats = true;
   for (Index i = 0; i < std::min<Index>(training, files ? 1 : 16); ++i)
     repeats = repeats && examine(source.train, i).hash == examine(source.train, i).hash;
 
-  const auto size = [](const data::Part& part) { return part.examples ? part.examples->size() : 0; };
   terminal::Tally tally(quiet ? nullptr : &std::cout, "checking examples",
-                        training + size(source.validation) + size(source.test), false);
+                        training + source.validation.size() + source.test.size(), false);
   const Index round = (files ? 8 : 512) * Index{num_threads()};
   std::vector<Index> seen;
   for (const data::Part* part : {&source.train, &source.validation, &source.test}) {
-    for (Index start = 0; start < size(*part); start += round) {
-      std::vector<Finding> found(static_cast<std::size_t>(std::min(round, size(*part) - start)));
+    for (Index start = 0; start < part->size(); start += round) {
+      std::vector<Finding> found(static_cast<std::size_t>(std::min(round, part->size() - start)));
       core::parallel_for(std::ssize(found), files ? 1 << 20 : 1024, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) found.data()[i] = examine(*part, start + i);
       });
@@ -98,7 +111,7 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
       }
     }
   }
-  if (is_label(first.target)) labels = from_vector(seen, {training});
+  if (has_label(first.targets())) labels = from_vector(seen, {training});
   if (!repeats) fingerprint.reset();
 }
 

@@ -6,15 +6,16 @@ namespace tarn::training {
 
 /// What one pass over all examples finds, before any time goes into training.
 struct Survey {
-  /// Reads on all threads. Throws, naming the example, if one cannot be read, has no target, holds a value too large to
-  /// compute with, or has another shape than the first where `one_shape` is asked for. `name` is that of the data.
+  /// Reads on all threads. Throws, naming the example, if one cannot be read, holds a value too large to compute with,
+  /// or is unlike the first: in its counts of inputs and targets, or in shape where `one_shape` is asked for. `name` is
+  /// that of the data.
   Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet);
 
   /// Throws if just one class has examples.
   void check_labels(const data::Source& source, const std::string& name) const;
 
   data::Example first;         ///< Of the training part.
-  Tensor labels;               ///< Of the training part, if each target is one integer.
+  Tensor labels;               ///< Of the training part, if each example has one integer as its target.
   std::vector<Index> counts;   ///< By class of the source, in the training and validation parts.
   Index largest_label = -1;    ///< In any part.
   std::string largest_at;      ///< The example that has it.

@@ -13,11 +13,6 @@ namespace tarn::training {
 inline std::string fixed(double value, int decimals) { return text(std::fixed, std::setprecision(decimals), value); }
 inline std::string percent(double share) { return fixed(100 * share, 2) + "%"; }
 
-/// As in "accuracy 92.50%" or "loss 0.2143".
-inline std::string named_value(const std::string& name, double value) {
-  return printable(name) + ' ' + (name == "accuracy" ? percent(value) : text(std::setprecision(4), value));
-}
-
 /// Prints a line on stderr.
 inline void warn(const std::string& message) { std::cerr << "tarn: warning: " << printable(message) << '\n'; }
 

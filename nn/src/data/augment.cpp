@@ -6,8 +6,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "targets.hpp"
-
 namespace tarn::data {
 namespace {
 
@@ -132,24 +130,40 @@ Tensor beta_shares(Index count, double alpha) {
   return 0.5 + 0.5 * t / sqrt(1 + t * t);
 }
 
-Example mixed(const Example& batch, double alpha, Index classes) {
-  const Index count = batch.input.size(0);
-  const Tensor shares = beta_shares(count, alpha);
-  const Tensor partners = randperm(count);
+// Class numbers (N, ...) as probabilities (N, classes, ...).
+Tensor as_probabilities(const Tensor& labels, Index classes, DType dtype) {
+  check(classes > 0, "Augmentation: mixup of class numbers needs their count in `classes`");
+  check(labels.min().item<Index>() >= 0 && labels.max().item<Index>() < classes,
+        "Augmentation: mixup needs labels from 0 to ", classes - 1, ", got some from ", labels.min().item<Index>(),
+        " to ", labels.max().item<Index>());
+  const Tensor numbers = arange(classes).reshape(Shape::filled(labels.dim(), 1).with(1, classes));
+  return (labels.unsqueeze(1) == numbers).to(dtype);
+}
+
+Example mixed(const Tensor& input, TensorList targets, double alpha, Index classes) {
+  const Tensor shares = beta_shares(input.size(0), alpha);
+  const Tensor partners = randperm(input.size(0));
   const auto blend = [&](const Tensor& x) {
     const Tensor other = index_select(x, 0, partners);
     return other + by_example(shares, x) * (x - other);
   };
-  Tensor target = batch.target;
-  if (target.defined() && !is_floating(target.dtype())) {
-    check(classes > 0, "Augmentation: mixup of class numbers needs their count in `classes`");
-    check(target.min().item<Index>() >= 0 && target.max().item<Index>() < classes,
-          "Augmentation: mixup needs labels from 0 to ", classes - 1, ", got some from ", target.min().item<Index>(),
-          " to ", target.max().item<Index>());
-    const Tensor numbers = arange(classes).reshape(Shape::filled(target.dim(), 1).with(1, classes));
-    target = (target.unsqueeze(1) == numbers).to(batch.input.dtype());
-  }
-  return {blend(batch.input), target.defined() ? blend(target) : target};
+  for (Tensor& target : targets)
+    target = blend(is_floating(target.dtype()) ? target : as_probabilities(target, classes, input.dtype()));
+  return Example::of(blend(input), targets);
+}
+
+// Whether a batch of targets has a value for each place of the input, and so moves with it. One class number stays.
+// Any others may be coordinates, coarser maps, or values that hold wherever the input lies.
+bool moves_along(const Tensor& target, const Shape& input) {
+  const Shape spatial = input.sub(2, input.size());
+  if (target.dim() > spatial.size() && target.shape().sub(target.dim() - spatial.size(), target.dim()) == spatial)
+    return true;
+  check(target.numel() == target.size(0) && !is_floating(target.dtype()), "Augmentation: cannot tell how targets of ",
+        target.dtype(), " and shape ", target.shape(), " move with inputs of shape ", input,
+        ". Maps move if their shape ends in ", spatial,
+        ", and coordinates need a transform of your own. If the targets hold wherever the input lies, "
+        "use an Augmentation with `move_targets = false`");
+  return false;
 }
 
 }  // namespace
@@ -172,30 +186,30 @@ void Augmentation::validate() const {
 
 Example Augmentation::operator()(const Example& batch) const {
   validate();
+  check(batch.more_inputs.empty(),
+        "Augmentation: cannot tell whether several inputs should change alike, as a picture and its mask do, or each "
+        "by itself; augment them in a transform of your own");
   const Shape shape = batch.input.shape();
   const bool warps = rotate > 0 || scale > 0 || crop_area < 1;
-  check(shape.size() >= (moves(*this) || erase > 0 ? 3 : 2) && shape.numel() > 0,
+  check(shape.size() >= (warps || shift > 0 || flip || erase > 0 ? 3 : 2) && shape.numel() > 0,
         "Augmentation: needs a batch (N, C, spatial...), or (N, features) without `shift`, `flip`, `rotate`, `scale`, "
         "`crop_area` and `erase`; got shape ",
         shape);
   Tensor x = batch.input;
-  Tensor target = batch.target;
-  check(!target.defined() || (target.dim() > 0 && target.size(0) == shape[0]), "Augmentation: the batch has ", shape[0],
-        " inputs, and needs as many targets");
+  TensorList targets = batch.targets();
+  for (const Tensor& target : targets) {
+    check(target.dim() > 0 && target.size(0) == shape[0], "Augmentation: the batch has ", shape[0],
+          " inputs, and needs as many targets");
+  }
   if (warps || brightness > 0 || contrast > 0 || erase > 0 || mixup > 0) x = x.to(std::max(x.dtype(), float32));
 
-  const Shape spatial = shape.sub(2, shape.size());
-  const Targets targets = move_targets && moves(*this) ? targets_of(batch) : Targets::unmoved;
-  if (targets == Targets::unknown) {
-    fail("Augmentation: cannot tell how targets of ", target.dtype(), " and shape ", target.shape(),
-         " move with inputs of shape ", shape, ". Maps move if their shape ends in ", spatial,
-         ", and coordinates need a transform of your own. If the targets hold wherever the input lies, "
-         "use an Augmentation with `move_targets = false`");
-  }
   const auto move = [&](const Move& change) {
     x = change(x);
-    if (targets == Targets::maps)
-      target = change(target.reshape(spatial.with(0, -1).with(0, shape[0]))).reshape(target.shape());
+    const Shape as_channels = shape.sub(2, shape.size()).with(0, -1).with(0, shape[0]);
+    for (Tensor& target : targets) {
+      if (move_targets && moves_along(target, shape))
+        target = change(target.reshape(as_channels)).reshape(target.shape());
+    }
   };
   if (warps) move(warping(*this, shape));
   if (shift > 0 || flip) move(shifting_and_flipping(*this, shape));
@@ -205,7 +219,7 @@ Example Augmentation::operator()(const Example& batch) const {
     x = mean + (x - mean) * by_example(drawn(shape[0], 1 - contrast, 1 + contrast), x);
   }
   if (erase > 0) x = erased(x, erase);
-  return mixup > 0 ? mixed({x, target}, mixup, classes) : Example{x, target};
+  return mixup > 0 ? mixed(x, targets, mixup, classes) : Example::of(x, targets);
 }
 
 }  // namespace tarn::data

@@ -7,20 +7,18 @@
 
 #include <map>
 
-#include "labelled.hpp"
-
 namespace tarn::data {
 
 Tensor labels_of(const Dataset& dataset) {
-  if (const auto* known = dynamic_cast<const Labelled*>(&dataset)) return from_vector(known->targets, {dataset.size()});
+  if (Tensor known = dataset.known_labels(); known.defined()) return known;
   std::vector<Index> labels(static_cast<std::size_t>(dataset.size()));
   core::parallel_for(dataset.size(), 1024, [&](Index begin, Index end) {
     const RandomScope own({});
     for (Index i = begin; i < end; ++i) {
-      const Tensor target = dataset.get(i).target;
-      check(target.defined() && target.numel() == 1 && !is_floating(target.dtype()),
+      const TensorList targets = dataset.get(i).targets();
+      check(targets.size() == 1 && targets[0].numel() == 1 && !is_floating(targets[0].dtype()),
             "labels_of: the target of example ", i, " must be one integer");
-      labels.data()[i] = target.item<Index>();
+      labels.data()[i] = targets[0].item<Index>();
     }
   });
   return from_vector(labels, {dataset.size()});

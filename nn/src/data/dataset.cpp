@@ -1,29 +1,62 @@
 #include <tarn/core/random.hpp>
-#include <tarn/data/open.hpp>
+#include <tarn/data/dataset.hpp>
 
 #include <cmath>
+
+namespace tarn {
+
+std::size_t TensorList::checked(std::size_t i) const {
+  check(i < size(), "TensorList: there is no tensor [", i, "] in a list of ", size());
+  return i;
+}
+
+}  // namespace tarn
 
 namespace tarn::data {
 namespace {
 
-Tensor row(const Tensor& rows, Index i) {
-  if (!rows.defined()) return {};
-  return Tensor(
-      rows.array().strided(rows.shape().without(0), rows.strides().without(0), i * rows.strides()[0]).clone());
+TensorList listed(const Tensor& first, const std::vector<Tensor>& more) {
+  if (more.empty()) return first;
+  TensorList all = more;
+  all.insert(all.begin(), first);
+  return all;
+}
+
+TensorList row_of_each(const TensorList& tables, Index i) {
+  TensorList each;
+  for (const Tensor& rows : tables) {
+    const Array row = rows.array().strided(rows.shape().without(0), rows.strides().without(0), i * rows.strides()[0]);
+    each.emplace_back(row.clone());
+  }
+  return each;
 }
 
 }  // namespace
 
-TensorDataset::TensorDataset(const Tensor& inputs, const Tensor& targets) : inputs_(inputs), targets_(targets) {
-  check(inputs.dim() > 0, "TensorDataset: the inputs need an axis of examples, got shape ", inputs.shape());
-  if (!targets.defined()) return;
-  check(targets.dim() > 0 && targets.size(0) == inputs.size(0), "TensorDataset: inputs ", inputs.shape(),
-        " and targets ", targets.shape(), " must have equally many examples");
+Example Example::of(const TensorList& inputs, const TensorList& targets) {
+  check(!inputs.empty(), "Example: needs at least one input");
+  if (targets.empty()) return {inputs[0], {}, {inputs.begin() + 1, inputs.end()}};
+  return {inputs[0], targets[0], {inputs.begin() + 1, inputs.end()}, {targets.begin() + 1, targets.end()}};
+}
+
+TensorList Example::inputs() const { return listed(input, more_inputs); }
+
+TensorList Example::targets() const { return listed(target, more_targets); }
+
+TensorDataset::TensorDataset(TensorList inputs, TensorList targets)
+    : inputs_(std::move(inputs)), targets_(std::move(targets)) {
+  check(!inputs_.empty() && inputs_[0].dim() > 0, "TensorDataset: needs inputs with an axis of examples");
+  for (const TensorList* list : {&inputs_, &targets_}) {
+    for (const Tensor& rows : *list) {
+      check(rows.dim() > 0 && rows.size(0) == inputs_[0].size(0), "TensorDataset: tensors of shapes ",
+            inputs_[0].shape(), " and ", rows.shape(), " must have equally many examples");
+    }
+  }
 }
 
 Example TensorDataset::get(Index i) const {
   check(i >= 0 && i < size(), "TensorDataset: there is no example ", i, " among ", size());
-  return {row(inputs_, i), row(targets_, i)};
+  return Example::of(row_of_each(inputs_, i), row_of_each(targets_, i));
 }
 
 Subset::Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> positions)
@@ -36,11 +69,6 @@ Subset::Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> position
 Index Subset::position(Index i) const {
   check(i >= 0 && i < size(), "Subset: there is no example ", i, " among ", size());
   return positions_[static_cast<std::size_t>(i)];
-}
-
-std::string Part::name_of(Index i) const {
-  if (i >= 0 && i < std::ssize(names)) return names.data()[i];
-  return namer ? namer(i) : text("example ", i + 1);
 }
 
 std::pair<Subset, Subset> random_split(const std::shared_ptr<const Dataset>& whole, double share, std::uint64_t seed) {

@@ -9,6 +9,40 @@
 #include <cmath>
 
 namespace tarn::data {
+namespace {
+
+// One normalisation suits the two pictures of a pair, but not a picture and its mask, or a row of numbers beside it.
+void check_alike(const TensorList& inputs, int channel_axis) {
+  for (const Tensor& other : inputs) {
+    const Tensor& first = inputs[0];
+    const bool is_alike = other.dtype() == first.dtype() && other.dim() == first.dim() &&
+                          (first.dim() <= channel_axis || other.size(channel_axis) == first.size(channel_axis));
+    check(is_alike, "Normalization: it applies to all inputs, but ", first.dtype(), " of shape ", first.shape(),
+          " and ", other.dtype(), " of shape ", other.shape(),
+          " are not alike; normalise each in the dataset or in forward");
+  }
+}
+
+// The first tensors of all examples stacked, then the second, and so on.
+TensorList stack_each(const std::vector<TensorList>& examples, const char* what) {
+  std::vector<std::vector<Tensor>> columns(examples[0].size());
+  for (const TensorList& example : examples) {
+    check(example.size() == columns.size(), "Loader: one example has ", columns.size(), ' ', what, ", and another ",
+          example.size());
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(example[i]);
+  }
+  TensorList batches;
+  for (const std::vector<Tensor>& column : columns) batches.push_back(stack(column));
+  return batches;
+}
+
+Example with_floating_pixels(const Example& batch) {
+  TensorList inputs;
+  for (const Tensor& x : batch.inputs()) inputs.push_back(x.dtype() < int64 ? x.to(float32) : x);
+  return Example::of(inputs, batch.targets());
+}
+
+}  // namespace
 
 Normalization Normalization::of(const Dataset& dataset, Index most) {
   const Index count = std::min(dataset.size(), most);
@@ -17,15 +51,19 @@ Normalization Normalization::of(const Dataset& dataset, Index most) {
   Tensor centre, sum, squares;
   Index values = 0;
   for (Index i = 0; i < count; ++i) {
-    Tensor x = dataset.get(i * dataset.size() / count).input.detach().to(float64);
-    check(x.dim() > 0 && x.numel() > 0 && (i == 0 || x.size(0) == centre.size(0)),
-          "Normalization: examples need equally many channels, got shape ", x.shape());
-    x = x.reshape({x.size(0), -1});
-    if (i == 0) centre = x.mean(1, true), sum = zeros({x.size(0)}, float64), squares = sum.clone();
-    x = x - centre;
-    sum += x.sum(1);
-    squares += (x * x).sum(1);
-    values += x.size(1);
+    const TensorList inputs = dataset.get(i * dataset.size() / count).inputs();
+    check(!inputs.empty(), "Normalization: an example has no input");
+    check_alike(inputs, 0);
+    for (const Tensor& input : inputs) {
+      check(input.dim() > 0 && input.numel() > 0 && (values == 0 || input.size(0) == centre.size(0)),
+            "Normalization: examples need equally many channels, got shape ", input.shape());
+      Tensor x = input.detach().to(float64).reshape({input.size(0), -1});
+      if (values == 0) centre = x.mean(1, true), sum = zeros({x.size(0)}, float64), squares = sum.clone();
+      x = x - centre;
+      sum += x.sum(1);
+      squares += (x * x).sum(1);
+      values += x.size(1);
+    }
   }
   const Tensor shift = sum / values;
   Normalization result{(centre.squeeze(1) + shift).to_vector<double>(),
@@ -48,7 +86,14 @@ Tensor Normalization::operator()(const Tensor& batch) const {
 }
 
 Tensor Normalization::for_model(const Tensor& batch) const {
-  return batch.dtype() == int64 && mean.empty() && std.empty() ? batch : (*this)(batch);
+  return batch.dtype() == int64 && empty() ? batch : (*this)(batch);
+}
+
+TensorList Normalization::for_model(const TensorList& inputs) const {
+  if (!empty()) check_alike(inputs, 1);
+  TensorList normalized;
+  for (const Tensor& x : inputs) normalized.push_back(for_model(x));
+  return normalized;
 }
 
 Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
@@ -93,18 +138,17 @@ Loader::Iterator Loader::begin() {
 }
 
 Example Loader::stacked(Index first, Index count) const {
-  std::vector<Tensor> inputs(static_cast<std::size_t>(count));
-  std::vector<Tensor> targets = inputs;
+  std::vector<TensorList> inputs(static_cast<std::size_t>(count)), targets(inputs.size());
   core::parallel_for(count, 1024, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       // A dataset may draw random numbers, which must not depend on the thread that gets here.
       const RandomScope own({RandomState{epoch_seed_ + 2, static_cast<std::uint64_t>(first + i)}.next()});
       const Example example = dataset_->get(order_.data<Index>()[first + i]);
-      inputs.data()[i] = example.input;
-      targets.data()[i] = example.target;
+      inputs.data()[i] = example.inputs();
+      targets.data()[i] = example.targets();
     }
   });
-  return {stack(inputs), targets[0].defined() ? stack(targets) : Tensor()};
+  return Example::of(stack_each(inputs, "inputs"), stack_each(targets, "targets"));
 }
 
 Example Loader::batch(Index number) const {
@@ -112,19 +156,18 @@ Example Loader::batch(Index number) const {
   check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
   const Index first = number * options_->batch_size;
   Example batch = stacked(first, std::min(options_->batch_size, order_.numel() - first));
-  if (batch.input.dtype() < int64) batch.input = batch.input.to(float32);
   if (options_->crop_padding > 0 || options_->flip) {
     check(batch.input.dim() > 2, "Loader: cropping and flipping need examples of shape (C, spatial...), got ",
           batch.input.shape().without(0));
     const RandomScope own({epoch_seed_ + 1, static_cast<std::uint64_t>(first) * max_rank});
-    batch = Augmentation{.shift = options_->crop_padding, .flip = options_->flip}(batch);
+    batch = Augmentation{.shift = options_->crop_padding, .flip = options_->flip}(with_floating_pixels(batch));
   }
   if (options_->transform) {
     const RandomScope own({RandomState{epoch_seed_ + 3, static_cast<std::uint64_t>(number)}.next()});
-    batch = options_->transform(batch);
+    batch = options_->transform(with_floating_pixels(batch));
     check(batch.input.defined(), "Loader: the transform gave no input");
   }
-  return {options_->normalization.for_model(batch.input), batch.target};
+  return Example::of(options_->normalization.for_model(batch.inputs()), batch.targets());
 }
 
 }  // namespace tarn::data

@@ -2,14 +2,53 @@
 
 #include <tarn/autograd/tensor.hpp>
 
+#include <concepts>
 #include <filesystem>
+
+namespace tarn {
+
+/// A model's inputs, its outputs or its targets: `{a, b}`, or just `x`. It is a vector whose `[]` is checked.
+class TensorList : public std::vector<Tensor> {
+ public:
+  TensorList() = default;
+  /// A list of one, or of none if the tensor is undefined.
+  TensorList(const Tensor& one) : vector(one.defined() ? 1 : 0, one) {}
+  TensorList(std::initializer_list<Tensor> all) : vector(all) {}
+  TensorList(std::vector<Tensor> all) : vector(std::move(all)) {}
+
+  /// Throws if there is no such tensor.
+  const Tensor& operator[](std::size_t i) const { return data()[checked(i)]; }
+  Tensor& operator[](std::size_t i) { return data()[checked(i)]; }
+
+ private:
+  std::size_t checked(std::size_t i) const;
+};
+
+}  // namespace tarn
 
 namespace tarn::data {
 
 /// An input and its target, or a batch of each. The target is undefined for data without labels.
 struct Example {
+  /// One with any number of each, as in `Example::of({left, right}, is_same)`.
+  static Example of(const TensorList& inputs, const TensorList& targets);
+  /// All inputs, from `input` on.
+  TensorList inputs() const;
+  /// All targets, from `target` on.
+  TensorList targets() const;
+
   Tensor input, target;
+  std::vector<Tensor> more_inputs{}, more_targets{};  ///< Those after the first.
 };
+
+/// What `const auto& [input, target] = example` calls. Throws if those two are not all that the example has.
+template <std::size_t I, class E>
+requires std::same_as<std::remove_cvref_t<E>, Example>
+auto&& get(E&& example) {
+  check(example.more_inputs.empty() && example.more_targets.empty(),
+        "Example: [input, target] would leave out a further input or target; use inputs() and targets()");
+  return I == 0 ? std::forward<E>(example).input : std::forward<E>(example).target;
+}
 
 /// Examples by number. `get` may be called from several threads at once.
 class Dataset {
@@ -19,18 +58,20 @@ class Dataset {
   virtual Index size() const = 0;
   /// Example `i`, in [0, size()). Inputs are (C, spatial...) or (features), of any dtype.
   virtual Example get(Index i) const = 0;
+  /// All class numbers, if they are known without reading the inputs. `labels_of` then takes these.
+  virtual Tensor known_labels() const { return {}; }
 };
 
-/// The slices of two tensors along their first axis. The tensors are shared, but `get` gives copies, which an
-/// augmentation may write to.
+/// The slices of tensors along their first axis: `TensorDataset(x, y)`, or `TensorDataset({a, b}, {y, z})`. The tensors
+/// are shared, but `get` gives copies, which an augmentation may write to.
 class TensorDataset : public Dataset {
  public:
-  explicit TensorDataset(const Tensor& inputs, const Tensor& targets = {});
-  Index size() const override { return inputs_.size(0); }
+  explicit TensorDataset(TensorList inputs, TensorList targets = {});
+  Index size() const override { return inputs_[0].size(0); }
   Example get(Index i) const override;
 
  private:
-  Tensor inputs_, targets_;
+  TensorList inputs_, targets_;
 };
 
 /// Some examples of another dataset.
@@ -70,3 +111,8 @@ enum class Split { train, test };
 TensorDataset load_mnist(const std::filesystem::path& folder, Split split);
 
 }  // namespace tarn::data
+
+template <>
+struct std::tuple_size<tarn::data::Example> : std::integral_constant<std::size_t, 2> {};
+template <std::size_t I>
+struct std::tuple_element<I, tarn::data::Example> : std::type_identity<tarn::Tensor> {};

@@ -12,12 +12,19 @@ namespace tarn::data {
 struct Normalization {
   std::vector<double> mean{}, std{};
 
-  /// Each channel's mean and deviation, over up to `most` evenly spaced examples. A constant channel gets deviation 1.
+  /// Each channel's mean and deviation, over all inputs of up to `most` evenly spaced examples. A constant channel gets
+  /// deviation 1.
   static Normalization of(const Dataset& dataset, Index most = 10'000);
   /// Normalises a batch (N, C, ...). The result is float32, or float64 for such input.
   Tensor operator()(const Tensor& batch) const;
   /// The same, but int64 inputs stay as they are if there is nothing to do, since they may be indices.
   Tensor for_model(const Tensor& batch) const;
+  /// That for each of several inputs. If there is something to do, they must be alike in dtype, rank and channels.
+  TensorList for_model(const TensorList& inputs) const;
+  /// Whether both lists are empty.
+  bool empty() const { return mean.empty() && std.empty(); }
+  /// Whether both lists are equal.
+  bool operator==(const Normalization&) const = default;
 };
 
 /// As a loader's seed: take one from the stream that `manual_seed` sets, so that each new loader has another order.
@@ -39,10 +46,10 @@ struct LoaderOptions {
   Tensor weights{};  ///< One for each example. An epoch then draws as many examples with these odds, with replacement.
 };
 
-/// Stacks examples into batches. uint8 and bool inputs, and all that are normalised, become floating; others and the
-/// targets keep their dtype. A batch depends only on the seed, the epoch and its number, so training can resume at any.
-/// That holds for random numbers that the dataset or the transform draws, too. `get` runs under the caller's NoGrad on
-/// any thread.
+/// Stacks each input and target of some examples into a batch. uint8 and bool inputs, and all that are normalised,
+/// become floating; others and the targets keep their dtype. A batch depends only on the seed, the epoch and its
+/// number, so training can resume at any. That holds for random numbers that the dataset or the transform draws, too.
+/// `get` runs under the caller's NoGrad on any thread.
 class Loader {
  public:
   explicit Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options = {});

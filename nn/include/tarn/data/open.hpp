@@ -51,7 +51,12 @@ struct OpenOptions {
 /// Examples with int64 class numbers as their targets.
 struct Part {
   /// What messages call example `i`: its file, or else what `namer` says.
-  std::string name_of(Index i) const;
+  std::string name_of(Index i) const {
+    if (i >= 0 && i < std::ssize(names)) return names.data()[i];
+    return namer ? namer(i) : text("example ", i + 1);
+  }
+  /// The number of examples, which is 0 if the data has no such part.
+  Index size() const { return examples ? examples->size() : 0; }
 
   std::shared_ptr<const Dataset> examples;    ///< Null if the data has no such part.
   std::vector<std::string> names;             ///< Of the examples, if they are files.

@@ -42,6 +42,7 @@ struct Checkpoint {
   data::Conventions conventions{};    ///< How that data was read.
   /// If there is an `OnnxModel::outline` here, the model is a Sequential of that graph and then the JSON model.
   std::string onnx{};
+  std::vector<Shape> more_input_shapes{};  ///< As `input_shape`, for the inputs after the first.
 };
 
 }  // namespace tarn::nn

@@ -51,8 +51,10 @@ struct FitOptions {
 
   // Parts of your own. To resume, give the same again.
 
-  Measure loss{};   ///< By default cross-entropy for class numbers, and mean squared error for other targets.
-  Metric metric{};  ///< It decides the best epoch. By default the accuracy does, or else the loss.
+  /// By default cross-entropy for class numbers, and mean squared error for other targets, given one output and target.
+  Measure loss{};
+  /// It decides the best epoch. By default the accuracy does, or else the loss. It gets no auxiliary outputs.
+  Metric metric{};
   optim::Optimizer* optimizer = nullptr;  ///< In place of `method`. Its rate is left alone, unless there is a schedule.
   /// Makes a schedule that moves with each step, given the number of steps in all.
   std::function<optim::Schedule(optim::Optimizer&, Index steps)> schedule{};
@@ -92,10 +94,10 @@ struct Stopped : Error {
 };
 
 /// Trains a model, and leaves it in eval mode with the weights of its best epoch. Layers that are in eval mode while
-/// the model is not, stay so throughout.
-FitResult fit(Layer& model, const data::Dataset& examples, const FitOptions& options = {});
+/// the model is not, stay so throughout. Its `forward` gets all inputs of an example, and the loss all its outputs.
+FitResult fit(const AnyModel& model, const data::Dataset& examples, const FitOptions& options = {});
 /// The same on what `data::open` gives, with its parts and classes.
-FitResult fit(Layer& model, const data::Source& source, const FitOptions& options = {});
+FitResult fit(const AnyModel& model, const data::Source& source, const FitOptions& options = {});
 
 /// A JSON model for so many examples of this shape: a small CNN, or for plain features a small perceptron.
 std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough = false);

@@ -26,7 +26,7 @@ decltype(auto) call_model(M& model, Arguments&&... arguments) {
 
 inline std::vector<Tensor> as_list(const Tensor& output) { return {output}; }
 inline std::vector<Tensor> as_list(std::vector<Tensor> outputs) { return outputs; }
-template <class Tuple>
+template <class Tuple, std::size_t = std::tuple_size<Tuple>::value>
 std::vector<Tensor> as_list(const Tuple& outputs) {
   return std::apply([](const auto&... each) { return std::vector<Tensor>{each...}; }, outputs);
 }
@@ -36,7 +36,8 @@ template <class M, class... Taken>
 std::vector<Tensor> call_with_list(M& model, const std::vector<Tensor>& inputs, const Taken&... taken) {
   constexpr std::size_t count = sizeof...(Taken);
   constexpr std::size_t most_inputs = 8;
-  if constexpr (requires { model.forward(taken...); }) {
+  // A Layer's own `forward` may be private.
+  if constexpr (std::invocable<M&, const Taken&...> || requires { model.forward(taken...); }) {
     if (inputs.size() == count) return as_list(call_model(model, taken...));
   }
   if constexpr (count < most_inputs) {

@@ -5,10 +5,94 @@
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/compile.hpp>
 
+namespace tarn::training {
+class WeightWatch;
+}  // namespace tarn::training
+
+namespace tarn::detail {
+
+// Braces make a TensorList, but no Tensor, and an `auto` parameter takes none.
+template <class F>
+concept TakesOutputList = requires(F measure, Tensor t) {
+  measure({t, t}, t);
+};
+template <class F>
+concept TakesTargetList = requires(F measure, Tensor t) {
+  measure(t, {t, t});
+};
+
+/// The list, or its only tensor.
+template <bool whole>
+const auto& list_or_tensor(const TensorList& list, const char* what) {
+  if constexpr (whole) {
+    return list;
+  } else {
+    check(list.size() == 1, "the loss or metric takes a Tensor where there are ", list.size(), ' ', what,
+          "; let it take a TensorList");
+    return list[0];
+  }
+}
+
+}  // namespace tarn::detail
+
 namespace tarn::nn {
 
+/// Any module with a `forward`, which it borrows. `forward_of` says what that may take and give.
+class AnyModel {
+ public:
+  template <std::derived_from<Module> M>
+  AnyModel(M& model) : forward_(forward_of(model)), module_(model, has_ended) {}
+
+  /// The outputs. Undefined ones at the end count as absent. Floating inputs get the dtype of the parameters.
+  TensorList operator()(const TensorList& inputs) const;
+  /// The model. Throws if it has ended.
+  Module& module() const { return *module_; }
+  /// The same if it is a Layer, and else null.
+  Layer* layer() const { return dynamic_cast<Layer*>(&module()); }
+
+ protected:
+  Forward forward_;
+
+ private:
+  static constexpr const char* has_ended =
+      "Predictor: its model has ended or was moved; keep the model for as long as the predictor, or make another with "
+      "Predictor(model, old.about())";
+  detail::Borrowed<Module> module_;
+};
+
+/// Such a model, run through `compile`.
+struct CompiledModel : AnyModel {
+  explicit CompiledModel(const AnyModel& model);
+};
+
 /// A loss or a metric of some examples: one number, or several of which the mean is taken.
-using Measure = std::function<Tensor(const Tensor& output, const Tensor& target)>;
+class Measure {
+ public:
+  Measure() = default;
+  /// From a function of the outputs and the targets. It takes each as a `const Tensor&` if there is just one, or as a
+  /// `const TensorList&`.
+  template <class F>
+  Measure(F function) {
+    constexpr bool lists_outputs = detail::TakesOutputList<F>, lists_targets = detail::TakesTargetList<F>;
+    using Typed = std::function<Tensor(const std::conditional_t<lists_outputs, TensorList, Tensor>&,
+                                       const std::conditional_t<lists_targets, TensorList, Tensor>&)>;
+    static_assert(std::convertible_to<F, Typed>, "a loss or metric takes a Tensor or a tarn::TensorList, twice");
+    Typed typed = std::move(function);
+    if (!typed) return;
+    of_lists_ = [typed = std::move(typed)](const TensorList& outputs, const TensorList& targets) {
+      return typed(detail::list_or_tensor<lists_outputs>(outputs, "outputs"),
+                   detail::list_or_tensor<lists_targets>(targets, "targets"));
+    };
+  }
+
+  /// Calls the function.
+  Tensor operator()(const TensorList& outputs, const TensorList& targets) const { return of_lists_(outputs, targets); }
+  /// Whether there is one.
+  explicit operator bool() const { return of_lists_ != nullptr; }
+
+ private:
+  std::function<Tensor(const TensorList&, const TensorList&)> of_lists_;
+};
 
 /// What is reported beside the loss. Its measure gets the outputs and targets of all examples at once.
 struct Metric {
@@ -50,26 +134,31 @@ class Predictor {
   /// From a checkpoint with a JSON model, or from a run's folder, which stands for its best one.
   explicit Predictor(const std::filesystem::path& run);
   /// The same for a model written in C++, into which it loads the weights. It calls `pin_weights`.
-  Predictor(Layer& model, const std::filesystem::path& run);
+  Predictor(const AnyModel& model, const std::filesystem::path& run);
   /// For a model with whatever weights it has at each call. It takes the normalisation and the classes from `about`.
-  Predictor(Layer& model, Checkpoint about);
+  Predictor(AnyModel model, Checkpoint about);
 
   /// From now on it throws unless the model has the weights that it has now, as after another run is loaded into it.
   void pin_weights();
 
-  /// The outputs for a batch. For a classifier those are logits.
-  Tensor operator()(const Tensor& inputs) const;
+  /// The output for a batch `x`, or `{a, b}`. For a classifier that is the logits. Throws if the model gives several.
+  Tensor operator()(const TensorList& inputs) const;
+  /// All outputs.
+  TensorList run(const TensorList& inputs) const;
 
   /// Takes a batch's first position, its outputs, and its targets if it has any.
   using Consumer = std::function<void(Index first, const Tensor& outputs, const Tensor& targets)>;
   /// Goes through the examples a batch at a time. Throws, naming the example, if the model gives NaN for one.
   void each_batch(const data::Part& part, const Consumer& consume) const;
+  /// The same for any number of outputs and targets.
+  void run(const data::Part& part,
+           const std::function<void(Index first, const TensorList& outputs, const TensorList& targets)>& consume) const;
   /// Measures the loss and the metric, and warns if one is NaN.
   Scores score(const data::Part& part) const;
   Scores score(const data::Dataset& examples) const;
 
-  /// The model, with its weights.
-  Layer& model() const { return *model_; }
+  /// The model, with its weights. Throws unless it is a Layer.
+  Layer& model() const;
   /// The classes, the input's shape, the normalisation and so on.
   const Checkpoint& about() const { return about_; }
 
@@ -80,19 +169,17 @@ class Predictor {
   bool any_size = false;  ///< Take inputs of other sizes than in training, which suits a fully convolutional model.
   /// Runs in the model's place. It is set for a model that was built from a checkpoint's JSON; to speed up your own,
   /// write `compiled.emplace(model)`.
-  std::optional<Compiled> compiled{};
+  std::optional<CompiledModel> compiled{};
 
  private:
-  struct Pin;
-
   void evaluate(core::Callback<> work) const;
-  void check_shape(const Tensor& inputs) const;
-  Tensor outputs_for(const Tensor& normalized) const;
+  void check_shapes(const TensorList& inputs) const;
+  TensorList outputs_for(const TensorList& normalized) const;
 
   Checkpoint about_;
   std::shared_ptr<Layer> built_;  // If the model is its own.
-  detail::Borrowed<Layer> model_;
-  std::shared_ptr<Pin> pinned_;
+  AnyModel model_;
+  std::shared_ptr<training::WeightWatch> pinned_;
 };
 
 }  // namespace tarn::nn

@@ -15,15 +15,27 @@ struct Mean {
   double sum = 0, weight = 0;
 };
 
+/// Lists of tensors that come a batch at a time.
+struct Batches {
+  /// Whether a batch has as many tensors as the others, of the same shapes but for the first axis.
+  bool fits(const TensorList& batch) const;
+  /// Keeps a copy.
+  void add(const TensorList& batch);
+  /// The first tensors of all batches as one, then the second, and so on.
+  TensorList joined() const;
+
+  std::vector<std::vector<Tensor>> columns;
+};
+
 /// A metric of examples that come a batch at a time. Such metrics as F1 are no mean over batches, so the outputs and
 /// targets are kept, and measured at once.
-class MetricTally {
+class MetricAccumulator {
  public:
   /// `examples` is how many there will be.
-  MetricTally(nn::Metric metric, Index examples) : metric_(std::move(metric)), examples_(examples) {}
+  MetricAccumulator(nn::Metric metric, Index examples) : metric_(std::move(metric)), examples_(examples) {}
 
   /// Without a measure, the metric is the share of class numbers that are guessed right.
-  void add(const Tensor& outputs, const Tensor& targets);
+  void add(const TensorList& outputs, const TensorList& targets);
   double value() const;
 
   /// Adds what is kept to a checkpoint's tensors.
@@ -34,11 +46,11 @@ class MetricTally {
   Mean by_batch;  ///< Of the batches that were measured as they came.
 
  private:
-  void keep(const Tensor& outputs, const Tensor& targets);
+  void keep(const TensorList& outputs, const TensorList& targets);
 
   nn::Metric metric_;
   Index examples_;
-  std::vector<Tensor> outputs_, targets_;
+  Batches outputs_, targets_;
 };
 
 }  // namespace tarn::training

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+
+#include "metric_accumulator.hpp"
+#include "run_folder.hpp"
+#include "setup.hpp"
+#include "stopping.hpp"
+
+namespace tarn::training {
+
+/// All that changes as a run goes on. If the run has a folder, this saves it there, and resumes from it.
+class Run {
+ public:
+  Run(const nn::AnyModel& model, const data::Source& source, const nn::FitOptions& wanted);
+
+  /// Whether the epoch that has just made its last step is to be saved.
+  bool is_save_due() const;
+  void save();
+  /// Adds an epoch to the history, and keeps its weights if they are the best.
+  void add_epoch(const json& metrics, bool saves);
+  /// If a signal has asked for it, saves and throws nn::Stopped.
+  void stop_if_asked();
+  /// Throws for a NaN or an infinity, and says what is left of the run.
+  void check_finite(const Tensor& values) const;
+  /// Whether validation decides which epoch is kept.
+  bool chooses_epoch() const { return setup.source.validation.examples && *setup.options.keep_best; }
+
+  std::unique_ptr<RunFolder> folder;
+  Setup setup;
+  std::shared_ptr<optim::Optimizer> optimizer;
+  data::Loader loader;
+  RandomScope stream;  ///< For dropout and the like.
+  std::optional<optim::Schedule> schedule;
+  MetricAccumulator metric;  ///< Of the epoch under way.
+  Index step = 0;
+  TensorMap best_weights;
+  std::optional<StopRequests> stop_requests;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<optim::Schedule> make_schedule() const;
+  void resume(nn::Checkpoint saved);
+  double score_of(const json& epoch) const;
+  TensorMap checked_weights() const;
+
+  double best_score_ = -HUGE_VAL;
+  bool best_is_saved_ = true;
+  Clock::time_point last_saved_ = Clock::now();
+};
+
+}  // namespace tarn::training
