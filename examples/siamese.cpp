@@ -17,7 +17,8 @@ struct Siamese : nn::Module {
 tarn::data::TensorDataset pairs(const std::string& folder, tarn::data::Split split) {
   const tarn::data::TensorDataset pictures = tarn::data::load_mnist(folder, split);
   const Index count = pictures.size();
-  const auto [images, labels] = tarn::data::Loader(pictures, {.batch_size = count}).batch(0);
+  const auto [images, labels] =
+      tarn::data::Loader(pictures, {.batch_size = count, .normalization = {.std = {255}}}).batch(0);
   const Tensor by_class = tarn::sort(labels).indices;
   const Tensor neighbours = tarn::index_select(by_class, 0, tarn::clamp_min(tarn::arange(count) - 1, 0));
   const Tensor partners = tarn::where(tarn::rand({count}) < 0.5, neighbours, tarn::randperm(count));
@@ -37,12 +38,7 @@ void learn_distances(const std::string& folder) {
   Siamese model;
   const tarn::data::TensorDataset test = pairs(folder, tarn::data::Split::test);
   nn::fit(model, pairs(folder, tarn::data::Split::train),
-          {.epochs = 2,
-           .lr = 0.003,
-           .test_data = &test,
-           .normalize = true,
-           .loss = contrastive_loss,
-           .metric = {"accuracy", is_right}});
+          {.epochs = 2, .lr = 0.003, .test_data = &test, .loss = contrastive_loss, .metric = {"accuracy", is_right}});
 }
 
 }  // namespace

@@ -249,14 +249,15 @@ TEST_CASE("fit needs no targets for a loss of your own, as with triplets") {
   };
   manual_seed(6);
   Embedder model;
+  nn::init::constant_(model.tower.weight, 0.01);  // All three points are then well within the margin.
   const Tensor anchors = randn({40, 3});
   const data::TensorDataset triplets({anchors, anchors + 0.01 * randn({40, 3}), anchors + 1}, {});
   const auto loss = [](const TensorList& points, const TensorList&) {
     return triplet_margin_loss(points[0], points[1], points[2]);
   };
   const auto result =
-      nn::fit(model, triplets, {.epochs = 30, .lr = 0.1, .validation = 0.25, .loss = loss, .quiet = true});
-  CHECK(result.history.front().at("validation_loss") > 0);
+      nn::fit(model, triplets, {.epochs = 60, .lr = 0.03, .validation = 0.25, .loss = loss, .quiet = true});
+  CHECK(result.history.front().at("validation_loss") > 0.5);
   CHECK(result.history.back().at("validation_loss") == 0);
 }
 
@@ -274,8 +275,27 @@ TEST_CASE("fit leaves out no input, output or target without a word") {
   const data::TensorDataset pairs({d.a, d.b}, d.labels);
   CHECK_ERROR(nn::fit(model, pairs, {.loss = generic, .quiet = true}), "2 outputs", "TensorList");
   CHECK_ERROR(nn::fit(of_pairs, pairs, {.augmentation = data::Augmentation{.mixup = 0.2}}), "several inputs");
+  const auto forgets = [](const data::Example& batch) { return data::Example{batch.input, batch.target}; };
+  CHECK_ERROR(nn::fit(of_pairs, pairs, {.transform = forgets, .quiet = true}), "`transform` left out");
   CHECK_ERROR(nn::fit(model, d.examples, {.balance = nn::Balance::sampling, .loss = two_way_loss}), "`balance`");
   CHECK_ERROR(nn::fit(of_pairs, data::TensorDataset({d.a, d.b * not_a_number}, d.labels)), "example 1 holds NaN");
+}
+
+TEST_CASE("fit notices a layer that a model with two inputs has not registered") {
+  struct Forgetful : PairClassifier {
+    nn::Linear extra{3, 3};
+    Tensor forward(const Tensor& a, const Tensor& b) const { return extra(tower(a) - tower(b)); }
+  } model;
+  const TwoWayData d(20);
+  CHECK_ERROR(nn::fit(model, data::TensorDataset({d.a, d.b}, d.labels), {.epochs = 1, .quiet = true}), "add");
+}
+
+TEST_CASE("fit takes a layer whose forward is private") {
+  class Hidden : public nn::Layer {
+    nn::Linear& fc = add("fc", nn::Linear(3, 3));
+    Tensor forward(const Tensor& x) const override { return fc(x); }
+  } model;
+  CHECK(nn::fit(model, largest_of_three(20), {.epochs = 1, .quiet = true}).history.size() == 1);
 }
 
 TEST_CASE("A resumed run goes on with the validation part that it held out") {

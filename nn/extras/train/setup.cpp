@@ -24,6 +24,13 @@ TensorList twice(const TensorList& example) {
   return batch;
 }
 
+void check_has_two_classes(const Tensor& labels, const std::vector<std::string>& classes, const std::string& source) {
+  const auto least = labels.min().item<Index>();
+  const bool has_name = least >= 0 && least < std::ssize(classes);
+  check(least < labels.max().item<Index>(), source, ": training needs at least two classes, but every label is ",
+        has_name ? "'" + classes.data()[least] + "'" : text(least));
+}
+
 // Throws unless mean squared error suits a batch.
 void check_regression(const TensorList& outputs, const TensorList& targets) {
   check_default_loss_suits(outputs, targets);
@@ -99,8 +106,8 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   const Survey survey(source, name_, options.batch_size != 1, options.quiet);
   const data::Example& first = survey.first;
   check(options.loss || first.target.defined(), name_, ": ", source.train.name_of(0), " needs an input and a target");
-  if (!saved) survey.check_labels(source, name_);
   labels = survey.labels;
+  if (!saved && labels.defined()) check_has_two_classes(labels, source.classes, name_);
   about.model = options.model_json;
   about.onnx = options.model_onnx;
   about.input_shape = first.input.shape();
@@ -283,8 +290,11 @@ void Setup::split_off_validation() {
 
 data::Loader Setup::make_loader() const {
   const auto transform = [augment = *options.augmentation, own = options.transform](const data::Example& batch) {
-    const data::Example changed = augment == data::Augmentation() ? batch : augment(batch);
-    return own ? own(changed) : changed;
+    data::Example changed = augment == data::Augmentation() ? batch : augment(batch);
+    if (own) changed = own(changed);
+    check(changed.inputs().size() >= batch.inputs().size() && changed.targets().size() >= batch.targets().size(),
+          "fit: the `transform` left out an input or a target; give them all with Example::of");
+    return changed;
   };
   // Batch norm cannot train on one example.
   const bool leaves_one = record.examples > 1 && record.examples % *options.batch_size == 1;

@@ -81,7 +81,7 @@ struct Examiner {
 }  // namespace
 
 Survey::Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet)
-    : first(repeatable_example(source.train, 0)), counts(source.classes.size()) {
+    : first(repeatable_example(source.train, 0)) {
   const bool files = source.format == "images";
   const Examiner examine{name, first.inputs(), first.targets(), one_shape};
   const Index training = source.train.size();
@@ -106,25 +106,12 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
         if (label > largest_label) std::tie(largest_label, largest_at) = std::tuple(label, part->name_of(start + i));
         if (part == &source.test) continue;
         if (part == &source.train) seen.push_back(label);
-        if (label >= 0 && label < std::ssize(counts)) ++counts.data()[label];
         fingerprint = mixed(*fingerprint, hash);
       }
     }
   }
   if (has_label(first.targets())) labels = from_vector(seen, {training});
   if (!repeats) fingerprint.reset();
-}
-
-void Survey::check_labels(const data::Source& source, const std::string& name) const {
-  const Index used = std::ssize(counts) - std::count(counts.begin(), counts.end(), 0);
-  if (!labels.defined()) return;
-  if (used == 0) {  // The classes have no names.
-    check(labels.min().item<Index>() < largest_label, name,
-          ": training needs at least two classes, but every label is ", largest_label);
-    return;
-  }
-  check(used > 1, name, ": training needs at least two classes, but every label is '",
-        source.classes.data()[std::max_element(counts.begin(), counts.end()) - counts.begin()], "'");
 }
 
 }  // namespace tarn::training

@@ -11,12 +11,8 @@ struct Survey {
   /// that of the data.
   Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet);
 
-  /// Throws if just one class has examples.
-  void check_labels(const data::Source& source, const std::string& name) const;
-
   data::Example first;         ///< Of the training part.
   Tensor labels;               ///< Of the training part, if each example has one integer as its target.
-  std::vector<Index> counts;   ///< By class of the source, in the training and validation parts.
   Index largest_label = -1;    ///< In any part.
   std::string largest_at;      ///< The example that has it.
   bool shapes_differ = false;  ///< Among the inputs of all parts.

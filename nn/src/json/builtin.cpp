@@ -1,10 +1,10 @@
 // Arguments are read inside braces, which fixes their order: that of the errors, and of the random numbers drawn.
-#include "builtin.hpp"
-
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
+
+#include "values.hpp"
 
 namespace tarn::nn {
 namespace {

@@ -1,7 +1,6 @@
 #include <mutex>
 #include <set>
 
-#include "builtin.hpp"
 #include "values.hpp"
 
 namespace tarn::nn {

@@ -69,7 +69,7 @@ void read(const json& value, std::string& into) {
 }
 
 void read(const json& value, Size& into) {
-  json sizes = value.is_array() ? value : json::array({value});
+  const json sizes = value.is_array() ? value : json::array({value});
   need(!sizes.empty() && sizes.size() <= 5, "one whole number, or one for each axis", value);
   into = {};
   for (const json& item : sizes) {

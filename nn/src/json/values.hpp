@@ -1,12 +1,17 @@
-// JSON values as the arguments of layers. Each reader throws with what it needs and what it got.
+// What `from_json` is made of: the built-in layers, and JSON values as their arguments.
 #pragma once
 
-#include <tarn/autograd/tensor.hpp>
 #include <tarn/core/json.hpp>
-#include <tarn/core/sizes.hpp>
+#include <tarn/nn/json.hpp>
 
 namespace tarn::nn {
 
+using Factories = std::map<std::string, LayerFactory>;
+
+/// The factories of all of tarn's own layers, by type.
+Factories builtin_layers();
+
+/// Each of these throws with what it needs and what it got.
 void read(const nlohmann::json& value, bool& into);
 void read(const nlohmann::json& value, Index& into);
 /// Also "inf" and "-inf".
