@@ -1,5 +1,6 @@
 // A classifier with a second head in its middle, as in Inception. That head only helps the early layers to learn, so
-// the model leaves it out in eval mode. Usage: auxiliary_head [FOLDER with the Fashion-MNIST files]
+// the model leaves it out in eval mode. Usage: auxiliary_head [FOLDER with the Fashion-MNIST files]. It writes
+// auxiliary_head.onnx.
 #include "fashion.hpp"
 
 namespace {
@@ -34,8 +35,11 @@ Tensor loss(const tarn::TensorList& outputs, const Tensor& labels) {
 void classify(const std::string& folder) {
   Network model;
   const tarn::data::TensorDataset test = tarn::data::load_mnist(folder, tarn::data::Split::test);
-  nn::fit(model, tarn::data::load_mnist(folder, tarn::data::Split::train),
-          {.epochs = 2, .test_data = &test, .normalize = true, .loss = loss});
+  const nn::FitResult trained = nn::fit(model, tarn::data::load_mnist(folder, tarn::data::Split::train),
+                                        {.epochs = 2, .test_data = &test, .normalize = true, .loss = loss});
+  // The file is of the model in eval mode, and so has one output.
+  nn::save_onnx("auxiliary_head.onnx", model, tarn::zeros({1, 1, 28, 28}),
+                {.normalization = trained.predictor.about().normalization});
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // A siamese network: one tower turns each of two pictures into a point, and pictures of one class come to lie close.
-// Usage: siamese [FOLDER with the Fashion-MNIST files]
+// Usage: siamese [FOLDER with the Fashion-MNIST files]. It writes siamese.onnx, which takes pixels from 0 to 1.
 #include "fashion.hpp"
 
 namespace {
@@ -39,6 +39,8 @@ void learn_distances(const std::string& folder) {
   const tarn::data::TensorDataset test = pairs(folder, tarn::data::Split::test);
   nn::fit(model, pairs(folder, tarn::data::Split::train),
           {.epochs = 2, .lr = 0.003, .test_data = &test, .loss = contrastive_loss, .metric = {"accuracy", is_right}});
+  const Tensor picture = tarn::zeros({1, 1, 28, 28});
+  nn::save_onnx("siamese.onnx", model, {picture, picture.clone()});
 }
 
 }  // namespace

@@ -36,6 +36,8 @@ examples() {
   grep -Eq '^test accuracy (9.|100)' out
   auxiliary_head data >out
   grep -Eq '^test accuracy (9.|100)' out
+  [ -s siamese.onnx ]
+  [ -s auxiliary_head.onnx ]
   for port in unet dcgan mobilenet_v3 convnext grad_cam; do
     $port "$source_dir/tests/reference/ports/$port.safetensors" >out
   done
