@@ -33,6 +33,18 @@ TEST_CASE("a user's op goes out as its formula, which must give its value") {
   CHECK_CLOSE(nn::load_onnx(path)->forward(x), round(tanh(x)), 0);
 }
 
+TEST_CASE("an export normalises each input as fit does, and leaves out an output that is only for training") {
+  struct Product : nn::Module {
+    std::pair<Tensor, Tensor> forward(const Tensor& a, const Tensor& b) { return {a * b, is_training() ? a : Tensor()}; }
+  } model;
+  const TemporaryFolder folder;
+  const Tensor a = randn({3, 2}), b = randn({3, 2});
+  nn::save_onnx(folder.path / "m.onnx", model, {a, b}, {.normalization = {{1}, {2}}});
+  const std::vector<Tensor> outputs = nn::load_onnx(folder.path / "m.onnx")->run({a, b});
+  REQUIRE(outputs.size() == 1);
+  CHECK_CLOSE(outputs[0], (a - 1) * (b - 1) / 4, 1e-5, 1);
+}
+
 TEST_CASE("several inputs and outputs go out with a free batch size, and shared weights once") {
   const TemporaryFolder folder;
   const auto path = folder.path / "m.onnx";

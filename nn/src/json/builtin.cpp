@@ -1,10 +1,10 @@
 // Arguments are read inside braces, which fixes their order: that of the errors, and of the random numbers drawn.
-#include "builtin.hpp"
-
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
+
+#include "values.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -221,15 +221,6 @@ Factories builtin_layers() {
                      .align_corners = a.get("align_corners", false)});
   });
   return all;
-}
-
-bool may_be_replaced(const std::string& type) {
-  constexpr std::array<std::string_view, 24> reserved{
-      "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv1d",    "Conv2d",   "Conv3d",    "Dropout", "Dropout2d",
-      "Embedding",   "Flatten",     "GELU",        "GroupNorm", "Identity", "LeakyReLU", "Linear",  "LogSoftmax",
-      "ReLU",        "Residual",    "Sequential",  "SiLU",      "Sigmoid",  "Softmax",   "Tanh",    "Upsample"};
-  const bool pools = type.find("Pool") != std::string::npos || type.starts_with("MaxUnpool");
-  return !pools && std::find(reserved.begin(), reserved.end(), type) == reserved.end();
 }
 
 }  // namespace tarn::nn

@@ -28,11 +28,13 @@ graph::Graph trace_of(const nn::Forward& forward, const Tensors& examples, const
   const auto root = std::make_shared<graph::Scope>();
   const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, "normalization"});
   const auto whole = [&](Tensors inputs) {
-    if (!normalization.mean.empty() || !normalization.std.empty()) {
+    if (!normalization.empty()) {
       const graph::InLayer in_layer(first_layer);
-      inputs[0] = normalization(inputs[0]);
+      inputs = normalization.for_model(TensorList(inputs));
     }
-    return forward(inputs);
+    Tensors outputs = forward(inputs);
+    while (!outputs.empty() && !outputs.back().defined()) outputs.pop_back();  // Those that are only for training.
+    return outputs;
   };
   return graph::trace(whole, examples, has_operator);
 }

@@ -15,7 +15,7 @@ inline constexpr const char* model_ended =
 template <class Argument>
 void collect_tensors(const Argument& argument, std::vector<Tensor>& tensors) {
   if constexpr (std::same_as<Argument, Tensor>) tensors.push_back(argument);
-  if constexpr (std::same_as<Argument, std::vector<Tensor>>)
+  if constexpr (std::derived_from<Argument, std::vector<Tensor>>)
     tensors.insert(tensors.end(), argument.begin(), argument.end());
 }
 

@@ -13,7 +13,7 @@ namespace tarn::nn {
 
 /// For `save_onnx`.
 struct OnnxOptions {
-  data::Normalization normalization{};  ///< Of the first input. It goes into the graph, before the model.
+  data::Normalization normalization{};  ///< It goes into the graph, for each input, before the model.
   Metadata metadata{};
   /// By default they are `input` and `output`, or for several `input_0`, `input_1` and so on.
   std::vector<std::string> input_names{}, output_names{};
@@ -25,14 +25,14 @@ struct OnnxOptions {
 std::vector<std::string> save_onnx(const std::filesystem::path& path, const Module& model, const Forward& forward,
                                    const std::vector<Tensor>& examples, const OnnxOptions& options = {});
 /// The same for the model's own `forward`.
-template <std::derived_from<Module> M>
-std::vector<std::string> save_onnx(const std::filesystem::path& path, const M& model,
+template <class M>
+std::vector<std::string> save_onnx(const std::filesystem::path& path, M&& model,
                                    const std::vector<Tensor>& examples, const OnnxOptions& options = {}) {
   return save_onnx(path, model, forward_of(model), examples, options);
 }
 /// The same for one input.
-template <std::derived_from<Module> M>
-std::vector<std::string> save_onnx(const std::filesystem::path& path, const M& model, const Tensor& example,
+template <class M>
+std::vector<std::string> save_onnx(const std::filesystem::path& path, M&& model, const Tensor& example,
                                    const OnnxOptions& options = {}) {
   return save_onnx(path, model, forward_of(model), {example}, options);
 }
