@@ -5,8 +5,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "../data/labelled.hpp"
 #include "../terminal/terminal.hpp"
+#include "data/labelled.hpp"
 #include "readers.hpp"
 
 namespace tarn::data {

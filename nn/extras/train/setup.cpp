@@ -6,8 +6,8 @@
 
 #include <iostream>
 
-#include "../data/targets.hpp"
 #include "../readers/text.hpp"
+#include "data/targets.hpp"
 #include "default_recipe.hpp"
 #include "frozen.hpp"
 #include "measures.hpp"

@@ -8,8 +8,8 @@
 #include <iostream>
 #include <limits>
 
-#include "../data/labelled.hpp"
 #include "../terminal/terminal.hpp"
+#include "data/labelled.hpp"
 #include "fingerprint.hpp"
 
 namespace tarn::training {
