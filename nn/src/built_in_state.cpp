@@ -8,7 +8,7 @@
 #include <bit>
 #include <unordered_map>
 
-#include "identity.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 
@@ -87,9 +87,9 @@ BuiltInState::AddMembers BuiltInState::find_row(const Module& module) {
 
 void BuiltInState::add(const Module& module) {
   const AddMembers add_members = find_row(module);
-  is_known_ = is_known_ && add_members != nullptr && !module.identity_->is_hooked();
+  is_known_ = is_known_ && add_members != nullptr && !module.shared_->is_hooked();
   if (!is_known_) return;
-  words_.insert(words_.end(), {module.serial_, module.identity_->training ? 1U : 0U, module.children_.size()});
+  words_.insert(words_.end(), {module.serial_, module.shared_->training ? 1U : 0U, module.children_.size()});
   add_members(*this, module);
   for (const auto& [name, child] : module.children_) add(*child);
 }

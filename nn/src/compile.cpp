@@ -2,7 +2,7 @@
 #include <tarn/nn/compile.hpp>
 
 #include "built_in_state.hpp"
-#include "identity.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 
@@ -23,7 +23,7 @@ TARN_DEFINE_SPECIAL_MEMBERS(Compiled);
 
 Tensor Compiled::forward(const Tensor& x) const {
   const Layer& model = *model_;
-  if (Rehearsal::current() != nullptr) return model(x);
+  if (DryRun::is_active()) return model(x);
   const bool may_repeat = !grad_enabled() && !graph::is_capturing();
   return plans_->run(std::cref(model), x, may_repeat ? BuiltInState::of(model, x) : graph::State());
 }

@@ -1,14 +1,14 @@
-// What happens around a layer's `forward`: hooks, the layer's key in errors, and rehearsals for shapes.
+// What happens around a layer's `forward`: hooks, the layer's key in errors, and dry runs for shapes.
 #include <tarn/autograd/create.hpp>
 #include <tarn/core/finally.hpp>
 
-#include "identity.hpp"
 #include "outsiders.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
 
-thread_local const Rehearsal* innermost_rehearsal = nullptr;
+thread_local const DryRun* innermost_dry_run = nullptr;
 
 // An error that already has its layer's key.
 struct KeyedError : Error {
@@ -17,36 +17,31 @@ struct KeyedError : Error {
 
 }  // namespace
 
-Rehearsal::Rehearsal(Listener heard) : listener(std::move(heard)), outer_(std::exchange(innermost_rehearsal, this)) {}
+DryRun::DryRun(Listener listener) : listener_(std::move(listener)), outer_(std::exchange(innermost_dry_run, this)) {}
 
-Rehearsal::~Rehearsal() { innermost_rehearsal = outer_; }
+DryRun::~DryRun() { innermost_dry_run = outer_; }
 
-const Rehearsal* Rehearsal::current() { return innermost_rehearsal; }
+bool DryRun::is_active() { return innermost_dry_run != nullptr; }
 
-Shape Rehearsal::output_shape(const Layer& layer, const Shape& input) {
-  Shape output;
-  layer.with_key_in_errors([&] { output = layer.output_shape(input); });
-  return output;
-}
-
-void Layer::with_key_in_errors(core::Callback<> work) const {
+void with_key_in_errors(const Layer& layer, core::Callback<> work) {
   try {
     work();
   } catch (const Error& error) {
-    if (typeid(error) != typeid(Error) || key().empty()) throw;
-    throw KeyedError(text("layer ", key(), ", ", describe(), ": ", error.what()));
+    const std::string key = layer.scope().key();
+    if (typeid(error) != typeid(Error) || key.empty()) throw;
+    throw KeyedError(text("layer ", key, ", ", layer.describe(), ": ", error.what()));
   }
 }
 
 Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
   detail::Slot::stop_waiting();
   std::optional<graph::InLayer> in_layer;
-  if (graph::is_capturing()) in_layer.emplace(identity_);
+  if (graph::is_capturing()) in_layer.emplace(shared_);
   Tensor y;
-  const auto run = [&] { with_key_in_errors([&] { compute(y); }); };
-  if (const Rehearsal* rehearsal = Rehearsal::current()) {
+  const auto run = [&] { with_key_in_errors(*this, [&] { compute(y); }); };
+  if (const DryRun* dry_run = innermost_dry_run) {
     run();
-    if (rehearsal->listener && y.defined()) rehearsal->listener(*this, y.shape());
+    if (dry_run->listener_ && y.defined()) dry_run->listener_(*this, y.shape());
     return y;
   }
   if (ModelCall* within = ModelCall::current()) {
@@ -59,7 +54,7 @@ Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
   } else {
     run();
   }
-  for (const auto& hook : identity_->hooks.alive()) {
+  for (const auto& hook : shared_->hooks.alive()) {
     // A hook is no part of the model, and may run others.
     auto& observer = detail::Slot::observer();
     const core::Finally resume([&, paused = std::exchange(observer, nullptr)] { observer = paused; });
@@ -74,16 +69,16 @@ Tensor Layer::operator()(const Tensor& x) const {
 
 HookHandle Layer::add_hook(ForwardHook hook) const {
   check(hook != nullptr, "register_forward_hook: the function is empty");
-  return identity_->hooks.add(std::move(hook));
+  return shared_->hooks.add(std::move(hook));
 }
 
-bool Layer::is_watched() const {
-  return Rehearsal::current() != nullptr || graph::is_capturing() || identity_->is_hooked();
-}
+bool Layer::has_hooks() const { return shared_->is_hooked(); }
+
+bool Layer::is_watched() const { return DryRun::is_active() || graph::is_capturing() || shared_->is_hooked(); }
 
 Shape Layer::output_shape(const Shape& input) const {
-  std::optional<Rehearsal> rehearsal;
-  if (Rehearsal::current() == nullptr) rehearsal.emplace();
+  std::optional<DryRun> dry_run;
+  if (!DryRun::is_active()) dry_run.emplace();
   const NamedTensors state = named_tensors();
   const bool doubles =
       std::any_of(state.begin(), state.end(), [](const auto& entry) { return entry.second.dtype() == float64; });

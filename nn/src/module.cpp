@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <set>
 
-#include "identity.hpp"
 #include "outsiders.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -47,10 +47,10 @@ std::uint64_t Module::next_serial() {
   return ++last;
 }
 
-Module::Module() : identity_(std::make_shared<Identity>()), lifetime_(new_lifetime()), is_original_(true) {}
+Module::Module() : shared_(std::make_shared<SharedState>()), lifetime_(new_lifetime()), is_original_(true) {}
 
 Module::Module(const Module& other)
-    : identity_(other.identity_),
+    : shared_(other.shared_),
       lifetime_(new_lifetime()),
       children_(other.children_),
       names_(other.names_),
@@ -65,7 +65,7 @@ Module::Module(Module&& other) noexcept
       names_(std::move(other.names_)),
       replaced_(std::move(other.replaced_)),
       told_to_train_(other.told_to_train_) {
-  identity_ = other.identity_;  // What was moved from can still be assigned to.
+  shared_ = other.shared_;  // What was moved from can still be assigned to.
   move_members(other);
 }
 
@@ -87,7 +87,7 @@ Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move
 
 void Module::assign_tree(const Module& other) {
   if (is_child_ && !can_become(other)) {
-    fail("layer ", key(), ": ", describe(), " cannot be assigned ", other.describe(),
+    fail("layer ", shared_->key(), ": ", describe(), " cannot be assigned ", other.describe(),
          ", which is of another class; keep it in a Sequential or ModuleList, and call replace");
   }
   ModelCall::forget_members();
@@ -101,19 +101,19 @@ void Module::assign_tree(const Module& other) {
   }
   children_ = other.children_;
   if (!is_child_) {
-    identity_ = other.identity_;
+    shared_ = other.shared_;
     told_to_train_ = other.told_to_train_;
     return;
   }
-  for (const auto& entry : children_) entry.second->identity_->parent = identity_;
-  train(identity_->training);
+  for (const auto& entry : children_) entry.second->shared_->parent = shared_;
+  train(shared_->training);
 }
 
 bool Module::can_become(const Module& other) const { return typeid(*this) == typeid(other); }
 
 void Module::copy_members(const Module& other) {
   members_ = other.members_;
-  for (auto& slot : members_) slot = detail::Slot::duplicate(slot, identity_.get());
+  for (auto& slot : members_) slot = detail::Slot::duplicate(slot, shared_.get());
 }
 
 void Module::move_members(Module& other) {
@@ -134,14 +134,14 @@ void Module::check_new_name(const std::string& name) const {
 Tensor Module::add_member(const std::string& name, bool trained, const Tensor& value) {
   check_new_name(name);
   names_[name] = members_.size();
-  members_.push_back(std::make_shared<detail::Slot>(value, name, trained, identity_.get()));
+  members_.push_back(std::make_shared<detail::Slot>(value, name, trained, shared_.get()));
   return detail::Slot::home_of(members_.back());
 }
 
 Tensor Module::parameter(const std::string& name, const Tensor& value) {
   if (!value.defined()) return add_member(name, true, value);
   const Tensor leaf = (is_leaf(value) ? value : value.detach()).requires_grad_();
-  detail::note_owner(leaf, identity_, forgotten(name, leaf, "a " + Module::describe()));
+  detail::note_owner(leaf, shared_, forgotten(name, leaf, "a " + Module::describe()));
   return add_member(name, true, leaf);
 }
 
@@ -156,11 +156,11 @@ void Module::place(const std::string& name, const std::shared_ptr<Module>& child
       check(entry.second != this, "Module: the child '", name, "' holds its own parent");
   }
   // Copies of one plain layer that go to several places are layers of their own, each in its own tree's mode.
-  if (!child->is_child_ && child->children_.empty() && !child->identity_->parent.expired())
-    child->identity_ = std::make_shared<Identity>(Identity{{}, child->told_to_train_, child->identity_->hooks});
+  if (!child->is_child_ && child->children_.empty() && !child->shared_->parent.expired())
+    child->shared_ = std::make_shared<SharedState>(SharedState{{}, child->told_to_train_, child->shared_->hooks});
   child->is_child_ = true;
-  child->identity_->parent = identity_;
-  child->identity_->name = name;
+  child->shared_->parent = shared_;
+  child->shared_->name = name;
 }
 
 void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child) {
@@ -168,24 +168,24 @@ void Module::adopt(const std::string& name, const std::shared_ptr<Module>& child
   place(name, child);
   names_[name] = children_.size();
   children_.emplace_back(name, child);
-  if (!identity_->training) child->eval();
+  if (!shared_->training) child->eval();
 }
 
 void Module::replace_child(const std::string& name, const std::shared_ptr<Module>& child) {
   place(name, child);
   ModelCall::forget_members();
   std::shared_ptr<Module>& entry = children_[names_.at(name)].second;
-  child->train(entry->identity_->training);
+  child->train(entry->shared_->training);
   replaced_.push_back(std::exchange(entry, child));
 }
 
 void Module::share_child(const Module& parent, const std::string& name) {
   names_[name] = children_.size();
   children_.push_back(parent.children_[parent.names_.at(name)]);
-  identity_->training = parent.identity_->training;
+  shared_->training = parent.shared_->training;
 }
 
-std::string Module::key() const { return identity_->key(); }
+const graph::Scope& Module::scope() const { return *shared_; }
 
 // Parameters, buffers, or both in that order.
 void Module::collect(const std::string& prefix, std::optional<bool> trained, NamedTensors& into) const {
@@ -238,22 +238,22 @@ TensorMap Module::state_dict() const {
 }
 
 void Module::train(bool on) {
-  identity_->training = told_to_train_ = on;
-  identity_->is_eval_until_fit = false;
+  shared_->training = told_to_train_ = on;
+  shared_->is_eval_until_fit = false;
   for (const auto& slot : members_) detail::note_claimed(slot->value());
   for (const auto& child : children()) child.second->train(on);
 }
 
 void Module::eval_until_fit() {
   eval();
-  identity_->is_eval_until_fit = true;
+  shared_->is_eval_until_fit = true;
 }
 
-bool Module::is_eval_until_fit() const { return identity_->is_eval_until_fit; }
+bool Module::is_eval_until_fit() const { return shared_->is_eval_until_fit; }
 
 bool Module::is_training() const {
   const Module& owner = mode_owner();
-  if (!owner.identity_->training || Rehearsal::current() != nullptr) return false;
+  if (!owner.shared_->training || DryRun::is_active()) return false;
   if (const ModelCall* call = ModelCall::current()) call->check_mode(owner);
   return true;
 }

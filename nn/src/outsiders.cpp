@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "identity.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -33,7 +33,7 @@ ModelCall::ModelCall(const Layer& model, const Tensor& input)
     : innermost_(&model),
       model_(model),
       input_(input),
-      mark_(reinterpret_cast<std::uintptr_t>(model.identity_.get()) + (changes_of_trees << 48U)) {
+      mark_(reinterpret_cast<std::uintptr_t>(model.shared_.get()) + (changes_of_trees << 48U)) {
   detail::Slot::observer() = this;
 }
 
@@ -44,7 +44,7 @@ void ModelCall::forget_members() { ++changes_of_trees; }
 const Layer& ModelCall::enter(const Layer& layer) {
   const Layer& outer = *std::exchange(innermost_, &layer);
   // An op can tell a parameter only by the member that holds it, and a layer such as an OnnxModel has none.
-  if (layer.identity_->parent.expired()) {
+  if (layer.shared_->parent.expired()) {
     for (const auto& [key, part] : layer.named_modules()) {
       for (const auto& slot : part->members_) {
         if (slot->value().defined()) used(slot->value(), slot);
@@ -57,8 +57,8 @@ const Layer& ModelCall::enter(const Layer& layer) {
 bool ModelCall::is_on_purpose(const Module& layer) const {
   if (core::modes().no_grads > no_grads_) return true;
   // A part of a model that is called by itself may use other parts.
-  const bool is_a_part = !model_.identity_->parent.expired();
-  return is_a_part && layer.identity_->root() == model_.identity_->root();
+  const bool is_a_part = !model_.shared_->parent.expired();
+  return is_a_part && layer.shared_->root() == model_.shared_->root();
 }
 
 void ModelCall::used(const Tensor& tensor, const std::shared_ptr<detail::Slot>& slot) {
@@ -74,8 +74,8 @@ void ModelCall::used(const Tensor& tensor, const std::shared_ptr<detail::Slot>& 
                                  forgotten(slot->name, tensor, knows_layer ? innermost_->describe() : "a layer"));
   if (untrained_.empty()) untrained_ = fault;
   const std::lock_guard lock(outsiders_mutex);
-  std::erase_if(model_.identity_->outsiders, [](const auto& entry) { return entry.first.expired(); });
-  model_.identity_->outsiders[slot] = fault;
+  std::erase_if(model_.shared_->outsiders, [](const auto& entry) { return entry.first.expired(); });
+  model_.shared_->outsiders[slot] = fault;
 }
 
 Tensor ModelCall::guarded(const Tensor& output) const {
@@ -88,7 +88,7 @@ void ModelCall::check_whole(const Module& module) {
   std::optional<std::set<const Array*>> listed;
   for (const auto& [key, part] : module.named_modules()) {
     const std::lock_guard lock(outsiders_mutex);
-    for (const auto& [weak, fault] : part->identity_->outsiders) {
+    for (const auto& [weak, fault] : part->shared_->outsiders) {
       const std::shared_ptr<detail::Slot> slot = weak.lock();
       if (slot == nullptr || !slot->value().defined() || !slot->value().requires_grad()) continue;
       if (!listed) listed = tensors_of(module);
@@ -98,9 +98,9 @@ void ModelCall::check_whole(const Module& module) {
 }
 
 void ModelCall::check_mode(const Module& module) const {
-  if (model_.mode_owner().identity_->training || is_on_purpose(module)) return;
+  if (model_.mode_owner().shared_->training || is_on_purpose(module)) return;
   for (const auto& [key, part] : model_.named_modules()) {
-    if (part->identity_ == module.identity_) return;
+    if (part->shared_ == module.shared_) return;
   }
   fail(model_.describe(), " is in eval mode, but its forward calls a ", module.describe(),
        " that is not a part of it, and is still training", how_to_add, "call eval() on it too");

@@ -3,8 +3,7 @@
 #include <iomanip>
 #include <set>
 
-#include "identity.hpp"
-#include "layer_table.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -34,10 +33,10 @@ class LayerRows {
   LayerRows(const Layer& model, const Shape& input) : table(input) {
     for (const auto& [key, module] : model.named_modules()) {
       keys_[module] = key;
-      keys_.emplace(Rehearsal::identity_of(*module), key);
+      keys_.emplace(&module->scope(), key);
     }
     for (const Tensor& tensor : model.parameters()) listed_.insert(&tensor.array());
-    const Rehearsal rehearsal([this](const Layer& layer, const Shape& output) { add_row(layer, output); });
+    const DryRun dry_run([this](const Layer& layer, const Shape& output) { add_row(layer, output); });
     follow(model, input);
   }
 
@@ -51,14 +50,14 @@ class LayerRows {
       for (const Layer& next : static_cast<const Sequential&>(layer)) shape = follow(next, shape);
       return shape;
     }
-    shape = Rehearsal::output_shape(layer, shape);
+    with_key_in_errors(layer, [&] { shape = layer.output_shape(shape); });
     add_row(layer, shape);
     return shape;
   }
 
   void add_row(const Layer& layer, const Shape& output) {
     if (typeid(layer) == typeid(Sequential)) return;
-    const auto key = keys_.contains(&layer) ? keys_.find(&layer) : keys_.find(Rehearsal::identity_of(layer));
+    const auto key = keys_.contains(&layer) ? keys_.find(&layer) : keys_.find(&layer.scope());
     bool stray = key == keys_.end();
     for (const Tensor& tensor : layer.parameters()) stray |= !listed_.contains(&tensor.array());
     has_strays |= stray;

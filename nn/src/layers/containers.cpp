@@ -9,7 +9,7 @@
 
 #include <typeinfo>
 
-#include "identity.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -73,13 +73,13 @@ Tensor Sequential::forward(const Tensor& input) const {
     const auto take = [&](bool is_next, Role role) { return is_next && fusion.take(role) && ++next > 0; };
     const auto take_relu = [&] { return take(exactly<ReLU, ReLU>(fusable(next)) != nullptr, Role::relu); };
     if (conv != nullptr) {
-      conv->with_key_in_errors([&] {
+      with_key_in_errors(*conv, [&] {
         const bool folds = norm != nullptr && take(norm->folds_into(*conv, x), Role::affine);
         x = folds ? conv->convolver().normalized(x, conv->weight, conv->bias, norm->normalizer(take_relu()))
                   : conv->convolver()(x, conv->weight, conv->bias, take_relu());
       });
     } else if (norm != nullptr) {
-      norm->with_key_in_errors([&] { x = norm->run(x, take_relu()); });
+      with_key_in_errors(*norm, [&] { x = norm->run(x, take_relu()); });
     } else {
       x = (*this)[i](x);
     }
@@ -90,7 +90,7 @@ Tensor Sequential::forward(const Tensor& input) const {
 Shape Sequential::output_shape(const Shape& input) const {
   if (exactly<Sequential, Sequential>(this) == nullptr) return Layer::output_shape(input);
   Shape shape = input;
-  for (const Layer& layer : *this) shape = Rehearsal::output_shape(layer, shape);
+  for (const Layer& layer : *this) with_key_in_errors(layer, [&] { shape = layer.output_shape(shape); });
   return shape;
 }
 

@@ -1,5 +1,6 @@
 // How a model wants its input: where the channels go, and in which units.
-#include "identity.hpp"
+#include <tarn/nn/inspect.hpp>
+
 #include "edits.hpp"
 
 namespace tarn::onnx {
@@ -76,7 +77,7 @@ Model up_to_first_layer(Model model) {
 
 // The middle value that the first layer sees, if all of the input has the same one.
 double seen_for(const Interpreter& start, double value) {
-  const nn::Rehearsal rehearsal;
+  const nn::DryRun dry_run;
   const Tensor x = blank_input(start.model(), trial_shape(start.model()));
   return start.run({full_like(x, value)}, false)[0].to(float64).median().item<double>();
 }

@@ -1,8 +1,7 @@
 #include "interpreter.hpp"
 
 #include <tarn/core/os.hpp>
-
-#include "../../identity.hpp"
+#include <tarn/nn/inspect.hpp>
 
 namespace tarn::onnx {
 namespace {
@@ -168,7 +167,7 @@ std::vector<Tensor> Interpreter::run(const std::vector<Tensor>& inputs, bool tra
 }
 
 void Interpreter::rehearse(const Shape& input, const Listener& listener) const {
-  const nn::Rehearsal rehearsal;
+  const nn::DryRun dry_run;
   run({blank_input(model_, input)}, false, listener);
 }
 

@@ -1,8 +1,8 @@
+#include <tarn/nn/inspect.hpp>
 #include <tarn/nn/predictor.hpp>
 
 #include <iomanip>
 
-#include "../../layer_table.hpp"
 #include "data_files.hpp"
 #include "edits.hpp"
 #include "interpreter.hpp"

@@ -2,11 +2,11 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/nn/inspect.hpp>
 #include <tarn/nn/predictor.hpp>
 
 #include <cmath>
 
-#include "../../identity.hpp"
 #include "free_batch.hpp"
 
 namespace tarn::onnx {
@@ -19,9 +19,8 @@ using graph::Meaning;
 constexpr const char* missing = "?";
 
 Listing trace_of(const nn::Layer& model, const Tensor& x, const data::Normalization& normalization) {
-  const nn::Rehearsal as_in_eval([](const nn::Layer& layer, const Shape&) {
-    check(!nn::Rehearsal::has_hooks(layer), "the model cannot be traced: there is a forward hook on ",
-          layer.describe());
+  const nn::DryRun as_in_eval([](const nn::Layer& layer, const Shape&) {
+    check(!layer.has_hooks(), "the model cannot be traced: there is a forward hook on ", layer.describe());
   });
   const auto root = std::make_shared<graph::Scope>();
   const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, "normalization"});

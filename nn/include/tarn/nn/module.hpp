@@ -7,6 +7,10 @@
 
 #include <concepts>
 
+namespace tarn::graph {
+struct Scope;
+}  // namespace tarn::graph
+
 namespace tarn::nn {
 class Module;
 }  // namespace tarn::nn
@@ -90,6 +94,8 @@ class Module {
   std::vector<std::pair<std::string, const Module*>> named_modules() const;
   /// The module's own line when it is printed. The default is the name of its class.
   virtual std::string describe() const;
+  /// Its place in a tree, which its copies share.
+  const graph::Scope& scope() const;
   /// For what borrows this module: it expires when this very object ends or is moved from.
   std::weak_ptr<const void> lifetime() const { return lifetime_; }
 
@@ -127,14 +133,13 @@ class Module {
   friend class Sequential;
   template <std::derived_from<Module> M>
   friend class ModuleList;
-  friend struct Rehearsal;
   friend class Compiled;
   friend class ModelCall;
   friend class BuiltInState;
   friend void detail::draw_in_order(std::initializer_list<const Module*> arguments);
 
   // What copies share: the mode, the hooks and the place in a tree.
-  struct Identity;
+  struct SharedState;
 
   // Whether this module is whole after `other` is assigned to it through a base class.
   virtual bool can_become(const Module& other) const;
@@ -155,9 +160,8 @@ class Module {
   void replace_child(const std::string& name, const std::shared_ptr<Module>& child);
   void share_child(const Module& parent, const std::string& name);
   void collect(const std::string& prefix, std::optional<bool> trained, NamedTensors& into) const;
-  std::string key() const;
 
-  std::shared_ptr<Identity> identity_;
+  std::shared_ptr<SharedState> shared_;
   std::shared_ptr<const void> lifetime_;
   std::vector<std::shared_ptr<detail::Slot>> members_;
   Children children_;
@@ -193,6 +197,8 @@ class Layer : public Module {
       return add_hook(std::move(hook));
     }
   }
+  /// Whether it has a forward hook.
+  bool has_hooks() const;
 
   /// The shape that `forward` gives. Pooling layers work it out. Other layers are run on floating zeros, as in eval
   /// mode and without hooks, so a layer of your own that takes indices must override this.
@@ -208,10 +214,8 @@ class Layer : public Module {
 
  private:
   friend class Sequential;
-  friend struct Rehearsal;
   HookHandle add_hook(ForwardHook hook) const;
   bool is_watched() const;
-  void with_key_in_errors(core::Callback<> work) const;
   // Whether a call from outside any other is one of a whole model, which should own all layers that it uses.
   virtual bool is_a_model() const { return true; }
 };
