@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tarn/autograd/replay.hpp>
+#include <tarn/autograd/owners.hpp>
 
 #include <string>
 
@@ -47,13 +47,6 @@ struct Node {
     std::any notes;
   };
 
-  /// Of a leaf that a module has made; see owners.hpp.
-  struct Owner {
-    std::weak_ptr<const graph::Scope> module;
-    std::string complaint;
-    std::atomic<bool> is_claimed = false, is_trained = false;
-  };
-
   Node(std::string_view op, const Array& value);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -80,10 +73,11 @@ struct Node {
   detail::HookList<std::function<Tensor(const Tensor&)>> hooks;
   bool keeps_grad = false;
   Tensor grad;
-  std::unique_ptr<Owner> owner;
+  std::unique_ptr<detail::Owner> owner;  ///< Only a parameter has one.
 };
 
-/// Throws if one of the leaves that a backward pass has reached is a parameter that nobody knows of.
+/// Throws if one of the leaves that a backward pass has reached is a forgotten parameter, and names the first; see
+/// owners.hpp.
 void check_none_forgotten(const std::vector<const Node*>& leaves);
 
 /// Whether a defined, floating tensor holds a NaN.

@@ -1,5 +1,5 @@
 // How an op gets onto the tape, and how its gradient gets back what it saved.
-#include <tarn/autograd/slot.hpp>
+#include <tarn/autograd/owners.hpp>
 #include <tarn/core/gather.hpp>
 #include <tarn/core/parallel.hpp>
 
@@ -69,7 +69,7 @@ Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep ke
 }  // namespace
 
 Tensor apply(Op&& op, const Inputs& in, Tensor* extra) {
-  detail::Slot::report_use(in.tensors);
+  detail::RunningModel::report(in.tensors);
   std::optional<core::ModesScope> scope;
   if (graph::Capture* capture = graph::Capture::current()) {
     if (Tensor pending = capture->note(op, in, extra); pending.defined()) return pending;

@@ -1,156 +1,166 @@
 // Copying and assigning tensors. For a tensor that no module registered, that is copying one pointer.
+#include <tarn/autograd/owners.hpp>
 #include <tarn/autograd/slot.hpp>
-#include <tarn/core/os.hpp>
 
 namespace tarn {
-namespace detail {
-namespace {
-
-struct Duplicate {
-  std::weak_ptr<Slot> original, copy;
-};
-thread_local std::vector<Duplicate>* waiting = nullptr;
-
-void wait_for_member(Duplicate duplicate) {
-  if (waiting == nullptr) {
-    waiting = new std::vector<Duplicate>;
-    core::os::at_thread_exit([list = waiting] {
-      delete list;
-      waiting = nullptr;
-    });
-  }
-  waiting->push_back(std::move(duplicate));
-}
-
-std::uintptr_t distance(const void* from, const void* to) {
-  return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
-}
-
-}  // namespace
-
-std::shared_ptr<Slot> Slot::duplicate(const std::shared_ptr<Slot>& original, const void* owner) {
-  auto copy = std::make_shared<Slot>(original->value_, original->name, original->trained, owner);
-  if (original.use_count() > 1) wait_for_member({original, copy});
-  return copy;
-}
-
-Slot::Observer*& Slot::observer() {
-  thread_local Observer* current = nullptr;
-  return current;
-}
-
-void Slot::report_use(std::span<const Tensor> tensors) {
-  Observer* const told = observer();
-  if (told == nullptr) return;
-  for (const Tensor& tensor : tensors) {
-    if (tensor.slot_ != nullptr && tensor.defined()) told->used(tensor, tensor.slot_);
-  }
-}
-
-// Plain values that take a parameter's place are trained, or frozen, as it was. A tensor that has been frozen stays so.
-void Slot::store(const Tensor& value) {
-  if (trained && value.defined() && is_floating(value.dtype()) && !value.requires_grad() &&
-      value.state().frozen == nullptr) {
-    value.requires_grad_();
-    if (value_.defined() && !value_.requires_grad()) value.requires_grad_(false);
-  }
-  value_.state_ = value.state_;
-  mark = 0;
-}
-
-void Slot::expect_move(const void* from, const void* to) { shift_ = distance(from, to); }
-
-void Slot::stop_waiting() {
-  if (waiting != nullptr) waiting->clear();
-}
-
-// Moves in, if the slot is vacant.
-bool Slot::lives_in(const Tensor* variable) {
-  const Tensor* home = home_.load();
-  return home == nullptr ? home_.compare_exchange_strong(home, variable) || home == variable : home == variable;
-}
-
-void Slot::vacate(const Tensor* variable) {
-  if (moved_to_ == variable) moved_to_ = nullptr;
-  if (home_ != variable) return;
-  home_ = moved_to_.exchange(nullptr);
-  if (home_ == nullptr) value_ = before_;
-}
-
-// The slot whose home `target` becomes, if it is a member of a module that is being moved or copied.
-std::shared_ptr<Slot> Slot::inherited(const Tensor& source, const Tensor& target) {
-  if (source.slot_ == nullptr || !source.slot_->lives_in(&source)) return nullptr;
-  if (source.slot_->shift_ == distance(&source, &target)) {
-    source.slot_->shift_ = 0;
-    return source.slot_;
-  }
-  if (waiting == nullptr) return nullptr;
-  for (auto entry = waiting->rbegin(); entry != waiting->rend(); ++entry) {
-    if (entry->original.lock() != source.slot_) continue;
-    std::shared_ptr<Slot> copy = entry->copy.lock();
-    waiting->erase(std::next(entry).base());
-    return copy;
-  }
-  return nullptr;
-}
-
-}  // namespace detail
 
 using detail::Slot;
 
-Tensor::Tensor(const std::shared_ptr<Slot>& slot) : state_(slot->value_.state_) { settle_in(slot); }
-
 Tensor::Tensor(const Tensor& other) : state_(other.state_) {
-  if (other.slot_ != nullptr) follow(other, false);
+  if (other.slot_ != nullptr) Slot::follow(*this, other, nullptr);
 }
 
-Tensor::Tensor(Tensor&& other) noexcept : state_(std::move(other.state_)) {
-  if (other.slot_ != nullptr) follow(other, true);
+Tensor::Tensor(Tensor&& other) noexcept {
+  if (other.slot_ != nullptr) Slot::follow(*this, other, &other);
+  state_ = std::move(other.state_);
 }
 
 Tensor& Tensor::operator=(const Tensor& other) & {
   if (this == &other) return *this;
-  // The old value may own `other`.
-  const std::shared_ptr<State> old = std::exchange(state_, other.state_);
-  if (slot_ != nullptr || other.slot_ != nullptr) follow(other, false);
+  if (slot_ != nullptr || other.slot_ != nullptr) Slot::follow(*this, other, nullptr);
+  state_ = other.state_;
   return *this;
 }
 
 Tensor& Tensor::operator=(Tensor&& other) & noexcept {
   if (this == &other) return *this;
-  const std::shared_ptr<State> old = std::exchange(state_, std::move(other.state_));
-  if (slot_ != nullptr || other.slot_ != nullptr) follow(other, true);
+  if (slot_ != nullptr || other.slot_ != nullptr) Slot::follow(*this, other, &other);
+  state_ = std::move(other.state_);
   return *this;
 }
 
-Tensor::~Tensor() { leave_slot(); }
+Tensor::~Tensor() {
+  if (slot_ != nullptr) slot_->forget(*this);
+}
 
-// This variable has just been given `source`'s value.
-void Tensor::follow(const Tensor& source, bool moved) {
-  if (const std::shared_ptr<Slot> slot = Slot::inherited(source, *this)) return settle_in(slot);
-  Slot* const theirs = source.slot_.get();
-  const bool from_home = moved && theirs != nullptr && theirs->home_ == &source;
-  // Within one module, a move rearranges parameters, as inserting into a vector of them does. It replaces none.
-  const bool rearranges = from_home && slot_ != nullptr && slot_->owner_ == theirs->owner_;
-  if (slot_ != nullptr && !rearranges && slot_->lives_in(this)) {
-    slot_->moved_to_ = nullptr;
-    return slot_->store(*this);
+namespace detail {
+
+Slot::Slot(std::string key, bool trained, const Tensor& value, const void* module)
+    : name(std::move(key)), is_parameter(trained), module_(module), first_value_(value.state_) {
+  value_.state_ = value.state_;
+}
+
+Tensor Slot::first_member(const std::shared_ptr<Slot>& slot) {
+  Tensor member = slot->value_;
+  member.slot_ = slot;
+  slot->member_ = &member;
+  return member;
+}
+
+// `target` is being given the value of `source`. If that is by a move, `moved` is the source too.
+void Slot::follow(Tensor& target, const Tensor& source, Tensor* moved) {
+  Slot* const from = source.slot_.get();
+  Slot* const to = target.slot_.get();
+  const bool from_member = from != nullptr && from->is_member(source);
+  const bool moves_member = from_member && moved != nullptr;
+  if (const std::shared_ptr<Slot> copy = from_member && !moves_member ? from->take_copy() : nullptr) {
+    // The source's module is being copied, and the target is the member of the copy.
+    if (to != nullptr) to->forget(target);
+    target.slot_ = copy;
+    copy->member_ = &target;
+  } else if (to == nullptr || !(to->is_member(target) || to->was_member(target))) {
+    // The target is no member. It becomes a copy, or the member if that is moved to it.
+    target.slot_ = source.slot_;
+    if (moves_member) from->hand_on(target);
+    if (moved != nullptr && !from_member && source.defined()) moved->slot_ = nullptr;
+  } else if (moves_member && from != to && from->module_ == to->module_) {
+    // A move within one module, as inserting into a vector makes, rearranges its parameters and replaces none.
+    from->replace(source, target);
+    to->replace(target, source);
+    std::swap(target.slot_, moved->slot_);
+  } else {
+    to->store(target, source);
   }
-  leave_slot();
-  slot_ = source.slot_;
-  if (from_home || (moved && theirs != nullptr && theirs->moved_to_ == &source)) theirs->moved_to_ = this;
-  if (rearranges) theirs->vacate(&source);
 }
 
-void Tensor::settle_in(const std::shared_ptr<Slot>& slot) {
-  leave_slot();
-  slot_ = slot;
-  slot_->home_ = this;
-  slot_->before_ = slot_->value_;
+// The member ends early if a constructor keeps only a copy, as in `w = init::normal_(parameter(...))`. The next copy
+// that is used then takes its place. That is the module's own, since any other must first be made from it.
+bool Slot::is_member(const Tensor& variable) {
+  const Tensor* member = member_.load();
+  if (member == nullptr && member_.compare_exchange_strong(member, &variable)) return true;
+  return member == &variable;
 }
 
-void Tensor::leave_slot() {
-  if (slot_ != nullptr) slot_->vacate(this);
+bool Slot::was_member(const Tensor& variable) {
+  if (variable.defined()) return false;
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count(moved_from_, &variable) > 0;
 }
 
+void Slot::store(const Tensor& member, const Tensor& value) {
+  if (is_parameter && value.defined()) {
+    // Plain values are trained, or frozen, as the old ones were. A tensor that has been frozen stays so.
+    const bool is_plain = is_floating(value.dtype()) && !value.requires_grad() && value.state().frozen == nullptr;
+    if (is_plain) value.requires_grad_();
+    note_owner(value, name);
+    if (is_plain && value_.defined() && !value_.requires_grad()) value.requires_grad_(false);
+  }
+  if (is_parameter) ++changes_of_models();
+  const std::lock_guard lock(mutex_);
+  value_.state_ = value.state_;
+  moved_from_.erase(std::ranges::find(moved_from_, &member), moved_from_.end());
+  member_ = &member;
+}
+
+void Slot::hand_on(const Tensor& successor) {
+  const std::lock_guard lock(mutex_);
+  moved_from_.push_back(member_.exchange(&successor));
+}
+
+void Slot::replace(const Tensor& old, const Tensor& successor) {
+  const std::lock_guard lock(mutex_);
+  if (member_ == &old) member_ = &successor;
+  std::ranges::replace(moved_from_, &old, &successor);
+}
+
+void Slot::forget(const Tensor& variable) {
+  if (member_ != &variable && variable.defined()) return;  // It is a plain copy.
+  const std::lock_guard lock(mutex_);
+  if (member_ != &variable) {
+    std::erase(moved_from_, &variable);
+  } else if (!moved_from_.empty()) {
+    member_ = moved_from_.back();
+    moved_from_.pop_back();
+  } else {
+    // It may have been a constructor's local, which was used again after the module had its copy.
+    if (auto first = first_value_.lock()) value_.state_ = std::move(first);
+    member_ = nullptr;
+  }
+}
+
+std::shared_ptr<Slot> Slot::copy_for(const void* module) {
+  auto copy = std::make_shared<Slot>(name, is_parameter, value_, module);
+  const std::lock_guard lock(mutex_);
+  copies_[std::this_thread::get_id()] = copy;
+  has_copies_ = true;
+  return copy;
+}
+
+std::shared_ptr<Slot> Slot::take_copy() {
+  if (!has_copies_) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const auto waiting = copies_.extract(std::this_thread::get_id());
+  has_copies_ = !copies_.empty();
+  return waiting.empty() ? nullptr : waiting.mapped().lock();
+}
+
+void Slot::move_to(const void* module) {
+  const std::lock_guard lock(mutex_);
+  module_ = module;
+}
+
+void Slot::release(const void* module) {
+  const std::lock_guard lock(mutex_);
+  if (module != module_) return;
+  moved_from_.clear();
+  member_ = &value_;  // So that no copy takes the place.
+  value_.state_ = nullptr;
+}
+
+void Slot::forget_moved_from() {
+  const std::lock_guard lock(mutex_);
+  moved_from_.clear();
+}
+
+}  // namespace detail
 }  // namespace tarn

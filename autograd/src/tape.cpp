@@ -175,7 +175,7 @@ void Tensor::backward(const Tensor& seed, const BackwardOptions& options) const 
   BackwardPass pass("backward", outputs, {seed}, options.retain_graph || options.create_graph, options.create_graph);
   std::vector<Arrival> arrivals = pass.run();
   std::vector<const Node*> leaves(arrivals.size());
-  std::ranges::transform(arrivals, leaves.begin(), [](const Arrival& arrival) { return arrival.node.get(); });
+  std::ranges::transform(arrivals, leaves.rbegin(), [](const Arrival& arrival) { return arrival.node.get(); });
   check_none_forgotten(leaves);
   // All that can fail, as an allocation can, comes before any gradient changes.
   for (auto& [leaf, total] : arrivals) {

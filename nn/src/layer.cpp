@@ -2,7 +2,6 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/core/finally.hpp>
 
-#include "outsiders.hpp"
 #include "shared_state.hpp"
 
 namespace tarn::nn {
@@ -34,7 +33,6 @@ void with_key_in_errors(const Layer& layer, core::Callback<> work) {
 }
 
 Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
-  detail::Slot::stop_waiting();
   std::optional<graph::InLayer> in_layer;
   if (graph::is_capturing()) in_layer.emplace(shared_);
   Tensor y;
@@ -44,20 +42,19 @@ Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
     if (dry_run->listener_ && y.defined()) dry_run->listener_(*this, y.shape());
     return y;
   }
-  if (ModelCall* within = ModelCall::current()) {
-    const core::Finally leave([within, &outer = within->enter(*this)] { within->return_to(outer); });
+  if (ModelCall* model = ModelCall::current()) {
+    const core::Finally leave([model, outer = std::exchange(model->innermost, this)] { model->innermost = outer; });
     run();
   } else if (is_a_model()) {
     const ModelCall whole(*this, x);
     run();
-    y = whole.guarded(y);
   } else {
     run();
   }
   for (const auto& hook : shared_->hooks.alive()) {
     // A hook is no part of the model, and may run others.
-    auto& observer = detail::Slot::observer();
-    const core::Finally resume([&, paused = std::exchange(observer, nullptr)] { observer = paused; });
+    auto& running = detail::RunningModel::current();
+    const core::Finally resume([&, paused = std::exchange(running, nullptr)] { running = paused; });
     if (const Tensor changed = (*hook)(x, y); changed.defined()) y = changed;
   }
   return y;

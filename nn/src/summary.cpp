@@ -1,7 +1,6 @@
 #include <tarn/nn/containers.hpp>
 
 #include <iomanip>
-#include <set>
 
 #include "shared_state.hpp"
 
@@ -28,46 +27,16 @@ std::string count_elements(const std::vector<Tensor>& tensors) {
   return digits;
 }
 
-class LayerRows {
- public:
-  LayerRows(const Layer& model, const Shape& input) : table(input) {
-    for (const auto& [key, module] : model.named_modules()) {
-      keys_[module] = key;
-      keys_.emplace(&module->scope(), key);
-    }
-    for (const Tensor& tensor : model.parameters()) listed_.insert(&tensor.array());
-    const DryRun dry_run([this](const Layer& layer, const Shape& output) { add_row(layer, output); });
-    follow(model, input);
-  }
-
-  LayerTable table;
-  bool has_strays = false;
-
- private:
-  // The path through a Sequential is known, so its layers need not run. Any other has to be heard calling its own.
-  Shape follow(const Layer& layer, Shape shape) {
-    if (typeid(layer) == typeid(Sequential)) {
-      for (const Layer& next : static_cast<const Sequential&>(layer)) shape = follow(next, shape);
-      return shape;
-    }
-    with_key_in_errors(layer, [&] { shape = layer.output_shape(shape); });
-    add_row(layer, shape);
+// The path through a Sequential is known, so its layers need not run. Any other has to be heard calling its own.
+Shape follow(const Layer& layer, Shape shape, const DryRun::Listener& add_row) {
+  if (typeid(layer) == typeid(Sequential)) {
+    for (const Layer& next : static_cast<const Sequential&>(layer)) shape = follow(next, shape, add_row);
     return shape;
   }
-
-  void add_row(const Layer& layer, const Shape& output) {
-    if (typeid(layer) == typeid(Sequential)) return;
-    const auto key = keys_.contains(&layer) ? keys_.find(&layer) : keys_.find(&layer.scope());
-    bool stray = key == keys_.end();
-    for (const Tensor& tensor : layer.parameters()) stray |= !listed_.contains(&tensor.array());
-    has_strays |= stray;
-    table.add(text(std::left, std::setw(3), stray ? "?" : key->second, ' ', layer.describe()), output,
-              layer.parameters());
-  }
-
-  std::map<const void*, std::string> keys_;
-  std::set<const Array*> listed_;
-};
+  with_key_in_errors(layer, [&] { shape = layer.output_shape(shape); });
+  add_row(layer, shape);
+  return shape;
+}
 
 }  // namespace
 
@@ -99,11 +68,28 @@ std::string LayerTable::finish(const std::vector<Tensor>& parameters) {
 }
 
 std::string summary(const Layer& model, const Shape& input) {
-  LayerRows layers(model, input);
-  std::string table = layers.table.finish(model.parameters());
-  if (layers.has_strays)
-    table += "? is not registered with add(), so the model does not train it, save it or set its mode\n";
-  return table;
+  std::map<const void*, std::string> keys;  // A copy of a module is known by its scope.
+  for (const auto& [key, module] : model.named_modules()) {
+    keys[module] = key;
+    keys.emplace(&module->scope(), key);
+  }
+  std::set<const Array*> listed;
+  for (const Tensor& tensor : model.parameters()) listed.insert(&tensor.array());
+  LayerTable table(input);
+  std::string footnote;
+  const auto add_row = [&](const Layer& layer, const Shape& output) {
+    if (typeid(layer) == typeid(Sequential)) return;
+    const auto key = keys.contains(&layer) ? keys.find(&layer) : keys.find(&layer.scope());
+    const std::vector<Tensor> parameters = layer.parameters();
+    const auto is_listed = [&](const Tensor& tensor) { return listed.contains(&tensor.array()); };
+    const bool is_outside = key == keys.end() || !std::ranges::all_of(parameters, is_listed);
+    if (is_outside)
+      footnote = "? is not registered with add(), so the model does not train it, save it or set its mode\n";
+    table.add(text(std::left, std::setw(3), is_outside ? "?" : key->second, ' ', layer.describe()), output, parameters);
+  };
+  const DryRun dry_run(add_row);
+  follow(model, input, add_row);
+  return table.finish(model.parameters()) + footnote;
 }
 
 }  // namespace tarn::nn

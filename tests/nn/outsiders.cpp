@@ -129,6 +129,28 @@ TEST_CASE("a teacher, a loss network and a probe may be outside on purpose") {
   CHECK(generator.state_dict().size() == 2);
 }
 
+TEST_CASE("a network that a pipeline only borrows can be trained by itself") {
+  const nn::Linear network(3, 2);
+  nn::Sequential pipeline([&](const Tensor& x) { return network(x); }, nn::Softmax(1));
+  CHECK_ERROR(train_once(pipeline), "Linear(3, 2)", "add");
+  train_once(network);
+  CHECK(network.weight.grad().defined());
+  CHECK_ERROR(train_once(pipeline), "Linear(3, 2)", "add");
+  pipeline.replace(0, network);
+  train_once(pipeline);
+  CHECK(pipeline.state_dict().size() == 2);
+}
+
+TEST_CASE("a weight that was replaced is outside the model") {
+  struct Remembering : nn::Layer {
+    Tensor gain = parameter("gain", ones({3})), alias = gain;
+    Tensor forward(const Tensor& x) const override { return x * gain * alias; }
+  } model;
+  train_once(model);
+  model.gain = zeros({3});
+  CHECK_ERROR(train_once(model), "'gain'");
+}
+
 TEST_CASE("a part of a model may use another part") {
   nn::Sequential model(nn::Linear(3, 3), nn::Sequential(nn::Linear(3, 3)));
   dynamic_cast<nn::Sequential&>(model[1]).push_back([&](const Tensor& x) { return model[0](x); });

@@ -296,3 +296,69 @@ TEST_CASE("what a constructor does with its locals and vectors loses no paramete
   CHECK(layer.state_dict().at("a").item<int>() == 1);
   CHECK(layer.state_dict().at("c5").item<int>() == 1);
 }
+
+TEST_CASE("a member that was moved from is still the member") {
+  nn::Linear a(1, 1), b(1, 1);
+  const auto listed = [](const nn::Module& module) { return module.state_dict().at("weight").item<int>(); };
+  a.weight = full({1, 1}, 1);
+  b.weight = full({1, 1}, 2);
+  std::swap(a.weight, b.weight);
+  CHECK((listed(a) == 2 && listed(b) == 1));
+
+  Tensor old = std::exchange(a.weight, full({1, 1}, 3));
+  old = old * 10;
+  CHECK(listed(a) == 3);
+
+  std::vector<Tensor> kept;
+  kept.push_back(std::move(a.weight));
+  kept.resize(100);
+  a.weight = full({1, 1}, 4);
+  kept[0] = full({1, 1}, 5);
+  CHECK(listed(a) == 4);
+  CHECK(!kept[0].requires_grad());
+}
+
+TEST_CASE("modules that are moved about keep their own members") {
+  std::vector<Scaling> layers(2);
+  Scaling first, second;
+  for (int round = 0; round < 3; ++round) {
+    layers.insert(layers.begin(), round == 0 ? Scaling() : first);
+    std::swap(first, second);
+    std::swap(layers[1], first);
+    layers.push_back(std::move(second));
+    second = round == 1 ? layers[0] : Scaling();
+    layers.erase(layers.begin() + 2);
+    std::swap(first.listed[0], second.assigned);
+  }
+  std::vector<Scaling*> all{&first, &second};
+  for (Scaling& layer : layers) all.push_back(&layer);
+  int next = 0;
+  for (Scaling* layer : all) {
+    for (Tensor* member : layer->members()) *member = full({3}, ++next);
+  }
+  next = 0;
+  for (const Scaling* layer : all) {
+    REQUIRE(layer->parameters().size() == 6);
+    for (const Tensor& parameter : layer->parameters()) CHECK(parameter.at<int>({0}) == ++next);
+  }
+}
+
+TEST_CASE("a move between two members of a layer loses neither") {
+  Scaling layer;
+  const Tensor second = layer.listed[1];
+  layer.listed[0] = std::move(layer.listed[1]);
+  layer.listed[1] = full({3}, 7);
+  CHECK(layer.state_dict().at("listed0").at<int>({0}) == 7);
+  CHECK(layer.parameters()[4].is(second));
+}
+
+TEST_CASE("a tensor that outlives its layer is a plain variable") {
+  Tensor moved = nn::Linear(2, 2).weight, copied;
+  {
+    const nn::Linear layer(2, 2);
+    copied = layer.weight;
+  }
+  moved = ones({2});
+  copied = ones({2});
+  CHECK((!moved.requires_grad() && !copied.requires_grad()));
+}

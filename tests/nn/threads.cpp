@@ -36,6 +36,20 @@ TEST_CASE("threads can predict with one model") {
   }
 }
 
+TEST_CASE("threads can copy one layer, and change their copies") {
+  const nn::Linear pattern(1, 1, {.bias = false});
+  std::vector<Index> listed(4);
+  in_four_threads([&](Index i) {
+    for (int round = 0; round < 200; ++round) {
+      nn::Linear copy = pattern;
+      copy.bias = full({1}, i);
+      listed[i] += copy.named_tensors().back().second.item<Index>();
+    }
+  });
+  CHECK(listed == std::vector<Index>{0, 200, 400, 600});
+  CHECK(pattern.parameters().size() == 1);
+}
+
 TEST_CASE("threads can predict with one compiled model") {
   const Using pool(simd_level(), 3);
   const auto model = example_model("resnet8");

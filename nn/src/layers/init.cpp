@@ -1,10 +1,7 @@
-#include <tarn/autograd/create.hpp>
-#include <tarn/autograd/math.hpp>
+// `uniform_` and `normal_`, which the others draw with, are in first_values.cpp.
 #include <tarn/nn/init.hpp>
 
 #include <cmath>
-
-#include "first_values.hpp"
 
 namespace tarn::nn::init {
 namespace {
@@ -27,16 +24,6 @@ Tensor uniform_with_deviation(const Tensor& weight, double std) {
 }
 
 }  // namespace
-
-Tensor uniform_(const Tensor& tensor, double low, double high) {
-  check(low <= high, "uniform_: needs low <= high, got ", low, " and ", high);
-  return fill_at_random(tensor, false, high - low, low);
-}
-
-Tensor normal_(const Tensor& tensor, double mean, double std) {
-  check(std >= 0, "normal_: std must not be negative, got ", std);
-  return fill_at_random(tensor, true, std, mean);
-}
 
 Tensor constant_(const Tensor& tensor, double value) {
   tensor.detach().copy_(value);

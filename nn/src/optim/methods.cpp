@@ -30,11 +30,6 @@ void SGDOptions::validate() const {
         momentum, " and ", dampening);
 }
 
-SGDOptions GroupOptions<SGDOptions>::over(const SGDOptions& options) const {
-  return {lr.value_or(options.lr), momentum.value_or(options.momentum), dampening.value_or(options.dampening),
-          weight_decay.value_or(options.weight_decay), nesterov.value_or(options.nesterov)};
-}
-
 void SGD::update(Slot& slot, const Tensor& grad) {
   const SGDOptions& o = options(slot.group);
   const double dampening = slot.memories.empty() ? 0 : o.dampening;  // The first gradient goes in whole.
@@ -49,15 +44,6 @@ void AdamFamilyOptions<Decoupled>::validate() const {
 }
 
 template <bool Decoupled>
-AdamFamilyOptions<Decoupled> GroupOptions<AdamFamilyOptions<Decoupled>>::over(
-    const AdamFamilyOptions<Decoupled>& options) const {
-  return {lr.value_or(options.lr),
-          {betas.first.value_or(options.betas.first), betas.second.value_or(options.betas.second)},
-          eps.value_or(options.eps),
-          weight_decay.value_or(options.weight_decay)};
-}
-
-template <bool Decoupled>
 void AdamFamily<Decoupled>::update(Optimizer::Slot& slot, const Tensor& grad) {
   const auto& o = this->options(slot.group);
   core::adam_update(
@@ -67,23 +53,12 @@ void AdamFamily<Decoupled>::update(Optimizer::Slot& slot, const Tensor& grad) {
 
 template struct AdamFamilyOptions<false>;
 template struct AdamFamilyOptions<true>;
-template struct GroupOptions<AdamOptions>;
-template struct GroupOptions<AdamWOptions>;
 template class AdamFamily<false>;
 template class AdamFamily<true>;
 
 void RMSpropOptions::validate() const {
   check_below(name, INFINITY, {{"lr", lr}, {"eps", eps}, {"weight_decay", weight_decay}, {"momentum", momentum}});
   check_below(name, 1, {{"alpha", alpha}});
-}
-
-RMSpropOptions GroupOptions<RMSpropOptions>::over(const RMSpropOptions& options) const {
-  return {lr.value_or(options.lr),
-          alpha.value_or(options.alpha),
-          eps.value_or(options.eps),
-          weight_decay.value_or(options.weight_decay),
-          momentum.value_or(options.momentum),
-          centered.value_or(options.centered)};
 }
 
 void RMSprop::update(Slot& slot, const Tensor& grad) {
@@ -100,11 +75,6 @@ void RMSprop::update(Slot& slot, const Tensor& grad) {
 void AdadeltaOptions::validate() const {
   check_below(name, INFINITY, {{"lr", lr}, {"eps", eps}, {"weight_decay", weight_decay}});
   check_below(name, 1, {{"rho", rho}});
-}
-
-AdadeltaOptions GroupOptions<AdadeltaOptions>::over(const AdadeltaOptions& options) const {
-  return {lr.value_or(options.lr), rho.value_or(options.rho), eps.value_or(options.eps),
-          weight_decay.value_or(options.weight_decay)};
 }
 
 void Adadelta::update(Slot& slot, const Tensor& grad) {

@@ -1,68 +1,63 @@
-// How a module follows the member in which a parameter lives, so that assigning to the member changes the parameter.
+// `Module::parameter` keeps a tensor in a slot, which remembers the variable that is its member: the one that
+// `parameter` returned, or the one that this was moved to. Assigning to the member stores the new tensor in the slot
+// too, but assigning to a copy of the member does not. A copy of a module has slots of its own, which its members take
+// as they are copied.
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>
 
 #include <atomic>
-#include <span>
+#include <map>
+#include <mutex>
+#include <thread>
 
 namespace tarn::detail {
 
-/// A registered tensor. One Tensor variable is its home: what is assigned to that variable is stored here too. Other
-/// copies remember the slot, but assigning to them leaves it alone.
-///
-/// The first home is what `Module::parameter` returns. When a home ends, the variable that it was moved to takes over.
-/// If there is none, it was only a local: what was assigned to it is undone, and the copy that is used next moves in.
+/// A parameter or a buffer of a module.
 class Slot {
  public:
-  /// It is told of each registered tensor that an op of its thread uses.
-  class Observer {
-   public:
-    virtual void used(const Tensor& tensor, const std::shared_ptr<Slot>& slot) = 0;
+  /// `module` is only compared, to tell the slots of one module from those of another.
+  Slot(std::string key, bool trained, const Tensor& value, const void* module);
 
-   protected:
-    ~Observer() = default;
-  };
-
-  /// `owner` only tells the slots of one module from those of another.
-  Slot(const Tensor& value, std::string key, bool is_parameter, const void* owner)
-      : name(std::move(key)), trained(is_parameter), owner_(owner) {
-    value_.state_ = before_.state_ = value.state_;
-  }
-
-  /// This thread's, or null.
-  static Observer*& observer();
-  /// Tells it of an op's inputs.
-  static void report_use(std::span<const Tensor> tensors);
-
-  /// What the home holds.
+  /// What the member holds.
   const Tensor& value() const { return value_; }
-  /// The first home of a new slot.
-  static Tensor home_of(const std::shared_ptr<Slot>& slot) { return Tensor(slot); }
+  /// The member of a new slot.
+  static Tensor first_member(const std::shared_ptr<Slot>& slot);
 
-  /// For copying a module, whose members are copied right after its slots: a new slot, whose home will be the next
-  /// copy that this thread makes of the original's home.
-  static std::shared_ptr<Slot> duplicate(const std::shared_ptr<Slot>& original, const void* owner);
-  /// For moving a module: a home that is moved just as far is one of its members, and the new place is then the home.
-  void expect_move(const void* from, const void* to);
-  /// Stops waiting for the copies of `duplicate`, which do not come if a module keeps its tensors behind a pointer.
-  static void stop_waiting();
+  /// A slot for a copy of the module. C++ copies the members next, and this thread's copy of this slot's member takes
+  /// the new slot.
+  std::shared_ptr<Slot> copy_for(const void* module);
+  /// Says that the module has moved.
+  void move_to(const void* module);
+  /// Says that a module ends or is assigned to. If the slot is still that one's, no variable is its member any more.
+  void release(const void* module);
+  /// Says that a module which was moved from is assigned to, so that its members must not become this slot's again.
+  void forget_moved_from();
 
   const std::string name;
-  const bool trained;
-  std::atomic<std::uint64_t> mark = 0;  ///< For the observer. An assignment clears it.
+  const bool is_parameter;
 
  private:
   friend class tarn::Tensor;
-  void store(const Tensor& value);
-  bool lives_in(const Tensor* variable);
-  void vacate(const Tensor* variable);
-  static std::shared_ptr<Slot> inherited(const Tensor& source, const Tensor& target);
+  static void follow(Tensor& target, const Tensor& source, Tensor* moved);
+  bool is_member(const Tensor& variable);
+  bool was_member(const Tensor& variable);
+  void store(const Tensor& member, const Tensor& value);
+  void hand_on(const Tensor& successor);
+  void replace(const Tensor& old, const Tensor& successor);
+  void forget(const Tensor& variable);
+  std::shared_ptr<Slot> take_copy();
 
-  Tensor value_, before_;  // Now, and when it was registered or its module last moved.
-  std::atomic<const Tensor*> home_ = nullptr, moved_to_ = nullptr;
-  std::uintptr_t shift_ = 0;
-  const void* owner_;
+  const void* module_;
+  Tensor value_;
+  std::weak_ptr<Tensor::State> first_value_;
+  std::atomic<const Tensor*> member_ = nullptr;
+  // Earlier members that were moved from and still exist, oldest first. One that is assigned to is the member again,
+  // which is what std::swap and std::exchange need.
+  std::vector<const Tensor*> moved_from_;
+  std::map<std::thread::id, std::weak_ptr<Slot>> copies_;  // Those that wait for their members.
+  std::atomic<bool> has_copies_ = false;
+  std::mutex mutex_;  // Threads may copy one module, or end one that was moved to another thread.
 };
 
 }  // namespace tarn::detail

@@ -273,15 +273,10 @@ class Tensor {
   const Tensor& update(char symbol, const Operand& other) const;
   friend struct Node;
   friend class graph::Capture;
-
-  explicit Tensor(const std::shared_ptr<detail::Slot>& slot);
-  void follow(const Tensor& source, bool moved);
-  void settle_in(const std::shared_ptr<detail::Slot>& slot);
-  void leave_slot();
   friend class detail::Slot;
 
   std::shared_ptr<State> state_;
-  std::shared_ptr<detail::Slot> slot_;  // Null unless this is a copy of a module's member; see slot.hpp.
+  std::shared_ptr<detail::Slot> slot_;  // Null but in a module's member and its copies; see slot.hpp.
 };
 
 /// Values that an op picked, and their int64 positions.

@@ -40,8 +40,7 @@ class Compiled : public Layer {
   void reset() const;
 
  private:
-  const Module& mode_owner() const override { return model_->mode_owner(); }
-  void check_children() const override { static_cast<void>(*model_); }
+  const Module& unwrapped() const override { return model_->unwrapped(); }
   bool is_a_model() const override { return false; }
 
   detail::Borrowed<const Layer> model_;

@@ -85,10 +85,7 @@ class Module {
 
   using Children = std::vector<std::pair<std::string, std::shared_ptr<Module>>>;
   /// The direct children, in the order in which they were added.
-  const Children& children() const {
-    check_children();
-    return children_;
-  }
+  const Children& children() const;
   /// This module under the key "", and then each one below it, once, parents first.
   std::vector<std::pair<std::string, Module*>> named_modules();
   std::vector<std::pair<std::string, const Module*>> named_modules() const;
@@ -105,7 +102,7 @@ class Module {
   Module& operator=(Module&& other);  // NOLINT(performance-noexcept-move-constructor)
 
   /// Registers a tensor to be trained, and returns it for a member to keep. Assigning to that member later replaces the
-  /// parameter. An undefined value keeps the place for one.
+  /// parameter, but assigning to a copy of it does not. An undefined value keeps the place for one.
   Tensor parameter(const std::string& name, const Tensor& value);
   /// The same for a tensor that is saved but not trained.
   Tensor buffer(const std::string& name, const Tensor& value);
@@ -127,14 +124,15 @@ class Module {
     adopt(name, child);
     return *child;
   }
+  /// For containers: puts `child` in place of the one of that name, and in its mode.
+  void replace_child(const std::string& name, const std::shared_ptr<Module>& child);
+  /// For containers: lists a child of `parent` here too, and takes the mode of `parent`.
+  void share_child(const Module& parent, const std::string& name);
 
  private:
   friend class Layer;
-  friend class Sequential;
-  template <std::derived_from<Module> M>
-  friend class ModuleList;
-  friend class Compiled;
   friend class ModelCall;
+  friend class Compiled;
   friend class BuiltInState;
   friend void detail::draw_in_order(std::initializer_list<const Module*> arguments);
 
@@ -143,31 +141,26 @@ class Module {
 
   // Whether this module is whole after `other` is assigned to it through a base class.
   virtual bool can_become(const Module& other) const;
-  // The module whose mode this one has.
-  virtual const Module& mode_owner() const { return *this; }
-  // Throws if a child that is only borrowed has ended.
-  virtual void check_children() const {}
+  // The module that this one only wraps, and whose mode it has, or else itself. Throws if that one has ended.
+  virtual const Module& unwrapped() const { return *this; }
   // One kind of shared_ptr for all modules, as make_shared is slow to compile for each class.
   static std::shared_ptr<Module> owning(Module* module);
   static std::uint64_t next_serial();
-  Tensor add_member(const std::string& name, bool trained, const Tensor& value);
-  void copy_members(const Module& other);
-  void move_members(Module& other);
-  void assign_tree(const Module& other);
   void check_new_name(const std::string& name) const;
+  Tensor add_slot(const std::string& name, bool is_parameter, const Tensor& value);
   void adopt(const std::string& name, const std::shared_ptr<Module>& child);
   void place(const std::string& name, const std::shared_ptr<Module>& child);
-  void replace_child(const std::string& name, const std::shared_ptr<Module>& child);
-  void share_child(const Module& parent, const std::string& name);
-  void collect(const std::string& prefix, std::optional<bool> trained, NamedTensors& into) const;
+  void collect(const std::string& prefix, bool parameters, bool buffers, NamedTensors& into) const;
+  void take_slots(Module& other);
+  void assign_tree(const Module& other);
 
   std::shared_ptr<SharedState> shared_;
-  std::shared_ptr<const void> lifetime_;
-  std::vector<std::shared_ptr<detail::Slot>> members_;
+  std::vector<std::shared_ptr<detail::Slot>> slots_;  // The parameters and buffers; see autograd/slot.hpp.
   Children children_;
-  std::map<std::string, std::size_t> names_;       // With the position among the members or the children.
+  std::map<std::string, std::size_t> names_;       // With the position among the slots or the children.
   std::vector<std::shared_ptr<Module>> replaced_;  // References to them stay valid.
-  std::uint64_t serial_ = next_serial();           // Unique, and new after each assignment.
+  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+  std::uint64_t serial_ = next_serial();  // Unique, and new after each assignment.
   bool is_child_ = false;
   bool is_original_ = false;   // It was neither copied nor moved to where it is.
   bool told_to_train_ = true;  // By a call on this very object, or on the one that it was copied from.

@@ -21,8 +21,11 @@ struct GroupOptions<SGDOptions> {
   std::optional<double> lr{}, momentum{}, dampening{}, weight_decay{};
   std::optional<bool> nesterov{};
 
-  /// `options`, with those that are set here in their place.
-  SGDOptions over(const SGDOptions& options) const;
+  /// `o`, with those that are set here in their place.
+  SGDOptions over(const SGDOptions& o) const {
+    return {lr.value_or(o.lr), momentum.value_or(o.momentum), dampening.value_or(o.dampening),
+            weight_decay.value_or(o.weight_decay), nesterov.value_or(o.nesterov)};
+  }
 };
 
 extern template class OptimizerWith<SGDOptions>;
@@ -53,8 +56,13 @@ struct GroupOptions<AdamFamilyOptions<Decoupled>> {
   std::pair<std::optional<double>, std::optional<double>> betas{};
   std::optional<double> eps{}, weight_decay{};
 
-  /// `options`, with those that are set here in their place.
-  AdamFamilyOptions<Decoupled> over(const AdamFamilyOptions<Decoupled>& options) const;
+  /// `o`, with those that are set here in their place.
+  AdamFamilyOptions<Decoupled> over(const AdamFamilyOptions<Decoupled>& o) const {
+    return {lr.value_or(o.lr),
+            {betas.first.value_or(o.betas.first), betas.second.value_or(o.betas.second)},
+            eps.value_or(o.eps),
+            weight_decay.value_or(o.weight_decay)};
+  }
 };
 
 extern template class OptimizerWith<AdamFamilyOptions<false>>;
@@ -90,8 +98,15 @@ struct GroupOptions<RMSpropOptions> {
   std::optional<double> lr{}, alpha{}, eps{}, weight_decay{}, momentum{};
   std::optional<bool> centered{};
 
-  /// `options`, with those that are set here in their place.
-  RMSpropOptions over(const RMSpropOptions& options) const;
+  /// `o`, with those that are set here in their place.
+  RMSpropOptions over(const RMSpropOptions& o) const {
+    return {lr.value_or(o.lr),
+            alpha.value_or(o.alpha),
+            eps.value_or(o.eps),
+            weight_decay.value_or(o.weight_decay),
+            momentum.value_or(o.momentum),
+            centered.value_or(o.centered)};
+  }
 };
 
 extern template class OptimizerWith<RMSpropOptions>;
@@ -119,8 +134,10 @@ template <>
 struct GroupOptions<AdadeltaOptions> {
   std::optional<double> lr{}, rho{}, eps{}, weight_decay{};
 
-  /// `options`, with those that are set here in their place.
-  AdadeltaOptions over(const AdadeltaOptions& options) const;
+  /// `o`, with those that are set here in their place.
+  AdadeltaOptions over(const AdadeltaOptions& o) const {
+    return {lr.value_or(o.lr), rho.value_or(o.rho), eps.value_or(o.eps), weight_decay.value_or(o.weight_decay)};
+  }
 };
 
 extern template class OptimizerWith<AdadeltaOptions>;
