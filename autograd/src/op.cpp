@@ -1,6 +1,6 @@
 // How an op gets onto the tape, and how its gradient gets back what it saved.
 #include <tarn/autograd/ops/shared.hpp>
-#include <tarn/autograd/slot.hpp>
+#include <tarn/autograd/owners.hpp>
 #include <tarn/core/gather.hpp>
 #include <tarn/core/parallel.hpp>
 
@@ -77,7 +77,7 @@ Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep ke
 }  // namespace
 
 Tensor detail::apply(Op&& op, const Inputs& in, Tensor* extra) {
-  detail::Slot::report_use(in.tensors);
+  RunningModel::report(in.tensors);
   std::optional<core::ModesScope> scope;
   if (graph::Capture* capture = graph::Capture::current()) {
     if (Tensor result = capture->note(op, in, extra); result.defined()) return result;

@@ -25,7 +25,7 @@ PAGES = {
     "ops": ("Ops of your own", "autograd/op"),
     "functions": ("Network functions", "autograd/activations autograd/conv autograd/norm autograd/losses"),
     "pooling": ("Pooling", "nn/pooling autograd/pooling autograd/pooler core/sizes core/pooling"),
-    "modules": ("Modules", "nn/module nn/containers nn/forward nn/compile nn/init nn/average nn/json"),
+    "modules": ("Modules", "nn/module nn/containers nn/forward nn/compile nn/inspect nn/init nn/average nn/json"),
     "layers": ("Layers", "nn/layers nn/conv nn/norm nn/activations"),
     "optimizers": ("Optimisers and schedules", "optim/methods optim/optimizer optim/schedules optim/plateau"),
     "data": ("Data", "data/dataset data/loader data/augment data/open"),

@@ -5,8 +5,6 @@ else()
   tarn_layer(extras ${sources} os/posix.cpp)
 endif()
 target_link_libraries(tarn_extras PUBLIC tarn_framework)
-# TEMPORARY: delete these paths once no extra includes a header of nn/src.
-target_include_directories(tarn_extras PRIVATE ../src ../src/data)
 
 # What is in no group is compiled alone, so the macros of the system and of stb reach no other file.
 set_target_properties(tarn_extras PROPERTIES UNITY_BUILD_MODE GROUP)

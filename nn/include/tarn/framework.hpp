@@ -27,6 +27,7 @@
 #include <tarn/nn/containers.hpp>
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/init.hpp>
+#include <tarn/nn/inspect.hpp>
 #include <tarn/nn/json.hpp>
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>

@@ -5,7 +5,7 @@
 
 #include <typeinfo>
 
-#include "identity.hpp"
+#include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
@@ -57,7 +57,7 @@ Tensor Sequential::forward(const Tensor& input) const {
 Shape Sequential::output_shape(const Shape& input) const {
   if (typeid(*this) != typeid(Sequential)) return Layer::output_shape(input);  // It may have a forward of its own.
   Shape shape = input;
-  for (const Layer& layer : *this) shape = Rehearsal::output_shape(layer, shape);
+  for (const Layer& layer : *this) with_key_in_errors(layer, [&] { shape = layer.output_shape(shape); });
   return shape;
 }
 

@@ -1,10 +1,10 @@
+#include <tarn/nn/inspect.hpp>
 #include <tarn/nn/predictor.hpp>
 
 #include <iomanip>
 
 #include "edits.hpp"
 #include "interpreter.hpp"
-#include "layer_table.hpp"
 
 namespace tarn::nn {
 namespace {

@@ -3,6 +3,7 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/ops/norms.hpp>
 #include <tarn/autograd/ops/pooling.hpp>
+#include <tarn/nn/inspect.hpp>
 #include <tarn/nn/predictor.hpp>
 
 #include <cmath>
@@ -21,8 +22,8 @@ using Tensors = std::vector<Tensor>;
 constexpr const char* missing = "?";
 
 graph::Graph trace_of(const nn::Forward& forward, const Tensors& examples, const data::Normalization& normalization) {
-  const nn::Rehearsal as_in_eval([](const nn::Layer& layer, const Shape&) {
-    check(!nn::Rehearsal::has_hooks(layer), "the model cannot be traced: there is a forward hook on ",
+  const nn::DryRun as_in_eval([](const nn::Layer& layer, const Shape&) {
+    check(!layer.has_hooks(), "the model cannot be traced: there is a forward hook on ",
           layer.describe());
   });
   const auto root = std::make_shared<graph::Scope>();

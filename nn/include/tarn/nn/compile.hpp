@@ -65,8 +65,7 @@ class Compiled : public Layer, public CompiledGraphs {
   Shape output_shape(const Shape& input) const override;
 
  private:
-  const Module& mode_owner() const override { return model_->mode_owner(); }
-  void check_children() const override { static_cast<void>(*model_); }
+  const Module& unwrapped() const override { return model_->unwrapped(); }
   bool is_a_model() const override { return false; }
 
   detail::Borrowed<const Layer> model_;
