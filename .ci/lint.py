@@ -51,7 +51,7 @@ def main() -> int:
     jobs = [job for job in known if sources_of(job[0]) & files]
     test_flags = next(flags for file, flags in known if "tests/support.cpp" in sources_of(file))
     for file in sorted(files.difference(*(sources_of(file) for file, _ in jobs))):
-        jobs.append((file, test_flags + (flags_for_windows() if file.startswith("core/src/os/windows") else [])))
+        jobs.append((file, test_flags + (flags_for_windows() if file.startswith("core/src/runtime/os/windows") else [])))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lint, jobs))
     print(f"clang-tidy: {passed.count(False)} of {len(passed)} runs over {len(files)} files have findings")

@@ -1,9 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/kernels/level.cpp$")
+list(FILTER sources EXCLUDE REGEX "/src/fast/level.cpp$")
 if(WIN32)
-  list(FILTER sources EXCLUDE REGEX "/src/os/posix.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/src/runtime/os/posix.cpp$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/src/os/windows[a-z_]*.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/src/runtime/os/windows[a-z_]*.cpp$")
 endif()
 tarn_layer(core ${sources})
 target_include_directories(tarn_core SYSTEM PUBLIC "$<BUILD_INTERFACE:${TARN_xtensor_INCLUDE};${TARN_xtl_INCLUDE}>")
@@ -24,7 +24,7 @@ endforeach()
 set_source_files_properties(src/io/json.cpp src/io/npz.cpp src/io/archive.cpp src/images/stb.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The system's headers keep their macros to themselves. Files may be larger than 2 GiB on 32-bit machines too.
-set_source_files_properties(src/os/posix.cpp src/os/windows.cpp src/os/windows_paths.cpp PROPERTIES
+set_source_files_properties(src/runtime/os/posix.cpp src/runtime/os/windows.cpp src/runtime/os/windows_paths.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")
 
 if(ZLIB_FETCHED)
@@ -68,7 +68,7 @@ target_compile_definitions(tarn_core PRIVATE ${TARN_IMAGE_DEFINITIONS})
 # The kernels, once for each instruction set. They are optimised in any build, and never merged with other code by LTO.
 function(tarn_level name arch bytes registers)
   set(target tarn_kernels_${name})
-  add_library(${target} OBJECT src/kernels/level.cpp)
+  add_library(${target} OBJECT src/fast/level.cpp)
   tarn_strict(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
   target_include_directories(${target} PRIVATE include src)

@@ -1,4 +1,4 @@
-#include "pooling/plan/pool_plan.hpp"
+#include "fast/pool/pool_plan.hpp"
 #include "support.hpp"
 
 TEST_CASE("a pooling plan is kept, says its method, and runs into given memory") {

@@ -1,7 +1,7 @@
 #include <atomic>
 #include <thread>
 
-#include "os/control_groups.hpp"
+#include "runtime/os/control_groups.hpp"
 #include "support.hpp"
 
 TEST_CASE("parallel_for covers each item once") {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "array/walk.hpp"
-#include "kernels/table.hpp"
+#include "fast/table.hpp"
 
 namespace tarn {
 namespace {

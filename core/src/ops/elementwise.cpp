@@ -5,7 +5,7 @@
 #include <functional>
 #include <tuple>
 
-#include "ops/broadcast.hpp"
+#include "array/broadcast.hpp"
 
 namespace tarn::core {
 namespace {

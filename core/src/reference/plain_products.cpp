@@ -1,6 +1,6 @@
 #include <tarn/core/parallel.hpp>
 
-#include "ops/product_args.hpp"
+#include "fast/product/arguments.hpp"
 #include "reference.hpp"
 
 namespace tarn::core::reference {

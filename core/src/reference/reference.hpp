@@ -8,7 +8,7 @@
 
 #include <functional>
 
-#include "kernels/table.hpp"
+#include "fast/table.hpp"
 
 namespace tarn::core::reference {
 

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "kernels/table.hpp"
+#include "fast/table.hpp"
 
 namespace tarn::kernels {
 

@@ -1,0 +1,113 @@
+// The one multiplying loop behind matmul and all three passes of convolution.
+#pragma once
+
+#include "fast/simd/transpose.hpp"
+
+namespace tarn::kernels::TARN_LEVEL {
+namespace {
+
+// A tile of sums fills the registers that are left beside one row of b and one value of a.
+inline constexpr int most_vectors = registers >= 32 ? 4 : 3;
+constexpr int tile_height(int vectors) { return std::min(8, (registers >= 32 ? 24 : 12) / vectors); }
+
+template <class T>
+Index panel_width(Index n) {
+  const Index vectors = std::max<Index>(core::ceil_div(n, lanes<T>), 1);
+  if (most_vectors == 3 && vectors % 2 == 0) return 2 * lanes<T>;
+  return core::ceil_div(vectors, core::ceil_div(vectors, most_vectors)) * lanes<T>;
+}
+
+// Rows [begin, end) of the panel that starts at `column`, in tiles of Height rows by U vectors.
+template <class T, int Height, int U, bool Depthwise>
+TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end) {
+  const Index room = job.n - column - (U - 1) * lanes<T>;  // In the last vector.
+  for (Index i = begin; i < end; i += Height) {
+    const T* a[Height];
+    Vec<T> sums[Height][U];
+    repeat<Height>([&](int r) {
+      a[r] = job.a + job.rows[std::min(i + r, end - 1)] + (Depthwise ? column : 0);
+      repeat<U>([&](int u) { sums[r][u] = Vec<T>(0); });
+    });
+
+    const T* b = panel;
+    const Index b_pitch = job.b_pitch;
+    for (const Index *depth = job.depth, *stop = depth + job.k; depth != stop; ++depth, b += b_pitch) {
+      const Index at = *depth;
+      Vec<T> right[U];
+      repeat<U>([&](int u) { right[u] = load(b + u * lanes<T>); });
+      repeat<Height>([&](int r) {
+        repeat<U>([&](int u) {
+          const Vec<T> left = Depthwise ? load(a[r] + at + u * lanes<T>) : Vec<T>(a[r][at]);
+          sums[r][u] = mul_add(left, right[u], sums[r][u]);
+        });
+      });
+    }
+
+    const auto each = [&](auto body) {
+      repeat<Height>([&](int r) { repeat<U>([&](int u) { body(sums[r][u], r, u); }); });
+    };
+    T* c[Height];
+    repeat<Height>([&](int r) { c[r] = job.c + job.c_rows[std::min(i + r, end - 1)] + column; });
+    const RawEpilogue<T> epilogue = job.epilogue;
+    // Rows past the end repeat the last one, so all are read before any is written.
+    if (job.accumulate)
+      each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : room); });
+    if (epilogue.scale != nullptr || epilogue.shift != nullptr) {
+      repeat<U>([&](int u) {
+        const VectorEpilogue<T> step(epilogue, column + u * lanes<T>);
+        repeat<Height>([&](int r) { sums[r][u] = mul_add(sums[r][u], step.scale, step.shift); });
+      });
+    }
+    if (job.addend != nullptr)
+      each([&](Vec<T>& v, int r, int u) { v += load(job.addend + (c[r] - job.c) + u * lanes<T>); });
+    if (epilogue.relu) each([&](Vec<T>& v, int, int) { v = relu(v); });
+    if (room >= lanes<T>) {
+      each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v); });
+    } else {
+      each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v, u + 1 < U ? lanes<T> : room); });
+    }
+  }
+}
+
+template <class T>
+TARN_KERNEL void product(const Product<T>& job) {
+  const T* panel = job.b;
+  for (Index column = 0; column < job.n; column += job.width, panel += job.b_panel) {
+    with_constant<most_vectors>(core::ceil_div(std::min(job.width, job.n - column), lanes<T>), [&]<int U>() {
+      constexpr int height = tile_height(U);
+      if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m);
+      // Up to two tiles of two thirds the height waste less on the last rows than a full one, and run as fast.
+      constexpr int shorter = (2 * height + 1) / 3;
+      Index rest = job.m % height;
+      if (rest > shorter) rest = 0;
+      if (rest > 0 && rest + height <= 2 * shorter && job.m > height) rest += height;
+      if (rest < job.m) product_tiles<T, height, U, false>(job, panel, column, 0, job.m - rest);
+      if (rest > 0) product_tiles<T, shorter, U, false>(job, panel, column, job.m - rest, job.m);
+    });
+  }
+}
+
+template <class T>
+TARN_KERNEL void dots(const T* a, Rows<const T> b, Index n, Index k, T* y, const RawEpilogue<T>& epilogue) {
+  for (Index j = 0; j < n; j += lanes<T>) {
+    const T* rows[lanes<T>];
+    Vec<T> sums[lanes<T>];
+    repeat<lanes<T>>([&](int r) {
+      rows[r] = b.data + std::min(j + r, n - 1) * b.pitch;
+      sums[r] = Vec<T>(0);
+    });
+    const auto step = [&](Index p, Index count) {
+      const Vec<T> left = load(a + p, count);
+      repeat<lanes<T>>([&](int r) { sums[r] = mul_add(left, load(rows[r] + p, count), sums[r]); });
+    };
+    Index p = 0;
+    for (; p + lanes<T> <= k; p += lanes<T>) step(p, lanes<T>);
+    if (p < k) step(p, k - p);
+    transpose_square<T>(sums);
+    repeat<lanes<T> - 1>([&](int r) { sums[0] += sums[r + 1]; });
+    store(y + j, VectorEpilogue<T>(epilogue, j)(sums[0]), n - j);
+  }
+}
+
+}  // namespace
+}  // namespace tarn::kernels::TARN_LEVEL

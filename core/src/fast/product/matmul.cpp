@@ -1,0 +1,141 @@
+#include <tarn/core/elementwise.hpp>
+#include <tarn/core/matmul.hpp>
+#include <tarn/core/parallel.hpp>
+
+#include "fast/product/arguments.hpp"
+#include "reference/reference.hpp"
+#include "fast/plan_cache.hpp"
+
+namespace tarn::core {
+namespace {
+
+// So much of b is packed at a time that it stays in the first-level cache while the rows of a go by.
+constexpr Index depth_block = 256;
+constexpr Index row_block = 192;
+constexpr Index longest_sum = 32768;
+
+// (..., m, k) times (..., k, n) for one pair of shapes and strides, into a dense result.
+template <class T>
+class MatmulPlan {
+ public:
+  // For a linear layer on one sample, packing the weights into panels would cost more than using them.
+  enum class Method { panels, dot_products };
+
+  MatmulPlan(const Array& a, const Array& b)
+      : m_(a.shape()[-2]),
+        k_(a.shape()[-1]),
+        n_(b.shape()[-1]),
+        a_steps_(a.strides()),
+        b_steps_(b.strides()),
+        a_starts_(starts(a)),
+        b_starts_(starts(b)) {
+    // With few panels, threads must share the rows.
+    const Index least_blocks = std::min(m_ / 24, 4 / (std::ssize(a_starts_) * panels_));
+    height_ = ceil_div(m_, std::max(ceil_div(m_, row_block), least_blocks));
+    rows_ = offset_table({height_}, {a_steps_[-2]});
+    c_rows_ = offset_table({height_}, {n_});
+    depth_ = offset_table({std::min(k_, depth_block)}, {a_steps_[-1]});
+  }
+
+  Method method() const {
+    return m_ <= 2 && a_steps_.size() == 2 && a_steps_[-1] == 1 && b_steps_[-2] == 1 ? Method::dot_products
+                                                                                     : Method::panels;
+  }
+  Index table_bytes() const { return 16 * (std::ssize(a_starts_) + height_ + depth_block); }
+  void run(const T* a, const T* b, T* c, const kernels::RawEpilogue<T>& epilogue) const {
+    method() == Method::panels ? by_panels(a, b, c, epilogue) : by_dot_products(a, b, c, epilogue);
+  }
+
+ private:
+  static std::vector<Index> starts(const Array& x) {
+    return offset_table(x.shape().sub(0, x.rank() - 2), x.strides().sub(0, x.rank() - 2));
+  }
+
+  void by_panels(const T* a, const T* b, T* c, const kernels::RawEpilogue<T>& epilogue) const {
+    const Index blocks = ceil_div(m_, height_);
+    const Index cost = height_ * width_ * k_ / products_per_element;
+    parallel_for(std::ssize(a_starts_) * blocks * panels_, cost, [&](Index begin, Index end) {
+      const Buffer<T> panel(depth_block * width_);
+      for (Index task = begin; task < end; ++task) {
+        const Index matrix = task / panels_ / blocks;
+        const Index row = task / panels_ % blocks * height_;
+        const Index column = task % panels_ * width_;
+        for (Index p = 0; p < k_; p += depth_block) {
+          const Index count = std::min(depth_block, k_ - p);
+          const Index columns = std::min(width_, n_ - column);
+          pack(b + b_starts_.data()[matrix] + p * b_steps_[-2] + column * b_steps_[-1], count, columns, panel.data());
+          kernel_.product({.a = a + a_starts_.data()[matrix] + row * a_steps_[-2] + p * a_steps_[-1],
+                           .rows = rows_.data(),
+                           .depth = depth_.data(),
+                           .m = std::min(height_, m_ - row),
+                           .n = columns,
+                           .k = count,
+                           .b = panel.data(),
+                           .b_pitch = width_,
+                           .b_panel = 0,
+                           .width = width_,
+                           .c = c + (matrix * m_ + row) * n_ + column,
+                           .c_rows = c_rows_.data(),
+                           .accumulate = p > 0,
+                           .epilogue = p + count == k_ ? epilogue.from(column) : kernels::RawEpilogue<T>{}});
+        }
+      }
+    });
+  }
+
+  void by_dot_products(const T* a, const T* b, T* c, const kernels::RawEpilogue<T>& epilogue) const {
+    const Index step = kernel_.lanes;
+    parallel_for(ceil_div(n_, step), m_ * k_ * step, [&](Index begin, Index end) {
+      const Index first = begin * step;
+      for (Index i = 0; i < m_; ++i) {
+        kernel_.dots(a + i * a_steps_[0], {b + first * b_steps_[1], b_steps_[1]}, std::min(end * step, n_) - first, k_,
+                     c + i * n_ + first, epilogue.from(first));
+      }
+    });
+  }
+
+  void pack(const T* b, Index rows, Index columns, T* panel) const {
+    if (columns < width_) std::fill_n(panel, rows * width_, T(0));  // Stale denormals would be slow.
+    if (b_steps_[-1] == 1) {
+      kernel_.copy_rows({b, b_steps_[-2]}, rows, columns, {panel, width_});
+    } else {
+      kernel_.transpose({b, b_steps_[-1]}, columns, rows, {panel, width_});
+    }
+  }
+
+  const kernels::Table<T>& kernel_ = kernels::table<T>();
+  Index m_, k_, n_, width_ = kernel_.panel_width(n_), panels_ = ceil_div(n_, width_), height_ = 0;
+  Shape a_steps_, b_steps_;
+  std::vector<Index> a_starts_, b_starts_, rows_, c_rows_, depth_;
+};
+
+// A long sum loses its small terms, so it is taken as the sum of its halves.
+Array by_halves(const Array& a, const Array& b, const Epilogue& epilogue) {
+  const Index k = a.size(-1);
+  Array c = matmul(a.slice(-1, 0, k / 2), b.slice(-2, 0, k / 2));
+  binary_in_place(Binary::add, c, matmul(a.slice(-1, k / 2, k), b.slice(-2, k / 2, k)));
+  if (epilogue.scale.defined()) binary_in_place(Binary::mul, c, epilogue.scale);
+  if (epilogue.shift.defined()) binary_in_place(Binary::add, c, epilogue.shift);
+  return epilogue.relu ? unary(Unary::relu, c) : c;
+}
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b, const Epilogue& epilogue) {
+  if (a.shape()[-1] > longest_sum) return by_halves(a, b, epilogue);
+  Shape shape = a.shape();
+  shape[-1] = b.shape()[-1];
+  Array c = Array::empty(shape, a.dtype());
+  if (c.numel() == 0) return c;
+  dispatch_floating(a.dtype(), [&]<class T>() {
+    if (!kernels::table<T>().vectorised() || a.numel() == 0)
+      return reference::matmul<T>(a, b, c, raw_epilogue<T>(epilogue));
+    const Array packable = b.strides()[-1] == 1 || b.strides()[-2] == 1 ? b : b.contiguous();
+    const auto plan = cached_plan<MatmulPlan<T>>([&] { return std::make_shared<MatmulPlan<T>>(a, packable); },
+                                                 a.shape(), a.strides(), shape[-1], packable.strides());
+    plan->run(a.data<T>(), packable.data<T>(), c.writable<T>(), raw_epilogue<T>(epilogue));
+  });
+  return c;
+}
+
+}  // namespace tarn::core
