@@ -92,7 +92,6 @@ function(tarn_level name arch bytes registers)
 endfunction()
 
 # From the narrowest up: of a function that several levels have, the linker keeps the first.
-tarn_level(scalar void 0 0)
 if(TARN_PROCESSOR STREQUAL x86_64)
   target_compile_definitions(tarn_core PRIVATE TARN_X86_KERNELS)
   tarn_level(sse2 xsimd::sse2 16 16)

@@ -1,24 +1,28 @@
 // Each method of convolution, in each pass and at each SIMD level, against the plain loops in float64.
-#include <tarn/core/conv.hpp>
-
 #include <set>
 
+#include "fast/fast.hpp"
 #include "support.hpp"
 
 namespace {
 
-using core::ConvMethod;
-using Taken = std::set<std::tuple<std::string, std::size_t, ConvMethod>>;  // By level and pass.
+using Taken = std::set<std::tuple<std::string, std::size_t, std::string_view>>;  // By level and pass.
 
 struct Passes {
   // `in` has x, the weight, the bias and the output's gradient.
-  Passes(const core::Convolution& conv, const std::vector<Tensor>& in)
-      : results{Tensor(core::convolve(in[0].array(), in[1].array(), conv, {.shift = in[2].array().contiguous()},
-                                      &methods[0])),
-                Tensor(core::convolve_input_grad(in[3].array(), in[1].array(), conv, &methods[1])),
-                Tensor(core::convolve_weight_grad(in[3].array(), in[0].array(), in[1].shape(), conv, &methods[2]))} {}
+  Passes(const core::Convolution& conv, const std::vector<Tensor>& in) {
+    const Array &x = in[0].array(), &weight = in[1].array(), &grad = in[3].array();
+    const core::Epilogue bias{.shift = in[2].array().contiguous()};
+    results = {Tensor(core::convolve(x, weight, conv, bias)), Tensor(core::convolve_input_grad(grad, weight, conv)),
+               Tensor(core::convolve_weight_grad(grad, x, weight.shape(), conv))};
+    if (!core::has_simd()) return;
+    const auto spare = [&](std::size_t pass) { return Array::empty_like(results[pass].array(), x.dtype()); };
+    methods = {core::fast::convolve(x, weight, conv, bias, spare(0)),
+               core::fast::convolve_input_grad(grad, weight, conv, spare(1)),
+               core::fast::convolve_weight_grad(grad, x, conv, spare(2))};
+  }
 
-  std::array<ConvMethod, 3> methods{};
+  std::array<std::string_view, 3> methods{};
   std::array<Tensor, 3> results;
 };
 
@@ -46,9 +50,9 @@ void check_convolution(Taken& taken, Dice& dice, const Shape& input, const Shape
     const Using three(level, 3);
     const Passes threaded(conv, inputs);
     for (std::size_t pass = 0; pass < 3; ++pass) {
-      CAPTURE(level, pass, got.methods[pass]);
+      CAPTURE(level, pass, std::string(got.methods[pass]));
       taken.emplace(level, pass, got.methods[pass]);
-      const double tolerance = dtype == float64 ? 1e-12 : got.methods[pass] == ConvMethod::winograd4 ? 6e-5 : 1e-5;
+      const double tolerance = dtype == float64 ? 1e-12 : got.methods[pass] == "winograd4" ? 6e-5 : 1e-5;
       const Tensor error = (got.results[pass] - expected.results[pass]) / clamp_min(sqrt(spread.results[pass]), 1);
       CHECK_CLOSE(error, zeros(error.shape()), tolerance, 1);
       CHECK_CLOSE(threaded.results[pass], got.results[pass], 0);
@@ -56,11 +60,11 @@ void check_convolution(Taken& taken, Dice& dice, const Shape& input, const Shape
   }
 }
 
-void check_taken(const Taken& taken, std::initializer_list<ConvMethod> methods) {
+void check_taken(const Taken& taken, std::initializer_list<std::string_view> methods) {
   for (const std::string& level : simd_levels()) {
     for (std::size_t pass = 0; pass < 3 && level != "scalar"; ++pass) {
-      for (const ConvMethod method : methods) {
-        CAPTURE(level, pass, method);
+      for (const std::string_view method : methods) {
+        CAPTURE(level, pass, std::string(method));
         CHECK(taken.contains({level, pass, method}));
       }
     }
@@ -69,7 +73,7 @@ void check_taken(const Taken& taken, std::initializer_list<ConvMethod> methods) 
 
 }  // namespace
 
-TEST_CASE("depthwise convolution agrees across levels, for each size of kernel and stretch") {
+TEST_CASE("depthwise convolution agrees across levels, for each size of kernel and row") {
   Dice dice{{6}};
   Taken taken;
   for (Index round = 0; round < 56; ++round) {
@@ -81,7 +85,7 @@ TEST_CASE("depthwise convolution agrees across levels, for each size of kernel a
     check_convolution(taken, dice, input, {channels, 1, taps, taps},
                       {.stride = stride, .padding = padding, .dilation = 1, .groups = channels});
   }
-  check_taken(taken, {ConvMethod::depthwise});
+  check_taken(taken, {"depthwise"});
 }
 
 TEST_CASE("direct convolution agrees across levels") {
@@ -108,7 +112,7 @@ TEST_CASE("direct convolution agrees across levels") {
     }
     check_convolution(taken, dice, input, weight, options);
   }
-  check_taken(taken, {ConvMethod::direct, ConvMethod::depthwise});
+  check_taken(taken, {"direct"});
 }
 
 TEST_CASE("3x3 convolution, which takes Winograd's path, agrees across levels") {
@@ -132,5 +136,5 @@ TEST_CASE("3x3 convolution, which takes Winograd's path, agrees across levels") 
   check_convolution(taken, dice, {1, 16, 5, 700}, {16, 16, 3, 3}, {.padding = 1});
   check_convolution(taken, dice, {5, 1, 70, 61}, {8, 1, 3, 3}, {.padding = 1});
   check_convolution(taken, dice, {40, 48, 2, 2}, {48, 48, 3, 3}, {.padding = 1});
-  check_taken(taken, {ConvMethod::winograd2, ConvMethod::winograd4});
+  check_taken(taken, {"winograd2", "winograd4"});
 }

@@ -1,35 +1,57 @@
-// Each SIMD level against the scalar one, on seeded random shapes.
+// Each SIMD level against the scalar one, which is core/src/reference/, on seeded random shapes.
+#include <tarn/core/chain.hpp>
+#include <tarn/core/lines.hpp>
+#include <tarn/core/norm.hpp>
+#include <tarn/core/reduce.hpp>
+#include <tarn/core/resample.hpp>
+#include <tarn/core/update.hpp>
+
 #include "support.hpp"
 
 namespace {
 
 using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 
-// The value, and the gradient of each input.
-std::vector<Tensor> evaluate(const Function& f, std::vector<Tensor> inputs) {
-  for (Tensor& input : inputs) input = input.detach().requires_grad_();
-  std::vector<Tensor> results{f(inputs)};
-  manual_seed(5);
-  results[0].backward(randn(results[0].shape(), results[0].dtype()));
-  for (const Tensor& input : inputs) results.push_back(input.grad());
-  return results;
-}
+using ArrayList = std::vector<Array>;
 
-void check_levels(const Function& f, const std::vector<Tensor>& inputs, double float_tolerance = 2e-5) {
+// At each level, `compute` gives what it does at the scalar one, and the same bits on any number of threads.
+void check_twins(const std::function<ArrayList()>& compute, double float_tolerance = 2e-5) {
   const Using scalar("scalar", 1);
-  const std::vector<Tensor> expected = evaluate(f, inputs);
+  const ArrayList expected = compute();
   for (const std::string& level : simd_levels()) {
     if (level == "scalar" && simd_levels().size() > 1) continue;
     const Using one(level, 1);
-    const std::vector<Tensor> got = evaluate(f, inputs);
+    const ArrayList got = compute();
     const Using three(level, 3);
-    const std::vector<Tensor> threaded = evaluate(f, inputs);
+    const ArrayList threaded = compute();
     for (std::size_t i = 0; i < got.size(); ++i) {
       CAPTURE(level, i);
-      CHECK_CLOSE(got[i], expected[i], inputs[0].dtype() == float32 ? float_tolerance : 1e-12, 1);
-      CHECK_CLOSE(threaded[i], got[i], 0);
+      const DType dtype = expected[i].dtype();
+      CHECK(got[i].dtype() == dtype);
+      CHECK_CLOSE(Tensor(got[i]), Tensor(expected[i]),
+                  dtype == float32   ? float_tolerance
+                  : dtype == float64 ? 1e-12
+                                     : 0,
+                  1);
+      CHECK_CLOSE(Tensor(threaded[i]), Tensor(got[i]), 0);
     }
   }
+}
+
+// The same for the value of a function of tensors, and the gradient of each input. If the last one's is a sum of many
+// terms, which may cancel, it is held to their size: the root of their number.
+void check_levels(const Function& f, const std::vector<Tensor>& given, Index terms = 1) {
+  check_twins([&] {
+    std::vector<Tensor> inputs = given;
+    for (Tensor& input : inputs) input = input.detach().requires_grad_();
+    const Tensor y = f(inputs);
+    manual_seed(5);
+    y.backward(randn(y.shape(), y.dtype()));
+    ArrayList results{y.array()};
+    for (const Tensor& input : inputs) results.push_back(input.grad().array());
+    results.back() = (inputs.back().grad() / std::sqrt(terms)).array();
+    return results;
+  });
 }
 
 Tensor random_input(Dice& dice, const Shape& shape, DType dtype) {
@@ -37,7 +59,200 @@ Tensor random_input(Dice& dice, const Shape& shape, DType dtype) {
   return in_each_layout(randn(shape, dtype))[dice.between(0, 2)];
 }
 
+Array random_array(Dice& dice, const Shape& shape, DType dtype) { return random_input(dice, shape, dtype).array(); }
+
+// Lines that are short and long, and fill vectors or leave some lanes over.
+Shape random_shape(Dice& dice) {
+  return {dice.pick({1, 3, 40}), dice.pick({1, 4, 7, 17}), dice.pick({1, 3, 8, 33, 70})};
+}
+
+// Each column of each row of the two tables.
+std::vector<core::Formula> all_formulas() {
+  using core::Binary, core::Formula, core::Unary;
+  return {
+#define TARN_UNARY(name, ...) {Unary::name, Formula::value, 0.3, 1.2}, {Unary::name, Formula::x_grad, 0.3, 1.2},
+#define TARN_UNARY_INNER TARN_UNARY
+#include <tarn/core/unary_table.hpp>
+#define TARN_BINARY_VALUE(name, ...) {Binary::name, Formula::value, 0.3},
+#define TARN_BINARY(name, ...) \
+  TARN_BINARY_VALUE(name, ){Binary::name, Formula::x_grad, 0.3}, {Binary::name, Formula::y_grad, 0.3},
+#include <tarn/core/binary_table.hpp>
+  };
+}
+
 }  // namespace
+
+TEST_CASE("each formula agrees across levels") {
+  manual_seed(1);
+  for (const DType dtype : {float32, float64}) {
+    // Some formulas are only for probabilities. Whole numbers give ties, zeros and poles.
+    const auto values = [&] {
+      return cat({randn({70}, dtype) * 2, rand({50}, dtype), round(randn({31}, dtype))}).array();
+    };
+    const core::Operands operands{values(), values(), values()};
+    for (const core::Formula& formula : all_formulas()) {
+      CAPTURE(dtype, formula.is_binary, formula.row, formula.column);
+      check_twins([&] { return ArrayList{core::map(formula, operands, dtype)}; });
+    }
+  }
+}
+
+TEST_CASE("chains of formulas agree across levels") {
+  using core::Binary, core::Unary;
+  Dice dice{{7}};
+  for (int round = 0; round < 40; ++round) {
+    const Shape shape = random_shape(dice);
+    const DType dtype = dice.pick({float32, float64});
+    const std::vector<Shape> shapes{shape, dice.pick({shape, Shape{shape[1], 1}, Shape{shape[2]}, Shape{1}})};
+    const ArrayList inputs{random_array(dice, shape, dtype), random_array(dice, shapes[1], dtype)};
+    const Array grad = random_array(dice, shape, dtype);
+    std::vector<core::Chain::Link> links{{Binary::mul, 0, 1}};
+    for (Index last = 2, end = dice.between(3, 7); last < end; ++last) {
+      const auto formula =
+          dice.pick<core::Formula>({Binary::add, Binary::sub, Binary::maximum, Unary::tanh, Unary::silu});
+      const auto other = static_cast<std::size_t>(formula.is_binary ? dice.between(0, last) : last);
+      links.push_back({formula, static_cast<std::size_t>(last), other});
+    }
+    const Shape order = inputs[0].memory_order();
+    const core::Chain chain(links, shapes, shape, order);
+    CAPTURE(round, shape, shapes[1]);
+    check_twins([&] {
+      ArrayList results = chain.gradients(inputs, grad, {true, true});
+      results.push_back(Array::empty_in_order(shape, dtype, order));
+      chain.run(ArrayList{chain.arranged(0, inputs[0]), chain.arranged(1, inputs[1])}, results.back());
+      return results;
+    });
+  }
+}
+
+TEST_CASE("reductions, running sums and ranks agree across levels, with ties and NaN") {
+  Dice dice{{8}};
+  for (int round = 0; round < 80; ++round) {
+    const Shape shape = random_shape(dice);
+    const DType dtype = dice.pick({float32, float32, float64, int64, uint8});
+    Tensor values =
+        round % 2 == 0 ? tarn::round(random_input(dice, shape, float32) * 3) : random_input(dice, shape, float32);
+    if (is_floating(dtype) && dice.one_in(3)) values = values + 0 * sqrt(values + 2);
+    const Array x = values.to(dtype).array();
+    const auto axis = static_cast<int>(dice.between(0, 2));
+    const Shape axes = dice.pick({Shape{axis}, Shape{0, 2}, Shape{0, 1, 2}});
+    const Index first = dice.one_in(2) ? 0 : dice.between(0, shape[axis] - 1);
+    const Index count = dice.pick<Index>({1, std::min<Index>(3, shape[axis] - first), shape[axis] - first});
+    const core::Ranking ranking{first, count, dice.one_in(2), count == 1 && dice.one_in(2)};
+    CAPTURE(shape, dtype, axis, axes, first, count);
+    check_twins([&] {
+      return ArrayList{core::reduce(core::Reduce::sum, x, axes), core::reduce(core::Reduce::max, x, axes),
+                       core::reduce(core::Reduce::min, x, axes), core::cumsum(x, axis, round % 3 == 0),
+                       core::rank(x, axis, ranking)};
+    });
+  }
+}
+
+TEST_CASE("layer norm agrees across levels") {
+  Dice dice{{9}};
+  for (int round = 0; round < 40; ++round) {
+    const Shape shape = random_shape(dice);
+    const DType dtype = dice.pick({float32, float64});
+    const auto axis = static_cast<int>(dice.between(0, 2));
+    const Array x = random_array(dice, shape, dtype), grad = random_array(dice, shape, dtype);
+    const Array weight = random_array(dice, {shape[axis]}, dtype), bias = random_array(dice, {shape[axis]}, dtype);
+    CAPTURE(shape, axis);
+    check_twins([&] {
+      const auto [dx, weight_grad, bias_grad] = core::layer_norm_grad(x, grad, axis, weight, 0.01);
+      return ArrayList{core::layer_norm(x, axis, weight, bias, 0.01), dx, weight_grad, bias_grad};
+    });
+  }
+}
+
+TEST_CASE("group norm, and a norm's ReLU or tail, agree across levels") {
+  Dice dice{{10}};
+  for (int round = 0; round < 40; ++round) {
+    const Index channels = dice.pick({2, 6, 20, 34});
+    const Shape shape{dice.between(1, 4), channels, dice.pick({3, 17, 90})};
+    const auto groups = dice.pick<Index>({0, 1, 2, channels});
+    const DType dtype = dice.pick({float32, float64});
+    const Array x = random_array(dice, shape, dtype), grad = random_array(dice, shape, dtype);
+    const Array weight = random_array(dice, {channels}, dtype), bias = random_array(dice, {channels}, dtype);
+    const core::NormTail tail{random_array(dice, shape, dtype), core::Unary::silu};
+    const bool from_batch = !dice.one_in(4);
+    CAPTURE(shape, groups, from_batch);
+    check_twins([&] {
+      const core::Moments moments = core::channel_moments(x, groups);
+      const core::Normalizer with_relu(moments, weight, bias, 0.01, true), plain(moments, weight, bias, 0.01, false);
+      ArrayList results{moments.mean, moments.variance, with_relu.apply(x), plain.apply(x, tail)};
+      Array inner;
+      for (const auto& grads :
+           {with_relu.backward(x, grad, from_batch, true), plain.backward(x, grad, from_batch, true, tail, {}, &inner)})
+        results.insert(results.end(), {grads.x, grads.weight, grads.bias, inner});
+      return results;
+    });
+  }
+}
+
+TEST_CASE("resampling and bilinear samples agree across levels") {
+  Dice dice{{11}};
+  for (int round = 0; round < 40; ++round) {
+    const Shape shape = random_shape(dice);
+    const DType dtype = dice.pick({float32, float64});
+    const Array x = random_array(dice, shape, dtype);
+    core::Resampling resampling(x);
+    for (int axis = 0; axis < 3; ++axis) {
+      if (dice.one_in(3)) continue;
+      const Index outputs = dice.pick({1, 5, 19});
+      core::Taps taps(shape[axis], outputs, 3 * outputs, 0.5);
+      for (Index o = 0; o < outputs; ++o, taps.next_output()) {
+        for (Index left = dice.between(0, 3); left > 0; --left)
+          taps.add(dice.between(0, shape[axis] - 1), dice.pick({1.0, 0.3, -0.6}));
+      }
+      resampling.add(axis, std::move(taps));
+    }
+    const Array images = random_array(dice, {2, shape[2], 4, 5}, dtype),
+                grad = random_array(dice, {2, shape[2], 3, 6}, dtype);
+    const Tensor places = random_input(dice, {2, 3, 6, 2}, dtype) * 2 + 2;
+    const Array points = (dice.one_in(3) ? tarn::round(places) : places).array();
+    CAPTURE(round, shape);
+    check_twins([&] {
+      const auto [images_grad, points_grad] = core::sample_points_grad(images, points, grad, true);
+      return ArrayList{resampling.run(x), core::sample_points(images, points), images_grad, points_grad};
+    });
+  }
+}
+
+TEST_CASE("the optimisers' updates agree across levels") {
+  Dice dice{{12}};
+  for (int round = 0; round < 24; ++round) {
+    const Shape shape = random_shape(dice);
+    const DType dtype = dice.pick({float32, float64});
+    const Array weight = random_array(dice, shape, dtype), grad = random_array(dice, shape, dtype);
+    const Array state = (abs(random_input(dice, shape, dtype)) + 0.1).array().contiguous();
+    const double decay = dice.pick({0.0, 0.2});
+    const core::SgdStep sgd{0.1, 0.9, dice.pick({0.0, 0.3}), decay, dice.one_in(2)};
+    const core::AdamStep adam{0.1, 0.9, 0.99, 0.01, decay, dice.one_in(2), dice.pick({1.0, 30.0})};
+    CAPTURE(round, shape);
+    check_twins([&] {
+      ArrayList results{weight.clone(), weight.clone(), state.clone(), weight.clone(), state.clone(), state.clone()};
+      core::sgd_update(sgd, results[0], grad, {});
+      core::sgd_update(sgd, results[1], grad, results[2]);
+      core::adam_update(adam, results[3], grad, results[4], results[5]);
+      return results;
+    });
+  }
+}
+
+TEST_CASE("transposes, flips and fills agree across levels") {
+  Dice dice{{13}};
+  for (int round = 0; round < 60; ++round) {
+    const Shape shape{dice.pick({1, 3}), dice.pick({2, 3, 4, 5, 16, 37}), dice.pick({2, 5, 16, 50, 300})};
+    const Tensor x = random_input(dice, shape, dice.pick({float32, float64}));
+    CAPTURE(shape);
+    check_twins(
+        [&] {
+          return ArrayList{x.array().contiguous(), x.array().in_layout(Layout::channels_last), flip(x, {1, 2}).array(),
+                           x.array().slice(2, 0, 1).expand(shape).contiguous(), Array::full(shape, 0.1, x.dtype())};
+        },
+        0);
+  }
+}
 
 TEST_CASE("elementwise ops and reductions agree across levels") {
   Dice dice{{2}};
@@ -53,7 +268,8 @@ TEST_CASE("elementwise ops and reductions agree across levels") {
         [](const auto& in) { return relu(in[0] * in[1] - in[1]) / (exp(-in[1]) + 1) + log(sqrt(abs(in[0]) + 1)); },
         inputs);
     check_levels([&](const auto& in) { return (in[0] + in[1]).sum(axis) + in[0].mean({0, 2}).sum(); }, inputs);
-    check_levels([&](const auto& in) { return softmax(in[0], axis) + log_softmax(in[1], axis); }, inputs);
+    check_levels([&](const auto& in) { return softmax(in[0], axis) + log_softmax(in[1], axis); }, inputs,
+                 shape.numel() / other.numel());
   }
 }
 

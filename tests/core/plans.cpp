@@ -2,9 +2,9 @@
 #include "support.hpp"
 
 TEST_CASE("a pooling plan is kept, says its method, and runs into given memory") {
-  using core::PoolMethod;
-  using Plan = core::PoolPlan<float>;
-  const core::PoolKind maxima{core::Pass::forward, core::Reducer::max};
+  using core::fast::PoolMethod;
+  using Plan = core::fast::PoolPlan<float>;
+  const core::fast::PoolKind maxima{core::fast::Pass::forward, core::fast::Reducer::max};
   const auto plan = [&](const Shape& input, const Size& kernel, Index stride, Layout layout) {
     return Plan::cached(core::WindowRule::sliding("max", 2, kernel, stride, 0, 1, false).on(input), layout, maxima);
   };

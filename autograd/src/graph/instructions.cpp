@@ -1,6 +1,6 @@
 #include "instructions.hpp"
 
-#include <tarn/core/ready.hpp>
+#include <tarn/core/prepared.hpp>
 
 #include "fused_ops.hpp"
 #include "stages.hpp"
@@ -27,8 +27,8 @@ class Lowering {
     const core::Convolution work =
         conv != nullptr ? core::Convolution{conv->conv.geometry.for_batch(shape_[0]), conv->conv.groups}
                         : core::Convolution{{{shape_[0], weight.size(1), 1}, shape_.with(2, 1), true, {}}, 1};
-    const auto ready = core::ready_convolution(conv != nullptr ? weight : weight.reshape(weight.shape().with(2, 1)),
-                                               work, epilogue(tail, fixed), addend != no_variable, threads);
+    const auto ready = core::prepare_convolution(conv != nullptr ? weight : weight.reshape(weight.shape().with(2, 1)),
+                                                 work, epilogue(tail, fixed), addend != no_variable, threads);
     const Shape order = core::order_of(Layout::channels_last, shape_.size());
 
     // The operands are x, the addend and the chain's inputs, of which the first is yet to be made.
@@ -45,9 +45,9 @@ class Lowering {
               const Arrays links = in.subspan(2);
               for (std::size_t i = 1; i < links.size(); ++i) links[i] = chain.arranged(i, links[i]);
               const auto run_on = [&](Index begin, Index end) { chain.run(links, y, begin, end); };
-              const core::Finish finish(run_on);
+              const core::RangeCallback on_written(run_on);
               ready(space.in_order(in[0], order), in[1].defined() ? space.in_order(in[1], order) : Array(), y,
-                    has_chain ? &finish : nullptr);
+                    has_chain ? &on_written : nullptr);
               return y;
             },
             true};
@@ -73,11 +73,11 @@ class Lowering {
             }};
   }
 
-  // make_ready(geometry, layout, dtype) is one of ready.hpp.
+  // make_ready(geometry, layout, dtype) is one of prepared.hpp.
   template <class MakeReady>
   Instruction pooling(const PoolWindows& op, MakeReady make_ready) const {
     if (!is_floating(result_.dtype()) || step_.extra != no_variable) return plain();
-    const core::ReadyPooling ready = make_ready(op.geometry.for_batch(shape_[0]), op.layout, result_.dtype());
+    const core::PreparedPooling ready = make_ready(op.geometry.for_batch(shape_[0]), op.layout, result_.dtype());
     if (!ready) return plain();
     return {operands_,
             [ready, order = core::order_of(op.layout, shape_.size()), shape = shape_](Arrays in,
@@ -172,10 +172,10 @@ Instruction make_instruction(const Graph& graph, const Step& step, const ValueOf
   if (const auto* product = definition_of<FusedProduct>(op)) return lowering.product(*product, fixed, threads);
   if (const auto* chain = definition_of<ChainOp>(op)) return lowering.chain(*chain);
   if (definition_of<Reshape>(op) != nullptr) return lowering.reshape();
-  if (const auto* pool = definition_of<MaxPoolOp>(op)) return lowering.pooling(*pool, core::ready_max_pool);
+  if (const auto* pool = definition_of<MaxPoolOp>(op)) return lowering.pooling(*pool, core::prepare_max_pool);
   if (const auto* pool = definition_of<AvgPoolOp>(op); pool != nullptr && !pool->transposed) {
     return lowering.pooling(*pool, [&](const core::Geometry& geometry, Layout layout, DType dtype) {
-      return core::ready_avg_pool(geometry, layout, dtype, pool->divisor);
+      return core::prepare_avg_pool(geometry, layout, dtype, pool->divisor);
     });
   }
   return lowering.plain();

@@ -2,7 +2,7 @@
 
 namespace tarn::core {
 
-Frame::Frame(std::string_view op, const Operands& operands) : shape(operands[0].shape()) {
+Broadcast::Broadcast(std::string_view op, const Operands& operands) : shape(operands[0].shape()) {
   for (const Array& operand : operands) {
     if (operand.shape() != shape) shape = broadcast(op, shape, operand.shape());
   }
@@ -18,22 +18,15 @@ Frame::Frame(std::string_view op, const Operands& operands) : shape(operands[0].
   order = leader.shape() == shape ? leader.memory_order() : leader.expand(shape).memory_order();
 }
 
-Walk Frame::walk(const Array& result, Operands& operands) const {
+Walk Broadcast::walk(const Array& result, Operands& operands) const {
   const auto together = [&] { return Walk(shape, order, {&result, &operands[0], &operands[1], &operands[2]}); };
   Walk walk = together();
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (walk.steps()[i + 1] <= 1) continue;
-    Shape own = operands[i].shape();
-    while (own.size() < shape.size()) own = own.with(0, 1);
-    operands[i] = operands[i].expand(own).in_order(order);
+    operands[i] = operands[i].expand(with_rank(operands[i].shape(), shape.size())).in_order(order);
     walk = together();
   }
   return walk;
-}
-
-Index cost_of(const Formula& formula) {
-  return (formula.is_binary ? is_long(static_cast<Binary>(formula.row)) : is_long(static_cast<Unary>(formula.row))) ? 4
-                                                                                                                    : 1;
 }
 
 }  // namespace tarn::core

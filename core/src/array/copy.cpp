@@ -1,10 +1,11 @@
-// Array's members that move elements: between layouts, and between dtypes.
+// Array's members that move elements: between layouts, and between dtypes. The loops here are the plain twins of
+// fast/'s copies and transposes.
 #include <tarn/core/array.hpp>
 
 #include <limits>
 
 #include "array/walk.hpp"
-#include "fast/table.hpp"
+#include "fast/fast.hpp"
 
 namespace tarn {
 namespace {
@@ -47,42 +48,6 @@ void copy_rows(const Walk& walk, To* target, const From* source) {
   });
 }
 
-template <class T>
-void fill(T* out, Index count, T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    if (kernels::table<T>().vectorised()) return kernels::table<T>().fill_rows({&value, 0}, 1, count, {out, 0});
-  }
-  std::fill_n(out, count, value);
-}
-
-// Copies with a kernel if there is one for it: for short, repeated or reversed rows, or where the source runs along
-// another axis.
-template <class T>
-bool copy_with_kernel(Walk walk, T* target, const T* source) {
-  const kernels::Table<T>& kernel = kernels::table<T>();
-  const Index step = walk.steps()[1];
-  if (!kernel.vectorised() || walk.steps()[0] != 1 || (step == 1 && walk.shape()[-1] > 256)) return false;
-  if (step <= 1 && step >= -1) {
-    const auto copy = step == 1 ? kernel.copy_rows : step == 0 ? kernel.fill_rows : kernel.reverse_rows;
-    walk.run([&, pitch = walk.pitches()](const Tile& tile) {
-      copy({source + tile.at[1], pitch[1]}, tile.rows, tile.columns, {target + tile.at[0], pitch[0]});
-    });
-    return true;
-  }
-  int across = walk.shape().size() - 2;
-  while (across >= 0 && walk.strides(across)[1] != 1) --across;
-  if (across < 0) return false;
-  walk.take_rows_along(across);
-  const core::Blocks blocks(walk, walk.shape()[-1] < 64 ? 1024 : 128, walk.shape()[-2] < 64 ? 1024 : 128);
-  core::parallel_for(blocks.counts.numel(), blocks.height * blocks.width, [&](Index begin, Index end) {
-    for (Shape position = blocks.counts; begin < end; ++begin) {
-      const Tile tile = blocks.tile(begin, position);
-      kernel.transpose({source + tile.at[1], step}, tile.columns, tile.rows, {target + tile.at[0], walk.pitches()[0]});
-    }
-  });
-  return true;
-}
-
 }  // namespace
 
 void Array::copy_from(const Array& source) const {
@@ -95,8 +60,7 @@ void Array::copy_from(const Array& source) const {
   }
   const Array from = source.storage_ == storage_ ? source.clone() : source;
   const Walk walk({this, &from});
-  const auto with_kernel = [&]<class T>() { return copy_with_kernel(walk, writable<T>(), from.data<T>()); };
-  if (dtype_ == from.dtype_ && is_floating(dtype_) && core::dispatch_floating(dtype_, with_kernel)) return;
+  if (core::has_simd() && dtype_ == from.dtype_ && is_floating(dtype_) && core::fast::copy(walk, *this, from)) return;
   core::dispatch(dtype_, [&]<class To>() {
     core::dispatch(from.dtype_, [&]<class From>() { copy_rows(walk, writable<To>(), from.data<From>()); });
   });
@@ -108,10 +72,14 @@ Array Array::full(const Shape& shape, double value, DType dtype, Layout layout) 
 
 Array Array::full_in_order(const Shape& shape, double value, DType dtype, const Shape& order) {
   Array result = empty_in_order(shape, dtype, order);
+  if (core::has_simd() && is_floating(dtype)) {
+    core::fast::fill(result, value);
+    return result;
+  }
   core::dispatch(dtype, [&]<class T>() {
     T* out = result.writable<T>();
     const T element = convert<T>(value);
-    core::parallel_for(result.numel_, 1, [&](Index begin, Index end) { fill(out + begin, end - begin, element); });
+    core::parallel_for(result.numel_, 1, [=](Index begin, Index end) { std::fill(out + begin, out + end, element); });
   });
   return result;
 }

@@ -58,7 +58,7 @@ void Walk::run_range(Callback<const Tile&> body, Index begin, Index end) const {
   }
 }
 
-Blocks::Blocks(const Walk& whole, Index most_rows, Index most_columns)
+Tiling::Tiling(const Walk& whole, Index most_rows, Index most_columns)
     : walk(whole),
       height(std::min(walk.shape()[-2], most_rows)),
       width(std::min(walk.shape()[-1], most_columns)),
@@ -67,7 +67,7 @@ Blocks::Blocks(const Walk& whole, Index most_rows, Index most_columns)
   counts[-1] = ceil_div(counts[-1], width);
 }
 
-Tile Blocks::tile(Index number, Shape& position) const {
+Tile Tiling::tile(Index number, Shape& position) const {
   const int last = counts.size() - 1;
   Offsets at{};
   for (int axis = last; axis >= 0; number /= counts[axis--]) {

@@ -58,8 +58,8 @@ class Walk {
 };
 
 /// A walk cut into tiles of one size, but for those at the edges. The cuts do not depend on the thread count.
-struct Blocks {
-  Blocks(const Walk& whole, Index most_rows, Index most_columns);
+struct Tiling {
+  Tiling(const Walk& whole, Index most_rows, Index most_columns);
 
   /// Tile `number`. `position` gets its place among the tiles, along each merged axis.
   Tile tile(Index number, Shape& position) const;

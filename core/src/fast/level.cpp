@@ -1,12 +1,12 @@
 // One level's table. This is the only file that is compiled with that level's instruction set.
+#include "fast/conv/kernels/depthwise_rows.hpp"
+#include "fast/conv/kernels/winograd_transforms.hpp"
+#include "fast/elementwise/kernels/blend_lanes.hpp"
 #include "fast/elementwise/kernels/blend_rows.hpp"
-#include "fast/norm/kernels/line_rows.hpp"
 #include "fast/elementwise/kernels/map_rows.hpp"
 #include "fast/elementwise/kernels/reduce_rows.hpp"
 #include "fast/elementwise/kernels/update_rows.hpp"
-
-#if TARN_VECTOR_BYTES > 0
-#include "fast/elementwise/kernels/blend_lanes.hpp"
+#include "fast/norm/kernels/line_rows.hpp"
 #include "fast/norm/kernels/norm_rows.hpp"
 #include "fast/pool/kernels/across_rows.hpp"
 #include "fast/pool/kernels/by_channels.hpp"
@@ -15,11 +15,8 @@
 #include "fast/pool/kernels/indices.hpp"
 #include "fast/pool/kernels/power.hpp"
 #include "fast/pool/kernels/regions.hpp"
-#include "fast/conv/kernels/depthwise_rows.hpp"
 #include "fast/product/kernels/tiles.hpp"
-#include "fast/conv/kernels/winograd_transforms.hpp"
 #include "fast/simd/transpose.hpp"
-#endif
 
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
@@ -41,7 +38,6 @@ constexpr Table<T> make_table() {
   table.sample_grad = sample_grad<T>;
   table.sgd = sgd<T>;
   table.adam = adam<T>;
-#if TARN_VECTOR_BYTES > 0
   table.moments = moments<T>;
   table.normalize = normalize<T>;
   table.norm_sums = norm_sums<T>;
@@ -67,7 +63,6 @@ constexpr Table<T> make_table() {
   table.power_step = power_step<T>;
   table.narrow_indices = narrow_indices<T>;
   table.take = take<T>;
-#endif
   return table;
 }
 

@@ -35,7 +35,7 @@ void PlanKey::add(const Shape& shape) {
   for (const Index size : shape) add(size);
 }
 
-void PlanKey::add(const std::array<Axis, 3>& axes) {
+void PlanKey::add(std::span<const Axis> axes) {
   for (const Axis& a : axes) {
     for (const Index n :
          {static_cast<Index>(a.kind), a.input, a.output, a.kernel, a.stride, a.dilation, a.before, a.after})

@@ -5,6 +5,7 @@
 #include <tarn/core/windows.hpp>
 
 #include <memory>
+#include <span>
 
 namespace tarn::core {
 
@@ -23,7 +24,7 @@ class PlanKey {
   void start(const void* kind);
   void add(Index number) { numbers_.at(count_++) = number; }
   void add(const Shape& shape);
-  void add(const std::array<Axis, 3>& axes);
+  void add(std::span<const Axis> axes);
 
   std::size_t count_ = 0;
   std::array<Index, 48> numbers_{};

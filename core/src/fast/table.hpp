@@ -1,5 +1,5 @@
-// What a SIMD level offers. The kernels beside this file are compiled once for each level, through level.cpp. They take
-// raw pointers and plain structs, and know nothing of arrays or threads.
+// What a SIMD level offers. The files of simd/ and of each kernels/ are compiled once for each level, through
+// level.cpp. They take raw pointers and plain structs, and know nothing of arrays or threads.
 #pragma once
 
 #include <tarn/core/lines.hpp>
@@ -81,6 +81,13 @@ struct RawEpilogue {
   }
 };
 
+/// A matrix in panels of `width` columns: element (p, j) is data[j / width * panel_pitch + p * pitch + j % width].
+template <class T>
+struct Panels {
+  const T* data;
+  Index pitch, panel_pitch, width;
+};
+
 /// c[c_rows[i] + j] = sum over p of a[rows[i] + depth[p]] * b(p, j), for i < m, j < n, p < k.
 /// The two tables let `a` be a matrix in any layout, or the patches of an image without copying them out.
 template <class T>
@@ -89,8 +96,7 @@ struct Product {
   const Index* rows;
   const Index* depth;
   Index m, n, k;
-  const T* b;  ///< b(p, j) is b[j / width * b_panel + p * b_pitch + j % width].
-  Index b_pitch, b_panel, width;
+  Panels<T> b;
   T* c;
   const Index* c_rows;
   bool accumulate = false;  ///< Add to what c holds.
@@ -118,28 +124,28 @@ struct DepthwiseBox {
 /// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.
 enum class Basis { input, weight, output, output_grad, weight_grad };
 
-/// Small squares of pixels: pixel (y, x) of square i starts at data[offsets[i] + y * row + x * column].
+/// Small squares of pixels: pixel (y, x) of tile i starts at data[offsets[i] + y * row + x * column].
 template <class T>
-struct Squares {
+struct Tiles {
   T* data;
   const Index* offsets;
   Index row, column;
-  Index origin = 0;  ///< Added to a source's offsets, since a square may start in the padding before `data`.
+  Index origin = 0;  ///< Added to a source's offsets, since a tile may start in the padding before `data`.
 };
 
-/// The part of a square that lies inside its image: a bit for each row, and one for each column.
-struct Room {
+/// The part of a tile that lies inside its image: a bit for each row, and one for each column.
+struct TileMask {
   unsigned rows, columns;
 };
 
 template <class T>
 struct Transform {
   Basis basis;
-  int tile;  ///< Outputs along a square's side: 2 or 4.
+  int tile;  ///< Outputs along a tile's side: 2 or 4.
   Index count, channels;
-  Squares<const T> source;
-  Squares<T> target;
-  const Room* room = nullptr;  ///< One for each square, if the source or the target is an image.
+  Tiles<const T> source;
+  Tiles<T> target;
+  const TileMask* masks = nullptr;  ///< One for each tile, if the source or the target is an image.
   RawEpilogue<T> epilogue{};
   const T* addend = nullptr;  ///< As for a Product.
 };
@@ -159,9 +165,7 @@ struct NormTile {
 
 template <class T>
 struct Table {
-  Index lanes = 1;
-  /// False for the scalar level, which has the first group of kernels only and leaves the rest to reference/.
-  bool vectorised() const { return lanes > 1; }
+  Index lanes;
 
   void (*map)(const core::Formula& formula, const MapTile<T>& tile);
   /// One number for each row, `y.pitch` apart; or one for each column, side by side.
@@ -198,19 +202,19 @@ struct Table {
   /// The source may have offsets.
   void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
 
-  /// The best `Product::width` for n columns.
+  /// The best `Panels::width` for n columns.
   Index (*panel_width)(Index n);
   void (*product)(const Product<T>& product);
-  /// y[j] = the dot product of a and row j of b, finished.
+  /// y[j] = the dot product of a and row j of b, and then the epilogue.
   void (*dots)(const T* a, Rows<const T> b, Index n, Index k, T* y, const RawEpilogue<T>& epilogue);
   void (*transform)(const Transform<T>& transform);
   /// The weights are panels of one vector. `y`, `addend` and `grad` start at the box's first output.
   void (*depthwise)(const DepthwiseBox<T>& box, const T* weights, const RawEpilogue<T>& epilogue, const T* addend,
                     T* y);
-  /// It adds to sums[tap * channels + channel].
+  /// It adds to sums that lie as the weights do.
   void (*depthwise_weight_grad)(const DepthwiseBox<T>& box, const T* grad, T* sums);
 
-  /// The four ways to pool a slab. Each has a file of its name in pool/.
+  /// The four ways to pool a slab. Each has a file of its name in pool/kernels/.
   void (*by_channels)(Reducer reducer, const Slab<T>& slab);
   void (*by_taps)(Reducer reducer, const Slab<T>& slab);
   void (*by_columns)(Reducer reducer, const Slab<T>& slab);
@@ -224,6 +228,7 @@ struct Table {
   void (*take)(const T* full, const Index* indices, T* out, Index n);
 };
 
+/// The scalar level has empty tables.
 struct Level {
   const char* name;
   Table<float> floats{};

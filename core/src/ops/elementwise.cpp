@@ -1,60 +1,16 @@
-// Floating formulas go to the kernels. Masks and integers take plain loops, which the compiler vectorises.
-#include <tarn/core/compiler.hpp>
-
+// The dtypes and shapes of elementwise ops, and what they do to masks and integers. The formulas for floats are in
+// unary_table.hpp and binary_table.hpp.
 #include <cmath>
 #include <functional>
-#include <tuple>
 
-#include "array/broadcast.hpp"
+#include "array/plain_map.hpp"
+#include "fast/fast.hpp"
+#include "reference/reference.hpp"
 
 namespace tarn::core {
 namespace {
 
 int kind_of(DType dtype) { return dtype == boolean ? 0 : is_floating(dtype) ? 2 : 1; }
-
-// An operand of a plain loop. One that repeats a value along the row is spread out, so that all loops are alike.
-template <class T>
-struct PlainOperand {
-  static constexpr Index longest = 512;
-
-  const T* row(Index start, Index first, Index count) {
-    if (step == 1) return data + start + first;
-    if (start != spread_from || count > spread_count) std::fill_n(spread, spread_count = count, data[start]);
-    spread_from = start;
-    return spread;
-  }
-
-  const T* data;
-  Index step, spread_from = 0, spread_count = 0;
-  T spread[longest];
-};
-
-template <class Out, class Function, class... In>
-void plain_row(Out* TARN_RESTRICT out, Index count, Function function, const In* TARN_RESTRICT... in) {
-  for (Index i = 0; i < count; ++i) out[i] = static_cast<Out>(function(in[i]...));
-}
-
-// function(operands...) of each element. The operands are as wide as In, and `dtype` as Out.
-template <class Out, class... In, class Function>
-Array plain_map(std::string_view op, Operands operands, DType dtype, Function function) {
-  const Frame frame(op, operands);
-  Array result = frame.allocate(dtype);
-  const Walk walk = frame.walk(result, operands);
-  auto* out = static_cast<Out*>(result.writable_bytes());
-  const auto run = [&]<std::size_t... I>(const Tile& tile, std::index_sequence<I...>) {
-    std::tuple<PlainOperand<In>...> in;
-    ((std::get<I>(in).data = static_cast<const In*>(operands[I].bytes()), std::get<I>(in).step = walk.steps()[I + 1]),
-     ...);
-    walk.for_rows(tile, [&](const Offsets& at) {
-      for (Index first = 0; first < tile.columns; first += PlainOperand<Out>::longest) {
-        const Index count = std::min(PlainOperand<Out>::longest, tile.columns - first);
-        plain_row(out + at[0] + first, count, function, std::get<I>(in).row(at[I + 1], first, count)...);
-      }
-    });
-  };
-  walk.run([&](const Tile& tile) { run(tile, std::index_sequence_for<In...>()); });
-  return result;
-}
 
 Index integer_power(Index base, Index exponent) {
   check(exponent >= 0, "pow: integers need an exponent that is not negative, got ", exponent);
@@ -94,19 +50,11 @@ Array integer_unary(Unary op, const Array& x) {
 }
 
 // `result` may be the first operand.
-void map_into(const Array& result, const Frame& frame, const Formula& formula, Operands& operands) {
+void map_into(const Array& result, const Broadcast& common, const Formula& formula, Operands& operands) {
   for (Array& operand : operands) {
     if (operand.defined() && operand.dtype() != result.dtype()) operand = operand.to(result.dtype());
   }
-  const Walk walk = frame.walk(result, operands);
-  dispatch_floating(result.dtype(), [&]<class T>() {
-    T* out = result.writable<T>();
-    walk.run(
-        [&](const Tile& tile) {
-          map_tile<T>(formula, walk, operands, tile, {out + tile.at[0], walk.pitches()[0]});
-        },
-        cost_of(formula));
-  });
+  has_simd() ? fast::map(formula, operands, common, result) : reference::map(formula, operands, result);
 }
 
 }  // namespace
@@ -123,8 +71,8 @@ DType result_dtype(Binary op, const Array& a, const Array& b) {
 }
 
 Array broadcast_outline(std::string_view op, const Operands& operands, DType dtype) {
-  const Frame frame(op, operands);
-  return Array::outline(frame.shape, dtype, frame.order);
+  const Broadcast common(op, operands);
+  return Array::outline(common.shape, dtype, common.order);
 }
 
 std::string_view name_of(Unary op) {
@@ -161,9 +109,9 @@ DType common_dtype(const Array& a, const Array& b) {
 }
 
 Array map(const Formula& formula, Operands operands, DType dtype) {
-  const Frame frame(formula.is_binary ? name_of(static_cast<Binary>(formula.row)) : "gradient", operands);
-  Array result = frame.allocate(dtype);
-  map_into(result, frame, formula, operands);
+  const Broadcast common(formula.is_binary ? name_of(static_cast<Binary>(formula.row)) : "gradient", operands);
+  Array result = common.allocate(dtype);
+  map_into(result, common, formula, operands);
   return result;
 }
 
@@ -190,7 +138,7 @@ void binary_in_place(Binary op, const Array& target, const Array& operand) {
       target.is_dense() || (Walk({&target}).steps()[0] == 1 && std::count(strides.begin(), strides.end(), 0) == 0);
   if (has_rows && is_floating(dtype) && target.storage() != operand.storage()) {
     Operands operands{target, operand};
-    map_into(target, Frame(target), op, operands);
+    map_into(target, Broadcast(target), op, operands);
   } else {
     target.copy_from(binary(op, target, operand));
   }

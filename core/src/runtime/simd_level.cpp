@@ -5,13 +5,13 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "fast/fast.hpp"
 #include "fast/table.hpp"
 
 namespace tarn::kernels {
 
-// kernels/level.cpp defines those of these that the target processor can have.
+// fast/level.cpp defines those of these that the target processor can have.
 // clang-format off
-namespace scalar { extern const Level level; }
 namespace sse2 { extern const Level level; }
 namespace avx2 { extern const Level level; }
 namespace avx512 { extern const Level level; }
@@ -53,7 +53,7 @@ void add_avx_levels(std::vector<Level>& levels) {
 #endif
 
 std::vector<Level> detect_levels() {
-  std::vector<Level> levels{scalar::level};
+  std::vector<Level> levels{Level{"scalar"}};
 #if defined(TARN_X86_KERNELS)
   levels.push_back(sse2::level);
   add_avx_levels(levels);
@@ -90,6 +90,8 @@ const Level& current_level() {
 }  // namespace tarn::kernels
 
 namespace tarn {
+
+bool core::has_simd() { return kernels::table<float>().lanes > 0; }
 
 std::string simd_level() { return kernels::current_level().name; }
 

@@ -13,19 +13,13 @@ struct Convolution {
   bool operator==(const Convolution&) const = default;
 };
 
-/// How a pass is computed. Winograd's method is for 3x3 kernels at stride 1, with tiles of 2x2 or 4x4 outputs. Each
-/// function below writes the one that it took to `used`, if that is given.
-enum class ConvMethod { reference, direct, depthwise, winograd2, winograd4 };
-
 /// The output, in channels-last layout. Packed weights are kept until the weight's version changes.
-Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue = {},
-               ConvMethod* used = nullptr);
+Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue = {});
 
 /// The gradient of the input, in channels-last layout.
-Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, ConvMethod* used = nullptr);
+Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv);
 
 /// The gradient of a weight of the given shape.
-Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape, const Convolution& conv,
-                           ConvMethod* used = nullptr);
+Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape, const Convolution& conv);
 
 }  // namespace tarn::core

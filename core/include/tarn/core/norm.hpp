@@ -21,10 +21,17 @@ Moments channel_moments(const Array& x, Index groups = 0);
 void blend_into(const Array& running, const Array& value, double share, double factor);
 
 /// What may follow a norm while its values are in the cache: activation(y + addend). Each part is optional. It needs a
-/// SIMD level, and a Normalizer without a ReLU of its own.
+/// Normalizer without a ReLU of its own.
 struct NormTail {
   Array addend{};
   std::optional<Formula> activation{};
+};
+
+/// What a norm does to each cell: y = (x - mean) * scale + shift, then ReLU if asked.
+struct NormConstants {
+  Array rows;   ///< The mean, the scale, the shift and 1 / deviation, with a column for each cell.
+  Index width;  ///< As in Moments.
+  bool relu;
 };
 
 /// A norm with known moments: y = (x - mean) / sqrt(variance + eps) * weight + bias, then ReLU if asked.
@@ -35,12 +42,12 @@ class Normalizer {
 
   /// Whether it is for such an input.
   bool fits(Index channels, DType dtype) const {
-    return constants_.shape()[1] == channels && constants_.dtype() == dtype;
+    return constants_.rows.shape()[1] == channels && constants_.rows.dtype() == dtype;
   }
 
   /// By cell: the mean, and 1 / sqrt(variance + eps).
-  Array mean() const { return constants_.slice(0, 0, 1); }
-  Array inverse_deviation() const { return constants_.slice(0, 3, 4); }
+  Array mean() const { return constants_.rows.slice(0, 0, 1); }
+  Array inverse_deviation() const { return constants_.rows.slice(0, 3, 4); }
 
   /// y, in the layout of x.
   Array apply(const Array& x, const NormTail& tail = {}) const;
@@ -65,11 +72,7 @@ class Normalizer {
                               const Array& few_grads) const;
 
  private:
-  Gradients by_channel(Gradients by_cell, const Array& x) const;
-
-  Array constants_;  // Rows of mean, scale, shift and 1 / deviation, by cell.
-  Index width_;
-  bool relu_;
+  NormConstants constants_;
 };
 
 }  // namespace tarn::core

@@ -1,60 +1,66 @@
 #pragma once
 
-#include <tarn/core/ready.hpp>
+#include <tarn/core/prepared.hpp>
 
-#include <optional>
+#include "fast/conv/choose.hpp"
+#include "fast/plan_cache.hpp"
 
-#include "fast/conv/weights.hpp"
+namespace tarn::core::fast {
 
-namespace tarn::core {
-
-/// A forward pass over channels-last data, with its method chosen and its tables of offsets made.
+/// A forward pass: its method, and how the threads share it.
 template <class T>
-class ConvPlan {
+class ForwardPlan {
  public:
-  /// The memory that it runs on. The last two are as in ready.hpp, and need an output without gaps.
-  struct Job {
-    const T* x;
-    const PackedFilters<T>& filters;
-    T* y;
-    kernels::RawEpilogue<T> epilogue{};
-    const T* addend = nullptr;
-    const Finish* finish = nullptr;
-  };
+  static std::shared_ptr<const ForwardPlan> cached(const ConvShape& shape, int threads = num_threads()) {
+    return cached_plan<ForwardPlan>([&] { return std::make_shared<ForwardPlan>(shape, threads); }, shape.axes,
+                                    shape.groups, shape.ins, shape.outs, shape.depthwise, shape.output_pitch, threads);
+  }
 
-  /// The channels are those of one group. `output_pitch` has the distances between output pixels.
-  static std::shared_ptr<const ConvPlan> cached(const std::array<Axis, 3>& axes, Index batch, Index groups,
-                                                Index in_channels, Index out_channels, const Shape& output_pitch,
-                                                int threads = num_threads());
-  static std::shared_ptr<const ConvPlan> forward(const Convolution& conv, int threads);
-  ConvPlan(const ConvBlocks& blocks, Index shares, const Shape& output_pitch);
+  ForwardPlan(const ConvShape& shape, int threads)
+      : shares_(count_shares(shape, threads)), method_(choose_method<T>(shape, ceil_div(threads, shares_))) {}
 
-  void run(const Job& job) const;
-  const ConvBlocks& blocks() const { return cut_; }
-  ConvMethod method() const { return cut_.method(); }
-  Index table_bytes() const { return cut_.table_bytes(); }
+  /// `on_written` needs an output without gaps.
+  void run(const ConvJob<T>& job, const RangeCallback* on_written = nullptr) const {
+    const ConvShape& shape = method_->shape;
+    const ConvBlocks& blocks = method_->blocks;
+    const bool task_is_range = shares_ == 1 && blocks.windows.numel() == shape.output_pixels();
+    parallel_for(blocks.count * shares_, method_->block_cost() / shares_, [&](Index begin, Index end) {
+      for (Index task = begin; task < end; ++task) {
+        const ConvBlock block = blocks[task % blocks.count];
+        method_->forward(job, block, channels_of(task / blocks.count));
+        if (on_written == nullptr || !task_is_range) continue;
+        const Index start = offset_of(block.first, shape.output_pitch);
+        (*on_written)(start, start + block.size.numel() * shape.out_channels);
+      }
+    });
+    if (on_written == nullptr || task_is_range) return;
+    parallel_for(shape.output_pixels(), 4 * shape.out_channels,
+                 [&](Index begin, Index end) { (*on_written)(begin * shape.out_channels, end * shape.out_channels); });
+  }
+
+  const ConvMethod<T>& method() const { return *method_; }
+  Index table_bytes() const { return method_->table_bytes(); }
 
  private:
-  struct Direct {
-    BlockReader<T> reader;
-    Patches patches;
-  };
-  struct Winograd {
-    SquareReader<T> reader;
-    Spectrum products;
-    std::array<Axis, 4> tiles;
-  };
-  void run_direct(const Job& job, const ConvBlock& block, Window outs) const;
-  void run_winograd(const Job& job, const ConvBlock& block, Window outs) const;
-  void redo_tile(const Job& job, const ConvBlock& block, Index tile, Window outs) const;
-  void run_depthwise(const Job& job, const ConvBlock& block) const;
+  // On a small image the weights outweigh the pixels, so each thread should read only some of them.
+  static Index count_shares(const ConvShape& shape, int threads) {
+    const Index pixels = shape.output_pixels();
+    if (shape.groups > 1 || shape.depthwise || shape.outs <= pixels || shape.taps() * shape.outs <= 2 * pixels)
+      return 1;
+    const auto whole = choose_method<T>(shape, 1);
+    return whole->blocks.count < threads ? std::min<Index>(threads, ceil_div(shape.outs, whole->panel_width)) : 1;
+  }
 
-  ConvBlocks cut_;
-  Index shares_;                      // Into which the output channels are cut.
-  Shape pixel_pitch_, window_pitch_;  // In the output. Under Winograd, a window gives a whole tile.
-  std::vector<Index> outputs_;        // Where each window of a block goes.
-  std::optional<Direct> direct_;
-  std::optional<Winograd> winograd_;
+  // The output channels of a share, which are whole panels.
+  Window channels_of(Index share) const {
+    const Index outs = method_->shape.outs;
+    const Index width = method_->panel_width;
+    const auto first_of = [&](Index i) { return std::min(ceil_div(outs, width) * i / shares_ * width, outs); };
+    return {first_of(share), first_of(share + 1) - first_of(share)};
+  }
+
+  Index shares_;  // Into which the output channels are cut.
+  std::unique_ptr<const ConvMethod<T>> method_;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

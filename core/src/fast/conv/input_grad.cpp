@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "fast/conv/forward.hpp"
-#include "reference/reference.hpp"
+#include "fast/fast.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
 
 // The inputs first, first + stride, ... of an axis are reached by the same few taps. Their gradient is therefore a
@@ -35,52 +35,45 @@ std::vector<Phase> phases_of(const Axis& axis) {
   return phases;
 }
 
+// The gradient of the inputs that are in one phase of each axis. Returns the method's name.
 template <class T>
-void input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx, ConvMethod* used) {
+std::string_view solve_phase(const std::array<Phase, 3>& phase, const Array& grad, const Array& weight,
+                             const Convolution& conv, const Array& dx) {
   const auto& axes = conv.geometry.axes;
-  const Shape pitch = pixel_pitch({1, axes[0].input, axes[1].input, axes[2].input}, dx.shape()[1]);
-  const std::array phases{phases_of(axes[0]), phases_of(axes[1]), phases_of(axes[2])};
+  ConvShape shape({phase[0].axis, phase[1].axis, phase[2].axis}, dx.size(0), conv.groups, grad.size(1), dx.size(1));
+  shape.output_pitch = pixel_pitch({1, axes[0].input, axes[1].input, axes[2].input}, dx.size(1));
+  WeightView<T> flipped(weight, conv.groups);
+  std::swap(flipped.in, flipped.out);
+  T* target = dx.writable<T>();
   for (std::size_t a = 0; a < 3; ++a) {
-    if (std::ssize(phases[a]) == std::min(axes[a].stride, axes[a].input)) continue;
-    dx.copy_from(Array::full({}, 0, dx.dtype()));
-    break;
+    flipped.data += phase[a].last_tap * flipped.tap[a];
+    flipped.tap[a] *= -std::min(phase[a].tap_step, axes[a].kernel);
+    Index& step = shape.output_pitch.begin()[a + 1];
+    target += phase[a].first * step;
+    step *= std::min(axes[a].stride, axes[a].input);
   }
-  const auto solve = [&](const std::array<Phase, 3>& phase) {
-    FilterView<T> filters = view_filters<T>(weight, conv.groups);
-    std::swap(filters.in, filters.out);
-    T* target = dx.writable<T>();
-    Shape target_pitch = pitch;
-    for (std::size_t a = 0; a < 3; ++a) {
-      filters.data += phase[a].last_tap * filters.tap[a];
-      filters.tap[a] *= -std::min(phase[a].tap_step, axes[a].kernel);
-      Index& step = target_pitch.begin()[a + 1];
-      target += phase[a].first * step;
-      step *= std::min(axes[a].stride, axes[a].input);
-    }
-    const auto plan = ConvPlan<T>::cached({phase[0].axis, phase[1].axis, phase[2].axis}, dx.shape()[0], conv.groups,
-                                          weight.shape()[0] / conv.groups, weight.shape()[1], target_pitch);
-    plan->run({grad.data<T>(), PackedFilters<T>(plan->blocks(), filters), target});
-    if (used != nullptr) *used = plan->method();
-  };
-  for (const Phase& d : phases[0]) {
-    for (const Phase& h : phases[1]) {
-      for (const Phase& w : phases[2]) solve({d, h, w});
-    }
-  }
+  const auto plan = ForwardPlan<T>::cached(shape);
+  plan->run({grad.data<T>(), plan->method().pack(flipped), target});
+  return plan->method().name;
 }
 
 }  // namespace
 
-Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, ConvMethod* used) {
-  Array dx = Array::empty(conv.geometry.input, grad.dtype(), Layout::channels_last);
-  if (used != nullptr) *used = ConvMethod::reference;
-  if (dx.numel() == 0) return dx;
-  dispatch_floating(grad.dtype(), [&]<class T>() {
-    if (!kernels::table<T>().vectorised())
-      return reference::convolve<T>(reference::Solve::input_grad, dx, weight, grad, conv);
-    input_grad<T>(grad.in_layout(Layout::channels_last), weight, conv, dx, used);
-  });
-  return dx;
+std::string_view convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx) {
+  const auto& axes = conv.geometry.axes;
+  const std::array phases{phases_of(axes[0]), phases_of(axes[1]), phases_of(axes[2])};
+  const auto has_all = [&](std::size_t a) { return std::ssize(phases[a]) == std::min(axes[a].stride, axes[a].input); };
+  if (!has_all(0) || !has_all(1) || !has_all(2)) dx.copy_from(Array::full({}, 0, dx.dtype()));
+
+  const Array grads = grad.in_layout(Layout::channels_last);
+  const auto solve = dx.dtype() == float32 ? solve_phase<float> : solve_phase<double>;
+  std::string_view method;
+  for (const Phase& d : phases[0]) {
+    for (const Phase& h : phases[1]) {
+      for (const Phase& w : phases[2]) method = solve({d, h, w}, grads, weight, conv, dx);
+    }
+  }
+  return method;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

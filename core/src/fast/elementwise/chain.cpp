@@ -1,17 +1,13 @@
 #include <tarn/core/chain.hpp>
-#include <tarn/core/reduce.hpp>
 
-#include "array/broadcast.hpp"
+#include "fast/elementwise/map.hpp"
+#include "fast/fast.hpp"
+#include "reference/reference.hpp"
 
 namespace tarn::core {
 namespace {
 
 constexpr Index tile_size = 1024;
-
-Shape with_rank(Shape shape, int rank) {
-  while (shape.size() < rank) shape = shape.with(0, 1);
-  return shape;
-}
 
 }  // namespace
 
@@ -21,9 +17,9 @@ class Chain::Pass {
  public:
   using Operand = typename kernels::MapTile<T>::Operand;
 
-  // It has room for `tiles` of results and of gradients.
+  // It has space for `tiles` of results and of gradients.
   Pass(const Chain& chain, Arrays inputs, std::size_t tiles)
-      : chain_(chain), room_(static_cast<Index>(tiles) * tile_size) {
+      : chain_(chain), scratch_(static_cast<Index>(tiles) * tile_size) {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i] = inputs[i].defined() ? inputs[i].data<T>() : nullptr;
   }
 
@@ -76,7 +72,7 @@ class Chain::Pass {
   static constexpr T one = 1, minus_one = -1;
 
   std::size_t input_count() const { return chain_.inputs_.size(); }
-  T* tile(std::size_t i) const { return room_.data() + static_cast<Index>(i) * tile_size; }
+  T* tile(std::size_t i) const { return scratch_.data() + static_cast<Index>(i) * tile_size; }
   Operand whole(const T* data) const { return {data, columns_, 1}; }
   static Operand constant(const T& value) { return {&value, 0, 0}; }
   Index offset_in(std::size_t input) const {
@@ -126,7 +122,7 @@ class Chain::Pass {
 
   const Chain& chain_;
   const kernels::Table<T>& kernels_ = kernels::table<T>();
-  Local<T> room_;
+  Local<T> scratch_;
   std::array<const T*, most_values> inputs_;
   std::array<Operand, most_values> values_;
   std::array<Index, 3> place_{};
@@ -135,7 +131,7 @@ class Chain::Pass {
 
 Chain::Chain(std::vector<Link> links, std::vector<Shape> inputs, const Shape& shape, const Shape& order)
     : links_(std::move(links)), inputs_(std::move(inputs)), shape_(shape), order_(order), strides_(inputs_.size()) {
-  for (const Link& link : links_) cost_ += cost_of(link.formula);
+  for (const Link& link : links_) cost_ += fast::cost_of(link.formula);
   std::vector<Index> steps(inputs_.size(), 1);
   std::vector<bool> pattern;  // Which inputs move along the merged axis.
   std::size_t merged = 3;
@@ -160,6 +156,11 @@ Array Chain::arranged(std::size_t i, const Array& input) const {
 }
 
 void Chain::run(Arrays inputs, const Array& output, Index begin, Index end) const {
+  if (!has_simd()) {
+    const auto range = [&](const Array& dense) { return dense.strided({end - begin}, {1}, begin); };
+    const Array result = reference::chain_values(links_, {inputs.begin(), inputs.end()}, shape_).back();
+    return range(output).copy_from(range(result.in_order(order_)));
+  }
   dispatch_floating(output.dtype(), [&]<class T>() {
     Pass<T> pass(*this, inputs, links_.size());
     T* out = output.writable<T>();
@@ -168,6 +169,7 @@ void Chain::run(Arrays inputs, const Array& output, Index begin, Index end) cons
 }
 
 void Chain::run(Arrays inputs, const Array& output) const {
+  if (!has_simd()) return run(inputs, output, 0, output.numel());
   parallel_for(ceil_div(output.numel(), tile_size), tile_size * cost_, [&](Index begin, Index end) {
     run(inputs, output, begin * tile_size, std::min(end * tile_size, output.numel()));
   });
@@ -201,6 +203,7 @@ std::vector<bool> Chain::needs(const std::vector<bool>& wanted_inputs) const {
 // The elements are cut into parts by shape alone. Each part has its own sums for the inputs that repeat.
 std::vector<Array> Chain::gradients(const std::vector<Array>& inputs, const Array& grad,
                                     const std::vector<bool>& wanted_inputs) const {
+  if (!has_simd()) return reference::chain_gradients(links_, inputs_, inputs, grad, order_);
   const std::vector<bool> wanted = with_links(wanted_inputs);
   const std::vector<bool> needed = needs(wanted_inputs);
   const Index count = shape_.numel();

@@ -1,17 +1,16 @@
 // A reduction goes a tile at a time, and then over the tiles' results. Tiles are cut by shape alone, which keeps sums
 // accurate and the same on any number of threads.
-#include <tarn/core/reduce.hpp>
-
 #include <numeric>
 
-#include "array/broadcast.hpp"
+#include "fast/elementwise/map.hpp"
+#include "fast/fast.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
 
 // The walk's first array is the result, whose stride is 0 along the reduced axes. If the last axis is one of those,
 // each row of a tile gives one number. Otherwise the rows are taken along one that is, and each column does.
-Blocks tiles_for(Walk walk, Index lanes) {
+Tiling tiles_for(Walk walk, Index lanes) {
   const bool by_row = walk.steps()[0] == 0;
   if (!by_row) {
     int across = walk.shape().size() - 2;
@@ -56,14 +55,15 @@ void reduce_tile(Reduce op, kernels::Rows<const T> x, const Tile& tile, bool by_
   }
 }
 
-// Reduces a formula of the operands, or without one the first operand itself, to the shape `kept`.
-Array reduce_to(Reduce op, const Formula* formula, Operands& operands, const Frame& frame, const Shape& kept) {
+}  // namespace
+
+Array reduce_to(Reduce op, const Formula* formula, Operands& operands, const Broadcast& broadcast, const Shape& kept) {
   const DType source = operands[0].dtype();
   const DType dtype = op == Reduce::sum && !is_floating(source) ? int64 : source;
-  if (frame.shape.numel() == 0) return Array::full(kept, 0, dtype);
-  const Array result = Array::empty_in_order(kept, dtype, frame.order);
-  const Walk walk = frame.walk(result, operands);
-  const Blocks tiles = tiles_for(walk, is_floating(dtype) ? kernels::table<float>().lanes : 32);
+  if (formula == nullptr && Walk({&operands[0]}).steps()[0] != 1) operands[0] = operands[0].clone();
+  const Array result = Array::empty_in_order(kept, dtype, broadcast.order);
+  const Walk walk = broadcast.walk(result, operands);
+  const Tiling tiles = tiles_for(walk, is_floating(dtype) ? kernels::table<float>().lanes : 32);
   const bool by_row = walk.steps()[0] == 0;
   Shape shape = tiles.walk.shape();
   shape[by_row ? -1 : -2] = tiles.counts[by_row ? -1 : -2];
@@ -71,26 +71,25 @@ Array reduce_to(Reduce op, const Formula* formula, Operands& operands, const Fra
   Shape part_steps = parts.strides();  // From one tile's results to the next one's.
   part_steps[by_row ? -2 : -1] *= by_row ? tiles.height : tiles.width;
   void* out = parts.writable_bytes();
+  const Index size = tiles.width * tiles.height;
   dispatch(source, [&]<class Stored>() {
     using T = Bytes<Stored>;
-    const Index size = tiles.width * tiles.height;
-    parallel_for(
-        tiles.counts.numel(), size * (formula != nullptr ? cost_of(*formula) : 1), [&](Index begin, Index end) {
-          const Buffer<T> terms = formula != nullptr ? Buffer<T>(size) : Buffer<T>();
-          for (Shape position = shape; begin < end; ++begin) {
-            const Tile tile = tiles.tile(begin, position);
-            kernels::Rows<const T> rows{static_cast<const T*>(operands[0].bytes()) + tile.at[1],
-                                        tiles.walk.pitches()[1]};
-            if constexpr (std::is_floating_point_v<T>) {
-              if (formula != nullptr) {
-                map_tile<T>(*formula, tiles.walk, operands, tile, {terms.data(), tile.columns});
-                rows = {terms.data(), tile.columns};
-              }
-            }
-            const Index place = std::inner_product(position.begin(), position.end(), part_steps.begin(), Index{0});
-            reduce_tile(op, rows, tile, by_row, out, place, parts.strides()[-2]);
+    const auto reduce_tiles = [&](Index begin, Index end) {
+      const Buffer<T> terms = formula != nullptr ? Buffer<T>(size) : Buffer<T>();
+      for (Shape position = shape; begin < end; ++begin) {
+        const Tile tile = tiles.tile(begin, position);
+        kernels::Rows<const T> rows{static_cast<const T*>(operands[0].bytes()) + tile.at[1], tiles.walk.pitches()[1]};
+        if constexpr (std::is_floating_point_v<T>) {
+          if (formula != nullptr) {
+            map_tile<T>(*formula, tiles.walk, operands, tile, {terms.data(), tile.columns});
+            rows = {terms.data(), tile.columns};
           }
-        });
+        }
+        const Index place = std::inner_product(position.begin(), position.end(), part_steps.begin(), Index{0});
+        reduce_tile(op, rows, tile, by_row, out, place, parts.strides()[-2]);
+      }
+    };
+    parallel_for(tiles.counts.numel(), size * (formula != nullptr ? cost_of(*formula) : 1), reduce_tiles);
   });
   Shape left_over;
   for (int axis = 0; axis < shape.size(); ++axis) {
@@ -101,31 +100,4 @@ Array reduce_to(Reduce op, const Formula* formula, Operands& operands, const Fra
   return totals.strided(kept, result.strides());
 }
 
-}  // namespace
-
-Array reduce(Reduce op, const Array& x, const Shape& axes) {
-  Shape kept = x.shape();
-  for (const Index axis : axes) {
-    check(op == Reduce::sum || kept[axis] > 0, op == Reduce::max ? "max" : "min", ": axis ", axis, " of shape ",
-          x.shape(), " is empty");
-    kept[axis] = 1;
-  }
-  if (kept == x.shape()) return op == Reduce::sum && x.dtype() < int64 ? x.to(int64) : x.clone();
-  const Frame frame(x);
-  Operands operands{Walk({&x}).steps()[0] == 1 ? x : x.clone()};
-  return reduce_to(op, nullptr, operands, frame, kept);
-}
-
-Array map_sum(const Formula& formula, Operands operands, DType dtype, const Shape& shape) {
-  const Frame frame(formula.is_binary ? name_of(static_cast<Binary>(formula.row)) : "sum", operands);
-  Shape kept = shape;
-  while (kept.size() < frame.shape.size()) kept = kept.with(0, 1);
-  for (Array& operand : operands) {
-    if (operand.defined()) operand = operand.to(dtype);
-  }
-  const Array sums = kept == frame.shape ? map(formula, std::move(operands), dtype)
-                                         : reduce_to(Reduce::sum, &formula, operands, frame, kept);
-  return sums.shape() == shape ? sums : sums.reshape(shape);
-}
-
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

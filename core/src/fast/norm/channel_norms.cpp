@@ -1,15 +1,10 @@
 // Batch norm, group norm and instance norm.
-#include <tarn/core/norm.hpp>
-#include <tarn/core/parallel.hpp>
-#include <tarn/core/reduce.hpp>
-
-#include <cmath>
 #include <numeric>
 
-#include "fast/product/arguments.hpp"
-#include "reference/reference.hpp"
+#include "fast/fast.hpp"
+#include "fast/table.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
 
 // An array in chunks of pixels, each with all channels. Their size does not depend on the thread count, and their sums
@@ -27,6 +22,7 @@ struct Chunks {
   }
 
   Array allocate(const Array& x) const { return Array::empty(x.shape(), x.dtype(), layout); }
+  Array arranged(const Array& x) const { return x.defined() ? x.in_layout(layout) : x; }
   Index count() const { return runs * per_run; }
   Index height_of(Index chunk) const { return std::min(height, pixels - chunk % per_run * height); }
   Index first_cell(Index chunk) const { return chunk / per_run * channels % cells; }
@@ -40,7 +36,7 @@ struct Chunks {
 
   // Calls body(piece) in parallel. A part is a row of channels for each chunk.
   template <class T, class Body>
-  void each(const Array& x, const Array& grad, const Array& constants, bool relu, Body body) const {
+  void each(const Array& x, const Array& grad, const NormConstants* norm, Body body) const {
     const bool planar = layout == Layout::planar;
     const Index band = planar ? std::clamp<Index>(4096 / height_of(0), 1, channels) : channels;
     const Index bands = ceil_div(channels, band);
@@ -57,11 +53,11 @@ struct Chunks {
             first_cell(chunk) + channel,
             chunk * channels + channel};
         if (grad.defined()) piece.tile.grad = grad.data<T>() + offset;
-        if (constants.defined()) {
-          piece.tile.mean = constants.data<T>() + piece.cell;
+        if (norm != nullptr) {
+          piece.tile.mean = norm->rows.data<T>() + piece.cell;
           piece.tile.scale = piece.tile.mean + cells;
           piece.tile.shift = piece.tile.scale + cells;
-          piece.tile.relu = relu;
+          piece.tile.relu = norm->relu;
         }
         body(piece);
       }
@@ -94,22 +90,19 @@ void normalize_piece(const Chunks::Piece<T>& piece, const Array& addend, T* y) {
   if (addend.defined()) map_over(piece.tile, Binary::add, y, addend.data<T>() + piece.offset, y);
 }
 
-Array in_layout_if_any(const Array& array, Layout layout) { return array.defined() ? array.in_layout(layout) : array; }
-
 // The backward pass: sums for each cell first, and then dx from those.
 template <class T>
 class NormBackward {
  public:
-  NormBackward(const Array& constants, Index width, bool relu)
-      : constants_(constants), cells_(constants.shape()[1]), width_(width), relu_(relu) {}
+  explicit NormBackward(const NormConstants& norm) : norm_(norm) {}
 
   // The gradients of the weight and the bias, by cell. prepare(piece) may still write the piece's gradient.
-  template <class Prepare>
-  Normalizer::Gradients add_up(const Chunks& chunks, const Array& x, const Array& grad, Prepare prepare) {
+  Normalizer::Gradients add_up(const Chunks& chunks, const Array& x, const Array& grad,
+                               Callback<const Chunks::Piece<T>&> prepare) {
     const Index channels = chunks.channels;
     const Buffer<T> part_sums(chunks.count() * channels);
     const Buffer<T> part_dots(chunks.count() * channels);
-    chunks.each<T>(x, grad, constants_, relu_, [&](const Chunks::Piece<T>& piece) {
+    chunks.each<T>(x, grad, &norm_, [&](const Chunks::Piece<T>& piece) {
       prepare(piece);
       kernels::table<T>().norm_sums(piece.tile, &part_sums[piece.part], &part_dots[piece.part]);
     });
@@ -134,9 +127,9 @@ class NormBackward {
   // `dx` may be `grad`.
   Array spread(const Chunks& chunks, const Array& x, const Array& grad, bool from_batch, const Array& dx) {
     // How a group's own mean and variance move with x.
-    add_up_groups(sums_, width_);
-    add_up_groups(dots_, width_);
-    const Index count = x.numel() / cells_ * width_;
+    add_up_groups(sums_, norm_.width);
+    add_up_groups(dots_, norm_.width);
+    const Index count = x.numel() / cells_ * norm_.width;
     const double share = -1 / static_cast<double>(count);
     const Buffer<T> slope(cells_);
     const Buffer<T> offset(cells_);
@@ -144,34 +137,30 @@ class NormBackward {
       slope[cell] = from_batch ? static_cast<T>(share * dots_.data()[cell] * inverse_[cell] * inverse_[cell]) : 0;
       offset[cell] = from_batch ? static_cast<T>(share * sums_.data()[cell]) : 0;
     }
-    chunks.each<T>(x, grad, constants_, relu_, [&, out = dx.writable<T>()](const Chunks::Piece<T>& piece) {
+    chunks.each<T>(x, grad, &norm_, [&, out = dx.writable<T>()](const Chunks::Piece<T>& piece) {
       kernels::table<T>().norm_grad(piece.tile, &slope[piece.cell], &offset[piece.cell], out + piece.offset);
     });
     return dx;
   }
 
  private:
-  const Array& constants_;
-  Index cells_, width_;
-  bool relu_;
-  const T* scale_ = constants_.data<T>() + cells_;
+  const NormConstants& norm_;
+  Index cells_ = norm_.rows.shape()[1];
+  const T* scale_ = norm_.rows.template data<T>() + cells_;
   const T* inverse_ = scale_ + 2 * cells_;
   std::vector<double> sums_ = std::vector<double>(static_cast<std::size_t>(cells_)), dots_ = sums_;
 };
 
 }  // namespace
 
-Moments channel_moments(const Array& x, Index groups) {
+Moments channel_moments(const Array& x, Index cells, Index width) {
   const Index channels = x.shape()[1];
-  const Index cells = groups > 0 ? x.shape()[0] * channels : channels;
-  const Index width = groups > 0 ? channels / groups : 1;
-  if (!kernels::table<float>().vectorised()) return reference::channel_moments(x, cells, width);
   const Chunks chunks(x, cells);
   Moments result{Array::empty({cells}, x.dtype()), Array::empty({cells}, x.dtype()), width};
   dispatch_floating(x.dtype(), [&]<class T>() {
     const Buffer<T> means(chunks.count() * channels);
     const Buffer<T> squares(chunks.count() * channels);
-    chunks.each<T>(x.in_layout(chunks.layout), {}, {}, false, [&](const Chunks::Piece<T>& piece) {
+    chunks.each<T>(chunks.arranged(x), {}, nullptr, [&](const Chunks::Piece<T>& piece) {
       kernels::table<T>().moments(piece.tile, &means[piece.part], &squares[piece.part]);
     });
     // Distances are taken from the mean of a group's first chunk, which is near enough for nothing to cancel.
@@ -201,116 +190,47 @@ Moments channel_moments(const Array& x, Index groups) {
   return result;
 }
 
-void blend_into(const Array& running, const Array& value, double share, double factor) {
-  dispatch_floating(running.dtype(), [&]<class T>() {
-    T* out = running.writable<T>();
-    const T* in = value.data<T>();
-    for (Index c = 0; c < running.numel(); ++c, out += running.strides()[0]) {
-      *out = static_cast<T>((1 - share) * *out + share * factor * in[c]);
-    }
-  });
-}
-
-Normalizer::Normalizer(const Moments& moments, const Array& weight, const Array& bias, double eps, bool relu)
-    : constants_(Array::empty({4, moments.mean.numel()}, moments.mean.dtype())), width_(moments.width), relu_(relu) {
-  dispatch_floating(constants_.dtype(), [&]<class T>() {
-    const Index cells = moments.mean.numel();
-    T* mean = constants_.writable<T>();
-    T* scale = mean + cells;
-    T* shift = scale + cells;
-    T* inverse = shift + cells;
-    const auto fetch = [&](const Array& from, T* to, T otherwise) {
-      if (!from.defined()) return std::fill(to, to + cells, otherwise);
-      const Array values = from.contiguous();
-      for (Index cell = 0; cell < cells; cell += values.numel())
-        std::copy_n(values.data<T>(), values.numel(), to + cell);
-    };
-    fetch(moments.mean, mean, 0);
-    fetch(moments.variance, inverse, 1);
-    fetch(weight, scale, 1);
-    fetch(bias, shift, 0);
-    for (Index c = 0; c < cells; ++c) {
-      inverse[c] = 1 / std::sqrt(inverse[c] + static_cast<T>(eps));
-      scale[c] *= inverse[c];
-    }
-  });
-}
-
-Array Normalizer::apply(const Array& x, const NormTail& tail) const {
-  if (!kernels::table<float>().vectorised()) return reference::normalize(x, constants_, relu_);
-  const Chunks chunks(x, constants_.shape()[1]);
-  const Array y = chunks.allocate(x);
-  const Array addend = in_layout_if_any(tail.addend, chunks.layout);
+Array normalize(const NormConstants& norm, const Array& x, const NormTail& tail) {
+  const Chunks chunks(x, norm.rows.shape()[1]);
+  Array y = chunks.allocate(x);
+  const Array addend = chunks.arranged(tail.addend);
   dispatch_floating(x.dtype(), [&]<class T>() {
-    T* out = y.writable<T>();
-    chunks.each<T>(x.in_layout(chunks.layout), {}, constants_, relu_, [&](const Chunks::Piece<T>& piece) {
+    chunks.each<T>(chunks.arranged(x), {}, &norm, [&, out = y.writable<T>()](const Chunks::Piece<T>& piece) {
       T* own = out + piece.offset;
       normalize_piece(piece, addend, own);
       if (tail.activation) map_over(piece.tile, *tail.activation, own, own, own);
     });
   });
-  return y.in_layout(x.nearest_layout());
+  return y;
 }
 
-bool Normalizer::is_increasing() const {
-  return dispatch_floating(constants_.dtype(), [&]<class T>() {
-    const Index cells = constants_.shape()[1];
-    const T* scale = constants_.data<T>() + cells;
-    return std::all_of(scale, scale + cells, [](T factor) { return factor > 0 && std::isfinite(factor); });
-  });
-}
-
-Epilogue Normalizer::as_epilogue(const Array& bias) const {
-  const Index channels = constants_.shape()[1];
-  Epilogue result{constants_.strided({channels}, {1}, channels), Array::empty({channels}, constants_.dtype()), relu_};
-  dispatch_floating(constants_.dtype(), [&]<class T>() {
-    const T* mean = constants_.data<T>();
-    const T* scale = mean + channels;
-    const T* offset = data_or_null<T>(bias);
-    T* shift = result.shift.writable<T>();
-    for (Index c = 0; c < channels; ++c)
-      shift[c] = ((offset ? offset[c] : 0) - mean[c]) * scale[c] + scale[channels + c];
-  });
-  return result;
-}
-
-Normalizer::Gradients Normalizer::by_channel(Gradients by_cell, const Array& x) const {
-  if (by_cell.x.defined()) by_cell.x = by_cell.x.in_layout(x.nearest_layout());
-  if (constants_.shape()[1] == x.shape()[1]) return by_cell;
-  for (Array* sums : {&by_cell.weight, &by_cell.bias})
-    *sums = reduce(Reduce::sum, sums->reshape(x.shape().sub(0, 2)), {0}).reshape({-1});
-  return by_cell;
-}
-
-Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
-                                           bool spare) const {
-  if (!kernels::table<float>().vectorised())
-    return by_channel(reference::normalize_backward(x, grad, constants_, width_, relu_, from_batch), x);
-  const Chunks chunks(x, constants_.shape()[1]);
-  const Array values = x.in_layout(chunks.layout);
-  const Array grads = grad.in_layout(chunks.layout);
+Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
+                                         bool wants_x, bool spare) {
+  const Chunks chunks(x, norm.rows.shape()[1]);
+  const Array values = chunks.arranged(x);
+  const Array grads = chunks.arranged(grad);
   return dispatch_floating(x.dtype(), [&]<class T>() {
-    NormBackward<T> pass(constants_, width_, relu_);
-    Gradients result = pass.add_up(chunks, values, grads, [](const auto&) {});
+    NormBackward<T> pass(norm);
+    Normalizer::Gradients result = pass.add_up(chunks, values, grads, [](const auto&) {});
     if (wants_x) result.x = pass.spread(chunks, values, grads, from_batch, spare ? grads : chunks.allocate(x));
-    return by_channel(result, x);
+    return result;
   });
 }
 
-Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
-                                           const NormTail& tail, const Array& y, Array* kept_inner) const {
-  const Chunks chunks(x, constants_.shape()[1]);
-  const Array values = x.in_layout(chunks.layout);
-  const Array grads = grad.in_layout(chunks.layout);
-  const Array addend = in_layout_if_any(tail.addend, chunks.layout);
-  const Array output = in_layout_if_any(y, chunks.layout);
+Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
+                                         bool wants_x, const NormTail& tail, const Array& y, Array* kept_inner) {
+  const Chunks chunks(x, norm.rows.shape()[1]);
+  const Array values = chunks.arranged(x);
+  const Array grads = chunks.arranged(grad);
+  const Array addend = chunks.arranged(tail.addend);
+  const Array output = chunks.arranged(y);
   const Formula slope = tail.activation.value().with(Formula::x_grad);
   const Array inner = chunks.allocate(x);
   if (kept_inner != nullptr) *kept_inner = inner;
   return dispatch_floating(x.dtype(), [&]<class T>() {
-    NormBackward<T> pass(constants_, width_, false);
+    NormBackward<T> pass(norm);
     T* out = inner.writable<T>();
-    Gradients result = pass.add_up(chunks, values, inner, [&](const Chunks::Piece<T>& piece) {
+    Normalizer::Gradients result = pass.add_up(chunks, values, inner, [&](const Chunks::Piece<T>& piece) {
       T* own = out + piece.offset;
       // The activation's input was not kept. It is quicker to compute it again.
       if (!output.defined()) normalize_piece(piece, addend, own);
@@ -319,22 +239,21 @@ Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bo
     });
     if (wants_x)
       result.x = pass.spread(chunks, values, inner, from_batch, kept_inner != nullptr ? chunks.allocate(x) : inner);
-    return by_channel(result, x);
+    return result;
   });
 }
 
-Normalizer::Gradients Normalizer::backward_from_few(const Array& x, const Array& grad, bool from_batch,
-                                                    const Array& few_x, const Array& few_grads) const {
-  const Chunks all(x, constants_.shape()[1]);
-  const Chunks few(few_x, constants_.shape()[1]);
-  const Array grads = grad.in_layout(all.layout);
+Normalizer::Gradients normalize_backward_from_few(const NormConstants& norm, const Array& x, const Array& grad,
+                                                  bool from_batch, const Array& few_x, const Array& few_grads) {
+  const Chunks all(x, norm.rows.shape()[1]);
+  const Chunks few(few_x, norm.rows.shape()[1]);
+  const Array grads = all.arranged(grad);
   return dispatch_floating(x.dtype(), [&]<class T>() {
-    NormBackward<T> pass(constants_, width_, relu_);
-    Gradients result =
-        pass.add_up(few, few_x.in_layout(few.layout), few_grads.in_layout(few.layout), [](const auto&) {});
-    result.x = pass.spread(all, x.in_layout(all.layout), grads, from_batch, grads);
-    return by_channel(result, x);
+    NormBackward<T> pass(norm);
+    Normalizer::Gradients result = pass.add_up(few, few.arranged(few_x), few.arranged(few_grads), [](const auto&) {});
+    result.x = pass.spread(all, all.arranged(x), grads, from_batch, grads);
+    return result;
   });
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

@@ -1,24 +1,26 @@
 #pragma once
 
-#include <tarn/core/parallel.hpp>
-
+#include "fast/fast.hpp"
 #include "fast/table.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
+
+/// The widest vector's. A narrower level takes a group in several steps, and so shares no cache line between threads.
+inline constexpr Index group_width = 16;
 
 /// The lines along one axis of an array that is dense in `order`: as (outer, length, inner) in memory. They are handed
 /// out in groups: one contiguous line, or `width` that lie side by side.
 struct LineGroups {
-  LineGroups(const Array& x, int axis, Index side_by_side) : order(x.memory_order()), length(x.shape()[axis]) {
+  LineGroups(const Array& x, int axis) : order(x.memory_order()), length(x.shape()[axis]) {
     const Index* place = std::find(order.begin(), order.end(), axis);
     for (const Index* other = order.begin(); other != order.end(); ++other) {
       if (other != place) (other < place ? outer : inner) *= x.shape()[*other];
     }
-    width = inner == 1 ? 1 : side_by_side;
+    width = inner == 1 ? 1 : group_width;
     per_outer = ceil_div(inner, width);
   }
 
-  Index count() const { return length > 0 ? outer * per_outer : 0; }
+  Index count() const { return outer * per_outer; }
 
   /// Calls body(lines, their outer index, their first inner one) for groups [begin, end), in as few calls as it can.
   template <class Body>
@@ -45,4 +47,4 @@ struct LineGroups {
   Index outer = 1, length, inner = 1, width, per_outer;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

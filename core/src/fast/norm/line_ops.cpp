@@ -1,13 +1,8 @@
 // Softmax, layer norm and running sums.
-#include <tarn/core/lines.hpp>
-
 #include "fast/norm/line_groups.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
-
-// The widest vector's. A narrower level takes a group in several steps, and so shares no cache line between threads.
-constexpr Index group_width = 16;
 
 // Short contiguous lines, such as the few classes of a channels-last pixel, would leave most lanes idle. So they are
 // copied to lie side by side, so many at a time.
@@ -16,9 +11,8 @@ constexpr Index short_line = 24, turned_lines = 4 * group_width;
 // Calls kernel(lines, inputs, output) for all lines.
 template <class T, std::size_t Count, class Kernel>
 void run_on_lines(const LineGroups& groups, std::array<const T*, Count> inputs, T* output, Kernel kernel) {
-  const auto transpose = kernels::table<T>().transpose;  // The scalar level has none.
-  const bool turns =
-      transpose != nullptr && groups.inner == 1 && groups.length <= short_line && groups.outer >= group_width;
+  const auto transpose = kernels::table<T>().transpose;
+  const bool turns = groups.inner == 1 && groups.length <= short_line && groups.outer >= group_width;
   groups.run(4, [&](kernels::Lines lines, Index at) {
     std::array<const T*, Count> from;
     if (!turns) {
@@ -63,51 +57,45 @@ void running_sums(kernels::Lines lines, bool from_end, const T* x, T* y) {
 
 }  // namespace
 
-Array softmax(const Array& x, int axis, bool log) {
-  const LineGroups groups(x, axis, group_width);
+void softmax(const Array& x, int axis, bool log, const Array& y) {
+  const LineGroups groups(x, axis);
   const Array values = x.in_order(groups.order);
-  Array y = Array::empty_like(values, x.dtype());
   dispatch_floating(x.dtype(), [&]<class T>() {
     run_on_lines(groups, std::array{values.data<T>()}, y.writable<T>(),
                  [&](kernels::Lines lines, auto in, T* out) { kernels::table<T>().softmax(lines, log, in[0], out); });
   });
-  return y;
 }
 
-Array softmax_grad(const Array& y, const Array& grad, int axis, bool log) {
-  const LineGroups groups(y, axis, group_width);
+void softmax_grad(const Array& y, const Array& grad, int axis, bool log, const Array& dx) {
+  const LineGroups groups(y, axis);
   const Array grads = grad.in_order(groups.order);
-  Array dx = Array::empty_like(y, y.dtype());
   dispatch_floating(y.dtype(), [&]<class T>() {
     run_on_lines(groups, std::array{y.data<T>(), grads.data<T>()}, dx.writable<T>(),
                  [&](kernels::Lines lines, auto in, T* out) {
                    kernels::table<T>().softmax_grad(lines, log, in[0], in[1], out);
                  });
   });
-  return dx;
 }
 
-Array layer_norm(const Array& x, int axis, const Array& weight, const Array& bias, double eps) {
-  const LineGroups groups(x, axis, group_width);
+void layer_norm(const Array& x, int axis, const Array& weight, const Array& bias, double eps, const Array& y) {
+  const LineGroups groups(x, axis);
   const Array values = x.in_order(groups.order);
   const Array scale = weight.contiguous();
   const Array shift = bias.contiguous();
-  Array y = Array::empty_like(values, x.dtype());
   dispatch_floating(x.dtype(), [&]<class T>() {
     groups.run(2, [&, out = y.writable<T>()](kernels::Lines lines, Index at) {
       const kernels::LineNorm<T> norm{values.data<T>() + at, scale.data<T>(), shift.data<T>(), static_cast<T>(eps)};
       kernels::table<T>().layer_norm(lines, norm, out + at);
     });
   });
-  return y;
 }
 
-std::array<Array, 3> layer_norm_grad(const Array& x, const Array& grad, int axis, const Array& weight, double eps) {
-  const LineGroups groups(x, axis, group_width);
+std::array<Array, 2> layer_norm_grad(const Array& x, const Array& grad, int axis, const Array& weight, double eps,
+                                     const Array& dx) {
+  const LineGroups groups(x, axis);
   const Array values = x.in_order(groups.order);
   const Array grads = grad.in_order(groups.order);
   const Array scale = weight.contiguous();
-  const Array dx = Array::empty_like(values, x.dtype());
   // Each task has sums of its own for the weight and the bias. Their number depends on the shape alone.
   const Index per_task =
       std::max({ceil_div(groups.count(), 32), Index{8}, ceil_div(8192, groups.length * groups.width + 1)});
@@ -131,13 +119,12 @@ std::array<Array, 3> layer_norm_grad(const Array& x, const Array& grad, int axis
     parallel_for(tasks, 2 * per_task * groups.length * groups.width, work);
     return reduce(Reduce::sum, sums, {0, 3});
   });
-  return {dx, totals.slice(1, 0, 1).reshape(weight.shape()), totals.slice(1, 1, 2).reshape(weight.shape())};
+  return {totals.slice(1, 0, 1), totals.slice(1, 1, 2)};
 }
 
-Array cumsum(const Array& x, int axis, bool from_end) {
-  const LineGroups groups(x, axis, group_width);
-  const Array values = x.to(std::max(x.dtype(), int64)).in_order(groups.order);
-  Array y = Array::empty_like(values, values.dtype());
+void cumsum(const Array& x, int axis, bool from_end, const Array& y) {
+  const LineGroups groups(x, axis);
+  const Array values = x.in_order(groups.order);
   const auto sum = [&]<class T>() {
     groups.run(2, [&, out = y.writable<T>()](kernels::Lines lines, Index at) {
       using Total = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
@@ -145,7 +132,6 @@ Array cumsum(const Array& x, int axis, bool from_end) {
     });
   };
   y.dtype() == int64 ? sum.operator()<Index>() : dispatch_floating(y.dtype(), sum);
-  return y;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

@@ -1,13 +1,11 @@
 // The positions of sorted values. A kernel selects the first few of floating lines, and all else is sorted by keys.
-#include <tarn/core/lines.hpp>
-
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "fast/norm/line_groups.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
 
 struct Keyed {
@@ -96,11 +94,8 @@ Array select_with_kernel(const Array& x, const LineGroups& groups, const Ranking
 
 }  // namespace
 
-Array rank(const Array& x, int axis, const Ranking& ranking) {
-  const LineGroups groups(x, axis, 16);
-  Shape shape = x.shape();
-  shape[axis] = ranking.count;
-  if (shape.numel() == 0) return Array::empty(shape, int64);
+void rank(const Array& x, int axis, const Ranking& ranking, const Array& positions) {
+  const LineGroups groups(x, axis);
   const Array values = x.in_order(groups.order);
 
   // Selection takes a pass for each place, and floats count exactly up to 2^24.
@@ -110,19 +105,17 @@ Array rank(const Array& x, int axis, const Ranking& ranking) {
     // Short contiguous lines are better side by side, where nothing need be folded.
     const bool turns = groups.inner < lanes && groups.outer >= lanes && groups.length <= (rounds > 1 ? 8 : 2) * lanes;
     Shape order = groups.order;
-    if (turns)
-      std::rotate(order.begin(), std::find(order.begin(), order.end(), axis),
-                  std::find(order.begin(), order.end(), axis) + 1);
+    Index* place = std::find(order.begin(), order.end(), axis);
+    if (turns) std::rotate(order.begin(), place, place + 1);
     const Array source = values.in_order(order);
-    const LineGroups lines(source, axis, 16);
+    const LineGroups lines(source, axis);
     if (rounds <= (lines.inner == 1 ? lanes : 4 * std::min(lanes, lines.inner))) {
-      const Array found =
-          dispatch_floating(x.dtype(), [&]<class T>() { return select_with_kernel<T>(source, lines, ranking, shape); });
-      if (found.defined()) return found.in_order(groups.order).to(int64);
+      const auto select = x.dtype() == float32 ? select_with_kernel<float> : select_with_kernel<double>;
+      const Array found = select(source, lines, ranking, positions.shape());
+      if (found.defined()) return positions.copy_from(found.in_order(groups.order));
     }
   }
 
-  Array positions = Array::empty_in_order(shape, int64, groups.order);
   auto* out = positions.writable<Index>();
   dispatch(x.dtype(), [&]<class T>() {
     parallel_for(groups.outer * groups.inner, 16 * groups.length, [&](Index begin, Index end) {
@@ -135,7 +128,6 @@ Array rank(const Array& x, int axis, const Ranking& ranking) {
       }
     });
   });
-  return positions;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

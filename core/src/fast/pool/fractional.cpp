@@ -1,12 +1,9 @@
 // Fractional max pooling (Graham, arXiv 1412.6071), in which each plane has windows of its own. They
 // are new in each call, so no plan is kept. The gradient is `max_pool_backward`.
-#include <tarn/core/parallel.hpp>
-
-#include "array/fractional_windows.hpp"
+#include "fast/fast.hpp"
 #include "fast/pool/pool_plan.hpp"
-#include "reference/reference.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
 
 // Planes go through the kernel of all other pooling, with tables that are made anew for each.
@@ -39,7 +36,6 @@ class PlaneTables {
     const Index slice = axes()[1].output;
     const Index band =
         std::max<Index>(4096 / width / (outer == 0 ? slice : 1), 2);  // So that scratch space stays small.
-    const bool indexed = argmax.narrow != nullptr || argmax.wide != nullptr;
     for (Index step = begin, done = 0; step < end; step += band) {
       const Index stop = std::min(step + band, end);
       slab.list = outer == 0 ? list_rows({step, stop - step}, {0, slice}) : list_rows({0, 1}, {step, stop - step});
@@ -47,7 +43,7 @@ class PlaneTables {
       slab.source = x + slab.origin;
       slab.target = y + done;
       slab.argmax = argmax.from(done);
-      if (step == begin) kernel_.plan(slab, Pass::forward, indexed ? Reducer::max_with_index : Reducer::max, 1, false);
+      if (step == begin) kernel_.plan(slab, Pass::forward, argmax.reducer(), 1, false);
       kernel_.run(slab, scratch_);
       done += slab.list.lines * slab.columns;
     }
@@ -195,22 +191,11 @@ void pool_units(const Array& x, const MaxPooled& y, const FractionalWindows& dra
 
 }  // namespace
 
-MaxPooled fractional_max_pool(const Array& input, const Geometry& geometry, const Array& samples, Sequence sequence,
-                              bool overlap, Track track) {
-  const Layout layout = input.nearest_layout();
-  const Array x = input.in_layout(layout);
-  const Index channels = unit_channels(geometry.input, layout);
-  MaxPooled y = allocate_maxima(geometry, x.dtype(), layout, track);
-  const FractionalWindows draw{geometry, samples, sequence, overlap};
-  if (has_kernels(x.dtype(), geometry, layout)) {
-    dispatch_floating(x.dtype(), [&]<class T>() {
-      channels == 1 ? pool_units<T, PlaneTables<T>>(x, y, draw, 1)
-                    : pool_units<T, RegionTables<T>>(x, y, draw, channels);
-    });
-  } else {
-    reference::max_pool(x, y, geometry, layout, [&](Index plane, std::size_t a) { return draw.windows(plane, a); });
-  }
-  return y;
+void fractional_max_pool(const Array& x, const MaxPooled& y, const FractionalWindows& windows, Layout layout) {
+  const Index channels = unit_channels(windows.geometry.input, layout);
+  dispatch_floating(x.dtype(), [&]<class T>() {
+    (channels == 1 ? pool_units<T, PlaneTables<T>> : pool_units<T, RegionTables<T>>)(x, y, windows, channels);
+  });
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

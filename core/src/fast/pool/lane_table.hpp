@@ -7,7 +7,7 @@
 
 #include "fast/pool/pass.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 
 using kernels::ColumnRun;
 using kernels::Spacing;
@@ -128,4 +128,4 @@ class LaneTable {
   Index lanes_ = kernels::table<T>().lanes, rows_ = 0, period_ = 0, source_pitch_ = 0, target_pitch_ = 0, overrun_ = 0;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

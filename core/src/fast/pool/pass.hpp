@@ -4,7 +4,7 @@
 
 #include "fast/table.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 
 using kernels::Reducer;
 
@@ -12,17 +12,6 @@ enum class Pass { forward, backward };
 
 /// The channels in a unit, which is a plane or a channels-last sample.
 inline Index unit_channels(const Shape& shape, Layout layout) { return layout == Layout::planar ? 1 : shape[1]; }
-
-/// Whether there is anything to pool that the kernels can take, with the offsets of a unit in their lanes.
-inline bool has_kernels(DType dtype, const Geometry& geometry, Layout layout) {
-  const Index unit =
-      std::max(geometry.input_pixels(), geometry.output_pixels()) * unit_channels(geometry.input, layout);
-  return kernels::table<float>().vectorised() && geometry.input[0] > 0 && geometry.input[1] > 0 &&
-         (dtype == float64 || (dtype == float32 && unit < Index{1} << 30));
-}
-
-/// Uninitialised results of max pooling.
-MaxPooled allocate_maxima(const Geometry& geometry, DType dtype, Layout layout, Track track);
 
 template <class T>
 kernels::ArgmaxOut<T> argmax_out(const Argmax& argmax) {
@@ -86,4 +75,4 @@ struct PoolPass {
   std::size_t cut = 0;  ///< The outermost axis that is longer than 1, along which a unit may be cut into bands.
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

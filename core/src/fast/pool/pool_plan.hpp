@@ -12,7 +12,7 @@
 #include "fast/plan_cache.hpp"
 #include "fast/pool/slab_plan.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 
 /// The memory that a plan runs on. Arrays are dense, in the plan's layout.
 template <class T>
@@ -204,4 +204,4 @@ class PoolPlan {
   std::map<std::pair<Index, Index>, SlabPlan<T>> slabs_;  // By band and number of units.
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

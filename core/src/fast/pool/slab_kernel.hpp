@@ -3,7 +3,7 @@
 
 #include "fast/pool/lane_table.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 
 using kernels::Slab;
 
@@ -129,15 +129,15 @@ class SlabKernel {
   void by_columns(const LaneTable<T>& table, Slab<T> slab) const {
     slab.by_lane = table.windows();
     // A window that is cut short at the end of a row is read on, maybe past the spare bytes after the array.
-    const auto with_room = [&]<class Number>(const Number*& data) {
+    const auto with_spare_bytes = [&]<class Number>(const Number*& data) {
       if (data == nullptr || table.overrun() * Index{sizeof(T)} <= Block::spare_bytes) return Buffer<Number>();
       const Index count = slab.units * slab.list.source_rows * slab.by_lane.source_pitch;
       Buffer<Number> copy(count + table.overrun());
       std::copy_n(std::exchange(data, copy.data()), count, copy.data());
       return copy;
     };
-    const auto source_copy = with_room(slab.source);
-    const auto positions_copy = with_room(slab.positions);
+    const auto source_copy = with_spare_bytes(slab.source);
+    const auto positions_copy = with_spare_bytes(slab.positions);
     kernels::table<T>().by_columns(reducer_, slab);
   }
 
@@ -146,4 +146,4 @@ class SlabKernel {
   LaneTable<T> one_row_, packed_rows_;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

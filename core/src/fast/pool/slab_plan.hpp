@@ -3,7 +3,7 @@
 
 #include "fast/pool/slab_kernel.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 
 /// The windows of some targets along one axis, counted from the first source that any of them has.
 struct AxisWindows {
@@ -140,4 +140,4 @@ class SlabPlan {
   std::vector<Index> line_starts_, rows_, heights_;
 };
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

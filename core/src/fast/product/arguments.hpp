@@ -5,7 +5,7 @@
 
 #include "fast/table.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 
 /// The first element, or null for an undefined array.
 template <class T>
@@ -16,6 +16,12 @@ const T* data_or_null(const Array& array) {
 template <class T>
 kernels::RawEpilogue<T> raw_epilogue(const Epilogue& epilogue) {
   return {data_or_null<T>(epilogue.scale), data_or_null<T>(epilogue.shift), epilogue.relu};
+}
+
+/// A matrix whose rows are `pitch` apart, read in panels of `width` columns.
+template <class T>
+kernels::Panels<T> row_major(const T* data, Index pitch, Index width) {
+  return {data, pitch, width, width};
 }
 
 /// The offset of each element of a strided box, in row-major order.
@@ -31,7 +37,10 @@ inline std::vector<Index> offset_table(const Shape& sizes, const Shape& steps) {
   return table;
 }
 
+/// Elements to leave between matrices that are read together, or all would compete for one set of the cache.
+inline constexpr Index cache_skew = 16;
+
 /// Multiply-adds that take about as long as `parallel_for`'s unit of cost.
 inline constexpr Index products_per_element = 8;
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

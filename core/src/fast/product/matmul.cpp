@@ -1,12 +1,8 @@
-#include <tarn/core/elementwise.hpp>
-#include <tarn/core/matmul.hpp>
-#include <tarn/core/parallel.hpp>
-
-#include "fast/product/arguments.hpp"
-#include "reference/reference.hpp"
+#include "fast/fast.hpp"
 #include "fast/plan_cache.hpp"
+#include "fast/product/arguments.hpp"
 
-namespace tarn::core {
+namespace tarn::core::fast {
 namespace {
 
 // So much of b is packed at a time that it stays in the first-level cache while the rows of a go by.
@@ -18,9 +14,6 @@ constexpr Index longest_sum = 32768;
 template <class T>
 class MatmulPlan {
  public:
-  // For a linear layer on one sample, packing the weights into panels would cost more than using them.
-  enum class Method { panels, dot_products };
-
   MatmulPlan(const Array& a, const Array& b)
       : m_(a.shape()[-2]),
         k_(a.shape()[-1]),
@@ -37,13 +30,11 @@ class MatmulPlan {
     depth_ = offset_table({std::min(k_, depth_block)}, {a_steps_[-1]});
   }
 
-  Method method() const {
-    return m_ <= 2 && a_steps_.size() == 2 && a_steps_[-1] == 1 && b_steps_[-2] == 1 ? Method::dot_products
-                                                                                     : Method::panels;
-  }
   Index table_bytes() const { return 16 * (std::ssize(a_starts_) + height_ + depth_block); }
   void run(const T* a, const T* b, T* c, const kernels::RawEpilogue<T>& epilogue) const {
-    method() == Method::panels ? by_panels(a, b, c, epilogue) : by_dot_products(a, b, c, epilogue);
+    // For a linear layer on one sample, packing the weights into panels would cost more than using them.
+    const bool has_few_rows = m_ <= 2 && a_steps_.size() == 2 && a_steps_[-1] == 1 && b_steps_[-2] == 1;
+    has_few_rows ? by_dot_products(a, b, c, epilogue) : by_panels(a, b, c, epilogue);
   }
 
  private:
@@ -70,10 +61,7 @@ class MatmulPlan {
                            .m = std::min(height_, m_ - row),
                            .n = columns,
                            .k = count,
-                           .b = panel.data(),
-                           .b_pitch = width_,
-                           .b_panel = 0,
-                           .width = width_,
+                           .b = row_major(panel.data(), width_, width_),
                            .c = c + (matrix * m_ + row) * n_ + column,
                            .c_rows = c_rows_.data(),
                            .accumulate = p > 0,
@@ -112,8 +100,8 @@ class MatmulPlan {
 // A long sum loses its small terms, so it is taken as the sum of its halves.
 Array by_halves(const Array& a, const Array& b, const Epilogue& epilogue) {
   const Index k = a.size(-1);
-  Array c = matmul(a.slice(-1, 0, k / 2), b.slice(-2, 0, k / 2));
-  binary_in_place(Binary::add, c, matmul(a.slice(-1, k / 2, k), b.slice(-2, k / 2, k)));
+  Array c = core::matmul(a.slice(-1, 0, k / 2), b.slice(-2, 0, k / 2));
+  binary_in_place(Binary::add, c, core::matmul(a.slice(-1, k / 2, k), b.slice(-2, k / 2, k)));
   if (epilogue.scale.defined()) binary_in_place(Binary::mul, c, epilogue.scale);
   if (epilogue.shift.defined()) binary_in_place(Binary::add, c, epilogue.shift);
   return epilogue.relu ? unary(Unary::relu, c) : c;
@@ -121,21 +109,14 @@ Array by_halves(const Array& a, const Array& b, const Epilogue& epilogue) {
 
 }  // namespace
 
-Array matmul(const Array& a, const Array& b, const Epilogue& epilogue) {
-  if (a.shape()[-1] > longest_sum) return by_halves(a, b, epilogue);
-  Shape shape = a.shape();
-  shape[-1] = b.shape()[-1];
-  Array c = Array::empty(shape, a.dtype());
-  if (c.numel() == 0) return c;
+void matmul(const Array& a, const Array& b, const Epilogue& epilogue, const Array& c) {
+  if (a.shape()[-1] > longest_sum) return c.copy_from(by_halves(a, b, epilogue));
   dispatch_floating(a.dtype(), [&]<class T>() {
-    if (!kernels::table<T>().vectorised() || a.numel() == 0)
-      return reference::matmul<T>(a, b, c, raw_epilogue<T>(epilogue));
     const Array packable = b.strides()[-1] == 1 || b.strides()[-2] == 1 ? b : b.contiguous();
     const auto plan = cached_plan<MatmulPlan<T>>([&] { return std::make_shared<MatmulPlan<T>>(a, packable); },
-                                                 a.shape(), a.strides(), shape[-1], packable.strides());
+                                                 a.shape(), a.strides(), c.shape()[-1], packable.strides());
     plan->run(a.data<T>(), packable.data<T>(), c.writable<T>(), raw_epilogue<T>(epilogue));
   });
-  return c;
 }
 
-}  // namespace tarn::core
+}  // namespace tarn::core::fast

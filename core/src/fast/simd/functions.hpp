@@ -24,7 +24,6 @@ TARN_FROM_LIBRARY(cosine, cos)
 TARN_FROM_LIBRARY(hyperbolic_tangent, tanh)
 TARN_FROM_LIBRARY(error_function, erf)
 
-#if TARN_VECTOR_BYTES > 0
 // Activations spend their time in the float32 functions below. Each polynomial is a minimax fit on the range named.
 using Floats = Vec<float>;
 
@@ -117,7 +116,6 @@ inline Floats positive_power(Floats x, Floats y) {
   const Floats power = Exponential(n + Exponential::rounder, r).value();
   return select(size < -126.0F, Floats(0), select(size > 128.25F, Floats(infinity<float>), power));
 }
-#endif
 
 /// The C library's x^y, lane by lane.
 template <class T>
@@ -132,7 +130,6 @@ TARN_KERNEL Vec<T> power_by_lane(Vec<T> x, Vec<T> y) {
 /// x^y, with the C library's special cases.
 template <class T>
 TARN_KERNEL Vec<T> power(Vec<T> x, Vec<T> y) {
-#if TARN_VECTOR_BYTES > 0
   if constexpr (sizeof(T) == 4) {
     using V = Vec<T>;
     const V size = xsimd::abs(x);
@@ -148,7 +145,6 @@ TARN_KERNEL Vec<T> power(Vec<T> x, Vec<T> y) {
     result = select(is_odd, result | (x & V(-0.0F)), select(is_whole | (x >= V(0)), result, V(not_a_number<T>)));
     return xsimd::all(is_normal | is_zero) ? result : select(is_normal | is_zero, result, power_by_lane<T>(x, y));
   }
-#endif
   return power_by_lane<T>(x, y);
 }
 

@@ -9,12 +9,9 @@
 #include <cstring>
 #include <limits>
 #include <utility>
+#include <xsimd/xsimd.hpp>
 
 #include "fast/table.hpp"
-
-#if TARN_VECTOR_BYTES > 0
-#include <xsimd/xsimd.hpp>
-#endif
 
 #ifdef TARN_SANITIZED  // A flattened kernel with a sanitizer's checks takes many minutes to compile.
 #define TARN_KERNEL TARN_NOINLINE
@@ -44,47 +41,6 @@ void with_constant(Index n, Body body) {
     if (n == i + 1) body.template operator()<i + 1>();
   });
 }
-
-#if TARN_VECTOR_BYTES == 0
-
-// At the scalar level a vector is one number.
-template <class T>
-using Vec = T;
-template <class T>
-constexpr Index lanes = 1;
-namespace math = std;
-
-template <class T>
-T load(const T* p, Index = 1) {
-  return *p;
-}
-template <class T>
-void store(T* p, T v, Index = 1) {
-  *p = v;
-}
-template <class T>
-T select(bool mask, T yes, T no) {
-  return mask ? yes : no;
-}
-template <class T>
-T mul_add(T a, T b, T c) {
-  return a * b + c;
-}
-template <class T>
-T max_or_second(T a, T b) {
-  return a > b ? a : b;
-}
-template <class T>
-T lane_numbers() {
-  return 0;
-}
-inline bool any(bool mask) { return mask; }
-template <class T, class Merge>
-T fold(T v, Merge) {
-  return v;
-}
-
-#else
 
 using Arch = TARN_ARCH;
 template <class T>
@@ -263,8 +219,6 @@ T fold(Vec<T> v, Merge merge) {
     return fold<T, Merge, Distance / 2>(merge(v, shuffle<partner<Distance>>(v, v)), merge);
   }
 }
-
-#endif
 
 /// a / b and sqrt(v), correctly rounded. On NEON, xsimd's own for floats only refine an estimate.
 template <class V>

@@ -1,5 +1,5 @@
 // Depthwise convolution. A lane is a channel. Neighbouring windows of a row overlap, so each input is loaded once for a
-// stretch of outputs, and not once for each tap. Inputs in the padding are masked, so nothing is copied.
+// segment of outputs, and not once for each tap. Inputs in the padding are masked, so nothing is copied.
 // The processor does not foresee a walk across pixels, so each step prefetches as much of the next line as it uses.
 #pragma once
 
@@ -10,10 +10,10 @@ namespace {
 
 // Count neighbouring outputs of a line, with windows of Taps inputs that are Stride apart.
 template <class T, int Taps, int Stride, int Count>
-struct Stretch {
+struct RowSegment {
   static constexpr int span = (Count - 1) * Stride + Taps;
 
-  Stretch(const DepthwiseBox<T>& box, Index column) : outputs(std::min<Index>(Count, box.columns.count - column)) {
+  RowSegment(const DepthwiseBox<T>& box, Index column) : outputs(std::min<Index>(Count, box.columns.count - column)) {
     const Index first = (box.columns.first + column) * Stride - box.width.before;
     for (Index i = 0; i < span; ++i) {
       const Index nearest = std::clamp<Index>(first + i, 0, box.width.input - 1);
@@ -58,9 +58,9 @@ struct KernelRows {
   Index begin = 0, end, start, step;
 };
 
-// Calls body.operator()<Taps, Stride, Count>(), with a length of stretch that wastes few steps at the end of a line.
+// Calls body.operator()<Taps, Stride, Count>(), with a length of segment that wastes few steps at the end of a line.
 template <class Body>
-void with_stretch(const core::Axis& row, Body body) {
+void with_segment(const core::Axis& row, Body body) {
   const bool is_short = core::ceil_div(row.output, 6) <= core::ceil_div(row.output, 8);
   with_constant<7>(row.kernel, [&]<int Taps>() {
     with_constant<2>(row.stride, [&]<int Stride>() {
@@ -70,35 +70,35 @@ void with_stretch(const core::Axis& row, Body body) {
   });
 }
 
-// The rarer endings of a stretch, which would swell each kernel: with an addend, or with a part of a vector.
+// The rarer endings of a segment, which would swell each kernel: with an addend, or with a part of a vector.
 template <class T>
-TARN_NOINLINE void finish_stretch(const T* sums, Index count, const VectorEpilogue<T>& epilogue, const T* addend, T* y,
-                                  Index pitch, Index room) {
+TARN_NOINLINE void store_segment(const T* sums, Index count, const VectorEpilogue<T>& epilogue, const T* addend, T* y,
+                                 Index pitch, Index lanes_used) {
   for (Index o = 0; o < count; ++o) {
     const Vec<T> sum = load(sums + o * lanes<T>);
-    store(y + o * pitch, addend != nullptr ? epilogue(sum, load(addend + o * pitch)) : epilogue(sum), room);
+    store(y + o * pitch, addend != nullptr ? epilogue(sum, load(addend + o * pitch)) : epilogue(sum), lanes_used);
   }
 }
 
 template <class T, int Taps, int Stride, int Count>
-TARN_KERNEL void slide(const DepthwiseBox<T>& given, const T* weights, const RawEpilogue<T>& raw, const T* addend,
-                       T* y) {
+TARN_KERNEL void convolve_depthwise(const DepthwiseBox<T>& given, const T* weights, const RawEpilogue<T>& raw,
+                                    const T* addend, T* y) {
   const DepthwiseBox<T> box = given;  // A copy that stores cannot alias.
   for (Index column = 0; column < box.columns.count; column += Count) {
-    const Stretch<T, Taps, Stride, Count> stretch(box, column);
+    const RowSegment<T, Taps, Stride, Count> segment(box, column);
     for (Index line = 0; line < box.lines.count; ++line) {
       const KernelRows rows(box, line);
       const Index first = line * box.line_pitch + column * box.column_pitch;
       for (Index c = 0; c < box.channels; c += lanes<T>) {
         repeat<Stride>([&](int r) {
-          prefetch<Count * Stride>(box.image, rows.after(r) + stretch.offsets[0] + c * Count * Stride);
+          prefetch<Count * Stride>(box.image, rows.after(r) + segment.offsets[0] + c * Count * Stride);
         });
         prefetch<Count>(y, first + box.line_pitch + c * Count);
         Vec<T> sums[Count];
         repeat<Count>([&](auto o) { sums[o] = Vec<T>(0); });
         const T* taps = weights + (c * box.height.kernel + rows.begin * lanes<T>)*Taps;
         for (Index r = rows.begin, row = rows.start; r < rows.end; ++r, row += rows.step, taps += Taps * lanes<T>) {
-          stretch.visit(box.image + row + c, [&](int o, int tap, Vec<T> input) {
+          segment.visit(box.image + row + c, [&](int o, int tap, Vec<T> input) {
             sums[o] = mul_add(input, load(taps + tap * lanes<T>), sums[o]);
           });
         }
@@ -106,13 +106,13 @@ TARN_KERNEL void slide(const DepthwiseBox<T>& given, const T* weights, const Raw
         T* out = y + first + c;
         if (addend == nullptr && c + lanes<T> <= box.channels) {
           repeat<Count>([&](auto o) {
-            if (o < stretch.outputs) store(out + o * box.column_pitch, epilogue(sums[o]));
+            if (o < segment.outputs) store(out + o * box.column_pitch, epilogue(sums[o]));
           });
         } else {
           T stored[Count * lanes<T>];
           repeat<Count>([&](auto o) { store(stored + o * lanes<T>, sums[o]); });
-          finish_stretch<T>(stored, stretch.outputs, {raw, c}, addend != nullptr ? addend + first + c : addend, out,
-                            box.column_pitch, box.channels - c);
+          store_segment<T>(stored, segment.outputs, {raw, c}, addend != nullptr ? addend + first + c : addend, out,
+                           box.column_pitch, box.channels - c);
         }
       }
     }
@@ -121,28 +121,28 @@ TARN_KERNEL void slide(const DepthwiseBox<T>& given, const T* weights, const Raw
 
 // The totals are packed as the weights are: by vector of channels, and then by tap.
 template <class T, int Taps, int Stride, int Count>
-TARN_KERNEL void slide_weight_grad(const DepthwiseBox<T>& given, const T* grad, T* totals) {
+TARN_KERNEL void sum_depthwise_grads(const DepthwiseBox<T>& given, const T* grad, T* totals) {
   constexpr int copies = Taps < 4 ? 2 : 1;  // So that enough sums are under way at once.
   const DepthwiseBox<T> box = given;
   for (Index column = 0; column < box.columns.count; column += Count) {
-    const Stretch<T, Taps, Stride, Count> stretch(box, column);
+    const RowSegment<T, Taps, Stride, Count> segment(box, column);
     for (Index line = 0; line < box.lines.count; ++line) {
       const KernelRows rows(box, line);
       const Index first = line * box.line_pitch + column * box.column_pitch;
       for (Index c = 0; c < box.channels; c += lanes<T>) {
         repeat<Stride>([&](int r) {
-          prefetch<Count * Stride>(box.image, rows.after(r) + stretch.offsets[0] + c * Count * Stride);
+          prefetch<Count * Stride>(box.image, rows.after(r) + segment.offsets[0] + c * Count * Stride);
         });
         prefetch<Count>(grad, first + box.line_pitch + c * Count);
         Vec<T> grads[Count];
         repeat<Count>([&](auto o) {
-          grads[o] = o < stretch.outputs ? load(grad + first + c + o * box.column_pitch) : Vec<T>(0);
+          grads[o] = o < segment.outputs ? load(grad + first + c + o * box.column_pitch) : Vec<T>(0);
         });
         T* total = totals + (c * box.height.kernel + rows.begin * lanes<T>)*Taps;
         for (Index r = rows.begin, row = rows.start; r < rows.end; ++r, row += rows.step, total += Taps * lanes<T>) {
           Vec<T> sums[copies * Taps];
           repeat<copies * Taps>([&](auto i) { sums[i] = i < Taps ? load(total + i * lanes<T>) : Vec<T>(0); });
-          stretch.visit(box.image + row + c, [&](int o, int tap, Vec<T> input) {
+          segment.visit(box.image + row + c, [&](int o, int tap, Vec<T> input) {
             Vec<T>& sum = sums[o % copies * Taps + tap];
             sum = mul_add(input, grads[o], sum);
           });
@@ -157,14 +157,14 @@ TARN_KERNEL void slide_weight_grad(const DepthwiseBox<T>& given, const T* grad, 
 
 template <class T>
 void depthwise(const DepthwiseBox<T>& box, const T* weights, const RawEpilogue<T>& epilogue, const T* addend, T* y) {
-  with_stretch(
-      box.width, [&]<int... Sizes>() { slide<T, Sizes...>(box, weights, epilogue, addend, y); });
+  with_segment(
+      box.width, [&]<int... Sizes>() { convolve_depthwise<T, Sizes...>(box, weights, epilogue, addend, y); });
 }
 
 template <class T>
 void depthwise_weight_grad(const DepthwiseBox<T>& box, const T* grad, T* sums) {
-  with_stretch(
-      box.width, [&]<int... Sizes>() { slide_weight_grad<T, Sizes...>(box, grad, sums); });
+  with_segment(
+      box.width, [&]<int... Sizes>() { sum_depthwise_grads<T, Sizes...>(box, grad, sums); });
 }
 
 }  // namespace

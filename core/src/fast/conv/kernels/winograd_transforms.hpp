@@ -1,4 +1,4 @@
-// The changes of basis in Winograd's F(2x2, 3x3) and F(4x4, 3x3), each M * square * transposed M for a small matrix M.
+// The changes of basis in Winograd's F(2x2, 3x3) and F(4x4, 3x3), each M * tile * transposed M for a small matrix M.
 // The matrices interpolate at 0, infinity, and +-1 for the small tile or +-a and +-b for the large one.
 #pragma once
 
@@ -53,7 +53,7 @@ constexpr Matrix matrix_of(Basis basis, int tile) {
 }
 
 template <class T, Basis B, int TileSize>
-struct Change {
+struct BasisChange {
   static constexpr Matrix m = matrix_of(B, TileSize);
 
   // The term to start a row's sum with: one that needs no multiplying, if there is one.
@@ -84,13 +84,13 @@ struct Change {
     return sum;
   }
 
-  // One vector of channels of one square. Unless it is Whole, only the room's pixels are read or written.
+  // One vector of channels of one tile. Unless it is Whole, only the mask's pixels are read or written.
   template <bool Whole>
-  static void change(const Transform<T>& job, Index from, Index to, Room room, Index c) {
+  static void change(const Transform<T>& job, Index from, Index to, TileMask mask, Index c) {
     constexpr bool reads_all = Whole || B == Basis::output, writes_all = Whole || B != Basis::output;
     Vec<T> half[m.rows][m.columns];
     for (int x = 0; x < m.columns; ++x, from += job.source.column) {
-      const unsigned rows = (room.columns >> x & 1) != 0 ? room.rows : 0;
+      const unsigned rows = (mask.columns >> x & 1) != 0 ? mask.rows : 0;
       Vec<T> column[m.columns];
       repeat<m.columns>([&](int y) {
         column[y] = reads_all || (rows >> y & 1) != 0 ? load(job.source.data + (from + y * job.source.row)) : Vec<T>(0);
@@ -98,9 +98,9 @@ struct Change {
       repeat<m.rows>([&](auto y) { half[y][x] = times<y>(column); });
     }
     const VectorEpilogue<T> epilogue(job.epilogue, c);
-    for (int y = 0; y < m.rows && (writes_all || (room.rows >> y & 1) != 0); ++y, to += job.target.row) {
+    for (int y = 0; y < m.rows && (writes_all || (mask.rows >> y & 1) != 0); ++y, to += job.target.row) {
       repeat<m.rows>([&](auto x) {
-        if (!writes_all && (room.columns >> x & 1) == 0) return;
+        if (!writes_all && (mask.columns >> x & 1) == 0) return;
         const Index at = to + x * job.target.column;
         Vec<T> v = times<x>(half[y]);
         if (B == Basis::output) v = job.addend != nullptr ? epilogue(v, load(job.addend + at)) : epilogue(v);
@@ -114,13 +114,13 @@ struct Change {
     constexpr unsigned all = (1U << (B == Basis::output ? m.rows : m.columns)) - 1;
     constexpr bool on_image = B != Basis::weight && B != Basis::weight_grad;
     for (Index i = 0; i < job.count; ++i) {
-      const Room room = on_image ? job.room[i] : Room{all, all};
+      const TileMask mask = on_image ? job.masks[i] : TileMask{all, all};
       const Index from = job.source.origin + job.source.offsets[i];
       const Index to = job.target.offsets[i];
-      if ((room.rows & room.columns) == all) {
-        for (Index c = 0; c < job.channels; c += lanes<T>) change<true>(job, from + c, to + c, room, c);
+      if ((mask.rows & mask.columns) == all) {
+        for (Index c = 0; c < job.channels; c += lanes<T>) change<true>(job, from + c, to + c, mask, c);
       } else {
-        for (Index c = 0; c < job.channels; c += lanes<T>) change<false>(job, from + c, to + c, room, c);
+        for (Index c = 0; c < job.channels; c += lanes<T>) change<false>(job, from + c, to + c, mask, c);
       }
     }
   }
@@ -130,7 +130,7 @@ template <class T>
 void transform(const Transform<T>& job) {
   with_constant<5>(static_cast<Index>(job.basis) + 1, [&]<int N>() {
     constexpr auto basis = static_cast<Basis>(N - 1);
-    job.tile == 2 ? Change<T, basis, 2>::run(job) : Change<T, basis, 4>::run(job);
+    job.tile == 2 ? BasisChange<T, basis, 2>::run(job) : BasisChange<T, basis, 4>::run(job);
   });
 }
 

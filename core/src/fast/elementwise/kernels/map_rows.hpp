@@ -1,4 +1,4 @@
-// The kernel that runs any formula over a tile. At the scalar level it is the plain loop of the formula.
+// The kernel that runs any formula over a tile.
 #pragma once
 
 #include "fast/elementwise/kernels/formulas.hpp"
@@ -17,7 +17,7 @@ namespace {
 // A value that repeats along a row is loaded again and again from a vector of its own, so one loop serves all steps.
 template <class T, int Count, bool IsLong, class Function>
 TARN_INTERLEAVED TARN_KERNEL void map_rows(const MapTile<T>& given, double a, double b, Function function) {
-  constexpr int together = IsLong && sizeof(T) == 4 && lanes < T >> 1 ? 4 : 1;
+  constexpr int together = IsLong && sizeof(T) == 4 ? 4 : 1;
   const MapTile<T> tile = given;  // A copy that stores cannot alias.
   T repeated[Count][lanes<T>];
   const T* from[Count];

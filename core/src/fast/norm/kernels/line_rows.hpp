@@ -13,9 +13,9 @@ struct LineView {
   static constexpr Index advance = SideBySide ? 1 : lanes<T>;
 
   // Lanes in use at position i.
-  Index room(Index i) const { return SideBySide ? width : length - i; }
-  V get(const T* data, Index i) const { return load(data + start + i * step, room(i)); }
-  void put(T* data, Index i, V v) const { store(data + start + i * step, v, room(i)); }
+  Index lanes_used(Index i) const { return SideBySide ? width : length - i; }
+  V get(const T* data, Index i) const { return load(data + start + i * step, lanes_used(i)); }
+  void put(T* data, Index i, V v) const { store(data + start + i * step, v, lanes_used(i)); }
   V first(const T* data) const { return SideBySide ? get(data, 0) : V(data[start]); }
   V positions(Index i) const { return SideBySide ? V(static_cast<T>(i)) : lane_numbers<T>() + static_cast<T>(i); }
 
@@ -23,7 +23,7 @@ struct LineView {
   V shared(const T* values, Index i) const { return SideBySide ? V(values[i]) : load(values + i); }
   void add_to_shared(T* sums, Index i, V v) const {
     T* place = sums + i * (SideBySide ? lanes<T> : 1);
-    store(place, load(place, room(i)) + v, room(i));
+    store(place, load(place, lanes_used(i)) + v, lanes_used(i));
   }
 
   template <class Body>
@@ -38,7 +38,7 @@ struct LineView {
     for (Index i = 0; i < length;) {
       V block(neutral);
       for (const Index end = std::min(length, i + 128 * advance); i < end; i += advance)
-        block = merge(block, SideBySide ? term(i) : first_lanes(term(i), room(i), neutral));
+        block = merge(block, SideBySide ? term(i) : first_lanes(term(i), lanes_used(i), neutral));
       total = merge(total, block);
     }
     return SideBySide ? total : V(fold(total, merge));

@@ -14,11 +14,11 @@ struct ChannelsLast {
   template <class Start, class Step, class Stop>
   void visit(Start start, Step step, Stop stop) const {
     for_column_blocks<T>(channels, [&]<int U>(Index first) {
-      const auto room = [&](int u) { return u + 1 < U ? lanes<T> : channels - first - u * lanes<T>; };
+      const auto lanes_used = [&](int u) { return u + 1 < U ? lanes<T> : channels - first - u * lanes<T>; };
       decltype(start(0)) states[U];
       repeat<U>([&](int u) { states[u] = start(first + u * lanes<T>); });
       for (Index at = first; at < pixels * channels; at += channels) {
-        repeat<U>([&](int u) { step(states[u], at + u * lanes<T>, room(u)); });
+        repeat<U>([&](int u) { step(states[u], at + u * lanes<T>, lanes_used(u)); });
       }
       repeat<U>([&](int u) { stop(states[u], first + u * lanes<T>); });
     });

@@ -44,10 +44,11 @@ TARN_KERNEL void sweep_lines(const Slab<T>& given) {
         reduce_rows(reducers, slab, list.rows + list.starts[line], list.rows + list.starts[line + 1],
                     unit * source_size + column, Abreast ? source_size : lanes<T>);
         const Index within = line * row_size + column;
-        const Index room = target_size - within - (block - lanes<T>);  // From the step's last vector in a unit on.
+        const Index lanes_used =
+            target_size - within - (block - lanes<T>);  // From the step's last vector in a unit on.
         repeat<U>([&](int u) {
           const Index at = unit * target_size + within + u * (Abreast ? target_size : lanes<T>);
-          const Index count = Abreast || u + 1 == U ? room : lanes<T>;
+          const Index count = Abreast || u + 1 == U ? lanes_used : lanes<T>;
           store(slab.target + at, reducers[u].value(), count);
           if constexpr (is<R, MaxWithIndex>) {
             const Positions<T> origin = splat<T>(slab.origin - (Abreast ? unit + u : unit) * unit_pixels);

@@ -68,7 +68,7 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
   Positions<T> hits(0);
   for_each_line(given, [&](const Slab<T>& slab, const Line<T>& line) {
     for (Index c = first; c < end; c += U * lanes<T>) {
-      const Index room = end - c - (U - 1) * lanes<T>;  // In the last vector.
+      const Index lanes_used = end - c - (U - 1) * lanes<T>;  // In the last vector.
       for (Index w = 0; w < slab.columns; ++w) {
         const core::Window window = slab.windows[w];
         const Taps<T> taps{line.source + window.first * slab.channels + c, line.rows, line.rows_end, window.count};
@@ -88,12 +88,12 @@ TARN_KERNEL void sweep_channels(const Slab<T>& given, Index first, Index end) {
         if constexpr (is<R, Sum>) repeat<U>([&](int u) { reducers[u].total = divided(reducers[u].total); });
         repeat<U>([&](int u) {
           const Index at = line.target + w * slab.channels + c + u * lanes<T>;
-          const Index count = u + 1 < U ? lanes<T> : room;
+          const Index count = u + 1 < U ? lanes<T> : lanes_used;
           store(slab.target + at, reducers[u].value(), count);
           if constexpr (is<R, MaxWithIndex>) store_argmax(slab.argmax, at, reducers[u].winner, count);
           if constexpr (is<R, Route>)
             hits += u + 1 < U ? reducers[u].hits
-                              : only_where(lane_numbers<Position<T>>() < splat<T>(room), reducers[u].hits);
+                              : only_where(lane_numbers<Position<T>>() < splat<T>(lanes_used), reducers[u].hits);
         });
       }
     }

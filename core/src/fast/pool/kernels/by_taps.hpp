@@ -63,14 +63,14 @@ Index find_winner(const Line<T>& line, Index pitch, const T* corner, Index count
       }
     }
   }
-  // A minimum over all of a stretch is quicker than the mispredicted branch of stopping at the first.
-  constexpr Index stretch = 32 * lanes<T>;
+  // A minimum over all of a batch is quicker than the mispredicted branch of stopping at the first.
+  constexpr Index batch = 32 * lanes<T>;
   const auto less = [](Positions<T> a, Positions<T> b) { return xsimd::min(a, b); };
   for (const Index* row = line.rows;; ++row) {
-    for (Index start = 0; start < count; start += stretch) {
-      const Index n = std::min(stretch, count - start);
+    for (Index start = 0; start < count; start += batch) {
+      const Index n = std::min(batch, count - start);
       const T* values = corner + *row * pitch + start;
-      Positions<T> found = splat<T>(stretch);
+      Positions<T> found = splat<T>(batch);
       Index i = (n - 1) & -lanes<T>;
       for (Positions<T> at = splat<T>(i); i >= 0; i -= lanes<T>, at -= splat<T>(lanes<T>))
         found = select(mask_as<Position<T>>(load(values + i) == best), at, found);

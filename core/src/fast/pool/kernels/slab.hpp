@@ -9,6 +9,14 @@ namespace tarn::kernels {
 template <class T>
 using Position = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
+/// What becomes of a window's taps; reducers.hpp has the code of each.
+enum class Reducer {
+  max,
+  max_with_index,
+  sum,
+  route,  ///< The sum of those source values whose argmax is the target pixel: the gradient of max, and unpooling.
+};
+
 /// Where the positions of maxima go: at most one of the two is set.
 template <class T>
 struct ArgmaxOut {
@@ -16,14 +24,7 @@ struct ArgmaxOut {
   Index* wide = nullptr;
 
   ArgmaxOut from(Index offset) const { return {narrow ? narrow + offset : narrow, wide ? wide + offset : wide}; }
-};
-
-/// What becomes of a window's taps; reducers.hpp has the code of each.
-enum class Reducer {
-  max,
-  max_with_index,
-  sum,
-  route,  ///< The sum of those source values whose argmax is the target pixel: the gradient of max, and unpooling.
+  Reducer reducer() const { return narrow || wide ? Reducer::max_with_index : Reducer::max; }
 };
 
 /// A line of the target, which is one of its rows, draws on a list of the source's rows.

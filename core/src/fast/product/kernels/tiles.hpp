@@ -20,7 +20,7 @@ Index panel_width(Index n) {
 // Rows [begin, end) of the panel that starts at `column`, in tiles of Height rows by U vectors.
 template <class T, int Height, int U, bool Depthwise>
 TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end) {
-  const Index room = job.n - column - (U - 1) * lanes<T>;  // In the last vector.
+  const Index lanes_used = job.n - column - (U - 1) * lanes<T>;  // In the last vector.
   for (Index i = begin; i < end; i += Height) {
     const T* a[Height];
     Vec<T> sums[Height][U];
@@ -30,7 +30,7 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
     });
 
     const T* b = panel;
-    const Index b_pitch = job.b_pitch;
+    const Index b_pitch = job.b.pitch;
     for (const Index *depth = job.depth, *stop = depth + job.k; depth != stop; ++depth, b += b_pitch) {
       const Index at = *depth;
       Vec<T> right[U];
@@ -51,7 +51,7 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
     const RawEpilogue<T> epilogue = job.epilogue;
     // Rows past the end repeat the last one, so all are read before any is written.
     if (job.accumulate)
-      each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : room); });
+      each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : lanes_used); });
     if (epilogue.scale != nullptr || epilogue.shift != nullptr) {
       repeat<U>([&](int u) {
         const VectorEpilogue<T> step(epilogue, column + u * lanes<T>);
@@ -61,19 +61,19 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
     if (job.addend != nullptr)
       each([&](Vec<T>& v, int r, int u) { v += load(job.addend + (c[r] - job.c) + u * lanes<T>); });
     if (epilogue.relu) each([&](Vec<T>& v, int, int) { v = relu(v); });
-    if (room >= lanes<T>) {
+    if (lanes_used >= lanes<T>) {
       each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v); });
     } else {
-      each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v, u + 1 < U ? lanes<T> : room); });
+      each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v, u + 1 < U ? lanes<T> : lanes_used); });
     }
   }
 }
 
 template <class T>
 TARN_KERNEL void product(const Product<T>& job) {
-  const T* panel = job.b;
-  for (Index column = 0; column < job.n; column += job.width, panel += job.b_panel) {
-    with_constant<most_vectors>(core::ceil_div(std::min(job.width, job.n - column), lanes<T>), [&]<int U>() {
+  const T* panel = job.b.data;
+  for (Index column = 0; column < job.n; column += job.b.width, panel += job.b.panel_pitch) {
+    with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
       if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m);
       // Up to two tiles of two thirds the height waste less on the last rows than a full one, and run as fast.

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "planes.hpp"
-#include "reference.hpp"
+#include "reference/planes.hpp"
+#include "reference/reference.hpp"
 
 namespace tarn::core::reference {
 namespace {
@@ -117,19 +117,20 @@ double power_slope(double x, double y, const Power& power) {
   return power.keeps_sign() ? size : std::copysign(size, x);
 }
 
-}  // namespace
-
-void max_pool(const Array& x, const MaxPooled& y, const Geometry& g, Layout layout, const OwnWindows& own_windows) {
+// Each plane has windows of its own if they are fractional.
+void take_maxima(const Array& x, const MaxPooled& y, const Geometry& g, Layout layout,
+                 const FractionalWindows* fractional) {
   dispatch(x.dtype(), [&]<class T>() {
     const Planes<const T> in(x, layout);
     const Planes<T> out(y.values, layout);
     const Planes<Index> argmax(y.argmax.indices, layout);
     for_each_plane(g, [&](Index plane) {
       std::array<std::vector<Window>, 3> own;
-      if (own_windows) own = {own_windows(plane, 0), own_windows(plane, 1), own_windows(plane, 2)};
+      if (fractional != nullptr)
+        own = {fractional->windows(plane, 0), fractional->windows(plane, 1), fractional->windows(plane, 2)};
       for_each_pixel(output_size(g), [&](const Point& o, Index at) {
-        const Box window =
-            own_windows ? Box{own[0].data()[o[0]], own[1].data()[o[1]], own[2].data()[o[2]]} : window_at(g, o);
+        const Box window = fractional != nullptr ? Box{own[0].data()[o[0]], own[1].data()[o[1]], own[2].data()[o[2]]}
+                                                 : window_at(g, o);
         Index winner = -1;
         T best{};
         for_each_tap(g, window, [&](Index i) {
@@ -141,6 +142,16 @@ void max_pool(const Array& x, const MaxPooled& y, const Geometry& g, Layout layo
       });
     });
   });
+}
+
+}  // namespace
+
+void max_pool(const Array& x, const MaxPooled& y, const Geometry& g, Layout layout) {
+  take_maxima(x, y, g, layout, nullptr);
+}
+
+void fractional_max_pool(const Array& x, const MaxPooled& y, const FractionalWindows& windows, Layout layout) {
+  take_maxima(x, y, windows.geometry, layout, &windows);
 }
 
 void max_pool_backward(const Array& grad, const Array& indices, const Array& dx, Layout layout) {

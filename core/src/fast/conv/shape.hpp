@@ -1,0 +1,42 @@
+#pragma once
+
+#include <tarn/core/conv.hpp>
+
+#include "fast/conv/blocks.hpp"
+
+namespace tarn::core::fast {
+
+/// All that a method knows of a convolution of channels-last data, before it sees any values.
+struct ConvShape {
+  /// `inputs` and `outputs` are the channels of all groups.
+  ConvShape(const std::array<Axis, 3>& spatial, Index batch, Index group_count, Index inputs, Index outputs)
+      : axes{{{.input = batch, .output = batch}, spatial[0], spatial[1], spatial[2]}},
+        in_channels(inputs),
+        out_channels(outputs),
+        depthwise(group_count > 1 && inputs == group_count && outputs == group_count),
+        groups(depthwise ? 1 : group_count),
+        ins(inputs / group_count),
+        outs(outputs / groups),
+        output_pitch(pixel_pitch(each_of(axes, &Axis::output), outputs)) {}
+
+  explicit ConvShape(const Convolution& conv)
+      : ConvShape(conv.geometry.axes, conv.geometry.input[0], conv.groups, conv.geometry.input[1],
+                  conv.geometry.output[1]) {}
+
+  Index taps() const { return axes[1].kernel * axes[2].kernel * axes[3].kernel; }
+  Index output_pixels() const { return axes[0].output * axes[1].output * axes[2].output * axes[3].output; }
+  /// The multiply-adds of the definition, in vectors of output channels.
+  double multiply_adds(Index lanes) const {
+    return static_cast<double>(output_pixels()) * static_cast<double>(taps() * ins * groups * ceil_div(outs, lanes));
+  }
+  /// So many pixels' inputs and outputs stay in the second-level cache, and pay for fetching the weights.
+  Index pixels_in_cache() const { return std::clamp<Index>(16384 / (in_channels + out_channels), 96, 1024); }
+
+  ConvAxes axes;
+  Index in_channels, out_channels;
+  bool depthwise;           ///< If so the channels count as one group, in which each output has one input.
+  Index groups, ins, outs;  ///< The last two are the channels of one group.
+  Shape output_pitch;       ///< The distances between output pixels. An input gradient leaves gaps between them.
+};
+
+}  // namespace tarn::core::fast

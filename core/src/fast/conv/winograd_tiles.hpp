@@ -1,0 +1,94 @@
+// How the tiles of an image get into Winograd's basis, and how they lie there.
+#pragma once
+
+#include "fast/conv/blocks.hpp"
+#include "fast/product/arguments.hpp"
+
+namespace tarn::core::fast {
+
+/// The layout of tiles in Winograd's basis: for each point of a tile, a matrix of tiles by channels.
+struct TransformedTiles {
+  TransformedTiles(int tile, Index count, Index channels)
+      : side(tile + 2), pitch(count * channels + cache_skew), rows(offset_table({count}, {channels})) {}
+
+  Index size() const { return side * side * pitch; }
+  template <class T>
+  kernels::Tiles<T> at(T* data) const {
+    return {data, rows.data(), side * pitch, pitch};
+  }
+
+  Index side;
+  Index pitch;              ///< From one point's matrix to the next.
+  std::vector<Index> rows;  ///< Where each tile's channels start in a matrix.
+};
+
+/// For each tile of a block, on so many slices of the depth, the part that lies in the image. A tile is a window of
+/// `axes`.
+inline void mask_tiles(const ConvAxes& axes, const ConvBlock& block, Index slices, kernels::TileMask* masks) {
+  const Shape corner = block.corner(axes);
+  const auto inside = [](const Axis& axis, Index first) {
+    const auto bits_below = [&](Index n) { return (1U << std::clamp<Index>(n, 0, axis.kernel)) - 1; };
+    return bits_below(axis.input - first) & ~bits_below(-first);
+  };
+  for (Index n = 0; n < block.size[0]; ++n) {
+    for (Index d = corner[1]; d < corner[1] + slices; ++d) {
+      for (Index h = 0; h < block.size[2]; ++h) {
+        const unsigned rows = d >= 0 && d < axes[1].input ? inside(axes[2], corner[2] + h * axes[2].stride) : 0;
+        for (Index w = 0; w < block.size[3]; ++w) *masks++ = {rows, inside(axes[3], corner[3] + w * axes[3].stride)};
+      }
+    }
+  }
+}
+
+/// Transforms the tiles of a block, on each slice of the depth that the block reads. A tile is a window of `axes`.
+class TileTransformer {
+ public:
+  TileTransformer(kernels::Basis basis, int tile, const ConvAxes& axes, const Shape& block_size, Index channels)
+      : basis_(basis),
+        tile_(tile),
+        channels_(channels),
+        axes_(axes),
+        pitch_(pixel_pitch(each_of(axes, &Axis::input), channels)),
+        box_{block_size[0], (block_size[1] - 1) * axes[1].stride + axes[1].span(), block_size[2], block_size[3]},
+        corners_(offset_table(box_, {pitch_[0], pitch_[1], pitch_[2] * tile, pitch_[3] * tile})),
+        layout_(tile, box_.numel(), channels) {
+    Shape steps = pixel_pitch(box_, channels);
+    taps_ = offset_table({axes[1].kernel, channels}, {steps[1] * axes[1].dilation, 1});
+    steps[1] *= std::min(axes[1].stride, box_[1]);
+    windows_ = offset_table(block_size, steps);
+  }
+
+  template <class T>
+  void run(const T* image, ConvBlock block, T* transformed) const {
+    const Index slices = box_[1];
+    if (slices > 1) block.size = {block.size[0], 0, box_[2], box_[3]};  // Each slice lies as in a full block.
+    const Local<kernels::TileMask> masks(box_.numel());
+    mask_tiles(axes_, block, slices, masks.data());
+    const Index origin = offset_of(block.corner(axes_), pitch_);
+    kernels::table<T>().transform({.basis = basis_,
+                                   .tile = tile_,
+                                   .count = block.size[0] * slices * block.size[2] * block.size[3],
+                                   .channels = channels_,
+                                   .source = {image, corners_.data(), pitch_[2], channels_, origin},
+                                   .target = layout_.at(transformed),
+                                   .masks = masks.data()});
+  }
+
+  const TransformedTiles& layout() const { return layout_; }
+  /// Along the depth the convolution stays a direct one. These are its two tables, within each point's matrix.
+  const Index* windows() const { return windows_.data(); }
+  const Index* taps() const { return taps_.data(); }
+
+ private:
+  kernels::Basis basis_;
+  int tile_;
+  Index channels_;
+  ConvAxes axes_;
+  Shape pitch_;
+  Shape box_;                   // The tiles of a full block,
+  std::vector<Index> corners_;  // and where each starts in the image.
+  TransformedTiles layout_;
+  std::vector<Index> windows_, taps_;
+};
+
+}  // namespace tarn::core::fast
