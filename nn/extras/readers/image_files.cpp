@@ -5,7 +5,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "../data/labelled.hpp"
+#include "data/labelled.hpp"
 #include "../terminal/terminal.hpp"
 #include "readers.hpp"
 

@@ -1,7 +1,7 @@
 // From labels as the files spell them to classes and their numbers.
 #include <map>
 
-#include "../data/labelled.hpp"
+#include "data/labelled.hpp"
 #include "readers.hpp"
 
 namespace tarn::data {

@@ -6,7 +6,7 @@
 
 #include <iostream>
 
-#include "../data/targets.hpp"
+#include "data/targets.hpp"
 #include "../readers/text.hpp"
 #include "default_recipe.hpp"
 #include "frozen.hpp"

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <limits>
 
-#include "../data/labelled.hpp"
+#include "data/labelled.hpp"
 #include "../terminal/terminal.hpp"
 #include "fingerprint.hpp"
 

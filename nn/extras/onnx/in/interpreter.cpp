@@ -2,7 +2,7 @@
 
 #include <tarn/core/os.hpp>
 
-#include "../../identity.hpp"
+#include "identity.hpp"
 
 namespace tarn::onnx {
 namespace {

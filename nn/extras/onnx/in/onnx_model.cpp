@@ -2,7 +2,7 @@
 
 #include <iomanip>
 
-#include "../../layer_table.hpp"
+#include "layer_table.hpp"
 #include "data_files.hpp"
 #include "edits.hpp"
 #include "interpreter.hpp"

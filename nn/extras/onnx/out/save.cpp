@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "../../identity.hpp"
+#include "identity.hpp"
 #include "free_batch.hpp"
 
 namespace tarn::onnx {
