@@ -15,14 +15,17 @@ void resample_block(const Resampling::Pass& pass, T fill, const T* x, T* y) {
   const Index inner = pass.inner;
   for (Index o = 0, outputs = pass.taps.outputs(); o < outputs; ++o, y += inner) {
     const std::span taps(list.taps + list.starts[o], list.taps + list.starts[o + 1]);
-    for (Index c = 0; c < inner; ++c) {
-      if constexpr (std::is_floating_point_v<T>) {
+    if (taps.empty()) {
+      std::fill_n(y, inner, fill);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      for (Index c = 0; c < inner; ++c) {
         double total = -0.0;  // Adding to this changes nothing, not even a sign.
         for (const Tap& tap : taps) total += x[tap.source * inner + c] * tap.weight;
-        y[c] = taps.empty() ? fill : static_cast<T>(total);
-      } else {
-        y[c] = taps.empty() ? fill : x[taps[0].source * inner + c];
+        y[c] = static_cast<T>(total);
       }
+    } else {
+      const T* source = x + taps[0].source * inner;
+      for (Index c = 0; c < inner; ++c) y[c] = source[c];
     }
   }
 }
