@@ -35,7 +35,9 @@ TEST_CASE("a user's op goes out as its formula, which must give its value") {
 
 TEST_CASE("an export normalises each input as fit does, and leaves out an output that is only for training") {
   struct Product : nn::Module {
-    std::pair<Tensor, Tensor> forward(const Tensor& a, const Tensor& b) { return {a * b, is_training() ? a : Tensor()}; }
+    std::pair<Tensor, Tensor> forward(const Tensor& a, const Tensor& b) {
+      return {a * b, is_training() ? a : Tensor()};
+    }
   } model;
   const TemporaryFolder folder;
   const Tensor a = randn({3, 2}), b = randn({3, 2});

@@ -1,6 +1,6 @@
 #include "instructions.hpp"
 
-#include <tarn/core/ready.hpp>
+#include <tarn/core/prepared.hpp>
 
 #include "fused_ops.hpp"
 #include "stages.hpp"
@@ -20,7 +20,7 @@ class Lowering {
   void product(const FusedProduct& tail, const ValueOf& fixed, int threads) {
     const bool has_addend = step_.inputs[FusedProduct::addend] != no_variable;
     const auto [weight, conv] = as_convolution(*tail.product, fixed(step_.inputs[1]));
-    const auto ready = core::ready_convolution(weight, conv, epilogue(tail, fixed), has_addend, threads);
+    const auto convolve = core::prepare_convolution(weight, conv, epilogue(tail, fixed), has_addend, threads);
     const Shape order = made.order = core::order_of(Layout::channels_last, made.shape.size());
 
     // The operands are x, the addend and the chain's inputs, of which the first is the output.
@@ -39,9 +39,9 @@ class Lowering {
       links[0] = y;
       for (std::size_t i = 1; i < links.size(); ++i) links[i] = chain.arranged(i, links[i]);
       const auto run_on = [&](Index begin, Index end) { chain.run(links, y, begin, end); };
-      const core::Finish finish(run_on);
-      ready(space.in_order(in[0], order), has_addend ? space.in_order(in[1], order) : Array(), y,
-            has_chain ? &finish : nullptr);
+      const core::RangeCallback on_written(run_on);
+      convolve(space.in_order(in[0], order), has_addend ? space.in_order(in[1], order) : Array(), y,
+               has_chain ? &on_written : nullptr);
     };
   }
 
@@ -61,14 +61,14 @@ class Lowering {
     made.kernel = [](Arrays in, const Array& y, Workspace&) { y.reshape(in[0].shape()).copy_from(in[0]); };
   }
 
-  // make_ready(geometry, layout, dtype) is one of ready.hpp.
-  template <class MakeReady>
-  void pooling(const PoolWindows& op, MakeReady make_ready) {
+  // prepare(geometry, layout, dtype) is one of prepared.hpp.
+  template <class Prepare>
+  void pooling(const PoolWindows& op, Prepare prepare) {
     if (!is_floating(result_.dtype()) || step_.extra != no_variable) return;
-    const core::ReadyPooling ready = make_ready(op.geometry.for_batch(made.shape[0]), op.layout, result_.dtype());
-    if (!ready) return;
+    const core::PreparedPooling pool = prepare(op.geometry.for_batch(made.shape[0]), op.layout, result_.dtype());
+    if (!pool) return;
     const Shape order = made.order = core::order_of(op.layout, made.shape.size());
-    made.kernel = [=](Arrays in, const Array& y, Workspace& space) { ready(space.in_order(in[0], order), y); };
+    made.kernel = [=](Arrays in, const Array& y, Workspace& space) { pool(space.in_order(in[0], order), y); };
   }
 
   Instruction made;
@@ -163,10 +163,10 @@ Instruction lower(const Graph& graph, const Step& step, Index parts, const Value
   if (const auto* product = op.as<FusedProduct>()) lowering.product(*product, fixed, threads);
   if (const auto* chain = op.as<ChainOp>()) lowering.chain(*chain);
   if (op.as<Reshape>() != nullptr) lowering.reshape();
-  if (const auto* pool = op.as<MaxPoolOp>()) lowering.pooling(*pool, core::ready_max_pool);
+  if (const auto* pool = op.as<MaxPoolOp>()) lowering.pooling(*pool, core::prepare_max_pool);
   if (const auto* pool = op.as<AvgPoolOp>(); pool != nullptr && !pool->transposed) {
     lowering.pooling(*pool, [&](const core::Geometry& geometry, Layout layout, DType dtype) {
-      return core::ready_avg_pool(geometry, layout, dtype, pool->divisor);
+      return core::prepare_avg_pool(geometry, layout, dtype, pool->divisor);
     });
   }
   return lowering.made;

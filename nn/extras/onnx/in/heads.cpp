@@ -91,7 +91,7 @@ class Network {
  public:
   explicit Network(const Interpreter& whole) : model_(whole.model()), flow_(model_), input_(trial_shape(model_)) {
     shapes_[model_.inputs[0].name] = input_;
-    whole.rehearse(input_, [&](const Node& node, const std::vector<Shape>& outputs, const std::vector<Tensor>&) {
+    whole.dry_run(input_, [&](const Node& node, const std::vector<Shape>& outputs, const std::vector<Tensor>&) {
       for (std::size_t i = 0; i < outputs.size(); ++i) shapes_[node.outputs[i]] = outputs[i];
     });
     check(input_.numel() > 0 && shapes_.contains(output()), model_.source, ": the output does not depend on the input");

@@ -162,8 +162,8 @@ std::vector<Tensor> Interpreter::run(const std::vector<Tensor>& inputs, bool tra
   }
 }
 
-void Interpreter::rehearse(const Shape& input, const Listener& listener) const {
-  const nn::DryRun dry_run;
+void Interpreter::dry_run(const Shape& input, const Listener& listener) const {
+  const nn::DryRun as_in_eval;
   run({blank_input(model_, input)}, false, listener);
 }
 

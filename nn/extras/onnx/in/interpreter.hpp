@@ -27,7 +27,7 @@ class Interpreter {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, bool training, const Listener& listener = {}) const;
 
   /// Runs a graph with one input on zeros, for the listener's sake.
-  void rehearse(const Shape& input, const Listener& listener) const;
+  void dry_run(const Shape& input, const Listener& listener) const;
 
   const Model& model() const { return model_; }
   const std::map<std::string, Weight>& weights() const { return weights_; }

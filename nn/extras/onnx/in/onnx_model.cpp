@@ -103,7 +103,7 @@ std::string OnnxModel::table(const Shape& input) const {
     table.add(text(std::left, std::setw(18), node.op, ' ', printable(name_of(node).substr(0, 60))), outputs[0],
               weights);
   };
-  interpreter_->rehearse(input, add_row);
+  interpreter_->dry_run(input, add_row);
   return table.finish(parameters());
 }
 

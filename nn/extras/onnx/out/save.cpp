@@ -9,7 +9,6 @@
 #include <cmath>
 
 #include "free_batch.hpp"
-#include "identity.hpp"
 
 namespace tarn::onnx {
 namespace {
@@ -23,8 +22,7 @@ constexpr const char* missing = "?";
 
 graph::Graph trace_of(const nn::Forward& forward, const Tensors& examples, const data::Normalization& normalization) {
   const nn::DryRun as_in_eval([](const nn::Layer& layer, const Shape&) {
-    check(!layer.has_hooks(), "the model cannot be traced: there is a forward hook on ",
-          layer.describe());
+    check(!layer.has_hooks(), "the model cannot be traced: there is a forward hook on ", layer.describe());
   });
   const auto root = std::make_shared<graph::Scope>();
   const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, "normalization"});

@@ -26,8 +26,8 @@ std::vector<std::string> save_onnx(const std::filesystem::path& path, const Modu
                                    const std::vector<Tensor>& examples, const OnnxOptions& options = {});
 /// The same for the model's own `forward`.
 template <class M>
-std::vector<std::string> save_onnx(const std::filesystem::path& path, M&& model,
-                                   const std::vector<Tensor>& examples, const OnnxOptions& options = {}) {
+std::vector<std::string> save_onnx(const std::filesystem::path& path, M&& model, const std::vector<Tensor>& examples,
+                                   const OnnxOptions& options = {}) {
   return save_onnx(path, model, forward_of(model), examples, options);
 }
 /// The same for one input.
