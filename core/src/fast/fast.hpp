@@ -27,7 +27,8 @@ namespace fast {
 void map(const Formula& formula, Operands& operands, const Broadcast& broadcast, const Array& result);
 /// Reduces a formula of the operands, or without one the first operand itself, to the shape `kept`.
 Array reduce_to(Reduce op, const Formula* formula, Operands& operands, const Broadcast& broadcast, const Shape& kept);
-/// For floating arrays of one dtype, which `walk` goes through. Returns false if no kernel suits their strides.
+/// The twins of these two are in array/copy.cpp. `walk` goes through the two arrays, which have one floating dtype.
+/// Returns false if no kernel suits their strides.
 bool copy(Walk walk, const Array& target, const Array& source);
 /// For a floating array without gaps.
 void fill(const Array& target, double value);
