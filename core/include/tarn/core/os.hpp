@@ -1,5 +1,5 @@
-// All that tarn asks of the operating system beyond the standard library. src/runtime/os/posix.cpp has it for Linux and macOS,
-// and src/runtime/os/windows.cpp for Windows. What fails sets errno. This header is not installed.
+// All that tarn asks of the operating system beyond the standard library. src/runtime/os/posix.cpp has it for Linux and
+// macOS, and src/runtime/os/windows.cpp for Windows. What fails sets errno. This header is not installed.
 #pragma once
 
 #include <tarn/core/shape.hpp>
