@@ -290,7 +290,7 @@ TEST_CASE("a compiled block is fused, and its outputs are its caller's own") {
   const auto fast = nn::compile(model);
   const Tensor x = randn({16, 8, 12, 12}).channels_last();
   fast(x);
-  CHECK(mentions(fast.graph(), "batch_norm+add+relu(") == (simd_level() != "scalar"));
+  CHECK(mentions(fast.graph(), "batch_norm+add+relu("));
   model.eval();
   const NoGrad no_grad;
   const Tensor first = fast(x);

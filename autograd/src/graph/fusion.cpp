@@ -1,8 +1,6 @@
 // The passes that fuse a graph's ops. A fused step takes the place of the last of its parts.
 #include "fusion.hpp"
 
-#include <tarn/core/simd.hpp>
-
 #include <set>
 
 #include "fused_ops.hpp"
@@ -242,8 +240,7 @@ class Pass {
   }
 
   void fuse_norm(std::size_t s, bool has_relu) {
-    // The plain loops of a norm take nothing in.
-    if (simd_level() == "scalar" || (pure_ && !only_first_varies(graph_, steps_[s]))) return;
+    if (pure_ && !only_first_varies(graph_, steps_[s])) return;
     Fusion fusion(Role::norm, !pure_);
     if (has_relu) fusion.take(Role::relu);
     Id addend = no_variable;

@@ -1,5 +1,5 @@
 // What `nn::compile` stands on: checked replay. The function runs in every call, but its ops only note themselves. If
-// they are the ops that an earlier call noted, the plan that was made for those runs. docs/architecture.md has more.
+// they are the ops that an earlier call noted, the plan that was made for those runs. docs/compile.md has more.
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>

@@ -23,6 +23,8 @@ class Conv : public Layer {
   TARN_DECLARE_SPECIAL_MEMBERS(Conv);
   Tensor forward(const Tensor& x) const override;
   std::string describe() const override;
+  /// The checked kernel, stride, padding and groups.
+  const Convolver& convolver() const { return convolver_; }
 
   Tensor weight, bias;
 
