@@ -178,6 +178,7 @@ def main() -> None:
     parser.add_argument("--more", action="store_true", help="time a second list, of more awkward shapes")
     parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
     parser.add_argument("--eager", action="store_true", help="do not compile tarn's networks")
+    parser.add_argument("--record", action="store_true", help="put a recorded identity in the middle of each network")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case or an op in a round")
     parser.add_argument("--profile", action="store_true", help="print tarn's time by op for each network or formula")
@@ -199,7 +200,7 @@ def main() -> None:
         def start(*command: str) -> Side:
             return sides.enter_context(contextlib.closing(Side(list(command))))
 
-        tarn = start(args.worker, *filter(None, [args.threads]))
+        tarn = start("env", *["TARN_BENCH_RECORD=1"] * args.record, args.worker, *filter(None, [args.threads]))
         threads = str(tarn.hello["threads"])
         bench = Bench(tarn, None, args)
         if args.against:

@@ -97,8 +97,19 @@ json time_op(const json& request) {
   return {{"seconds", timed(call, request)}};
 }
 
+// It takes its input's values, as a loop would, and so ends a piece of graph in inference too.
+Tensor recorded_identity(const Tensor& x) {
+  return record("identity", {x}, Tensor(x.array()), [](const Tensor& grad) { return std::vector{grad}; });
+}
+
+std::unique_ptr<nn::Layer> make_network(json layers) {
+  if (std::getenv("TARN_BENCH_RECORD") == nullptr) return nn::from_json(layers.dump());
+  layers.insert(layers.begin() + std::ssize(layers) / 2, json{{"type", "Recorded"}});
+  return nn::from_json(layers.dump());
+}
+
 json time_network(const json& request) {
-  const auto model = nn::from_json(request["model"].dump());
+  const auto model = make_network(request["model"]);
   const Tensor x = rand(request["shape"].get<std::vector<Index>>());
   const Tensor labels = randint(0, 2, {x.size(0)});
   optim::SGD optimizer(model->parameters(), {.lr = 0.001, .momentum = 0.9});
@@ -121,6 +132,7 @@ json time_network(const json& request) {
 
 int main(int argc, char** argv) try {
   if (argc > 1) set_num_threads(std::stoi(argv[1]));
+  nn::register_layer("Recorded", [](nn::LayerArgs&) { return std::make_unique<nn::Lambda>(recorded_identity); });
   std::cout << json{{"name", text("tarn with ", simd_level(), " kernels")}, {"threads", num_threads()}} << std::endl;
   for (std::string line; std::getline(std::cin, line);) {
     const json request = json::parse(line);

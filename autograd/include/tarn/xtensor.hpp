@@ -17,12 +17,12 @@ auto as_xtensor(const Tensor& tensor) {
 /// Evaluates an expression straight into a new tensor. Integer types that tarn lacks become int64.
 template <class E>
 Tensor from_xtensor(const xt::xexpression<E>& expression) {
-  using Value = std::decay_t<typename E::value_type>;
+  using Number = std::decay_t<typename E::value_type>;
   const E& values = expression.derived_cast();
   Shape shape;
   for (const auto size : values.shape()) shape.push_back(static_cast<Index>(size));
-  const Array result = Array::empty(shape, dtype_of<Value>);
-  std::copy_n(values.template begin<xt::layout_type::row_major>(), result.numel(), result.writable<StoredAs<Value>>());
+  const Array result = Array::empty(shape, dtype_of<Number>);
+  std::copy_n(values.template begin<xt::layout_type::row_major>(), result.numel(), result.writable<StoredAs<Number>>());
   return Tensor(result);
 }
 
