@@ -25,11 +25,9 @@ Saved::~Saved() {
 }
 
 void Saved::check_unchanged(std::string_view op) const {
-  if (!array.defined()) return;
-  const std::uint64_t now = array.storage()->version;
-  check(now == version_, op, ": a tensor of shape ", array.shape(),
-        " that backward needs was changed in place (version ", now, ", saved at ", version_,
-        "); clone() it before changing it");
+  if (!has_changed()) return;
+  fail(op, ": a tensor of shape ", array.shape(), " that backward needs was changed in place (version ",
+       array.storage()->version.load(), ", saved at ", version_, "); clone() it before changing it");
 }
 
 Node::Node(std::string_view op, const Array& value)

@@ -17,7 +17,9 @@ class Saved {
   Saved& operator=(Saved&& other) = delete;
   ~Saved();
 
-  /// Throws, naming `op`, if it has been changed in place.
+  /// Whether it has been changed in place.
+  bool has_changed() const { return array.defined() && array.storage()->version != version_; }
+  /// Throws if so, naming `op`.
   void check_unchanged(std::string_view op) const;
 
   Array array;

@@ -43,7 +43,7 @@ struct Recorded {
   bool twice_differentiable;
 
   Value value(const Inputs&) const { return *given; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const {
     check(twice_differentiable || !grad_enabled(), name,
           ": it has no second derivative; if its backward function is made of ops on its inputs, give record "
@@ -61,12 +61,23 @@ const Node& node_of_input(const Node& node, std::size_t i) {
   return *node.inputs[i];
 }
 
+// Only an op that says so gives a view, since a graph goes by what `infer` says.
+bool needs_copy(const Op& op, const Inputs& in, const Array& output) {
+  const auto shares_memory = [&](const Tensor& x) { return x.defined() && x.outline().storage() == output.storage(); };
+  if (std::ranges::none_of(in.tensors, shares_memory)) return false;
+  const std::optional<Inferred> inferred = op.infer(in);
+  return inferred && !inferred->is_view;
+}
+
+double largest(const Tensor& x) { return x.defined() && x.numel() > 0 ? abs(x.detach()).max().item<double>() : 0; }
+
 // keep() gives the op for the tape to hold.
 template <class Keep>
 Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep keep) {
   const OpTimer timer(op.name());
   Value value = op.value(in);
   check(value.output.defined(), op.name(), ": its value is undefined");
+  if (needs_copy(op, in, value.output)) value.output = value.output.clone();
   if (extra != nullptr) *extra = Tensor(value.extra);
   if (core::modes().detect_anomaly) check_for_nan(op.name(), in, value.output);
   const bool recorded =
@@ -165,6 +176,19 @@ Grads Backprop::through(const OpFormula& formula, const Tensor& seed) const {
     if (wants(i)) grads[i] = found[next++];
   }
   return grads;
+}
+
+Grads detail::with_history_of(const OpFormula& formula, Grads own, const Backprop& b) {
+  const Grads derived = b.through(formula, b.grad);
+  for (std::size_t i = 0; i < std::min(own.size(), derived.size()); ++i) {
+    if (!own[i].defined() || !derived[i].defined() || own[i].shape() != derived[i].shape()) continue;
+    // They differ on purpose in a straight-through op. A loop's gradient cannot stand, so it gets more leeway.
+    const double leeway =
+        own[i].requires_grad() ? 1e-4 * largest(own[i]) : 1e-2 * std::max(largest(own[i]), largest(b.grad));
+    if (largest(own[i].detach() - derived[i].detach()) < leeway || (!own[i].requires_grad() && leeway == 0))
+      own[i] = derived[i];
+  }
+  return own;
 }
 
 Tensor Backprop::unbroadcast(const Tensor& full, std::size_t i) const { return ops::sum_to(full, shape(i)); }

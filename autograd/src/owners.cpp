@@ -67,6 +67,7 @@ void check_none_forgotten(const std::vector<const Node*>& leaves) {
   std::vector<const Node*> unclaimed;
   for (const Node* leaf : leaves) {
     if (leaf->owner == nullptr) continue;
+    const std::lock_guard lock(detail::faults_mutex);
     if (const auto fault = leaf->owner->fault.lock()) fail("backward: ", *fault);
     if (!leaf->owner->is_claimed) unclaimed.push_back(leaf);
   }

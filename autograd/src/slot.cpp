@@ -51,31 +51,32 @@ Tensor Slot::first_member(const std::shared_ptr<Slot>& slot) {
 void Slot::follow(Tensor& target, const Tensor& source, Tensor* moved) {
   Slot* const from = source.slot_.get();
   Slot* const to = target.slot_.get();
-  const bool from_member = from != nullptr && from->is_member(source);
+  const bool from_member = from != nullptr && from->claim(source);
   const bool moves_member = from_member && moved != nullptr;
   if (const std::shared_ptr<Slot> copy = from_member && !moves_member ? from->take_copy() : nullptr) {
-    // The source's module is being copied, and the target is the member of the copy.
+    // `Linear b = a;` The source's module is being copied, and the target is the member of the copy.
     if (to != nullptr) to->forget(target);
     target.slot_ = copy;
     copy->member_ = &target;
-  } else if (to == nullptr || !(to->is_member(target) || to->was_member(target))) {
-    // The target is no member. It becomes a copy, or the member if that is moved to it.
+  } else if (to == nullptr || !(to->claim(target) || to->was_member(target))) {
+    // `Tensor t = fc.weight;` The target is no member. It becomes a copy, or the member if that is moved to it.
     target.slot_ = source.slot_;
     if (moves_member) from->hand_on(target);
-    if (moved != nullptr && !from_member && source.defined()) moved->slot_ = nullptr;
+    if (moved != nullptr && !from_member && source.defined()) moved->slot_ = nullptr;  // An empty copy needs no link.
   } else if (moves_member && from != to && from->module_ == to->module_) {
-    // A move within one module, as inserting into a vector makes, rearranges its parameters and replaces none.
+    // `weights.insert(...)` A move within one module rearranges its parameters, and replaces none.
     from->replace(source, target);
     to->replace(target, source);
     std::swap(target.slot_, moved->slot_);
   } else {
+    // `fc.weight = w;`
     to->store(target, source);
   }
 }
 
 // The member ends early if a constructor keeps only a copy, as in `w = init::normal_(parameter(...))`. The next copy
-// that is used then takes its place. That is the module's own, since any other must first be made from it.
-bool Slot::is_member(const Tensor& variable) {
+// that is used then claims its place. That is the module's own, since any other must first be made from it.
+bool Slot::claim(const Tensor& variable) {
   const Tensor* member = member_.load();
   if (member == nullptr && member_.compare_exchange_strong(member, &variable)) return true;
   return member == &variable;
@@ -122,7 +123,8 @@ void Slot::forget(const Tensor& variable) {
     member_ = moved_from_.back();
     moved_from_.pop_back();
   } else {
-    // It may have been a constructor's local, which was used again after the module had its copy.
+    // `Tensor t = parameter(...); w = t; t = other;` The member was a constructor's local, so what it was given is
+    // undone.
     if (auto first = first_value_.lock()) value_.state_ = std::move(first);
     member_ = nullptr;
   }

@@ -69,7 +69,7 @@ Tensor through_hooks(const Node& node, Tensor grad) {
 struct GradientOf {
   static constexpr const char* name = "gradient";
   static Value value(const Inputs& in) { return in[0]; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   static Grads gradient(const Backprop& b) { return {b.grad}; }
 };
 
@@ -150,7 +150,8 @@ class BackwardPass {
       check(grads[i].shape() == node->inputs[i]->shape, node->name, ": backward gave a gradient of shape ",
             grads[i].shape(), " for input ", i, " of shape ", node->inputs[i]->shape);
       check(!grad_enabled() || grads[i].requires_grad() || !grads[i].any().item<bool>(), node->name,
-            ": it has no second derivative, as its gradient is not made of ops; give the op a `formula`");
+            ": it has no second derivative, as its gradient is not made of ops; write it in ops, or give the op a "
+            "`formula` that has that gradient");
       check(!modes_.outer.detect_anomaly || !has_nan(grads[i]), node->name,
             ": backward gave NaN in the gradient of input ", i, ", of shape ", grads[i].shape());
       send(node->inputs[i], std::exchange(grads[i], {}));
@@ -164,7 +165,12 @@ class BackwardPass {
     const auto total = may_add ? waiting_.find(node.inputs[0]->sequence) : waiting_.end();
     const bool added = total != waiting_.end() && Node::owns_data(total->second.grad) &&
                        node.step->op->add_gradient(backprop, total->second.grad.array());
-    return added ? Grads() : node.step->op->gradient(backprop);
+    if (added) return {};
+    const Saved shared(Node::owns_data(backprop.grad) ? Array() : backprop.grad.array(), false);
+    Grads grads = node.step->op->gradient(backprop);
+    check(!shared.has_changed(), node.name,
+          ": its backward function changed in place a gradient that other ops share; write g * 2, and not g *= 2");
+    return grads;
   }
 
   core::ModesScope modes_;

@@ -1,4 +1,6 @@
 // Tensor's members that concern its gradient, and the tensor itself.
+#include <tarn/core/parallel.hpp>
+
 #include <cstdio>
 #include <cstring>
 
@@ -19,6 +21,8 @@ Tensor::Tensor(Array value) {
 }
 
 void Tensor::compute(const char* reason) const {
+  check(!core::modes().replays || core::modes().deferred != nullptr, "compile: an op's value uses a tensor of shape ",
+        shape(), " that is not among its inputs; give that to `apply`, and do not keep it in the struct");
   core::Deferred::finish_numbered(state_->capture, reason);
   check(!is_pending(), "tensor: the one of shape ", shape(),
         " has no values, as the compiled model that made it failed");
@@ -27,7 +31,7 @@ void Tensor::compute(const char* reason) const {
 void Tensor::refuse_undefined() {
   fail(
       "tensor: it is undefined, as a gradient is before backward, after zero_grad, and for the result of an op without "
-      "retain_grad");
+      "retain_grad; or as an input is that an op's `reads` leaves out");
 }
 
 std::string Tensor::describe() const {

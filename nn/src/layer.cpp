@@ -46,7 +46,7 @@ Tensor Layer::call(const Tensor& x, core::Callback<Tensor&> compute) const {
     const core::Finally leave([model, outer = std::exchange(model->innermost, this)] { model->innermost = outer; });
     run();
   } else if (is_a_model()) {
-    const ModelCall whole(*this, x);
+    const ModelCall whole(*this, {&x, 1});
     run();
   } else {
     run();

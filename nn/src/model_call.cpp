@@ -1,11 +1,11 @@
+#include <tarn/nn/forward.hpp>
+
 #include <mutex>
 
 #include "shared_state.hpp"
 
 namespace tarn::nn {
 namespace {
-
-std::mutex outsiders_mutex;  // Many threads may call one model.
 
 std::set<const Node*> leaves_of(const Module& module) {
   std::set<const Node*> leaves;
@@ -17,8 +17,11 @@ std::set<const Node*> leaves_of(const Module& module) {
 
 }  // namespace
 
-ModelCall::ModelCall(const Layer& model, const Tensor& input)
-    : innermost(&model), model_(model), input_(input), mark_(model.shared_->id + (detail::changes_of_models() << 40U)) {
+ModelCall::ModelCall(const Module& model, std::span<const Tensor> inputs)
+    : innermost(&model),
+      model_(model),
+      inputs_(inputs),
+      mark_(model.shared_->id + (detail::changes_of_models() << 40U)) {
   RunningModel::current() = this;
 }
 
@@ -30,11 +33,12 @@ bool ModelCall::is_on_purpose(const Module& layer) const {
 }
 
 void ModelCall::used(const Tensor& parameter, detail::Owner& owner) {
-  if (owner.listed_by == mark_ || parameter.is(input_)) return;
+  if (owner.listed_by == mark_ || std::ranges::any_of(inputs_, [&](const Tensor& x) { return x.is(parameter); }))
+    return;
   if (!listed_) listed_ = leaves_of(model_);
   const std::shared_ptr<Node>& leaf = parameter.node();
   if (listed_->contains(leaf.get())) {
-    const std::lock_guard lock(outsiders_mutex);
+    const std::lock_guard lock(detail::faults_mutex);
     owner.listed_by = mark_;
     owner.fault.reset();
     return;
@@ -43,7 +47,7 @@ void ModelCall::used(const Tensor& parameter, detail::Owner& owner) {
   const std::string layer = leaves_of(*innermost).contains(leaf.get()) ? innermost->describe() : "a layer";
   const std::string fault =
       text("in the forward of ", model_.describe(), ", ", owner.complaint(parameter.shape(), layer));
-  const std::lock_guard lock(outsiders_mutex);
+  const std::lock_guard lock(detail::faults_mutex);
   auto& outsiders = model_.shared_->outsiders;
   std::erase_if(outsiders, [](const auto& entry) { return entry.first.expired(); });
   const auto& kept = outsiders.try_emplace(leaf, std::make_shared<const std::string>(fault)).first->second;
@@ -55,7 +59,7 @@ void ModelCall::used(const Tensor& parameter, detail::Owner& owner) {
 void ModelCall::check_whole(const Module& module) {
   std::optional<std::set<const Node*>> listed;
   for (const auto& [key, part] : module.named_modules()) {
-    const std::lock_guard lock(outsiders_mutex);
+    const std::lock_guard lock(detail::faults_mutex);
     for (const auto& [outsider, fault] : part->shared_->outsiders) {
       const std::shared_ptr<Node> leaf = outsider.lock();
       if (leaf == nullptr || detail::is_frozen(*leaf)) continue;
@@ -75,3 +79,9 @@ void ModelCall::check_mode(const Module& module) const {
 }
 
 }  // namespace tarn::nn
+
+void tarn::detail::call_as_model(const nn::Module& model, const std::vector<Tensor>& inputs, core::Callback<> call) {
+  std::optional<nn::ModelCall> whole;
+  if (nn::ModelCall::current() == nullptr && !nn::DryRun::is_active()) whole.emplace(model, inputs);
+  call();
+}

@@ -26,7 +26,7 @@ void with_key_in_errors(const Layer& layer, core::Callback<> work);
 /// One call of a whole model. It writes on each parameter that it uses whether the model lists it; see owners.hpp.
 class ModelCall final : detail::RunningModel {
  public:
-  ModelCall(const Layer& model, const Tensor& input);
+  ModelCall(const Module& model, std::span<const Tensor> inputs);
   ModelCall(const ModelCall&) = delete;
   ModelCall& operator=(const ModelCall&) = delete;
   ~ModelCall() { RunningModel::current() = nullptr; }
@@ -38,14 +38,14 @@ class ModelCall final : detail::RunningModel {
   /// Throws if `module` is training although the model is not, because `eval` could not reach it.
   void check_mode(const Module& module) const;
 
-  const Layer* innermost;  ///< The layer that is running.
+  const Module* innermost;  ///< The layer that is running.
 
  private:
   void used(const Tensor& parameter, detail::Owner& owner) override;
   bool is_on_purpose(const Module& layer) const;
 
-  const Layer& model_;
-  const Tensor& input_;
+  const Module& model_;
+  std::span<const Tensor> inputs_;
   int no_grads_ = core::modes().no_grads;
   std::uint64_t mark_;  // Stands for this model as its tree is now.
   std::optional<std::set<const Node*>> listed_;

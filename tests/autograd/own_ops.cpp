@@ -10,7 +10,7 @@ using own::cube;
 struct ReadsOutputOnly {
   static constexpr const char* name = "my_exp";
   static Value value(const Inputs& in) { return exp(Tensor(in[0])); }
-  static Reads reads(const Inputs&) { return {.output = true}; }
+  static Reads reads(const Outlines&) { return {.output = true}; }
   static Grads gradient(const Backprop& b) { return {b.grad * b.output()}; }
   static Tensor formula(const std::vector<Tensor>& in) { return exp(in[0]); }
 };
@@ -45,9 +45,45 @@ struct TooManyGradients : own::WithShape {
   static Grads gradient(const Backprop& b) { return {b.grad, b.grad}; }
 };
 
+struct DoublesInPlace : own::WithShape {
+  static Grads gradient(const Backprop& b) { return {b.grad *= 2}; }
+};
+
 struct MissingInput {
   static constexpr const char* name = "pair";
   static Value value(const Inputs& in) { return in[1]; }
+};
+
+// The identity, with the gradient turned round.
+struct Reversal {
+  static constexpr const char* name = "reversal";
+  static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
+  static Value value(const Inputs& in) { return in[0]; }
+  static Grads gradient(const auto& b) { return {-b.grad}; }
+  static Tensor formula(const std::vector<Tensor>& in) { return in[0]; }
+};
+
+struct PartlyInLoops : own::WithShape {
+  static Grads gradient(const Backprop& b) {
+    return {b.grad * Tensor(own::by_loop(b.input(0).array(), 3, 2, Array::full({}, 1, float64)))};
+  }
+};
+
+struct KeepsTensor : own::WithShape {
+  Tensor mask;
+  Value value(const Inputs& in) const { return Tensor(in[0]) * mask; }
+};
+
+struct ComputesInInfer : own::ValueOnly {
+  static Inferred infer(const Outlines& in) { return (Tensor(in[0]) * 2).array(); }
+};
+
+// Its second input has samples too, though it does not say so.
+struct Picking {
+  static constexpr const char* name = "picking";
+  static Inferred infer(const Outlines& in) { return outline_like(in[1], in[1].shape(), in[0].dtype()); }
+  static Samples samples(int) { return Samples::first_input; }
+  static Value value(const Inputs& in) { return gather(Tensor(in[0]), 1, Tensor(in[1]).slice(0, 0, in[0].size(0))); }
 };
 
 Tensor second_derivative(const std::function<Tensor(const Tensor&)>& f, const Tensor& x) {
@@ -60,7 +96,7 @@ TEST_CASE("a user's op has first and second derivatives, from its gradient or fr
   const Tensor x = randn({3, 4}, float64).requires_grad_();
   const Tensor values = x.detach();
   for (const auto f : {cube<own::GradientInOps>, cube<own::WithFormula<own::WithShape>>,
-                       cube<own::WithFormula<own::GradientInLoops>>}) {
+                       cube<own::WithFormula<own::GradientInLoops>>, cube<own::WithFormula<PartlyInLoops>>}) {
     CHECK_CLOSE(f(x), values * values * values, 1e-14);
     CHECK_CLOSE(grad(f(x).sum(), {x})[0], 3 * values * values, 1e-14);
     CHECK_CLOSE(second_derivative(f, x), 6 * values, 1e-14);
@@ -74,6 +110,34 @@ TEST_CASE("a gradient that is written in loops has no second derivative, and say
   CHECK(gradcheck(cube<own::GradientInLoops>, x.detach()).ok);
   CHECK_ERROR(second_derivative(cube<own::GradientInLoops>, x), "cube", "no second derivative", "formula");
   CHECK_ERROR(second_derivative([](const Tensor& v) { return sin(cube<own::GradientInLoops>(v)); }, x), "cube");
+}
+
+TEST_CASE("a gradient that differs from its formula's on purpose holds under create_graph too") {
+  const Tensor x = randn({3}, float64).requires_grad_();
+  const auto f = [](const Tensor& v) { return sin(apply(Reversal(), {v})); };
+  CHECK_CLOSE(grad(f(x).sum(), {x}, {.create_graph = true})[0], -cos(x), 1e-14);
+  CHECK_CLOSE(second_derivative(f, x), -sin(x), 1e-14);
+}
+
+TEST_CASE("an op that gives its input gives a copy, eagerly and compiled") {
+  const Tensor weight = ones({20});
+  const nn::Lambda model([&](const Tensor& x) {
+    const Tensor h = x * 2, y = apply(Reversal(), {h});
+    y += 1;
+    return y + h;
+  });
+  const nn::Lambda of_weight([&](const Tensor&) { return apply(Reversal(), {weight * 2}); });
+  const auto fast = nn::compile(of_weight);
+  CHECK_CLOSE(model(ones({20})), full({20}, 5), 0);
+  CHECK_CLOSE(nn::compile(model)(ones({20})), full({20}, 5), 0);
+  fast(ones({1})) += 1;
+  CHECK_CLOSE(fast(ones({1})), full({20}, 2), 0);
+}
+
+TEST_CASE("an op is not given a few samples of one input and all of another") {
+  const nn::Lambda model([](const Tensor& x) { return apply(Picking(), {x * 2, x.argmax(1, true)}); });
+  const Tensor x = randn({64, 5});
+  CHECK_CLOSE(nn::compile(model)(x), 2 * x.amax(1, true), 0);
 }
 
 TEST_CASE("a user's op shows in a profile") {
@@ -134,10 +198,15 @@ TEST_CASE("mistakes in a user's op are named") {
   const Tensor x = randn({3}).requires_grad_();
   CHECK_ERROR(cube<own::WithShape>(x).sum().backward(), "cube", "no gradient");
   CHECK_ERROR(cube<TooManyGradients>(x).sum().backward(), "cube", "2 gradients for 1");
+  CHECK_ERROR(((x + cube<DoublesInPlace>(x)) * 3).sum().backward(), "cube", "in place");
   CHECK_ERROR(apply(MissingInput(), {x}), "input 1", "given 1");
   const nn::Lambda wrong([](const Tensor& v) { return relu(cube<WrongShape>(v)); });
   CHECK_ERROR(nn::compile(wrong)(x), "cube", "(3)", "infer", "(2, 3)");
   CHECK_ERROR(nn::compile(wrong)(x.detach()), "cube", "(3)", "infer", "(2, 3)");
+  const nn::Lambda keeps([](const Tensor& v) { return apply(KeepsTensor{{}, v > 0}, {v}); });
+  CHECK_ERROR(nn::compile(keeps)(x), "not among its inputs");
+  const nn::Lambda computes([](const Tensor& v) { return cube<ComputesInInfer>(v + 1); });
+  CHECK_ERROR(nn::compile(computes)(x), "outline", "infer");
 
   const Tensor changed = x * 1;
   const Tensor y = cube<own::GradientInOps>(changed);

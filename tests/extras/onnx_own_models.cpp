@@ -9,6 +9,10 @@ struct WrongFormula : own::GradientInOps {
   static Tensor formula(const std::vector<Tensor>& in) { return in[0] * in[0]; }
 };
 
+struct RightIfPositive : own::GradientInOps {
+  static Tensor formula(const std::vector<Tensor>& in) { return pow(abs(in[0]), 3); }
+};
+
 }  // namespace
 
 TEST_CASE("a user's op goes out as its formula, which must give its value") {
@@ -26,6 +30,8 @@ TEST_CASE("a user's op goes out as its formula, which must give its value") {
   CHECK_ERROR(save(own::cube<own::GradientInOps>), "cube in layer 1", "formula");
   CHECK_ERROR(save(own::cube<own::ValueOnly>), "cube", "layer 1");
   CHECK_ERROR(save(own::cube<WrongFormula>), "cube", "differs from its value");
+  CHECK_ERROR(nn::save_onnx(path, nn::Lambda(own::cube<RightIfPositive>), stack({ones({3}), -ones({3})})), "differs");
+  CHECK_ERROR(nn::save_onnx(path, nn::Lambda(own::cube<WrongFormula>), zeros({1, 3})), "differs");
 
   save([](const Tensor& v) {
     return record("straight_through", {v}, round(v.detach()), [](const Tensor& g) { return std::vector{g}; });

@@ -50,6 +50,22 @@ TEST_CASE("each input of a compiled model is data, so all its branches are fused
   CHECK_ERROR(on_lists({same, same}), "Twins", "2 tensors");
 }
 
+TEST_CASE("as a function of lists, a Layer keeps its own forward, and any module notices a forgotten layer") {
+  struct Both : nn::Layer {
+    Tensor forward(const Tensor& x) const override { return x + 1; }
+    static Tensor forward(const std::vector<Tensor>& all) { return stack(all).sum(0); }
+  } both;
+  CHECK_CLOSE(nn::forward_of(both)({ones({2})}).at(0), full({2}, 2), 0);
+  CHECK_CLOSE(nn::forward_of(both)({ones({2}), ones({2}), ones({2})}).at(0), full({2}, 3), 0);
+
+  struct Forgetful : nn::Module {
+    nn::Dropout dropout{0.5};
+    Tensor forward(const Tensor& a, const Tensor& b) const { return dropout(a + b); }
+  } forgetful;
+  forgetful.eval();
+  CHECK_ERROR(nn::forward_of(forgetful)({ones({2}), ones({2})}), "Forgetful", "Dropout", "add");
+}
+
 TEST_CASE("a compiled module takes other arguments too, and its outputs share memory as they do eagerly") {
   auto model = std::make_unique<ScaledSum>();
   const auto fast = nn::compile(*model);

@@ -117,11 +117,13 @@ Tensor Capture::note(Op& op, const Inputs& in, Tensor* extra) {
   }
 
   const std::lock_guard lock(mutex_);
+  const core::ModesScope scope;
+  core::modes().deferred = nullptr;  // The op's `infer` may call others.
   if (held_bytes_ > most_held_bytes && !is_trace_) run_piece("forward makes many large tensors other than by ops");
-  const std::optional<Inferred> result = op.infer({in.tensors});
+  const std::optional<Inferred> result = op.infer(in);
   if (!result || !can_wait(op, in, *result)) {
     if (is_trace_ || !all([](const Tensor& tensor) { return !Node::is_pending(tensor); }))
-      run_piece(text("forward calls ", op.name(), ", which must run at once"));
+      run_piece(text("forward calls ", op.name(), ", which must run at once", result ? "" : " as it has no `infer`"));
     return {};
   }
   has_checks_ = has_checks_ || result->checks_values;

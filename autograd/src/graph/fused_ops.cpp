@@ -37,9 +37,9 @@ Value ChainOp::value(const Inputs& in) const {
   return output;
 }
 
-Reads ChainOp::reads(const Inputs& in) const {
+Reads ChainOp::reads(const Outlines& in) const {
   std::vector<bool> wanted;
-  for (const Tensor& tensor : in.tensors) wanted.push_back(needs_grad(tensor));
+  for (std::size_t i = 0; i < in.size(); ++i) wanted.push_back(in.needs_grad(i));
   Reads result;
   std::copy_n(chain.needs(wanted).begin(), wanted.size(), result.inputs.begin());
   return result;
@@ -47,7 +47,7 @@ Reads ChainOp::reads(const Inputs& in) const {
 
 Grads ChainOp::gradient(const Backprop& b) const {
   const std::size_t count = input_shapes.size();
-  if (grad_enabled()) {
+  if (b.creates_graph()) {
     const auto link_by_link = [&](Grads values) {
       for (std::size_t i = 0; i < count; ++i) {
         if (!values[i].defined()) values[i] = zeros({}, b.grad.dtype()).expand(input_shapes[i]);
@@ -76,7 +76,7 @@ Value NormWithTail::value(const Inputs& in) const {
   return {normalizer.apply(in[0], {in.optional(addend), activation}), {}, normalizer};
 }
 
-Reads NormWithTail::reads(const Inputs&) const {
+Reads NormWithTail::reads(const Outlines&) const {
   Reads kept{.output = activation && core::gradient_uses(row_of(*activation)) == core::Uses::y};
   kept.inputs[x] = kept.inputs[weight] = true;
   // An activation whose gradient is written in its input needs that worked out again.
@@ -86,7 +86,7 @@ Reads NormWithTail::reads(const Inputs&) const {
 
 Grads NormWithTail::gradient(const Backprop& b) const {
   const auto& normalizer = std::any_cast<const core::Normalizer&>(b.notes());
-  if (grad_enabled()) return gradient_in_ops(b, normalizer);
+  if (b.creates_graph()) return gradient_in_ops(b, normalizer);
   const Array input = array_of(b.input(x));
   const bool from_batch = norm.options.training;
   if (!activation) return with_addend(normalizer.backward(input, b.grad.array(), from_batch, b.wants(x)), b.grad);
@@ -126,7 +126,7 @@ Value NormAndPool::value(const Inputs& in) const {
 Grads NormAndPool::gradient(const Backprop& b) const {
   const auto& [normalizer, argmax, maxima] = std::any_cast<const PooledNorm&>(b.notes());
   const Tensor spread = apply(ToArgmax{pool, argmax}, {b.grad});
-  if (grad_enabled() || !maxima.defined()) return norm.gradient_from(b, normalizer, spread);
+  if (b.creates_graph() || !maxima.defined()) return norm.gradient_from(b, normalizer, spread);
   return ChannelNorm::as_tensors(
       normalizer.backward_from_few(b.input(0).array(), spread.array(), norm.options.training, maxima, b.grad.array()));
 }

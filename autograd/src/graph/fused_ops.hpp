@@ -28,7 +28,7 @@ struct ChainOp {
   core::Chain chain{links, input_shapes, shape, order};
 
   Value value(const Inputs& in) const;
-  Reads reads(const Inputs& in) const;
+  Reads reads(const Outlines& in) const;
   Grads gradient(const Backprop& b) const;
   static Samples samples(int) { return Samples::broadcast; }
 };
@@ -58,7 +58,7 @@ struct NormWithTail {
   std::optional<core::Formula> activation;
 
   Value value(const Inputs& in) const;
-  Reads reads(const Inputs&) const;
+  Reads reads(const Outlines&) const;
   Grads gradient(const Backprop& b) const;
   Grads gradient_in_ops(const Backprop& b, const core::Normalizer& normalizer) const;
   bool changes(std::size_t i) const { return norm.changes(i); }
@@ -72,7 +72,7 @@ struct NormAndPool {
   MaxPoolOp pool;
 
   Value value(const Inputs& in) const;
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   Grads gradient(const Backprop& b) const;
   bool changes(std::size_t i) const { return norm.changes(i); }
   Samples samples(int rank) const { return norm.samples(rank); }

@@ -133,7 +133,7 @@ void Program::run_op(std::size_t s, Workspace& space) const {
   const core::ModesScope scope;
   core::modes().record = step.records;
   // A fused op may keep an input that the plain ones do not, and that the function is thus free to change in place.
-  const Reads kept = result.requires_grad && !step.parts.empty() ? step.op->reads({space.operands}) : Reads();
+  const Reads kept = result.requires_grad && !step.parts.empty() ? step.op->reads(Inputs{space.operands}) : Reads();
   for (std::size_t i = 0; i < step.inputs.size(); ++i) {
     Tensor& operand = space.operands[i];
     const Variable& memory = graph_.variables[graph_.variables[step.inputs[i]].base];

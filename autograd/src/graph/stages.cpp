@@ -64,6 +64,8 @@ std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
     const bool is_cut =
         broadcasts ? has_samples && shape.size() == result.size() : cut.empty() || rule == Samples::all_inputs;
     if (is_cut && !has_samples) return {};
+    // Data for each sample, such as labels, would no longer line up.
+    if (!is_cut && !broadcasts && has_samples && graph.variables[id].varies) return {};
     cut.push_back(is_cut);
   }
   return cut;

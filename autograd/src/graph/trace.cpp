@@ -58,9 +58,13 @@ class Tracer final : public Capture {
   Tensor note(Op& op, const Inputs& in, Tensor* extra) override {
     if (!op.formula() || is_known_(op) || extra != nullptr || in.tensors.empty()) return Capture::note(op, in, extra);
     std::vector<Tensor> inputs(in.tensors.begin(), in.tensors.end());
-    inputs.push_back(op.formula()(inputs));
+    Tensor result = op.formula()(inputs);
+    // A change in place must not reach an input that the formula has only handed on.
+    if (std::ranges::any_of(inputs, [&](const Tensor& x) { return x.is(result); }))
+      result = result.reshape(result.shape());
+    inputs.push_back(result);
     apply(CheckFormula{op.move_to_heap()}, Inputs{inputs});
-    return inputs.back();
+    return result;
   }
 
   std::vector<Tensor> run(const Graph& piece, const std::string& reason) override {

@@ -22,7 +22,9 @@ Tensor with_padding(const Tensor& x, core::Geometry& geometry, PadMode mode, con
   for (int i = 1; i <= x.dim() - 2; ++i) {
     core::Axis& axis = geometry.axes.end()[-i];
     amounts.insert(amounts.end(), {axis.before, axis.after});
-    geometry.input[-i] = axis.input += std::exchange(axis.before, 0) + std::exchange(axis.after, 0);
+    axis.input += axis.before + axis.after;
+    axis.before = axis.after = 0;
+    geometry.input[-i] = axis.input;
   }
   try {
     return pad(x.channels_last(), amounts, {mode});

@@ -33,7 +33,7 @@ Tensor pixel_centres(Index count, bool align_corners, DType dtype) {
 }  // namespace
 
 // What core::sample_points computes: the four pixels around each point, weighted by how near they are.
-Tensor SamplePoints::formula(const std::vector<Tensor>& in) {
+Tensor SamplePoints::in_ops(const std::vector<Tensor>& in) {
   const Tensor &images = in[0], &points = in[1];
   const Tensor pixels = images.flatten(2);
   const Tensor x = points.flatten(1, 2).select(2, 0).unsqueeze(1);

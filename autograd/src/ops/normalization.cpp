@@ -65,7 +65,7 @@ Grads ChannelNorm::gradient(const Backprop& b) const {
 
 Grads ChannelNorm::gradient_from(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const {
   const Array x = b.input(0).array();
-  if (!grad_enabled())
+  if (!b.creates_graph())
     return as_tensors(
         norm.backward(x, output_grad.array(), options.training, b.wants(0), Node::owns_data(output_grad)));
   const Tensor grad = options.relu ? unary_grad(core::Unary::relu, output_grad, Tensor(norm.apply(x))) : output_grad;

@@ -38,7 +38,9 @@ namespace {
 using core::dense_strides, core::order_of;
 
 // What all outlines point to. They do not own it, so copying one counts no references.
-core::Storage no_storage;
+struct NoStorage : core::Storage {
+  NoStorage() { deferred_writes = core::Deferred::never; }
+} no_storage;
 
 std::shared_ptr<core::Storage> nowhere() { return {std::shared_ptr<core::Storage>(), &no_storage}; }
 

@@ -17,49 +17,52 @@ void apply_epilogue(const Epilogue& epilogue, const Array& sums, Index channels,
   }
 }
 
-// Calls body(output, input, weight), with their row-major positions, for each tap that lies in the input. The positions
-// start as those of three planes, and each call goes one axis further in.
+// Calls body(o, i, t) for each output o of an axis and each tap t that lands on an input i, and not on the padding.
 template <class Body>
-void for_each_tap(const std::array<Axis, 3>& axes, std::size_t a, Index out, Index in, Index weight, Body body) {
-  const Axis& axis = axes[a];
+void for_each_tap(const Axis& axis, Body body) {
   for (Index o = 0; o < axis.output; ++o) {
-    for (Index tap = 0; tap < axis.kernel; ++tap) {
-      const Index i = o * axis.stride - axis.before + tap * axis.dilation;
-      if (i < 0 || i >= axis.input) continue;
-      if (a == 2) {
-        body(out * axis.output + o, in * axis.input + i, weight * axis.kernel + tap);
-      } else {
-        for_each_tap(axes, a + 1, out * axis.output + o, in * axis.input + i, weight * axis.kernel + tap, body);
-      }
+    for (Index t = 0; t < axis.kernel; ++t) {
+      const Index i = o * axis.stride - axis.before + t * axis.dilation;
+      if (i >= 0 && i < axis.input) body(o, i, t);
     }
   }
 }
 
-// Threads share out the first axis of the result, so none writes where another does.
-enum class Share { samples, filters };
-
-// y[o] is the sum of x[i] * weight[w] over some triples of positions. Each gradient sums over the same triples. This
-// calls add(the sums, o, i, w) for each, and returns the sums, which have the given shape.
+// Along one axis, convolution is y[n, f, o] = the sum over c and t of x[n, c, i] * weight[f, c, t], with i as above.
+// Each gradient sums over the same terms. This calls add(in y, in x, in the weight), with their row-major positions,
+// for those of sample n and filter f. There are always three axes, of which the first may have length 1.
 template <class Add>
-Array sum_terms(const Convolution& conv, const Shape& shape, Share share, Add add) {
+void for_each_term(const Convolution& conv, Index n, Index f, Add add) {
   const Geometry& geometry = conv.geometry;
-  const Index samples = geometry.input[0], inputs = geometry.input[1], filters = geometry.output[1];
-  const Index ins = inputs / conv.groups, outs = filters / conv.groups;
-  Array result = Array::full(shape, 0, float64);
-  auto* sums = result.writable<double>();
-  const auto add_filter = [&](Index n, Index filter) {
-    for (Index c = 0; c < ins; ++c) {
-      for_each_tap(geometry.axes, 0, n * filters + filter, n * inputs + filter / outs * ins + c, filter * ins + c,
-                   [&](Index o, Index i, Index w) { add(sums, o, i, w); });
-    }
-  };
-  parallel_for(shape[0], 8 * geometry.output_pixels() * ins, [&](Index begin, Index end) {
-    for (Index own = begin; own < end; ++own) {
-      for (Index filter = 0; share == Share::samples && filter < filters; ++filter) add_filter(own, filter);
-      for (Index n = 0; share == Share::filters && n < samples; ++n) add_filter(n, own);
-    }
-  });
-  return result;
+  const Axis &depth = geometry.axes[0], &height = geometry.axes[1], &width = geometry.axes[2];
+  const Index channels = geometry.input[1], filters = geometry.output[1];
+  const Index group_channels = channels / conv.groups, group = f / (filters / conv.groups);
+  for (Index c = 0; c < group_channels; ++c) {
+    const Index y_plane = n * filters + f;
+    const Index x_plane = n * channels + group * group_channels + c;
+    const Index w_plane = f * group_channels + c;
+    for_each_tap(depth, [&](Index oz, Index iz, Index tz) {
+      for_each_tap(height, [&](Index oy, Index iy, Index ty) {
+        const Index y_row = (y_plane * depth.output + oz) * height.output + oy;
+        const Index x_row = (x_plane * depth.input + iz) * height.input + iy;
+        const Index w_row = (w_plane * depth.kernel + tz) * height.kernel + ty;
+        for_each_tap(width, [&](Index ox, Index ix, Index tx) {
+          add(y_row * width.output + ox, x_row * width.input + ix, w_row * width.kernel + tx);
+        });
+      });
+    });
+  }
+}
+
+// Calls body(a, b) for each pair. Threads share out the first, which is the result's first axis, so no two write to one
+// place.
+void for_each_pair(const Convolution& conv, Index firsts, Index seconds, Callback<Index, Index> body) {
+  parallel_for(firsts, 8 * conv.geometry.output_pixels() * conv.geometry.input[1] / conv.groups,
+               [&](Index begin, Index end) {
+                 for (Index a = begin; a < end; ++a) {
+                   for (Index b = 0; b < seconds; ++b) body(a, b);
+                 }
+               });
 }
 
 }  // namespace
@@ -82,22 +85,30 @@ void matmul(const Array& a, const Array& b, const Epilogue& epilogue, const Arra
 
 void convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue, const Array& y) {
   const Doubles xs(x), ws(weight);
-  const auto add = [&](double* sums, Index o, Index i, Index w) { sums[o] += xs[i] * ws[w]; };
-  const Array sums = sum_terms(conv, y.shape(), Share::samples, add);
+  const Array sums = Array::full(y.shape(), 0, float64);
+  for_each_pair(conv, y.size(0), y.size(1), [&, ys = sums.writable<double>()](Index n, Index f) {
+    for_each_term(conv, n, f, [&](Index o, Index i, Index w) { ys[o] += xs[i] * ws[w]; });
+  });
   apply_epilogue(epilogue, sums, y.size(1), conv.geometry.output_pixels());
   y.copy_from(sums);
 }
 
 void convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx) {
-  const Doubles grads(grad), ws(weight);
-  const auto add = [&](double* sums, Index o, Index i, Index w) { sums[i] += grads[o] * ws[w]; };
-  dx.copy_from(sum_terms(conv, dx.shape(), Share::samples, add));
+  const Doubles dys(grad), ws(weight);
+  const Array sums = Array::full(dx.shape(), 0, float64);
+  for_each_pair(conv, grad.size(0), grad.size(1), [&, dxs = sums.writable<double>()](Index n, Index f) {
+    for_each_term(conv, n, f, [&](Index o, Index i, Index w) { dxs[i] += dys[o] * ws[w]; });
+  });
+  dx.copy_from(sums);
 }
 
 void convolve_weight_grad(const Array& grad, const Array& x, const Convolution& conv, const Array& dw) {
-  const Doubles grads(grad), xs(x);
-  const auto add = [&](double* sums, Index o, Index i, Index w) { sums[w] += grads[o] * xs[i]; };
-  dw.copy_from(sum_terms(conv, dw.shape(), Share::filters, add));
+  const Doubles dys(grad), xs(x);
+  const Array sums = Array::full(dw.shape(), 0, float64);
+  for_each_pair(conv, grad.size(1), grad.size(0), [&, dws = sums.writable<double>()](Index f, Index n) {
+    for_each_term(conv, n, f, [&](Index o, Index i, Index w) { dws[w] += dys[o] * xs[i]; });
+  });
+  dw.copy_from(sums);
 }
 
 }  // namespace tarn::core::reference

@@ -33,6 +33,8 @@ void Deferred::delist() {
 
 // In both of these a thread tries its own first, which holds up no other.
 void Deferred::finish_using(const Storage& storage) {
+  check(storage.deferred_writes != never,
+        "array: it is an outline, which has a shape but no values; an op's `infer` cannot compute");
   if (modes().replays) return;
   if (Deferred* own = modes().deferred) own->finish_if_using(storage);
   if (storage.deferred_reads == 0 && storage.deferred_writes == 0) return;

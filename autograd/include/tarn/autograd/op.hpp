@@ -40,11 +40,19 @@ struct Inputs {
 };
 
 /// The same before their values are known.
-struct Outlines {
-  /// The shape, strides and dtype of one.
-  const Array& operator[](std::size_t i) const { return Inputs{tensors}.tensor(i).outline(); }
+class Outlines {
+ public:
+  Outlines(const Inputs& inputs) : inputs_(inputs) {}
 
-  std::span<const Tensor> tensors;
+  /// The shape, strides and dtype of one.
+  const Array& operator[](std::size_t i) const { return inputs_.tensor(i).outline(); }
+  /// Their number.
+  std::size_t size() const { return inputs_.tensors.size(); }
+  /// Whether a gradient will be wanted for one.
+  bool needs_grad(std::size_t i) const { return tarn::needs_grad(inputs_.tensor(i)); }
+
+ private:
+  Inputs inputs_;
 };
 
 /// The outline of a new array whose axes lie in memory as x's do, with its shape and dtype or with others. With
@@ -109,6 +117,8 @@ class Backprop {
 
   /// Whether the gradient of input `i` is needed.
   bool wants(std::size_t i) const { return i < wanted_.size() && wanted_[i]; }
+  /// Whether the gradients are recorded, for second derivatives.
+  bool creates_graph() const { return grad_enabled(); }
   /// An input. It is undefined if the op has a `reads` that leaves it out.
   Tensor input(std::size_t i) const;
   /// The output, likewise.
@@ -130,7 +140,7 @@ class Backprop {
   /// The gradients that the tape finds by running back over `formula` from `seed`. Inputs that were not read are 0.
   Grads through(const OpFormula& formula, const Tensor& seed) const;
 
-  Tensor grad;  ///< Of the output.
+  Tensor grad;  ///< Of the output. Other ops may have it too, so it must not be changed.
 
  private:
   Tensor unbroadcast(const Tensor& full, std::size_t i) const;
@@ -159,7 +169,7 @@ class Op {
   /// missing.
   virtual OpFormula formula() const = 0;
   /// What `gradient` needs. By default that is all inputs and the output.
-  virtual Reads reads(const Inputs& in) const = 0;
+  virtual Reads reads(const Outlines& in) const = 0;
   /// An op that takes a part of its first input may add its gradient to that part of `total`. Taking each of n rows
   /// then costs n steps in backward, and not n * n. Returns false if it does not.
   virtual bool add_gradient(const Backprop& b, const Array& total) const = 0;
@@ -189,7 +199,15 @@ class Op {
 
 namespace detail {
 
-/// Makes an Op of a struct. Members are looked for by name, so one with a wrong signature does not compile.
+/// The formula's gradients where they have the values of an op's own, since loops in those have no derivative.
+Grads with_history_of(const OpFormula& formula, Grads own, const Backprop& b);
+
+// By name, so that a member with a wrong signature does not compile; and by use, for a template or an overload.
+#define TARN_HAS(member, ...) \
+  (                           \
+      requires { &D::member; } || requires(const D& d) { d.member(__VA_ARGS__); })
+
+/// Makes an Op of a struct.
 template <class D>
 class OpFrom final : public Op {
  public:
@@ -199,7 +217,8 @@ class OpFrom final : public Op {
   Value value(const Inputs& in) const override { return definition.value(in); }
   Grads gradient(const Backprop& b) const override {
     if constexpr (has_gradient) {
-      if (!has_formula || !grad_enabled()) return definition.gradient(b);
+      if (has_formula && b.creates_graph()) return with_history_of(formula(), definition.gradient(b), b);
+      return definition.gradient(b);
     }
     if constexpr (has_formula) return b.through(formula(), b.grad);
     fail(name(), ": it has no gradient; give the op a `gradient` or a `formula`");
@@ -208,18 +227,18 @@ class OpFrom final : public Op {
     if constexpr (has_formula) return [this](const std::vector<Tensor>& in) { return definition.formula(in); };
     return {};
   }
-  Reads reads(const Inputs& in) const override {
+  Reads reads(const Outlines& in) const override {
     Reads kept{.output = has_gradient, .all_inputs = has_gradient};
-    if constexpr (requires { &D::reads; }) kept = definition.reads(in);
+    if constexpr (TARN_HAS(reads, in)) kept = definition.reads(in);
     kept.all_inputs |= has_formula;
     return kept;
   }
   bool add_gradient(const Backprop& b, const Array& total) const override {
-    if constexpr (requires { &D::add_gradient; }) return definition.add_gradient(b, total), true;
+    if constexpr (TARN_HAS(add_gradient, b, total)) return definition.add_gradient(b, total), true;
     return false;
   }
   std::optional<Inferred> infer(const Outlines& in) const override {
-    if constexpr (requires { &D::infer; }) return definition.infer(in);
+    if constexpr (TARN_HAS(infer, in)) return definition.infer(in);
     return {};
   }
   bool equals(const Op& other) const override {
@@ -231,15 +250,15 @@ class OpFrom final : public Op {
     return same_kind != nullptr && std::is_empty_v<D>;
   }
   std::optional<core::Formula> elementwise() const override {
-    if constexpr (requires { &D::elementwise; }) return definition.elementwise();
+    if constexpr (requires { definition.elementwise(); }) return definition.elementwise();
     return {};
   }
   bool changes(std::size_t i) const override {
-    if constexpr (requires { &D::changes; }) return definition.changes(i);
+    if constexpr (TARN_HAS(changes, i)) return definition.changes(i);
     return false;
   }
   Samples samples(int rank) const override {
-    if constexpr (requires { &D::samples; }) return definition.samples(rank);
+    if constexpr (TARN_HAS(samples, rank)) return definition.samples(rank);
     return elementwise() ? Samples::broadcast : Samples::mixed;
   }
   std::shared_ptr<const Op> move_to_heap() override { return std::make_shared<OpFrom>(std::move(definition)); }
@@ -247,9 +266,11 @@ class OpFrom final : public Op {
   D definition;
 
  private:
-  static constexpr bool has_gradient = requires { &D::gradient; };
-  static constexpr bool has_formula = requires { &D::formula; };
+  static constexpr bool has_gradient = TARN_HAS(gradient, std::declval<const Backprop&>());
+  static constexpr bool has_formula = TARN_HAS(formula, std::declval<const std::vector<Tensor>&>());
 };
+
+#undef TARN_HAS
 
 /// Every op goes through here: it is noted for later, or else timed, computed and recorded.
 Tensor apply(Op&& op, const Inputs& in, Tensor* extra);

@@ -5,6 +5,7 @@
 
 #include <tarn/autograd/replay.hpp>
 
+#include <mutex>
 #include <span>
 #include <typeinfo>
 
@@ -25,6 +26,9 @@ struct Owner {
   std::atomic<std::uint64_t> listed_by = 0;  ///< Stands for the last model that used it, if that lists it.
   std::weak_ptr<const std::string> fault;    ///< If it does not, that model keeps this text.
 };
+
+/// Guards each `fault`, as many threads may call one model.
+inline std::mutex faults_mutex;
 
 /// Gives a leaf that requires a gradient its note, unless it has one.
 void note_owner(const Tensor& parameter, const std::string& name,

@@ -1,7 +1,7 @@
 // `Module::parameter` keeps a tensor in a slot, which remembers the variable that is its member: the one that
 // `parameter` returned, or the one that this was moved to. Assigning to the member stores the new tensor in the slot
 // too, but assigning to a copy of the member does not. A copy of a module has slots of its own, which its members take
-// as they are copied.
+// as they are copied; nn/src/module_copies.cpp has that side.
 #pragma once
 
 #include <tarn/autograd/tensor.hpp>
@@ -40,17 +40,17 @@ class Slot {
  private:
   friend class tarn::Tensor;
   static void follow(Tensor& target, const Tensor& source, Tensor* moved);
-  bool is_member(const Tensor& variable);
-  bool was_member(const Tensor& variable);
+  bool claim(const Tensor& variable);       // Whether it is the member. If there is none, it becomes that.
+  bool was_member(const Tensor& variable);  // Whether it was, until it was moved from.
   void store(const Tensor& member, const Tensor& value);
-  void hand_on(const Tensor& successor);
-  void replace(const Tensor& old, const Tensor& successor);
-  void forget(const Tensor& variable);
-  std::shared_ptr<Slot> take_copy();
+  void hand_on(const Tensor& successor);                     // The member has been moved to another variable.
+  void replace(const Tensor& old, const Tensor& successor);  // The same, but `old` goes to another slot.
+  void forget(const Tensor& variable);                       // It ends.
+  std::shared_ptr<Slot> take_copy();                         // That of `copy_for`, once.
 
   const void* module_;
   Tensor value_;
-  std::weak_ptr<Tensor::State> first_value_;
+  std::weak_ptr<Tensor::State> first_value_;  // What `parameter` was given.
   std::atomic<const Tensor*> member_ = nullptr;
   // Earlier members that were moved from and still exist, oldest first. One that is assigned to is the member again,
   // which is what std::swap and std::exchange need.

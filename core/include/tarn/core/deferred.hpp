@@ -10,6 +10,9 @@ struct Storage;
 /// Ops that have been put off. The thread that adds to them has them in its Modes, but any thread may finish them.
 class Deferred {
  public:
+  /// As a count of waiting writes, it marks the memory of an outline. To reach for that is an error.
+  static constexpr long never = 1L << 30;
+
   /// Runs those that wait to use this memory.
   static void finish_using(const Storage& storage);
   /// Runs those with this number, if they still exist. The reason reads like "forward reads a value".

@@ -1,5 +1,6 @@
 // The direct method: a matrix with a row for each window, times the weights. That matrix is never made. The product
-// kernel, in product/kernels/tiles.hpp, finds its numbers in the image through two tables of offsets.
+// kernel finds its numbers in the image through two tables of offsets. It is `product` in product/kernels/tiles.hpp, as
+// compiled for the SIMD level in use, and table.hpp explains its arguments.
 #pragma once
 
 #include "fast/conv/method.hpp"
@@ -24,8 +25,7 @@ class Direct final : public ConvMethod<T> {
                       kernels::table<T>().panel_width(conv.outs)),
         input_(conv.axes, blocks.size, conv.in_channels),
         windows_(offset_table(blocks.size, input_.steps(&Axis::stride))),
-        taps_(offset_table({conv.axes[1].kernel, conv.axes[2].kernel, conv.axes[3].kernel, conv.ins},
-                           input_.steps(&Axis::dilation).without(0).with(3, 1))),
+        taps_(tap_offsets(conv, input_.steps(&Axis::dilation))),
         outputs_(offset_table(blocks.size, conv.output_pitch)),
         sum_rows_(offset_table({std::ssize(taps_)}, {conv.out_channels})) {}
 
@@ -79,6 +79,12 @@ class Direct final : public ConvMethod<T> {
   }
 
  private:
+  // Where each tap and channel lies in a window. Of the steps, the first is the batch's; channels lie side by side.
+  static std::vector<Index> tap_offsets(const ConvShape& conv, const Shape& steps) {
+    const Shape sizes{conv.axes[1].kernel, conv.axes[2].kernel, conv.axes[3].kernel, conv.ins};
+    return offset_table(sizes, {steps[1], steps[2], steps[3], 1});
+  }
+
   PaddedInput input_;
   std::vector<Index> windows_;   // Where each window of a block starts in the input,
   std::vector<Index> taps_;      // where its numbers lie from there, by tap and input channel,

@@ -32,7 +32,7 @@ struct ConvShape {
   /// So many pixels' inputs and outputs stay in the second-level cache, and pay for fetching the weights.
   Index pixels_in_cache() const { return std::clamp<Index>(16384 / (in_channels + out_channels), 96, 1024); }
 
-  ConvAxes axes;
+  ConvAxes axes;  ///< The batch, and then the three spatial axes of the Geometry.
   Index in_channels, out_channels;
   bool depthwise;           ///< If so the channels count as one group, in which each output has one input.
   Index groups, ins, outs;  ///< The last two are the channels of one group.

@@ -184,7 +184,9 @@ Tensors with_batch(const Tensors& examples, Index size) {
   Tensors resized;
   for (const Tensor& x : examples) {
     const bool has_samples = x.dim() > 0 && x.size(0) == examples[0].size(0);
-    resized.push_back(has_samples ? stack(Tensors(static_cast<std::size_t>(size), x[0])) : x);
+    Tensors rows;
+    for (Index n = 0; has_samples && n < size; ++n) rows.push_back(x[n % x.size(0)]);
+    resized.push_back(has_samples ? stack(rows) : x);
   }
   return resized;
 }
@@ -220,7 +222,12 @@ std::vector<std::string> save_onnx(const std::filesystem::path& path, const Modu
   try {
     const NoGrad no_grad;
     check(!examples.empty(), "needs an example of each input");
-    graph = onnx::graph_of(model, forward, examples, options);
+    // The formulas of users' ops are checked on the examples, and zeros would hide most slips.
+    const RandomScope own_stream(RandomState{});
+    std::vector<Tensor> varied;
+    for (const Tensor& x : examples)
+      varied.push_back(is_floating(x.dtype()) && !x.any().item<bool>() ? rand_like(x) : x);
+    graph = onnx::graph_of(model, forward, varied, options);
   } catch (const Error& error) {
     fail("save_onnx: ", error.what());
   }

@@ -14,7 +14,7 @@ using Forward = std::function<std::vector<Tensor>(const std::vector<Tensor>& inp
 
 namespace tarn::detail {
 
-/// Calls a Layer with its hooks, and another module by its `forward`.
+/// Calls a module by its `operator()` if it has one, and else by its `forward`.
 template <class M, class... Arguments>
 decltype(auto) call_model(M& model, Arguments&&... arguments) {
   if constexpr (std::invocable<M&, Arguments...>) {
@@ -23,6 +23,9 @@ decltype(auto) call_model(M& model, Arguments&&... arguments) {
     return model.forward(std::forward<Arguments>(arguments)...);
   }
 }
+
+/// Looks out for layers that the model has forgotten to add, as the call of a Layer does.
+void call_as_model(const nn::Module& model, const std::vector<Tensor>& inputs, core::Callback<> call);
 
 inline std::vector<Tensor> as_list(const Tensor& output) { return {output}; }
 inline std::vector<Tensor> as_list(std::vector<Tensor> outputs) { return outputs; }
@@ -36,8 +39,7 @@ template <class M, class... Taken>
 std::vector<Tensor> call_with_list(M& model, const std::vector<Tensor>& inputs, const Taken&... taken) {
   constexpr std::size_t count = sizeof...(Taken);
   constexpr std::size_t most_inputs = 8;
-  // A Layer's own `forward` may be private.
-  if constexpr (std::invocable<M&, const Taken&...> || requires { model.forward(taken...); }) {
+  if constexpr (requires { model.forward(taken...); }) {
     if (inputs.size() == count) return as_list(call_model(model, taken...));
   }
   if constexpr (count < most_inputs) {
@@ -55,11 +57,18 @@ namespace tarn::nn {
 template <std::derived_from<Module> M>
 Forward forward_of(M& model) {
   return [&model](const std::vector<Tensor>& inputs) {
-    if constexpr (requires { model.forward(inputs); }) {
-      return detail::as_list(detail::call_model(model, inputs));
-    } else {
-      return detail::call_with_list(model, inputs);
+    if constexpr (std::derived_from<M, Layer>) {
+      if (inputs.size() == 1) return std::vector{static_cast<const Layer&>(model)(inputs[0])};
     }
+    std::vector<Tensor> outputs;
+    detail::call_as_model(model, inputs, [&] {
+      if constexpr (requires { model.forward(inputs); }) {
+        outputs = detail::as_list(detail::call_model(model, inputs));
+      } else {
+        outputs = detail::call_with_list(model, inputs);
+      }
+    });
+    return outputs;
   };
 }
 

@@ -19,17 +19,20 @@ struct Convolve {
   bool relu = false;
 
   Value value(const Inputs& in) const {
-    const Array pixels = in[0].in_layout(Layout::channels_last);  // The weight's gradient needs them too.
-    return {core::convolve(pixels, in[1], conv, {.shift = packed(in.optional(2)), .relu = relu}), pixels};
+    const Array pixels = in[0].in_layout(Layout::channels_last);
+    Value y = core::convolve(pixels, in[1], conv, {.shift = packed(in.optional(2)), .relu = relu});
+    y.extra = pixels;  // The weight's gradient needs them in this layout too.
+    return y;
   }
   Inferred infer(const Outlines& in) const {
     return Array::outline(conv.geometry.output, in[0].dtype(), Layout::channels_last);
   }
   bool operator==(const Convolve&) const = default;
-  Reads reads(const Inputs&) const { return {{true, true}, relu}; }
+  Reads reads(const Outlines&) const { return {.inputs = {true, true}, .output = relu}; }
   Grads gradient(const Backprop& b) const {
     const Tensor grad = (relu ? unary_grad(core::Unary::relu, b.grad, b.output()) : b.grad).channels_last();
-    const Tensor x = grad_enabled() ? b.input(0) : Tensor(b.extra());
+    // The pixels have no history, which second derivatives need.
+    const Tensor x = b.creates_graph() ? b.input(0) : Tensor(b.extra());
     return {b.for_input(0, [&] { return input_grad(conv, grad, b.input(1)); }),
             b.for_input(1, [&] { return weight_grad(conv, grad, x, b.shape(1)); }),
             b.for_input(2, [&] { return grad.sum(all_but_channels(grad.dim())); })};
@@ -48,7 +51,7 @@ struct ConvInputGrad {
     return Array::outline(conv.geometry.input, in[0].dtype(), Layout::channels_last);
   }
   static Samples samples(int) { return Samples::first_input; }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   Grads gradient(const Backprop& b) const {
     const Tensor grad = b.grad.channels_last();
     return {b.for_input(0, [&] { return convolve(conv, grad, b.input(1)); }),
@@ -63,7 +66,7 @@ struct ConvWeightGrad {
   Shape weight;
 
   Value value(const Inputs& in) const { return core::convolve_weight_grad(in[0], in[1], weight, conv); }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   Grads gradient(const Backprop& b) const {
     return {b.for_input(0, [&] { return convolve(conv, b.input(1), b.grad); }),
             b.for_input(1, [&] { return input_grad(conv, b.input(0), b.grad); })};

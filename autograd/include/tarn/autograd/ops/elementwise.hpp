@@ -20,7 +20,7 @@ struct UnaryOp {
   Inferred infer(const Outlines& in) const { return outline_like(in[0], in[0].shape(), core::result_dtype(op, in[0])); }
   bool operator==(const UnaryOp&) const = default;
   core::Formula elementwise() const { return {op, core::Formula::value, first, second}; }
-  Reads reads(const Inputs&) const { return {{uses == Uses::x}, uses == Uses::y}; }
+  Reads reads(const Outlines&) const { return {.inputs = {uses == Uses::x}, .output = uses == Uses::y}; }
   Grads gradient(const Backprop& b) const {
     const Tensor used = uses == Uses::x ? b.input(0) : uses == Uses::y ? b.output() : b.grad;
     return {unary_grad(op, b.grad, used, first, second)};
@@ -52,10 +52,10 @@ struct BinaryOp {
     return sum ? std::nullopt : std::optional(Formula(op, Formula::value, a));
   }
   // A factor, or a dividend, is needed only for the other operand's gradient.
-  Reads reads(const Inputs& in) const {
-    const bool reads_x = (op != Binary::mul && op != Binary::div) || needs_grad(in.tensor(1));
-    const bool reads_y = op != Binary::mul || needs_grad(in.tensor(0));
-    return {{reads_x, reads_y}};
+  Reads reads(const Outlines& in) const {
+    const bool reads_x = (op != Binary::mul && op != Binary::div) || in.needs_grad(1);
+    const bool reads_y = op != Binary::mul || in.needs_grad(0);
+    return {.inputs = {reads_x, reads_y}};
   }
   Grads gradient(const Backprop& b) const {
     const auto operand = [&](std::size_t i) {
@@ -74,7 +74,7 @@ struct Add {
   static Value value(const Inputs& in) { return core::binary(Binary::add, in[0], in[1]); }
   static Inferred infer(const Outlines& in) { return binary_outline(Binary::add, in); }
   static core::Formula elementwise() { return Binary::add; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return b.grad; }), b.for_input(1, [&] { return b.grad; })};
   }
@@ -85,7 +85,7 @@ struct Subtract {
   static Value value(const Inputs& in) { return core::binary(Binary::sub, in[0], in[1]); }
   static Inferred infer(const Outlines& in) { return binary_outline(Binary::sub, in); }
   static core::Formula elementwise() { return Binary::sub; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return b.grad; }), b.wants(1) ? -sum_to(b.grad, b.shape(1)) : Tensor()};
   }
@@ -108,7 +108,7 @@ struct Where {
     return core::broadcast_outline(name, {in[0], in[1], in[2]}, core::common_dtype(in[0], in[1]));
   }
   static Samples samples(int) { return Samples::broadcast; }
-  static Reads reads(const Inputs&) { return {{false, false, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {false, false, true}}; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0, [&] { return where(b.input(2), b.grad, 0); }),
             b.for_input(1, [&] { return where(b.input(2), 0, b.grad); })};

@@ -20,7 +20,7 @@ struct ScatterAdd {
     return total;
   }
   Inferred infer(const Outlines& in) const { return Array::outline(in[2].shape(), in[2].dtype(), order); }
-  static Reads reads(const Inputs&) { return {{false, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {false, true}}; }
   Grads gradient(const Backprop& b) const {
     return {b.for_input(0, [&] { return take("gather", b.grad, axis, b.input(1)); }), {}, b.grad};
   }
@@ -32,7 +32,7 @@ struct Gather {
 
   Value value(const Inputs& in) const { return core::gather(in[0], axis, in[1]); }
   static Inferred infer(const Outlines& in) { return outline_like(in[0], in[1].shape(), in[0].dtype()); }
-  static Reads reads(const Inputs&) { return {{false, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {false, true}}; }
   Grads gradient(const Backprop& b) const {
     return {apply(ScatterAdd{axis, b.order(0)}, {b.grad, b.input(1), zeros({}, b.grad.dtype()).expand(b.shape(0))})};
   }
@@ -86,7 +86,7 @@ struct Cat {
   }
   bool operator==(const Cat&) const = default;
   Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::all_inputs; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const {
     Grads grads;
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i)
@@ -101,7 +101,7 @@ struct Resample {
   Value value(const Inputs& in) const { return passes.run(in[0]); }
   Inferred infer(const Outlines& in) const { return Array::outline(passes.to.shape, in[0].dtype(), passes.to.order); }
   Samples samples(int) const { return !passes.keeps_samples_apart() ? Samples::mixed : Samples::first_input; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {resample(name, b.grad, passes.transposed())}; }
 };
 
@@ -111,7 +111,7 @@ struct Flip {
   Value value(const Inputs& in) const { return core::flip(in[0], axes); }
   static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
   bool operator==(const Flip&) const = default;
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {apply(*this, {b.grad})}; }
 };
 
@@ -127,7 +127,7 @@ struct Roll {
     return y;
   }
   static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {apply(Roll{axis, length - shift, length}, {b.grad})}; }
 };
 
@@ -150,7 +150,7 @@ struct Pad {
   }
   Inferred infer(const Outlines& in) const { return outline_like(in[0], whole, in[0].dtype()); }
   bool operator==(const Pad&) const = default;
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {middle(b.grad, b.shape(0))}; }
 };
 
@@ -162,12 +162,14 @@ struct SamplePoints {
     const Shape shape{in[0].size(0), in[0].size(1), in[1].size(1), in[1].size(2)};
     return Array::outline(shape, in[0].dtype(), in[0].nearest_layout());
   }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   static Grads gradient(const Backprop& b) {
+    if (b.creates_graph()) return b.through(in_ops, b.grad);
     const auto grads = core::sample_points_grad(b.input(0).array(), b.input(1).array(), b.grad.array(), b.wants(0));
     return {Tensor(grads[0]), Tensor(grads[1])};
   }
-  static Tensor formula(const std::vector<Tensor>& in);
+  /// The value in ops that have second derivatives.
+  static Tensor in_ops(const std::vector<Tensor>& in);
 };
 
 }  // namespace tarn::ops

@@ -15,7 +15,7 @@ struct Matmul {
     shape[-1] = in[1].size(-1);
     return Array::outline(shape, in[0].dtype());
   }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   static Grads gradient(const Backprop& b) {
     return {b.for_input(0,
                         [&] {
@@ -34,7 +34,7 @@ struct Linear {
     return core::matmul(in[0], in[1].transpose(0, 1), {.shift = packed(in.optional(2))});
   }
   static Inferred infer(const Outlines& in) { return Array::outline({in[0].size(0), in[1].size(0)}, in[0].dtype()); }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   static Grads gradient(const Backprop& b) {
     const auto times = [](const Tensor& left, const Tensor& right) { return apply(Matmul(), {left, right}); };
     return {b.for_input(0, [&] { return times(b.grad, b.input(1)); }),

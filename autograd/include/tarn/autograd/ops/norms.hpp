@@ -23,7 +23,7 @@ struct ChannelNorm {
     return Array::outline(in[0].shape(), in[0].dtype(), in[0].nearest_layout());
   }
   bool operator==(const ChannelNorm&) const = default;
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true, true}}; }
   Grads gradient(const Backprop& b) const;
   bool changes(std::size_t i) const { return options.training && (i == 3 || i == 4); }
   Samples samples(int) const { return options.training && groups == 0 ? Samples::mixed : Samples::first_input; }
@@ -48,13 +48,14 @@ struct LayerNorm {
   static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
   bool operator==(const LayerNorm&) const = default;
   static Samples samples(int rank) { return rank > 1 ? Samples::first_input : Samples::mixed; }
-  static Reads reads(const Inputs&) { return {{true, true}}; }
+  static Reads reads(const Outlines&) { return {.all_inputs = true}; }
   Grads gradient(const Backprop& b) const {
+    const auto in_ops = [&](const std::vector<Tensor>& in) { return standardized(in[0], -1, eps) * in[1] + in[2]; };
+    if (b.creates_graph()) return b.through(in_ops, b.grad);
     const auto grads =
         core::layer_norm_grad(b.input(0).array(), b.grad.array(), b.grad.dim() - 1, b.input(1).array(), eps);
     return {Tensor(grads[0]), Tensor(grads[1]), Tensor(grads[2])};
   }
-  Tensor formula(const std::vector<Tensor>& in) const { return standardized(in[0], -1, eps) * in[1] + in[2]; }
 };
 
 }  // namespace tarn::ops

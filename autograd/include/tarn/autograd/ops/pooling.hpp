@@ -29,7 +29,7 @@ struct ToArgmax : PoolWindows {
   Value value(const Inputs& in) const {
     return {core::max_pool_backward(in[0], argmax, geometry, layout), argmax.indices};
   }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const {
     const Tensor indices(argmax.as_indices(geometry.output, layout));
     return {gather(b.grad.flatten(2), 2, indices.flatten(2)).reshape(geometry.output)};
@@ -45,7 +45,7 @@ struct MaxPoolOp : PoolWindows {
   Value value(const Inputs& in) const { return kept(core::max_pool(in[0], on(in[0]), track)); }
   bool operator==(const MaxPoolOp&) const = default;
   Samples samples(int) const { return track == core::Track::indices ? Samples::mixed : Samples::all_inputs; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const {
     return {apply(ToArgmax{*this, std::any_cast<const core::Argmax&>(b.notes())}, {b.grad})};
   }
@@ -72,7 +72,7 @@ struct AvgPoolOp : PoolWindows {
   }
   bool operator==(const AvgPoolOp&) const = default;
   Samples samples(int) const { return transposed ? Samples::mixed : Samples::first_input; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {apply(AvgPoolOp{*this, divisor, !transposed}, {b.grad})}; }
 };
 
@@ -82,9 +82,9 @@ struct LPPoolOp : PoolWindows {
 
   Value value(const Inputs& in) const { return core::lp_pool(in[0], on(in[0]), divisor, power); }
   static Samples samples(int) { return Samples::first_input; }
-  static Reads reads(const Inputs&) { return {{true}, true}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true}, .output = true}; }
   Grads gradient(const Backprop& b) const {
-    if (!grad_enabled())
+    if (!b.creates_graph())
       return {Tensor(
           core::lp_pool_backward(b.grad.array(), b.input(0).array(), b.output().array(), geometry, divisor, power))};
     // The kernels' formula in ops, and in float64, since the two powers may be far apart.
@@ -105,7 +105,7 @@ struct InfiniteLPPoolOp : MaxPoolOp {
   core::Power power;
 
   Value value(const Inputs& in) const { return kept(core::infinite_lp_pool(in[0], on(in[0]), power, track)); }
-  static Reads reads(const Inputs&) { return {{true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true}}; }
   Grads gradient(const Backprop& b) const { return {MaxPoolOp::gradient(b)[0] * sign(b.input(0).detach())}; }
 };
 
@@ -124,7 +124,7 @@ struct UnpoolOp : PoolWindows {
     whole.checks_values = true;
     return whole;
   }
-  static Reads reads(const Inputs&) { return {{false, true}}; }
+  static Reads reads(const Outlines&) { return {.inputs = {false, true}}; }
   Grads gradient(const Backprop& b) const {
     return {apply(UnpoolOp{*this, !transposed, std::any_cast<bool>(b.notes())}, {b.grad, b.input(1)})};
   }

@@ -37,7 +37,7 @@ struct Sum {
     return rank == 0 || std::count(reduced.axes.begin(), reduced.axes.end(), 0) > 0 ? Samples::mixed
                                                                                     : Samples::first_input;
   }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {b.grad.reshape(reduced.kept).expand(b.shape(0))}; }
 };
 
@@ -77,11 +77,11 @@ struct Variance {
   }
   Inferred infer(const Outlines& in) const { return outline_like(in[0], reduced.kept, in[0].dtype()); }
   bool operator==(const Variance&) const = default;
-  Reads reads(const Inputs&) const { return {{true}, takes_root}; }
+  Reads reads(const Outlines&) const { return {.inputs = {true}, .output = takes_root}; }
   Grads gradient(const Backprop& b) const {
     Tensor grad = b.grad / freedom;
     if (takes_root) grad = where(b.output() == 0, 0, grad / (2 * where(b.output() == 0, 1, b.output())));
-    if (grad_enabled()) return {2 * grad * centred(b.input(0), reduced.axes)};
+    if (b.creates_graph()) return {2 * grad * centred(b.input(0), reduced.axes)};
     const core::Formula slope(core::Binary::squared_error, core::Formula::x_grad);
     return {binary_grad(slope, b.input(0), Tensor(b.extra()), grad, b.shape(0))};
   }
@@ -96,7 +96,7 @@ struct CumSum {
   static Inferred infer(const Outlines& in) {
     return outline_like(in[0], in[0].shape(), std::max(in[0].dtype(), int64));
   }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {apply(CumSum{axis, !from_end}, {b.grad})}; }
 };
 
@@ -109,10 +109,10 @@ struct Softmax {
   static Inferred infer(const Outlines& in) { return outline_like(in[0]); }
   bool operator==(const Softmax&) const = default;
   Samples samples(int) const { return axis == 0 ? Samples::mixed : Samples::first_input; }
-  static Reads reads(const Inputs&) { return {.output = true}; }
+  static Reads reads(const Outlines&) { return {.output = true}; }
   Grads gradient(const Backprop& b) const {
     const Tensor y = b.output();
-    if (!grad_enabled()) return {Tensor(core::softmax_grad(y.array(), b.grad.array(), axis, log))};
+    if (!b.creates_graph()) return {Tensor(core::softmax_grad(y.array(), b.grad.array(), axis, log))};
     return {log ? b.grad - exp(y) * b.grad.sum(axis, true) : y * (b.grad - (b.grad * y).sum(axis, true))};
   }
 };
@@ -147,7 +147,7 @@ struct SharedPick {
   }
   Inferred infer(const Outlines& in) const { return reduced.outline(in[0], in[0].dtype()); }
   bool operator==(const SharedPick&) const = default;
-  static Reads reads(const Inputs&) { return {{true}, true}; }
+  static Reads reads(const Outlines&) { return {.inputs = {true}, .output = true}; }
   Grads gradient(const Backprop& b) const {
     const Tensor x = b.input(0).detach();
     const Tensor picked = b.output().detach().reshape(reduced.kept);

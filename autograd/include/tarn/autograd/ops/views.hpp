@@ -14,7 +14,7 @@ struct Reshape {
     return in[0].can_view_as(result.shape()) ? Inferred::view(result) : result;
   }
   bool operator==(const Reshape&) const = default;
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   static Grads gradient(const Backprop& b) { return {b.grad.reshape(b.shape(0))}; }
 };
 
@@ -25,7 +25,7 @@ struct Permute {
   Inferred infer(const Outlines& in) const { return Inferred::view(in[0].outline().permute(axes)); }
   bool operator==(const Permute&) const = default;
   Samples samples(int rank) const { return rank == 0 || axes[0] % rank != 0 ? Samples::mixed : Samples::first_input; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {b.grad.permute(undoing(axes))}; }
 };
 
@@ -35,7 +35,7 @@ struct Expand {
   Value value(const Inputs& in) const { return in[0].expand(shape); }
   Inferred infer(const Outlines& in) const { return Inferred::view(in[0].outline().expand(shape)); }
   bool operator==(const Expand&) const = default;
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   static Grads gradient(const Backprop& b) { return {sum_to(b.grad, b.shape(0))}; }
 };
 
@@ -56,7 +56,7 @@ struct Unslice {
     range.of(padded).copy_from(in[0]);
     return padded;
   }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const { return {b.grad.slice(range.axis, range.start, range.stop, range.step)}; }
 };
 
@@ -68,7 +68,7 @@ struct Slice {
   Inferred infer(const Outlines& in) const { return Inferred::view(range.of(in[0].outline())); }
   bool operator==(const Slice&) const = default;
   Samples samples(int rank) const { return range.axis % rank == 0 ? Samples::mixed : Samples::first_input; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   Grads gradient(const Backprop& b) const {
     const int axis = core::wrap_axis(name, range.axis, b.shape(0));
     const Index length = b.shape(0)[axis];
@@ -99,7 +99,7 @@ struct Copy {
   Inferred infer(const Outlines& in) const { return Array::outline(in[0].shape(), dtype, order); }
   bool operator==(const Copy&) const = default;
   static Samples samples(int) { return Samples::first_input; }
-  static Reads reads(const Inputs&) { return {}; }
+  static Reads reads(const Outlines&) { return {}; }
   static Grads gradient(const Backprop& b) { return {b.grad}; }
 };
 

@@ -1,4 +1,4 @@
-// The one multiplying loop behind matmul and all three passes of convolution.
+// The multiplying loop behind matmul and all three passes of convolution. Only depthwise ones may take another.
 #pragma once
 
 #include "fast/simd/transpose.hpp"
@@ -69,6 +69,14 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
   }
 }
 
+// Up to two tiles of two thirds the height waste less on the last rows than a full one, and run as fast.
+constexpr Index rows_for_shorter_tiles(Index rows, Index height, Index shorter) {
+  const Index left_over = rows % height;
+  if (left_over == 0 || left_over > shorter) return 0;
+  const bool fills_two = rows > height && left_over + height <= 2 * shorter;
+  return fills_two ? left_over + height : left_over;
+}
+
 template <class T>
 TARN_KERNEL void product(const Product<T>& job) {
   const T* panel = job.b.data;
@@ -76,11 +84,8 @@ TARN_KERNEL void product(const Product<T>& job) {
     with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
       if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m);
-      // Up to two tiles of two thirds the height waste less on the last rows than a full one, and run as fast.
       constexpr int shorter = (2 * height + 1) / 3;
-      Index rest = job.m % height;
-      if (rest > shorter) rest = 0;
-      if (rest > 0 && rest + height <= 2 * shorter && job.m > height) rest += height;
+      const Index rest = rows_for_shorter_tiles(job.m, height, shorter);
       if (rest < job.m) product_tiles<T, height, U, false>(job, panel, column, 0, job.m - rest);
       if (rest > 0) product_tiles<T, shorter, U, false>(job, panel, column, job.m - rest, job.m);
     });
