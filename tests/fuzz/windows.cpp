@@ -56,8 +56,8 @@ class Choices {
 };
 
 // The results and gradients of `op` at one level.
-using Op = std::function<std::vector<Tensor>()>;
-std::vector<Tensor> outcome(const std::string& level, const Op& op, const std::vector<Tensor>& inputs) {
+using Run = std::function<std::vector<Tensor>()>;
+std::vector<Tensor> outcome(const std::string& level, const Run& op, const std::vector<Tensor>& inputs) {
   set_simd_level(level);
   manual_seed(1);
   for (const Tensor& x : inputs) x.requires_grad_().zero_grad();
@@ -70,7 +70,7 @@ std::vector<Tensor> outcome(const std::string& level, const Op& op, const std::v
   return results;
 }
 
-void compare_levels(Choices& choose, const Op& op, const std::vector<Tensor>& inputs) {
+void compare_levels(Choices& choose, const Run& op, const std::vector<Tensor>& inputs) {
   const std::vector<std::string> levels = simd_levels();
   const std::vector<Tensor> expected = outcome("scalar", op, inputs);
   const std::vector<Tensor> got = outcome(levels.data()[choose.between(1, std::ssize(levels) - 1)], op, inputs);
@@ -154,7 +154,7 @@ void fuzz_pooling(std::string_view bytes) {
   const Pooler pool = any_pooler(c, family);
   if (is_costly(pool.output_shape(x.shape()))) return;
   const bool indexed = family < 3 && c.flag();
-  const Op op = [&]() -> std::vector<Tensor> {
+  const Run op = [&]() -> std::vector<Tensor> {
     if (!indexed) return {pool(x)};
     const ValuesAndIndices y = pool.with_indices(x);
     return {y.values, y.indices};

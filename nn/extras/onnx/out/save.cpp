@@ -224,9 +224,10 @@ std::vector<std::string> save_onnx(const std::filesystem::path& path, const Modu
     check(!examples.empty(), "needs an example of each input");
     // The formulas of users' ops are checked on the examples, and zeros would hide most slips.
     const RandomScope own_stream(RandomState{});
-    std::vector<Tensor> varied;
-    for (const Tensor& x : examples)
-      varied.push_back(is_floating(x.dtype()) && !x.any().item<bool>() ? rand_like(x) : x);
+    std::vector<Tensor> varied = examples;
+    for (Tensor& x : varied) {
+      if (is_floating(x.dtype()) && !x.any().item<bool>()) x = rand_like(x);
+    }
     graph = onnx::graph_of(model, forward, varied, options);
   } catch (const Error& error) {
     fail("save_onnx: ", error.what());

@@ -72,7 +72,7 @@ Wire transposed_convolution(const TracedOp& op, const ops::ConvInputGrad& transp
 }
 
 // Runtimes want less padding than kernel.
-bool slides_plainly(const Geometry& g) {
+bool has_onnx_windows(const Geometry& g) {
   return std::all_of(g.axes.begin(), g.axes.end(), [](const Axis& axis) {
     return axis.kind == core::WindowKind::sliding && std::max(axis.before, reach_after(axis)) < axis.kernel;
   });
@@ -149,7 +149,7 @@ GatheredTaps window_taps(const Wire& x, const Geometry& g, std::size_t a, const 
 
 Wire averaged(Wire x, const Geometry& g, const Divisor& divisor) {
   const bool is_dilated = std::any_of(g.axes.begin(), g.axes.end(), [](const Axis& axis) { return axis.dilation > 1; });
-  if (slides_plainly(g) && !is_dilated) {
+  if (has_onnx_windows(g) && !is_dilated) {
     const bool counts_padding = divisor.kind != Divisor::Kind::real_taps;
     Attributes attributes = sliding(g, true);
     attributes["count_include_pad"] = Index{counts_padding};
@@ -231,7 +231,7 @@ std::vector<Wire> maxima_by_table(const TracedOp& op, const Wire& x, const Geome
 
 // ONNX counts positions through the whole tensor, and tarn through each plane.
 std::vector<Wire> maxima(const TracedOp& op, const Wire& x, const Geometry& g) {
-  if (!slides_plainly(g) || !is_floating(x.dtype)) return maxima_by_table(op, x, g);
+  if (!has_onnx_windows(g) || !is_floating(x.dtype)) return maxima_by_table(op, x, g);
   if (!op.wants_indices()) return {is_global(g) ? x.into("GlobalMaxPool") : x.into("MaxPool", {}, sliding(g, true))};
   const std::vector<Wire> pooled = op.graph.add("MaxPool", {x}, sliding(g, true), {x.dtype, int64});
   return {pooled[0], pooled[1].into("Mod", {op.graph.constant(tensor(g.input_pixels()))})};
