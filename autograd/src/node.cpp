@@ -14,20 +14,28 @@ thread_local std::vector<Remains>* graveyard = nullptr;
 
 }  // namespace
 
-Saved::Saved(const Array& values, bool private_copy) : array(values), counted_(private_copy) {
-  if (!array.defined()) return;
-  version_ = array.storage()->version;
-  if (counted_) ++array.storage()->saved;
+Saved::Saved(const Array& values, bool private_copy) : array_(values), counted_(private_copy) {
+  if (!array_.defined()) return;
+  version_ = array_.storage()->version;
+  if (counted_) ++array_.storage()->saved;
 }
 
-Saved::~Saved() {
-  if (array.defined() && counted_) --array.storage()->saved;
+Saved::~Saved() { let_go(); }
+
+void Saved::let_go() {
+  if (array_.defined() && counted_) --array_.storage()->saved;
+  array_ = {};
+}
+
+void Saved::allow_changes() {
+  if (array_.defined()) snapshot_ = std::make_unique<core::Snapshot>(array_);
+  let_go();
 }
 
 void Saved::check_unchanged(std::string_view op) const {
   if (!has_changed()) return;
-  fail(op, ": a tensor of shape ", array.shape(), " that backward needs was changed in place (version ",
-       array.storage()->version.load(), ", saved at ", version_, "); clone() it before changing it");
+  fail(op, ": a tensor of shape ", array_.shape(), " that backward needs was changed in place (version ",
+       array_.storage()->version.load(), ", saved at ", version_, "); clone() it before changing it");
 }
 
 Node::Node(std::string_view op, const Array& value)

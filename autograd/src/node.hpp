@@ -2,6 +2,7 @@
 
 #include <tarn/autograd/op.hpp>
 #include <tarn/autograd/owners.hpp>
+#include <tarn/core/snapshot.hpp>
 
 #include <string>
 
@@ -18,13 +19,19 @@ class Saved {
   ~Saved();
 
   /// Whether it has been changed in place.
-  bool has_changed() const { return array.defined() && array.storage()->version != version_; }
+  bool has_changed() const { return array_.defined() && array_.storage()->version != version_; }
   /// Throws if so, naming `op`.
   void check_unchanged(std::string_view op) const;
+  /// From now on it may be changed in place, and `array` still has the values of before.
+  void allow_changes();
 
-  Array array;
+  const Array& array() const { return snapshot_ != nullptr ? snapshot_->values() : array_; }
 
  private:
+  void let_go();
+
+  Array array_;
+  std::unique_ptr<core::Snapshot> snapshot_;
   std::uint64_t version_ = 0;
   bool counted_ = false;
 };

@@ -134,21 +134,21 @@ bool has_nan(const Tensor& tensor) {
 
 const Shape& Backprop::shape(std::size_t i) const {
   const std::vector<Saved>& saved = node_->step->inputs;
-  return i < saved.size() && saved[i].array.defined() ? saved[i].array.shape() : node_of_input(*node_, i).shape;
+  return i < saved.size() && saved[i].array().defined() ? saved[i].array().shape() : node_of_input(*node_, i).shape;
 }
 
 const Shape& Backprop::order(std::size_t i) const { return node_of_input(*node_, i).order; }
 
 Tensor Backprop::input(std::size_t i) const {
   if (i >= node_->step->inputs.size()) return {};
-  const Array& values = node_->step->inputs[i].array;
+  const Array& values = node_->step->inputs[i].array();
   return grad_enabled() ? Node::attach(values, node_->inputs[i]) : Tensor(values);
 }
 
 // A node that held its own output with its history would own itself.
-Tensor Backprop::output() const { return Node::attach(node_->step->output.array, grad_enabled() ? node_ : nullptr); }
+Tensor Backprop::output() const { return Node::attach(node_->step->output.array(), grad_enabled() ? node_ : nullptr); }
 
-const Array& Backprop::extra() const { return node_->step->extra.array; }
+const Array& Backprop::extra() const { return node_->step->extra.array(); }
 
 const std::any& Backprop::notes() const { return node_->step->notes; }
 

@@ -1,6 +1,6 @@
 // Each SIMD level against the scalar one, which is core/src/reference/, on seeded random shapes.
-#include <tarn/core/chain.hpp>
 #include <tarn/core/lines.hpp>
+#include <tarn/core/loop_nest.hpp>
 #include <tarn/core/norm.hpp>
 #include <tarn/core/reduce.hpp>
 #include <tarn/core/resample.hpp>
@@ -97,31 +97,36 @@ TEST_CASE("each formula agrees across levels") {
   }
 }
 
-TEST_CASE("chains of formulas agree across levels") {
-  using core::Binary, core::Unary;
+TEST_CASE("loop nests agree across levels") {
+  using core::Access, core::Binary, core::Reduce;
   Dice dice{{7}};
-  for (int round = 0; round < 40; ++round) {
-    const Shape shape = random_shape(dice);
-    const DType dtype = dice.pick({float32, float64});
-    const std::vector<Shape> shapes{shape, dice.pick({shape, Shape{shape[1], 1}, Shape{shape[2]}, Shape{1}})};
-    const ArrayList inputs{random_array(dice, shape, dtype), random_array(dice, shapes[1], dtype)};
-    const Array grad = random_array(dice, shape, dtype);
-    std::vector<core::Chain::Link> links{{Binary::mul, 0, 1}};
-    for (Index last = 2, end = dice.between(3, 7); last < end; ++last) {
-      const auto formula =
-          dice.pick<core::Formula>({Binary::add, Binary::sub, Binary::maximum, Unary::tanh, Unary::silu});
-      const auto other = static_cast<std::size_t>(formula.is_binary ? dice.between(0, last) : last);
-      links.push_back({formula, static_cast<std::size_t>(last), other});
+  for (int round = 0; round < 60; ++round) {
+    const DType dtype = dice.pick({float32, float32, float64});
+    const Shape shape{dice.between(2, 3), dice.pick<Index>({2, 19, 40, 70}), dice.between(9, 300)};
+    const Index stride = dice.between(1, 3), padding = dice.between(0, 1);
+    const core::Geometry geometry = core::WindowRule::sliding("windows", 1, 3, stride, padding, 1, false).on(shape);
+    // The axes are 1 for the samples, 2 for the taps, and then the channels and the pixels in either order.
+    const Layout layout = dice.pick({Layout::planar, Layout::channels_last});
+    const Index channels = layout == Layout::planar ? 3 : 4, pixels = 7 - channels;
+    core::Expression e{{1, shape[0], 3, 0, 0}, core::set_of({2, dice.one_in(2) ? channels : 0})};
+    e.sizes[channels] = shape[1];
+    e.sizes[pixels] = geometry.output[2];
+    const Access windows{0, {1, channels, pixels, 2}, Access::Windows{geometry.axes, layout, 0.5}}, gains{1, {channels}};
+    std::vector values{e.load(gains), e.load(windows)};
+    for (Index count = dice.between(1, 5); count > 0; --count) {
+      const auto any = [&] { return values[static_cast<std::size_t>(dice.between(0, std::ssize(values) - 1))]; };
+      const auto last = values.back();
+      const auto other = dice.one_in(3) ? e.reduce(dice.pick({Reduce::sum, Reduce::max, Reduce::min}), last, e.whole) : any();
+      values.push_back(e.map(dice.pick({Binary::add, Binary::sub, Binary::mul, Binary::squared_error, Binary::maximum}), {last, other}));
+      if (dice.one_in(2)) values.push_back(e.map(core::Unary::tanh, {values.back()}));
+      if (dice.one_in(4)) values.push_back(e.where(e.map(Binary::if_less, {values[0], values[1]}), values.back(), e.constant(2)));
     }
-    const Shape order = inputs[0].memory_order();
-    const core::Chain chain(links, shapes, shape, order);
-    CAPTURE(round, shape, shapes[1]);
-    check_twins([&] {
-      ArrayList results = chain.gradients(inputs, grad, {true, true});
-      results.push_back(Array::empty_in_order(shape, dtype, order));
-      chain.run(ArrayList{chain.arranged(0, inputs[0]), chain.arranged(1, inputs[1])}, results.back());
-      return results;
-    });
+    e.store(windows, values.back());
+    e.store(gains, e.reduce(Reduce::sum, e.map(Binary::mul, {values.back(), values.back()}), core::set_of({1, 2, pixels})));
+    const core::LoopNest nest(e, dtype);
+    const ArrayList inputs{random_array(dice, shape, dtype), random_array(dice, {shape[1]}, dtype)};
+    CAPTURE(round, shape);
+    check_twins([&] { return nest(inputs); }, 1e-4);
   }
 }
 

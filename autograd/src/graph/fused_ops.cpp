@@ -1,7 +1,5 @@
 #include "fused_ops.hpp"
 
-#include <tarn/autograd/create.hpp>
-
 namespace tarn::graph {
 namespace {
 
@@ -23,53 +21,6 @@ struct PooledNorm {
 };
 
 }  // namespace
-
-void run_chain(const core::Chain& chain, std::span<Array> inputs, const Array& output) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = chain.arranged(i, inputs[i]);
-  chain.run(inputs, output);
-}
-
-Value ChainOp::value(const Inputs& in) const {
-  std::vector<Array> inputs;
-  for (const Tensor& tensor : in.tensors) inputs.push_back(tensor.array());
-  const Array output = Array::empty_in_order(shape, in[0].dtype(), order);
-  run_chain(chain, inputs, output);
-  return output;
-}
-
-Reads ChainOp::reads(const Outlines& in) const {
-  std::vector<bool> wanted;
-  for (std::size_t i = 0; i < in.size(); ++i) wanted.push_back(in.needs_grad(i));
-  Reads result;
-  std::copy_n(chain.needs(wanted).begin(), wanted.size(), result.inputs.begin());
-  return result;
-}
-
-Grads ChainOp::gradient(const Backprop& b) const {
-  const std::size_t count = input_shapes.size();
-  if (b.creates_graph()) {
-    const auto link_by_link = [&](Grads values) {
-      for (std::size_t i = 0; i < count; ++i) {
-        if (!values[i].defined()) values[i] = zeros({}, b.grad.dtype()).expand(input_shapes[i]);
-      }
-      for (std::size_t l = 0; l < links.size(); ++l) {
-        const std::array operands{values[links[l].x], values[links[l].y]};
-        values.push_back(detail::apply_noted(ops[l], {std::span(operands).first(links[l].formula.is_binary ? 2 : 1)}));
-      }
-      return values.back();
-    };
-    return b.through(link_by_link, b.grad);
-  }
-  std::vector<Array> inputs;
-  std::vector<bool> wanted;
-  for (std::size_t i = 0; i < count; ++i) {
-    inputs.push_back(array_of(b.input(i)));
-    wanted.push_back(b.wants(i));
-  }
-  Grads grads;
-  for (const Array& grad : chain.gradients(inputs, b.grad.array(), wanted)) grads.emplace_back(grad);
-  return grads;
-}
 
 Value NormWithTail::value(const Inputs& in) const {
   const core::Normalizer normalizer = norm.normalizer(in);

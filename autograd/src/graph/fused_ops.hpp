@@ -7,7 +7,8 @@
 #include <tarn/autograd/ops/norms.hpp>
 #include <tarn/autograd/ops/pooling.hpp>
 #include <tarn/autograd/ops/views.hpp>
-#include <tarn/core/chain.hpp>
+
+#include "formula_op.hpp"
 
 namespace tarn::graph {
 
@@ -18,35 +19,18 @@ OpPtr as_op(Definition definition) {
   return std::make_shared<detail::OpFrom<Definition>>(std::move(definition));
 }
 
-/// Elementwise ops in one pass each way.
-struct ChainOp {
-  std::string name;
-  std::vector<core::Chain::Link> links;
-  std::vector<std::shared_ptr<const Op>> ops;  ///< One for each link.
-  std::vector<Shape> input_shapes;
-  Shape shape, order;
-  core::Chain chain{links, input_shapes, shape, order};
-
-  Value value(const Inputs& in) const;
-  Reads reads(const Outlines& in) const;
-  Grads gradient(const Backprop& b) const;
-  static Samples samples(int) { return Samples::broadcast; }
-};
-
-/// Runs `chain` into `output`. The inputs are arranged for it in place.
-void run_chain(const core::Chain& chain, std::span<Array> inputs, const Array& output);
-
 /// A convolution or a linear layer, and what it does to its sums before it leaves them. It must be lowered. Its
-/// inputs are x, the weight, the bias, an addend, a vector for each affine op, and the inputs of the chain but for its
-/// first, which is the product.
+/// inputs are x, the weight, the bias, an addend, a vector for each affine op, and the inputs of the formula, where
+/// the product itself has `no_variable`.
 struct FusedProduct {
   static constexpr const char* name = "product";
   static constexpr std::size_t addend = 3, first_vector = 4;
   std::shared_ptr<const Op> product{};
   std::vector<core::Formula> affine{};
   bool relu = false;
-  std::vector<core::Chain::Link> chain{};
+  OpPtr afterwards{};  ///< An elementwise FormulaOp, if any.
 
+  std::size_t first_of_formula() const { return first_vector + affine.size(); }
   [[noreturn]] static Value value(const Inputs&) { fail(name, ": it runs only as a kernel"); }
 };
 

@@ -1,8 +1,6 @@
 // The passes that fuse a graph's ops. A fused step takes the place of the last of its parts.
 #include "fusion.hpp"
 
-#include <set>
-
 #include "fused_ops.hpp"
 
 namespace tarn::graph {
@@ -67,21 +65,10 @@ void spell_out_fixed_norms(Graph& graph) {
   }
 }
 
-// One pass over a graph. It knows who makes and who uses each variable.
+// One pass over a graph.
 class Pass {
  public:
-  Pass(Graph& graph, bool pure)
-      : graph_(graph),
-        pure_(pure),
-        users_(graph.variables.size()),
-        makers_(users_.size(), nowhere),
-        taken_(graph.steps.size()) {
-    for (std::size_t s = 0; s < steps_.size(); ++s) {
-      makers_[steps_[s].output] = s;
-      for (const Id id : steps_[s].inputs) users_[id].insert(s);
-    }
-    for (const Id id : graph.outputs) users_[id].insert(nowhere);
-  }
+  Pass(Graph& graph, bool pure) : graph_(graph), pure_(pure), users_(Wiring(graph).users), taken_(graph.steps.size()) {}
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   ~Pass() {
@@ -101,52 +88,33 @@ class Pass {
     }
   }
 
-  // From the last to the first, each elementwise op takes in those whose results nothing else uses.
-  void fuse_chains() {
-    for (std::size_t s = steps_.size(); s-- > 0;) {
-      if (taken_[s] || !is_link(steps_[s])) continue;
-      std::set<std::size_t> members{s};
-      std::set<std::size_t> candidates;
-      for (std::size_t member = s; member != nowhere && members.size() < core::Chain::most_links;) {
-        for (const Id id : steps_[member].inputs) {
-          if (makers_[id] != nowhere) candidates.insert(makers_[id]);
-        }
-        for (member = nowhere; member == nowhere && !candidates.empty();) {
-          const std::size_t latest = candidates.extract(std::prev(candidates.end())).value();
-          if (can_join(latest, members)) members.insert(member = latest);
-        }
-      }
-      // On the tape, a chain computes its values again for the gradient, so a short one does not pay.
-      if (pure_ || members.size() > 2) fuse_chain({members.begin(), members.end()});
-    }
-  }
-
-  // A chain that alone uses a product runs on each block of it, while that is in the cache.
-  void attach_chains() {
+  // An elementwise formula that alone uses a product runs on each block of it, while that is in the cache.
+  void attach_formulas() {
     for (std::size_t s = 0; s < steps_.size(); ++s) {
       if (taken_[s] || steps_[s].op->as<FusedProduct>() == nullptr) continue;
       const Id product = steps_[s].output;
       const std::size_t user = only_user(product);
-      const auto* chain = user != nowhere ? steps_[user].op->as<ChainOp>() : nullptr;
-      const Variable& value = variable(product);
-      if (chain == nullptr || chain->shape != value.shape() || !same_order(variable(steps_[user].output), value))
-        continue;
+      const auto* formula = user != nowhere ? steps_[user].op->as<FormulaOp>() : nullptr;
+      if (formula == nullptr) continue;
+      const Region& region = formula->region;
       const std::vector<Id>& inputs = steps_[user].inputs;
       const auto place = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), product) - inputs.begin());
+      const auto stays_in_place = [](const Region::Member& member) { return member.part == Part::view || member.part == Part::elementwise; };
+      if (!std::ranges::all_of(region.members, stays_in_place) || region.axes[place] != region.axes.back() ||
+          !same_order(region.result(), variable(product)))
+        continue;
       std::vector<Id> all_inputs = steps_[s].inputs;
-      std::remove_copy(inputs.begin(), inputs.end(), std::back_inserter(all_inputs), product);
-      replace({s, user}, all_inputs, [place](const Ops& ops) {
-        const auto renumbered = [&](std::size_t v) { return v == place ? 0 : v < place ? v + 1 : v; };
+      std::replace_copy(inputs.begin(), inputs.end(), std::back_inserter(all_inputs), product, no_variable);
+      replace({s, user}, all_inputs, [](const Ops& ops) {
         FusedProduct fused = *ops[0]->as<FusedProduct>();
-        for (const auto& [formula, x, y] : ops[1]->as<ChainOp>()->links)
-          fused.chain.push_back({formula, renumbered(x), renumbered(y)});
+        fused.afterwards = ops[1];
         return as_op(fused);
       });
     }
   }
 
  private:
-  static constexpr std::size_t nowhere = SIZE_MAX;
+  static constexpr std::size_t nowhere = Wiring::nowhere;
 
   // A step that follows another: its role, and its operand beside that other's result.
   struct Follower {
@@ -171,7 +139,7 @@ class Pass {
     return user == nowhere || taken_[user] ? nowhere : user;
   }
 
-  bool is_link(const Step& step) const {
+  bool is_elementwise(const Step& step) const {
     const Variable& result = variable(step.output);
     const auto has_dtype = [&](Id id) { return variable(id).dtype() == result.dtype(); };
     return step.op->elementwise() && result.varies && is_floating(result.dtype()) &&
@@ -192,7 +160,7 @@ class Pass {
     if (next.op->as<MaxPoolOp>() != nullptr && next.extra == no_variable) return is(Role::max_pool);
     const Variable& value = variable(step.output);
     const Variable& result = variable(next.output);
-    if (!is_link(next) || result.shape() != value.shape() || (!pure_ && !same_order(result, value)))
+    if (!is_elementwise(next) || result.shape() != value.shape() || (!pure_ && !same_order(result, value)))
       return is(Role::other);
     const Formula formula = next.op->elementwise().value();
     if (!formula.is_binary) return is(formula.is(Unary::relu) ? Role::relu : Role::activation);
@@ -264,48 +232,9 @@ class Pass {
     });
   }
 
-  bool can_join(std::size_t s, const std::set<std::size_t>& members) const {
-    if (taken_[s] || !is_link(steps_[s])) return false;
-    const Step& last = steps_[*members.rbegin()];
-    const std::set<std::size_t>& users = users_[steps_[s].output];
-    return steps_[s].records == last.records && variable(steps_[s].output).shape() == variable(last.output).shape() &&
-           std::all_of(users.begin(), users.end(), [&](std::size_t user) { return members.contains(user); });
-  }
-
-  void fuse_chain(const std::vector<std::size_t>& members) {
-    std::vector<Id> values;  // As the chain numbers them.
-    std::vector<Shape> shapes;
-    const auto number_of = [&](Id id) {
-      return static_cast<std::size_t>(std::find(values.begin(), values.end(), id) - values.begin());
-    };
-    for (const std::size_t s : members) {
-      for (const Id id : steps_[s].inputs) {
-        if (number_of(id) < values.size() || std::binary_search(members.begin(), members.end(), makers_[id])) continue;
-        values.push_back(id);
-        shapes.push_back(variable(id).shape());
-      }
-    }
-    const std::vector<Id> inputs = values;
-    std::vector<core::Chain::Link> wiring;
-    for (const std::size_t s : members) {
-      const Step& step = steps_[s];
-      wiring.push_back({step.op->elementwise().value(), number_of(step.inputs.front()), number_of(step.inputs.back())});
-      values.push_back(step.output);
-    }
-    const Shape shape = variable(values.back()).shape();
-    const Shape order = variable(values.back()).order();
-    if (!core::Chain(wiring, shapes, shape, order).is_regular()) return;
-    replace(members, inputs, [=, name = name_of(members)](const Ops& ops) {
-      std::vector<core::Chain::Link> links = wiring;
-      for (std::size_t l = 0; l < links.size(); ++l) links[l].formula = ops[l]->elementwise().value();
-      return as_op(ChainOp{name, links, ops, shapes, shape, order});
-    });
-  }
-
   std::string name_of(const std::vector<std::size_t>& parts) const {
     std::string name;
-    for (const std::size_t s : parts)
-      name += name.empty() || steps_[s].name.empty() ? steps_[s].name : "+" + steps_[s].name;
+    for (const std::size_t s : parts) name = joined_names(name, steps_[s].name);
     return name;
   }
 
@@ -318,6 +247,7 @@ class Pass {
                .records = first.records,
                .layer = first.layer,
                .name = name_of(parts),
+               .remark = steps_[parts.back()].remark,
                .fuse = fuse};
     for (const std::size_t s : parts) {
       fused.parts.push_back(steps_[s]);
@@ -332,14 +262,21 @@ class Pass {
   std::vector<Step>& steps_ = graph_.steps;
   bool pure_;
   std::vector<std::set<std::size_t>> users_;
-  std::vector<std::size_t> makers_;
   std::vector<bool> taken_;
 };
 
 }  // namespace
 
+Wiring::Wiring(const Graph& graph) : users(graph.variables.size()), makers(users.size(), nowhere) {
+  for (std::size_t s = 0; s < graph.steps.size(); ++s) {
+    makers[graph.steps[s].output] = s;
+    for (const Id id : graph.steps[s].inputs) users[id].insert(s);
+  }
+  for (const Id id : graph.outputs) users[id].insert(nowhere);
+}
+
 bool fuse_alike(const Op& a, const Op& b, int rank) {
-  if (typeid(a) != typeid(b) || a.samples(rank) != b.samples(rank)) return false;
+  if (typeid(a) != typeid(b) || a.samples(rank) != b.samples(rank) || !have_same_axes(a, b)) return false;
   if (const auto* conv = a.as<Convolve>()) return conv->relu == b.as<Convolve>()->relu;
   if (const auto* norm = a.as<ChannelNorm>()) {
     const BatchNormOptions& other = b.as<ChannelNorm>()->options;
@@ -353,8 +290,8 @@ void fuse(Graph& graph) {
   const bool pure = graph.is_pure();
   if (pure) spell_out_fixed_norms(graph);
   Pass(graph, pure).fuse_tails();
-  Pass(graph, pure).fuse_chains();
-  if (pure) Pass(graph, pure).attach_chains();
+  fuse_formulas(graph, pure);
+  if (pure) Pass(graph, pure).attach_formulas();
 }
 
 }  // namespace tarn::graph

@@ -3,6 +3,8 @@
 
 #include <tarn/autograd/graph.hpp>
 
+#include <set>
+
 namespace tarn::graph {
 
 /// What an op is to its neighbours. Ops that are fused come in this order.
@@ -45,6 +47,24 @@ class Fusion {
   Role first_, last_;
   bool recorded_, has_sum_ = false;
 };
+
+/// Which step makes each variable, and which use it.
+struct Wiring {
+  static constexpr std::size_t nowhere = SIZE_MAX;  ///< It makes the graph's inputs, and uses its outputs.
+
+  explicit Wiring(const Graph& graph);
+
+  std::vector<std::set<std::size_t>> users;
+  std::vector<std::size_t> makers;
+};
+
+/// The name of two steps that are fused. Either may have none.
+inline std::string joined_names(const std::string& first, const std::string& second) {
+  return first.empty() || second.empty() ? first + second : first + "+" + second;
+}
+
+/// One of the passes of `fuse`: elementwise ops, windows and reductions become loop nests.
+void fuse_formulas(Graph& graph, bool pure);
 
 /// Fuses ops. A pure graph must be lowered afterwards.
 void fuse(Graph& graph);

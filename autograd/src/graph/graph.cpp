@@ -62,7 +62,7 @@ std::string Graph::describe(const Step& step) const {
   }
   const std::string layer = step.layer != nullptr ? step.layer->key() : "";
   return text(name_of(step.output), " = ", step.name, '(', joined(operands), ") -> ", variables[step.output].shape(),
-              layer.empty() ? "" : " in " + layer, '\n');
+              layer.empty() ? "" : " in " + layer, step.remark.empty() ? "" : "; stored, since " + step.remark, '\n');
 }
 
 }  // namespace tarn::graph

@@ -23,34 +23,36 @@ class Lowering {
     const auto convolve = core::prepare_convolution(weight, conv, epilogue(tail, fixed), has_addend, threads);
     const Shape order = made.order = core::order_of(Layout::channels_last, made.shape.size());
 
-    // The operands are x, the addend and the chain's inputs, of which the first is the output.
-    std::vector<Instruction::Operand> operands{
-        made.operands[0], made.operands[FusedProduct::addend], {no_variable, false}};
-    std::vector<Shape> shapes{made.shape};
-    for (std::size_t i = FusedProduct::first_vector + tail.affine.size(); i < made.operands.size(); ++i) {
-      operands.push_back(made.operands[i]);
-      shapes.push_back(shape_of(i));
-    }
-    const core::Chain chain(tail.chain, shapes, made.shape, order);
-    made.operands = operands;
+    // The operands are x, the addend and the formula's inputs, of which one is the output.
+    const auto vectors_end = made.operands.begin() + static_cast<std::ptrdiff_t>(tail.first_of_formula());
+    made.operands.erase(made.operands.begin() + FusedProduct::first_vector, vectors_end);
+    made.operands.erase(made.operands.begin() + 1, made.operands.begin() + FusedProduct::addend);
     made.holds_weights = true;
-    made.kernel = [=, has_chain = !tail.chain.empty()](Arrays in, const Array& y, Workspace& space) {
-      const Arrays links = in.subspan(2);
-      links[0] = y;
-      for (std::size_t i = 1; i < links.size(); ++i) links[i] = chain.arranged(i, links[i]);
-      const auto run_on = [&](Index begin, Index end) { chain.run(links, y, begin, end); };
+    std::optional<core::LoopNest> nest;
+    if (tail.afterwards != nullptr) {
+      const Index channels = made.shape[1];  // A convolution finishes whole pixels, unless there is only one.
+      nest.emplace(Expressions(tail.afterwards->as<FormulaOp>()->region, parts_).value, result_.dtype(),
+                   made.shape.numel() > channels ? channels : 1);
+    }
+    made.kernel = [=](Arrays in, const Array& y, Workspace& space) {
+      const Arrays rest = in.subspan(2);
+      for (std::size_t i = 0; i < rest.size(); ++i) rest[i] = rest[i].defined() ? nest.value().arranged(i, rest[i]) : y;
+      const auto run_on = [&](Index begin, Index end) { nest.value().run_range(rest, y, begin, end); };
       const core::RangeCallback on_written(run_on);
       convolve(space.in_order(in[0], order), has_addend ? space.in_order(in[1], order) : Array(), y,
-               has_chain ? &on_written : nullptr);
+               nest ? &on_written : nullptr);
     };
   }
 
-  void chain(const ChainOp& op) {
-    std::vector<Shape> shapes;
-    for (std::size_t i = 0; i < made.operands.size(); ++i) shapes.push_back(shape_of(i));
-    made.order = op.order;
-    made.kernel = [chain = core::Chain(op.links, shapes, made.shape, op.order)](Arrays in, const Array& y, Workspace&) {
-      run_chain(chain, in, y);
+  void formula(const FormulaOp& op) {
+    const Expressions expressions(op.region, parts_);
+    const core::LoopNest nest(expressions.value, result_.dtype());
+    made.order = nest.outputs()[0].memory_order();
+    made.kernel = [nest, constants = expressions.constants](Arrays, const Array& y, Workspace& space) {
+      std::vector<Array>& in = space.arrays;  // The operands, with room for more.
+      in.insert(in.end(), constants.begin(), constants.end());
+      for (std::size_t i = 0; i < in.size(); ++i) in[i] = nest.arranged(i, in[i]);
+      nest.run(in, {&y, 1});
     };
   }
 
@@ -74,12 +76,6 @@ class Lowering {
   Instruction made;
 
  private:
-  Shape shape_of(std::size_t i) const {
-    Shape shape = graph_.variables[made.operands[i].id].shape();
-    if (made.operands[i].is_cut) shape[0] /= parts_;
-    return shape;
-  }
-
   // A linear layer is a convolution of one pixel.
   std::pair<Array, core::Convolution> as_convolution(const Op& product, const Array& weight) const {
     const Index batch = made.shape[0];
@@ -161,7 +157,7 @@ Instruction lower(const Graph& graph, const Step& step, Index parts, const Value
   Lowering lowering(graph, step, parts);
   const Op& op = *step.op;
   if (const auto* product = op.as<FusedProduct>()) lowering.product(*product, fixed, threads);
-  if (const auto* chain = op.as<ChainOp>()) lowering.chain(*chain);
+  if (const auto* formula = op.as<FormulaOp>()) lowering.formula(*formula);
   if (op.as<Reshape>() != nullptr) lowering.reshape();
   if (const auto* pool = op.as<MaxPoolOp>()) lowering.pooling(*pool, core::prepare_max_pool);
   if (const auto* pool = op.as<AvgPoolOp>(); pool != nullptr && !pool->transposed) {

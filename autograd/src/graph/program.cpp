@@ -57,12 +57,12 @@ bool Program::follow(Stamp& stamp, const Array& now) {
   std::optional<Saved>& before = fixed_[stamp.id];
   if (now.rank() == 0) {
     const auto size = static_cast<std::size_t>(size_of(now.dtype()));
-    if (before && std::memcmp(before->array.bytes(), now.bytes(), size) == 0) return false;
+    if (before && std::memcmp(before->array().bytes(), now.bytes(), size) == 0) return false;
     before.emplace(now.clone());
     return true;
   }
   const std::uint64_t revision = now.storage()->revision();
-  if (std::exchange(stamp.revision, revision) == revision && before && before->array.is(now)) return false;
+  if (std::exchange(stamp.revision, revision) == revision && before && before->array().is(now)) return false;
   before.emplace(now);
   return true;
 }
@@ -129,20 +129,17 @@ Tensor Program::as_noted(Id id, const Tensor& value) const {
 void Program::run_op(std::size_t s, Workspace& space) const {
   const Step& step = graph_.steps[s];
   const Instruction& instruction = instructions_[s];
-  const Variable& result = graph_.variables[step.output];
   const core::ModesScope scope;
   core::modes().record = step.records;
-  // A fused op may keep an input that the plain ones do not, and that the function is thus free to change in place.
-  const Reads kept = result.requires_grad && !step.parts.empty() ? step.op->reads(Inputs{space.operands}) : Reads();
-  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
-    Tensor& operand = space.operands[i];
-    const Variable& memory = graph_.variables[graph_.variables[step.inputs[i]].base];
-    if (lowered_) operand = as_noted(step.inputs[i], operand);
-    if (kept.input(i) && (memory.is_input || memory.is_held) && !memory.is_saved) operand = operand.clone();
-  }
+  for (std::size_t i = 0; i < step.inputs.size() && lowered_; ++i) space.operands[i] = as_noted(step.inputs[i], space.operands[i]);
   Tensor extra;
   const Tensor y = detail::apply_noted(instruction.op, {space.operands}, step.extra != no_variable ? &extra : nullptr);
   space.operands.clear();
+  // A fused op may keep an input that the plain ones do not, and that the function is thus free to change in place.
+  for (std::size_t i = 0; !step.parts.empty() && y.requires_grad() && i < y.node()->step->inputs.size(); ++i) {
+    const Variable& memory = graph_.variables[graph_.variables[step.inputs[i]].base];
+    if ((memory.is_input || memory.is_held) && !memory.is_saved) y.node()->step->inputs[i].allow_changes();
+  }
   const auto keep = [&](Id id, const Tensor& value) {
     const DType dtype = graph_.variables[id].dtype();
     check(value.shape() == instruction.shape && value.dtype() == dtype, step.op->name(), ": its value is ",

@@ -34,7 +34,7 @@ class Program {
 
   bool follow(Stamp& stamp, const Array& now);
   void prepare(const Graph& noted);
-  Array fixed(Id id) const { return fixed_[id] ? fixed_[id]->array : Array(); }
+  Array fixed(Id id) const { return fixed_[id] ? fixed_[id]->array() : Array(); }
   bool splits_among_threads(const Stage& stage) const;
   Tensor as_noted(Id id, const Tensor& value) const;
   void run_op(std::size_t s, Workspace& space) const;

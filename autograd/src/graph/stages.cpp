@@ -52,6 +52,7 @@ std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
   // A view that the function holds must stay one.
   const Id base = graph.variables[step.output].base;
   if (base != step.output && graph.variables[base].is_held) return {};
+  if (const auto* formula = step.op->as<FormulaOp>()) return formula->region.cut_inputs();
   const bool is_lowered = is_product(step) || step.op->as<Reshape>() != nullptr;
   const Samples rule =
       is_lowered ? Samples::first_input : step.op->samples(graph.variables[step.inputs[0]].shape().size());
@@ -68,6 +69,12 @@ std::vector<bool> cut_inputs(const Graph& graph, const Step& step) {
     if (!is_cut && !broadcasts && has_samples && graph.variables[id].varies) return {};
     cut.push_back(is_cut);
   }
+  const auto* product = step.op->as<FusedProduct>();
+  if (product == nullptr || product->afterwards == nullptr) return cut;
+  const std::vector<bool> of_formula = product->afterwards->as<FormulaOp>()->region.cut_inputs();
+  if (of_formula.empty()) return {};
+  for (std::size_t i = 0, at = product->first_of_formula(); i < of_formula.size(); ++i, ++at)
+    cut[at] = of_formula[i] && step.inputs[at] != no_variable;
   return cut;
 }
 

@@ -1,17 +1,19 @@
-#include <tarn/autograd/ops/shared.hpp>
+#include <tarn/autograd/ops/windows.hpp>
 #include <tarn/autograd/pooling.hpp>
 
 namespace tarn {
 
 using namespace ops;
 
-namespace {
-
-// From x to (N, C, outputs..., taps), an axis a pass. In memory the taps come before the pixels, so that a reduction
-// over them adds whole planes, and its result has x's layout.
-core::Resampling window_passes(const core::Geometry& geometry, Layout layout, double fill) {
+core::Arrangement Windows::arrangement() const {
   const int dims = geometry.input.size();
-  core::Resampling passes({geometry.input, core::order_of(layout, dims)}, {});
+  const Index taps = Shape{geometry.axes[0].kernel, geometry.axes[1].kernel, geometry.axes[2].kernel}.numel(name);
+  return {geometry.output.with(dims, taps), core::order_of(layout, dims).with(layout == Layout::planar ? 2 : 1, dims)};
+}
+
+core::Resampling Windows::passes() const {
+  const int dims = geometry.input.size();
+  core::Resampling made({geometry.input, core::order_of(layout, dims)}, arrangement());
   Index taps = 1;
   Index inner = layout == Layout::planar ? 1 : geometry.input[1];
   for (int i = 1; i <= dims - 2; ++i) {
@@ -22,19 +24,20 @@ core::Resampling window_passes(const core::Geometry& geometry, Layout layout, do
       return place >= 0 && place < axis.input ? place * taps + to / axis.output % taps : -1;
     };
     const Index outputs = Shape{axis.kernel, taps, axis.output}.numel("windows");
-    passes.passes.push_back({core::Taps::copying(axis.input * taps, outputs, source, fill), inner});
+    made.passes.push_back({core::Taps::copying(axis.input * taps, outputs, source, fill), inner});
     taps *= axis.kernel;
     inner *= axis.output;
   }
-  passes.to = {geometry.output.with(dims, taps), passes.from.order.with(layout == Layout::planar ? 2 : 1, dims)};
-  return passes;
+  return made;
 }
+
+namespace {
 
 Tensor windows(const char* op, int rank, const Tensor& x, const Size& kernel, const WindowOptions& o) {
   const core::Geometry geometry =
       core::WindowRule::sliding(op, rank, kernel, o.stride, o.padding, o.dilation, o.ceil_mode).on(x.shape());
   if (!geometry.batched) return windows(op, rank, x.unsqueeze(0), kernel, o).squeeze(0);
-  return resample(op, x, window_passes(geometry, x.outline().nearest_layout(), o.fill));
+  return apply(Windows{op, geometry, x.outline().nearest_layout(), o.fill}, {x});
 }
 
 core::Geometry patches_of(const char* op, const Shape& images, const Size& kernel, const FoldOptions& o) {
@@ -56,7 +59,7 @@ Tensor windows3d(const Tensor& x, const Size& kernel, const WindowOptions& optio
 Tensor unfold(const Tensor& x, const Size& kernel, const FoldOptions& options) {
   const core::Geometry geometry = patches_of("unfold", x.shape(), kernel, options);
   if (!geometry.batched) return unfold(x.unsqueeze(0), kernel, options).squeeze(0);
-  const Tensor patches = resample("unfold", x, window_passes(geometry, Layout::planar, 0));
+  const Tensor patches = apply(Windows{"unfold", geometry, Layout::planar, 0}, {x});
   return patches.permute({0, 1, 4, 2, 3}).flatten(3).flatten(1, 2);
 }
 
@@ -75,7 +78,7 @@ Tensor fold(const Tensor& x, const Size& output_size, const Size& kernel, const 
         x.shape());
   geometry.input[1] = geometry.output[1] = x.size(1) / taps;
   const Tensor patches = x.reshape(geometry.output.with(2, taps)).permute({0, 1, 3, 4, 2});
-  return resample(op, patches, window_passes(geometry, Layout::planar, 0).transposed());
+  return resample(op, patches, Windows{op, geometry, Layout::planar, 0}.passes().transposed());
 }
 
 }  // namespace tarn

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <tarn/core/lines.hpp>
+#include <tarn/core/loop_nest.hpp>
 #include <tarn/core/norm.hpp>
 #include <tarn/core/prepared.hpp>
 #include <tarn/core/reduce.hpp>
@@ -38,6 +39,13 @@ void sample_points_grad(const Array& images, const Array& points, const Array& g
                         const Array& points_grad);
 void sgd_update(const SgdStep& step, const Array& weight, const Array& grad, const Array& velocity);
 void adam_update(const AdamStep& step, const Array& weight, const Array& grad, const Array& mean, const Array& square);
+
+// nest/. These are for LoopNest, which has the outlines of the inputs and outputs.
+
+std::shared_ptr<const NestPlan> plan_nest(const Expression& expression, const std::vector<Array>& inputs,
+                                          const std::vector<Array>& outputs, DType dtype, Index granule);
+void run_nest(const NestPlan& plan, std::span<const Array> inputs, std::span<const Array> outputs);
+void run_nest_range(const NestPlan& plan, std::span<const Array> inputs, const Array& output, Index begin, Index end);
 
 // norm/
 

@@ -6,6 +6,8 @@
 #include "fast/elementwise/kernels/map_rows.hpp"
 #include "fast/elementwise/kernels/reduce_rows.hpp"
 #include "fast/elementwise/kernels/update_rows.hpp"
+#include "fast/nest/kernels/forms.hpp"
+#include "fast/nest/kernels/strips.hpp"
 #include "fast/norm/kernels/line_rows.hpp"
 #include "fast/norm/kernels/norm_rows.hpp"
 #include "fast/pool/kernels/across_rows.hpp"
@@ -26,6 +28,10 @@ constexpr Table<T> make_table() {
   Table<T> table{};
   table.lanes = lanes<T>;
   table.map = map<T>;
+  table.where = where_rows<T>;
+  table.run_form = run_form<T>;
+  table.take_strips = take_strips<T>;
+  table.add_strips = add_strips<T>;
   table.reduce_rows = reduce_rows<T>;
   table.reduce_columns = reduce_columns<T>;
   table.softmax = softmax<T>;

@@ -7,6 +7,7 @@
 #include <tarn/core/resample.hpp>
 #include <tarn/core/update.hpp>
 
+#include "fast/nest/arguments.hpp"
 #include "fast/pool/kernels/slab.hpp"
 
 namespace tarn::kernels {
@@ -168,6 +169,13 @@ struct Table {
   Index lanes;
 
   void (*map)(const core::Formula& formula, const MapTile<T>& tile);
+  /// Its operands are a condition, which holds unless it is 0, and two values.
+  void (*where)(const MapTile<T>& tile);
+  /// By its number in `forms`.
+  void (*run_form)(std::size_t form, const FormTile<T>& tile);
+  /// From an image to a tile of its windows, and back.
+  void (*take_strips)(Strips strips, const T* image, T* tile);
+  void (*add_strips)(Strips strips, const T* tile, T* image);
   /// One number for each row, `y.pitch` apart; or one for each column, side by side.
   void (*reduce_rows)(core::Reduce op, Rows<const T> x, Index rows, Index columns, Rows<T> y);
   void (*reduce_columns)(core::Reduce op, Rows<const T> x, Index rows, Index columns, Rows<T> y);

@@ -1,5 +1,5 @@
-// The rows of unary_table.hpp and binary_table.hpp on one number at a time, with the C library's functions. Also chains
-// of them, and the optimisers' formulas.
+// The rows of unary_table.hpp and binary_table.hpp on one number at a time, with the C library's functions. Also the
+// optimisers' formulas.
 #include <tarn/core/formula_steps.hpp>
 
 #include <cmath>
@@ -90,12 +90,6 @@ Number evaluate(Binary row, Formula::Column column, Number x, Number y, Number g
 
 }  // namespace formulas
 
-Array mapped(const Formula& formula, const Operands& operands, const Shape& shape) {
-  Array result = Array::empty(shape, operands[0].dtype());
-  map(formula, operands, result);
-  return result;
-}
-
 }  // namespace
 
 void map(const Formula& formula, const Operands& operands, const Array& result) {
@@ -116,42 +110,6 @@ void map(const Formula& formula, const Operands& operands, const Array& result) 
             : formulas::evaluate(static_cast<Unary>(formula.row), formula.column, first[i], second[i], a, b).lanes;
   }
   result.copy_from(values);
-}
-
-std::vector<Array> chain_values(std::span<const Chain::Link> links, std::vector<Array> inputs, const Shape& shape) {
-  for (const auto& [formula, x, y] : links) inputs.push_back(mapped(formula, {inputs[x], inputs[y]}, shape));
-  return inputs;
-}
-
-std::vector<Array> chain_gradients(std::span<const Chain::Link> links, const std::vector<Shape>& shapes,
-                                   std::vector<Array> inputs, const Array& grad, const Shape& order) {
-  for (Array& input : inputs) input = input.defined() ? input : Array::full({}, 1, grad.dtype());
-  const Shape& shape = grad.shape();
-  const std::vector<Array> values = chain_values(links, inputs, shape);
-  std::vector<Array> grads(values.size(), Array::full(shape, 0, grad.dtype()));
-  grads.back() = grad;
-  const auto add = [&](std::size_t value, const Array& term) {
-    grads[value] = mapped(Binary::add, {grads[value], term}, shape);
-  };
-  for (std::size_t result = values.size(); result-- > inputs.size();) {
-    const auto& [formula, x, y] = links[result - inputs.size()];
-    const Array g = grads[result];
-    if (formula.is(Binary::add) || formula.is(Binary::sub)) {
-      add(x, g);
-      add(y, formula.is(Binary::add) ? g : mapped(Unary::neg, {g}, shape));
-    } else if (formula.is_binary) {
-      add(x, mapped(formula.with(Formula::x_grad), {values[x], values[y], g}, shape));
-      add(y, mapped(formula.with(Formula::y_grad), {values[x], values[y], g}, shape));
-    } else {
-      const bool uses_result = gradient_uses(static_cast<Unary>(formula.row)) == Uses::y;
-      add(x, mapped(formula.with(Formula::x_grad), {values[uses_result ? result : x], g}, shape));
-    }
-  }
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Array total = reduce_to(Reduce::sum, grads[i], with_rank(shapes[i], shape.size()));
-    inputs[i] = total.to(grad.dtype()).in_order(order).reshape(shapes[i]);
-  }
-  return inputs;
 }
 
 void sgd_update(const SgdStep& step, const Array& weight, const Array& grad, const Array& velocity) {

@@ -5,14 +5,16 @@
 // A function that returns nothing fills the result that it is given, which is not empty unless it is of pooling.
 #pragma once
 
-#include <tarn/core/chain.hpp>
 #include <tarn/core/conv.hpp>
+#include <tarn/core/expression.hpp>
 #include <tarn/core/lines.hpp>
 #include <tarn/core/norm.hpp>
 #include <tarn/core/pooling.hpp>
 #include <tarn/core/reduce.hpp>
 #include <tarn/core/resample.hpp>
 #include <tarn/core/update.hpp>
+
+#include <span>
 
 #include "array/fractional_windows.hpp"
 
@@ -33,14 +35,13 @@ class Doubles {
 
 /// The operands broadcast to the result, and have its dtype.
 void map(const Formula& formula, const Operands& operands, const Array& result);
-/// The inputs, and then each link's result in the given shape.
-std::vector<Array> chain_values(std::span<const Chain::Link> links, std::vector<Array> inputs, const Shape& shape);
-/// The gradients of the inputs, which have the given shapes. An input that is undefined counts as ones.
-std::vector<Array> chain_gradients(std::span<const Chain::Link> links, const std::vector<Shape>& shapes,
-                                   std::vector<Array> inputs, const Array& grad, const Shape& order);
 /// All arrays are contiguous.
 void sgd_update(const SgdStep& step, const Array& weight, const Array& grad, const Array& velocity);
 void adam_update(const AdamStep& step, const Array& weight, const Array& grad, const Array& mean, const Array& square);
+
+// expressions.cpp
+
+void evaluate(const Expression& expression, DType dtype, std::span<const Array> inputs, std::span<const Array> outputs);
 
 // reductions.cpp
 

@@ -43,6 +43,7 @@ struct Step {
 
   // The rest is for plans. A step is either one that was noted, or made of others.
   std::string name{};
+  std::string remark{};  ///< Why it is not fused with the ops that use its result.
   std::optional<std::size_t> noted_as{};
   std::vector<Step> parts{};
   Fuse fuse{};

@@ -27,10 +27,13 @@ struct Storage {
   Storage() = default;
   Storage(Index count, DType dtype) : block(count, size_of(dtype)) {}
 
-  /// Runs the deferred ops that must come before a read, or before a write.
+  /// Does what must come before a read, or before a write: deferred ops, and the copies for snapshots.
   void settle(bool writes) const {
     if (deferred_writes > 0 || (writes && deferred_reads > 0)) Deferred::finish_using(*this);
+    if (writes && snapshots > 0) copy_for_snapshots();
   }
+  /// See snapshot.hpp.
+  void copy_for_snapshots() const;
   /// While it is not lent, this goes up with each change.
   std::uint64_t revision() const { return version + loans; }
   /// Whether someone can write to it at any time, without a new version.
@@ -41,6 +44,7 @@ struct Storage {
   std::atomic<std::uint64_t> loans = 0, returns = 0;  ///< Counts of views whose writes the version cannot see.
   std::atomic<long> saved = 0;                        ///< How many of its holders only keep it for a backward pass.
   std::atomic<long> readers = 0;                      ///< Accessors that may read it at any time.
+  mutable std::atomic<long> snapshots = 0;            ///< How many of its holders need a copy before it changes.
   std::shared_ptr<DerivedCache> derived;              ///< Rearranged copies of the contents, such as packed weights.
   std::atomic<long> deferred_reads = 0, deferred_writes = 0;  ///< How many of its holders are ops that wait to run.
   std::uint64_t birth = Deferred::latest();  ///< It is newer than the deferred ops of this number and below.

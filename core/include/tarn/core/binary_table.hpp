@@ -21,6 +21,8 @@ TARN_BINARY(weighted, where(y == 0, 0, x * y), weighted(g, y), g * where(y == 0,
 // The gradient g, at the places where x is the extreme y.
 TARN_BINARY(if_equal, where(x == y, 1, 0), g * where(x == y, 1, 0), flat(g))
 TARN_BINARY(count_unequal, where(x == y, 0, 1), flat(g), flat(g))
+TARN_BINARY_VALUE(if_less, where(x < y, 1, 0))
+TARN_BINARY_VALUE(if_at_most, where(x <= y, 1, 0))
 // In a loss, x is the prediction and y the target.
 TARN_BINARY(squared_error, (x - y) * (x - y), 2 * g * (x - y), 2 * g * (y - x))
 TARN_BINARY(smooth_l1, where(abs(x - y) < a, (x - y) * (x - y) * (0.5 / a), abs(x - y) - 0.5 * a), g * smooth_l1_slope(x - y, a), g * smooth_l1_slope(y - x, a))

@@ -45,6 +45,11 @@ TARN_INTERLEAVED TARN_KERNEL void map_rows(const MapTile<T>& given, double a, do
   }
 }
 
+template <class T>
+void where_rows(const MapTile<T>& tile) {
+  map_rows<T, 3, false>(tile, 0, 0, [](auto holds, auto yes, auto no, double, double) { return where(holds == 0, no, yes); });
+}
+
 // clang-format off
 #define TARN_RUN(row, count, name) \
   return map_rows<T, count, core::is_long(row)>(tile, formula.a, formula.b, [](auto... in) { return formulas::name<T>(in...); })

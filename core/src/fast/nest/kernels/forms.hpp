@@ -1,0 +1,147 @@
+// Runs a form on a tile, by cutting that into loops over blocks. The inner loop should be a long one.
+#pragma once
+
+#include "fast/nest/kernels/form_blocks.hpp"
+#include "fast/simd/transpose.hpp"
+
+namespace tarn::kernels::TARN_LEVEL {
+namespace {
+
+// Vectors in a wide block. What is left of a row goes a vector at a time, and so does float64, to keep the code small.
+template <class T>
+constexpr int wide = sizeof(T) == 4 ? 4 : 1;
+
+// A long sum stays accurate if it goes by runs of so many terms.
+constexpr Index run_length = 128;
+
+// A form's kernel for wide blocks, and that for single vectors.
+template <class T>
+struct BlockKernels {
+  void (*of_wide)(const Blocks<T>&);
+  void (*of_single)(const Blocks<T>&);
+};
+
+struct Span {
+  Index first, end;
+};
+
+// Some rows and columns of some slabs.
+template <class T>
+TARN_NOINLINE void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns, bool merges, bool narrows) {
+  bool has_table = false;
+  for (const auto& operand : tile.operands) has_table |= operand.offsets != nullptr;
+  for (Index column = columns.first; column < columns.end;) {
+    const bool is_wide = columns.end - column >= wide<T> * lanes<T>;
+    const Index width = is_wide ? wide<T> * lanes<T> : lanes<T>;
+    // A table cannot step along the columns, so it takes them a block at a time.
+    const Index count = is_wide && !has_table ? (columns.end - column) / width : 1;
+    const bool columns_are_inner = count > 3 && !tile.reduces_rows && !narrows;
+    const bool slabs_are_outer = count == 1;
+    const Index row_count = rows.end - rows.first;
+    for (Index slab = slabs.first; slab < (slabs_are_outer ? slabs.first + 1 : slabs.end); ++slab) {
+      Blocks<T> blocks;
+      for (std::size_t k = 0; k < 4; ++k) {
+        const auto& from = tile.operands[k];
+        const Index place = slab * from.slab_pitch + rows.first * from.pitch;
+        const Index along = slabs_are_outer ? from.slab_pitch : width * from.step;
+        const bool is_direct = from.offsets == nullptr;
+        blocks.operands[k] = {from.data + (column * from.step + (is_direct ? place : 0)),
+                              columns_are_inner ? from.pitch : along,
+                              columns_are_inner ? along : from.pitch,
+                              is_direct && from.step == 1,
+                              is_direct ? nullptr : from.offsets + place,
+                              &from.fill};
+      }
+      blocks.outer = columns_are_inner ? row_count : slabs_are_outer ? slabs.end - slabs.first : count;
+      blocks.inner = columns_are_inner ? count : row_count;
+      blocks.filled = columns.end - column;
+      blocks.merges = merges;
+      blocks.narrows = narrows;
+      (is_wide ? kernels.of_wide : kernels.of_single)(blocks);
+    }
+    column += count * width;
+  }
+}
+
+// Lane r gets the total of vector r. The R vectors first come to share one, which is then folded for all at once.
+template <Sink Reduction, class T, int R, Index Size = 1>
+Vec<T> fold_each(Vec<T> (&rows)[R]) {
+  if constexpr (Size >= lanes<T>) {
+    return rows[0];
+  } else {
+    if constexpr (Size >= R) rows[0] = merged<Reduction>(rows[0], shuffle<partner<Size>>(rows[0], rows[0]));
+    repeat<R / Size / 2>([&](auto i) {
+      const Vec<T> a = rows[2 * i], b = rows[2 * i + 1];
+      rows[i] = merged<Reduction>(shuffle<trade<T, Size, 0>>(a, b), shuffle<trade<T, Size, 1>>(a, b));
+    });
+    return fold_each<Reduction, T, R, 2 * Size>(rows);
+  }
+}
+
+// From a vector for each row to a number for each.
+template <class T, Sink Reduction>
+TARN_KERNEL void fold_rows(const T* vectors, Index count, Rows<T> target, bool merges) {
+  constexpr int together = lanes<T>;
+  for (Index top = 0; top < count; top += together) {
+    Vec<T> rows[together];
+    repeat<together>([&](auto r) { rows[r] = load(vectors + std::min(top + r, count - 1) * lanes<T>); });
+    Vec<T> totals = fold_each<Reduction, T>(rows);
+    T* const to = target.data + top * target.pitch;
+    const Index filled = std::min<Index>(count - top, together);
+    if (target.pitch == 1) {
+      put_block<Reduction, T, 1>({totals}, to, filled, merges);
+      continue;
+    }
+    for (Index r = 0; r < filled; ++r) put_block<Reduction, T, 1>({Vec<T>(to_native(totals)[r])}, to + r * target.pitch, 1, merges);
+  }
+}
+
+// Each row is first narrowed to one vector.
+template <class T, Sink Reduction>
+TARN_NOINLINE void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>& given) {
+  constexpr Index most_rows = 64, run = run_length * wide<T> * lanes<T>;
+  alignas(64) T vectors[most_rows * lanes<T>];
+  const auto& target = given.operands[3];
+  for (Index slab = 0; slab < given.slabs; ++slab) {
+    for (Index top = 0; top < given.rows; top += most_rows) {
+      const Index count = std::min(most_rows, given.rows - top);
+      FormTile<T> tile = given;
+      for (auto& operand : tile.operands) {
+        const Index place = slab * operand.slab_pitch + top * operand.pitch;
+        if (operand.offsets != nullptr) operand.offsets += place;
+        if (operand.offsets == nullptr) operand.data += place;
+      }
+      tile.operands[3] = {vectors, 0, lanes<T>, 0, nullptr, 0};
+      for (Index first = 0; first < tile.columns; first += run) {
+        const Index end = std::min(tile.columns, first + run);
+        const Index second = std::min(end, first + (end - first >= wide<T> * lanes<T> ? wide<T> : 1) * lanes<T>);
+        run_part(kernels, tile, {0, 1}, {0, count}, {first, second}, false, true);
+        run_part(kernels, tile, {0, 1}, {0, count}, {second, end}, true, true);
+        fold_rows<T, Reduction>(vectors, count, {target.data + slab * target.slab_pitch + top * target.pitch, target.pitch}, first > 0);
+      }
+    }
+  }
+}
+
+template <class T, std::size_t Number, Sink Reduction>
+void run_form_with(const FormTile<T>& tile) {
+  const BlockKernels<T> each{put_blocks<T, Number, wide<T>, Reduction>, put_blocks<T, Number, 1, Reduction>};
+  const BlockKernels<T> totals{put_totals<T, Number, wide<T>, Reduction>, put_totals<T, Number, 1, Reduction>};
+  if (tile.sink >= Sink::sum && !tile.reduces_rows) return reduce_along_rows<T, Reduction>(each, tile);
+  const Index run = tile.reduces_rows ? run_length : tile.rows;
+  for (Index top = 0; top < tile.rows; top += run) {
+    run_part(tile.reduces_rows ? totals : each, tile, {0, tile.slabs}, {top, std::min(top + run, tile.rows)}, {0, tile.columns},
+             top > 0 || tile.sink == Sink::add, false);
+  }
+}
+
+// Only a plain value has a maximum or a minimum.
+template <class T>
+void run_form(std::size_t number, const FormTile<T>& tile) {
+  if (tile.sink == Sink::max) return run_form_with<T, 0, Sink::max>(tile);
+  if (tile.sink == Sink::min) return run_form_with<T, 0, Sink::min>(tile);
+  with_constant<forms.size()>(static_cast<Index>(number) + 1, [&]<int N>() { run_form_with<T, N - 1, Sink::sum>(tile); });
+}
+
+}  // namespace
+}  // namespace tarn::kernels::TARN_LEVEL
