@@ -30,6 +30,8 @@ examples() {
   hessian_vector >out
   [ "$(tail -n 2 out | cut -c 1-21 | uniq | wc -l)" = 1 ]
   signals_and_volumes >out
+  attention_pooling >out
+  grep -Eq '^attention pooling (9[0-9]|100)' out
   compare_pooling data >out
   [ "$(grep -c '%' out)" = 7 ]
   siamese data >out

@@ -106,11 +106,11 @@ TEST_CASE("an If runs the branch that a shape or a sample's values choose, and t
   REQUIRE(by_values.parameters().size() == 1);
   CHECK_CLOSE(by_values.parameters()[0].grad(), tensor({{1.0F, 1.0F}, {2.0F, 2.0F}}), 0);
 
-  onnx::Branch nested = branch({{"LSTM", {"x"}, {"z"}}});
+  onnx::Branch nested = branch({{"Det", {"x"}, {"z"}}});
   const auto around = [&] {
     return onnx::Attributes{{"then_branch", nested}, {"else_branch", branch({{"Neg", {"x"}, {"z"}}})}};
   };
-  CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}, around()}})), "does not support LSTM");
+  CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}, around()}})), "does not support Det");
   CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}}})), "If with no then_branch");
   for (int depth = 0; depth < 16; ++depth) nested = branch({{"If", {"x"}, {"z"}, around()}});
   CHECK_ERROR(parsed(graph_with({{"If", {"x"}, {"y"}, around()}})), "nested more than 16");
@@ -174,14 +174,14 @@ TEST_CASE("a small file that asks for a huge tensor is refused before that is ma
 }
 
 TEST_CASE("all that is unsupported in an ONNX file is refused in one message") {
-  const onnx::Model graph = graph_with({{"LSTM", {"x"}, {"a"}},
+  const onnx::Model graph = graph_with({{"Det", {"x"}, {"a"}},
                                         {"Relu", {"a"}, {"b"}, {{"slope", 1.0}}},
                                         {"Pad", {"b", "b"}, {"c"}, {{"mode", "mirror"}}},
                                         {"MaxPool", {"c"}, {"d"}, {{"strides", onnx::Ints{0}}}},
                                         {"Conv", {"d"}, {"e"}, {{"group", 1.5}}},
                                         {"LayerNormalization", {"e", "e"}, {"f", "y"}}},
                                        {}, {}, 5);
-  CHECK_ERROR(parsed(graph), "m.onnx", "LSTM", "Relu with the attribute slope", "Pad with mode=mirror",
+  CHECK_ERROR(parsed(graph), "m.onnx", "Det", "Relu with the attribute slope", "Pad with mode=mirror",
               "MaxPool with no kernel_shape", "strides=[0]", "Conv with 1 inputs", "another type of group",
               "LayerNormalization with 2 outputs", "opset 5");
 }

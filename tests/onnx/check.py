@@ -25,7 +25,9 @@ NETWORKS += " shufflenet_v2_x1_0 convnext_tiny"
 # Draws from NumPy's generator, and what the manual says is refused.
 LEFT_OUT = re.compile(
     r"training_dropout(_default)?$|bernoulli_seed|gridsample_bicubic|scatter.*(max|min|mul)|col2im_5d"
+    r"|attention(?!.*expanded).*(softcap|past|qk_matmul|padded_kv)"
 )
+SEQUENCE_OPERATORS = {"RNN", "GRU", "LSTM", "Einsum"}
 Result = tuple[str, str]  # A case, and what is wrong with it.
 
 
@@ -57,7 +59,8 @@ class Tarn:
 
 
 def conformance(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
-    """Each case with a float32 input and one float32 output, whose operators the manual lists."""
+    """Each case with a float32 input and one float32 output, whose operators the manual lists. Those of
+    the sequence operators, which have few such, count with any type and once for each output."""
     manual = (ROOT / "docs/onnx.md").read_text()
     listed = set(re.findall(r"\w+", manual.split("## Operators")[1].split("\n\n")[1]))
     files = sorted(options.cases.glob("*/*/model.onnx"))
@@ -71,16 +74,20 @@ def conformance(tarn: Tarn, options: argparse.Namespace) -> Iterator[Result]:
         weights = {tensor.name for tensor in graph.initializer}
         inputs = [port for port in graph.input if port.name not in weights]
         is_float = [port.type.tensor_type.elem_type == onnx.TensorProto.FLOAT for port in [*inputs[:1], *graph.output]]
-        if is_float != [True, True] or not inputs or not {node.op_type for node in graph.node} <= listed:
+        used = {node.op_type for node in graph.node}
+        if not (is_float == [True, True] or used <= SEQUENCE_OPERATORS) or not inputs or not used <= listed:
             continue
         data = file.parent / "test_data_set_0"
         tensors = [onnx.load_tensor(data / f"input_{i}.pb") for i in range(len(inputs))]
         for port, tensor in zip(inputs[1:], tensors[1:], strict=True):
             tensor.name = port.name
             graph.initializer.append(tensor)
-        onnx.save(model, tarn.folder / "case.onnx")
-        x, y = numpy_helper.to_array(tensors[0]), numpy_helper.to_array(onnx.load_tensor(data / "output_0.pb"))
-        yield file.parent.name, tarn.check(tarn.folder / "case.onnx", {inputs[0].name: x}, y, 1e-3, 1e-6, False)
+        for i, output in enumerate(list(graph.output)):
+            del graph.output[:]
+            graph.output.append(output)
+            onnx.save(model, tarn.folder / "case.onnx")
+            x, y = numpy_helper.to_array(tensors[0]), numpy_helper.to_array(onnx.load_tensor(data / f"output_{i}.pb"))
+            yield file.parent.name, tarn.check(tarn.folder / "case.onnx", {inputs[0].name: x}, y, 1e-3, 1e-6, False)
 
 
 def exports() -> Iterator[tuple[str, bool, dict[str, Any]]]:

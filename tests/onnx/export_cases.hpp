@@ -1,7 +1,8 @@
-// Each op and each pooling case of the fixtures as a layer to export, for the tests and for check.py.
+// Each op, pooling case and sequence case of the fixtures as a layer to export, for the tests and for check.py.
 #pragma once
 
 #include "op_table.hpp"
+#include "sequence_cases.hpp"
 
 struct ExportCase {
   std::string name;
@@ -48,6 +49,17 @@ inline std::vector<ExportCase> export_cases() {
     const auto indices = [layer, max](const Tensor& v) { return max->forward_with_indices(v).indices; };
     cases.push_back({"indices of " + cases.back().name, std::make_shared<nn::Lambda>(indices), input,
                      pooling.at(name + "/indices")});
+  }
+  for (const SequenceCase& each : sequence_cases(float32)) {
+    const Tensor y = SequenceCase::flat(each.outputs);
+    if (each.spec == "ctc_loss" || each.spec.find("dropout\":1") != std::string::npos || isnan(y).any().item<bool>()) continue;
+    const auto forward = [each](const Tensor& x) {
+      TensorMap arguments = each.arguments;
+      arguments["x"] = x;
+      return SequenceCase::flat(each.run(arguments));
+    };
+    if (each.layer != nullptr) each.layer->eval();
+    cases.push_back({each.spec, std::make_shared<nn::Lambda>(forward), each.arguments.at("x"), y});
   }
   return cases;
 }

@@ -169,6 +169,38 @@ def losses() -> dict[str, Function]:
     }
 
 
+class Recurrent(nn.Module):
+    """On 4 steps of 36 features. It gives the output and the last state."""
+
+    def __init__(self, layer: nn.RNNBase) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        y, state = self.layer(x.flatten(2))
+        return [y, *(part.transpose(0, 1) for part in ([state] if isinstance(state, Tensor) else state))]
+
+
+def sequences() -> dict[str, Function]:
+    deep: dict[str, Any] = {"num_layers": 2, "bidirectional": True, "batch_first": True}
+    cells = [cell(6, 3).requires_grad_(False) for cell in (nn.RNNCell, nn.GRUCell, nn.LSTMCell)]
+    heads = nn.MultiheadAttention(6, 2, batch_first=True, add_bias_kv=True).requires_grad_(False)
+    encoder = nn.TransformerEncoderLayer(6, 3, 5, activation="gelu", batch_first=True).eval().requires_grad_(False)
+    shown, attend = torch.ones(6, 6).tril(1).bool(), F.scaled_dot_product_attention
+    return {
+        "RNN": Recurrent(nn.RNN(36, 3, **deep)),
+        "RNN with relu": Recurrent(nn.RNN(36, 3, nonlinearity="relu", bias=False, batch_first=True)),
+        "GRU": Recurrent(nn.GRU(36, 3, **deep)),
+        "LSTM": Recurrent(nn.LSTM(36, 3, **deep)),
+        "cells": lambda x: [cells[0](x[:, 0, 0]), cells[1](x[:, 0, 0], x[:, 0, 1, :3]), *cells[2](x[:, 0, 0])],
+        "MultiheadAttention": lambda x: heads(x[:, 0], x[:, 1], x[:, 2], x[:, 3, 0] > 0, attn_mask=~shown),
+        "TransformerEncoderLayer": lambda x: encoder(x[:, 0], ~shown),
+        "scaled_dot_product_attention": lambda x: [attend(x, x, x, shown), attend(x, x, x, is_causal=True, scale=0.3)],
+        "einsum": lambda x: [torch.einsum("bcik,bcjk->bij", x, x), torch.einsum("...ii->...i", x)],
+    }
+
+
 def models() -> dict[str, nn.Module]:
     torch.manual_seed(0)
-    return {name: Model(function).eval() for name, function in (tensor_ops() | layers() | losses()).items()}
+    functions = tensor_ops() | layers() | losses() | sequences()
+    return {name: Model(function).eval() for name, function in functions.items()}

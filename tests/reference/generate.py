@@ -19,6 +19,7 @@ import op_cases
 import pooling_cases
 import port_cases
 import schedule_cases
+import sequence_cases
 import torch
 from safetensors.torch import save_file
 
@@ -65,6 +66,7 @@ def main() -> int:
     save(HERE / "optimizers.safetensors", op_cases.optimizers())
     save(HERE / "schedules.safetensors", *schedule_cases.schedules())
     save(HERE / "networks.safetensors", *network_cases.networks())
+    save(HERE / "sequences.safetensors", *sequence_cases.sequences())
     for name, tensors in port_cases.ports():
         save(HERE / "ports" / f"{name}.safetensors", tensors)
     return 0

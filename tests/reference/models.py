@@ -46,6 +46,26 @@ class LayerNorm2d(nn.LayerNorm):
         return super().forward(input.movedim(1, -1)).movedim(-1, 1)
 
 
+class Method(nn.Module):
+    """Permute or Select."""
+
+    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
+        super().__init__()
+        self.name, self.arguments = name, arguments
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return getattr(x, self.name)(**self.arguments)
+
+
+class PositionalEmbedding(nn.Module):
+    def __init__(self, num_positions: int, embedding_dim: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(0.02 * torch.randn(num_positions, embedding_dim))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + self.weight[: x.shape[-2]]
+
+
 def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
     """`dtype` is that of a fractional layer's samples, which PyTorch wants to match the input's."""
     if isinstance(spec, list):
@@ -57,6 +77,14 @@ def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
         return Branches(args["branches"], args.get("dim", 1) if spec["type"] == "Concat" else None)
     if spec["type"] == "LayerNorm2d":
         return LayerNorm2d(**args)
+    if spec["type"] in ("Permute", "Select"):
+        return Method(spec["type"].lower(), args)
+    if spec["type"] == "PositionalEmbedding":
+        return PositionalEmbedding(**args)
+    if spec["type"] in ("RNN", "GRU", "LSTM"):
+        layer = getattr(nn, spec["type"])(**args)
+        layer.register_forward_hook(lambda _layer, _inputs, result: result[0])  # The output, without the state.
+        return layer
     if "norm_type" in args:
         args["norm_type"] = float(args["norm_type"])
     if spec["type"] == "LPPool1d" and isinstance(args["kernel_size"], list):

@@ -1,4 +1,4 @@
-"""Writes tests/files/onnx/: a small CNN from each of PyTorch's exporters, and single operators with ONNX's own results.
+"""Writes tests/files/onnx/: small networks from both of PyTorch's exporters, and single operators with ONNX's results.
 
 It needs what tests/onnx/check.py does.
 """
@@ -40,6 +40,15 @@ class Net(nn.Module):
         return self.fc(x.reshape(n, -1))
 
 
+def through_dynamo(model: nn.Module, x: torch.Tensor) -> onnx.ModelProto:
+    program = torch.onnx.export(model, (x,), verbose=False)
+    assert program is not None
+    graph = program.model_proto
+    for part in [*graph.graph.node, *graph.graph.value_info, graph.graph]:
+        del part.metadata_props[:]  # They have the paths of Python's files.
+    return graph
+
+
 def write_networks() -> None:
     torch.manual_seed(0)
     model, x = Net(), torch.randn(3, 3, 12, 12)
@@ -47,16 +56,45 @@ def write_networks() -> None:
     y = model.eval()(x)
     y.square().sum().backward()
     gradients = {f"grad/{key}": np.asarray(parameter.grad) for key, parameter in model.named_parameters()}
-    torch.onnx.export(model, (x[:1],), OUT / "dynamo.onnx", verbose=False)
-    graph = onnx.load(OUT / "dynamo.onnx")
-    for part in [*graph.graph.node, *graph.graph.value_info, graph.graph]:
-        del part.metadata_props[:]  # They have the paths of Python's files.
-    (OUT / "dynamo.onnx.data").unlink()
+    graph = through_dynamo(model, x[:1])
+    (OUT / "dynamo.onnx.data").unlink(missing_ok=True)
     onnx.save(graph, OUT / "dynamo.onnx", save_as_external_data=True, location="dynamo.onnx.data", size_threshold=256)
     free = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
     torch.onnx.export(model, (x,), OUT / "script.onnx", dynamo=False, opset_version=11, **free)
     trained = {"training_y": model.train()(x).detach().numpy(), "running_mean": np.asarray(model.norm.running_mean)}
     save_file({"x": x.numpy(), "y": y.detach().numpy(), **gradients, **trained}, OUT / "network.safetensors")
+
+
+class Listener(nn.Module):
+    """Its mask, and the zeros from which its recurrent layers start, are no weights."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rnn = nn.RNN(2, 3, nonlinearity="relu", batch_first=True)
+        self.gru = nn.GRU(3, 2, batch_first=True, bidirectional=True)
+        self.lstm = nn.LSTM(4, 4, batch_first=True)
+        self.encoder = nn.TransformerEncoderLayer(4, 2, 3, dropout=0, batch_first=True)
+        self.mix = nn.Parameter(torch.empty(5, 4, 2))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        steps, (_, cell) = self.lstm(self.gru(self.rnn(x)[0])[0])
+        mask = torch.full((5, 5), -torch.inf).triu(1)
+        return torch.einsum("btf,tfc->bc", self.encoder(steps + cell.transpose(0, 1), mask), self.mix)
+
+
+def write_sequences() -> None:
+    torch.manual_seed(0)
+    model, x = Listener().eval(), torch.randn(3, 5, 2)
+    for parameter in model.parameters():
+        nn.init.normal_(parameter, std=0.5)  # Exporters merge weights that are equal.
+    onnx.save(through_dynamo(model, x[:1]), OUT / "sequences_dynamo.onnx")
+    free: dict[str, Any] = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    torch.onnx.export(model, (x[:1],), OUT / "sequences_script.onnx", dynamo=False, **free)
+    y = model(x)
+    y.square().mean().backward()
+    torch.optim.SGD(model.parameters(), 0.1, weight_decay=0.1).step()
+    results = {"x": x, "y": y, "y after a step": model(x)}
+    save_file({key: value.detach().numpy() for key, value in results.items()}, OUT / "sequences.safetensors")
 
 
 def real(*shape: int) -> Any:
@@ -159,7 +197,16 @@ def operator_cases() -> list[tuple[str, int, list[Any], dict[str, Any]]]:
         ("SoftmaxCrossEntropyLoss", 13, [real(3, 4), labels, np.abs(c)], {"ignore_index": 2}),
     ]
     outside = ["zeros", "border", "reflection"]
-    return cases + [("GridSample", 20, [volume, real(2, 2, 1, 3, 3)], {"padding_mode": mode}) for mode in outside]
+    cases += [("GridSample", 20, [volume, real(2, 2, 1, 3, 3)], {"padding_mode": mode}) for mode in outside]
+    steps, lengths, state = real(4, 3, 2), np.array([4, 1, 2], np.int32), real(2, 3, 2)
+    both: dict[str, Any] = {"hidden_size": 2, "direction": "bidirectional"}
+    gru, lstm = ([real(2, rows, 2), real(2, rows, 2), real(2, 2 * rows), lengths, state] for rows in (6, 8))
+    heads = {"q_num_heads": 4, "kv_num_heads": 2, "is_causal": 1}
+    return cases + [
+        ("GRU", 14, [steps, *gru], both),
+        ("LSTM", 14, [steps, *lstm, real(2, 3, 2), real(2, 6)], both),
+        ("Attention", 23, [real(2, 3, 8), real(2, 3, 4), real(2, 3, 6), real(3, 3)], heads),
+    ]
 
 
 def write_operators() -> None:
@@ -205,5 +252,6 @@ def write_classifiers() -> None:
 if __name__ == "__main__":
     (OUT / "operators").mkdir(parents=True, exist_ok=True)
     write_networks()
+    write_sequences()
     write_operators()
     write_classifiers()

@@ -12,7 +12,7 @@ namespace entry { enum : std::uint32_t { key = 1, value = 2 }; }
 namespace graph { enum : std::uint32_t { node = 1, name = 2, initializer = 5, input = 11, output = 12, sparse = 15 }; }
 namespace node { enum : std::uint32_t { input = 1, output = 2, name = 3, op = 4, attribute = 5, domain = 7 }; }
 namespace attribute {
-enum : std::uint32_t { name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, type = 20 };
+enum : std::uint32_t { name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9, type = 20 };
 }
 namespace tensor {
 enum : std::uint32_t {
@@ -26,7 +26,7 @@ namespace shape { enum : std::uint32_t { dim = 1 }; }
 namespace dim { enum : std::uint32_t { value = 1, name = 2 }; }
 
 /// The values of an attribute's `type`.
-namespace holds { enum : std::int64_t { f = 1, i = 2, s = 3, t = 4, g = 5, floats = 6, ints = 7 }; }
+namespace holds { enum : std::int64_t { f = 1, i = 2, s = 3, t = 4, g = 5, floats = 6, ints = 7, strings = 8 }; }
 // clang-format on
 
 }  // namespace tarn::onnx::field

@@ -13,6 +13,7 @@ namespace tarn::onnx {
 
 using Ints = std::vector<Index>;
 using Floats = std::vector<double>;
+using Strings = std::vector<std::string>;
 using Port = nn::OnnxPort;
 
 /// In the shape of a port that is written: a free size that is the batch's.
@@ -23,7 +24,7 @@ struct Model;
 using Branch = std::shared_ptr<const Model>;
 
 /// The first stands for the kinds that no supported operator has.
-using Attribute = std::variant<std::monostate, Index, double, std::string, Ints, Floats, Tensor, Branch>;
+using Attribute = std::variant<std::monostate, Index, double, std::string, Ints, Floats, Tensor, Branch, Strings>;
 using Attributes = std::map<std::string, Attribute>;
 
 struct Node {
@@ -94,6 +95,9 @@ Model read_model(std::string_view bytes, const std::string& source, const Extern
 /// With the weights that it keeps in files of its own folder.
 Model read_model_file(const std::filesystem::path& path);
 std::string write_model(const Model& model);
+
+/// For each gate of a recurrent operator that has so many, its place among tarn's gates.
+inline Ints gate_order(Index gates) { return gates == 4 ? Ints{0, 3, 1, 2} : gates == 3 ? Ints{1, 0, 2} : Ints{0}; }
 
 /// ONNX's number for an element type, and what such a number stands for, if tarn can read that type.
 Index code_of(DType dtype);

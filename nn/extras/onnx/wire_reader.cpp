@@ -211,6 +211,11 @@ class ModelReader {
       case field::holds::g: return read_branch(attribute.message(f::g));
       case field::holds::floats: return reals(f::floats);
       case field::holds::ints: return attribute.integers(f::ints);
+      case field::holds::strings: {
+        Strings all;
+        each_string(attribute, f::strings, [&](std::string_view one) { all.emplace_back(one); });
+        return all;
+      }
       default: return {};
     }
   }

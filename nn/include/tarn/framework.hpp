@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tarn/autograd/activations.hpp>
+#include <tarn/autograd/attention.hpp>
 #include <tarn/autograd/conv.hpp>
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/distances.hpp>
@@ -22,6 +23,7 @@
 #include <tarn/core/simd.hpp>
 #include <tarn/data/augment.hpp>
 #include <tarn/data/loader.hpp>
+#include <tarn/nn/attention.hpp>
 #include <tarn/nn/average.hpp>
 #include <tarn/nn/compile.hpp>
 #include <tarn/nn/containers.hpp>
@@ -32,6 +34,7 @@
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
+#include <tarn/nn/recurrent.hpp>
 #include <tarn/optim/methods.hpp>
 #include <tarn/optim/plateau.hpp>
 #include <tarn/optim/schedules.hpp>

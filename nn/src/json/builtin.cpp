@@ -1,8 +1,10 @@
 // Arguments are read inside braces, which fixes their order: that of the errors, and of the random numbers drawn.
+#include <tarn/nn/attention.hpp>
 #include <tarn/nn/conv.hpp>
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
+#include <tarn/nn/recurrent.hpp>
 
 #include "values.hpp"
 
@@ -172,6 +174,57 @@ void add_dropouts(Factories& all) {
   });
 }
 
+Nonlinearity nonlinearity(LayerArgs& a) { return static_cast<Nonlinearity>(a.choice("nonlinearity", {"tanh", "relu"})); }
+
+template <class Options>
+Options recurrent_options(LayerArgs& a) {
+  Options options{.num_layers = a.get("num_layers", 1),
+                  .bias = a.get("bias", true),
+                  .batch_first = a.get("batch_first", false),
+                  .dropout = a.get("dropout", 0.0),
+                  .bidirectional = a.get("bidirectional", false)};
+  if constexpr (std::is_same_v<Options, RNNOptions>) options.nonlinearity = nonlinearity(a);
+  if constexpr (std::is_same_v<Options, LSTMOptions>) options.proj_size = a.get("proj_size", 0);
+  return options;
+}
+
+template <class Recurrent, class ReadOptions>
+void add_recurrent(Factories& all, const std::string& type, ReadOptions options) {
+  add(all, type, [options](LayerArgs& a) {
+    return Recurrent{a.get<Index>("input_size"), a.get<Index>("hidden_size"), options(a)};
+  });
+}
+
+void add_sequences(Factories& all) {
+  const auto cell_options = [](LayerArgs& a) { return CellOptions{a.get("bias", true)}; };
+  add_recurrent<RNN>(all, "RNN", recurrent_options<RNNOptions>);
+  add_recurrent<GRU>(all, "GRU", recurrent_options<GRUOptions>);
+  add_recurrent<LSTM>(all, "LSTM", recurrent_options<LSTMOptions>);
+  add_recurrent<RNNCell>(all, "RNNCell", [](LayerArgs& a) { return RNNCellOptions{a.get("bias", true), nonlinearity(a)}; });
+  add_recurrent<GRUCell>(all, "GRUCell", cell_options);
+  add_recurrent<LSTMCell>(all, "LSTMCell", cell_options);
+  add(all, "MultiheadAttention", [](LayerArgs& a) {
+    return MultiheadAttention{a.get<Index>("embed_dim"),
+                              a.get<Index>("num_heads"),
+                              {a.get("dropout", 0.0), a.get("bias", true), a.get("add_bias_kv", false),
+                               a.get("add_zero_attn", false), optional_index(a, "kdim"), optional_index(a, "vdim"),
+                               a.get("batch_first", false)}};
+  });
+  add(all, "TransformerEncoderLayer", [](LayerArgs& a) {
+    return TransformerEncoderLayer{a.get<Index>("d_model"),
+                                   a.get<Index>("nhead"),
+                                   {a.get("dim_feedforward", 2048), a.get("dropout", 0.1),
+                                    a.choice("activation", {"relu", "gelu"}) == 0 ? "relu" : "gelu",
+                                    a.get("layer_norm_eps", 1e-5), a.get("batch_first", false),
+                                    a.get("norm_first", false), a.get("bias", true)}};
+  });
+  add(all, "PositionalEmbedding", [](LayerArgs& a) {
+    return PositionalEmbedding{a.get<Index>("num_positions"), a.get<Index>("embedding_dim")};
+  });
+  add(all, "Permute", [](LayerArgs& a) { return Permute(a.get<Size>("dims").values); });
+  add(all, "Select", [](LayerArgs& a) { return Select{a.get<Index>("dim"), a.get<Index>("index")}; });
+}
+
 }  // namespace
 
 Factories builtin_layers() {
@@ -181,6 +234,7 @@ Factories builtin_layers() {
   add_rank<3>(all);
   add_activations(all);
   add_dropouts(all);
+  add_sequences(all);
   add(all, "SpatialPyramidPool2d", [](LayerArgs& a) {
     const SpatialPyramidOptions options{static_cast<PoolMode>(a.choice("mode", {"max", "avg"}))};
     return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);

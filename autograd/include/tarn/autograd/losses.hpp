@@ -83,4 +83,17 @@ struct TripletMarginOptions {
 Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
                            const TripletMarginOptions& options = {});
 
+/// For `ctc_loss`.
+struct CTCLossOptions {
+  Index blank = 0;                        ///< The class that stands for no label.
+  Reduction reduction = Reduction::mean;  ///< For the mean, each loss is first divided by its target's length.
+  bool zero_infinity = false;             ///< A target that is too long for its input adds no loss and no gradient.
+};
+
+/// Minus the log-probability that a sequence spells its target, in any alignment. `log_probs` are (T, N, C) or (T, C),
+/// and the int64 targets padded rows (N, S) or all in one vector. Both kinds of length are int64 (N). As in PyTorch, the
+/// gradient is right only for `log_probs` that come from `log_softmax`, and there is no second derivative.
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, const CTCLossOptions& options = {});
+
 }  // namespace tarn

@@ -91,7 +91,7 @@ const Operators& operators() {
   static const Operators table = [] {
     Operators all;
     for (const auto part : {elementwise_operators, indexing_operators, layer_operators, making_operators,
-                            reducing_operators, sampling_operators, shaping_operators})
+                            reducing_operators, sampling_operators, sequence_operators, shaping_operators})
       all.merge(part());
     return all;
   }();

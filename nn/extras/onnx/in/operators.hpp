@@ -107,6 +107,7 @@ Operators layer_operators();
 Operators making_operators();
 Operators reducing_operators();
 Operators sampling_operators();
+Operators sequence_operators();
 Operators shaping_operators();
 
 /// Whether it gives other values each time.

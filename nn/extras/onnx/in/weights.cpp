@@ -121,6 +121,23 @@ Names met_before_any_layer(Model& model) {
   return layered.empty() ? Names() : met;
 }
 
+// Exporters store attention masks, and the zeros from which a recurrent layer starts, as they do weights.
+Names masks_and_blank_states(const Model& model) {
+  constexpr std::size_t first_state = 5;
+  constexpr double hiding = -1e8;
+  Names states, found;
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    if (is_one_of(*node, {"Expand", "Slice"}) && states.contains(node->outputs[0])) states.insert(node->inputs[0]);
+    if (!is_one_of(*node, {"RNN", "GRU", "LSTM"})) continue;
+    for (std::size_t i = first_state; i < node->inputs.size(); ++i) states.insert(node->inputs[i]);
+  }
+  for (const auto& [name, value, location] : model.initializers) {
+    if (!is_floating(value.dtype()) || value.numel() == 0) continue;
+    if (value.min().item<double>() < hiding || (states.contains(name) && !value.any().item<bool>())) found.insert(name);
+  }
+  return found;
+}
+
 // A name such as layer1.0.conv1.weight is its own key, unless it cannot be a path in a tree of modules.
 class Keys {
  public:
@@ -154,13 +171,14 @@ std::map<std::string, Weight> find_weights(Model& model) {
   const Names moments = names_in_role(model, 'r');
   const Names of_layers = names_in_role(model, 'w');
   const Names reached = reached_by_gradient(model);
-  const Names normalization = met_before_any_layer(model);
+  Names fixed = met_before_any_layer(model);
+  fixed.merge(masks_and_blank_states(model));
   Keys keys;
   std::map<std::string, Weight> weights;
   for (const auto& [name, value, location] : model.initializers) {
     // A lone number is far more often part of a formula, as in GELU.
     const bool is_learned = is_explicit(model) || of_layers.contains(name) ||
-                            (reached.contains(name) && value.numel() > 1 && !normalization.contains(name));
+                            (reached.contains(name) && value.numel() > 1 && !fixed.contains(name));
     if (is_floating(value.dtype()) && (is_learned || moments.contains(name)))
       weights[name] = {keys.add(name), value, !moments.contains(name)};
   }

@@ -68,7 +68,7 @@ std::vector<Wire> Builder::add(const std::string& op, const std::vector<Wire>& i
   for (const Wire& input : inputs) node.inputs.push_back(input.name);
   std::vector<Wire> wires;
   for (const DType dtype : outputs) {
-    node.outputs.push_back(wires.empty() ? node.name : new_name(node.name + "/indices"));
+    node.outputs.push_back(wires.empty() ? node.name : new_name(node.name + "/more"));
     wires.push_back({this, node.outputs.back(), dtype});
   }
   model.nodes.push_back(std::move(node));

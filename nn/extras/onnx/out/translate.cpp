@@ -4,6 +4,7 @@
 #include <tarn/autograd/ops/linear.hpp>
 #include <tarn/autograd/ops/norms.hpp>
 #include <tarn/autograd/ops/random.hpp>
+#include <tarn/autograd/ops/recurrent.hpp>
 #include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/autograd/ops/views.hpp>
 
@@ -195,6 +196,40 @@ Wire layer_norm_of(const TracedOp& op, const ops::LayerNorm& norm) {
   return op.in[0].into("LayerNormalization", {op.in[1], op.in[2]}, {{"epsilon", norm.eps}});
 }
 
+// ONNX has the gates in another order, and an axis for the directions, of which the op is one.
+Wire recurred(const TracedOp& op, const ops::Recurrence& recurrence) {
+  using In = ops::Recurrence::Input;
+  constexpr Index int32_code = 6;
+  const ops::Cell cell = recurrence.cell;
+  const Index size = op.shape()[2];
+  const auto one_direction = [&](const Wire& x) { return x.defined() ? x.into("Unsqueeze", {op.graph.integers({0})}) : x; };
+  const auto reordered = [&](std::initializer_list<In> weights) {
+    std::vector<Wire> gates;
+    for (const In i : weights) {
+      for (const Index gate : gate_order(ops::gate_count(cell))) {
+        gates.push_back(op.in[i].defined() ? op.in[i].slice(0, gate * size, (gate + 1) * size)
+                                           : op.in[0].number(0).expand({size}));
+      }
+    }
+    return one_direction(op.graph.add("Concat", gates, {{"axis", 0}}, {op.dtype()})[0]);
+  };
+  const Wire& lengths = op.in[In::lengths];
+  std::vector inputs{op.in[In::x],
+                     reordered({In::weight_ih}),
+                     reordered({In::weight_hh}),
+                     reordered({In::bias_ih, In::bias_hh}),
+                     lengths.defined() ? lengths.into("Cast", {}, {{"to", int32_code}}) : lengths,
+                     one_direction(op.in[In::h])};
+  if (cell == ops::Cell::lstm) inputs.push_back(one_direction(op.in[In::c]));
+  Attributes attributes{{"hidden_size", size}, {"direction", recurrence.reverse ? "reverse" : "forward"}};
+  if (cell == ops::Cell::gru) attributes["linear_before_reset"] = 1;
+  if (cell == ops::Cell::relu) attributes["activations"] = Strings{"Relu"};
+  const char* name = cell == ops::Cell::lstm ? "LSTM" : cell == ops::Cell::gru ? "GRU" : "RNN";
+  std::vector<Wire> results = op.graph.add(name, inputs, attributes, std::vector(cell == ops::Cell::lstm ? 3 : 2, op.dtype()));
+  results[0] = results[0].into("Squeeze", {op.graph.integers({1})});
+  return op.graph.add("Concat", results, {{"axis", 0}}, {op.dtype()})[0];
+}
+
 Wire drawn(const TracedOp& op, const ops::Random& random) {
   const Wire like = op.graph.constant(zeros({}, op.dtype())).expand(op.shape());
   return like.into(random.draw.is_normal ? "RandomNormalLike" : "RandomUniformLike");
@@ -229,7 +264,9 @@ const Rule* rule_for(const Op& op) {
                                        rule(gemm),
                                        rule(channel_norm),
                                        rule(layer_norm_of),
-                                       rule(drawn)};
+                                       rule(recurred),
+ rule(copied<ops::CheckLengths>),
+ rule(drawn)};
   static const std::vector<Rule> windows = rules_for_windows();
   for (const std::vector<Rule>* rules : {&plain, &windows}) {
     for (const Rule& each : *rules) {

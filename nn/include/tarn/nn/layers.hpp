@@ -78,6 +78,26 @@ class Unflatten : public Layer {
   Shape sizes_;
 };
 
+/// Reorders the axes, as torchvision's does. `Permute({0, 2, 1})` turns a convolution's channels into features of steps.
+class Permute : public Layer {
+ public:
+  explicit Permute(const Shape& dims) : axes_(dims) {}
+  Tensor forward(const Tensor& x) const override { return x.permute(axes_); }
+
+ private:
+  Shape axes_;
+};
+
+/// One position along an axis, without that axis. `Select(1, -1)` takes the last step of (batch, steps, features).
+class Select : public Layer {
+ public:
+  Select(Index dim, Index index) : axis_(dim), position_(index) {}
+  Tensor forward(const Tensor& x) const override { return x.select(axis_, position_); }
+
+ private:
+  Index axis_, position_;
+};
+
 /// (..., C * r * r, H, W) to (..., C, H * r, W * r).
 class PixelShuffle : public Layer {
  public:
