@@ -21,16 +21,19 @@ struct SequenceCase {
       return {einsum(spec.substr(spec.find(' ')), operands)};
     }
     if (spec == "ctc_loss") {
-      return {ctc_loss(x, tensor("targets"), tensor("input_lengths"), tensor("target_lengths"),
-                       {option("blank", 0), static_cast<Reduction>(option("reduction", 0)), option("zero_infinity", false)})};
+      return {ctc_loss(
+          x, tensor("targets"), tensor("input_lengths"), tensor("target_lengths"),
+          {option("blank", 0), static_cast<Reduction>(option("reduction", 0)), option("zero_infinity", false)})};
     }
     if (layer == nullptr) {
       const auto scale = options.contains("scale") ? std::optional(option("scale", 1.0)) : std::nullopt;
-      return {scaled_dot_product_attention(x, tensor("key"), tensor("value"),
-                                           {tensor("attn_mask"), 0, option("is_causal", false), scale, option("enable_gqa", false)})};
+      return {scaled_dot_product_attention(
+          x, tensor("key"), tensor("value"),
+          {tensor("attn_mask"), 0, option("is_causal", false), scale, option("enable_gqa", false)})};
     }
     if (const auto* attention = as<nn::MultiheadAttention>()) {
-      const auto [y, weights] = (*attention)(x, tensor("key"), tensor("value"),
+      const auto [y, weights] =
+          (*attention)(x, tensor("key"), tensor("value"),
                        {tensor("key_padding_mask"), option("need_weights", true), tensor("attn_mask"),
                         option("average_attn_weights", true), option("is_causal", false)});
       return weights.defined() ? Tensors{y, weights} : Tensors{y};
@@ -98,7 +101,8 @@ inline std::vector<SequenceCase> sequence_cases(tarn::DType dtype) {
       each.layer = nn::from_json(each.spec);
       each.layer->to(dtype);
       for (Index start = 0; const Tensor& weight : each.layer->parameters()) {
-        weight.detach().copy_(stored.at(prefix + "weights").slice(0, start, start + weight.numel()).reshape(weight.shape()));
+        weight.detach().copy_(
+            stored.at(prefix + "weights").slice(0, start, start + weight.numel()).reshape(weight.shape()));
         start += weight.numel();
       }
     }

@@ -27,6 +27,7 @@ PAGES = {
     "pooling": ("Pooling", "nn/pooling autograd/pooling autograd/pooler core/sizes core/pooling"),
     "modules": ("Modules", "nn/module nn/containers nn/forward nn/compile nn/inspect nn/init nn/average nn/json"),
     "layers": ("Layers", "nn/layers nn/conv nn/norm nn/activations"),
+    "sequences": ("Sequences", "nn/recurrent nn/attention autograd/attention"),
     "optimizers": ("Optimisers and schedules", "optim/methods optim/optimizer optim/schedules optim/plateau"),
     "data": ("Data", "data/dataset data/loader data/augment data/open"),
     "training": ("Training", "nn/fit nn/predictor command"),

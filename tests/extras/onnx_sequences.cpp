@@ -44,10 +44,11 @@ TEST_CASE("recurrent layers and attention from either of PyTorch's exporters pre
 
 TEST_CASE("what tarn lacks of ONNX's sequence operators is refused") {
   const onnx::Attributes size{{"hidden_size", 2}};
-  const onnx::Model graph = graph_with({{"GRU", {"x", "x", "x"}, {"a"}, {{"activations", onnx::Strings{"Elu", "Tanh"}}}},
-                                        {"LSTM", {"a", "x", "x"}, {"b"}, {{"clip", 1.0}, {"input_forget", 1}}},
-                                        {"Attention", {"b", "x", "x", "", "x", "x"}, {"c"}, {{"softcap", 2.0}}},
-                                        {"Einsum", {"c"}, {"y"}}});
+  const onnx::Model graph =
+      graph_with({{"GRU", {"x", "x", "x"}, {"a"}, {{"activations", onnx::Strings{"Elu", "Tanh"}}}},
+                  {"LSTM", {"a", "x", "x"}, {"b"}, {{"clip", 1.0}, {"input_forget", 1}}},
+                  {"Attention", {"b", "x", "x", "", "x", "x"}, {"c"}, {{"softcap", 2.0}}},
+                  {"Einsum", {"c"}, {"y"}}});
   CHECK_ERROR(parsed(graph), "GRU with activations=[Elu, Tanh]", "GRU with no hidden_size", "the attribute clip",
               "input_forget=1", "Attention with softcap", "Attention with 6 inputs", "Einsum with no equation");
   const nn::OnnxModel misshapen = parsed(graph_with({{"GRU", {"x", "w", "w"}, {"y"}, size}}, {{"w", ones({1, 6, 3})}}));

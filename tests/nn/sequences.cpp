@@ -44,7 +44,7 @@ Index tape_bytes(const nn::Layer& layer, Index steps) {
 TEST_CASE("sequence layers and functions have PyTorch's values and gradients, eager and compiled") {
   for (const DType dtype : {float64, float32}) {
     const std::vector cases = sequence_cases(dtype);
-    CHECK(cases.size() == 67);
+    CHECK(cases.size() == 68);
     on_each_level([&] {
       for (const SequenceCase& each : cases) {
         for (const bool compiled : {false, true}) check_sequence_case(each, compiled, dtype == float64 ? 1e-11 : 1e-4);
@@ -57,7 +57,8 @@ TEST_CASE("sequence layers have PyTorch's keys and shapes, in its order") {
   for (const SequenceCase& each : sequence_cases(float32)) {
     if (each.layer == nullptr) continue;
     std::vector<std::string> keys;
-    for (const auto& [key, value] : each.layer->named_tensors()) keys.push_back(text(key, '[', joined(value.shape()), ']'));
+    for (const auto& [key, value] : each.layer->named_tensors())
+      keys.push_back(text(key, '[', joined(value.shape()), ']'));
     CHECK(joined(keys, " ") == each.keys);
   }
 }
@@ -76,7 +77,8 @@ TEST_CASE("sequence layers and functions pass gradcheck, to second order") {
     CHECK(gradcheck_leaves(function, leaves).ok);
     if (is_ctc) CHECK_ERROR(gradgradcheck_leaves(function, leaves), "ctc_loss", "no second derivative");
     // Each element costs a pass on the tape, so the deepest layers have those of the input and the last weight checked.
-    if (!is_ctc) CHECK(gradgradcheck_leaves(function, leaves.size() > 12 ? NamedTensors{leaves[1], leaves.back()} : leaves).ok);
+    if (!is_ctc)
+      CHECK(gradgradcheck_leaves(function, leaves.size() > 12 ? NamedTensors{leaves[1], leaves.back()} : leaves).ok);
   }
 }
 
@@ -134,9 +136,10 @@ TEST_CASE("padding changes nothing in a packed sequence, even if it is NaN") {
 
 TEST_CASE("sequence layers are copied, changed, saved and hooked as other layers are") {
   const auto make = [] {
-    return nn::Sequential(nn::LSTM(3, 4, {.num_layers = 2, .batch_first = true, .dropout = 0.5}), nn::PositionalEmbedding(9, 4),
-                          nn::TransformerEncoderLayer(4, 2, {.dim_feedforward = 5, .activation = nn::SiLU(), .batch_first = true}),
-                          nn::MultiheadAttention(4, 1, {.dropout = 0.5, .batch_first = true}), nn::Select(1, -1));
+    return nn::Sequential(
+        nn::LSTM(3, 4, {.num_layers = 2, .batch_first = true, .dropout = 0.5}), nn::PositionalEmbedding(9, 4),
+        nn::TransformerEncoderLayer(4, 2, {.dim_feedforward = 5, .activation = nn::SiLU(), .batch_first = true}),
+        nn::MultiheadAttention(4, 1, {.dropout = 0.5, .batch_first = true}), nn::Select(1, -1));
   };
   nn::Sequential model = make(), other = make();
   const Tensor x = randn({2, 6, 3});
@@ -232,7 +235,8 @@ TEST_CASE("einsum and ctc_loss refuse bad input") {
   CHECK_ERROR(einsum("ijk", {a}), "\"ijk\"", "(2, 3)");
   CHECK_ERROR(einsum("i", {a}), "\"i\"", "(2, 3)");
   CHECK_ERROR(einsum("ii", {a}), "'i'", "one size");
-  for (const char* equation : {"i1", "i..", "......", "ij->i->j", "ij-i"}) CHECK_ERROR(einsum(equation, {a}), "letters");
+  for (const char* equation : {"i1", "i..", "......", "ij->i->j", "ij-i"})
+    CHECK_ERROR(einsum(equation, {a}), "letters");
   for (const char* equation : {"ij->k", "ij->ii"}) CHECK_ERROR(einsum(equation, {a}), "must come once");
   CHECK_ERROR(einsum("ij,kj", {a, a.to(float64)}), "one floating dtype", "float32 and float64");
 

@@ -52,7 +52,8 @@ inline std::vector<ExportCase> export_cases() {
   }
   for (const SequenceCase& each : sequence_cases(float32)) {
     const Tensor y = SequenceCase::flat(each.outputs);
-    if (each.spec == "ctc_loss" || each.spec.find("dropout\":1") != std::string::npos || isnan(y).any().item<bool>()) continue;
+    if (each.spec == "ctc_loss" || each.spec.find("dropout\":1") != std::string::npos || isnan(y).any().item<bool>())
+      continue;
     const auto forward = [each](const Tensor& x) {
       TensorMap arguments = each.arguments;
       arguments["x"] = x;

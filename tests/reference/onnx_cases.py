@@ -70,14 +70,13 @@ class Listener(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rnn = nn.RNN(2, 3, nonlinearity="relu", batch_first=True)
-        self.gru = nn.GRU(3, 2, batch_first=True, bidirectional=True)
+        self.gru = nn.GRU(2, 2, batch_first=True, bidirectional=True)
         self.lstm = nn.LSTM(4, 4, batch_first=True)
         self.encoder = nn.TransformerEncoderLayer(4, 2, 3, dropout=0, batch_first=True)
         self.mix = nn.Parameter(torch.empty(5, 4, 2))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        steps, (_, cell) = self.lstm(self.gru(self.rnn(x)[0])[0])
+        steps, (_, cell) = self.lstm(self.gru(x)[0])
         mask = torch.full((5, 5), -torch.inf).triu(1)
         return torch.einsum("btf,tfc->bc", self.encoder(steps + cell.transpose(0, 1), mask), self.mix)
 

@@ -97,6 +97,7 @@ def einsum_cases() -> list[Case]:
         "bn,anm,bm->ba": [[2, 3], [4, 3, 2], [2, 2]],
         "ab,cd,bd,e->ca": [[2, 3], [2, 2], [3, 2], [3]],
         "ij,jk->ki": [[2, 0], [0, 3]],
+        "bij,bji->b": [[2, 3, 2], [2, 2, 3]],
     }
     return [
         (f"einsum {equation}", {f"x{i or ''}": real(*shape) if shape else real(1)[0] for i, shape in enumerate(shapes)})

@@ -55,7 +55,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
             key.size(-2) == value.size(-2),
         op, ": needs a query (..., L, E), a key (..., S, E) and a value (..., S, V), got ", query.shape(), ", ",
         key.shape(), " and ", value.shape());
-  check(options.dropout_p >= 0 && options.dropout_p <= 1, op, ": dropout_p must lie in [0, 1], got ", options.dropout_p);
+  check(options.dropout_p >= 0 && options.dropout_p <= 1, op, ": dropout_p must lie in [0, 1], got ",
+        options.dropout_p);
   const Tensor keys = options.enable_gqa ? for_each_head(key, query) : key;
   const Tensor values = options.enable_gqa ? for_each_head(value, query) : value;
   Shape scores = core::broadcast(op, leading_axes(query), leading_axes(keys));

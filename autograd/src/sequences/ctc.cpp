@@ -27,8 +27,8 @@ struct Paths {
     const auto from = [&](Index s) { return s >= 0 && s < count; };
     for (Index s = 0; s < count; ++s) {
       const bool skips = from(s - 2 * way) && states.data()[s - 2 * way] != states.data()[s];
-      now[s] = log_of_sum(before[s], from(s - way) ? before[s - way] : impossible,
-                          skips ? before[s - 2 * way] : impossible);
+      now[s] =
+          log_of_sum(before[s], from(s - way) ? before[s - way] : impossible, skips ? before[s - 2 * way] : impossible);
     }
   }
 
@@ -84,7 +84,7 @@ struct CtcLosses {
     core::parallel_for(batch, 64 * x.size(0) * classes, [&, out = losses.writable<double>()](Index n, Index end) {
       for (; n < end; ++n) {
         out[n] = paths.data()[n].loss(x.data<double>() + n * classes, batch * classes, classes,
-                                        all_slopes != nullptr ? all_slopes + n * classes : nullptr);
+                                      all_slopes != nullptr ? all_slopes + n * classes : nullptr);
       }
     });
     return {losses.to(in[0].dtype()), slopes.defined() ? slopes.to(in[0].dtype()) : slopes};
@@ -109,7 +109,8 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
   }
   check(log_probs.dim() == 3, op, ": log_probs must have shape (T, N, C) or (T, C), got ", log_probs.shape());
   const Index batch = log_probs.size(1), classes = log_probs.size(2);
-  check(options.blank >= 0 && options.blank < classes, op, ": blank must lie in [0, ", classes, "), got ", options.blank);
+  check(options.blank >= 0 && options.blank < classes, op, ": blank must lie in [0, ", classes, "), got ",
+        options.blank);
   const bool is_padded = targets.dim() == 2 && targets.size(0) == batch;
   check((targets.dtype() == int64 || targets.dtype() == uint8) && (is_padded || targets.dim() == 1), op,
         ": the targets must be integers, in ", batch, " padded rows or one after another, got ", targets.dtype(), ' ',

@@ -7,7 +7,8 @@
 namespace tarn {
 namespace {
 
-// Each axis has a label: its letter, or a digit if an ellipsis stands for it. Those count from its end, as they broadcast.
+// Each axis has a label: its letter, or a digit if an ellipsis stands for it. Those count from its end, as they
+// broadcast.
 constexpr std::string_view ellipsis_labels = "76543210";
 
 bool has_label(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
@@ -110,7 +111,11 @@ Labelled contracted(const Labelled& left, const Labelled& right, const std::stri
   check(summed.empty() || (is_floating(a.x.dtype()) && a.x.dtype() == b.x.dtype()),
         "einsum: a sum of products needs operands of one floating dtype, got ", a.x.dtype(), " and ", b.x.dtype());
   const Tensor first = a.grouped(batch, rows, summed), second = b.grouped(batch, summed, columns);
-  return {(summed.empty() ? first * second : matmul(first, second)).reshape(shape), batch + rows + columns};
+  // For matmul, each of many dot products would be a task of its own.
+  const Tensor product = summed.empty()             ? first * second
+                         : (rows + columns).empty() ? (first * second.transpose(1, 2)).sum(2)
+                                                    : matmul(first, second);
+  return {product.reshape(shape), batch + rows + columns};
 }
 
 // Without an arrow, the output has the ellipsis, and then the letters that come once, in the order of the alphabet.

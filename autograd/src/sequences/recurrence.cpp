@@ -46,7 +46,9 @@ Gates cell_forward(Cell cell, const Tensor& from_input, const CellState& state, 
 // `from_hidden`, which are the same memory but for a GRU.
 CellState cell_backward(Cell cell, const Gates& g, const CellState& grad, const Tensor& weight_hh,
                         const Tensor& from_input, const Tensor& from_hidden) {
-  const auto through_sigmoid = [](const Tensor& dy, const Tensor& y) { return unary_grad(core::Unary::sigmoid, dy, y); };
+  const auto through_sigmoid = [](const Tensor& dy, const Tensor& y) {
+    return unary_grad(core::Unary::sigmoid, dy, y);
+  };
   const auto through_tanh = [](const Tensor& dy, const Tensor& y) { return unary_grad(core::Unary::tanh, dy, y); };
   const auto write = [size = grad.h.size(1)](const Tensor& all, std::initializer_list<Tensor> gates) {
     for (Index start = 0; const Tensor& gate : gates) {
@@ -101,7 +103,9 @@ void append_steps(const Tensor& sequence, std::vector<Tensor>& steps) {
 
 // Some sequences of a batch, which one thread takes through all steps, so that it need not wait for others at each.
 struct Share {
-  Tensor of(const Tensor& batch, Index axis = 0) const { return batch.defined() ? batch.slice(axis, begin, end) : batch; }
+  Tensor of(const Tensor& batch, Index axis = 0) const {
+    return batch.defined() ? batch.slice(axis, begin, end) : batch;
+  }
 
   Index begin, end;
   std::vector<Gates> steps{};

@@ -57,7 +57,8 @@ void add_attribute(Writer& node, const std::string& name, const Attribute& value
   if (const auto* strings = std::get_if<Strings>(&value)) {
     for (const std::string& each : *strings) out.add_string(f::strings, each);
   }
-  constexpr std::array<Index, 9> types{0, holds::i, holds::f, holds::s, holds::ints, holds::floats, holds::t, holds::g, holds::strings};
+  constexpr std::array<Index, 9> types{0,        holds::i, holds::f,      holds::s, holds::ints, holds::floats,
+                                       holds::t, holds::g, holds::strings};
   out.add_int64(f::type, types.at(value.index()));
 }
 

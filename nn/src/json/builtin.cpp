@@ -174,7 +174,9 @@ void add_dropouts(Factories& all) {
   });
 }
 
-Nonlinearity nonlinearity(LayerArgs& a) { return static_cast<Nonlinearity>(a.choice("nonlinearity", {"tanh", "relu"})); }
+Nonlinearity nonlinearity(LayerArgs& a) {
+  return static_cast<Nonlinearity>(a.choice("nonlinearity", {"tanh", "relu"}));
+}
 
 template <class Options>
 Options recurrent_options(LayerArgs& a) {
@@ -200,23 +202,25 @@ void add_sequences(Factories& all) {
   add_recurrent<RNN>(all, "RNN", recurrent_options<RNNOptions>);
   add_recurrent<GRU>(all, "GRU", recurrent_options<GRUOptions>);
   add_recurrent<LSTM>(all, "LSTM", recurrent_options<LSTMOptions>);
-  add_recurrent<RNNCell>(all, "RNNCell", [](LayerArgs& a) { return RNNCellOptions{a.get("bias", true), nonlinearity(a)}; });
+  add_recurrent<RNNCell>(all, "RNNCell", [](LayerArgs& a) {
+    return RNNCellOptions{a.get("bias", true), nonlinearity(a)};
+  });
   add_recurrent<GRUCell>(all, "GRUCell", cell_options);
   add_recurrent<LSTMCell>(all, "LSTMCell", cell_options);
   add(all, "MultiheadAttention", [](LayerArgs& a) {
-    return MultiheadAttention{a.get<Index>("embed_dim"),
-                              a.get<Index>("num_heads"),
-                              {a.get("dropout", 0.0), a.get("bias", true), a.get("add_bias_kv", false),
-                               a.get("add_zero_attn", false), optional_index(a, "kdim"), optional_index(a, "vdim"),
-                               a.get("batch_first", false)}};
+    return MultiheadAttention{
+        a.get<Index>("embed_dim"),
+        a.get<Index>("num_heads"),
+        {a.get("dropout", 0.0), a.get("bias", true), a.get("add_bias_kv", false), a.get("add_zero_attn", false),
+         optional_index(a, "kdim"), optional_index(a, "vdim"), a.get("batch_first", false)}};
   });
   add(all, "TransformerEncoderLayer", [](LayerArgs& a) {
-    return TransformerEncoderLayer{a.get<Index>("d_model"),
-                                   a.get<Index>("nhead"),
-                                   {a.get("dim_feedforward", 2048), a.get("dropout", 0.1),
-                                    a.choice("activation", {"relu", "gelu"}) == 0 ? "relu" : "gelu",
-                                    a.get("layer_norm_eps", 1e-5), a.get("batch_first", false),
-                                    a.get("norm_first", false), a.get("bias", true)}};
+    return TransformerEncoderLayer{
+        a.get<Index>("d_model"),
+        a.get<Index>("nhead"),
+        {a.get("dim_feedforward", 2048), a.get("dropout", 0.1),
+         a.choice("activation", {"relu", "gelu"}) == 0 ? "relu" : "gelu", a.get("layer_norm_eps", 1e-5),
+         a.get("batch_first", false), a.get("norm_first", false), a.get("bias", true)}};
   });
   add(all, "PositionalEmbedding", [](LayerArgs& a) {
     return PositionalEmbedding{a.get<Index>("num_positions"), a.get<Index>("embedding_dim")};

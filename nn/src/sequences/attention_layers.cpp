@@ -103,11 +103,13 @@ std::pair<Tensor, Tensor> MultiheadAttention::attend(const Tensor& query, const 
   const bool is_batched = query.dim() == 3;
   const Index batch_axis = options_.batch_first ? 0 : 1;
   check((is_batched || query.dim() == 2) && key.dim() == query.dim() && value.dim() == query.dim() &&
-            query.size(-1) == embed_dim_ && key.size(-1) == kdim && value.shape() == key.shape().without(-1).with(key.dim() - 1, vdim) &&
+            query.size(-1) == embed_dim_ && key.size(-1) == kdim &&
+            value.shape() == key.shape().without(-1).with(key.dim() - 1, vdim) &&
             (!is_batched || key.size(batch_axis) == query.size(batch_axis)),
-        multihead, ": the query, key and value must have shape (", options_.batch_first ? "batch, steps" : "steps, batch",
-        ", features) or (steps, features), with ", embed_dim_, ", ", kdim, " and ", vdim,
-        " features, one batch, and as many values as keys, got ", query.shape(), ", ", key.shape(), " and ", value.shape());
+        multihead, ": the query, key and value must have shape (",
+        options_.batch_first ? "batch, steps" : "steps, batch", ", features) or (steps, features), with ", embed_dim_,
+        ", ", kdim, " and ", vdim, " features, one batch, and as many values as keys, got ", query.shape(), ", ",
+        key.shape(), " and ", value.shape());
   const Tensor mask = mask_for(query, key, options);
   const Tensor q = heads_of(query, 0, q_proj_weight, {});
   const Tensor k = heads_of(key, 1, k_proj_weight, bias_k);
@@ -125,13 +127,15 @@ std::pair<Tensor, Tensor> MultiheadAttention::attend(const Tensor& query, const 
 }
 
 std::string MultiheadAttention::describe() const {
-  return text(multihead, '(', embed_dim_, ", ", heads_, options_.dropout > 0 ? text(", dropout=", options_.dropout) : "",
+  return text(multihead, '(', embed_dim_, ", ", heads_,
+              options_.dropout > 0 ? text(", dropout=", options_.dropout) : "",
               options_.batch_first ? ", batch_first=true)" : ")");
 }
 
 TransformerEncoderLayer::TransformerEncoderLayer(Index d_model, Index nhead, const TransformerEncoderLayerOptions& o)
-    : self_attn(add("self_attn", MultiheadAttention(d_model, nhead,
-                                                    {.dropout = o.dropout, .bias = o.bias, .batch_first = o.batch_first}))),
+    : self_attn(add(
+          "self_attn",
+          MultiheadAttention(d_model, nhead, {.dropout = o.dropout, .bias = o.bias, .batch_first = o.batch_first}))),
       linear1(add("linear1", Linear(d_model, o.dim_feedforward, {.bias = o.bias}))),
       dropout(add("dropout", Dropout(o.dropout))),
       linear2(add("linear2", Linear(o.dim_feedforward, d_model, {.bias = o.bias}))),
@@ -160,8 +164,9 @@ Tensor TransformerEncoderLayer::encode(const Tensor& src, const EncodeOptions& o
 }
 
 PositionalEmbedding::PositionalEmbedding(Index num_positions, Index embedding_dim) {
-  check(num_positions > 0 && embedding_dim > 0, "PositionalEmbedding: num_positions and embedding_dim must be positive, got ",
-        num_positions, " and ", embedding_dim);
+  check(num_positions > 0 && embedding_dim > 0,
+        "PositionalEmbedding: num_positions and embedding_dim must be positive, got ", num_positions, " and ",
+        embedding_dim);
   weight = parameter("weight", init::normal_(zeros({num_positions, embedding_dim}), 0, 0.02));
 }
 

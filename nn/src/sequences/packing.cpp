@@ -18,6 +18,8 @@ Tensor filled_beyond(const Tensor& lengths, const Tensor& x, double value) {
   return masked_fill(x, ~ops::within_lengths(x.size(0), lengths).reshape(steps_by_batch), value);
 }
 
+Index longest_of(const std::vector<Index>& lengths) { return lengths.empty() ? 0 : std::ranges::max(lengths); }
+
 }  // namespace
 
 Tensor pad_sequence(const std::vector<Tensor>& sequences, const PadSequenceOptions& options) {
@@ -48,7 +50,8 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
 
 std::pair<Tensor, Tensor> pad_packed_sequence(const PackedSequence& sequence, const UnpackOptions& options) {
   const auto& [padded, lengths] = sequence;
-  const Index steps = options.total_length ? *options.total_length : lengths.max().item<Index>();
+  // Given a total_length, no value is read, so the model can be exported with its lengths as an input.
+  const Index steps = options.total_length ? *options.total_length : longest_of(lengths.to_vector<Index>());
   ops::check_lengths("pad_packed_sequence: total_length", lengths, padded.size(1), 1, steps);
   const Tensor whole = with_more_steps(padded.slice(0, 0, steps), 0, std::max<Index>(steps - padded.size(0), 0), 0);
   const Tensor x = options.padding_value == 0 ? whole : filled_beyond(lengths, whole, options.padding_value);

@@ -133,7 +133,8 @@ std::string RNNBase::describe() const {
               o.num_layers > 1 ? text(", num_layers=", o.num_layers) : "",
               cell_ == Cell::relu ? ", nonlinearity=relu" : "", o.bias ? "" : ", bias=false",
               o.batch_first ? ", batch_first=true" : "", o.dropout > 0 ? text(", dropout=", o.dropout) : "",
-              o.bidirectional ? ", bidirectional=true" : "", o.proj_size > 0 ? text(", proj_size=", o.proj_size) : "", ')');
+              o.bidirectional ? ", bidirectional=true" : "", o.proj_size > 0 ? text(", proj_size=", o.proj_size) : "",
+              ')');
 }
 
 RNN::RNN(Index input_size, Index hidden_size, const RNNOptions& o)

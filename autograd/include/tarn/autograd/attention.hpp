@@ -6,7 +6,8 @@ namespace tarn {
 
 /// For `scaled_dot_product_attention`.
 struct AttentionOptions {
-  /// It broadcasts to (..., L, S). A bool mask holds where a query may attend, and a floating one is added to the scores.
+  /// It broadcasts to (..., L, S). A bool mask holds where a query may attend, and a floating one is added to the
+  /// scores.
   Tensor attn_mask{};
   double dropout_p = 0;           ///< On the weights, whatever the mode.
   bool is_causal = false;         ///< Query i attends only to the keys up to i.

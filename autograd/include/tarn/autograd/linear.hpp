@@ -12,8 +12,8 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
 /// A sum of products in Einstein's notation, as in `einsum("bik,bjk->bij", {a, b})`. Each letter names an axis, `...`
-/// stands for any others, and those that the output lacks are summed over. Without `->`, the output has the letters that
-/// come once, in the order of the alphabet. Sizes of 1 broadcast. The operands are multiplied from left to right.
+/// stands for any others, and those that the output lacks are summed over. Without `->`, the output has the letters
+/// that come once, in the order of the alphabet. Sizes of 1 broadcast. The operands are multiplied from left to right.
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
 
 namespace detail {

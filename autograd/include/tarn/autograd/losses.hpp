@@ -91,8 +91,8 @@ struct CTCLossOptions {
 };
 
 /// Minus the log-probability that a sequence spells its target, in any alignment. `log_probs` are (T, N, C) or (T, C),
-/// and the int64 targets padded rows (N, S) or all in one vector. Both kinds of length are int64 (N). As in PyTorch, the
-/// gradient is right only for `log_probs` that come from `log_softmax`, and there is no second derivative.
+/// and the int64 targets padded rows (N, S) or all in one vector. Both kinds of length are int64 (N). As in PyTorch,
+/// the gradient is right only for `log_probs` that come from `log_softmax`, and there is no second derivative.
 Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
                 const Tensor& target_lengths, const CTCLossOptions& options = {});
 

@@ -8,6 +8,8 @@ namespace {
 // So much of b is packed at a time that it stays in the first-level cache while the rows of a go by.
 constexpr Index depth_block = 256;
 constexpr Index row_block = 192;
+// For so few rows of a, a b whose own rows lie so close together is not worth packing.
+constexpr Index few_rows = 64, close_pitch = 256;
 constexpr Index longest_sum = 32768;
 
 // (..., m, k) times (..., k, n) for one pair of shapes and strides, into a dense result.
@@ -24,7 +26,9 @@ class MatmulPlan {
         b_starts_(starts(b)) {
     // With few panels, threads must share the rows.
     const Index least_blocks = std::min(m_ / 24, 4 / (std::ssize(a_starts_) * panels_));
-    height_ = ceil_div(m_, std::max(ceil_div(m_, row_block), least_blocks));
+    // Twice as many short rows take no more cache, and share the cost of packing.
+    const Index most_rows = 2 * k_ <= depth_block ? 2 * row_block : row_block;
+    height_ = ceil_div(m_, std::max(ceil_div(m_, most_rows), least_blocks));
     rows_ = offset_table({height_}, {a_steps_[-2]});
     c_rows_ = offset_table({height_}, {n_});
     depth_ = offset_table({std::min(k_, depth_block)}, {a_steps_[-1]});
@@ -54,14 +58,14 @@ class MatmulPlan {
         for (Index p = 0; p < k_; p += depth_block) {
           const Index count = std::min(depth_block, k_ - p);
           const Index columns = std::min(width_, n_ - column);
-          pack(b + b_starts_.data()[matrix] + p * b_steps_[-2] + column * b_steps_[-1], count, columns, panel.data());
+          const T* part = b + b_starts_.data()[matrix] + p * b_steps_[-2] + column * b_steps_[-1];
           kernel_.product({.a = a + a_starts_.data()[matrix] + row * a_steps_[-2] + p * a_steps_[-1],
                            .rows = rows_.data(),
                            .depth = depth_.data(),
                            .m = std::min(height_, m_ - row),
                            .n = columns,
                            .k = count,
-                           .b = row_major(panel.data(), width_, width_),
+                           .b = as_panel(part, count, columns, panel.data()),
                            .c = c + (matrix * m_ + row) * n_ + column,
                            .c_rows = c_rows_.data(),
                            .accumulate = p > 0,
@@ -82,13 +86,17 @@ class MatmulPlan {
     });
   }
 
-  void pack(const T* b, Index rows, Index columns, T* panel) const {
+  // A part of b as it lies, or packed into `panel`.
+  kernels::Panels<T> as_panel(const T* b, Index rows, Index columns, T* panel) const {
+    if (height_ <= few_rows && columns == width_ && b_steps_[-1] == 1 && b_steps_[-2] <= close_pitch)
+      return row_major(b, b_steps_[-2], width_);
     if (columns < width_) std::fill_n(panel, rows * width_, T(0));  // Stale denormals would be slow.
     if (b_steps_[-1] == 1) {
       kernel_.copy_rows({b, b_steps_[-2]}, rows, columns, {panel, width_});
     } else {
       kernel_.transpose({b, b_steps_[-1]}, columns, rows, {panel, width_});
     }
+    return row_major(panel, width_, width_);
   }
 
   const kernels::Table<T>& kernel_ = kernels::table<T>();

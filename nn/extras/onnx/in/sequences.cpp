@@ -76,10 +76,12 @@ class Recurrent {
   // As (steps, batch, features).
   Tensor checked_input(const Args& in) const {
     check(in[data].dim() == 3 && is_floating(in[data].dtype()) && in[data].numel() > 0,
-          "the input must be floating, have three axes and not be empty, got ", in[data].dtype(), ' ', in[data].shape());
+          "the input must be floating, have three axes and not be empty, got ", in[data].dtype(), ' ',
+          in[data].shape());
     Tensor x = in_layout(in[data]);
     const Index rows = ops::gate_count(cell_) * hidden_size_, batch = x.size(1);
-    const Shape state = batch_first_ ? Shape{batch, directions_, hidden_size_} : Shape{directions_, batch, hidden_size_};
+    const Shape state =
+        batch_first_ ? Shape{batch, directions_, hidden_size_} : Shape{directions_, batch, hidden_size_};
     const auto check_input = [&](Input i, const Shape& shape) {
       if (!in[i].defined()) return;
       check(in[i].shape() == shape && in[i].dtype() == x.dtype(), "input ", i, " must be ", x.dtype(), ' ', shape,
@@ -108,8 +110,8 @@ class Recurrent {
       return in[i].defined() ? in_layout(in[i])[direction] : zeros({x.size(1), hidden_size_}, x.dtype());
     };
     const CellState first{state(first_h), cell_ == Cell::lstm ? state(first_c) : Tensor()};
-    const Tensor both = in[biases].defined() ? in[biases][direction].reshape({2, -1})
-                                             : zeros({2, in[weight_hh].size(1)}, x.dtype());
+    const Tensor both =
+        in[biases].defined() ? in[biases][direction].reshape({2, -1}) : zeros({2, in[weight_hh].size(1)}, x.dtype());
     const ops::CellWeights w{in_own_order(in[weight_ih][direction]), in_own_order(in[weight_hh][direction]),
                              in_own_order(both[0]), in_own_order(both[1])};
     const ops::Course course{in[lengths], direction == 1 || direction_ == "reverse"};
@@ -164,11 +166,8 @@ Kernel einstein_sum(Settings& settings) {
 
 Operators sequence_operators() {
   return {
-      {"RNN", {"xww|wsx", recurrent, 2}},
-      {"GRU", {"xww|wsx", recurrent, 2}},
-      {"LSTM", {"xww|wsxxw", recurrent, 3}},
-      {"Attention", {"xxx|x", attention}},
-      {"Einsum", {"x*", einstein_sum}},
+      {"RNN", {"xww|wsx", recurrent, 2}},  {"GRU", {"xww|wsx", recurrent, 2}}, {"LSTM", {"xww|wsxxw", recurrent, 3}},
+      {"Attention", {"xxx|x", attention}}, {"Einsum", {"x*", einstein_sum}},
   };
 }
 

@@ -202,7 +202,9 @@ Wire recurred(const TracedOp& op, const ops::Recurrence& recurrence) {
   constexpr Index int32_code = 6;
   const ops::Cell cell = recurrence.cell;
   const Index size = op.shape()[2];
-  const auto one_direction = [&](const Wire& x) { return x.defined() ? x.into("Unsqueeze", {op.graph.integers({0})}) : x; };
+  const auto one_direction = [&](const Wire& x) {
+    return x.defined() ? x.into("Unsqueeze", {op.graph.integers({0})}) : x;
+  };
   const auto reordered = [&](std::initializer_list<In> weights) {
     std::vector<Wire> gates;
     for (const In i : weights) {
@@ -225,7 +227,8 @@ Wire recurred(const TracedOp& op, const ops::Recurrence& recurrence) {
   if (cell == ops::Cell::gru) attributes["linear_before_reset"] = 1;
   if (cell == ops::Cell::relu) attributes["activations"] = Strings{"Relu"};
   const char* name = cell == ops::Cell::lstm ? "LSTM" : cell == ops::Cell::gru ? "GRU" : "RNN";
-  std::vector<Wire> results = op.graph.add(name, inputs, attributes, std::vector(cell == ops::Cell::lstm ? 3 : 2, op.dtype()));
+  std::vector<Wire> results =
+      op.graph.add(name, inputs, attributes, std::vector(cell == ops::Cell::lstm ? 3 : 2, op.dtype()));
   results[0] = results[0].into("Squeeze", {op.graph.integers({1})});
   return op.graph.add("Concat", results, {{"axis", 0}}, {op.dtype()})[0];
 }
@@ -265,8 +268,8 @@ const Rule* rule_for(const Op& op) {
                                        rule(channel_norm),
                                        rule(layer_norm_of),
                                        rule(recurred),
- rule(copied<ops::CheckLengths>),
- rule(drawn)};
+                                       rule(copied<ops::CheckLengths>),
+                                       rule(drawn)};
   static const std::vector<Rule> windows = rules_for_windows();
   for (const std::vector<Rule>* rules : {&plain, &windows}) {
     for (const Rule& each : *rules) {

@@ -78,7 +78,8 @@ class Unflatten : public Layer {
   Shape sizes_;
 };
 
-/// Reorders the axes, as torchvision's does. `Permute({0, 2, 1})` turns a convolution's channels into features of steps.
+/// Reorders the axes, as torchvision's does. `Permute({0, 2, 1})` turns a convolution's channels into features of
+/// steps.
 class Permute : public Layer {
  public:
   explicit Permute(const Shape& dims) : axes_(dims) {}

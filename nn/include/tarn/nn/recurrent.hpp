@@ -141,8 +141,8 @@ struct RNNCellOptions {
   Nonlinearity nonlinearity = Nonlinearity::tanh;
 };
 
-/// What the three cells share. A cell takes one step, from (batch, input_size) and a state (batch, hidden_size), or from
-/// both without the batch. A state that is not given is zeros.
+/// What the three cells share. A cell takes one step, from (batch, input_size) and a state (batch, hidden_size), or
+/// from both without the batch. A state that is not given is zeros.
 class RNNCellBase : public Layer {
  public:
   Tensor forward(const Tensor& x) const override { return compute(x, {}).h; }

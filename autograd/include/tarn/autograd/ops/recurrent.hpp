@@ -1,4 +1,5 @@
-// The cells of recurrent layers, and the op that runs one along a sequence. Sequences here are (steps, batch, features).
+// The cells of recurrent layers, and the op that runs one along a sequence. Sequences here are (steps, batch,
+// features).
 #pragma once
 
 #include <tarn/autograd/op.hpp>
@@ -63,7 +64,8 @@ struct Recurrence {
   Grads gradient(const Backprop& b) const;
 };
 
-/// Throws unless each int64 length lies in [least, most]. As an op, the check does not keep a model from being exported.
+/// Throws unless each int64 length lies in [least, most]. As an op, the check does not keep a model from being
+/// exported.
 struct CheckLengths {
   const char* name;
   Index least, most;
