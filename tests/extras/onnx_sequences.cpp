@@ -42,6 +42,16 @@ TEST_CASE("recurrent layers and attention from either of PyTorch's exporters pre
   }
 }
 
+TEST_CASE("a mask is no parameter, unless a checkpoint has it as one") {
+  const auto adding = [](const Tensor& term) {
+    return parsed(graph_with({{"Add", {"x", "m"}, {"y"}}}, {{"m", term}}));
+  };
+  const Tensor mask = tensor({0.0, -inf}).to(float32);
+  CHECK(adding(mask).parameters().empty());
+  const nn::OnnxModel stored = nn::OnnxModel::from_outline(adding(ones({2})).outline(), {{"m", mask}}, "");
+  CHECK(keys_of(stored.named_parameters()) == "m");
+}
+
 TEST_CASE("what tarn lacks of ONNX's sequence operators is refused") {
   const onnx::Attributes size{{"hidden_size", 2}};
   const onnx::Model graph =

@@ -99,8 +99,8 @@ TEST_CASE("sequence layers start as PyTorch's do") {
 }
 
 TEST_CASE("a recurrent layer gives the same bits on any number of threads") {
-  const nn::LSTM lstm(5, 20, {.bidirectional = true});
-  const Tensor x = randn({6, 19, 5}).requires_grad_(), lengths = randint(1, 7, {19});
+  const nn::LSTM lstm(5, 100, {.bidirectional = true});
+  const Tensor x = randn({6, 35, 5}).requires_grad_(), lengths = randint(1, 7, {35});
   const auto results = [&](int threads) {
     const Using scope(simd_level(), threads);
     const Tensor y = lstm(nn::pack_padded_sequence(x, lengths)).first.padded;

@@ -24,11 +24,12 @@ struct Paths {
   // moves on by one, or skips the blank between two labels that differ. `way` is 1 from the start, and -1 from the end.
   void arrive(const double* before, Index way, double* now) const {
     const Index count = std::ssize(states);
-    const auto from = [&](Index s) { return s >= 0 && s < count; };
+    const auto exists = [&](Index s) { return s >= 0 && s < count; };
     for (Index s = 0; s < count; ++s) {
-      const bool skips = from(s - 2 * way) && states.data()[s - 2 * way] != states.data()[s];
-      now[s] =
-          log_of_sum(before[s], from(s - way) ? before[s - way] : impossible, skips ? before[s - 2 * way] : impossible);
+      double moved = impossible, skipped = impossible;
+      if (exists(s - way)) moved = before[s - way];
+      if (exists(s - 2 * way) && states.data()[s - 2 * way] != states.data()[s]) skipped = before[s - 2 * way];
+      now[s] = log_of_sum(before[s], moved, skipped);
     }
   }
 

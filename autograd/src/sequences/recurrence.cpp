@@ -111,10 +111,12 @@ struct Share {
   std::vector<Gates> steps{};
 };
 
-// A sample's values do not depend on how the batch is shared out.
-std::vector<Share> shares_of(Index batch) {
-  constexpr Index least_samples = 4;
-  const Index count = batch >= least_samples * num_threads() ? num_threads() : 1;
+// A sample's values do not depend on how the batch is shared out. With few samples the threads share each product
+// instead, and with small products they would only queue for memory.
+std::vector<Share> shares_of(Index batch, Index weights) {
+  constexpr Index least_samples = 4, least_products = 1 << 17;
+  const Index most = batch >= least_samples * num_threads() ? num_threads() : 1;
+  const Index count = std::clamp<Index>(batch * weights / least_products, 1, most);
   std::vector<Share> shares;
   for (Index i = 0; i < count; ++i) shares.push_back({batch * i / count, batch * (i + 1) / count});
   return shares;
@@ -182,7 +184,7 @@ Value Recurrence::value(const Inputs& in) const {
   const Tensor turned(batch > 2 ? in[weight_hh].in_order({1, 0}) : in[weight_hh]);
   const CellWeights weights{{}, turned, {}, input(bias_hh)};
   const Tensor all(Array::empty(infer(in).output.shape(), in[x].dtype()));
-  std::vector<Share> shares = shares_of(batch);
+  std::vector<Share> shares = shares_of(batch, turned.numel());
   for_each_share(shares, [&](Share& share) {
     const Tensor inputs = share.of(from_inputs, 1), outputs = share.of(all, 1);
     share.steps.resize(saves ? static_cast<std::size_t>(steps) : 0);
@@ -240,8 +242,8 @@ Grads Recurrence::gradient(const Backprop& b) const {
           first_c,
           b.for_input(weight_ih, [&] { return matmul(by_input.transpose(0, 1), b.input(x).flatten(0, 1)); }),
           b.for_input(weight_hh, [&] { return matmul(by_hidden.transpose(0, 1), hiddens.flatten(0, 1)); }),
-          b.for_input(bias_ih, [&] { return by_input; }),
-          b.for_input(bias_hh, [&] { return by_hidden; })};
+          b.for_input(bias_ih, [&] { return by_input.sum(0); }),
+          b.for_input(bias_hh, [&] { return by_hidden.sum(0); })};
 }
 
 }  // namespace tarn::ops

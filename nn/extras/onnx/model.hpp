@@ -69,6 +69,7 @@ struct Model {
   std::vector<Node> nodes{};
   Metadata metadata{};
   std::vector<std::string> unsupported{};  ///< What the reader had to leave out.
+  std::set<std::string> stored_weights{};  ///< Those of a checkpoint, which stay weights whatever their values.
 };
 
 /// Which tensors depend on the inputs' values, and the layers among the nodes that make them.

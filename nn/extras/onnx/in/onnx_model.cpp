@@ -61,11 +61,13 @@ OnnxModel OnnxModel::from_outline(std::string_view outline, const TensorMap& wei
   const std::string source = "the checkpoint's ONNX graph";
   std::set<std::string> taken;
   Array values;
-  return OnnxModel(onnx::read_model(outline, source, [&](const std::string& key, Index, Index) {
+  onnx::Model model = onnx::read_model(outline, source, [&](const std::string& key, Index, Index) {
     check(weights.contains(prefix + key) && taken.insert(key).second, source, ": there is no weight for '", key, "'");
     values = weights.at(prefix + key).array().contiguous();
     return core::bytes_of(values);
-  }));
+  });
+  model.stored_weights = taken;
+  return OnnxModel(std::move(model));
 }
 
 std::string OnnxModel::outline() const {

@@ -132,7 +132,7 @@ Names masks_and_blank_states(const Model& model) {
     for (std::size_t i = first_state; i < node->inputs.size(); ++i) states.insert(node->inputs[i]);
   }
   for (const auto& [name, value, location] : model.initializers) {
-    if (!is_floating(value.dtype()) || value.numel() == 0) continue;
+    if (!is_floating(value.dtype()) || value.numel() == 0 || model.stored_weights.contains(name)) continue;
     if (value.min().item<double>() < hiding || (states.contains(name) && !value.any().item<bool>())) found.insert(name);
   }
   return found;

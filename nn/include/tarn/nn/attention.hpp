@@ -78,9 +78,8 @@ struct EncodeOptions {
 class TransformerEncoderLayer : public Layer {
  public:
   TransformerEncoderLayer(Index d_model, Index nhead, const TransformerEncoderLayerOptions& options = {});
-  using Layer::operator();
-  /// A call with masks.
-  Tensor operator()(const Tensor& src, const EncodeOptions& options) const;
+  /// From (steps, batch, d_model), or that without the batch, to the same shape.
+  Tensor operator()(const Tensor& src, const EncodeOptions& options = {}) const;
   Tensor forward(const Tensor& x) const override { return encode(x, {}); }
 
   MultiheadAttention& self_attn;

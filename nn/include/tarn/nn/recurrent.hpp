@@ -89,7 +89,7 @@ class RNNBase : public Layer {
 
  protected:
   RNNBase(ops::Cell cell, Index input_size, Index hidden_size, const LSTMOptions& options);
-  // With lengths, x is a PackedSequence's.
+  /// A call with its hooks. With lengths, x is a PackedSequence's.
   ops::Recurred run(const Tensor& x, const ops::CellState& first, const Tensor& lengths = {}) const;
 
  private:
@@ -152,6 +152,7 @@ class RNNCellBase : public Layer {
 
  protected:
   RNNCellBase(ops::Cell cell, Index input_size, Index hidden_size, bool bias);
+  /// A call with its hooks.
   ops::CellState run(const Tensor& x, const ops::CellState& state) const;
 
  private:
