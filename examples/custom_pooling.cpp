@@ -1,116 +1,96 @@
-// Five pooling layers that tarn does not have, each written from its formula and checked.
-#include <tarn/tarn.hpp>
+// A pooling layer of your own, from its formula to a verdict: is it right, is it quick, and does it help a network?
+// docs/inventing.md goes through the steps.
+// Usage: custom_pooling [FOLDER with the Fashion-MNIST files]
+#include <chrono>
+#include <iomanip>
 
-#include <cmath>
-#include <iostream>
+#include "fashion.hpp"
 
-namespace nn = tarn::nn;
-using tarn::Index;
-using tarn::Tensor;
+namespace {
 
-// Generalised mean: mean(x^p)^(1/p) over the whole plane, with p learned.
-struct GeM : nn::Layer {
-  Tensor p = parameter("p", tarn::full({1}, 3));
-
-  Tensor forward(const Tensor& x) const override {
-    return tarn::pow(tarn::adaptive_avg_pool2d(tarn::pow(tarn::clamp_min(x, 1e-6), p), 1), 1 / p);
-  }
-};
-
-// A dense maximum, and a blur before every other pixel is dropped, so that a shifted input changes the output less.
-struct BlurPool : nn::Layer {
-  Tensor blur = buffer("blur", tarn::tensor({1, 2, 1, 2, 4, 2, 1, 2, 1}) / 16);
-
-  Tensor forward(const Tensor& x) const override {
-    const Tensor peaks =
-        tarn::pad(tarn::max_pool2d(x, 2, {.stride = 1}), {1, 1, 1, 1}, {.mode = tarn::PadMode::reflect});
-    return (tarn::windows2d(peaks, 3, {.stride = 2}) * blur).sum(-1);
-  }
-};
-
-// Each window's values, weighted by their softmax.
+// Each window's values, weighted by their softmax. At a sharpness of 0 that is their mean, and it tends to their maximum.
 struct SoftPool : nn::Layer {
+  Tensor sharpness = parameter("sharpness", tarn::ones({1}));
+
   Tensor forward(const Tensor& x) const override {
     const Tensor windows = tarn::windows2d(x, 2);
-    return (tarn::softmax(windows, -1) * windows).sum(-1);
+    return (tarn::softmax(sharpness * windows, -1) * windows).sum(-1);
   }
 };
 
-// Training picks one value of each window, with odds in proportion to it. Evaluation takes the expected value.
-struct StochasticPool : nn::Layer {
-  Tensor forward(const Tensor& x) const override {
-    const Tensor windows = tarn::windows2d(tarn::relu(x), 2);
-    const Tensor odds = windows + 1e-12;  // A window of zeros needs some.
-    if (is_training()) return tarn::gather(windows, -1, tarn::multinomial(odds, 1)).squeeze(-1);
-    return (odds / odds.sum(-1, true) * windows).sum(-1);
-  }
-};
-
-// The root of the mean square of each 2x2 window, as plain loops. Accessors follow the strides, so any layout works,
-// and with_float_type makes each loop for float32 and for the float64 in which gradcheck runs.
-struct RmsPool : nn::Layer {
-  Tensor forward(const Tensor& x) const override {
-    const Tensor y = tarn::zeros({x.size(0), x.size(1), x.size(2) / 2, x.size(3) / 2}, x.dtype());
-    tarn::with_float_type(x.dtype(), [&]<class T>() {
-      const auto in = x.accessor<T, 4>();
-      const auto out = y.mutable_accessor<T, 4>();
-      each_output(y, [&](Index n, Index c, Index i, Index j) {
-        T sum = 0;
-        for (Index row = 2 * i; row < 2 * i + 2; ++row)
-          for (Index column = 2 * j; column < 2 * j + 2; ++column) sum += in[n][c][row][column] * in[n][c][row][column];
-        out[n][c][i][j] = std::sqrt(sum / 4);
-      });
-    });
-    return tarn::record("rms_pool", {x}, y, [x, y](const Tensor& grad) { return std::vector{backward(x, y, grad)}; });
-  }
-
-  // dy/dx = x / (4 y), and 0 in a window of zeros.
-  static Tensor backward(const Tensor& x, const Tensor& y, const Tensor& grad) {
-    Tensor result = tarn::zeros_like(x);
-    tarn::with_float_type(x.dtype(), [&]<class T>() {
-      const auto in = x.accessor<T, 4>();
-      const auto out = y.accessor<T, 4>();
-      const auto out_grad = grad.accessor<T, 4>();
-      const auto in_grad = result.mutable_accessor<T, 4>();
-      each_output(y, [&](Index n, Index c, Index i, Index j) {
-        const T share = out[n][c][i][j] > 0 ? out_grad[n][c][i][j] / (4 * out[n][c][i][j]) : 0;
-        for (Index row = 2 * i; row < 2 * i + 2; ++row)
-          for (Index column = 2 * j; column < 2 * j + 2; ++column)
-            in_grad[n][c][row][column] = share * in[n][c][row][column];
-      });
-    });
-    return result;
-  }
-
-  // Each sample is one thread's, so no two write to one place.
-  static void each_output(const Tensor& y, const auto& visit) {
-    const tarn::Shape shape = y.shape();
-    tarn::parallel_for(shape[0], [&](Index n) {
-      for (Index c = 0; c < shape[1]; ++c)
-        for (Index i = 0; i < shape[2]; ++i)
-          for (Index j = 0; j < shape[3]; ++j) visit(n, c, i, j);
-    });
-  }
-};
-
-int main() {
-  // With a name, a layer can be used in JSON models.
-  nn::register_layer("GeM", [](nn::LayerArgs& args) {
-    auto layer = std::make_unique<GeM>();
-    nn::init::constant_(layer->p, args.get("p", 3.0));
-    return layer;
-  });
-  nn::Sequential layers(nn::from_json(R"({"type": "GeM", "p": 2.5})"), BlurPool(), SoftPool(), RmsPool(),
-                        StochasticPool(), StochasticPool());
-  layers[-1].eval();
-
-  const Tensor x = tarn::rand({2, 3, 8, 6}) + 0.1;
-  bool ok = true;
-  for (Index i = 0; i < layers.size(); ++i) {
-    const tarn::GradcheckReport report = tarn::gradcheck(layers[i], x);
-    std::cout << layers[i] << (layers[i].is_training() ? " " : " in eval mode ") << layers[i](x).shape() << "\n  "
-              << report << '\n';
-    ok = ok && report.ok;
-  }
-  return ok ? 0 : 1;
+void check_gradients() {
+  const tarn::GradcheckReport report = tarn::gradcheck(SoftPool(), tarn::randn({2, 3, 6, 6}));
+  tarn::check(report.ok, report);
+  std::cout << report << "\n\n";
 }
+
+// The median time of a forward and a backward pass.
+double milliseconds(const nn::Layer& layer, const Tensor& x) {
+  const Tensor grad = tarn::ones_like(layer(x));
+  std::vector<double> times;
+  for (int round = 0; round < 21; ++round) {
+    x.zero_grad();
+    const auto start = std::chrono::steady_clock::now();
+    layer(x).backward(grad);
+    times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+void measure_time() {
+  const SoftPool pool;
+  const auto compiled = nn::compile(pool);
+  const Tensor x = tarn::randn({32, 64, 32, 32}).channels_last().requires_grad_();
+  std::cout << "eager        " << milliseconds(pool, x) << " ms\n";
+  std::cout << "compiled     " << milliseconds(compiled, x) << " ms\n";
+  std::cout << "max pooling  " << milliseconds(nn::MaxPool2d(2), x) << " ms\n";
+  std::cout << compiled.graph() << '\n';
+}
+
+nn::Sequential network(const auto& first_pool, const auto& second_pool) {
+  nn::Sequential model(nn::Conv2d(1, 16, 3, {.padding = 1}), first_pool, nn::BatchNorm2d(16), nn::ReLU(),
+                       nn::Conv2d(16, 32, 3, {.padding = 1}), second_pool, nn::BatchNorm2d(32), nn::ReLU(),
+                       nn::Flatten());
+  model.push_back(nn::Linear(model.output_shape({1, 1, 28, 28})[1], 10));
+  return model;
+}
+
+// One run differs from the next by about as much as the layers do, so each is trained from several seeds.
+void compare(const std::string& folder) {
+  // Layers are chosen on validation data, so the test part stays unread.
+  const tarn::data::TensorDataset images = tarn::data::load_mnist(folder, tarn::data::Split::train);
+  std::cout << "pooling           validation accuracy over 5 seeds\n";
+  const auto trial = [&](const char* name, const auto& first_pool, const auto& second_pool) {
+    std::vector<Tensor> accuracies;
+    for (const std::uint64_t seed : {0U, 1U, 2U, 3U, 4U}) {
+      tarn::manual_seed(seed);  // Each layer gets the same weights, split and order.
+      nn::Sequential model = network(first_pool, second_pool);
+      const nn::FitResult run =
+          nn::fit(model, images, {.epochs = 1, .validation = 0.1, .normalize = true, .quiet = true});
+      accuracies.push_back(tarn::full({}, 100 * run.history.back().at("validation_accuracy")));
+    }
+    const Tensor all = tarn::stack(accuracies);
+    std::cout << std::left << std::setw(18) << name << all.mean().item<double>() << "% +- " << all.std().item<double>()
+              << std::endl;
+  };
+  trial("soft (our own)", SoftPool(), SoftPool());
+  trial("max", nn::MaxPool2d(2), nn::MaxPool2d(2));
+  trial("average", nn::AvgPool2d(2), nn::AvgPool2d(2));
+  trial("LP, p = 2", nn::LPPool2d(2, 2), nn::LPPool2d(2, 2));
+  trial("adaptive max", nn::AdaptiveMaxPool2d(13), nn::AdaptiveMaxPool2d(7));
+  trial("adaptive average", nn::AdaptiveAvgPool2d(13), nn::AdaptiveAvgPool2d(7));
+  trial("fractional max", nn::FractionalMaxPool2d(2, {.output_size = 16}),
+        nn::FractionalMaxPool2d(2, {.output_size = 7}));
+}
+
+void all_steps(const std::string& folder) {
+  check_gradients();
+  std::cout << std::fixed << std::setprecision(2);
+  measure_time();
+  compare(folder);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return run(argc, argv, all_steps); }

@@ -24,7 +24,7 @@ examples() {
   quickstart data >out
   grep -Eq '^test accuracy (9.|100)' out
   autograd_tour >out
-  custom_pooling >out
+  pooling_recipes >out
   gradient_penalty >out
   tail -n 1 out | grep -Eq 'slope (0.9|1.[01])'
   hessian_vector >out
@@ -32,7 +32,8 @@ examples() {
   signals_and_volumes >out
   attention_pooling >out
   grep -Eq '^attention pooling (9[0-9]|100)' out
-  compare_pooling data >out
+  custom_pooling data >out
+  grep -q 'windows2d+mul+softmax+mul+sum(x)' out
   [ "$(grep -c '%' out)" = 7 ]
   siamese data >out
   grep -Eq '^test accuracy (9.|100)' out

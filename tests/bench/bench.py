@@ -1,4 +1,4 @@
-"""Times pooling layers, single ops and training beside PyTorch, and inference beside ONNX Runtime and OpenVINO.
+"""Times pooling, ops, invented layers and training beside PyTorch, and inference beside ONNX Runtime and OpenVINO.
 
 Each side is a process that answers a request (a case, and the seconds to spend on it) with the median time of a call.
 They take turns for several rounds, with the idle one stopped, and a ratio is the median of the rounds' ratios.
@@ -18,8 +18,11 @@ from statistics import geometric_mean, median
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PARTS = ["pooling", "ops", "training", "inference"]
+PARTS = ["pooling", "ops", "invented", "training", "inference"]
 RUNTIMES = ["onnxruntime", "openvino"]
+INVENTED = ["soft", "lip", "mixed", "gated", "log_sum_exp", "detail", "channel_norm", "gate"]
+MORE_INVENTED = ["spread", "dilation", "above_mean", "neighbours", "smooth_max"]
+MORE_INVENTED += ["pixel_gate", "response_norm", "soft_plane"]
 Request = dict[str, Any]
 
 
@@ -124,6 +127,23 @@ class Bench:
                 line += self.cell("ops", *self.race(request | {"channels_last": channels_last}, [{}])[:2]).rjust(18)
             print(line, flush=True)
 
+    def invented(self) -> None:
+        print("\nEach cell: tarn's ms forward and backward, and the time of the faster of eager and compiled PyTorch over it")
+        print(f"{'':20}{'32x64x32x32':>18}{'faster':>10}{'more memory, in inputs':>26}")
+        common = {"shape": [32, 64, 32, 32], "channels_last": not self.args.planar, "budget": 5 * self.args.budget}
+        variants = [{"compiled": way} for way in ([False] if self.args.against or self.args.smoke else [False, True])]
+        for name in MORE_INVENTED if self.args.more else INVENTED:
+            if re.search(self.args.only, name):
+                ours, theirs, variant = self.race(common | {"formula": name, "profile": self.args.profile}, variants)
+                faster = "" if not self.peer else "compiled" if variant["compiled"] else "eager"
+                cell = self.cell("invented layers", ours, theirs)
+                print(f"{name:20}{cell:>18}{faster:>10}{ours[-1]['memory']:26.2f}", flush=True)
+        for name, built_in in [("amax", "max_pool2d"), ("mean", "avg_pool2d")]:
+            if re.search(self.args.only, name):
+                pair = [common | {"formula": formula} for formula in (name, built_in)]
+                rounds = [[self.tarn.ask(request)["seconds"] for request in pair] for _ in range(self.args.rounds)]
+                print(f"{name} over windows takes {median(a / b for a, b in rounds):.2f}x the time of {built_in}")
+
     def networks(self) -> Iterator[tuple[str, Request, Request]]:
         for name, case in self.cases("networks"):
             model = case.get("model") or json.loads((HERE / f"../../examples/models/{case['name']}.json").read_text())
@@ -175,9 +195,10 @@ def main() -> None:
     parser.add_argument("--python", default=os.environ.get("TARN_PYTHON", sys.executable), help="one that has PyTorch")
     parser.add_argument("--against", metavar="WORKER", help="race another build's bench_worker, and not PyTorch")
     parser.add_argument("--threads", help="for both sides; default: all cores")
-    parser.add_argument("--more", action="store_true", help="time a second list, of more awkward shapes")
+    parser.add_argument("--more", action="store_true", help="time a second list, of other shapes and formulas")
     parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
     parser.add_argument("--eager", action="store_true", help="do not compile tarn's networks")
+    parser.add_argument("--planar", action="store_true", help="give the invented layers a planar input")
     parser.add_argument("--record", action="store_true", help="put a recorded identity in the middle of each network")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--budget", type=float, default=0.04, help="seconds for a pooling case or an op in a round")
@@ -188,7 +209,7 @@ def main() -> None:
         args.rounds, args.budget = 1, 0
     if os.environ.get("TARN_SIMD") == "avx2":
         os.environ |= {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
-    parts = PARTS if not args.part else PARTS[2:] if args.part == "networks" else [args.part]
+    parts = PARTS if not args.part else PARTS[-2:] if args.part == "networks" else [args.part]
 
     def has(package: str) -> bool:
         return (

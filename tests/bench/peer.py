@@ -1,5 +1,6 @@
 """PyTorch's side of the benchmark. It answers the same requests as worker.cpp."""
 
+import functools
 import json
 import statistics
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from invented import INVENTED
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "reference"))
 from models import build as build  # noqa: E402
@@ -79,6 +81,24 @@ def time_op(request: dict[str, Any]) -> float:
     return median_seconds(call, request["budget"])
 
 
+@functools.cache
+def compiled(name: str) -> Callable[..., torch.Tensor]:
+    return torch.compile(INVENTED[name], dynamic=False)
+
+
+def time_invented(request: dict[str, Any]) -> float:
+    formula = compiled(request["formula"]) if request["compiled"] else INVENTED[request["formula"]]
+    x = in_layout(torch.rand(request["shape"]), request["channels_last"]).requires_grad_()
+    p = (torch.rand(9) + 0.5).requires_grad_()
+    grad = torch.rand_like(formula(x, p))
+
+    def call() -> None:
+        x.grad = p.grad = None
+        formula(x, p).backward(grad)
+
+    return median_seconds(call, request["budget"])
+
+
 def time_training(request: dict[str, Any]) -> float:
     model = build(request["model"])
     x = torch.rand(request["shape"])
@@ -103,7 +123,8 @@ def main() -> None:
     print(json.dumps({"name": name}), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
-        timer = time_training if "model" in request else time_op if "op" in request else time_pooling
+        timers = {"model": time_training, "op": time_op, "formula": time_invented, "layer": time_pooling}
+        timer = next(timers[key] for key in timers if key in request)
         print(json.dumps({"seconds": timer(request)}), flush=True)
 
 

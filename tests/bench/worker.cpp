@@ -7,6 +7,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "invented.hpp"
 #include "op_table.hpp"
 
 namespace {
@@ -97,6 +98,25 @@ json time_op(const json& request) {
   return {{"seconds", timed(call, request)}};
 }
 
+json time_invented(const json& request) {
+  Tensor x = rand(request["shape"].get<std::vector<Index>>());
+  x = (request["channels_last"] ? x.channels_last() : x).requires_grad_();
+  const Tensor p = (rand({9}) + 0.5).requires_grad_();
+  const auto formula = invented::formulas.at(request["formula"]);
+  const nn::Lambda layer([&](const Tensor& input) { return formula(input, p); });
+  const nn::Compiled compiled(layer);
+  const Tensor grad = rand_like(compiled(x));
+  const auto call = [&] {
+    x.zero_grad();
+    p.zero_grad();
+    compiled(x).backward(grad);
+  };
+  release_cached_memory();
+  const Index needed = memory_stats().live_bytes + 4 * (x.numel() + grad.numel());
+  const double seconds = timed(call, request);
+  return {{"seconds", seconds}, {"memory", static_cast<double>(memory_stats().peak_bytes - needed) / static_cast<double>(4 * x.numel())}};
+}
+
 // It takes its input's values, as a loop would, and so ends a piece of graph in inference too.
 Tensor recorded_identity(const Tensor& x) {
   return record("identity", {x}, Tensor(x.array()), [](const Tensor& grad) { return std::vector{grad}; });
@@ -136,7 +156,7 @@ int main(int argc, char** argv) try {
   std::cout << json{{"name", text("tarn with ", simd_level(), " kernels")}, {"threads", num_threads()}} << std::endl;
   for (std::string line; std::getline(std::cin, line);) {
     const json request = json::parse(line);
-    const auto time = request.contains("model") ? time_network : request.contains("op") ? time_op : time_pooling;
+    const auto time = request.contains("model") ? time_network : request.contains("op") ? time_op : request.contains("formula") ? time_invented : time_pooling;
     std::cout << time(request) << std::endl;
   }
 } catch (const std::exception& error) {

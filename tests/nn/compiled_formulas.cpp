@@ -1,10 +1,10 @@
 // Formulas with windows and reductions, compiled, against the same ones run eagerly.
 #include "bench/invented.hpp"
-#include "support.hpp"
+#include "outcomes.hpp"
 
 namespace {
 
-using T = const Tensor&;
+using In = const Tensor&;
 
 // Multiples of a half give ties, and sums that are exact in any order.
 Tensor halves(const Shape& shape, DType dtype) { return round(randn(shape, dtype) * 2) / 2; }
@@ -35,7 +35,7 @@ class RandomFormula : public nn::Layer {
     return ends_in_sum_ ? y.sum(last_axes_) : y;
   }
 
-  Tensor seen(T x) const {
+  Tensor seen(In x) const {
     if (!has_windows_) return x;
     return x.dim() == 3 ? windows1d(x, kernel_, options_) : x.dim() == 4 ? windows2d(x, kernel_, options_) : windows3d(x, kernel_, options_);
   }
@@ -98,27 +98,27 @@ class RandomFormula : public nn::Layer {
     Shape shape = whole_;
     for (Index& size : shape) size = dice_.one_in(3) ? size : 1;
     const Tensor p = weight(dice_.one_in(4) ? Shape() : shape);
-    using Function = Tensor (*)(T, T, T, const Shape&);
+    using Function = Tensor (*)(In, In, In, const Shape&);
     // clang-format off
     const Function function = jumps ? dice_.pick<Function>({
-        [](T a, T, T, const Shape& s) { return a.amax(s, true); },
-        [](T a, T b, T w, const Shape& s) { return (a + w).amin(s, true) - b; },
-        [](T a, T b, T w, const Shape&) { return where((a > b) | (a == w), a, w * b); },
-        [](T a, T b, T, const Shape&) { return maximum(a, -b); },
-        [](T a, T b, T, const Shape& s) { return a * (a <= b).sum(s, true) / 64; },
-        [](T a, T, T w, const Shape& s) { return abs(a - w).sum(s, true) / 16; },
-        [](T a, T b, T w, const Shape&) { return relu(a * w) * (b != 0).to(a.dtype()); },
+        [](In a, In, In, const Shape& s) { return a.amax(s, true); },
+        [](In a, In b, In w, const Shape& s) { return (a + w).amin(s, true) - b; },
+        [](In a, In b, In w, const Shape&) { return where((a > b) | (a == w), a, w * b); },
+        [](In a, In b, In, const Shape&) { return maximum(a, -b); },
+        [](In a, In b, In, const Shape& s) { return a * (a <= b).sum(s, true) / 64; },
+        [](In a, In, In w, const Shape& s) { return abs(a - w).sum(s, true) / 16; },
+        [](In a, In b, In w, const Shape&) { return relu(a * w) * (b != 0).to(a.dtype()); },
     }) : dice_.pick<Function>({
-        [](T a, T b, T w, const Shape&) { return a * w + b; },
-        [](T a, T b, T, const Shape&) { return tanh(a - b) * b.detach(); },
-        [](T a, T b, T w, const Shape&) { return a / (1 + pow(b + w, 2)); },
-        [](T a, T b, T, const Shape& s) { return a - b.mean(s, true); },
-        [](T a, T b, T, const Shape& s) { return softmax(a, s[-1]) * b; },
-        [](T a, T, T w, const Shape& s) { return log_softmax(a * w, s[0]); },
-        [](T a, T, T, const Shape& s) { return a.logsumexp(s, true); },
-        [](T a, T b, T, const Shape& s) { return b / sqrt(a.var(s, {.correction = 0, .keepdim = true}) + 0.5); },
-        [](T a, T b, T, const Shape& s) { return (sin(a) + b.mean(s, true).expand(b.shape())).mean(s, true); },
-        [](T a, T b, T w, const Shape&) { return (sigmoid(a.transpose(0, 1)) * b.transpose(0, 1)).transpose(0, 1) - w; },
+        [](In a, In b, In w, const Shape&) { return a * w + b; },
+        [](In a, In b, In, const Shape&) { return tanh(a - b) * b.detach(); },
+        [](In a, In b, In w, const Shape&) { return a / (1 + pow(b + w, 2)); },
+        [](In a, In b, In, const Shape& s) { return a - b.mean(s, true); },
+        [](In a, In b, In, const Shape& s) { return softmax(a, s[-1]) * b; },
+        [](In a, In, In w, const Shape& s) { return log_softmax(a * w, s[0]); },
+        [](In a, In, In, const Shape& s) { return a.logsumexp(s, true); },
+        [](In a, In b, In, const Shape& s) { return b / sqrt(a.var(s, {.correction = 0, .keepdim = true}) + 0.5); },
+        [](In a, In b, In, const Shape& s) { return (sin(a) + b.mean(s, true).expand(b.shape())).mean(s, true); },
+        [](In a, In b, In w, const Shape&) { return (sigmoid(a.transpose(0, 1)) * b.transpose(0, 1)).transpose(0, 1) - w; },
     });
     // clang-format on
     values_.push_back({[=](Values v) { return function(v[x], v[y], p, over); }, jumps});
@@ -134,38 +134,6 @@ class RandomFormula : public nn::Layer {
   std::vector<Value> values_;
 };
 
-enum class Order { none, first, second };
-
-NamedTensors outcome_of(const nn::Layer& network, const nn::Layer& model, T given, Order order) {
-  const RandomScope scope({.seed = 5});
-  std::optional<NoGrad> no_grad;
-  if (order == Order::none) no_grad.emplace();
-  const Tensor x = given.detach().requires_grad_();
-  const Tensor y = network(x);
-  NamedTensors results{{"output", y.detach()}};
-  if (order == Order::none) return results;
-  model.zero_grad();
-  Tensor loss = (y * randn(y.shape(), y.dtype())).sum();
-  if (order == Order::second) loss = pow(grad(loss, {x}, {.create_graph = true})[0], 2).sum();
-  loss.backward();
-  NamedTensors leaves = model.named_parameters();
-  leaves.emplace_back("x", x);
-  for (const auto& [key, leaf] : leaves) results.emplace_back("gradient of " + key, leaf.grad().defined() ? leaf.grad() : zeros_like(leaf));
-  return results;
-}
-
-void check_same(const NamedTensors& got, const NamedTensors& expected, double tolerance) {
-  // A gradient that is 0 on paper, as that of a shift before a softmax, is what is left of larger terms.
-  double scale = 1;
-  for (const auto& [key, values] : expected) {
-    if (values.numel() > 0) scale = std::max(scale, where(isfinite(values), abs(values), 0).max().item<double>());
-  }
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    INFO(got[i].first);
-    CHECK_CLOSE(got[i].second, expected[i].second, tolerance, scale);
-  }
-}
-
 // A pixel that lies in no window gets no gradient from a fused formula, where eagerly 0 times NaN would be NaN.
 Tensor with_nan_in_a_window(const RandomFormula& model) {
   const Tensor x = model.input.detach().clone().requires_grad_();
@@ -180,7 +148,7 @@ Index seed_count() {
 
 Tensor image(const Shape& shape) { return rand(shape).channels_last().requires_grad_(); }
 
-std::string graph_of(const std::function<Tensor(T)>& function, T x) {
+std::string graph_of(const std::function<Tensor(In)>& function, In x) {
   const nn::Lambda model(function);
   const auto fast = nn::compile(model);
   CHECK_SUMS(fast(x), model(x), 1e-4);
@@ -197,7 +165,7 @@ TEST_CASE("compiled random formulas give what eager ones do, with ties, NaN and 
     const DType dtype = seed % 2 == 0 ? float32 : float64;
     const RandomFormula model(static_cast<std::uint64_t>(seed), dtype);
     const auto fast = nn::compile(model);
-    const auto compare = [&](T x, Order order) {
+    const auto compare = [&](In x, Order order) {
       const NamedTensors got = outcome_of(fast, model, x, order);
       INFO("seed " << seed << ", input " << x.shape() << ", " << simd_level() << '\n' << fast.graph());
       check_same(got, outcome_of(model, model, x, order), dtype == float32 ? 2e-4 : 1e-10);
@@ -219,7 +187,7 @@ TEST_CASE("compiled random formulas give what eager ones do, with ties, NaN and 
 
   const Tensor p = rand({9}).requires_grad_();
   for (const auto& entry : invented::formulas) {
-    const nn::Lambda model([&](T x) { return entry.second(x, p); });
+    const nn::Lambda model([&](In x) { return entry.second(x, p); });
     const Tensor none = zeros({0, 4, 8, 8});
     INFO(entry.first);
     check_same(outcome_of(nn::compile(model), model, none, Order::first), outcome_of(model, model, none, Order::first), 0);
@@ -233,7 +201,7 @@ TEST_CASE("each invented layer of the benchmark is one pass, and needs little me
   for (const auto& entry : invented::formulas) {
     if (entry.first.ends_with("pool2d")) continue;
     for (const Tensor& x : {image({32, 64, 16, 16}), rand({32, 64, 16, 16}).requires_grad_()}) {
-      const nn::Lambda model([&](T input) { return entry.second(input, p); });
+      const nn::Lambda model([&](In input) { return entry.second(input, p); });
       const auto fast = nn::compile(model);
       const Tensor seed = rand_like(fast(x));
       INFO(entry.first << '\n' << fast.graph());
@@ -249,21 +217,21 @@ TEST_CASE("each invented layer of the benchmark is one pass, and needs little me
 
 TEST_CASE("graph says what was fused, and why something was not") {
   const Tensor x = image({2, 4, 8, 8});
-  CHECK(mentions(graph_of([](T in) { return invented::soft(in, in); }, x), "= windows2d+softmax+mul+sum(x) -> (2, 4, 3, 3)\n"));
-  const std::string both = graph_of([](T in) {
+  CHECK(mentions(graph_of([](In in) { return invented::soft(in, in); }, x), "= windows2d+softmax+mul+sum(x) -> (2, 4, 3, 3)\n"));
+  const std::string both = graph_of([](In in) {
     const Tensor w = windows2d(in, 2);
     return cat({w.amax(-1), w.amin(-1)}, 1);
   }, x);
   CHECK((mentions(both, "windows2d+amax(x)") && mentions(both, "windows2d+amin(x)") && !mentions(both, "stored")));
-  CHECK(mentions(graph_of([](T in) { return windows2d(in, 2).median(-1).values; }, x), "stored, since median cannot be part of a formula"));
-  const auto shared = [](T in) {
+  CHECK(mentions(graph_of([](In in) { return windows2d(in, 2).median(-1).values; }, x), "stored, since median cannot be part of a formula"));
+  const auto shared = [](In in) {
     const Tensor e = exp(in);
     return max_pool2d(e, 1) * sin(cos(e));
   };
   CHECK(mentions(graph_of(shared, x), "exp(x) -> (2, 4, 8, 8); stored, since its result has other uses too"));
   const Tensor large = image({1, 4, 200, 200});
-  CHECK(mentions(graph_of([](T in) { return in / (in * in).mean(); }, large), "it needs 160000 values at a time"));
-  const auto outer = [](T in) {
+  CHECK(mentions(graph_of([](In in) { return in / (in * in).mean(); }, large), "it needs 160000 values at a time"));
+  const auto outer = [](In in) {
     const Tensor e = exp(in);
     return sin(e.unsqueeze(-1) * e.unsqueeze(-2)).sum(-1);
   };
@@ -271,7 +239,7 @@ TEST_CASE("graph says what was fused, and why something was not") {
 }
 
 TEST_CASE("a fused formula keeps its input as it was, if the ops would not have minded a change") {
-  const nn::Lambda model([](T x) { return invented::soft(x, x); });
+  const nn::Lambda model([](In x) { return invented::soft(x, x); });
   const Tensor x = image({2, 4, 7, 7});
   const Tensor expected = grad(model(x).sum(), {x})[0];
   const auto fast = nn::compile(model);
@@ -284,7 +252,7 @@ TEST_CASE("a formula follows axes, windows and numbers that change from call to 
   Index axis = 2;
   WindowOptions options{.stride = 1, .padding = 1};
   double power = 2;
-  const nn::Lambda model([&](T x) { return pow(softmax(windows2d(x, 3, options).sum(-1), axis), power) * x; });
+  const nn::Lambda model([&](In x) { return pow(softmax(windows2d(x, 3, options).sum(-1), axis), power) * x; });
   const auto fast = nn::compile(model);
   const Tensor x = image({2, 4, 6, 6});
   for (const auto& change : std::vector<std::function<void()>>{[] {}, [&] { axis = 3; }, [&] { options.fill = 2; }, [&] { power = 3; }}) {
@@ -294,9 +262,9 @@ TEST_CASE("a formula follows axes, windows and numbers that change from call to 
 }
 
 TEST_CASE("fused sums of many terms stay accurate, and std keeps float32's range") {
-  const nn::Lambda centred([](T x) { return x / (x * x).mean({2, 3}, true); });
+  const nn::Lambda centred([](In x) { return x / (x * x).mean({2, 3}, true); });
   for (const Tensor& x : in_each_layout(full({16, 16, 60, 60}, 0.1))) CHECK_CLOSE(nn::compile(centred)(x), full(x.shape(), 10), 3e-6);
-  const nn::Lambda spread([](T x) { return windows1d(x, 2).std(-1); });
+  const nn::Lambda spread([](In x) { return windows1d(x, 2).std(-1); });
   const Tensor x = tensor({1e-30, 3e-30, 1e30, 3e30, 0.1, 0.1}).reshape({1, 1, 6}).repeat({1, 2, 1});
   CHECK_CLOSE(nn::compile(spread)(x)[0][0], tensor({1e-30, 1e30, 0.0}) * std::sqrt(2.0), 1e-6);
 }

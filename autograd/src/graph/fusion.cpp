@@ -101,7 +101,7 @@ class Pass {
       const auto place = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), product) - inputs.begin());
       const auto stays_in_place = [](const Region::Member& member) { return member.part == Part::view || member.part == Part::elementwise; };
       if (!std::ranges::all_of(region.members, stays_in_place) || region.axes[place] != region.axes.back() ||
-          !same_order(region.result(), variable(product)))
+          !region.result().array.has_layout(Layout::channels_last))
         continue;
       std::vector<Id> all_inputs = steps_[s].inputs;
       std::replace_copy(inputs.begin(), inputs.end(), std::back_inserter(all_inputs), product, no_variable);

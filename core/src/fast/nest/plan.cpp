@@ -72,10 +72,9 @@ class Planner {
  private:
   // If each tap of a pixel is a row that is worth a loop of its own, windows need not be copied.
   bool is_in_place(const Access& access) const {
-    static const Index least_channels = getenv("LC") ? atoi(getenv("LC")) : 32;
+    constexpr Index least_channels = 32;
     const auto channels = static_cast<std::size_t>(access.axes[1]);
-    return access.windows.value().layout == Layout::channels_last && tiling_.tile[channels] >= least_channels &&
-           channels == tiling_.order.back();
+    return tiling_.tile[channels] >= least_channels && channels == tiling_.order.back() && tiling_.side_by_side[channels];
   }
 
   Place place_of(Expression::Value v) {

@@ -61,6 +61,7 @@ NestTiling::NestTiling(const Expression& expression, const std::vector<PerAxis>&
   grow_tile(expression.whole, granule);
   for (std::size_t axis = 0; axis < max_rank; ++axis) {
     if (tile[axis] > 1) order.push_back(axis);
+    side_by_side[axis] = std::ranges::all_of(strides, [&](const PerAxis& steps) { return steps[axis] <= 1; });
   }
   std::ranges::stable_partition(order, [&](std::size_t axis) { return taps[axis]; });
 }
@@ -138,6 +139,7 @@ NestTasks::NestTasks(const Expression& expression, const NestTiling& tiling, con
 
 void NestTasks::split(std::size_t axis, const Expression& expression, const NestTiling& tiling, const std::vector<Array>& arrays) {
   const Index tiles = ceil_div(tiling.sizes[axis], tiling.tile[axis]);
+  if (tiles == 1) return;
   Index parts = std::min(tiles, ceil_div(tasks_for(elements) * rounds(), count));
   Index reach = 0;
   std::vector<Output*> shared;

@@ -29,6 +29,7 @@ struct NestTiling {
   std::size_t cut = 0;
   /// The axes along which a tile has several elements, outermost first. Taps come first, to give long rows.
   std::vector<std::size_t> order;
+  AxisSet side_by_side;  ///< The axes along which no array has a step of more than 1.
   std::vector<AxisSet> value_axes;
 
  private:

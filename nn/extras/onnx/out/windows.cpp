@@ -3,6 +3,7 @@
 #include <tarn/autograd/ops/convolution.hpp>
 #include <tarn/autograd/ops/indexing.hpp>
 #include <tarn/autograd/ops/pooling.hpp>
+#include <tarn/autograd/ops/windows.hpp>
 
 #include <cfloat>
 #include <cmath>
@@ -343,12 +344,16 @@ Wire resampled(const TracedOp& op, const ops::Resample& resample) {
   return x.reshape(in_memory).permute(back);
 }
 
+Wire windows_of(const TracedOp& op, const ops::Windows& windows) {
+  return resampled(op, {windows.name, windows.passes()});
+}
+
 }  // namespace
 
 std::vector<Rule> rules_for_windows() {
   return {rule(convolution), rule(transposed_convolution), rule(max_pooled), rule(fractionally_pooled),
           rule(avg_pooled),  rule(infinite_lp_pooled),     rule(lp_pooled),  rule(unpooled),
-          rule(resampled)};
+          rule(resampled), rule(windows_of)};
 }
 
 }  // namespace tarn::onnx
