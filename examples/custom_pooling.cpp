@@ -8,7 +8,8 @@
 
 namespace {
 
-// Each window's values, weighted by their softmax. At a sharpness of 0 that is their mean, and it tends to their maximum.
+// Each window's values, weighted by their softmax. At a sharpness of 0 that is their mean, and it tends to their
+// maximum.
 struct SoftPool : nn::Layer {
   Tensor sharpness = parameter("sharpness", tarn::ones({1}));
 

@@ -1,5 +1,5 @@
-// Layers that a user might invent, as functions of the input and of a parameter of nine numbers. invented.py has the same
-// in PyTorch.
+// Layers that a user might invent, as functions of the input and of a parameter of nine numbers. invented.py has the
+// same in PyTorch.
 #pragma once
 
 #include <tarn/framework.hpp>

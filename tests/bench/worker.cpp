@@ -114,7 +114,8 @@ json time_invented(const json& request) {
   release_cached_memory();
   const Index needed = memory_stats().live_bytes + 4 * (x.numel() + grad.numel());
   const double seconds = timed(call, request);
-  return {{"seconds", seconds}, {"memory", static_cast<double>(memory_stats().peak_bytes - needed) / static_cast<double>(4 * x.numel())}};
+  return {{"seconds", seconds},
+          {"memory", static_cast<double>(memory_stats().peak_bytes - needed) / static_cast<double>(4 * x.numel())}};
 }
 
 // It takes its input's values, as a loop would, and so ends a piece of graph in inference too.
@@ -156,7 +157,10 @@ int main(int argc, char** argv) try {
   std::cout << json{{"name", text("tarn with ", simd_level(), " kernels")}, {"threads", num_threads()}} << std::endl;
   for (std::string line; std::getline(std::cin, line);) {
     const json request = json::parse(line);
-    const auto time = request.contains("model") ? time_network : request.contains("op") ? time_op : request.contains("formula") ? time_invented : time_pooling;
+    const auto time = request.contains("model")     ? time_network
+                      : request.contains("op")      ? time_op
+                      : request.contains("formula") ? time_invented
+                                                    : time_pooling;
     std::cout << time(request) << std::endl;
   }
 } catch (const std::exception& error) {

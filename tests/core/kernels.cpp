@@ -111,18 +111,23 @@ TEST_CASE("loop nests agree across levels") {
     core::Expression e{{1, shape[0], 3, 0, 0}, core::set_of({2, dice.one_in(2) ? channels : 0})};
     e.sizes[channels] = shape[1];
     e.sizes[pixels] = geometry.output[2];
-    const Access windows{0, {1, channels, pixels, 2}, Access::Windows{geometry.axes, layout, 0.5}}, gains{1, {channels}};
+    const Access windows{0, {1, channels, pixels, 2}, Access::Windows{geometry.axes, layout, 0.5}},
+        gains{1, {channels}};
     std::vector values{e.load(gains), e.load(windows)};
     for (Index count = dice.between(1, 5); count > 0; --count) {
       const auto any = [&] { return values[static_cast<std::size_t>(dice.between(0, std::ssize(values) - 1))]; };
       const auto last = values.back();
-      const auto other = dice.one_in(3) ? e.reduce(dice.pick({Reduce::sum, Reduce::max, Reduce::min}), last, e.whole) : any();
-      values.push_back(e.map(dice.pick({Binary::add, Binary::sub, Binary::mul, Binary::squared_error, Binary::maximum}), {last, other}));
+      const auto other =
+          dice.one_in(3) ? e.reduce(dice.pick({Reduce::sum, Reduce::max, Reduce::min}), last, e.whole) : any();
+      values.push_back(e.map(dice.pick({Binary::add, Binary::sub, Binary::mul, Binary::squared_error, Binary::maximum}),
+                             {last, other}));
       if (dice.one_in(2)) values.push_back(e.map(core::Unary::tanh, {values.back()}));
-      if (dice.one_in(4)) values.push_back(e.where(e.map(Binary::if_less, {values[0], values[1]}), values.back(), e.constant(2)));
+      if (dice.one_in(4))
+        values.push_back(e.where(e.map(Binary::if_less, {values[0], values[1]}), values.back(), e.constant(2)));
     }
     e.store(windows, values.back());
-    e.store(gains, e.reduce(Reduce::sum, e.map(Binary::mul, {values.back(), values.back()}), core::set_of({1, 2, pixels})));
+    e.store(gains,
+            e.reduce(Reduce::sum, e.map(Binary::mul, {values.back(), values.back()}), core::set_of({1, 2, pixels})));
     const core::LoopNest nest(e, dtype);
     const ArrayList inputs{random_array(dice, shape, dtype), random_array(dice, {shape[1]}, dtype)};
     CAPTURE(round, shape);

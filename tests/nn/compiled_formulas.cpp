@@ -16,7 +16,8 @@ class RandomFormula : public nn::Layer {
     const RandomScope scope({seed});
     const auto rank = static_cast<int>(dice_.pick({1, 2, 2, 2, 3}));
     Shape shape{dice_.pick<Index>({1, 2, 3, 5, 18}), dice_.pick<Index>({1, 2, 3, 17, 32, 70})};
-    const Index longest = dice_.one_in(4) && shape.numel() < 200 ? Shape{900, 45, 11}[rank - 1] : Shape{40, 9, 4}[rank - 1];
+    const Index longest =
+        dice_.one_in(4) && shape.numel() < 200 ? Shape{900, 45, 11}[rank - 1] : Shape{40, 9, 4}[rank - 1];
     for (int axis = 0; axis < rank; ++axis) shape.push_back(dice_.between(1, longest));
     input = in_each_layout(halves(shape, dtype))[dice_.pick<std::size_t>({0, 1, 1, 2})];
     has_windows_ = !dice_.one_in(3);
@@ -37,7 +38,9 @@ class RandomFormula : public nn::Layer {
 
   Tensor seen(In x) const {
     if (!has_windows_) return x;
-    return x.dim() == 3 ? windows1d(x, kernel_, options_) : x.dim() == 4 ? windows2d(x, kernel_, options_) : windows3d(x, kernel_, options_);
+    return x.dim() == 3   ? windows1d(x, kernel_, options_)
+           : x.dim() == 4 ? windows2d(x, kernel_, options_)
+                          : windows3d(x, kernel_, options_);
   }
 
   Tensor input;
@@ -59,7 +62,11 @@ class RandomFormula : public nn::Layer {
       padding.push_back(dice_.one_in(2) ? kernel.back() / 2 : 0);
     }
     kernel_ = Shape(kernel);
-    options_ = {.stride = Shape(stride), .padding = Size(Shape(padding)), .dilation = Shape(dilation), .ceil_mode = dice_.one_in(3), .fill = dice_.pick({0.0, -1.5})};
+    options_ = {.stride = Shape(stride),
+                .padding = Size(Shape(padding)),
+                .dilation = Shape(dilation),
+                .ceil_mode = dice_.one_in(3),
+                .fill = dice_.pick({0.0, -1.5})};
   }
 
   Tensor weight(const Shape& shape) {
@@ -71,7 +78,8 @@ class RandomFormula : public nn::Layer {
     if (!has_windows_) return;
     const Tensor gain = weight(dice_.one_in(2) ? Shape() : Shape::filled(input.dim() - 2, 1).with(0, input.size(1)));
     if (dice_.one_in(3)) values_.push_back({[=, this](Values v) { return seen(exp(0.3 * gain * v[0])); }, false});
-    if (dice_.one_in(6)) values_.push_back({[=, this](Values v) { return seen(gain * log(abs(v[0]) + 1) + gain); }, false});
+    if (dice_.one_in(6))
+      values_.push_back({[=, this](Values v) { return seen(gain * log(abs(v[0]) + 1) + gain); }, false});
     if (dice_.one_in(6)) values_.push_back({[this](Values v) { return seen(v[0].amax(1, true)); }, true});
     if (whole_.without(-1) == input.shape()) values_.push_back({[](Values v) { return v[0].unsqueeze(-1); }, true});
   }
@@ -122,7 +130,8 @@ class RandomFormula : public nn::Layer {
     });
     // clang-format on
     values_.push_back({[=](Values v) { return function(v[x], v[y], p, over); }, jumps});
-    if (jumps && dice_.one_in(4)) values_.push_back({[=](Values v) { return v.back().std(over, {.correction = 0, .keepdim = true}); }, false});
+    if (jumps && dice_.one_in(4))
+      values_.push_back({[=](Values v) { return v.back().std(over, {.correction = 0, .keepdim = true}); }, false});
   }
 
   Dice dice_;
@@ -173,7 +182,8 @@ TEST_CASE("compiled random formulas give what eager ones do, with ties, NaN and 
     };
     compare(model.input, Order::none);
     const NamedTensors on_two_threads = compare(model.input, Order::first);
-    with_stored_windows += mentions(fast.graph(), "= windows1d(") || mentions(fast.graph(), "= windows2d(") || mentions(fast.graph(), "= windows3d(");
+    with_stored_windows += mentions(fast.graph(), "= windows1d(") || mentions(fast.graph(), "= windows2d(") ||
+                           mentions(fast.graph(), "= windows3d(");
     if (seed % 4 < 2) compare(with_nan_in_a_window(model), Order::first);
     if (seed % 8 == 3) compare(model.input, Order::second);
     for (const int threads : {1, 7}) {
@@ -190,7 +200,8 @@ TEST_CASE("compiled random formulas give what eager ones do, with ties, NaN and 
     const nn::Lambda model([&](In x) { return entry.second(x, p); });
     const Tensor none = zeros({0, 4, 8, 8});
     INFO(entry.first);
-    check_same(outcome_of(nn::compile(model), model, none, Order::first), outcome_of(model, model, none, Order::first), 0);
+    check_same(outcome_of(nn::compile(model), model, none, Order::first), outcome_of(model, model, none, Order::first),
+               0);
   }
 }
 
@@ -217,13 +228,17 @@ TEST_CASE("each invented layer of the benchmark is one pass, and needs little me
 
 TEST_CASE("graph says what was fused, and why something was not") {
   const Tensor x = image({2, 4, 8, 8});
-  CHECK(mentions(graph_of([](In in) { return invented::soft(in, in); }, x), "= windows2d+softmax+mul+sum(x) -> (2, 4, 3, 3)\n"));
-  const std::string both = graph_of([](In in) {
-    const Tensor w = windows2d(in, 2);
-    return cat({w.amax(-1), w.amin(-1)}, 1);
-  }, x);
+  CHECK(mentions(graph_of([](In in) { return invented::soft(in, in); }, x),
+                 "= windows2d+softmax+mul+sum(x) -> (2, 4, 3, 3)\n"));
+  const std::string both = graph_of(
+      [](In in) {
+        const Tensor w = windows2d(in, 2);
+        return cat({w.amax(-1), w.amin(-1)}, 1);
+      },
+      x);
   CHECK((mentions(both, "windows2d+amax(x)") && mentions(both, "windows2d+amin(x)") && !mentions(both, "stored")));
-  CHECK(mentions(graph_of([](In in) { return windows2d(in, 2).median(-1).values; }, x), "stored, since median cannot be part of a formula"));
+  CHECK(mentions(graph_of([](In in) { return windows2d(in, 2).median(-1).values; }, x),
+                 "stored, since median cannot be part of a formula"));
   const auto shared = [](In in) {
     const Tensor e = exp(in);
     return max_pool2d(e, 1) * sin(cos(e));
@@ -255,15 +270,18 @@ TEST_CASE("a formula follows axes, windows and numbers that change from call to 
   const nn::Lambda model([&](In x) { return pow(softmax(windows2d(x, 3, options).sum(-1), axis), power) * x; });
   const auto fast = nn::compile(model);
   const Tensor x = image({2, 4, 6, 6});
-  for (const auto& change : std::vector<std::function<void()>>{[] {}, [&] { axis = 3; }, [&] { options.fill = 2; }, [&] { power = 3; }}) {
+  for (const auto& change :
+       std::vector<std::function<void()>>{[] {}, [&] { axis = 3; }, [&] { options.fill = 2; }, [&] { power = 3; }}) {
     change();
-    for (const Order order : {Order::none, Order::first}) check_same(outcome_of(fast, model, x, order), outcome_of(model, model, x, order), 1e-5);
+    for (const Order order : {Order::none, Order::first})
+      check_same(outcome_of(fast, model, x, order), outcome_of(model, model, x, order), 1e-5);
   }
 }
 
 TEST_CASE("fused sums of many terms stay accurate, and std keeps float32's range") {
   const nn::Lambda centred([](In x) { return x / (x * x).mean({2, 3}, true); });
-  for (const Tensor& x : in_each_layout(full({16, 16, 60, 60}, 0.1))) CHECK_CLOSE(nn::compile(centred)(x), full(x.shape(), 10), 3e-6);
+  for (const Tensor& x : in_each_layout(full({16, 16, 60, 60}, 0.1)))
+    CHECK_CLOSE(nn::compile(centred)(x), full(x.shape(), 10), 3e-6);
   const nn::Lambda spread([](In x) { return windows1d(x, 2).std(-1); });
   const Tensor x = tensor({1e-30, 3e-30, 1e30, 3e30, 0.1, 0.1}).reshape({1, 1, 6}).repeat({1, 2, 1});
   CHECK_CLOSE(nn::compile(spread)(x)[0][0], tensor({1e-30, 1e30, 0.0}) * std::sqrt(2.0), 1e-6);

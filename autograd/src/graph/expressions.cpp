@@ -27,10 +27,21 @@ class ExpressionTape {
     expressions.value = e_;
     expressions.value.store({0, region_.axes.back()}, result.value);
 
-    const Access seed{region_.inputs.size() + constants_.size(), region_.axes.back()};
-    send(result, e_.load(seed), result.axes);
+    const std::size_t seed = region_.inputs.size() + constants_.size();
+    send(result, e_.load({seed, region_.axes.back()}), result.axes);
     for (auto term = terms_.rbegin(); term != terms_.rend(); ++term) {
       if (term->grad) term->source ? e_.store(*term->source, *term->grad) : term->backward(*term->grad);
+    }
+    const std::vector<int> uses = e_.count_uses();
+    expressions.is_needed.resize(seed + 1);
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (uses[i] > 0 && e_.nodes[i].kind == core::Expression::Kind::load)
+        expressions.is_needed[e_.nodes[i].access.array] = true;
+    }
+    // The result need not be worked out again, if an op keeps it anyway.
+    if (region_.result().is_saved && e_.nodes[result.value].axes == result.axes) {
+      const Expr kept = e_.load({seed + 1, region_.axes.back()});
+      e_.nodes[result.value] = core::Expression::Node(e_.nodes[kept]);
     }
     expressions.gradients = e_;
   }
@@ -133,7 +144,8 @@ class ExpressionTape {
 
   Term& apply(const Op& op, const std::vector<Term*>& in, AxisSet domain, AxisSet reduced) {
     Term &x = *in.front(), &y = *in.back();
-    if (const auto formula = op.elementwise()) return formula->is_binary ? binary(*formula, x, y, domain) : unary(*formula, x, domain);
+    if (const auto formula = op.elementwise())
+      return formula->is_binary ? binary(*formula, x, y, domain) : unary(*formula, x, domain);
     if (op.as<ops::Where>() != nullptr) return where(*in[2], *in[0], *in[1], domain);
     if (const auto* comparison = op.as<ops::Comparison>()) {
       constexpr std::array rows{Binary::if_equal, Binary::count_unequal, Binary::if_less, Binary::if_at_most};
@@ -216,7 +228,9 @@ class ExpressionTape {
     const Expr all = total(powers, reduced);
     const Expr shares = times(powers, over(e_.constant(1), all));
     const auto backward = [=, this, &x](Expr g) {
-      send(x, log ? minus(g, times(shares, total(g, reduced))) : times(shares, minus(g, total(times(g, shares), reduced))), domain);
+      send(x,
+           log ? minus(g, times(shares, total(g, reduced))) : times(shares, minus(g, total(times(g, shares), reduced))),
+           domain);
     };
     return add({log ? minus(minus(x.value, top), map(Unary::log, {all})) : shares, domain, false, backward});
   }

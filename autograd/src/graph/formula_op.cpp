@@ -11,20 +11,21 @@ Value FormulaOp::value(const Inputs& in) const {
   return forward_(inputs)[0];
 }
 
-// The gradient works out again all that it needs, from the inputs.
 Reads FormulaOp::reads(const Outlines& in) const {
-  Reads kept;
+  Reads kept{.output = backward_.reads(in.size() + expressions_.constants.size() + 1)};
   kept.all_inputs = in.size() > kept.inputs.size();
-  for (std::size_t i = 0; i < std::min(in.size(), kept.inputs.size()); ++i) kept.inputs[i] = backward_.reads(i);
+  for (std::size_t i = 0; i < std::min(in.size(), kept.inputs.size()); ++i) kept.inputs[i] = expressions_.is_needed[i];
   return kept;
 }
 
 Grads FormulaOp::gradient(const Backprop& b) const {
   if (b.creates_graph()) return b.through([this](const Grads& inputs) { return step_by_step(inputs); }, b.grad);
   std::vector<Array> inputs;
-  for (std::size_t i = 0; i < region.inputs.size(); ++i) inputs.push_back(backward_.reads(i) ? b.input(i).array() : Array());
+  for (std::size_t i = 0; i < region.inputs.size(); ++i)
+    inputs.push_back(backward_.reads(i) ? b.input(i).array() : Array());
   inputs.insert(inputs.end(), expressions_.constants.begin(), expressions_.constants.end());
   inputs.push_back(b.grad.array());
+  if (backward_.reads(inputs.size())) inputs.push_back(b.output().array());
   Grads grads;
   for (const Array& grad : backward_(std::move(inputs))) grads.emplace_back(grad);
   return grads;

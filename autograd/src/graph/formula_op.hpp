@@ -7,13 +7,15 @@
 
 namespace tarn::graph {
 
-/// A region's value and gradients. Their inputs are the region's, then `constants`, and then the result's gradient.
+/// A region's value and gradients. Their inputs are the region's, then `constants`, the result's gradient, and the
+/// result.
 struct Expressions {
   /// With the samples cut into so many `parts`.
   explicit Expressions(const Region& region, Index parts = 1);
 
   core::Expression value, gradients;
   std::vector<Array> constants;
+  std::vector<bool> is_needed;  ///< By input: whether the gradients depend on it.
 };
 
 struct FormulaOp {

@@ -1,4 +1,5 @@
-// The pass that chooses the steps of each formula. From the last step to the first, each takes in those that lead to it.
+// The pass that chooses the steps of each formula. From the last step to the first, each takes in those that lead to
+// it.
 #include <tarn/autograd/ops/elementwise.hpp>
 #include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/autograd/ops/windows.hpp>
@@ -21,7 +22,8 @@ constexpr Index vector_length = 16;
 
 Index elements_along(const Region& region, AxisSet axes) {
   Index count = 1;
-  for (int axis = 0; axis < region.sizes.size(); ++axis) count *= axes[static_cast<std::size_t>(axis)] ? region.sizes[axis] : 1;
+  for (int axis = 0; axis < region.sizes.size(); ++axis)
+    count *= axes[static_cast<std::size_t>(axis)] ? region.sizes[axis] : 1;
   return count;
 }
 
@@ -30,10 +32,14 @@ class FormulaPass {
   FormulaPass(Graph& graph, bool pure) : graph_(graph), pure_(pure), wiring_(graph), has_taps_(graph.variables.size()) {
     for (const Step& step : steps_) {
       const Variable& result = variable(step.output);
-      const auto keeps_taps = [&](Id id) { return has_taps_[id] && result.array.numel() >= variable(id).array.numel(); };
-      const DType dtype = step.inputs.empty() || is_floating(result.dtype()) ? result.dtype() : variable(step.inputs[0]).dtype();
+      const auto keeps_taps = [&](Id id) {
+        return has_taps_[id] && result.array.numel() >= variable(id).array.numel();
+      };
+      const DType dtype =
+          step.inputs.empty() || is_floating(result.dtype()) ? result.dtype() : variable(step.inputs[0]).dtype();
       const Part part = part_of(graph, step, is_floating(dtype) ? dtype : float32);
-      has_taps_[step.output] = part == Part::windows || (part != Part::none && std::ranges::any_of(step.inputs, keeps_taps));
+      has_taps_[step.output] =
+          part == Part::windows || (part != Part::none && std::ranges::any_of(step.inputs, keeps_taps));
     }
   }
 
@@ -104,7 +110,8 @@ class FormulaPass {
     };
     if (choice.steps.size() == most_steps) return refuse(text("a formula has at most ", most_steps, " ops"));
     if (std::ranges::none_of(users, takes_taps))
-      return has_taps_[steps_[s].output] || std::ranges::all_of(users, is_member) || refuse("its result has other uses too");
+      return has_taps_[steps_[s].output] || std::ranges::all_of(users, is_member) ||
+             refuse("its result has other uses too");
     if (part != Part::elementwise) return refuse("windows take in only elementwise ops");
     if (!std::ranges::all_of(users, takes_taps)) return refuse("its result has other uses than windows");
     if (!std::ranges::all_of(users, [&](std::size_t user) { return suits(s, user); }))
@@ -117,7 +124,8 @@ class FormulaPass {
   bool suits(std::size_t s, std::size_t user) const {
     const Shape& shape = variable(steps_[s].output).shape();
     const Variable& used = variable(steps_[user].output);
-    if (steps_[user].op->as<Windows>() != nullptr ? used.array.numel() > most_overlap * shape.numel() : used.shape() != shape)
+    if (steps_[user].op->as<Windows>() != nullptr ? used.array.numel() > most_overlap * shape.numel()
+                                                  : used.shape() != shape)
       return false;
     return std::ranges::all_of(steps_[s].inputs, [&](Id id) {
       const Shape& own = variable(id).shape();
@@ -152,10 +160,12 @@ class FormulaPass {
       if (spans[m] == all && region.members[m].part == Part::view) continue;
       const Index tile = elements_along(region, spans[m] & region.whole) * row;
       if (*most > 1 && tile > std::max(cached_elements, elements_along(region, spans[m]) / 16))
-        return Objection{static_cast<std::size_t>(most - demands.begin()), text("it needs ", tile, " values at a time, which do not fit the cache")};
+        return Objection{static_cast<std::size_t>(most - demands.begin()),
+                         text("it needs ", tile, " values at a time, which do not fit the cache")};
     }
     for (std::size_t m = steps.size(); m-- > 0;) {
-      if ((spans[m] | region.whole) != all) return Objection{m, "its result is smaller than the formula's, which would work it out over and over"};
+      if ((spans[m] | region.whole) != all)
+        return Objection{m, "its result is smaller than the formula's, which would work it out over and over"};
     }
     return {};
   }
@@ -171,7 +181,11 @@ class FormulaPass {
 
   Step step_for(Region region, const std::vector<std::size_t>& members) const {
     const Step& last = steps_[members.back()];
-    Step step{.op = nullptr, .inputs = region.inputs, .output = last.output, .records = region.result().requires_grad, .layer = last.layer};
+    Step step{.op = nullptr,
+              .inputs = region.inputs,
+              .output = last.output,
+              .records = region.result().requires_grad,
+              .layer = last.layer};
     for (std::size_t m = 0; m < members.size(); ++m) {
       step.parts.push_back(steps_[members[m]]);
       if (region.members[m].part != Part::view) step.name = joined_names(step.name, step.parts.back().name);
@@ -201,7 +215,7 @@ class FormulaPass {
   std::vector<Step>& steps_ = graph_.steps;
   bool pure_;
   Wiring wiring_;
-  std::vector<bool> has_taps_;                   // By variable: it is windows, or is made of them and is no smaller.
+  std::vector<bool> has_taps_;                  // By variable: it is windows, or is made of them and is no smaller.
   std::map<std::size_t, std::string> reasons_;  // By step.
 };
 

@@ -99,7 +99,9 @@ class Pass {
       const Region& region = formula->region;
       const std::vector<Id>& inputs = steps_[user].inputs;
       const auto place = static_cast<std::size_t>(std::find(inputs.begin(), inputs.end(), product) - inputs.begin());
-      const auto stays_in_place = [](const Region::Member& member) { return member.part == Part::view || member.part == Part::elementwise; };
+      const auto stays_in_place = [](const Region::Member& member) {
+        return member.part == Part::view || member.part == Part::elementwise;
+      };
       if (!std::ranges::all_of(region.members, stays_in_place) || region.axes[place] != region.axes.back() ||
           !region.result().array.has_layout(Layout::channels_last))
         continue;

@@ -131,7 +131,8 @@ void Program::run_op(std::size_t s, Workspace& space) const {
   const Instruction& instruction = instructions_[s];
   const core::ModesScope scope;
   core::modes().record = step.records;
-  for (std::size_t i = 0; i < step.inputs.size() && lowered_; ++i) space.operands[i] = as_noted(step.inputs[i], space.operands[i]);
+  for (std::size_t i = 0; i < step.inputs.size() && lowered_; ++i)
+    space.operands[i] = as_noted(step.inputs[i], space.operands[i]);
   Tensor extra;
   const Tensor y = detail::apply_noted(instruction.op, {space.operands}, step.extra != no_variable ? &extra : nullptr);
   space.operands.clear();

@@ -36,8 +36,8 @@ std::optional<Shape> reduced_axes(const Op& op, int rank) {
   return axes;
 }
 
-// Each axis of a variable starts with a label of its own, and an op joins those that it lines up. Label 0 is for axes of
-// size 1. This is the union-find structure.
+// Each axis of a variable starts with a label of its own, and an op joins those that it lines up. Label 0 is for axes
+// of size 1. This is the union-find structure.
 class Labels {
  public:
   Index fresh(Index size) {
@@ -118,12 +118,14 @@ Part part_of(const Graph& graph, const Step& step, DType dtype) {
   if (result.dtype() != dtype && !is_mask) return Part::none;
 
   if (op.as<Reshape>() != nullptr) {
-    const bool keeps_axes = along_long_axes(first.shape(), first.shape()) == along_long_axes(result.shape(), result.shape());
+    const bool keeps_axes =
+        along_long_axes(first.shape(), first.shape()) == along_long_axes(result.shape(), result.shape());
     return keeps_axes ? Part::view : Part::none;
   }
   if (op.as<Permute>() != nullptr || op.as<Expand>() != nullptr || op.as<Detach>() != nullptr) return Part::view;
   const std::optional<core::Formula> formula = op.elementwise();
-  if (is_mask) return formula && (formula->is(Binary::minimum) || formula->is(Binary::maximum)) ? Part::elementwise : Part::none;
+  if (is_mask)
+    return formula && (formula->is(Binary::minimum) || formula->is(Binary::maximum)) ? Part::elementwise : Part::none;
   if (op.as<Copy>() != nullptr) return Part::view;
   if (formula || op.as<Where>() != nullptr) return Part::elementwise;
   if (op.as<Windows>() != nullptr) return Part::windows;
@@ -190,7 +192,8 @@ void Region::find_axes() {
 
   for (const Index label : order) sizes.push_back(labels.size_of(label));
   const auto renumber = [&](Shape& list) {
-    for (Index& label : list) label = (std::ranges::find(order, labels.find(label)) - order.begin()) % std::ssize(order);
+    for (Index& label : list)
+      label = (std::ranges::find(order, labels.find(label)) - order.begin()) % std::ssize(order);
     const auto long_axes = static_cast<std::size_t>(list.size() - std::ranges::count(list, 0));
     lines_up = lines_up && core::set_of(list).count() == long_axes;
   };
@@ -204,7 +207,9 @@ void Region::find_axes() {
 
 std::vector<bool> Region::cut_inputs() const {
   const Index samples = axes.back()[0];
-  const auto has_samples_within = [&](const Shape& own) { return !own.empty() && std::ranges::count(own.without(0), samples) > 0; };
+  const auto has_samples_within = [&](const Shape& own) {
+    return !own.empty() && std::ranges::count(own.without(0), samples) > 0;
+  };
   if (whole[static_cast<std::size_t>(samples)] || std::ranges::any_of(axes, has_samples_within)) return {};
   std::vector<bool> cut;
   for (std::size_t i = 0; i < inputs.size(); ++i) cut.push_back(!axes[i].empty() && axes[i][0] == samples);

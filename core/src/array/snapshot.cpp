@@ -36,7 +36,8 @@ Snapshot::~Snapshot() {
 
 void Storage::copy_for_snapshots() const {
   const std::lock_guard lock(sharing().mutex);
-  for (auto entry = sharing().snapshots.find(this); entry != sharing().snapshots.end(); entry = sharing().snapshots.find(this)) {
+  for (auto entry = sharing().snapshots.find(this); entry != sharing().snapshots.end();
+       entry = sharing().snapshots.find(this)) {
     entry->second->values_ = entry->second->values_.clone();
     sharing().snapshots.erase(entry);
     --snapshots;

@@ -40,10 +40,9 @@ Value Expression::reduce(Reduce op, Value x, AxisSet over) {
   return add({.kind = Kind::reduce, .axes = nodes[x].axes & ~over, .operands = {x}, .reduce = op});
 }
 
-// The kernel for windows can repeat a value for each tap, but along no other axis.
+// A kernel that adds to windows can repeat a value for each tap.
 void Expression::store(const Access& access, Value x) {
-  if (access.windows) x = copy(x, nodes[x].axes | set_of(access.axes.without(-1)));
-  stores.push_back({access, x});
+  stores.push_back({access, copy(x, nodes[x].axes | set_of(access.windows ? access.axes.without(-1) : access.axes))});
 }
 
 Shape Expression::shape_of(const Access& access) const {

@@ -41,7 +41,8 @@ void LoopNest::run(Arrays inputs, Arrays outputs) const {
 std::vector<Array> LoopNest::operator()(std::vector<Array> inputs) const {
   for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = arranged(i, inputs[i]);
   std::vector<Array> results;
-  for (const Array& outline : outputs_) results.push_back(outline.defined() ? Array::empty_like(outline, dtype_) : outline);
+  for (const Array& outline : outputs_)
+    results.push_back(outline.defined() ? Array::empty_like(outline, dtype_) : outline);
   run(inputs, results);
   return results;
 }

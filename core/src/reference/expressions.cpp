@@ -39,7 +39,8 @@ Array load(const Expression& expression, const Access& access, const Array& arra
   const Doubles source(array);
   Array values = Array::empty(shape_along(expression, set_of(access.axes)), float64);
   auto* out = values.writable<double>();
-  for (const Index place : places_of(expression, access)) *out++ = place >= 0 ? source[place] : access.windows.value().fill;
+  for (const Index place : places_of(expression, access))
+    *out++ = place >= 0 ? source[place] : access.windows.value().fill;
   return values;
 }
 
@@ -66,7 +67,8 @@ Array step(const Expression::Node& node, const Shape& shape, Operands in) {
 
 }  // namespace
 
-void evaluate(const Expression& expression, DType dtype, std::span<const Array> inputs, std::span<const Array> outputs) {
+void evaluate(const Expression& expression, DType dtype, std::span<const Array> inputs,
+              std::span<const Array> outputs) {
   const std::vector<int> uses = expression.count_uses();
   std::vector<Array> values(uses.size());
   for (std::size_t v = 0; v < values.size(); ++v) {

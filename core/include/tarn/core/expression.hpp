@@ -40,10 +40,10 @@ struct Expression {
   enum class Kind {
     load,
     constant,
-    map,      ///< A formula of the elementwise tables.
-    copy,     ///< Repeated along new axes, and the first element along lost ones.
-    where,    ///< Of a condition, which holds unless it is 0, and two values.
-    reduce,   ///< Over the axes that the result lacks.
+    map,     ///< A formula of the elementwise tables.
+    copy,    ///< Repeated along new axes, and the first element along lost ones.
+    where,   ///< Of a condition, which holds unless it is 0, and two values.
+    reduce,  ///< Over the axes that the result lacks.
   };
   struct Node {
     bool operator==(const Node&) const = default;

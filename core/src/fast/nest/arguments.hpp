@@ -16,7 +16,17 @@ struct Form {
 };
 inline constexpr std::array forms = [] {
   using enum core::Binary;
-  return std::to_array<Form>({{}, {add}, {sub}, {mul}, {div}, {if_equal}, {squared_error}, {mul, add}, {mul, mul}, {sub, mul}, {if_equal, mul}});
+  return std::to_array<Form>({{},
+                              {add},
+                              {sub},
+                              {mul},
+                              {div},
+                              {if_equal},
+                              {squared_error},
+                              {mul, add},
+                              {mul, mul},
+                              {sub, mul},
+                              {if_equal, mul}});
 }();
 
 /// What becomes of a form's values.

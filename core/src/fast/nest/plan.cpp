@@ -14,14 +14,20 @@ using Base = NestPlan::Base;
 void set_loops(NestInstruction& instruction, const NestTiling& tiling) {
   std::vector<NestInstruction::Loop>& loops = instruction.loops;
   loops.clear();
+  const bool transposes =
+      instruction.call.kind == KernelCall::Kind::transpose;  // That kernel has the turned axis to itself.
   for (auto next = tiling.order.rbegin(); next != tiling.order.rend(); ++next) {
     const std::size_t axis = *next;
-    if (!instruction.call.axes[axis]) continue;
+    if (!instruction.call.axes[axis] || (transposes && axis == tiling.turned)) continue;
     const bool is_cut = axis == tiling.cut;
     const Index count = is_cut ? 1 : tiling.tile[axis];
-    const auto has_vectors = [&](const Place& place) { return place.walk ? axis == tiling.order.back() : place.strides[axis] <= 1; };
-    const auto runs_on = [&](const Place& place) { return place.strides[axis] == place.strides[loops[0].axis] * loops[0].count; };
-    if (loops.empty() && !std::ranges::all_of(instruction.places, has_vectors)) loops.emplace_back();
+    const auto has_vectors = [&](const Place& place) {
+      return place.walk ? axis == tiling.order.back() : place.strides[axis] <= 1;
+    };
+    const auto runs_on = [&](const Place& place) {
+      return place.strides[axis] == place.strides[loops[0].axis] * loops[0].count;
+    };
+    if (loops.empty() && !transposes && !std::ranges::all_of(instruction.places, has_vectors)) loops.emplace_back();
     if (!loops.empty() && loops[0].axis != 0 && !loops[0].is_cut && std::ranges::all_of(instruction.places, runs_on)) {
       loops[0] = {loops[0].count * count, is_cut, loops[0].axis};
     } else {
@@ -41,9 +47,7 @@ class Planner {
       : expression_(expression), inputs_(inputs), outputs_(outputs), plan_(plan), places_(expression.nodes.size()) {}
 
   void add_instructions() {
-    const std::vector<KernelCall> calls = select_kernels(
-        expression_, [&](const Access& access) { return is_in_place(access); },
-        [&](std::size_t output) { return plan_.tasks.outputs[output].is_added_to; });
+    const std::vector<KernelCall> calls = select_kernels(expression_, tiling_, plan_.tasks);
     std::vector<const KernelCall*> last_users(places_.size());
     for (const KernelCall& call : calls) {
       for (const Expression::Value v : call.operands) last_users[v] = &call;
@@ -61,22 +65,16 @@ class Planner {
         }
       };
       release_operands(true);
-      const Place target = call.output != nullptr ? in_array(Base::output, *call.output) : in_scratch(expression_.nodes[call.result].axes);
+      const Place target =
+          call.output ? in_array(Base::output, *call.output) : in_scratch(expression_.nodes[call.result].axes);
       instruction.places.push_back(target);
       add(std::move(instruction));
       release_operands(false);
-      if (call.output == nullptr) places_[call.result] = target;
+      if (!call.output) places_[call.result] = target;
     }
   }
 
  private:
-  // If each tap of a pixel is a row that is worth a loop of its own, windows need not be copied.
-  bool is_in_place(const Access& access) const {
-    constexpr Index least_channels = 32;
-    const auto channels = static_cast<std::size_t>(access.axes[1]);
-    return tiling_.tile[channels] >= least_channels && channels == tiling_.order.back() && tiling_.side_by_side[channels];
-  }
-
   Place place_of(Expression::Value v) {
     const Expression::Node& node = expression_.nodes[v];
     if (places_[v]) return places_[v].value();
@@ -90,19 +88,20 @@ class Planner {
     const Array& array = (kind == Base::input ? inputs_ : outputs_)[access.array];
     plan_.bases.push_back({kind, access.array, strides_of(access, array)});
     Place place{plan_.bases.size() - 1, 0, set_of(access.axes), plan_.bases.back().strides};
-    if (!access.windows || !is_in_place(access)) return place;
+    if (reach_of(access, tiling_) != Reach::by_table) return place;
     const std::size_t channels = tiling_.order.back();
-    place.strides = tiling_.dense_strides(AxisSet(place.axes).reset(channels));
+    const NestTiling::Scratch table = tiling_.scratch_for(AxisSet(place.axes).reset(channels));
     place.walk = plan_.walks.size();
-    plan_.walks.emplace_back(access, array, tiling_, place.strides, true);
+    plan_.walks.emplace_back(access, array, tiling_, table, true);
+    place.strides = table.strides;
     place.strides[channels] = 1;
     return place;
   }
 
   // The space that was freed last is taken first, since it is still in the cache.
   Place in_scratch(AxisSet axes) {
-    Place place{Base::scratch, plan_.scratch_elements, axes, tiling_.dense_strides(axes)};
-    const Index elements = tiling_.tile_elements(axes);
+    const auto [strides, elements] = tiling_.scratch_for(axes);
+    Place place{Base::scratch, plan_.scratch_elements, axes, strides};
     if (std::vector<Index>& free = free_space_[elements]; !free.empty()) {
       place.offset = free.back();
       free.pop_back();
@@ -114,7 +113,7 @@ class Planner {
   }
 
   void release(const Place& place) {
-    if (place.base == Base::scratch) free_space_[tiling_.tile_elements(place.axes)].push_back(place.offset);
+    if (place.base == Base::scratch) free_space_[tiling_.scratch_for(place.axes).elements].push_back(place.offset);
   }
 
   void add(NestInstruction instruction) {
@@ -123,9 +122,11 @@ class Planner {
     if (call.sink >= kernels::Sink::sum) return add_reduction(std::move(instruction));
     if (call.kind == Kind::take_windows || call.kind == Kind::add_windows) {
       const bool takes = call.kind == Kind::take_windows;
-      const Access& access = takes ? expression_.nodes[call.result].access : *call.output;
+      const Access& access = takes ? expression_.nodes[call.result].access : call.output.value();
+      const Place& taps = instruction.places[takes ? 1 : 0];
       instruction.walk = plan_.walks.size();
-      plan_.walks.emplace_back(access, (takes ? inputs_ : outputs_)[access.array], tiling_, instruction.places[takes ? 1 : 0].strides, false);
+      plan_.walks.emplace_back(access, (takes ? inputs_ : outputs_)[access.array], tiling_,
+                               NestTiling::Scratch{taps.strides, tiling_.scratch_for(taps.axes).elements}, false);
     }
     set_loops(instruction, tiling_);
     plan_.instructions.push_back(std::move(instruction));
@@ -136,11 +137,14 @@ class Planner {
     const Place target = instruction.places.back();
     const AxisSet axes = instruction.call.axes;
     std::vector<NestInstruction::Loop>& loops = instruction.loops;
-    const auto is_reduced = [&](const NestInstruction::Loop& loop) { return loop.axis != 0 && !instruction.places.back().axes[loop.axis]; };
+    const auto is_reduced = [&](const NestInstruction::Loop& loop) {
+      return loop.axis != 0 && !instruction.places.back().axes[loop.axis];
+    };
     set_loops(instruction, tiling_);
     const bool is_partial = std::ranges::count_if(loops, is_reduced) > 1;
     if (is_partial) {
-      const auto outermost = std::ranges::find_if(tiling_.order, [&](std::size_t axis) { return axes[axis] && !target.axes[axis]; });
+      const auto outermost =
+          std::ranges::find_if(tiling_.order, [&](std::size_t axis) { return axes[axis] && !target.axes[axis]; });
       instruction.places.back() = in_scratch(AxisSet(axes).reset(*outermost));
       set_loops(instruction, tiling_);
     }
@@ -174,7 +178,8 @@ std::shared_ptr<const NestPlan> plan_nest(const Expression& expression, const st
   const std::vector<int> uses = expression.count_uses();
   for (std::size_t v = 0; v < uses.size(); ++v) {
     const Expression::Node& node = expression.nodes[v];
-    if (uses[v] > 0 && node.kind == Expression::Kind::load) strides.push_back(strides_of(node.access, inputs[node.access.array]));
+    if (uses[v] > 0 && node.kind == Expression::Kind::load)
+      strides.push_back(strides_of(node.access, inputs[node.access.array]));
   }
   for (const auto& [access, value] : expression.stores) strides.push_back(strides_of(access, outputs[access.array]));
   const NestTiling tiling(expression, strides, granule);

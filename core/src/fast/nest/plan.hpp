@@ -19,7 +19,7 @@ struct Place {
 struct NestInstruction {
   struct Loop {
     Index count = 1;
-    bool is_cut = false;  ///< The count is to be multiplied by the tile's length along the axis that is cut.
+    bool is_cut = false;   ///< The count is to be multiplied by the tile's length along the axis that is cut.
     std::size_t axis = 0;  ///< The innermost of those that it covers, whose strides count.
   };
 

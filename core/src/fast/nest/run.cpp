@@ -11,7 +11,7 @@ namespace {
 template <class T>
 class NestWorker {
  public:
-  NestWorker(const NestPlan& plan, std::span<const Array> inputs) : plan_(plan), strips_(plan.walks.size()) {
+  NestWorker(const NestPlan& plan, std::span<const Array> inputs) : plan_(plan), windows_(plan.walks.size()) {
     for (std::size_t b = 0; b < plan.bases.size(); ++b) {
       const NestPlan::Base& base = plan.bases[b];
       const T* start = base.kind == base.input       ? inputs[base.array].data<T>()
@@ -41,13 +41,13 @@ class NestWorker {
   void run_tile(const PerAxis& at, Index length) {
     lengths_[plan_.tiling.cut] = length_ = length;
     for (std::size_t b = 0; b < plan_.bases.size(); ++b)
-      bases_.data()[b] = starts_.data()[b] + std::inner_product(at.begin(), at.end(), plan_.bases[b].strides.begin(), Index{0});
-    for (std::size_t w = 0; w < plan_.walks.size(); ++w) {
-      if (plan_.walks[w].has_table) plan_.walks[w].strips_at(at, lengths_, strips_[w]);
-    }
+      bases_.data()[b] =
+          starts_.data()[b] + std::inner_product(at.begin(), at.end(), plan_.bases[b].strides.begin(), Index{0});
+    for (std::size_t w = 0; w < windows_.size(); ++w)
+      windows_[w].now = &plan_.walks[w].taps_at(at, lengths_, windows_[w].recent);
     for (const NestInstruction& instruction : plan_.instructions) {
       if (instruction.call.kind >= Kind::take_windows) {
-        move_windows(instruction, at);
+        move_windows(instruction);
       } else {
         kernels::FormTile<T> tile = tile_for(instruction);
         run_loops(instruction, 0, tile);
@@ -56,6 +56,10 @@ class NestWorker {
   }
 
  private:
+  struct Windows {
+    WindowWalk::Recent recent;
+    const WindowWalk::Taps* now = nullptr;
+  };
   using Kind = KernelCall::Kind;
   using Operand = typename kernels::FormTile<T>::Operand;
 
@@ -66,15 +70,17 @@ class NestWorker {
   }
 
   kernels::FormTile<T> tile_for(const NestInstruction& instruction) const {
-    const auto &slabs = instruction.loops.end()[-3], &rows = instruction.loops.end()[-2], &columns = instruction.loops.back();
-    kernels::FormTile<T> tile{{}, count_of(slabs), count_of(rows), count_of(columns), instruction.call.sink, instruction.reduces_rows};
+    const auto &slabs = instruction.loops.end()[-3], &rows = instruction.loops.end()[-2],
+               &columns = instruction.loops.back();
+    kernels::FormTile<T> tile{
+        {}, count_of(slabs), count_of(rows), count_of(columns), instruction.call.sink, instruction.reduces_rows};
     for (std::size_t i = 0; i < instruction.places.size(); ++i) {
       const Place& place = instruction.places[i];
       operand_for(instruction, i, tile) = {address_of(place),
                                            place.strides[slabs.axis],
                                            place.strides[rows.axis],
                                            place.strides[columns.axis],
-                                           place.walk ? strips_[*place.walk].rows.data() : nullptr,
+                                           place.walk ? windows_[*place.walk].now->table.data() : nullptr,
                                            place.walk ? static_cast<T>(plan_.walks[*place.walk].fill) : 0};
     }
     return tile;
@@ -82,8 +88,10 @@ class NestWorker {
 
   // Those that the kernel does not. It leaves the tile as it was.
   void run_loops(const NestInstruction& instruction, std::size_t level, kernels::FormTile<T>& tile) const {
-    const std::size_t of_kernel = instruction.call.kind == Kind::form ? 3 : 2;
-    if (level + of_kernel == instruction.loops.size()) return run_kernel(instruction.call, tile);
+    const std::size_t of_kernel = instruction.call.kind == Kind::form        ? 3
+                                  : instruction.call.kind == Kind::transpose ? 1
+                                                                             : 2;
+    if (level + of_kernel == instruction.loops.size()) return run_kernel(instruction, tile);
     const NestInstruction::Loop& loop = instruction.loops[level];
     const auto advance = [&](Index by) {
       for (std::size_t i = 0; i < instruction.places.size(); ++i) {
@@ -100,21 +108,36 @@ class NestWorker {
     }
   }
 
-  void run_kernel(const KernelCall& call, const kernels::FormTile<T>& tile) const {
+  void transpose(const NestInstruction& instruction, const kernels::FormTile<T>& tile) const {
+    const Operand &source = tile.operands[0], &target = tile.operands[3];
+    const std::size_t turned = plan_.tiling.turned;
+    const Index length = plan_.tiling.tile[turned];
+    if (!instruction.call.output)
+      return kernels_.transpose({source.data, source.step}, tile.columns, length,
+                                {target.data, instruction.places[1].strides[turned]});
+    kernels_.transpose({source.data, instruction.places[0].strides[turned]}, length, tile.columns,
+                       {target.data, target.step});
+  }
+
+  void run_kernel(const NestInstruction& instruction, const kernels::FormTile<T>& tile) const {
+    const KernelCall& call = instruction.call;
+    if (call.kind == Kind::transpose) return transpose(instruction, tile);
     if (call.kind == Kind::form) return kernels_.run_form(call.form, tile);
-    kernels::MapTile<T> rows{.target = {tile.operands[3].data, tile.operands[3].pitch}, .rows = tile.rows, .columns = tile.columns};
-    for (std::size_t i = 0; i < 3; ++i) rows.operands[i] = {tile.operands[i].data, tile.operands[i].pitch, tile.operands[i].step};
+    kernels::MapTile<T> rows{
+        .target = {tile.operands[3].data, tile.operands[3].pitch}, .rows = tile.rows, .columns = tile.columns};
+    for (std::size_t i = 0; i < 3; ++i)
+      rows.operands[i] = {tile.operands[i].data, tile.operands[i].pitch, tile.operands[i].step};
     call.kind == Kind::map ? kernels_.map(call.formula, rows) : kernels_.where(rows);
   }
 
-  void move_windows(const NestInstruction& instruction, const PerAxis& at) {
+  void move_windows(const NestInstruction& instruction) const {
     const WindowWalk& walk = plan_.walks[instruction.walk];
-    WindowWalk::Strips& last = strips_[instruction.walk];
-    const kernels::Strips strips = walk.strips_at(at, lengths_, last);
+    const WindowWalk::Taps& taps = *windows_[instruction.walk].now;
+    const kernels::Strips strips = walk.strips_of(taps);
     T *const source = address_of(instruction.places[0]), *const target = address_of(instruction.places[1]);
     if (instruction.call.kind == Kind::add_windows) return kernels_.add_strips(strips, source, target);
     const auto fill = static_cast<T>(walk.fill);
-    if (last.has_padding) kernels_.fill_rows({&fill, 0}, 1, walk.tile_elements, {target, 0});
+    if (taps.has_padding) kernels_.fill_rows({&fill, 0}, 1, walk.tile_elements, {target, 0});
     kernels_.take_strips(strips, source, target);
   }
 
@@ -123,7 +146,7 @@ class NestWorker {
   Local<T> scratch_{plan_.scratch_elements};
   Local<T*> starts_{std::ssize(plan_.bases)};  // Of each base, at the first tile,
   Local<T*> bases_{std::ssize(plan_.bases)};   // and at this one.
-  std::vector<WindowWalk::Strips> strips_;
+  std::vector<Windows> windows_;               // By walk.
   PerAxis lengths_ = plan_.tiling.tile;
   Index length_ = 0;  // Along the axis that is cut.
 };
@@ -181,7 +204,8 @@ void run_nest(const NestPlan& plan, std::span<const Array> inputs, std::span<con
   }
   run_tasks(plan, inputs, targets);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (copies(i) > 1) outputs[i].strided({1, outputs[i].numel()}, {0, 1}).copy_from(reduce(Reduce::sum, targets[i], {0}));
+    if (copies(i) > 1)
+      outputs[i].strided({1, outputs[i].numel()}, {0, 1}).copy_from(reduce(Reduce::sum, targets[i], {0}));
   }
 }
 

@@ -11,21 +11,25 @@ class Selection {
   using Value = Expression::Value;
   using Kind = Expression::Kind;
 
-  Selection(const Expression& expression, const std::function<bool(const Access&)>& is_in_place)
-      : nodes_(expression.nodes), uses_(expression.count_uses()), is_in_place_(is_in_place) {}
+  Selection(const Expression& expression, const NestTiling& tiling)
+      : nodes_(expression.nodes), uses_(expression.count_uses()), tiling_(tiling) {}
 
   void store(const Access& access, Value v, bool adds) {
     const AxisSet axes = set_of(access.axes);
-    KernelCall call{KernelCall::Kind::add_windows, {v}};
-    if (access.windows && !is_in_place_(access)) {
+    const Reach reach = reach_of(access, tiling_);
+    KernelCall call;
+    if (reach == Reach::by_strips || (reach == Reach::transposed && !adds)) {
       compute_plainly(v);
+      call = {.kind = access.windows ? KernelCall::Kind::add_windows : KernelCall::Kind::transpose,
+              .operands = {v},
+              .axes = axes};
     } else if (!adds && uses_[v] == 1 && nodes_[v].axes == axes && !nodes_[v].operands.empty()) {
       call = call_for(v);
     } else {
       call = form_for(v, axes);
       call.sink = adds ? Sink::add : Sink::store;
     }
-    call.output = &access;
+    call.output = access;
     calls.push_back(call);
   }
 
@@ -34,16 +38,18 @@ class Selection {
  private:
   void compute(Value v) {
     const Expression::Node& node = nodes_[v];
-    const bool lies_ready = node.operands.empty() && (!node.access.windows || is_in_place_(node.access));
-    if (is_computed_[v] || lies_ready) return;
-    KernelCall call = node.kind == Kind::load ? KernelCall{KernelCall::Kind::take_windows, {v}} : call_for(v);
-    add(call, v);
+    if (is_computed_[v] || node.kind == Kind::constant) return;
+    if (node.kind != Kind::load) return add(call_for(v), v);
+    const Reach reach = reach_of(node.access, tiling_);
+    if (reach == Reach::by_strips) add({.kind = KernelCall::Kind::take_windows, .operands = {v}, .axes = node.axes}, v);
+    if (reach == Reach::transposed) add({.kind = KernelCall::Kind::transpose, .operands = {v}, .axes = node.axes}, v);
   }
 
   // Only forms can take windows where they lie. For other kernels, they are copied after all.
   void compute_plainly(Value v) {
     compute(v);
-    if (nodes_[v].access.windows && !is_computed_[v]) add({.kind = KernelCall::Kind::form, .operands = {v}, .axes = nodes_[v].axes}, v);
+    if (nodes_[v].access.windows && !is_computed_[v])
+      add({.kind = KernelCall::Kind::form, .operands = {v}, .axes = nodes_[v].axes}, v);
   }
 
   void add(KernelCall call, Value result) {
@@ -74,7 +80,8 @@ class Selection {
   // If it is one that has a form.
   std::optional<Binary> row_of(Value v) const {
     const auto row = static_cast<Binary>(nodes_[v].formula.row);
-    const bool has_form = nodes_[v].kind == Kind::map && nodes_[v].formula == row && number_of({row}) < kernels::forms.size();
+    const bool has_form =
+        nodes_[v].kind == Kind::map && nodes_[v].formula == row && number_of({row}) < kernels::forms.size();
     return has_form ? std::optional(row) : std::nullopt;
   }
 
@@ -84,7 +91,12 @@ class Selection {
     return row_of(v) && !is_computed_[v] && uses_[v] <= most_uses && nodes_[v].axes == axes;
   }
 
-  KernelCall form_for(Value v, AxisSet axes) { return is_inlined(v, axes) ? form_of(v) : form({}, {v}, axes); }
+  KernelCall form_for(Value v, AxisSet axes) {
+    if (nodes_[v].kind == Kind::copy && !is_computed_[v] &&
+        (nodes_[nodes_[v].operands[0]].axes & ~nodes_[v].axes).none())
+      return form({}, nodes_[v].operands, axes);
+    return is_inlined(v, axes) ? form_of(v) : form({}, {v}, axes);
+  }
 
   // The outer rows of the pairs are commutative.
   KernelCall form_of(Value v) {
@@ -106,15 +118,26 @@ class Selection {
   const std::vector<Expression::Node>& nodes_;
   std::vector<int> uses_;
   std::vector<bool> is_computed_ = std::vector<bool>(nodes_.size());
-  const std::function<bool(const Access&)>& is_in_place_;
+  const NestTiling& tiling_;
 };
 
 }  // namespace
 
-std::vector<KernelCall> select_kernels(const Expression& expression, const std::function<bool(const Access&)>& is_in_place,
-                                       const std::function<bool(std::size_t)>& is_added_to) {
-  Selection selection(expression, is_in_place);
-  for (const auto& [access, value] : expression.stores) selection.store(access, value, is_added_to(access.array));
+Reach reach_of(const Access& access, const NestTiling& tiling) {
+  const AxisSet axes = set_of(access.axes);
+  if (!access.windows)
+    return tiling.turned != 0 && axes[tiling.turned] && axes[tiling.order.back()] ? Reach::transposed : Reach::directly;
+  constexpr Index least_channels = 32;  // Fewer are not worth a loop of their own.
+  const auto channels = static_cast<std::size_t>(access.axes[1]);
+  const bool has_rows =
+      tiling.tile[channels] >= least_channels && channels == tiling.order.back() && tiling.side_by_side[channels];
+  return has_rows ? Reach::by_table : Reach::by_strips;
+}
+
+std::vector<KernelCall> select_kernels(const Expression& expression, const NestTiling& tiling, const NestTasks& tasks) {
+  Selection selection(expression, tiling);
+  for (const auto& [access, value] : expression.stores)
+    selection.store(access, value, tasks.outputs[access.array].is_added_to);
   return selection.calls;
 }
 

@@ -3,10 +3,9 @@
 namespace tarn::core::fast {
 namespace {
 
-Index env(const char* name, Index fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
-const Index tile_budget = env("TB", 12288);  // Elements of one value. A few such fit the first-level cache.
-const Index good_row = env("GR", 64), least_row = 16;
-const Index second_level_budget = env("L2", 64 << 10);
+constexpr Index tile_budget = 20 << 10;  // Elements of one value. A few such fit a second-level cache of 512 KB.
+constexpr Index good_row = 64, least_row = 16;
+constexpr Index budget_for_good_rows = 64 << 10;
 
 Index tasks_for(Index elements) { return std::min<Index>(elements / 4096, 64); }
 
@@ -64,16 +63,21 @@ NestTiling::NestTiling(const Expression& expression, const std::vector<PerAxis>&
     side_by_side[axis] = std::ranges::all_of(strides, [&](const PerAxis& steps) { return steps[axis] <= 1; });
   }
   std::ranges::stable_partition(order, [&](std::size_t axis) { return taps[axis]; });
+  if (order.size() < 2 || of_windows.any()) return;
+  const std::size_t innermost = order.back();
+  const bool is_short = tile[innermost] <= (expression.whole[innermost] ? good_row - least_row : least_row / 4);
+  if (!is_short || innermost == cut || largest_tile() < good_row * tile[innermost]) return;
+  turned = innermost;
+  std::rotate(order.begin(), order.end() - 1, order.end());
 }
 
 void NestTiling::merge_axes(const Expression& expression, const std::vector<PerAxis>& strides, AxisSet of_windows) {
-  const AxisSet kept = expression.whole | of_windows;
   auto inner = static_cast<std::size_t>(expression.sizes.size()) - 1;
   for (std::size_t outer = inner; outer-- > 1;) {
     const auto has_both_or_none = [&](AxisSet axes) { return axes[outer] == axes[inner]; };
     const auto runs_on = [&](const PerAxis& steps) { return steps[outer] == steps[inner] * sizes[inner]; };
-    if (!kept[outer] && !kept[inner] && std::ranges::all_of(value_axes, has_both_or_none) &&
-        std::ranges::all_of(strides, runs_on)) {
+    if (!of_windows[outer] && !of_windows[inner] && has_both_or_none(expression.whole) &&
+        std::ranges::all_of(value_axes, has_both_or_none) && std::ranges::all_of(strides, runs_on)) {
       sizes[inner] *= std::exchange(sizes[outer], 1);
     } else {
       inner = outer;
@@ -88,10 +92,12 @@ void NestTiling::grow_tile(AxisSet whole, Index granule) {
   for (cut = max_rank - 1; cut > 0; row *= sizes[cut--]) {
     if (whole[cut] || sizes[cut] == 1) continue;
     const Index slice = largest_tile(AxisSet().set(cut));
-    const Index wanted_row = slice * good_row <= second_level_budget * row ? good_row : least_row;
+    const Index wanted_row = slice * good_row <= budget_for_good_rows * row ? good_row : least_row;
     const Index length = std::max(tile_budget / slice, ceil_div(wanted_row, row));
     const Index even_length = ceil_div(sizes[cut], ceil_div(sizes[cut], length));
-    tile[cut] = std::min(sizes[cut], row == 1 ? ceil_div(even_length, least_row) * least_row : even_length);
+    tile[cut] =
+        std::min(sizes[cut],
+                 row == 1 || even_length > 2 * good_row ? ceil_div(even_length, wanted_row) * wanted_row : even_length);
     if (tile[cut] < sizes[cut] || (granule > 0 && row * sizes[cut] > granule)) return;
   }
 }
@@ -102,13 +108,16 @@ Index NestTiling::tile_elements(AxisSet axes) const {
   return count;
 }
 
-PerAxis NestTiling::dense_strides(AxisSet axes) const {
-  PerAxis strides{};
-  Index elements = 1;
+// Long rows start on a line of the cache, since a vector that lies on two lines takes twice as long.
+NestTiling::Scratch NestTiling::scratch_for(AxisSet axes) const {
+  Scratch scratch;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (axes[*axis]) strides[*axis] = std::exchange(elements, elements * tile[*axis]);
+    if (!axes[*axis]) continue;
+    if (*axis == order.front() && scratch.elements > 2 * good_row)
+      scratch.elements = ceil_div(scratch.elements, least_row) * least_row;
+    scratch.strides[*axis] = std::exchange(scratch.elements, scratch.elements * tile[*axis]);
   }
-  return strides;
+  return scratch;
 }
 
 Index NestTiling::largest_tile(AxisSet axes) const {
@@ -137,7 +146,8 @@ NestTasks::NestTasks(const Expression& expression, const NestTiling& tiling, con
   }
 }
 
-void NestTasks::split(std::size_t axis, const Expression& expression, const NestTiling& tiling, const std::vector<Array>& arrays) {
+void NestTasks::split(std::size_t axis, const Expression& expression, const NestTiling& tiling,
+                      const std::vector<Array>& arrays) {
   const Index tiles = ceil_div(tiling.sizes[axis], tiling.tile[axis]);
   if (tiles == 1) return;
   Index parts = std::min(tiles, ceil_div(tasks_for(elements) * rounds(), count));

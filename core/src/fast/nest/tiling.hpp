@@ -13,13 +13,18 @@ using PerAxis = std::array<Index, max_rank>;
 PerAxis strides_of(const Access& access, const Array& array);
 
 struct NestTiling {
+  struct Scratch {
+    PerAxis strides{};
+    Index elements = 1;
+  };
+
   /// `strides` are those of all accesses.
   NestTiling(const Expression& expression, const std::vector<PerAxis>& strides, Index granule);
 
   /// How many elements a value with these axes has in one tile.
   Index tile_elements(AxisSet axes) const;
-  /// Their strides in scratch space.
-  PerAxis dense_strides(AxisSet axes) const;
+  /// How they lie in scratch space.
+  Scratch scratch_for(AxisSet axes) const;
   /// The most that any value has, of those that run along all of `axes`.
   Index largest_tile(AxisSet axes = {}) const;
 
@@ -29,6 +34,9 @@ struct NestTiling {
   std::size_t cut = 0;
   /// The axes along which a tile has several elements, outermost first. Taps come first, to give long rows.
   std::vector<std::size_t> order;
+  /// An axis that is innermost in memory, but too short for good rows, comes first too. Arrays are then transposed, a
+  /// tile at a time. It is 0 if there is none.
+  std::size_t turned = 0;
   AxisSet side_by_side;  ///< The axes along which no array has a step of more than 1.
   std::vector<AxisSet> value_axes;
 
@@ -63,7 +71,8 @@ struct NestTasks {
   std::vector<Output> outputs;
 
  private:
-  void split(std::size_t axis, const Expression& expression, const NestTiling& tiling, const std::vector<Array>& arrays);
+  void split(std::size_t axis, const Expression& expression, const NestTiling& tiling,
+             const std::vector<Array>& arrays);
   std::optional<PerAxis> runs_in(const Access& access, const Array& array, const NestTiling& tiling) const;
 };
 

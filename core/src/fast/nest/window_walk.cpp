@@ -2,10 +2,14 @@
 
 namespace tarn::core::fast {
 
-WindowWalk::WindowWalk(const Access& access, const Array& image, const NestTiling& tiling, const PerAxis& tile_strides, bool with_table)
-    : fill(access.windows.value().fill), has_table(with_table), tile_elements(tiling.tile_elements(set_of(access.axes))), image_strides_(strides_of(access, image)), tile_strides_(tile_strides) {
-  tap_stride_ = tile_strides[static_cast<std::size_t>(access.axes[-1])];
-  if (has_table) tile_elements /= tiling.tile[tiling.order.back()];
+WindowWalk::WindowWalk(const Access& access, const Array& image, const NestTiling& tiling,
+                       const NestTiling::Scratch& tile, bool with_table)
+    : fill(access.windows.value().fill),
+      has_table(with_table),
+      tile_elements(tile.elements),
+      image_strides_(strides_of(access, image)),
+      tile_strides_(tile.strides) {
+  tap_stride_ = tile.strides[static_cast<std::size_t>(access.axes[-1])];
   for (std::size_t i = 0; i < 3; ++i) {
     const int own = access.spatial_axis(i);
     spatial_[i] = {access.windows.value().axes[i], own < 2 ? 0 : static_cast<std::size_t>(access.axes[own]),
@@ -16,8 +20,7 @@ WindowWalk::WindowWalk(const Access& access, const Array& image, const NestTilin
   while (axes_.size() < 2) axes_.insert(axes_.begin(), 0);
 }
 
-kernels::Strips WindowWalk::strips_at(const PerAxis& at, const PerAxis& lengths, Strips& last) const {
-  // How far the windows reach beyond each edge, and the tile's size.
+const WindowWalk::Taps& WindowWalk::taps_at(const PerAxis& at, const PerAxis& lengths, Recent& recent) const {
   std::array<Index, 7> place{};
   for (std::size_t i = 0; i < 3; ++i) {
     const auto& [windows, axis, step] = spatial_[i];
@@ -28,21 +31,31 @@ kernels::Strips WindowWalk::strips_at(const PerAxis& at, const PerAxis& lengths,
   }
   const bool has_padding = place != std::array<Index, 7>{};
   for (const std::size_t axis : axes_) place.back() += lengths[axis];
-  if (place != last.made_for) {
-    last.list.clear();
-    last.made_for = place;
-    last.has_padding = has_padding;
-    if (has_table) last.rows.assign(static_cast<std::size_t>(tile_elements), kernels::in_padding);
-    add_taps(0, at, {lengths, 0, 0}, 0, last);
-  }
+  if (const auto known = std::ranges::find(recent.taps, place, &Taps::made_for); known != recent.taps.end())
+    return *known;
+  Taps& taps = recent.taps[recent.made++ % recent.taps.size()];
+  taps.made_for = place;
+  taps.has_padding = has_padding;
+  taps.strips.clear();
+  taps.table.assign(has_table ? static_cast<std::size_t>(tile_elements) : 0, kernels::in_padding);
+  add_taps(0, at, {lengths, 0, 0}, 0, taps);
+  return taps;
+}
+
+kernels::Strips WindowWalk::strips_of(const Taps& taps) const {
   const std::size_t rows = axes_.end()[-2], columns = axes_.back();
-  return {last.list.data(),    std::ssize(last.list),  image_strides_[rows],
-          image_strides_[columns], tile_strides_[rows], tile_strides_[columns], columns == spatial_[2].axis && spatial_[2].step == 1};
+  return {taps.strips.data(),
+          std::ssize(taps.strips),
+          image_strides_[rows],
+          image_strides_[columns],
+          tile_strides_[rows],
+          tile_strides_[columns],
+          columns == spatial_[2].axis && spatial_[2].step == 1};
 }
 
 // Goes through the taps along one spatial axis, and narrows the box to the windows in which each is inside the image.
-void WindowWalk::add_taps(std::size_t spatial, const PerAxis& at, const Box& box, Index tap, Strips& strips) const {
-  if (spatial == 3) return add_box(0, box.lengths, box.in_image, box.in_tile + tap * tap_stride_, strips);
+void WindowWalk::add_taps(std::size_t spatial, const PerAxis& at, const Box& box, Index tap, Taps& taps) const {
+  if (spatial == 3) return add_box(0, box.lengths, box.in_image, box.in_tile + tap * tap_stride_, taps);
   const auto& [windows, axis, step] = spatial_[spatial];
   for (Index k = 0; k < windows.kernel; ++k) {
     const Index shift = k * windows.dilation - windows.before;
@@ -54,23 +67,23 @@ void WindowWalk::add_taps(std::size_t spatial, const PerAxis& at, const Box& box
     inside.lengths[axis] = end - first;
     inside.in_image += shift * step + first * image_strides_[axis];
     inside.in_tile += first * tile_strides_[axis];
-    add_taps(spatial + 1, at, inside, tap * windows.kernel + k, strips);
+    add_taps(spatial + 1, at, inside, tap * windows.kernel + k, taps);
   }
 }
 
-void WindowWalk::add_box(std::size_t level, const PerAxis& lengths, Index in_image, Index in_tile, Strips& strips) const {
+void WindowWalk::add_box(std::size_t level, const PerAxis& lengths, Index in_image, Index in_tile, Taps& taps) const {
   const std::size_t axis = axes_[level];
-  if (has_table && level + 1 == axes_.size()) return void(strips.rows[static_cast<std::size_t>(in_tile)] = in_image);
+  if (has_table && level + 1 == axes_.size()) return void(taps.table[static_cast<std::size_t>(in_tile)] = in_image);
   if (has_table || level + 2 < axes_.size()) {
     for (Index i = 0; i < lengths[axis]; ++i)
-      add_box(level + 1, lengths, in_image + i * image_strides_[axis], in_tile + i * tile_strides_[axis], strips);
+      add_box(level + 1, lengths, in_image + i * image_strides_[axis], in_tile + i * tile_strides_[axis], taps);
     return;
   }
   const std::size_t inner = axes_.back();
   const Index rows = lengths[axis], columns = lengths[inner];
-  const bool is_one_row = image_strides_[axis] == columns * image_strides_[inner] &&
-                          tile_strides_[axis] == columns * tile_strides_[inner];
-  strips.list.push_back({in_image, in_tile, is_one_row ? 1 : rows, is_one_row ? rows * columns : columns});
+  const bool is_one_row =
+      image_strides_[axis] == columns * image_strides_[inner] && tile_strides_[axis] == columns * tile_strides_[inner];
+  taps.strips.push_back({in_image, in_tile, is_one_row ? 1 : rows, is_one_row ? rows * columns : columns});
 }
 
 }  // namespace tarn::core::fast

@@ -8,19 +8,26 @@ namespace tarn::core::fast {
 
 class WindowWalk {
  public:
-  /// The strips of a thread's last tile. They serve the next one too, if that meets the image's edges alike.
-  struct Strips {
-    std::vector<kernels::Strip> list;
-    std::vector<Index> rows;  ///< If it has a table: where each tap of each window starts in the image.
-    std::array<Index, 7> made_for{};
+  /// Where the taps of one tile lie, counted from its first window.
+  struct Taps {
+    std::array<Index, 7> made_for{};  ///< How far the tile reaches beyond each edge of the image, and its size.
     bool has_padding = false;
+    std::vector<kernels::Strip> strips;
+    std::vector<Index> table;  ///< In place of strips: the offset of each tap of each window.
+  };
+  /// A thread's latest. Tiles that meet the image's edges alike have the same.
+  struct Recent {
+    std::array<Taps, 4> taps;
+    std::size_t made = 0;
   };
 
-  /// `image` is an outline. `tile_strides` are those of the values that are taken or added, or of the table.
-  WindowWalk(const Access& access, const Array& image, const NestTiling& tiling, const PerAxis& tile_strides, bool with_table);
+  /// `image` is an outline. `tile` is how the values that are taken or added lie, or the table.
+  WindowWalk(const Access& access, const Array& image, const NestTiling& tiling, const NestTiling::Scratch& tile,
+             bool with_table);
 
-  /// The strips of the tile that starts `at` a position and has these `lengths`. They count from that position.
-  kernels::Strips strips_at(const PerAxis& at, const PerAxis& lengths, Strips& last) const;
+  /// Those of the tile that starts `at` a position and has these `lengths`.
+  const Taps& taps_at(const PerAxis& at, const PerAxis& lengths, Recent& recent) const;
+  kernels::Strips strips_of(const Taps& taps) const;
 
   double fill;
   bool has_table;
@@ -37,8 +44,8 @@ class WindowWalk {
     Index in_image, in_tile;
   };
 
-  void add_taps(std::size_t spatial, const PerAxis& at, const Box& box, Index tap, Strips& strips) const;
-  void add_box(std::size_t level, const PerAxis& lengths, Index in_image, Index in_tile, Strips& strips) const;
+  void add_taps(std::size_t spatial, const PerAxis& at, const Box& box, Index tap, Taps& taps) const;
+  void add_box(std::size_t level, const PerAxis& lengths, Index in_image, Index in_tile, Taps& taps) const;
 
   std::array<Spatial, 3> spatial_;
   std::vector<std::size_t> axes_;  // Of a tile but for the taps. The last two are the rows and columns of a strip.

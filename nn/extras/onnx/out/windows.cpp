@@ -351,9 +351,11 @@ Wire windows_of(const TracedOp& op, const ops::Windows& windows) {
 }  // namespace
 
 std::vector<Rule> rules_for_windows() {
-  return {rule(convolution), rule(transposed_convolution), rule(max_pooled), rule(fractionally_pooled),
-          rule(avg_pooled),  rule(infinite_lp_pooled),     rule(lp_pooled),  rule(unpooled),
-          rule(resampled), rule(windows_of)};
+  return {rule(convolution), rule(transposed_convolution),
+          rule(max_pooled),  rule(fractionally_pooled),
+          rule(avg_pooled),  rule(infinite_lp_pooled),
+          rule(lp_pooled),   rule(unpooled),
+          rule(resampled),   rule(windows_of)};
 }
 
 }  // namespace tarn::onnx

@@ -47,7 +47,8 @@ TARN_INTERLEAVED TARN_KERNEL void map_rows(const MapTile<T>& given, double a, do
 
 template <class T>
 void where_rows(const MapTile<T>& tile) {
-  map_rows<T, 3, false>(tile, 0, 0, [](auto holds, auto yes, auto no, double, double) { return where(holds == 0, no, yes); });
+  map_rows<T, 3, false>(tile, 0, 0,
+                        [](auto holds, auto yes, auto no, double, double) { return where(holds == 0, no, yes); });
 }
 
 // clang-format off

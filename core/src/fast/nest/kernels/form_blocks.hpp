@@ -29,7 +29,9 @@ V merged(V a, V b) {
   return Reduction == Sink::max ? maximum(a, b) : Reduction == Sink::min ? minimum(a, b) : a + b;
 }
 template <Sink Reduction, class T>
-constexpr T neutral = Reduction == Sink::max ? -infinity<T> : Reduction == Sink::min ? infinity<T> : 0;
+constexpr T neutral = Reduction == Sink::max   ? -infinity<T>
+                      : Reduction == Sink::min ? infinity<T>
+                                               : 0;
 
 template <core::Binary Row, class T>
 Vec<T> row_of(formulas::Lanes<T> x, formulas::Lanes<T> y) {
@@ -54,7 +56,8 @@ void compute_blocks(const Blocks<T>& blocks, Index outer, Use use) {
     const auto with_operand = [&](auto k, auto function) {
       const auto& operand = blocks.operands[k];
       Index place = std::exchange(places[k], places[k] + operand.inner);
-      const bool is_row = operand.is_plain || (operand.offsets != nullptr && (place = operand.offsets[place]) != in_padding);
+      const bool is_row =
+          operand.is_plain || (operand.offsets != nullptr && (place = operand.offsets[place]) != in_padding);
       if (is_row) [[likely]] {
         repeat<U>([&](auto u) { values[u] = function(values[u], load(operand.data + place + u * lanes<T>, filled)); });
       } else {
@@ -72,7 +75,8 @@ void compute_blocks(const Blocks<T>& blocks, Index outer, Use use) {
 template <Sink Reduction, class T, int U>
 void put_block(const Vec<T> (&values)[U], T* to, Index filled, bool merges) {
   if (!merges) return repeat<U>([&](auto u) { store(to + u * lanes<T>, values[u], filled); });
-  repeat<U>([&](auto u) { store(to + u * lanes<T>, merged<Reduction>(load(to + u * lanes<T>, filled), values[u]), filled); });
+  repeat<U>(
+      [&](auto u) { store(to + u * lanes<T>, merged<Reduction>(load(to + u * lanes<T>, filled), values[u]), filled); });
 }
 
 // Each block goes to the target.
@@ -86,7 +90,8 @@ TARN_KERNEL void put_blocks(const Blocks<T>& given) {
       Index place = outer * target.outer + inner * target.inner;
       if (blocks.narrows) {
         repeat<U - 1>([&](auto u) { values[0] = merged<Reduction>(values[0], values[u + 1]); });
-        return put_block<Reduction, T, 1>({first_lanes(values[0], filled, neutral<Reduction, T>)}, target.data + place, lanes<T>, blocks.merges);
+        return put_block<Reduction, T, 1>({first_lanes(values[0], filled, neutral<Reduction, T>)}, target.data + place,
+                                          lanes<T>, blocks.merges);
       }
       if (target.offsets == nullptr || (place = target.offsets[place]) != in_padding)
         put_block<Reduction>(values, target.data + place, filled, blocks.merges);

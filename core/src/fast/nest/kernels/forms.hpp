@@ -27,7 +27,8 @@ struct Span {
 
 // Some rows and columns of some slabs.
 template <class T>
-TARN_NOINLINE void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns, bool merges, bool narrows) {
+TARN_NOINLINE void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns,
+                            bool merges, bool narrows) {
   bool has_table = false;
   for (const auto& operand : tile.operands) has_table |= operand.offsets != nullptr;
   for (Index column = columns.first; column < columns.end;) {
@@ -92,7 +93,8 @@ TARN_KERNEL void fold_rows(const T* vectors, Index count, Rows<T> target, bool m
       put_block<Reduction, T, 1>({totals}, to, filled, merges);
       continue;
     }
-    for (Index r = 0; r < filled; ++r) put_block<Reduction, T, 1>({Vec<T>(to_native(totals)[r])}, to + r * target.pitch, 1, merges);
+    for (Index r = 0; r < filled; ++r)
+      put_block<Reduction, T, 1>({Vec<T>(to_native(totals)[r])}, to + r * target.pitch, 1, merges);
   }
 }
 
@@ -117,7 +119,8 @@ TARN_NOINLINE void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>&
         const Index second = std::min(end, first + (end - first >= wide<T> * lanes<T> ? wide<T> : 1) * lanes<T>);
         run_part(kernels, tile, {0, 1}, {0, count}, {first, second}, false, true);
         run_part(kernels, tile, {0, 1}, {0, count}, {second, end}, true, true);
-        fold_rows<T, Reduction>(vectors, count, {target.data + slab * target.slab_pitch + top * target.pitch, target.pitch}, first > 0);
+        fold_rows<T, Reduction>(vectors, count,
+                                {target.data + slab * target.slab_pitch + top * target.pitch, target.pitch}, first > 0);
       }
     }
   }
@@ -130,8 +133,8 @@ void run_form_with(const FormTile<T>& tile) {
   if (tile.sink >= Sink::sum && !tile.reduces_rows) return reduce_along_rows<T, Reduction>(each, tile);
   const Index run = tile.reduces_rows ? run_length : tile.rows;
   for (Index top = 0; top < tile.rows; top += run) {
-    run_part(tile.reduces_rows ? totals : each, tile, {0, tile.slabs}, {top, std::min(top + run, tile.rows)}, {0, tile.columns},
-             top > 0 || tile.sink == Sink::add, false);
+    run_part(tile.reduces_rows ? totals : each, tile, {0, tile.slabs}, {top, std::min(top + run, tile.rows)},
+             {0, tile.columns}, top > 0 || tile.sink == Sink::add, false);
   }
 }
 
@@ -140,7 +143,8 @@ template <class T>
 void run_form(std::size_t number, const FormTile<T>& tile) {
   if (tile.sink == Sink::max) return run_form_with<T, 0, Sink::max>(tile);
   if (tile.sink == Sink::min) return run_form_with<T, 0, Sink::min>(tile);
-  with_constant<forms.size()>(static_cast<Index>(number) + 1, [&]<int N>() { run_form_with<T, N - 1, Sink::sum>(tile); });
+  with_constant<forms.size()>(static_cast<Index>(number) + 1,
+                              [&]<int N>() { run_form_with<T, N - 1, Sink::sum>(tile); });
 }
 
 }  // namespace

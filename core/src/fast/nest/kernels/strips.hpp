@@ -12,7 +12,8 @@ void for_strip_rows(const Strips& strips, Image* image, Tile* tile, Row row) {
   for (Index s = 0; s < strips.count; ++s) {
     const Strip strip = strips.list[s];
     for (Index r = 0; r < strip.rows; ++r)
-      row(image + (strip.in_image + r * strips.image_pitch), tile + (strip.in_tile + r * strips.tile_pitch), strip.columns);
+      row(image + (strip.in_image + r * strips.image_pitch), tile + (strip.in_tile + r * strips.tile_pitch),
+          strip.columns);
   }
 }
 
