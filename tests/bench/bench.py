@@ -128,9 +128,7 @@ class Bench:
             print(line, flush=True)
 
     def invented(self) -> None:
-        print(
-            "\nEach cell: tarn's ms forward and backward, and the time of the faster of eager and compiled PyTorch over it"
-        )
+        print("\nEach cell: tarn's ms forward and backward, and PyTorch's time over tarn's, eager or compiled")
         print(f"{'':20}{'32x64x32x32':>18}{'faster':>10}{'more memory, in inputs':>26}")
         common = {"shape": [32, 64, 32, 32], "channels_last": not self.args.planar, "budget": 5 * self.args.budget}
         variants = [{"compiled": way} for way in ([False] if self.args.against or self.args.smoke else [False, True])]

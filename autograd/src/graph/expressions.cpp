@@ -237,8 +237,9 @@ class ExpressionTape {
 
   Term& variance(const ops::Variance& op, Term& x, AxisSet domain, AxisSet reduced) {
     const Expr freedom = e_.constant(op.freedom), count = e_.constant(static_cast<double>(op.reduced.count));
-    const Expr first = e_.copy(x.value, e_.nodes[x.value].axes & ~reduced);
-    const Expr mean = map(Binary::add, {first, over(total(minus(x.value, first), reduced), count)});
+    // The mean is taken about a first guess, so that a constant's is exact.
+    const Expr guess = op.takes_root ? e_.reduce(Reduce::max, x.value, reduced) : over(total(x.value, reduced), count);
+    const Expr mean = map(Binary::add, {guess, over(total(minus(x.value, guess), reduced), count)});
     const Expr centred = minus(x.value, mean);
     Expr y = over(total(map(Binary::squared_error, {x.value, mean}), reduced), freedom);
     if (op.takes_root) {  // The squares may leave float32's range where the result does not.

@@ -28,7 +28,9 @@ Value Expression::map(const Formula& formula, std::vector<Value> operands) {
   return add({Kind::map, axes, std::move(operands), formula});
 }
 
-Value Expression::copy(Value x, AxisSet axes) { return nodes[x].axes == axes ? x : add({Kind::copy, axes, {x}}); }
+Value Expression::repeated(Value x, AxisSet axes) {
+  return (axes & ~nodes[x].axes).none() ? x : add({Kind::copy, nodes[x].axes | axes, {x}});
+}
 
 Value Expression::where(Value condition, Value yes, Value no) {
   return add({Kind::where, nodes[condition].axes | nodes[yes].axes | nodes[no].axes, {condition, yes, no}});
@@ -36,13 +38,13 @@ Value Expression::where(Value condition, Value yes, Value no) {
 
 Value Expression::reduce(Reduce op, Value x, AxisSet over) {
   if (over.none()) return x;
-  x = copy(x, nodes[x].axes | over);
+  x = repeated(x, over);
   return add({.kind = Kind::reduce, .axes = nodes[x].axes & ~over, .operands = {x}, .reduce = op});
 }
 
 // A kernel that adds to windows can repeat a value for each tap.
 void Expression::store(const Access& access, Value x) {
-  stores.push_back({access, copy(x, nodes[x].axes | set_of(access.windows ? access.axes.without(-1) : access.axes))});
+  stores.push_back({access, repeated(x, set_of(access.windows ? access.axes.without(-1) : access.axes))});
 }
 
 Shape Expression::shape_of(const Access& access) const {

@@ -58,9 +58,7 @@ Array step(const Expression::Node& node, const Shape& shape, Operands in) {
     case Kind::map: return core::map(node.formula, in, in[0].dtype());
     case Kind::where: return where(in[0].to(boolean), in[1], in[2]);
     case Kind::reduce: return reduce_to(node.reduce, in[0], shape);
-    case Kind::copy:
-      for (int axis = 0; axis < shape.size(); ++axis) in[0] = in[0].slice(axis, 0, shape[axis]);
-      return in[0].expand(shape);
+    case Kind::copy: return in[0].expand(shape);
     default: return Array::full(shape, node.number, float64);
   }
 }

@@ -41,7 +41,7 @@ struct Expression {
     load,
     constant,
     map,     ///< A formula of the elementwise tables.
-    copy,    ///< Repeated along new axes, and the first element along lost ones.
+    copy,    ///< Repeated along more axes.
     where,   ///< Of a condition, which holds unless it is 0, and two values.
     reduce,  ///< Over the axes that the result lacks.
   };
@@ -66,7 +66,6 @@ struct Expression {
   Value load(const Access& access);
   Value constant(double number);
   Value map(const Formula& formula, std::vector<Value> operands);
-  Value copy(Value x, AxisSet axes);
   Value where(Value condition, Value yes, Value no);
   /// Over axes that are not `whole`, only a sum is possible, and only to be stored.
   Value reduce(Reduce op, Value x, AxisSet over);
@@ -85,6 +84,7 @@ struct Expression {
 
  private:
   Value add(Node node);
+  Value repeated(Value x, AxisSet axes);
 };
 
 }  // namespace tarn::core

@@ -12,6 +12,7 @@ namespace tarn::kernels {
 struct Form {
   std::optional<core::Binary> inner{};  ///< Of the first two operands. Without it, there is only one.
   std::optional<core::Binary> outer{};  ///< Of that and the third operand.
+  bool takes_exp = false;               ///< Of the result, which then cannot be reduced.
   constexpr bool operator==(const Form&) const = default;
 };
 inline constexpr std::array forms = [] {
@@ -26,7 +27,9 @@ inline constexpr std::array forms = [] {
                               {mul, add},
                               {mul, mul},
                               {sub, mul},
-                              {if_equal, mul}});
+                              {if_equal, mul},
+                              {sub, {}, true},
+                              {mul, {}, true}});
 }();
 
 /// What becomes of a form's values.

@@ -14,8 +14,8 @@ using Base = NestPlan::Base;
 void set_loops(NestInstruction& instruction, const NestTiling& tiling) {
   std::vector<NestInstruction::Loop>& loops = instruction.loops;
   loops.clear();
-  const bool transposes =
-      instruction.call.kind == KernelCall::Kind::transpose;  // That kernel has the turned axis to itself.
+  // A transposition has the turned axis to itself.
+  const bool transposes = instruction.call.kind == KernelCall::Kind::transpose;
   for (auto next = tiling.order.rbegin(); next != tiling.order.rend(); ++next) {
     const std::size_t axis = *next;
     if (!instruction.call.axes[axis] || (transposes && axis == tiling.turned)) continue;
@@ -129,6 +129,11 @@ class Planner {
                                NestTiling::Scratch{taps.strides, tiling_.scratch_for(taps.axes).elements}, false);
     }
     set_loops(instruction, tiling_);
+    // Going window by window, and not tap by tap, keeps the image's rows in the first-level cache.
+    NestInstruction::Loop &taps = instruction.loops.end()[-3], &pixels = instruction.loops.end()[-2];
+    if (taps.axis != 0 &&
+        std::ranges::any_of(instruction.places, [](const Place& place) { return place.walk.has_value(); }))
+      std::swap(taps, pixels);
     plan_.instructions.push_back(std::move(instruction));
   }
 

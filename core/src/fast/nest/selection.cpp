@@ -68,6 +68,11 @@ class Selection {
       return call;
     }
     if (row_of(v)) return form_of(v);
+    if (node.formula == Binary::exp_of_difference) return form({Binary::sub, {}, true}, node.operands, node.axes);
+    if (const Value x = node.operands[0]; node.formula == Unary::exp && is_inlined(x, node.axes)) {
+      const Form power{row_of(x), {}, true};
+      if (number_of(power) < kernels::forms.size()) return form(power, nodes_[x].operands, node.axes);
+    }
     for (const Value operand : node.operands) compute_plainly(operand);
     const auto kind = node.kind == Kind::where ? KernelCall::Kind::where : KernelCall::Kind::map;
     return {.kind = kind, .operands = node.operands, .formula = node.formula, .axes = node.axes};
@@ -92,15 +97,13 @@ class Selection {
   }
 
   KernelCall form_for(Value v, AxisSet axes) {
-    if (nodes_[v].kind == Kind::copy && !is_computed_[v] &&
-        (nodes_[nodes_[v].operands[0]].axes & ~nodes_[v].axes).none())
-      return form({}, nodes_[v].operands, axes);
+    if (nodes_[v].kind == Kind::copy && !is_computed_[v]) return form({}, nodes_[v].operands, axes);
     return is_inlined(v, axes) ? form_of(v) : form({}, {v}, axes);
   }
 
   // The outer rows of the pairs are commutative.
   KernelCall form_of(Value v) {
-    const auto& [x, y] = std::pair(nodes_[v].operands[0], nodes_[v].operands[1]);
+    const Value x = nodes_[v].operands[0], y = nodes_[v].operands[1];
     const AxisSet axes = nodes_[v].axes;
     for (const auto& [inner, other] : {std::pair(x, y), std::pair(y, x)}) {
       const Form pair{row_of(inner), row_of(v)};

@@ -73,14 +73,18 @@ void WindowWalk::add_taps(std::size_t spatial, const PerAxis& at, const Box& box
 
 void WindowWalk::add_box(std::size_t level, const PerAxis& lengths, Index in_image, Index in_tile, Taps& taps) const {
   const std::size_t axis = axes_[level];
-  if (has_table && level + 1 == axes_.size()) return void(taps.table[static_cast<std::size_t>(in_tile)] = in_image);
-  if (has_table || level + 2 < axes_.size()) {
+  if (level + 2 < axes_.size()) {
     for (Index i = 0; i < lengths[axis]; ++i)
       add_box(level + 1, lengths, in_image + i * image_strides_[axis], in_tile + i * tile_strides_[axis], taps);
     return;
   }
   const std::size_t inner = axes_.back();
   const Index rows = lengths[axis], columns = lengths[inner];
+  if (has_table) {
+    for (Index r = 0; r < rows; ++r)
+      taps.table[static_cast<std::size_t>(in_tile + r * tile_strides_[axis])] = in_image + r * image_strides_[axis];
+    return;
+  }
   const bool is_one_row =
       image_strides_[axis] == columns * image_strides_[inner] && tile_strides_[axis] == columns * tile_strides_[inner];
   taps.strips.push_back({in_image, in_tile, is_one_row ? 1 : rows, is_one_row ? rows * columns : columns});

@@ -19,6 +19,14 @@
 #define TARN_KERNEL TARN_INLINE_ALL_CALLS TARN_NOINLINE
 #endif
 
+// A long formula is one chain of dependent steps, which leaves the processor idle unless the steps of several vectors
+// alternate. GCC arranges them so only when it is asked to.
+#ifdef TARN_SANITIZED
+#define TARN_INTERLEAVED
+#else
+#define TARN_INTERLEAVED TARN_SCHEDULE_EARLY
+#endif
+
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 

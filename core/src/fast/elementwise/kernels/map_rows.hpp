@@ -6,14 +6,6 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// A long formula is one chain of dependent steps, which leaves the processor idle unless the steps of several vectors
-// alternate. GCC arranges them so only when it is asked to.
-#ifdef TARN_SANITIZED
-#define TARN_INTERLEAVED
-#else
-#define TARN_INTERLEAVED TARN_SCHEDULE_EARLY
-#endif
-
 // A value that repeats along a row is loaded again and again from a vector of its own, so one loop serves all steps.
 template <class T, int Count, bool IsLong, class Function>
 TARN_INTERLEAVED TARN_KERNEL void map_rows(const MapTile<T>& given, double a, double b, Function function) {

@@ -68,6 +68,7 @@ void compute_blocks(const Blocks<T>& blocks, Index outer, Use use) {
     with_operand(0, [](const Vec<T>&, Vec<T> x) { return x; });
     if constexpr (count > 1) with_operand(1, [](Vec<T> v, Vec<T> x) { return row_of<*forms[Number].inner, T>(v, x); });
     if constexpr (count > 2) with_operand(2, [](Vec<T> v, Vec<T> x) { return row_of<*forms[Number].outer, T>(v, x); });
+    if constexpr (form.takes_exp) repeat<U>([&](auto u) { values[u] = exponential(values[u]); });
     use(i, values);
   }
 }
@@ -81,7 +82,7 @@ void put_block(const Vec<T> (&values)[U], T* to, Index filled, bool merges) {
 
 // Each block goes to the target.
 template <class T, std::size_t Number, int U, Sink Reduction>
-TARN_KERNEL void put_blocks(const Blocks<T>& given) {
+TARN_INTERLEAVED TARN_KERNEL void put_blocks(const Blocks<T>& given) {
   const Blocks<T> blocks = given;  // A copy that stores cannot alias.
   const auto& target = blocks.operands[3];
   const Index filled = U == 1 ? blocks.filled : lanes<T>;

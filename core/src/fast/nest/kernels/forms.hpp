@@ -7,9 +7,14 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// Vectors in a wide block. What is left of a row goes a vector at a time, and so does float64, to keep the code small.
+// Vectors in a wide block. What is left of a row goes a vector at a time. To keep programs small, so does all of
+// float64, and so do x86 processors without AVX2, which are rare.
 template <class T>
+#ifdef TARN_SSE2
+constexpr int wide = 1;
+#else
 constexpr int wide = sizeof(T) == 4 ? 4 : 1;
+#endif
 
 // A long sum stays accurate if it goes by runs of so many terms.
 constexpr Index run_length = 128;
@@ -27,8 +32,8 @@ struct Span {
 
 // Some rows and columns of some slabs.
 template <class T>
-TARN_NOINLINE void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns,
-                            bool merges, bool narrows) {
+TARN_KERNEL void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns,
+                          bool merges, bool narrows) {
   bool has_table = false;
   for (const auto& operand : tile.operands) has_table |= operand.offsets != nullptr;
   for (Index column = columns.first; column < columns.end;) {
@@ -100,7 +105,7 @@ TARN_KERNEL void fold_rows(const T* vectors, Index count, Rows<T> target, bool m
 
 // Each row is first narrowed to one vector.
 template <class T, Sink Reduction>
-TARN_NOINLINE void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>& given) {
+TARN_KERNEL void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>& given) {
   constexpr Index most_rows = 64, run = run_length * wide<T> * lanes<T>;
   alignas(64) T vectors[most_rows * lanes<T>];
   const auto& target = given.operands[3];
@@ -126,25 +131,41 @@ TARN_NOINLINE void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>&
   }
 }
 
-template <class T, std::size_t Number, Sink Reduction>
-void run_form_with(const FormTile<T>& tile) {
-  const BlockKernels<T> each{put_blocks<T, Number, wide<T>, Reduction>, put_blocks<T, Number, 1, Reduction>};
-  const BlockKernels<T> totals{put_totals<T, Number, wide<T>, Reduction>, put_totals<T, Number, 1, Reduction>};
-  if (tile.sink >= Sink::sum && !tile.reduces_rows) return reduce_along_rows<T, Reduction>(each, tile);
+template <class T>
+struct FormKernels {
+  BlockKernels<T> each, totals;
+};
+
+template <class T, std::size_t Number, Sink Reduction = Sink::sum>
+constexpr FormKernels<T> kernels_for() {
+  FormKernels<T> made{{put_blocks<T, Number, wide<T>, Reduction>, put_blocks<T, Number, 1, Reduction>}, {}};
+  if constexpr (!forms[Number].takes_exp)
+    made.totals = {put_totals<T, Number, wide<T>, Reduction>, put_totals<T, Number, 1, Reduction>};
+  return made;
+}
+
+template <class T, Sink Reduction>
+void run_form_with(const FormKernels<T>& kernels, const FormTile<T>& tile) {
+  if (tile.sink >= Sink::sum && !tile.reduces_rows) return reduce_along_rows<T, Reduction>(kernels.each, tile);
   const Index run = tile.reduces_rows ? run_length : tile.rows;
   for (Index top = 0; top < tile.rows; top += run) {
-    run_part(tile.reduces_rows ? totals : each, tile, {0, tile.slabs}, {top, std::min(top + run, tile.rows)},
-             {0, tile.columns}, top > 0 || tile.sink == Sink::add, false);
+    const Span rows{top, std::min(top + run, tile.rows)};
+    const bool merges = top > 0 || tile.sink == Sink::add;
+    run_part(tile.reduces_rows ? kernels.totals : kernels.each, tile, {0, tile.slabs}, rows, {0, tile.columns}, merges,
+             false);
   }
 }
 
 // Only a plain value has a maximum or a minimum.
 template <class T>
-void run_form(std::size_t number, const FormTile<T>& tile) {
-  if (tile.sink == Sink::max) return run_form_with<T, 0, Sink::max>(tile);
-  if (tile.sink == Sink::min) return run_form_with<T, 0, Sink::min>(tile);
-  with_constant<forms.size()>(static_cast<Index>(number) + 1,
-                              [&]<int N>() { run_form_with<T, N - 1, Sink::sum>(tile); });
+TARN_KERNEL void run_form(std::size_t number, const FormTile<T>& tile) {
+  static constexpr auto all = []<std::size_t... Number>(std::index_sequence<Number...>) {
+    return std::array{kernels_for<T, Number>()...};
+  }
+  (std::make_index_sequence<forms.size()>());
+  if (tile.sink == Sink::max) return run_form_with<T, Sink::max>(kernels_for<T, 0, Sink::max>(), tile);
+  if (tile.sink == Sink::min) return run_form_with<T, Sink::min>(kernels_for<T, 0, Sink::min>(), tile);
+  run_form_with<T, Sink::sum>(all[number], tile);
 }
 
 }  // namespace
