@@ -44,6 +44,7 @@ class RandomFormula : public nn::Layer {
   }
 
   Tensor input;
+  bool skips_taps = false;  // Of windows that have ops before them.
 
  private:
   using Values = const std::vector<Tensor>&;
@@ -81,6 +82,12 @@ class RandomFormula : public nn::Layer {
     if (dice_.one_in(6))
       values_.push_back({[=, this](Values v) { return seen(gain * log(abs(v[0]) + 1) + gain); }, false});
     if (dice_.one_in(6)) values_.push_back({[this](Values v) { return seen(v[0].amax(1, true)); }, true});
+    const Index tap = dice_.between(-whole_[-1], whole_[-1] - 1);
+    const std::size_t all_taps = values_.size();
+    const bool picks_tap = dice_.one_in(3);
+    skips_taps = picks_tap && all_taps > 1;
+    if (picks_tap)
+      values_.push_back({[=](Values v) { return v[all_taps].select(-1, tap).unsqueeze(-1); }, values_.back().is_exact});
     if (whole_.without(-1) == input.shape()) values_.push_back({[](Values v) { return v[0].unsqueeze(-1); }, true});
   }
 
@@ -184,7 +191,7 @@ TEST_CASE("compiled random formulas give what eager ones do, with ties, NaN and 
     const NamedTensors on_two_threads = compare(model.input, Order::first);
     with_stored_windows += mentions(fast.graph(), "= windows1d(") || mentions(fast.graph(), "= windows2d(") ||
                            mentions(fast.graph(), "= windows3d(");
-    if (seed % 4 < 2) compare(with_nan_in_a_window(model), Order::first);
+    if (seed % 4 < 2 && !model.skips_taps) compare(with_nan_in_a_window(model), Order::first);
     if (seed % 8 == 3) compare(model.input, Order::second);
     for (const int threads : {1, 7}) {
       const Using pool(simd_level(), threads);
@@ -237,6 +244,11 @@ TEST_CASE("graph says what was fused, and why something was not") {
       },
       x);
   CHECK((mentions(both, "windows2d+amax(x)") && mentions(both, "windows2d+amin(x)") && !mentions(both, "stored")));
+  const auto about_middle = [](In in) {
+    const Tensor w = windows2d(in, 3, {.stride = 2, .padding = 1});
+    return abs(w - w.slice(-1, 4, 5)).mean(-1);
+  };
+  CHECK(!mentions(graph_of(about_middle, x), "stored"));
   CHECK(mentions(graph_of([](In in) { return windows2d(in, 2).median(-1).values; }, x),
                  "stored, since median cannot be part of a formula"));
   const auto shared = [](In in) {
@@ -251,6 +263,59 @@ TEST_CASE("graph says what was fused, and why something was not") {
     return sin(e.unsqueeze(-1) * e.unsqueeze(-2)).sum(-1);
   };
   CHECK(mentions(graph_of(outer, x), "its axes do not line up"));
+}
+
+TEST_CASE("counts, masks and other dtypes go through a formula, and a costly value with taps is worked out once") {
+  const Tensor x = (halves({2, 4, 8, 8}, float32)).requires_grad_();
+  const auto mean_of_positives = [](In in) {
+    const Tensor w = windows2d(in, 2), positive = w > 0;
+    return (w * positive).sum(-1) / clamp_min(positive.sum(-1), 1) + (w > 1).any(-1);
+  };
+  CHECK(!mentions(graph_of(mean_of_positives, x), "stored"));
+  const auto counts = [](In in) { return ((windows2d(in, 2) > 0).sum(-1) + 1) * 0.5; };
+  CHECK(mentions(graph_of(counts, x), "sum gives int64 that no formula takes in"));
+
+  const auto deep = [](In in) {
+    std::vector<Tensor> means;
+    for (Tensor w = windows2d(in, 2); means.size() < 40; w = tanh(w * 0.5)) means.push_back(w.mean(-1));
+    return cat(means, 1);
+  };
+  const std::string graph = graph_of(deep, x);
+  CHECK(std::ranges::count(graph, '+') < 6 * 40);
+
+  const NoGrad no_grad;
+  const nn::Conv2d conv(4, 4, 1);
+  CHECK(mentions(graph_of([&](In in) { return tanh(conv(in).to(float64)); }, x), "tanh("));
+}
+
+TEST_CASE("a formula does not copy an input that was expanded") {
+  const NoGrad no_grad;
+  const Tensor points = randn({64, 1, 32}), centres = randn({1, 48, 32});
+  const nn::Lambda distances([&](In x) { return abs(x.expand({64, 48, 32}) - centres.expand({64, 48, 32})).sum(-1); });
+  const auto fast = nn::compile(distances);
+  CHECK_SUMS(fast(points), distances(points), 1e-5);
+  release_cached_memory();
+  const Index before = memory_stats().live_bytes;
+  fast(points);
+  if (simd_level() != "scalar") CHECK(memory_stats().peak_bytes - before < 64 * 48 * 32);
+}
+
+TEST_CASE("what forward keeps, and what it only compares, has the history that it has eagerly") {
+  Tensor weights;
+  const Tensor threshold = full({}, 0.5).requires_grad_();
+  const nn::Lambda model([&](In x) {
+    const Tensor w = windows2d(x, 2);
+    weights = softmax(w, -1);
+    return where(w > threshold, weights * w, 0).sum(-1);
+  });
+  const Tensor x = image({2, 3, 4, 4});
+  const auto gradients = [&](const nn::Layer& network) {
+    const Tensor y = network(x);
+    return grad(y.sum(), {weights, threshold}, {.allow_unused = true});
+  };
+  const std::vector<Tensor> got = gradients(nn::compile(model));
+  CHECK_CLOSE(got[0], gradients(model)[0], 1e-6);
+  CHECK(!got[1].defined());
 }
 
 TEST_CASE("a fused formula keeps its input as it was, if the ops would not have minded a change") {

@@ -93,29 +93,40 @@ class ExpressionTape {
     return {array, axes, Access::Windows{windows_of(seen_by).geometry.axes, windows_of(seen_by).layout, fill}};
   }
 
-  Term& load(const Access& access, bool requires_grad) {
+  // An input that was expanded is read as it was before. Windows would need all of it.
+  Shape axes_in_memory(std::size_t v) const {
+    Shape axes = region_.axes[v];
+    if (std::ranges::count(region_.members, Part::windows, &Region::Member::part) > 0) return axes;
+    for (int axis = 0; axis < axes.size(); ++axis)
+      axes[axis] = region_.variables[v].array.strides()[axis] == 0 ? 0 : axes[axis];
+    return axes;
+  }
+
+  Term& load(const Access& access, bool requires_grad, const std::optional<Shape>& read_along = {}) {
     const auto same = std::ranges::find(terms_, std::optional(access), &Term::source);
-    return same != terms_.end() ? *same : add({e_.load(access), core::set_of(access.axes), requires_grad, {}, access});
+    if (same != terms_.end()) return *same;
+    const Expr value = e_.load({access.array, read_along.value_or(access.axes), access.windows});
+    return add({value, core::set_of(access.axes), requires_grad, {}, access});
   }
 
   Term& input(std::size_t v, std::size_t seen_by) {
     const bool requires_grad = region_.variables[v].requires_grad;
-    if (seen_by == no_windows) return load({v, region_.axes[v]}, requires_grad);
+    if (seen_by == no_windows) return load({v, region_.axes[v]}, requires_grad, axes_in_memory(v));
     if (has_pixels_of(windows_of(seen_by).geometry.input, region_.variables[v].shape()))
       return load(through_windows(v, region_.axes[v], seen_by, windows_of(seen_by).fill), requires_grad);
     // It is the same for all pixels. What the formula gives in the padding must not reach its gradient.
     Term& same_everywhere = load({v, region_.axes[v]}, requires_grad);
-    return requires_grad ? padded(same_everywhere, seen_by, 1) : same_everywhere;
+    return requires_grad ? padded(same_everywhere, seen_by, 0) : same_everywhere;
   }
 
   // x where a tap is inside the image, and else `fill`.
   Term& padded(Term& x, std::size_t seen_by, double fill) {
     const core::Geometry& geometry = windows_of(seen_by).geometry;
     const auto is_inside = [](const core::Axis& axis) {
-      return axis.before == 0 && (axis.output - 1) * axis.stride + axis.span() <= axis.input;
+      return axis.before <= 0 && (axis.output - 1) * axis.stride - axis.before + axis.span() <= axis.input;
     };
     if (std::ranges::all_of(geometry.axes, is_inside)) return x;
-    Term*& inside = known_[{SIZE_MAX, seen_by}];
+    Term*& inside = masks_[seen_by];
     if (inside == nullptr) {
       inside = &load(through_windows(region_.inputs.size() + constants_.size(), {0, 0}, seen_by, 0), false);
       constants_.push_back(Array::full(e_.shape_of(inside->source.value()), 1, region_.result().dtype()));
@@ -260,6 +271,7 @@ class ExpressionTape {
   core::Expression e_;
   std::deque<Term> terms_;  // Each comes after its operands.
   std::map<std::pair<std::size_t, std::size_t>, Term*> known_;
+  std::map<std::size_t, Term*> masks_;  // By windows: 1 where a tap is inside the image.
   std::vector<Array> constants_;
 };
 

@@ -24,6 +24,10 @@ struct FormulaOp {
   Value value(const Inputs& in) const;
   Reads reads(const Outlines& in) const;
   Grads gradient(const Backprop& b) const;
+  /// False for an input that is only compared, or is detached first.
+  bool has_gradient_for(std::size_t i) const {
+    return i < backward_.outputs().size() && backward_.outputs()[i].defined();
+  }
 
   std::string name;
   Region region;

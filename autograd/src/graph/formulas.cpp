@@ -1,6 +1,5 @@
 // The pass that chooses the steps of each formula. From the last step to the first, each takes in those that lead to
 // it.
-#include <tarn/autograd/ops/elementwise.hpp>
 #include <tarn/autograd/ops/reductions.hpp>
 #include <tarn/autograd/ops/windows.hpp>
 
@@ -13,46 +12,86 @@
 namespace tarn::graph {
 namespace {
 
-using core::AxisSet;
-
 constexpr std::size_t most_steps = 64;
 constexpr Index most_overlap = 9;  // Windows may have so many taps for each pixel, and still take in what feeds them.
-constexpr Index cached_elements = 64 << 10;  // A few values of this size fit a second-level cache.
-constexpr Index vector_length = 16;
+constexpr Index most_repeated_passes = 8;  // To work out a value with taps again, rather than to store it.
 
-Index elements_along(const Region& region, AxisSet axes) {
-  Index count = 1;
-  for (int axis = 0; axis < region.sizes.size(); ++axis)
-    count *= axes[static_cast<std::size_t>(axis)] ? region.sizes[axis] : 1;
-  return count;
+// Whether an operand of an op on images has all their pixels, or is the same for all.
+bool treats_pixels_alike(const Shape& images, const Shape& operand) {
+  const int pixel_axes = std::min(images.size() - 2, operand.size());
+  return has_pixels_of(images, operand) || operand.sub(operand.size() - pixel_axes, operand.size()).numel() == 1;
+}
+
+// The windows of a single tap, which start where that tap does.
+Windows one_tap_of(Windows windows, Index tap) {
+  for (auto axis = windows.geometry.axes.rbegin(); axis != windows.geometry.axes.rend(); ++axis) {
+    const Index kernel = std::exchange(axis->kernel, 1);
+    axis->before -= tap % kernel * axis->dilation;
+    tap /= kernel;
+  }
+  return windows;
+}
+
+// A slice that picks one tap, such as the middle one, becomes windows of its own. A formula can take those in.
+void pick_taps_from_images(Graph& graph) {
+  const Wiring wiring(graph);
+  for (Step& step : graph.steps) {
+    if (step.op->as<Slice>() == nullptr || wiring.makers[step.inputs[0]] == Wiring::nowhere) continue;
+    const Step& maker = graph.steps[wiring.makers[step.inputs[0]]];
+    const Variable& all = graph.variables[maker.output];
+    Variable& tap = graph.variables[step.output];
+    const Shape one_each = all.shape().empty() ? Shape() : all.shape().without(-1).with(all.shape().size() - 1, 1);
+    if (maker.op->as<Windows>() == nullptr || all.is_held || tap.shape() != one_each || tap.shape() == all.shape())
+      continue;
+    const auto fuse = [taps = all.shape()[-1]](const std::vector<OpPtr>& ops) {
+      const Index start = ops[1]->as<Slice>()->range.start;
+      return as_op(one_tap_of(*ops[0]->as<Windows>(), start < 0 ? std::max<Index>(start + taps, 0) : start));
+    };
+    tap.array = outline_like(tap.array);
+    step = {.op = nullptr,
+            .inputs = maker.inputs,
+            .output = step.output,
+            .records = tap.requires_grad,
+            .layer = step.layer,
+            .name = maker.name,
+            .parts = {maker, step},
+            .fuse = fuse};
+    step.op = step.fused();
+  }
 }
 
 class FormulaPass {
  public:
-  FormulaPass(Graph& graph, bool pure) : graph_(graph), pure_(pure), wiring_(graph), has_taps_(graph.variables.size()) {
+  FormulaPass(Graph& graph, bool pure)
+      : graph_(graph), pure_(pure), wiring_(graph), passes_over_taps_(graph.variables.size()) {
     for (const Step& step : steps_) {
-      const Variable& result = variable(step.output);
-      const auto keeps_taps = [&](Id id) {
-        return has_taps_[id] && result.array.numel() >= variable(id).array.numel();
-      };
-      const DType dtype =
-          step.inputs.empty() || is_floating(result.dtype()) ? result.dtype() : variable(step.inputs[0]).dtype();
-      const Part part = part_of(graph, step, is_floating(dtype) ? dtype : float32);
-      has_taps_[step.output] =
-          part == Part::windows || (part != Part::none && std::ranges::any_of(step.inputs, keeps_taps));
+      std::optional<Index>& passes = passes_over_taps_[step.output];
+      if (step.op->as<Windows>() != nullptr) passes = 0;
+      const Part part = part_of(graph, step, dtype_for(step));
+      for (const Id id : step.inputs) {
+        if (part == Part::none || !passes_over_taps_[id] ||
+            variable(step.output).array.numel() < variable(id).array.numel())
+          continue;
+        const Index own = part == Part::view ? 0 : step.op->as<Softmax>() != nullptr ? 4 : 1;
+        passes = std::min(passes.value_or(own) + passes_over_taps_[id].value(), most_repeated_passes + 1);
+      }
     }
   }
 
   void run() {
-    std::vector<bool> is_needed(graph_.variables.size());
-    for (const Id id : graph_.outputs) is_needed[id] = true;
+    for (const Id id : graph_.outputs) is_needed_[id] = true;
     std::vector<Step> kept;
     for (std::size_t s = steps_.size(); s-- > 0;) {
       const Step& step = steps_[s];
-      if (!is_needed[step.output] && !is_needed[step.extra] && !step.changes_inputs()) continue;
-      kept.push_back(fused(s).value_or(step));
-      kept.back().remark = remark_on(s);
-      for (const Id id : kept.back().inputs) is_needed[id] = id != no_variable;
+      if (!is_needed_[step.output] && !is_needed_[step.extra] && !step.changes_inputs()) continue;
+      const std::optional<Step> formula = fused(s);
+      kept.push_back(formula.value_or(step));
+      if (reasons_.contains(s)) kept.back().remark = reasons_.at(s);
+      for (const Id id : kept.back().inputs) {
+        is_needed_[id] = id != no_variable;
+        if (passes_over_taps_[id])
+          reasons_.emplace(wiring_.makers[id], why_it_stores(formula ? steps_[wiring_.makers[id]] : step));
+      }
     }
     steps_.assign(kept.rbegin(), kept.rend());
   }
@@ -61,13 +100,20 @@ class FormulaPass {
   struct Choice {
     std::set<std::size_t> steps, before_windows;
   };
-  // A member that must run by itself.
-  struct Objection {
-    std::size_t member;
-    std::string reason;
-  };
 
   const Variable& variable(Id id) const { return graph_.variables[id]; }
+
+  // That of a formula which a step might be part of.
+  DType dtype_for(const Step& step) const {
+    const DType result = variable(step.output).dtype();
+    return std::max(is_floating(result) || step.inputs.empty() ? result : variable(step.inputs[0]).dtype(), float32);
+  }
+
+  std::string why_it_stores(const Step& step) const {
+    const DType dtype = variable(step.output).dtype();
+    if (is_floating(dtype)) return text(step.name, " cannot be part of a formula");
+    return text(step.name, " gives ", dtype, " that no formula takes in");
+  }
 
   std::optional<Step> fused(std::size_t last) {
     const DType dtype = variable(steps_[last].output).dtype();
@@ -77,7 +123,9 @@ class FormulaPass {
       const Choice choice = grow(last, dtype, refused);
       Region region(graph_, choice.steps, choice.before_windows);
       const std::vector<std::size_t> members(choice.steps.begin(), choice.steps.end());
-      const std::optional<Objection> objection = check(region, members);
+      const auto objection = region.lines_up
+                                 ? region.choose_whole_axes()
+                                 : Region::Objection{0, "its axes do not line up with those of the ops after it"};
       if (!objection) return pays(region, members) ? std::optional(step_for(std::move(region), members)) : std::nullopt;
       refused.insert(members[objection->member]);
       reasons_[members[objection->member]] = objection->reason;
@@ -98,84 +146,62 @@ class FormulaPass {
     return choice;
   }
 
-  // A value with taps is worked out anew in each formula that uses it. Any other is stored if it has users outside.
+  // Whether a step becomes part of the formula. If it could have, the reason why it does not is kept.
   bool joins(std::size_t s, DType dtype, Choice& choice) {
     const Part part = part_of(graph_, steps_[s], dtype);
     if (part == Part::none) return false;
-    const auto refuse = [&](std::string reason) { return reasons_[s] = std::move(reason), false; };
-    const std::set<std::size_t>& users = wiring_.users[steps_[s].output];
-    const auto is_member = [&](std::size_t user) { return choice.steps.contains(user); };
-    const auto takes_taps = [&](std::size_t user) {
-      return is_member(user) && (choice.before_windows.contains(user) || steps_[user].op->as<Windows>() != nullptr);
-    };
-    if (choice.steps.size() == most_steps) return refuse(text("a formula has at most ", most_steps, " ops"));
-    if (std::ranges::none_of(users, takes_taps))
-      return has_taps_[steps_[s].output] || std::ranges::all_of(users, is_member) ||
-             refuse("its result has other uses too");
-    if (part != Part::elementwise) return refuse("windows take in only elementwise ops");
-    if (!std::ranges::all_of(users, takes_taps)) return refuse("its result has other uses than windows");
-    if (!std::ranges::all_of(users, [&](std::size_t user) { return suits(s, user); }))
-      return refuse("it would be worked out too often, once for each tap");
-    choice.before_windows.insert(s);
-    return true;
+    const auto takes_taps = [&](std::size_t user) { return leads_to_windows(user, choice); };
+    const bool is_before_windows = std::ranges::any_of(wiring_.users[steps_[s].output], takes_taps);
+    std::string reason = is_before_windows ? why_not_before_windows(s, part, choice) : why_not(s, choice);
+    if (choice.steps.size() == most_steps) reason = text("a formula has at most ", most_steps, " ops");
+    if (!reason.empty()) reasons_[s] = reason;
+    if (reason.empty() && is_before_windows) choice.before_windows.insert(s);
+    return reason.empty();
   }
 
-  // Whether a step can be worked out for each tap of the windows that `user` is, or leads to.
-  bool suits(std::size_t s, std::size_t user) const {
+  bool leads_to_windows(std::size_t s, const Choice& choice) const {
+    return choice.before_windows.contains(s) || (choice.steps.contains(s) && steps_[s].op->as<Windows>() != nullptr);
+  }
+
+  // A value with users outside is stored. But one with taps is large, so each formula works it out anew if that is
+  // cheap.
+  std::string why_not(std::size_t s, const Choice& choice) const {
+    const Id result = steps_[s].output;
+    const std::set<std::size_t>& users = wiring_.users[result];
+    if (users.contains(Wiring::nowhere)) return "forward keeps or returns its result";
+    const auto outside = std::ranges::count_if(users, [&](std::size_t user) { return !choice.steps.contains(user); });
+    const std::optional<Index> passes = passes_over_taps_[result];
+    const bool is_cheap =
+        passes && (*passes == 0 || (!is_needed_[result] && *passes * outside <= most_repeated_passes));
+    return outside == 0 || is_cheap ? "" : "its result has other uses too";
+  }
+
+  std::string why_not_before_windows(std::size_t s, Part part, const Choice& choice) const {
+    if (part != Part::elementwise) return "windows take in only elementwise ops";
     const Shape& shape = variable(steps_[s].output).shape();
-    const Variable& used = variable(steps_[user].output);
-    if (steps_[user].op->as<Windows>() != nullptr ? used.array.numel() > most_overlap * shape.numel()
-                                                  : used.shape() != shape)
-      return false;
-    return std::ranges::all_of(steps_[s].inputs, [&](Id id) {
-      const Shape& own = variable(id).shape();
-      return has_pixels_of(shape, own) || own.sub(std::max(own.size() + 2 - shape.size(), 0), own.size()).numel() == 1;
-    });
+    for (const std::size_t user : wiring_.users[steps_[s].output]) {
+      if (!leads_to_windows(user, choice)) return "its result has other uses too";
+      const Shape& used = variable(steps_[user].output).shape();
+      const bool is_repeated =
+          choice.before_windows.contains(user) ? used != shape : used.numel() > most_overlap * shape.numel();
+      if (is_repeated) return "the windows would work it out over and over";
+    }
+    const auto suits = [&](Id id) { return treats_pixels_alike(shape, variable(id).shape()); };
+    return std::ranges::all_of(steps_[s].inputs, suits) ? "" : "an operand varies along only some axes of the pixels";
   }
 
-  // Sets the axes that a tile must span, and sees that the tile is then small, and that nothing is done over and over.
-  std::optional<Objection> check(Region& region, const std::vector<std::size_t>& steps) const {
-    if (!region.lines_up) return Objection{0, "its axes do not line up with those of the ops after it"};
-    const AxisSet all = core::set_of(core::order_of(Layout::planar, region.sizes.size()));
-    std::vector<AxisSet> spans;
-    std::vector<Index> demands;
-    for (std::size_t m = 0; m < steps.size(); ++m) {
-      const Region::Member& member = region.members[m];
-      const Shape& own = region.axes[region.result_of(m)];
-      const bool is_free = member.is_before_windows || member.part == Part::view;
-      spans.push_back(is_free ? all : core::set_of(own) | member.reduced);
-      if (member.part == Part::windows) region.whole |= core::set_of({own[-1]});
-      // The last step's sum is gathered from tile to tile.
-      const bool is_sum = member.op->as<Sum>() != nullptr || member.op->as<BinaryOp>() != nullptr;
-      AxisSet needed = is_sum && m + 1 == steps.size() ? AxisSet() : member.reduced;
-      if (member.part == Part::windows) needed = all & ~spans.back();
-      demands.push_back(elements_along(region, needed));
-      region.whole |= needed;
-    }
-
-    const std::size_t innermost = static_cast<std::size_t>(region.sizes.size()) - 1;
-    const Index row = region.whole[innermost] ? 1 : std::min(region.sizes[-1], vector_length);
-    const auto most = std::ranges::max_element(demands);
-    for (std::size_t m = 0; m < steps.size(); ++m) {
-      if (spans[m] == all && region.members[m].part == Part::view) continue;
-      const Index tile = elements_along(region, spans[m] & region.whole) * row;
-      if (*most > 1 && tile > std::max(cached_elements, elements_along(region, spans[m]) / 16))
-        return Objection{static_cast<std::size_t>(most - demands.begin()),
-                         text("it needs ", tile, " values at a time, which do not fit the cache")};
-    }
-    for (std::size_t m = steps.size(); m-- > 0;) {
-      if ((spans[m] | region.whole) != all)
-        return Objection{m, "its result is smaller than the formula's, which would work it out over and over"};
-    }
-    return {};
-  }
-
-  // On the tape, a formula works its values out again for the gradient. And a reduction alone has a kernel of its own.
+  // On the tape, a formula works its values out again for the gradient. And a reduction has a kernel of its own, which
+  // for softmax is much quicker than its steps.
   bool pays(const Region& region, const std::vector<std::size_t>& steps) {
     const auto count = [&](Part part) { return std::ranges::count(region.members, part, &Region::Member::part); };
+    const auto is_softmax = [](const Region::Member& member) { return member.op->as<Softmax>() != nullptr; };
     const auto ops = std::ssize(region.members) - count(Part::view);
-    if (count(Part::windows) > 0 || ops > 2 || (pure_ && (ops == 2 || count(Part::reduction) == 0))) return true;
-    if (ops == 2) reasons_[steps[0]] = "two ops are no quicker as one while gradients are recorded";
+    const Index least = std::ranges::any_of(region.members, is_softmax) ? 4
+                        : !pure_                                        ? 3
+                        : count(Part::reduction) > 0                    ? 2
+                                                                        : 1;
+    if (count(Part::windows) > 0 || ops >= least) return true;
+    if (ops > 1) reasons_[steps[steps.size() - 2]] = "so few ops are no quicker as one";
     return false;
   }
 
@@ -199,28 +225,22 @@ class FormulaPass {
     return step;
   }
 
-  // Why a step's result is stored, if a formula could have done without it.
-  std::string remark_on(std::size_t s) const {
-    if (reasons_.contains(s)) return reasons_.at(s);
-    if (!has_taps_[steps_[s].output]) return "";
-    for (const std::size_t user : wiring_.users[steps_[s].output]) {
-      if (user == Wiring::nowhere) return "forward keeps its result";
-      if (part_of(graph_, steps_[user], variable(steps_[s].output).dtype()) == Part::none)
-        return text(steps_[user].name, " cannot be part of a formula");
-    }
-    return "";
-  }
-
   Graph& graph_;
   std::vector<Step>& steps_ = graph_.steps;
   bool pure_;
   Wiring wiring_;
-  std::vector<bool> has_taps_;                  // By variable: it is windows, or is made of them and is no smaller.
-  std::map<std::size_t, std::string> reasons_;  // By step.
+  // By variable, for windows and for what is made of them and is no smaller: about how many passes that takes.
+  std::vector<std::optional<Index>> passes_over_taps_;
+  std::vector<bool> is_needed_ = std::vector<bool>(graph_.variables.size());  // In memory, by a step that is kept.
+  std::map<std::size_t, std::string> reasons_;                                // By step: why its result is stored.
 };
 
 }  // namespace
 
-void fuse_formulas(Graph& graph, bool pure) { FormulaPass(graph, pure).run(); }
+void fuse_formulas(Graph& graph, bool pure) {
+  pick_taps_from_images(graph);
+  graph.drop_unused();
+  FormulaPass(graph, pure).run();
+}
 
 }  // namespace tarn::graph

@@ -103,6 +103,7 @@ class Pass {
         return member.part == Part::view || member.part == Part::elementwise;
       };
       if (!std::ranges::all_of(region.members, stays_in_place) || region.axes[place] != region.axes.back() ||
+          region.result().dtype() != variable(product).dtype() ||
           !region.result().array.has_layout(Layout::channels_last))
         continue;
       std::vector<Id> all_inputs = steps_[s].inputs;
@@ -278,7 +279,8 @@ Wiring::Wiring(const Graph& graph) : users(graph.variables.size()), makers(users
 }
 
 bool fuse_alike(const Op& a, const Op& b, int rank) {
-  if (typeid(a) != typeid(b) || a.samples(rank) != b.samples(rank) || !have_same_axes(a, b)) return false;
+  if (typeid(a) != typeid(b) || a.name() != b.name() || a.samples(rank) != b.samples(rank) || !have_same_axes(a, b))
+    return false;
   if (const auto* conv = a.as<Convolve>()) return conv->relu == b.as<Convolve>()->relu;
   if (const auto* norm = a.as<ChannelNorm>()) {
     const BatchNormOptions& other = b.as<ChannelNorm>()->options;

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <set>
 
+#include "formula_op.hpp"
+
 namespace tarn::graph {
 namespace {
 
@@ -133,6 +135,12 @@ void Program::run_op(std::size_t s, Workspace& space) const {
   core::modes().record = step.records;
   for (std::size_t i = 0; i < step.inputs.size() && lowered_; ++i)
     space.operands[i] = as_noted(step.inputs[i], space.operands[i]);
+  if (const auto* formula = instruction.op->as<FormulaOp>()) {
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (!formula->has_gradient_for(i) && space.operands[i].requires_grad())
+        space.operands[i] = space.operands[i].detach();
+    }
+  }
   Tensor extra;
   const Tensor y = detail::apply_noted(instruction.op, {space.operands}, step.extra != no_variable ? &extra : nullptr);
   space.operands.clear();

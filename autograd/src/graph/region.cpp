@@ -115,6 +115,10 @@ Part part_of(const Graph& graph, const Step& step, DType dtype) {
   }
   if (const auto* sum = op.as<Sum>(); sum != nullptr && first.dtype() == boolean)
     return sum->reduced.count <= 1 << 24 ? Part::reduction : Part::none;  // Up to there, a float32 counts exactly.
+  // To pick one of two whole numbers and then round it is the same as to round both first.
+  const std::optional<core::Formula> formula = op.elementwise();
+  const bool picks = formula && (formula->is(Binary::minimum) || formula->is(Binary::maximum));
+  if (picks && !is_floating(result.dtype())) return Part::elementwise;
   if (result.dtype() != dtype && !is_mask) return Part::none;
 
   if (op.as<Reshape>() != nullptr) {
@@ -123,9 +127,7 @@ Part part_of(const Graph& graph, const Step& step, DType dtype) {
     return keeps_axes ? Part::view : Part::none;
   }
   if (op.as<Permute>() != nullptr || op.as<Expand>() != nullptr || op.as<Detach>() != nullptr) return Part::view;
-  const std::optional<core::Formula> formula = op.elementwise();
-  if (is_mask)
-    return formula && (formula->is(Binary::minimum) || formula->is(Binary::maximum)) ? Part::elementwise : Part::none;
+  if (is_mask) return op.as<SharedPick>() != nullptr && reduced_axes(op, max_rank) ? Part::reduction : Part::none;
   if (op.as<Copy>() != nullptr) return Part::view;
   if (formula || op.as<Where>() != nullptr) return Part::elementwise;
   if (op.as<Windows>() != nullptr) return Part::windows;
@@ -191,6 +193,7 @@ void Region::find_axes() {
   if (!lines_up) return;
 
   for (const Index label : order) sizes.push_back(labels.size_of(label));
+  // The pixels of an image that only windows see are no axes of the nest. They get 0, too.
   const auto renumber = [&](Shape& list) {
     for (Index& label : list)
       label = (std::ranges::find(order, labels.find(label)) - order.begin()) % std::ssize(order);

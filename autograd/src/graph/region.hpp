@@ -39,12 +39,20 @@ struct Region {
     core::AxisSet reduced{};
   };
 
+  /// A member that must run by itself.
+  struct Objection {
+    std::size_t member;
+    std::string reason;
+  };
+
   /// The last step gives the result.
   Region(const Graph& graph, const std::set<std::size_t>& steps, const std::set<std::size_t>& before_windows);
 
   const Variable& result() const { return variables.back(); }
   /// The number of a member's result.
   std::size_t result_of(std::size_t member) const { return inputs.size() + member; }
+  /// Sets `whole`, unless a tile would then be too large, or a member be worked out again in many tiles.
+  std::optional<Objection> choose_whole_axes();
   /// Which inputs are cut if it runs on some of its samples. Empty if it cannot.
   std::vector<bool> cut_inputs() const;
 
@@ -56,7 +64,7 @@ struct Region {
   bool lines_up = true;
   Shape sizes;              ///< Of the loop nest's axes, as in a core::Expression.
   std::vector<Shape> axes;  ///< By variable: the nest's axis for each of its own.
-  core::AxisSet whole;      ///< Set by whoever chooses the steps.
+  core::AxisSet whole;      ///< The axes that a tile spans from end to end.
 
  private:
   void find_axes();

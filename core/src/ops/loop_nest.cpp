@@ -31,7 +31,8 @@ LoopNest::LoopNest(Expression expression, DType dtype, Index granule)
 
 Array LoopNest::arranged(std::size_t i, const Array& input) const {
   if (!reads(i)) return {};
-  return input.lies_as(inputs_[i]) ? input : input.to(dtype_).in_order(inputs_[i].memory_order());
+  if (input.lies_as(inputs_[i])) return input;
+  return input.strided(inputs_[i].shape(), input.strides()).to(dtype_).in_order(inputs_[i].memory_order());
 }
 
 void LoopNest::run(Arrays inputs, Arrays outputs) const {

@@ -20,7 +20,8 @@ class LoopNest {
 
   /// Whether it needs input `i`. One that it does not may be undefined.
   bool reads(std::size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
-  /// Input `i` as `run` needs it: in the expression's dtype and order of axes, without gaps.
+  /// Input `i` as `run` needs it: in the expression's dtype and order of axes, without gaps. Where the expression sees
+  /// an axis of size 1, the input may repeat.
   Array arranged(std::size_t i, const Array& input) const;
   /// Outlines of the outputs. Those that nothing is stored to are undefined.
   const std::vector<Array>& outputs() const { return outputs_; }

@@ -30,7 +30,7 @@ const WindowWalk::Taps& WindowWalk::taps_at(const PerAxis& at, const PerAxis& le
     place[2 * i + 1] = std::max<Index>(end - windows.input, 0);
   }
   const bool has_padding = place != std::array<Index, 7>{};
-  for (const std::size_t axis : axes_) place.back() += lengths[axis];
+  for (const std::size_t axis : axes_) place.back() += lengths[axis];  // Only one of them varies.
   if (const auto known = std::ranges::find(recent.taps, place, &Taps::made_for); known != recent.taps.end())
     return *known;
   Taps& taps = recent.taps[recent.made++ % recent.taps.size()];
