@@ -77,6 +77,7 @@ def attention_cases() -> list[Case]:
         (sdpa, inputs(*usual, attn_mask=~blind)),
         (sdpa, inputs(*usual, attn_mask=real(2, 1, 3).masked_fill(blind[:, None], -math.inf))),
         (sdpa, inputs([2, 4, 2, 3], [2, 2, 3, 3], enable_gqa=True, attn_mask=~hiding(4, 2, 3))),
+        (extended, inputs([3, 4], [3, 3], [3, 5], attn_mask=causal, is_causal=True, need_weights=False)),
     ]
 
 

@@ -3,7 +3,9 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/linear.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/nn/activations.hpp>
 #include <tarn/nn/attention.hpp>
+#include <tarn/nn/forward.hpp>
 #include <tarn/nn/init.hpp>
 
 namespace tarn::nn {
@@ -119,8 +121,11 @@ std::pair<Tensor, Tensor> MultiheadAttention::attend(const Tensor& query, const 
     const Tensor steps = heads.transpose(1, 2);
     return out_proj((!is_batched ? steps[0] : options_.batch_first ? steps : steps.transpose(0, 1)).flatten(-2));
   };
-  if (!options.need_weights)
-    return {projected(scaled_dot_product_attention(q, k, v, {.attn_mask = mask, .dropout_p = p})), Tensor()};
+  if (!options.need_weights) {
+    // Here PyTorch takes is_causal in place of the attn_mask, so that it also hides the keys that were added.
+    const bool is_causal = options.is_causal && !options.key_padding_mask.defined();
+    return {projected(scaled_dot_product_attention(q, k, v, {is_causal ? Tensor() : mask, p, is_causal})), Tensor()};
+  }
   const Tensor weights = dropout(detail::attention_weights(q, k, mask), p);
   const Tensor shown = options.average_attn_weights ? weights.mean(1) : weights;
   return {projected(matmul(weights, v)), is_batched ? shown : shown[0]};
@@ -146,10 +151,12 @@ TransformerEncoderLayer::TransformerEncoderLayer(Index d_model, Index nhead, con
       activation_(activation_of(o)),
       norm_first_(o.norm_first) {
   check(activation_ != nullptr, "TransformerEncoderLayer: the activation is an empty function");
+  if (const auto* learned = activation_.target<PReLU>()) activation_ = std::cref(add("activation", *learned));
 }
 
 Tensor TransformerEncoderLayer::operator()(const Tensor& src, const EncodeOptions& options) const {
-  return call(src, [&](Tensor& y) { y = encode(src, options); });
+  const bool has_masks = options.src_mask.defined() || options.src_key_padding_mask.defined() || options.is_causal;
+  return call(src, [&](Tensor& y) { y = has_masks ? encode(src, options) : forward(src); });
 }
 
 Tensor TransformerEncoderLayer::encode(const Tensor& src, const EncodeOptions& options) const {
@@ -158,7 +165,12 @@ Tensor TransformerEncoderLayer::encode(const Tensor& src, const EncodeOptions& o
                             .attn_mask = options.src_mask,
                             .is_causal = options.is_causal};
   const auto attention = [&](const Tensor& x) { return dropout1(self_attn(x, x, x, masks).first); };
-  const auto feed_forward = [&](const Tensor& x) { return dropout2(linear2(dropout(activation_(linear1(x))))); };
+  const auto feed_forward = [&](const Tensor& x) {
+    Tensor y = linear1(x);
+    // An activation may hold parameters that this layer does not list, and that would never be trained.
+    detail::call_as_model(*this, {}, [&] { y = activation_(y); });
+    return dropout2(linear2(dropout(y)));
+  };
   const Tensor x = norm_first_ ? src + attention(norm1(src)) : norm1(src + attention(src));
   return norm_first_ ? x + feed_forward(norm2(x)) : norm2(x + feed_forward(x));
 }

@@ -1,6 +1,7 @@
 // Sequences of unequal length.
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/replay.hpp>
 #include <tarn/autograd/resize.hpp>
 #include <tarn/nn/recurrent.hpp>
 
@@ -35,7 +36,7 @@ Tensor pad_sequence(const std::vector<Tensor>& sequences, const PadSequenceOptio
   for (const Tensor& x : sequences) {
     const Index missing = longest - x.size(0);
     const Index before = options.padding_side == PaddingSide::left ? missing : 0;
-    padded.push_back(with_more_steps(x, before, missing - before, options.padding_value));
+    padded.push_back(with_more_steps(x.to(sequences[0].dtype()), before, missing - before, options.padding_value));
   }
   return stack(padded, options.batch_first ? 0 : 1);
 }
@@ -45,7 +46,8 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
   check(input.dim() >= 2, op, ": the input needs axes for the steps and the batch, got shape ", input.shape());
   const Tensor x = options.batch_first ? input.transpose(0, 1) : input;
   ops::check_lengths(op, lengths, x.size(1), 1, x.size(0));
-  return {filled_beyond(lengths, x, 0), lengths};
+  // A graph would put the copy off, and then `pad_packed_sequence` could not read lengths that are constants.
+  return {filled_beyond(lengths, x, 0), graph::is_capturing() ? lengths : lengths.clone()};
 }
 
 std::pair<Tensor, Tensor> pad_packed_sequence(const PackedSequence& sequence, const UnpackOptions& options) {
@@ -55,7 +57,7 @@ std::pair<Tensor, Tensor> pad_packed_sequence(const PackedSequence& sequence, co
   ops::check_lengths("pad_packed_sequence: total_length", lengths, padded.size(1), 1, steps);
   const Tensor whole = with_more_steps(padded.slice(0, 0, steps), 0, std::max<Index>(steps - padded.size(0), 0), 0);
   const Tensor x = options.padding_value == 0 ? whole : filled_beyond(lengths, whole, options.padding_value);
-  return {options.batch_first ? x.transpose(0, 1) : x, lengths};
+  return {options.batch_first ? x.transpose(0, 1) : x, lengths.clone()};
 }
 
 }  // namespace tarn::nn
