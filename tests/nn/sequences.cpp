@@ -44,7 +44,7 @@ Index tape_bytes(const nn::Layer& layer, Index steps) {
 TEST_CASE("sequence layers and functions have PyTorch's values and gradients, eager and compiled") {
   for (const DType dtype : {float64, float32}) {
     const std::vector cases = sequence_cases(dtype);
-    CHECK(cases.size() == 68);
+    CHECK(cases.size() == 69);
     on_each_level([&] {
       for (const SequenceCase& each : cases) {
         for (const bool compiled : {false, true}) check_sequence_case(each, compiled, dtype == float64 ? 1e-11 : 1e-4);
@@ -111,6 +111,30 @@ TEST_CASE("a recurrent layer gives the same bits on any number of threads") {
   for (const int threads : {2, 3, 4, 8}) CHECK_CLOSE(results(threads), results(1), 0);
 }
 
+TEST_CASE("a wide recurrent layer gives what its formula in ops does, for few samples and for many") {
+  using ops::Cell;
+  manual_seed(0);
+  for (const Cell cell : {Cell::tanh, Cell::gru, Cell::lstm}) {
+    for (const Index batch : {1, 2, 3, 19}) {
+      const Index size = 70, rows = ops::gate_count(cell) * size;
+      const auto leaf = [](const Shape& shape) { return (randn(shape, float64) / 8).requires_grad_(); };
+      const ops::CellWeights w{leaf({rows, 3}), leaf({rows, size}), leaf({rows}), leaf({rows})};
+      const ops::CellState first{leaf({batch, size}), cell == Cell::lstm ? leaf({batch, size}) : Tensor()};
+      const Tensor x = leaf({4, batch, 3});
+      const ops::Course course{randint(0, 5, {batch}), batch % 2 == 1};
+      const auto results = [&](const ops::Recurred& y) {
+        const Tensor all = SequenceCase::flat({y.outputs, y.last.h, cell == Cell::lstm ? y.last.c : y.last.h});
+        std::vector found = grad(sin(all).sum(), {x, first.h, w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
+        found.push_back(all);
+        return SequenceCase::flat(found);
+      };
+      const Tensor expected =
+          results(ops::unroll(ops::step_of(cell, w), linear(x, w.weight_ih, w.bias_ih), first, course));
+      on_each_level([&] { CHECK_CLOSE(results(ops::recur(cell, x, first, w, course)), expected, 1e-11, 1); });
+    }
+  }
+}
+
 TEST_CASE("a recurrent layer's tape grows in proportion to the steps") {
   for (const Index proj_size : {0, 16}) {
     const nn::LSTM lstm(4, 32, {.proj_size = proj_size});
@@ -132,6 +156,31 @@ TEST_CASE("padding changes nothing in a packed sequence, even if it is NaN") {
 
   const nn::PadSequenceOptions left{.batch_first = true, .padding_value = -1, .padding_side = nn::PaddingSide::left};
   CHECK_CLOSE(nn::pad_sequence({tensor({1, 2, 3}), tensor({4})}, left), tensor({{1, 2, 3}, {-1, -1, 4}}), 0);
+}
+
+TEST_CASE("packed sequences have lengths of their own, and padded ones the dtype of the first") {
+  const Tensor lengths = tensor({3, 2});
+  const nn::PackedSequence packed = nn::pack_padded_sequence(ones({3, 2, 1}), lengths);
+  lengths.copy_(tensor({1, 1}));
+  nn::pad_packed_sequence(packed).second.copy_(tensor({1, 1}));
+  CHECK_CLOSE(packed.lengths, tensor({3, 2}), 0);
+  CHECK(nn::pad_sequence({ones({2}), ones({1}, float64)}).dtype() == float32);
+}
+
+TEST_CASE("an encoder layer trains its activation or says that it cannot, and calls a subclass's forward") {
+  const Tensor x = randn({5, 2, 4});
+  const nn::TransformerEncoderLayer learned(4, 2, {.dim_feedforward = 9, .activation = nn::PReLU()});
+  learned(x).sum().backward();
+  CHECK(learned.named_parameters().back().first == "activation.weight");
+  CHECK(learned.parameters().back().grad().defined());
+  const nn::TransformerEncoderLayer hiding(4, 2, {.dim_feedforward = 3, .activation = nn::Linear(3, 3)});
+  CHECK_ERROR(hiding(x).sum().backward(), "Linear(3, 3)", "add");
+
+  struct Doubling : nn::TransformerEncoderLayer {
+    using TransformerEncoderLayer::TransformerEncoderLayer;
+    Tensor forward(const Tensor& input) const override { return 2 * input; }
+  };
+  CHECK_CLOSE(Doubling(4, 2)(x), 2 * x, 0);
 }
 
 TEST_CASE("sequence layers are copied, changed, saved and hooked as other layers are") {
@@ -198,6 +247,11 @@ TEST_CASE("recurrent layers refuse bad input") {
   CHECK_ERROR(lstm(zeros({0, 2, 3})), "at least one step");
   CHECK_ERROR(lstm(x.to(float64)), "LSTM", "float64", "float32");
   CHECK_ERROR(lstm(x, {state, state[0]}), "state c", "(1, 2, 4)", "got (2, 4)");
+  nn::GRU changed(3, 4);
+  changed.all_weights[0].bias_hh = ones({2});
+  CHECK_ERROR(changed(x), "bias_hh must be float32 (12)", "got float32 (2)");
+  changed.all_weights[0].weight_hh = ones({9, 4});
+  CHECK_ERROR(changed(x), "weight_hh must be float32 (12, 4)", "(9, 4)");
   CHECK_ERROR(nn::GRUCell(3, 4)(x), "GRUCell", "(batch, 3)", "(5, 2, 3)");
   CHECK_ERROR(nn::RNNCell(3, 4)(x[0], zeros({1, 4})), "RNNCell", "state h", "(2, 4)");
   CHECK_ERROR(nn::pack_padded_sequence(x, tensor({5, 6})), "pack_padded_sequence", "[1, 5]", "got 6");

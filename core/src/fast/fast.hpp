@@ -10,6 +10,7 @@
 #include <tarn/core/prepared.hpp>
 #include <tarn/core/reduce.hpp>
 #include <tarn/core/resample.hpp>
+#include <tarn/core/step_loop.hpp>
 #include <tarn/core/update.hpp>
 
 #include "array/broadcast.hpp"
@@ -62,6 +63,8 @@ Normalizer::Gradients normalize_backward_from_few(const NormConstants& norm, con
 // product/ and conv/. A pass of a convolution returns the name of the method that it took.
 
 void matmul(const Array& a, const Array& b, const Epilogue& epilogue, const Array& c);
+/// The twin of this one is in ops/step_loop.cpp.
+void run_steps(const std::vector<StepLoop::Statement>& body, bool reverse);
 std::string_view convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue,
                           const Array& y);
 std::string_view convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx);
