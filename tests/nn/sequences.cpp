@@ -235,6 +235,14 @@ TEST_CASE("the conv-GRU and the vision transformer compile as one graph") {
   }
 }
 
+TEST_CASE("a recurrent layer that is compiled by itself takes a state, and gives the last one") {
+  const nn::GRU gru(3, 4);
+  const Tensor x = randn({5, 2, 3}), first = randn({1, 2, 4});
+  const auto [output, last] = nn::compile(gru)(x, first);
+  CHECK_SUMS(output, gru(x, first).first, 1e-6);
+  CHECK_SUMS(last, gru(x, first).second, 1e-6);
+}
+
 TEST_CASE("recurrent layers refuse bad input") {
   const nn::LSTM lstm(3, 4);
   const Tensor x = zeros({5, 2, 3}), state = zeros({1, 2, 4});

@@ -36,7 +36,7 @@ class MultiheadAttention : public Layer {
   /// attend to nothing gives NaN with `need_weights`, as in PyTorch, and else the bias of `out_proj`.
   std::pair<Tensor, Tensor> operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                        const AttendOptions& options = {}) const;
-  Tensor forward(const Tensor& x) const override { return attend(x, x, x, {.need_weights = false}).first; }
+  Tensor forward(const Tensor& x) const final { return attend(x, x, x, {.need_weights = false}).first; }
   std::string describe() const override;
 
   /// The projections of queries, keys and values: one above the other, or apart if `kdim` or `vdim` differs.

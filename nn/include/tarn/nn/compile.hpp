@@ -12,6 +12,9 @@ namespace tarn::detail {
 inline constexpr const char* model_ended =
     "compile: the model has ended or was moved, and a compiled one only borrows it; keep the model for as long";
 
+template <class M>
+concept PlainLayer = std::derived_from<M, nn::Layer> && std::is_invocable_r_v<Tensor, M&, const Tensor&>;
+
 template <class Argument>
 void collect_tensors(const Argument& argument, std::vector<Tensor>& tensors) {
   if constexpr (std::same_as<Argument, Tensor>) tensors.push_back(argument);
@@ -102,9 +105,9 @@ class CompiledModule : public CompiledGraphs {
 inline Compiled compile(const Layer& model, const CompileOptions& options = {}) { return Compiled(model, options); }
 /// A temporary would end before the result does.
 Compiled compile(const Layer&& model, const CompileOptions& options = {}) = delete;
-/// The same for a module with several inputs or outputs.
+/// The same for a module with several inputs or outputs, and for a layer whose call has them, as a GRU's does.
 template <std::derived_from<Module> M>
-requires(!std::derived_from<M, Layer>) CompiledModule<M> compile(M& model, const CompileOptions& options = {}) {
+requires(!detail::PlainLayer<M>) CompiledModule<M> compile(M& model, const CompileOptions& options = {}) {
   return {model, options};
 }
 /// The same for a function from a list of tensors to a list.

@@ -81,7 +81,7 @@ struct LSTMOptions {
 /// directions, batch, features), likewise without the batch, and starts as zeros unless it is given.
 class RNNBase : public Layer {
  public:
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const final;
   std::string describe() const override;
 
   /// The `weight_ih`, `weight_hh`, `bias_ih`, `bias_hh` and `weight_hr` of each layer, and within it of each direction.
@@ -145,7 +145,7 @@ struct RNNCellOptions {
 /// from both without the batch. A state that is not given is zeros.
 class RNNCellBase : public Layer {
  public:
-  Tensor forward(const Tensor& x) const override { return compute(x, {}).h; }
+  Tensor forward(const Tensor& x) const final { return compute(x, {}).h; }
   std::string describe() const override;
 
   Tensor weight_ih, weight_hh, bias_ih, bias_hh;
