@@ -47,6 +47,7 @@ struct FormTile {
     /// For windows, the two pitches lead to a place in this table, and that says where the row is.
     const Index* offsets;
     T fill;
+    bool is_cold;  ///< It is not in the cache yet.
   };
 
   Operand operands[4];  ///< The last is the target.

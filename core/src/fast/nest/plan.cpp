@@ -77,7 +77,10 @@ class Planner {
  private:
   Place place_of(Expression::Value v) {
     const Expression::Node& node = expression_.nodes[v];
-    if (places_[v]) return places_[v].value();
+    if (places_[v]) {
+      places_[v]->is_cold = false;
+      return places_[v].value();
+    }
     if (node.kind == Expression::Kind::load) return places_[v].emplace(in_array(Base::input, node.access));
     const auto number = static_cast<Index>(v);
     plan_.constants.slice(0, number, number + 1).copy_from(Array::full({}, node.number, float64));
@@ -88,6 +91,7 @@ class Planner {
     const Array& array = (kind == Base::input ? inputs_ : outputs_)[access.array];
     plan_.bases.push_back({kind, access.array, strides_of(access, array)});
     Place place{plan_.bases.size() - 1, 0, set_of(access.axes), plan_.bases.back().strides};
+    place.is_cold = !access.windows && tiling_.tile_elements(place.axes) == tiling_.largest_tile();
     if (reach_of(access, tiling_) != Reach::by_table) return place;
     const std::size_t channels = tiling_.order.back();
     const NestTiling::Scratch table = tiling_.scratch_for(AxisSet(place.axes).reset(channels));

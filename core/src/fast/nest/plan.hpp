@@ -14,6 +14,7 @@ struct Place {
   PerAxis strides{};
   /// For windows that are used where they lie. Their strides lead to a row in that walk's table.
   std::optional<std::size_t> walk{};
+  bool is_cold = false;  ///< This call is the first to reach the tile of an array.
 };
 
 struct NestInstruction {

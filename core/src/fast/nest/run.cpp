@@ -81,7 +81,8 @@ class NestWorker {
                                            place.strides[rows.axis],
                                            place.strides[columns.axis],
                                            place.walk ? windows_[*place.walk].now->table.data() : nullptr,
-                                           place.walk ? static_cast<T>(plan_.walks[*place.walk].fill) : 0};
+                                           place.walk ? static_cast<T>(plan_.walks[*place.walk].fill) : 0,
+                                           place.is_cold};
     }
     return tile;
   }

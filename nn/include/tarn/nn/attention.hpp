@@ -36,6 +36,7 @@ class MultiheadAttention : public Layer {
   /// attend to nothing gives NaN with `need_weights`, as in PyTorch, and else the bias of `out_proj`.
   std::pair<Tensor, Tensor> operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                        const AttendOptions& options = {}) const;
+  /// The output alone, as a Sequential needs it.
   Tensor forward(const Tensor& x) const final { return attend(x, x, x, {.need_weights = false}).first; }
   std::string describe() const override;
 

@@ -81,6 +81,7 @@ struct LSTMOptions {
 /// directions, batch, features), likewise without the batch, and starts as zeros unless it is given.
 class RNNBase : public Layer {
  public:
+  /// The output alone, as a Sequential needs it.
   Tensor forward(const Tensor& x) const final;
   std::string describe() const override;
 
@@ -145,6 +146,7 @@ struct RNNCellOptions {
 /// from both without the batch. A state that is not given is zeros.
 class RNNCellBase : public Layer {
  public:
+  /// The output alone, as a Sequential needs it.
   Tensor forward(const Tensor& x) const final { return compute(x, {}).h; }
   std::string describe() const override;
 

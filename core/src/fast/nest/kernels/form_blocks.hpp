@@ -6,6 +6,10 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
+// The processor does not look beyond a page of memory by itself.
+template <class T>
+constexpr Index page = 4096 / sizeof(T);
+
 // Two loops over blocks. Each may run along the slabs, the rows or the columns of a tile.
 template <class T>
 struct Blocks {
@@ -15,6 +19,7 @@ struct Blocks {
     bool is_plain;         // It has a vector at each place, and needs no table.
     const Index* offsets;  // As in a FormTile.
     const T* fill;
+    bool is_cold;
   };
 
   Operand operands[4];  // The last is the target.
@@ -59,6 +64,7 @@ void compute_blocks(const Blocks<T>& blocks, Index outer, Use use) {
       const bool is_row =
           operand.is_plain || (operand.offsets != nullptr && (place = operand.offsets[place]) != in_padding);
       if (is_row) [[likely]] {
+        if (U > 1 && operand.is_cold) prefetch<U>(operand.data, place + page<T>);
         repeat<U>([&](auto u) { values[u] = function(values[u], load(operand.data + place + u * lanes<T>, filled)); });
       } else {
         const Vec<T> x(operand.offsets != nullptr ? *operand.fill : operand.data[place]);
@@ -94,6 +100,7 @@ TARN_INTERLEAVED TARN_KERNEL void put_blocks(const Blocks<T>& given) {
         return put_block<Reduction, T, 1>({first_lanes(values[0], filled, neutral<Reduction, T>)}, target.data + place,
                                           lanes<T>, blocks.merges);
       }
+      if (U > 1 && target.is_cold) prefetch<U>(target.data, place + page<T>);
       if (target.offsets == nullptr || (place = target.offsets[place]) != in_padding)
         put_block<Reduction>(values, target.data + place, filled, blocks.merges);
     });

@@ -56,7 +56,8 @@ TARN_KERNEL void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span
                               columns_are_inner ? along : from.pitch,
                               is_direct && from.step == 1,
                               is_direct ? nullptr : from.offsets + place,
-                              &from.fill};
+                              &from.fill,
+                              from.is_cold};
       }
       blocks.outer = columns_are_inner ? row_count : slabs_are_outer ? slabs.end - slabs.first : count;
       blocks.inner = columns_are_inner ? count : row_count;
@@ -118,7 +119,7 @@ TARN_KERNEL void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>& g
         if (operand.offsets != nullptr) operand.offsets += place;
         if (operand.offsets == nullptr) operand.data += place;
       }
-      tile.operands[3] = {vectors, 0, lanes<T>, 0, nullptr, 0};
+      tile.operands[3] = {vectors, 0, lanes<T>, 0, nullptr, 0, false};
       for (Index first = 0; first < tile.columns; first += run) {
         const Index end = std::min(tile.columns, first + run);
         const Index second = std::min(end, first + (end - first >= wide<T> * lanes<T> ? wide<T> : 1) * lanes<T>);
