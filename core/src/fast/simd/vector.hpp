@@ -58,6 +58,12 @@ using Mask = xsimd::batch_bool<T, Arch>;
 template <class T>
 constexpr Index lanes = TARN_VECTOR_BYTES / sizeof(T);
 inline constexpr int registers = TARN_REGISTERS;
+// x86 processors without AVX2 are rare, so their kernels are kept small rather than unrolled.
+#ifdef TARN_SSE2
+inline constexpr bool is_common_level = false;
+#else
+inline constexpr bool is_common_level = true;
+#endif
 namespace math = xsimd;
 using xsimd::any, xsimd::select;
 

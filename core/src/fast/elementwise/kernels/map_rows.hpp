@@ -9,7 +9,7 @@ namespace {
 // A value that repeats along a row is loaded again and again from a vector of its own, so one loop serves all steps.
 template <class T, int Count, bool IsLong, class Function>
 TARN_INTERLEAVED TARN_KERNEL void map_rows(const MapTile<T>& given, double a, double b, Function function) {
-  constexpr int together = IsLong && sizeof(T) == 4 ? 4 : 1;
+  constexpr int together = IsLong && sizeof(T) == 4 && is_common_level ? 4 : 1;
   const MapTile<T> tile = given;  // A copy that stores cannot alias.
   T repeated[Count][lanes<T>];
   const T* from[Count];

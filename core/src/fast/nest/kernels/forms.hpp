@@ -7,24 +7,24 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// Vectors in a wide block. What is left of a row goes a vector at a time. To keep programs small, so does all of
-// float64, and so do x86 processors without AVX2, which are rare.
+// The vectors in a block, from the widest to the narrowest. To keep programs small, float64 goes a vector at a time.
 template <class T>
-#ifdef TARN_SSE2
-constexpr int wide = 1;
-#else
-constexpr int wide = sizeof(T) == 4 ? 4 : 1;
-#endif
+constexpr int widest = sizeof(T) == 4 && is_common_level ? std::min<int>(64 / lanes<T>, 8) : 1;
+template <class T>
+constexpr std::array<int, 3> widths{widest<T>, std::max(widest<T> / 2, 1), 1};
+
+// Of the widest block that some columns fill, or of the narrowest.
+template <class T>
+std::size_t width_number(Index columns) {
+  return columns >= widths<T>[0] * lanes<T> ? 0 : columns >= widths<T>[1] * lanes<T> ? 1 : 2;
+}
 
 // A long sum stays accurate if it goes by runs of so many terms.
 constexpr Index run_length = 128;
 
-// A form's kernel for wide blocks, and that for single vectors.
+// A form's kernel for each width.
 template <class T>
-struct BlockKernels {
-  void (*of_wide)(const Blocks<T>&);
-  void (*of_single)(const Blocks<T>&);
-};
+using BlockKernels = std::array<void (*)(const Blocks<T>&), 3>;
 
 struct Span {
   Index first, end;
@@ -32,15 +32,15 @@ struct Span {
 
 // Some rows and columns of some slabs.
 template <class T>
-TARN_KERNEL void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns,
+TARN_KERNEL void run_part(const BlockKernels<T>& kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns,
                           bool merges, bool narrows) {
   bool has_table = false;
   for (const auto& operand : tile.operands) has_table |= operand.offsets != nullptr;
   for (Index column = columns.first; column < columns.end;) {
-    const bool is_wide = columns.end - column >= wide<T> * lanes<T>;
-    const Index width = is_wide ? wide<T> * lanes<T> : lanes<T>;
+    const std::size_t number = width_number<T>(columns.end - column);
+    const Index width = widths<T>[number] * lanes<T>;
     // A table cannot step along the columns, so it takes them a block at a time.
-    const Index count = is_wide && !has_table ? (columns.end - column) / width : 1;
+    const Index count = has_table ? 1 : std::max<Index>((columns.end - column) / width, 1);
     const bool columns_are_inner = count > 3 && !tile.reduces_rows && !narrows;
     const bool slabs_are_outer = count == 1;
     const Index row_count = rows.end - rows.first;
@@ -64,7 +64,7 @@ TARN_KERNEL void run_part(BlockKernels<T> kernels, const FormTile<T>& tile, Span
       blocks.filled = columns.end - column;
       blocks.merges = merges;
       blocks.narrows = narrows;
-      (is_wide ? kernels.of_wide : kernels.of_single)(blocks);
+      kernels[number](blocks);
     }
     column += count * width;
   }
@@ -106,8 +106,8 @@ TARN_KERNEL void fold_rows(const T* vectors, Index count, Rows<T> target, bool m
 
 // Each row is first narrowed to one vector.
 template <class T, Sink Reduction>
-TARN_KERNEL void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>& given) {
-  constexpr Index most_rows = 64, run = run_length * wide<T> * lanes<T>;
+TARN_KERNEL void reduce_along_rows(const BlockKernels<T>& kernels, const FormTile<T>& given) {
+  constexpr Index most_rows = 64, run = run_length * widest<T> * lanes<T>;
   alignas(64) T vectors[most_rows * lanes<T>];
   const auto& target = given.operands[3];
   for (Index slab = 0; slab < given.slabs; ++slab) {
@@ -122,7 +122,7 @@ TARN_KERNEL void reduce_along_rows(BlockKernels<T> kernels, const FormTile<T>& g
       tile.operands[3] = {vectors, 0, lanes<T>, 0, nullptr, 0, false};
       for (Index first = 0; first < tile.columns; first += run) {
         const Index end = std::min(tile.columns, first + run);
-        const Index second = std::min(end, first + (end - first >= wide<T> * lanes<T> ? wide<T> : 1) * lanes<T>);
+        const Index second = std::min(end, first + widths<T>[width_number<T>(end - first)] * lanes<T>);
         run_part(kernels, tile, {0, 1}, {0, count}, {first, second}, false, true);
         run_part(kernels, tile, {0, 1}, {0, count}, {second, end}, true, true);
         fold_rows<T, Reduction>(vectors, count,
@@ -139,9 +139,12 @@ struct FormKernels {
 
 template <class T, std::size_t Number, Sink Reduction = Sink::sum>
 constexpr FormKernels<T> kernels_for() {
-  FormKernels<T> made{{put_blocks<T, Number, wide<T>, Reduction>, put_blocks<T, Number, 1, Reduction>}, {}};
-  if constexpr (!forms[Number].takes_exp)
-    made.totals = {put_totals<T, Number, wide<T>, Reduction>, put_totals<T, Number, 1, Reduction>};
+  FormKernels<T> made{};
+  [&]<std::size_t... W>(std::index_sequence<W...>) {
+    made.each = {put_blocks<T, Number, widths<T>[W], Reduction>...};
+    if constexpr (!forms[Number].takes_exp) made.totals = {put_totals<T, Number, widths<T>[W], Reduction>...};
+  }
+  (std::make_index_sequence<3>());
   return made;
 }
 
