@@ -182,7 +182,7 @@ TEST_CASE("compiled random formulas give what eager ones do, with ties, NaN and 
     const RandomFormula model(static_cast<std::uint64_t>(seed), dtype);
     const auto fast = nn::compile(model);
     const auto compare = [&](In x, Order order) {
-      const NamedTensors got = outcome_of(fast, model, x, order);
+      NamedTensors got = outcome_of(fast, model, x, order);
       INFO("seed " << seed << ", input " << x.shape() << ", " << simd_level() << '\n' << fast.graph());
       check_same(got, outcome_of(model, model, x, order), dtype == float32 ? 2e-4 : 1e-10);
       return got;

@@ -62,7 +62,7 @@ NestTiling::NestTiling(const Expression& expression, const std::vector<PerAxis>&
     if (tile[axis] > 1) order.push_back(axis);
     side_by_side[axis] = std::ranges::all_of(strides, [&](const PerAxis& steps) { return steps[axis] <= 1; });
   }
-  std::ranges::stable_partition(order, [&](std::size_t axis) { return taps[axis]; });
+  std::stable_partition(order.begin(), order.end(), [&](std::size_t axis) { return taps[axis]; });
   if (order.size() < 2 || of_windows.any()) return;
   const std::size_t innermost = order.back();
   const bool is_short = tile[innermost] <= (expression.whole[innermost] ? good_row - least_row : least_row / 4);

@@ -20,7 +20,7 @@ std::size_t width_number(Index columns) {
 }
 
 // A long sum stays accurate if it goes by runs of so many terms.
-constexpr Index run_length = 128;
+inline constexpr Index run_length = 128;
 
 // A form's kernel for each width.
 template <class T>
