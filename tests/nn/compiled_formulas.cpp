@@ -26,14 +26,16 @@ class RandomFormula : public nn::Layer {
     add_first_values();
     for (Index count = dice_.between(2, 9); count > 0; --count) add_value();
     last_axes_ = has_windows_ && !dice_.one_in(5) ? Shape{-1} : axes();
-    ends_in_sum_ = has_windows_ || dice_.one_in(2);
+    ends_in_reduction_ = has_windows_ || dice_.one_in(2);
+    ends_in_max_ = values_.back().is_exact && dice_.one_in(2);
   }
 
   Tensor forward(const Tensor& x) const override {
     std::vector<Tensor> values{x};
     for (const Value& value : values_) values.push_back(value.make(values));
     const Tensor y = values.back() * values[1];
-    return ends_in_sum_ ? y.sum(last_axes_) : y;
+    if (!ends_in_reduction_) return y;
+    return ends_in_max_ ? y.amax(last_axes_) : y.sum(last_axes_);
   }
 
   Tensor seen(In x) const {
@@ -143,7 +145,7 @@ class RandomFormula : public nn::Layer {
 
   Dice dice_;
   DType dtype_;
-  bool has_windows_, ends_in_sum_;
+  bool has_windows_, ends_in_reduction_, ends_in_max_;
   Size kernel_;
   WindowOptions options_;
   Shape whole_, last_axes_;
@@ -286,6 +288,12 @@ TEST_CASE("counts, masks and other dtypes go through a formula, and a costly val
   const NoGrad no_grad;
   const nn::Conv2d conv(4, 4, 1);
   CHECK(mentions(graph_of([&](In in) { return tanh(conv(in).to(float64)); }, x), "tanh("));
+}
+
+TEST_CASE("the maximum of windows of one tap passes its gradient on") {
+  const nn::Lambda model([](In x) { return windows2d(x, 1).amax(-1); });
+  for (const Tensor& x : in_each_layout(randn({2, 3, 20, 30})))
+    check_same(outcome_of(nn::compile(model), model, x, Order::first), outcome_of(model, model, x, Order::first), 0);
 }
 
 TEST_CASE("a formula does not copy an input that was expanded") {

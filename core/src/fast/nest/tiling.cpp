@@ -49,13 +49,14 @@ NestTiling::NestTiling(const Expression& expression, const std::vector<PerAxis>&
   sizes.fill(1);
   std::ranges::copy(expression.sizes, sizes.begin());
   AxisSet of_windows, taps;
-  for (const Expression::Node& node : expression.nodes) {
-    value_axes.push_back(node.axes);
-    if (!node.access.windows) continue;
-    of_windows |= node.axes;
-    taps |= set_of({node.access.axes[-1]});
-  }
-  for (const Expression::Store& store : expression.stores) value_axes.push_back(set_of(store.access.axes));
+  const auto note = [&](AxisSet axes, const Access& access) {
+    value_axes.push_back(axes);
+    if (!access.windows) return;
+    of_windows |= axes;
+    taps |= set_of({access.axes[-1]});
+  };
+  for (const Expression::Node& node : expression.nodes) note(node.axes, node.access);
+  for (const Expression::Store& store : expression.stores) note(set_of(store.access.axes), store.access);
   merge_axes(expression, strides, of_windows);
   grow_tile(expression.whole, granule);
   for (std::size_t axis = 0; axis < max_rank; ++axis) {
