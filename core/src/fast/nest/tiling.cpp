@@ -50,7 +50,7 @@ NestTiling::NestTiling(const Expression& expression, const std::vector<PerAxis>&
   std::ranges::copy(expression.sizes, sizes.begin());
   AxisSet of_windows, taps;
   const auto note = [&](AxisSet axes, const Access& access) {
-    value_axes.push_back(axes);
+    value_axes_.push_back(axes);
     if (!access.windows) return;
     of_windows |= axes;
     taps |= set_of({access.axes[-1]});
@@ -78,7 +78,7 @@ void NestTiling::merge_axes(const Expression& expression, const std::vector<PerA
     const auto has_both_or_none = [&](AxisSet axes) { return axes[outer] == axes[inner]; };
     const auto runs_on = [&](const PerAxis& steps) { return steps[outer] == steps[inner] * sizes[inner]; };
     if (!of_windows[outer] && !of_windows[inner] && has_both_or_none(expression.whole) &&
-        std::ranges::all_of(value_axes, has_both_or_none) && std::ranges::all_of(strides, runs_on)) {
+        std::ranges::all_of(value_axes_, has_both_or_none) && std::ranges::all_of(strides, runs_on)) {
       sizes[inner] *= std::exchange(sizes[outer], 1);
     } else {
       inner = outer;
@@ -123,7 +123,7 @@ NestTiling::Scratch NestTiling::scratch_for(AxisSet axes) const {
 
 Index NestTiling::largest_tile(AxisSet axes) const {
   Index largest = 1;
-  for (const AxisSet own : value_axes) {
+  for (const AxisSet own : value_axes_) {
     if ((own & axes) == axes) largest = std::max(largest, tile_elements(own));
   }
   return largest;

@@ -38,11 +38,12 @@ struct NestTiling {
   /// tile at a time. It is 0 if there is none.
   std::size_t turned = 0;
   AxisSet side_by_side;  ///< The axes along which no array has a step of more than 1.
-  std::vector<AxisSet> value_axes;
 
  private:
   void merge_axes(const Expression& expression, const std::vector<PerAxis>& strides, AxisSet of_windows);
   void grow_tile(AxisSet whole, Index granule);
+
+  std::vector<AxisSet> value_axes_;
 };
 
 /// A task is a box of tiles. No two that run at once add to the same place.
@@ -63,11 +64,11 @@ struct NestTasks {
   /// Where neighbours' windows overlap, the even tasks along that axis run in one round, and the odd ones in the next.
   Index rounds() const { return alternating == 0 ? 1 : 2; }
 
-  PerAxis lengths, counts;
+  PerAxis lengths, counts;  ///< Of a task, and of the tasks.
   Index count = 1;
-  Index elements;  ///< Of the largest value, in all tasks together.
-  std::size_t alternating = 0;
-  std::size_t last_split = 0;
+  Index elements;               ///< Of the largest value, in all tasks together.
+  std::size_t alternating = 0;  ///< The axis along which there are two rounds, or 0.
+  std::size_t last_split = 0;   ///< The innermost axis with more than one task, or 0.
   std::vector<Output> outputs;
 
  private:

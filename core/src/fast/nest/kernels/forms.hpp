@@ -30,10 +30,11 @@ struct Span {
   Index first, end;
 };
 
-// Some rows and columns of some slabs.
+// Some rows and columns of all slabs. Of those three loops, a kernel runs the inner two.
 template <class T>
-TARN_KERNEL void run_part(const BlockKernels<T>& kernels, const FormTile<T>& tile, Span slabs, Span rows, Span columns,
-                          bool merges, bool narrows) {
+TARN_KERNEL void run_part(const BlockKernels<T>& kernels, const FormTile<T>& tile, Span rows, Span columns, bool merges,
+                          bool narrows) {
+  enum Loop : std::size_t { of_slabs, of_rows, of_blocks };
   bool has_table = false;
   for (const auto& operand : tile.operands) has_table |= operand.offsets != nullptr;
   for (Index column = columns.first; column < columns.end;) {
@@ -41,47 +42,47 @@ TARN_KERNEL void run_part(const BlockKernels<T>& kernels, const FormTile<T>& til
     const Index width = widths<T>[number] * lanes<T>;
     // A table cannot step along the columns, so it takes them a block at a time.
     const Index count = has_table ? 1 : std::max<Index>((columns.end - column) / width, 1);
-    const bool columns_are_inner = count > 3 && !tile.reduces_rows && !narrows;
-    const bool slabs_are_outer = count == 1;
-    const Index row_count = rows.end - rows.first;
-    for (Index slab = slabs.first; slab < (slabs_are_outer ? slabs.first + 1 : slabs.end); ++slab) {
-      Blocks<T> blocks;
-      for (std::size_t k = 0; k < 4; ++k) {
-        const auto& from = tile.operands[k];
-        const Index place = slab * from.slab_pitch + rows.first * from.pitch;
-        const Index along = slabs_are_outer ? from.slab_pitch : width * from.step;
-        const bool is_direct = from.offsets == nullptr;
-        blocks.operands[k] = {from.data + (column * from.step + (is_direct ? place : 0)),
-                              columns_are_inner ? from.pitch : along,
-                              columns_are_inner ? along : from.pitch,
-                              is_direct && from.step == 1,
-                              is_direct ? nullptr : from.offsets + place,
-                              &from.fill,
-                              from.is_cold};
-      }
-      blocks.outer = columns_are_inner ? row_count : slabs_are_outer ? slabs.end - slabs.first : count;
-      blocks.inner = columns_are_inner ? count : row_count;
-      blocks.filled = columns.end - column;
-      blocks.merges = merges;
-      blocks.narrows = narrows;
-      kernels[number](blocks);
+    const Index counts[]{tile.slabs, rows.end - rows.first, count};
+    const bool streams = count > 3 && !tile.reduces_rows && !narrows;
+    const Loop inner = streams ? of_blocks : of_rows;
+    const Loop outer = streams ? of_rows : count > 1 ? of_blocks : of_slabs;
+
+    for (Index slab = 0; slab < (outer == of_slabs ? 1 : tile.slabs); ++slab) {
+      const auto operand = [&](const typename FormTile<T>::Operand& from) -> typename Blocks<T>::Operand {
+        const Index strides[]{from.slab_pitch, from.pitch, width * from.step};
+        const Index row = slab * from.slab_pitch + rows.first * from.pitch;
+        const bool is_listed = from.offsets != nullptr;
+        return {.data = from.data + (column * from.step + (is_listed ? 0 : row)),
+                .outer = strides[outer],
+                .inner = strides[inner],
+                .is_plain = !is_listed && from.step == 1,
+                .offsets = is_listed ? from.offsets + row : nullptr,
+                .fill = &from.fill,
+                .is_cold = from.is_cold};
+      };
+      const auto& all = tile.operands;
+      kernels[number]({.operands = {operand(all[0]), operand(all[1]), operand(all[2]), operand(all[3])},
+                       .outer = counts[outer],
+                       .inner = counts[inner],
+                       .filled = columns.end - column,
+                       .merges = merges,
+                       .narrows = narrows});
     }
     column += count * width;
   }
 }
 
-// Lane r gets the total of vector r. The R vectors first come to share one, which is then folded for all at once.
-template <Sink Reduction, class T, int R, Index Size = 1>
-Vec<T> fold_each(Vec<T> (&rows)[R]) {
-  if constexpr (Size >= lanes<T>) {
+// Lane r gets the total of vector r. In each round, two vectors are halved and come to share one.
+template <Sink Reduction, class T, Index Size = 1>
+Vec<T> fold_each(Vec<T> (&rows)[lanes<T>]) {
+  if constexpr (Size == lanes<T>) {
     return rows[0];
   } else {
-    if constexpr (Size >= R) rows[0] = merged<Reduction>(rows[0], shuffle<partner<Size>>(rows[0], rows[0]));
-    repeat<R / Size / 2>([&](auto i) {
+    repeat<lanes<T> / Size / 2>([&](auto i) {
       const Vec<T> a = rows[2 * i], b = rows[2 * i + 1];
       rows[i] = merged<Reduction>(shuffle<trade<T, Size, 0>>(a, b), shuffle<trade<T, Size, 1>>(a, b));
     });
-    return fold_each<Reduction, T, R, 2 * Size>(rows);
+    return fold_each<Reduction, T, 2 * Size>(rows);
   }
 }
 
@@ -119,12 +120,13 @@ TARN_KERNEL void reduce_along_rows(const BlockKernels<T>& kernels, const FormTil
         if (operand.offsets != nullptr) operand.offsets += place;
         if (operand.offsets == nullptr) operand.data += place;
       }
+      tile.slabs = 1;
       tile.operands[3] = {vectors, 0, lanes<T>, 0, nullptr, 0, false};
       for (Index first = 0; first < tile.columns; first += run) {
         const Index end = std::min(tile.columns, first + run);
         const Index second = std::min(end, first + widths<T>[width_number<T>(end - first)] * lanes<T>);
-        run_part(kernels, tile, {0, 1}, {0, count}, {first, second}, false, true);
-        run_part(kernels, tile, {0, 1}, {0, count}, {second, end}, true, true);
+        run_part(kernels, tile, {0, count}, {first, second}, false, true);
+        run_part(kernels, tile, {0, count}, {second, end}, true, true);
         fold_rows<T, Reduction>(vectors, count,
                                 {target.data + slab * target.slab_pitch + top * target.pitch, target.pitch}, first > 0);
       }
@@ -155,8 +157,7 @@ void run_form_with(const FormKernels<T>& kernels, const FormTile<T>& tile) {
   for (Index top = 0; top < tile.rows; top += run) {
     const Span rows{top, std::min(top + run, tile.rows)};
     const bool merges = top > 0 || tile.sink == Sink::add;
-    run_part(tile.reduces_rows ? kernels.totals : kernels.each, tile, {0, tile.slabs}, rows, {0, tile.columns}, merges,
-             false);
+    run_part(tile.reduces_rows ? kernels.totals : kernels.each, tile, rows, {0, tile.columns}, merges, false);
   }
 }
 
