@@ -41,6 +41,7 @@ OpTimer::OpTimer(std::string_view name, Pass pass) : profile_(listening) {
   Profile::Row& row = profile_->rows_[std::string(name)];
   cost_ = pass == Pass::forward ? &row.forward : &row.backward;
   listening = nullptr;
+  work_at_start_ = core::shared_work();
   start_ = std::chrono::steady_clock::now();
 }
 
@@ -54,6 +55,9 @@ OpTimer::~OpTimer() {
   profile_->last_op_ended_ = std::chrono::steady_clock::now();
   cost_->seconds += std::chrono::duration<double>(profile_->last_op_ended_ - start_).count();
   ++cost_->calls;
+  const core::SharedWork work = core::shared_work();
+  cost_->work.total += work.total - work_at_start_.total;
+  cost_->work.busiest += work.busiest - work_at_start_.busiest;
   listening = profile_;
 }
 

@@ -158,16 +158,15 @@ class BackwardPass {
     }
   }
 
-  // None if the op could add its gradient straight to what waits at its input.
+  // The op may add its first gradient straight to what waits at that input.
   Grads gradients_of(const Node& node, const Backprop& backprop) {
     const OpTimer timer(node.name, OpTimer::Pass::backward);
     const bool may_add = backprop.wants(0) && !grad_enabled() && !modes_.outer.detect_anomaly;
     const auto total = may_add ? waiting_.find(node.inputs[0]->sequence) : waiting_.end();
-    const bool added = total != waiting_.end() && Node::owns_data(total->second.grad) &&
-                       node.step->op->add_gradient(backprop, total->second.grad.array());
-    if (added) return {};
+    const bool can_add = total != waiting_.end() && Node::owns_data(total->second.grad);
     const Saved shared(Node::owns_data(backprop.grad) ? Array() : backprop.grad.array(), false);
-    Grads grads = node.step->op->gradient(backprop);
+    const Op& op = *node.step->op;
+    Grads grads = can_add ? op.add_gradient(backprop, total->second.grad.array()) : op.gradient(backprop);
     check(!shared.has_changed(), node.name,
           ": its backward function changed in place a gradient that other ops share; write g * 2, and not g *= 2");
     return grads;

@@ -82,4 +82,58 @@ Grads NormAndPool::gradient(const Backprop& b) const {
       normalizer.backward_from_few(b.input(0).array(), spread.array(), norm.options.training, maxima, b.grad.array()));
 }
 
+Value ReluAndPool::value(const Inputs& in) const {
+  const core::MaxPooled pooled = core::max_pool(in[0], pool.on(in[0]), pool.track);
+  return {core::unary(core::Unary::relu, pooled.values), {}, pooled};
+}
+
+Grads ReluAndPool::gradient(const Backprop& b) const {
+  const auto& [maxima, argmax] = std::any_cast<const core::MaxPooled&>(b.notes());
+  return {apply(ToArgmax{pool, argmax}, {unary_grad(core::Unary::relu, b.grad, Tensor(maxima))})};
+}
+
+Value NormAndConvolve::value(const Inputs& in) const {
+  const core::Normalizer normalizer = norm.normalizer(in);
+  const core::Epilogue epilogue{.shift = packed(in.optional(bias)), .relu = convolution.relu};
+  return {core::convolve(in[x], in[weight], convolution.conv, epilogue, {&normalizer, activation}), {}, normalizer};
+}
+
+Reads NormAndConvolve::reads(const Outlines&) const {
+  Reads kept{.output = convolution.relu};
+  for (const std::size_t i : {x, norm_weight, norm_bias, weight}) kept.inputs[i] = true;
+  return kept;
+}
+
+Grads NormAndConvolve::gradient(const Backprop& b) const {
+  const auto& normalizer = std::any_cast<const core::Normalizer&>(b.notes());
+  if (b.creates_graph()) return gradient_in_ops(b, normalizer);
+  const Array input = b.input(x).array();
+  const Tensor grad = convolution.grad_of_sums(b);
+  Grads grads(bias + 1);
+  grads[bias] = b.for_input(bias, [&] { return grad.sum(all_but_channels(grad.dim())); });
+  grads[weight] = b.for_input(weight, [&] {
+    const core::Prologue prologue{&normalizer, activation};
+    return Tensor(core::convolve_weight_grad(grad.array(), input, b.shape(weight), convolution.conv, prologue));
+  });
+  if (!b.wants(x) && !b.wants(norm_weight) && !b.wants(norm_bias)) return grads;
+
+  const Array between = core::convolve_input_grad(grad.array(), b.input(weight).array(), convolution.conv);
+  const bool from_batch = norm.options.training;
+  const core::Normalizer::Gradients of_norm =
+      activation ? normalizer.backward(input, between, from_batch, b.wants(x), {.activation = activation}, {}, nullptr)
+                 : normalizer.backward(input, between, from_batch, b.wants(x), true);
+  std::ranges::copy(ChannelNorm::as_tensors(of_norm), grads.begin());
+  return grads;
+}
+
+Grads NormAndConvolve::gradient_in_ops(const Backprop& b, const core::Normalizer& normalizer) const {
+  const auto sums = [&](const Grads& in) {
+    Tensor between = norm.in_ops(in, normalizer);
+    if (norm.options.relu) between = unary_op(core::Unary::relu, between);
+    if (activation) between = unary_op(row_of(*activation), between, activation->a, activation->b);
+    return apply(Convolve{convolution.name, convolution.conv}, {between, in[weight], in[bias]});
+  };
+  return b.through(sums, convolution.grad_of_sums(b));
+}
+
 }  // namespace tarn::graph

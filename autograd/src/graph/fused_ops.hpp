@@ -62,4 +62,31 @@ struct NormAndPool {
   Samples samples(int rank) const { return norm.samples(rank); }
 };
 
+/// max_pool(relu(x)). It pools first, so that the ReLU has fewer elements to work on, and x need not be kept.
+struct ReluAndPool {
+  std::string name;
+  MaxPoolOp pool;
+
+  Value value(const Inputs& in) const;
+  static Reads reads(const Outlines&) { return {}; }
+  Grads gradient(const Backprop& b) const;
+  static Samples samples(int) { return Samples::first_input; }
+};
+
+/// convolution(activation(norm(x))). What lies between is never stored: each pass of the convolution works it out for a
+/// block at a time. The weight and the bias come after the norm's five inputs.
+struct NormAndConvolve {
+  static constexpr std::size_t x = 0, norm_weight = 1, norm_bias = 2, weight = 5, bias = 6;
+  std::string name;
+  ChannelNorm norm;
+  std::optional<core::Formula> activation;
+  Convolve convolution;
+
+  Value value(const Inputs& in) const;
+  Reads reads(const Outlines&) const;
+  Grads gradient(const Backprop& b) const;
+  Grads gradient_in_ops(const Backprop& b, const core::Normalizer& normalizer) const;
+  bool changes(std::size_t i) const { return norm.changes(i); }
+};
+
 }  // namespace tarn::graph

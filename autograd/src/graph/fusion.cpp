@@ -88,6 +88,45 @@ class Pass {
     }
   }
 
+  // Where a gradient is recorded, a ReLU between a convolution and max pooling is better done after the pooling.
+  void fuse_pooled_relus() {
+    for (std::size_t s = 0; s < steps_.size(); ++s) {
+      if (taken_[s] || steps_[s].op->as<Convolve>() == nullptr) continue;
+      const Follower relu = follower_of(steps_[s]);
+      if (relu.role != Role::relu) continue;
+      const Follower pool = follower_of(steps_[relu.step]);
+      if (pool.role != Role::max_pool) continue;
+      const std::vector<std::size_t> run{relu.step, pool.step};
+      replace(run, {steps_[s].output},
+              [name = name_of(run)](const Ops& ops) { return as_op(ReluAndPool{name, *ops[1]->as<MaxPoolOp>()}); });
+    }
+  }
+
+  // A convolution that alone uses a norm's result takes the norm in.
+  void attach_norms() {
+    for (std::size_t s = 0; s < steps_.size(); ++s) {
+      if (taken_[s]) continue;
+      const Step& step = steps_[s];
+      const bool is_norm = step.op->as<ChannelNorm>() != nullptr ||
+                           (step.op->as<NormWithTail>() != nullptr && step.inputs[NormWithTail::addend] == no_variable);
+      const std::size_t user = only_user(step.output);
+      if (!is_norm || user == nowhere || steps_[user].op->as<Convolve>() == nullptr) continue;
+      const Step& convolution = steps_[user];
+      const bool is_only_input = convolution.inputs[0] == step.output && convolution.inputs[1] != step.output;
+      if (!is_only_input || convolution.records != step.records ||
+          !variable(step.inputs[0]).array.has_layout(Layout::channels_last))
+        continue;
+      std::vector<Id> inputs(step.inputs.begin(), step.inputs.begin() + NormAndConvolve::weight);
+      inputs.insert(inputs.end(), convolution.inputs.begin() + 1, convolution.inputs.end());
+      replace({s, user}, inputs, [name = name_of({s, user})](const Ops& ops) {
+        const Convolve& last = *ops[1]->as<Convolve>();
+        if (const auto* norm = ops[0]->as<ChannelNorm>()) return as_op(NormAndConvolve{name, *norm, {}, last});
+        const NormWithTail& first = *ops[0]->as<NormWithTail>();
+        return as_op(NormAndConvolve{name, first.norm, first.activation, last});
+      });
+    }
+  }
+
   // An elementwise formula that alone uses a product runs on each block of it, while that is in the cache.
   void attach_formulas() {
     for (std::size_t s = 0; s < steps_.size(); ++s) {
@@ -293,7 +332,9 @@ bool fuse_alike(const Op& a, const Op& b, int rank) {
 void fuse(Graph& graph) {
   const bool pure = graph.is_pure();
   if (pure) spell_out_fixed_norms(graph);
+  if (!pure) Pass(graph, pure).fuse_pooled_relus();
   Pass(graph, pure).fuse_tails();
+  if (!pure) Pass(graph, pure).attach_norms();
   fuse_formulas(graph, pure);
   if (pure) Pass(graph, pure).attach_formulas();
 }

@@ -61,6 +61,8 @@ void rank(const Array& x, int axis, const Ranking& ranking, const Array& positio
 Moments channel_moments(const Array& x, Index cells, Index width);
 /// These take the further arguments of Normalizer's functions, and give results in either layout.
 Array normalize(const NormConstants& norm, const Array& x, const NormTail& tail);
+/// Some pixels of a channels-last x, counted through all samples, after a prologue. It runs on the caller's thread.
+void normalize_pixels(const Prologue& prologue, const Array& x, Window pixels, void* target);
 Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
                                          bool wants_x, bool spare);
 Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
@@ -74,9 +76,11 @@ void matmul(const Array& a, const Array& b, const Epilogue& epilogue, const Arra
 /// The twin of this one is in ops/step_loop.cpp.
 void run_steps(const std::vector<StepLoop::Statement>& body, bool reverse);
 std::string_view convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue,
-                          const Array& y);
-std::string_view convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx);
-std::string_view convolve_weight_grad(const Array& grad, const Array& x, const Convolution& conv, const Array& dw);
+                          const Prologue& prologue, const Array& y);
+std::string_view convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, bool adds,
+                                     const Array& dx);
+std::string_view convolve_weight_grad(const Array& grad, const Array& x, const Convolution& conv,
+                                      const Prologue& prologue, const Array& dw);
 PreparedConvolution prepare_conv(const Array& weight, const Convolution& conv, const Epilogue& epilogue,
                                  bool has_addend, int threads);
 

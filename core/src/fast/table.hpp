@@ -116,6 +116,7 @@ struct DepthwiseBox {
   }
 
   const T* image;
+  Index origin;  ///< Added to each offset in the image, of which only the box's inputs need exist.
   core::Axis height, width;
   Index channels;
   core::Window lines, columns;
@@ -207,7 +208,7 @@ struct Table {
   /// Copies whose source has a step of 0, or of -1.
   void (*fill_rows)(Rows<const T> values, Index rows, Index columns, Rows<T> target);
   void (*reverse_rows)(Rows<const T> last, Index rows, Index columns, Rows<T> target);
-  /// The source may have offsets.
+  /// Either side may have offsets. A row of the target with a negative one is left out.
   void (*transpose)(Rows<const T> source, Index rows, Index columns, Rows<T> target);
 
   /// The best `Panels::width` for n columns.

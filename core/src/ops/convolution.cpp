@@ -12,35 +12,39 @@ Array matmul(const Array& a, const Array& b, const Epilogue& epilogue) {
   return c;
 }
 
-Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue) {
+Array convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue,
+               const Prologue& prologue) {
   Array y = Array::empty(conv.geometry.output, x.dtype(), Layout::channels_last);
   if (y.numel() == 0) return y;
   if (has_simd()) {
-    fast::convolve(x, weight, conv, epilogue, y);
+    fast::convolve(x, weight, conv, epilogue, prologue, y);
   } else {
-    reference::convolve(x, weight, conv, epilogue, y);
+    reference::convolve(prologue(x), weight, conv, epilogue, y);
   }
   return y;
 }
 
-Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv) {
-  Array dx = Array::empty(conv.geometry.input, grad.dtype(), Layout::channels_last);
+Array convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& total) {
+  const bool adds_in_place = total.defined() && has_simd();
+  Array dx = adds_in_place ? total : Array::empty(conv.geometry.input, grad.dtype(), Layout::channels_last);
   if (dx.numel() == 0) return dx;
   if (has_simd()) {
-    fast::convolve_input_grad(grad, weight, conv, dx);
-  } else {
-    reference::convolve_input_grad(grad, weight, conv, dx);
+    fast::convolve_input_grad(grad, weight, conv, adds_in_place, dx);
+    return dx;
   }
-  return dx;
+  reference::convolve_input_grad(grad, weight, conv, dx);
+  if (total.defined()) binary_in_place(Binary::add, total, dx);
+  return total.defined() ? total : dx;
 }
 
-Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape, const Convolution& conv) {
+Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape, const Convolution& conv,
+                           const Prologue& prologue) {
   if (grad.numel() == 0) return Array::full(shape, 0, grad.dtype());
   Array dw = Array::empty(shape, grad.dtype());
   if (has_simd()) {
-    fast::convolve_weight_grad(grad, x, conv, dw);
+    fast::convolve_weight_grad(grad, x, conv, prologue, dw);
   } else {
-    reference::convolve_weight_grad(grad, x, conv, dw);
+    reference::convolve_weight_grad(grad, prologue(x), conv, dw);
   }
   return dw;
 }

@@ -101,7 +101,8 @@ Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bo
                                            const NormTail& tail, const Array& y, Array* kept_inner) const {
   if (has_simd())
     return by_channel(fast::normalize_backward(constants_, x, grad, from_batch, wants_x, tail, y, kept_inner), x);
-  const Array used = y.defined() ? y : apply(x, {tail.addend});
+  const bool slope_needs_y = gradient_uses(static_cast<Unary>(tail.activation.value().row)) == Uses::y;
+  const Array used = y.defined() ? y : apply(x, slope_needs_y ? tail : NormTail{tail.addend});
   const Array inner = map(tail.activation.value().with(Formula::x_grad), {used, grad}, x.dtype());
   if (kept_inner != nullptr) *kept_inner = inner;
   return backward(x, inner, from_batch, wants_x);

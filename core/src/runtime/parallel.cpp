@@ -17,6 +17,8 @@ constexpr Index pieces_per_thread = 4;
 
 std::atomic<int> chosen_threads = 0;
 
+thread_local core::SharedWork work_so_far;
+
 // 0 unless `value` is a positive whole number.
 int positive_number(std::string_view value) {
   int number = 0;
@@ -64,12 +66,19 @@ void core::parallel_for(Index count, Index cost, Callback<Index, Index> body) {
   }
   const Index worthwhile = cost >= least_piece_cost ? count : count / (least_piece_cost / std::max<Index>(cost, 1));
   const Index threads = std::min<Index>(num_threads(), worthwhile);
-  if (threads > 1 && !modes().alone) {
-    static auto* const pool = new ThreadPool;  // Never destroyed: its workers outlive main.
-    const Index pieces = threads * std::min(worthwhile / threads, pieces_per_thread);
-    if (pool->try_run(count, pieces, static_cast<int>(threads), body)) return;
-  }
-  body(0, count);
+  const bool is_shared = threads > 1 && !modes().alone;
+  const double each = static_cast<double>(std::max<Index>(cost, 1));
+  work_so_far.total += each * static_cast<double>(count);
+  work_so_far.busiest += each * static_cast<double>(is_shared ? ceil_div(count, threads) : count);
+  if (!is_shared) return body(0, count);
+
+  const SharedWork counted = work_so_far;  // Loops inside the body are a part of this one's cost.
+  static auto* const pool = new ThreadPool;  // Never destroyed: its workers outlive main.
+  const Index pieces = threads * std::min(worthwhile / threads, pieces_per_thread);
+  if (!pool->try_run(count, pieces, static_cast<int>(threads), body)) body(0, count);
+  work_so_far = counted;
 }
+
+core::SharedWork core::shared_work() { return work_so_far; }
 
 }  // namespace tarn

@@ -170,9 +170,9 @@ class Op {
   virtual OpFormula formula() const = 0;
   /// What `gradient` needs. By default that is all inputs and the output.
   virtual Reads reads(const Outlines& in) const = 0;
-  /// An op that takes a part of its first input may add its gradient to that part of `total`. Taking each of n rows
-  /// then costs n steps in backward, and not n * n. Returns false if it does not.
-  virtual bool add_gradient(const Backprop& b, const Array& total) const = 0;
+  /// Like `gradient`, but it may add the first input's to `total`, where others wait, and leave that one out. For an op
+  /// that takes one of n rows, that costs one step in backward, and not n.
+  virtual Grads add_gradient(const Backprop& b, const Array& total) const = 0;
 
   // What a graph asks.
 
@@ -233,9 +233,9 @@ class OpFrom final : public Op {
     kept.all_inputs |= has_formula;
     return kept;
   }
-  bool add_gradient(const Backprop& b, const Array& total) const override {
-    if constexpr (TARN_HAS(add_gradient, b, total)) return definition.add_gradient(b, total), true;
-    return false;
+  Grads add_gradient(const Backprop& b, const Array& total) const override {
+    if constexpr (TARN_HAS(add_gradient, b, total)) return definition.add_gradient(b, total);
+    return gradient(b);
   }
   std::optional<Inferred> infer(const Outlines& in) const override {
     if constexpr (TARN_HAS(infer, in)) return definition.infer(in);

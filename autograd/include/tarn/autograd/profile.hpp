@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tarn/core/parallel.hpp>
+
 #include <chrono>
 #include <cstdint>
 #include <iosfwd>
@@ -16,6 +18,7 @@ class Profile {
   struct Cost {
     std::int64_t calls = 0;
     double seconds = 0;
+    core::SharedWork work{};  ///< How evenly the threads shared it. That is counted, and not timed.
   };
   /// Of one op in both passes.
   struct Row {
@@ -60,6 +63,7 @@ class OpTimer {
   Profile* profile_;
   Profile::Cost* cost_ = nullptr;
   std::chrono::steady_clock::time_point start_;
+  core::SharedWork work_at_start_;
 };
 
 }  // namespace tarn

@@ -45,6 +45,7 @@ class Normalizer {
     return constants_.rows.shape()[1] == channels && constants_.rows.dtype() == dtype;
   }
 
+  const NormConstants& constants() const { return constants_; }
   /// By cell: the mean, and 1 / sqrt(variance + eps).
   Array mean() const { return constants_.rows.slice(0, 0, 1); }
   Array inverse_deviation() const { return constants_.rows.slice(0, 3, 4); }
@@ -63,8 +64,8 @@ class Normalizer {
   /// `from_batch` says that the moments are those of x, so that the gradient flows through them too. If `grad` is
   /// `spare`, the result may take its place, which saves fetching other memory.
   Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, bool spare = false) const;
-  /// The same for a tail with an activation, whose output was `y`. `kept_inner`, unless it is null, gets the gradient
-  /// of the activation's input.
+  /// The same for a tail with an activation, whose output was `y` if that was kept. `kept_inner`, unless it is null,
+  /// gets the gradient of the activation's input.
   Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, const NormTail& tail,
                      const Array& y, Array* kept_inner) const;
   /// The same for a gradient that is 0 but at a few places, at which x and it are also given. It overwrites `grad`.

@@ -62,5 +62,15 @@ class Callback {
 /// and floating-point mode.
 void parallel_for(Index count, Index cost, Callback<Index, Index> body);
 
+/// What this thread's calls of `parallel_for` have cost so far.
+struct SharedWork {
+  /// How many times as quick as one thread all would be, if each had a core and the costs were exact.
+  double speedup() const { return busiest > 0 ? total / busiest : 1; }
+
+  double total = 0;
+  double busiest = 0;  ///< The part of each call that fell to the thread with the most.
+};
+SharedWork shared_work();
+
 }  // namespace core
 }  // namespace tarn

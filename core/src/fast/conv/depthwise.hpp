@@ -24,26 +24,22 @@ class Depthwise final : public ConvMethod<T> {
       : ConvMethod<T>("depthwise", conv, {conv.axes, conv.pixels_in_cache(), least_blocks}, kernels::table<T>().lanes) {
   }
 
-  PackedWeights<T> pack(const WeightView<T>& weights) const override {
-    return pack_by_tap(shape, weights, panel_width);
-  }
-
   void forward(const ConvJob<T>& job, const ConvBlock& block, Window /*outs*/) const override {
-    for_each_sample(job.x, block, [&](const kernels::DepthwiseBox<T>& box, Index start) {
-      kernels::table<T>().depthwise(box, job.weights.panel(0, 0), job.epilogue, job.addend_from(start), job.y + start);
+    for_each_sample(job.input, block, [&](const kernels::DepthwiseBox<T>& box, Index start) {
+      kernels::table<T>().depthwise(box, job.packed->panel(0, 0), job.epilogue, job.addend_from(start), job.y + start);
     });
   }
 
-  void weight_grad(const T* x, const T* grad, Index begin, Index end, T* sums) const override {
+  void weight_grad(const WeightGradJob<T>& job) const override {
     const Index channels = shape.outs;
     const Index packed_size = shape.taps() * ceil_div(channels, panel_width) * panel_width;
     const Local<T> of_block(packed_size);  // One long sum would lose its small terms.
     const Local<T> total(packed_size);
     std::fill_n(total.data(), packed_size, T(0));
-    for (Index number = begin; number < end; ++number) {
+    for (Index number = 0; number < job.blocks.count; ++number) {
       std::fill_n(of_block.data(), packed_size, T(0));
-      for_each_sample(x, blocks[number], [&](const kernels::DepthwiseBox<T>& box, Index start) {
-        kernels::table<T>().depthwise_weight_grad(box, grad + start, of_block.data());
+      for_each_sample(job.input, blocks[job.blocks.first + number], [&](const kernels::DepthwiseBox<T>& box, Index start) {
+        kernels::table<T>().depthwise_weight_grad(box, job.grad + start, of_block.data());
       });
       std::transform(total.data(), total.data() + packed_size, of_block.data(), total.data(), std::plus());
     }
@@ -51,18 +47,20 @@ class Depthwise final : public ConvMethod<T> {
     const T* packed = total.data();
     for (Index c = 0; c < channels; c += panel_width) {
       for (Index tap = 0; tap < shape.taps(); ++tap, packed += panel_width)
-        std::copy_n(packed, std::min(panel_width, channels - c), sums + tap * channels + c);
+        std::copy_n(packed, std::min(panel_width, channels - c), job.sums + tap * channels + c);
     }
   }
 
  private:
   // Calls body(the block's part of a sample, where that starts in the output).
   template <class Body>
-  void for_each_sample(const T* x, const ConvBlock& block, Body body) const {
+  void for_each_sample(const ConvInput& input, const ConvBlock& block, Body body) const {
+    const BlockInput<T> x(input, blocks, block);
     const Shape& pitch = shape.output_pitch;
     const Index image_size = shape.axes[2].input * shape.axes[3].input * shape.in_channels;
     for (Index n = 0; n < block.size[0]; ++n) {
-      body({.image = x + (block.first[0] + n) * image_size,
+      body({.image = x.data,
+            .origin = x.origin + (block.first[0] + n) * image_size,
             .height = shape.axes[2],
             .width = shape.axes[3],
             .channels = shape.in_channels,

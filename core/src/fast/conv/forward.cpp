@@ -27,12 +27,13 @@ PreparedConvolution by_dot_products(const Array& weight, const Epilogue& epilogu
 }  // namespace
 
 std::string_view convolve(const Array& x, const Array& weight, const Convolution& conv, const Epilogue& epilogue,
-                          const Array& y) {
-  const Array pixels = x.in_layout(Layout::channels_last);
+                          const Prologue& prologue, const Array& y) {
+  const Array dense = weight.contiguous();
   return dispatch_floating(x.dtype(), [&]<class T>() {
     const auto plan = ForwardPlan<T>::cached(ConvShape(conv));
-    const auto weights = DerivedCache::packed(weight, conv.groups, plan->method());
-    plan->run({pixels.data<T>(), *weights, y.writable<T>(), raw_epilogue<T>(epilogue)});
+    const auto packed = DerivedCache::packed(weight, conv.groups, plan->method(), plan->packs_in_passing());
+    const ConvInput input(x, prologue, plan->method().blocks);
+    plan->run({input, {dense, conv.groups}, packed.get(), y.writable<T>(), raw_epilogue<T>(epilogue)});
     return std::string_view(plan->method().name);
   });
 }
@@ -47,10 +48,12 @@ PreparedConvolution prepare_conv(const Array& weight, const Convolution& conv, c
   return dispatch_floating(weight.dtype(), [&]<class T>() -> PreparedConvolution {
     if (is_one_pixel && conv.groups == 1 && !has_addend) return by_dot_products<T>(weight, epilogue);
     const auto plan = ForwardPlan<T>::cached(shape, threads);
-    const auto weights = DerivedCache::packed(weight, conv.groups, plan->method());
-    return [plan, weights, epilogue](const Array& x, const Array& addend, const Array& y,
-                                     const RangeCallback* on_written) {
-      plan->run({x.data<T>(), *weights, y.writable<T>(), raw_epilogue<T>(epilogue), data_or_null<T>(addend)},
+    const auto packed = DerivedCache::packed(weight, conv.groups, plan->method(), false);
+    const Array dense = weight.contiguous();  // The view points into it.
+    const WeightView<T> view(dense, conv.groups);
+    return [plan, packed, dense, view, epilogue](const Array& x, const Array& addend, const Array& y,
+                                                 const RangeCallback* on_written) {
+      plan->run({x, view, packed.get(), y.writable<T>(), raw_epilogue<T>(epilogue), data_or_null<T>(addend)},
                 on_written);
     };
   });

@@ -19,6 +19,11 @@ class ForwardPlan {
   ForwardPlan(const ConvShape& shape, int threads)
       : shares_(count_shares(shape, threads)), method_(choose_method<T>(shape, ceil_div(threads, shares_))) {}
 
+  /// Whether weights that serve only one run are better packed a panel at a time, by the thread that then uses it.
+  bool packs_in_passing() const {
+    return method_->shape.has_many_weights() && can_share(method_->shape) && method_->blocks.count <= 2;
+  }
+
   /// `on_written` needs an output without gaps.
   void run(const ConvJob<T>& job, const RangeCallback* on_written = nullptr) const {
     const ConvShape& shape = method_->shape;
@@ -27,7 +32,7 @@ class ForwardPlan {
     parallel_for(blocks.count * shares_, method_->block_cost() / shares_, [&](Index begin, Index end) {
       for (Index task = begin; task < end; ++task) {
         const ConvBlock block = blocks[task % blocks.count];
-        method_->forward(job, block, channels_of(task / blocks.count));
+        method_->forward(job, block, share_of(shape.outs, method_->panel_width, task / blocks.count, shares_));
         if (on_written == nullptr || !task_is_range) continue;
         const Index start = offset_of(block.first, shape.output_pitch);
         (*on_written)(start, start + block.size.numel() * shape.out_channels);
@@ -42,21 +47,15 @@ class ForwardPlan {
   Index table_bytes() const { return method_->table_bytes(); }
 
  private:
+  static bool can_share(const ConvShape& shape) { return shape.groups == 1 && !shape.depthwise; }
+
   // On a small image the weights outweigh the pixels, so each thread should read only some of them.
   static Index count_shares(const ConvShape& shape, int threads) {
     const Index pixels = shape.output_pixels();
-    if (shape.groups > 1 || shape.depthwise || shape.outs <= pixels || shape.taps() * shape.outs <= 2 * pixels)
-      return 1;
+    const bool outweigh = shape.outs > pixels && shape.taps() * shape.outs > 2 * pixels;
+    if (!can_share(shape) || !(outweigh || shape.has_many_weights())) return 1;
     const auto whole = choose_method<T>(shape, 1);
-    return whole->blocks.count < threads ? std::min<Index>(threads, ceil_div(shape.outs, whole->panel_width)) : 1;
-  }
-
-  // The output channels of a share, which are whole panels.
-  Window channels_of(Index share) const {
-    const Index outs = method_->shape.outs;
-    const Index width = method_->panel_width;
-    const auto first_of = [&](Index i) { return std::min(ceil_div(outs, width) * i / shares_ * width, outs); };
-    return {first_of(share), first_of(share + 1) - first_of(share)};
+    return whole->blocks.count < threads ? std::min<Index>(threads, whole->panels()) : 1;
   }
 
   Index shares_;  // Into which the output channels are cut.

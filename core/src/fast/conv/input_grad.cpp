@@ -38,7 +38,7 @@ std::vector<Phase> phases_of(const Axis& axis) {
 // The gradient of the inputs that are in one phase of each axis. Returns the method's name.
 template <class T>
 std::string_view solve_phase(const std::array<Phase, 3>& phase, const Array& grad, const Array& weight,
-                             const Convolution& conv, const Array& dx) {
+                             const Convolution& conv, bool adds, const Array& dx) {
   const auto& axes = conv.geometry.axes;
   ConvShape shape({phase[0].axis, phase[1].axis, phase[2].axis}, dx.size(0), conv.groups, grad.size(1), dx.size(1));
   shape.output_pitch = pixel_pitch({1, axes[0].input, axes[1].input, axes[2].input}, dx.size(1));
@@ -46,31 +46,35 @@ std::string_view solve_phase(const std::array<Phase, 3>& phase, const Array& gra
   std::swap(flipped.in, flipped.out);
   T* target = dx.writable<T>();
   for (std::size_t a = 0; a < 3; ++a) {
-    flipped.data += phase[a].last_tap * flipped.tap[a];
+    flipped.first_tap += phase[a].last_tap * flipped.tap[a];
     flipped.tap[a] *= -std::min(phase[a].tap_step, axes[a].kernel);
     Index& step = shape.output_pitch.begin()[a + 1];
     target += phase[a].first * step;
     step *= std::min(axes[a].stride, axes[a].input);
   }
   const auto plan = ForwardPlan<T>::cached(shape);
-  plan->run({grad.data<T>(), plan->method().pack(flipped), target});
+  std::optional<PackedWeights<T>> packed;
+  if (!plan->packs_in_passing()) packed = pack_all(plan->method(), flipped);
+  plan->run({grad, flipped, packed ? &*packed : nullptr, target, {}, adds ? target : nullptr});
   return plan->method().name;
 }
 
 }  // namespace
 
-std::string_view convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, const Array& dx) {
+std::string_view convolve_input_grad(const Array& grad, const Array& weight, const Convolution& conv, bool adds,
+                                     const Array& dx) {
   const auto& axes = conv.geometry.axes;
   const std::array phases{phases_of(axes[0]), phases_of(axes[1]), phases_of(axes[2])};
   const auto has_all = [&](std::size_t a) { return std::ssize(phases[a]) == std::min(axes[a].stride, axes[a].input); };
-  if (!has_all(0) || !has_all(1) || !has_all(2)) dx.copy_from(Array::full({}, 0, dx.dtype()));
+  if (!adds && !(has_all(0) && has_all(1) && has_all(2))) dx.copy_from(Array::full({}, 0, dx.dtype()));
 
   const Array grads = grad.in_layout(Layout::channels_last);
+  const Array dense = weight.contiguous();
   const auto solve = dx.dtype() == float32 ? solve_phase<float> : solve_phase<double>;
   std::string_view method;
   for (const Phase& d : phases[0]) {
     for (const Phase& h : phases[1]) {
-      for (const Phase& w : phases[2]) method = solve({d, h, w}, grads, weight, conv, dx);
+      for (const Phase& w : phases[2]) method = solve({d, h, w}, grads, dense, conv, adds, dx);
     }
   }
   return method;

@@ -2,6 +2,7 @@
 // choose.hpp. It computes blocks on one thread: forward.hpp and weight_grad.cpp share those out among the threads.
 #pragma once
 
+#include "fast/conv/input.hpp"
 #include "fast/conv/weights.hpp"
 
 namespace tarn::core::fast {
@@ -11,11 +12,22 @@ template <class T>
 struct ConvJob {
   const T* addend_from(Index offset) const { return addend != nullptr ? addend + offset : nullptr; }
 
-  const T* x;
-  const PackedWeights<T>& weights;
+  const ConvInput& input;
+  WeightView<T> weights;
+  const PackedWeights<T>* packed;  ///< If there are none, each block packs the weights as it comes to them.
   T* y;
   kernels::RawEpilogue<T> epilogue{};
-  const T* addend = nullptr;  ///< It lies as y does, and is added before the epilogue's ReLU.
+  const T* addend = nullptr;  ///< It lies as y does, or is y, and is added before the epilogue's ReLU.
+};
+
+/// A task of the weight's gradient: what some blocks add to it, for some input and output channels of each group.
+/// These are all channels, unless there is only one group.
+template <class T>
+struct WeightGradJob {
+  const ConvInput& input;
+  const T* grad;
+  Window blocks, ins, outs;
+  T* sums;  ///< By tap, input channel, group and output channel, without gaps.
 };
 
 /// A method, planned for one shape. Besides the virtual functions it has:
@@ -28,13 +40,24 @@ class ConvMethod {
  public:
   virtual ~ConvMethod() = default;
 
-  /// The weights in the layout that `forward` reads.
-  virtual PackedWeights<T> pack(const WeightView<T>& weights) const = 0;
+  /// Room for the weights of so many output channels of each group, in the layout that `forward` reads.
+  virtual PackedWeights<T> weight_layout(Index outs) const {
+    return {shape.groups, shape.taps() * shape.ins, outs, panel_width};
+  }
+  /// Fills one panel of that. Unless a method says otherwise, it has a row for each tap and input channel.
+  virtual void pack(const WeightView<T>& weights, Index group, Window outs, const PackedWeights<T>& packed) const {
+    fill_panel(shape, weights, group, {0, shape.ins}, outs, panel_width, packed.panel(group, outs.first));
+  }
   /// One block of the output, for some output channels of each group: all, or whole panels of the only group. With
   /// flipped weights it gives the input's gradient too, as input_grad.cpp explains.
   virtual void forward(const ConvJob<T>& job, const ConvBlock& block, Window outs) const = 0;
-  /// What blocks [begin, end) add to the weight's gradient, by tap, input channel and output channel.
-  virtual void weight_grad(const T* x, const T* grad, Index begin, Index end, T* sums) const = 0;
+  virtual void weight_grad(const WeightGradJob<T>& job) const = 0;
+
+  /// The output channels of a group's panel.
+  Window panel(Index number) const {
+    return {number * panel_width, std::min(panel_width, shape.outs - number * panel_width)};
+  }
+  Index panels() const { return ceil_div(shape.outs, panel_width); }
 
   /// A block's cost, as `parallel_for` counts it.
   Index block_cost() const {
@@ -53,6 +76,30 @@ class ConvMethod {
  protected:
   ConvMethod(std::string_view called, const ConvShape& conv, const ConvBlocks& cut, Index width)
       : name(called), shape(conv), blocks(cut), panel_width(width) {}
+
+  /// Calls body(packed weights, their output channels), once for all `outs` or once for each panel.
+  void with_weights(const ConvJob<T>& job, Window outs, Callback<const PackedWeights<T>&, Window> body) const {
+    if (job.packed != nullptr) return body(*job.packed, outs);
+    PackedWeights<T> own = weight_layout(panel_width);
+    for (own.first_column = outs.first; own.first_column < outs.first + outs.count; own.first_column += panel_width) {
+      const Window columns = panel(own.first_column / panel_width);
+      pack(job.weights, 0, columns, own);
+      body(own, columns);
+    }
+  }
 };
+
+/// All weights, in the layout that a method reads.
+template <class T>
+PackedWeights<T> pack_all(const ConvMethod<T>& method, const WeightView<T>& weights) {
+  PackedWeights<T> packed = method.weight_layout(method.shape.outs);
+  const Index panels = method.panels();
+  const Index cost = method.shape.taps() * method.shape.ins * method.panel_width;
+  parallel_for(method.shape.groups * panels, cost, [&](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task)
+      method.pack(weights, task / panels, method.panel(task % panels), packed);
+  });
+  return packed;
+}
 
 }  // namespace tarn::core::fast

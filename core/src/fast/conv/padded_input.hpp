@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fast/conv/blocks.hpp"
+#include "fast/conv/input.hpp"
 
 namespace tarn::core::fast {
 
@@ -30,9 +30,9 @@ class PaddedInput {
 
   /// The first tap of the block's first window.
   template <class T>
-  const T* read(const T* array, const ConvBlock& block, T* scratch) const {
+  const T* read(const BlockInput<T>& x, const ConvBlock& block, T* scratch) const {
     const Shape corner = block.corner(axes_);
-    if (!copies_) return array + offset_of(corner, array_pitch_);
+    if (!copies_) return x.at(offset_of(corner, array_pitch_));
 
     const auto inside = [&](int a, Index i) { return i >= 0 && i < axes_.data()[a].input; };
     const Index channels = box_pitch_[3];
@@ -44,10 +44,9 @@ class PaddedInput {
       for (Index d = corner[1]; d < corner[1] + box_[1]; ++d) {
         for (Index h = corner[2]; h < corner[2] + box_[2]; ++h, row += box_pitch_[2]) {
           if (!inside(0, n) || !inside(1, d) || !inside(2, h) || begin == end) continue;
-          const T* source = array + n * array_pitch_[0] + d * array_pitch_[1] + h * array_pitch_[2];
+          const T* source = x.at(n * array_pitch_[0] + d * array_pitch_[1] + h * array_pitch_[2] + (corner[3] + begin) * channels);
           std::fill(filled, row + begin * channels, T(0));
-          filled =
-              std::copy_n(source + (corner[3] + begin) * channels, (end - begin) * channels, row + begin * channels);
+          filled = std::copy_n(source, (end - begin) * channels, row + begin * channels);
         }
       }
     }

@@ -23,14 +23,19 @@ struct ConvShape {
       : ConvShape(conv.geometry.axes, conv.geometry.input[0], conv.groups, conv.geometry.input[1],
                   conv.geometry.output[1]) {}
 
+  Shape kernel() const { return {axes[1].kernel, axes[2].kernel, axes[3].kernel}; }
   Index taps() const { return axes[1].kernel * axes[2].kernel * axes[3].kernel; }
   Index output_pixels() const { return axes[0].output * axes[1].output * axes[2].output * axes[3].output; }
   /// The multiply-adds of the definition, in vectors of output channels.
   double multiply_adds(Index lanes) const {
     return static_cast<double>(output_pixels()) * static_cast<double>(taps() * ins * groups * ceil_div(outs, lanes));
   }
+  /// Whether the weights are too many for the second-level cache, so that each block fetches them from afar.
+  bool has_many_weights() const { return taps() * ins * out_channels >= 1 << 18; }
   /// So many pixels' inputs and outputs stay in the second-level cache, and pay for fetching the weights.
-  Index pixels_in_cache() const { return std::clamp<Index>(16384 / (in_channels + out_channels), 96, 1024); }
+  Index pixels_in_cache() const {
+    return std::clamp<Index>(16384 / (in_channels + out_channels), has_many_weights() ? 256 : 96, 1024);
+  }
 
   ConvAxes axes;  ///< The batch, and then the three spatial axes of the Geometry.
   Index in_channels, out_channels;

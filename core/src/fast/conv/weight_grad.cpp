@@ -1,4 +1,6 @@
-// The weight gradient is a sum over all blocks. Threads sum them in parts, and then the parts are added up.
+// The weight gradient is a sum over all blocks. It is summed in parts, which are then added up. Their number depends on
+// the shapes alone, so the result does not depend on the thread count. Where they are too few for the threads, each is
+// cut into shares of the weights, which leaves every sum as it is.
 #include <bit>
 
 #include "fast/conv/choose.hpp"
@@ -11,59 +13,92 @@ namespace {
 template <class T>
 class WeightGradPlan {
  public:
-  explicit WeightGradPlan(const ConvShape& shape)
-      : method_(choose_method<T>(shape, fewest_parts)),
-        rows_(offset_table({shape.ins, shape.taps()}, {shape.out_channels, shape.ins * shape.out_channels})) {}
-
-  void run(const T* x, const T* grad, T* result) const {
-    const Index parts = count_parts();
-    const Index blocks = method_->blocks.count;
-    const Index filters = method_->shape.out_channels;
-    const Index length = std::ssize(rows_);  // Of one filter.
-    const Array sums = Array::empty({parts, filters * length}, dtype_of<T>);
-    parallel_for(parts, blocks / parts * method_->block_cost(), [&, out = sums.writable<T>()](Index begin, Index end) {
-      for (Index part = begin; part < end; ++part)
-        method_->weight_grad(x, grad, blocks * part / parts, blocks * (part + 1) / parts,
-                             out + part * filters * length);
-    });
-    // From (tap, input, output) to the weight's own order.
-    const Array total = reduce(Reduce::sum, sums, {0});
-    constexpr Index band = 16;
-    parallel_for(ceil_div(filters, band), band * length, [&](Index begin, Index end) {
-      const Index first = begin * band;
-      kernels::table<T>().transpose({total.data<T>() + first, 0, rows_.data()}, length,
-                                    std::min(end * band, filters) - first, {result + first * length, length});
-    });
+  explicit WeightGradPlan(const ConvShape& shape) : method_(choose_method<T>(shape, worthwhile_parts(shape))) {
+    parts_ = std::min(worthwhile_parts(shape), method_->blocks.count);
+    constexpr Index sums_in_cache = 160'000;
+    const auto needs_more = [&] {
+      const Index shares = in_shares_ * out_shares_;
+      return parts_ * shares < num_threads() || shape.taps() * shape.ins * shape.outs > shares * sums_in_cache;
+    };
+    // A share reads its inputs and its gradients, which are fewest if it is about square.
+    while (shape.groups == 1 && !shape.depthwise && needs_more()) {
+      const bool can_halve_ins = 2 * in_shares_ <= shape.ins / lanes_;
+      const bool can_halve_outs = 2 * out_shares_ <= method_->panels();
+      if (!can_halve_ins && !can_halve_outs) break;
+      const bool ins_are_more = shape.ins / in_shares_ >= shape.outs / out_shares_;
+      (can_halve_ins && (ins_are_more || !can_halve_outs) ? in_shares_ : out_shares_) *= 2;
+    }
   }
 
-  std::string_view method_name() const { return method_->name; }
+  void run(const ConvInput& input, const T* grad, const Array& dw) const {
+    const Array by_part = parts_ > 1 ? Array::empty(dw.shape().with(0, parts_), dw.dtype()) : dw;
+    const Index tasks = parts_ * in_shares_ * out_shares_;
+    const Index cost = method_->blocks.count * method_->block_cost() / tasks;
+    parallel_for(tasks, cost, [&, out = by_part.writable<T>()](Index begin, Index end) {
+      for (Index task = begin; task < end; ++task) {
+        const Index part = task / out_shares_ / in_shares_;
+        const ConvShape& shape = method_->shape;
+        sum_share({.input = input,
+                   .grad = grad,
+                   .blocks = share_of(method_->blocks.count, 1, part, parts_),
+                   .ins = share_of(shape.ins, lanes_, task / out_shares_ % in_shares_, in_shares_),
+                   .outs = share_of(shape.outs, method_->panel_width, task % out_shares_, out_shares_),
+                   .sums = nullptr},
+                  out + part * dw.numel());
+      }
+    });
+    if (parts_ > 1) add_up(by_part.data<T>(), dw.numel(), dw.writable<T>());
+  }
+
+  const ConvMethod<T>& method() const { return *method_; }
   Index table_bytes() const { return method_->table_bytes(); }
 
  private:
-  static constexpr Index fewest_parts = 2, most_parts = 16;
+  // Each part costs a few passes over the weights, which is worth it for so many pixels.
+  static Index worthwhile_parts(const ConvShape& shape) {
+    const Index pixels = shape.depthwise ? 128 : shape.taps() == 1 ? 512 : 2048;
+    const Index parts = std::clamp<Index>(shape.output_pixels() / pixels, 1, 16);
+    return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(parts)));
+  }
 
-  // It depends on the shapes alone, so the result does not depend on the thread count. Each part costs a pass over the
-  // weights, which is worth it for 2,048 pixels.
-  Index count_parts() const {
-    const Index worthwhile = std::clamp(method_->shape.output_pixels() / 2048, fewest_parts, most_parts);
-    return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::min(worthwhile, method_->blocks.count))));
+  // Writes a job's sums to their places in an array like the weight.
+  void sum_share(WeightGradJob<T> job, T* dw) const {
+    const ConvShape& shape = method_->shape;
+    const Index filters = shape.groups * job.outs.count;
+    const Local<T> sums(shape.taps() * job.ins.count * filters);
+    job.sums = sums.data();
+    method_->weight_grad(job);
+    const std::vector<Index> rows = offset_table({job.ins.count, shape.taps()}, {filters, job.ins.count * filters});
+    T* first = dw + (job.outs.first * shape.ins + job.ins.first) * shape.taps();
+    kernels::table<T>().transpose({sums.data(), 0, rows.data()}, std::ssize(rows), filters,
+                                  {first, shape.ins * shape.taps()});
+  }
+
+  void add_up(const T* by_part, Index size, T* dw) const {
+    constexpr Index band = 256;
+    parallel_for(ceil_div(size, band), parts_ * band, [&](Index begin, Index end) {
+      const Index first = begin * band;
+      kernels::table<T>().reduce_columns(Reduce::sum, {by_part + first, size}, parts_,
+                                         std::min(end * band, size) - first, {dw + first, 1});
+    });
   }
 
   std::unique_ptr<const ConvMethod<T>> method_;
-  std::vector<Index> rows_;  // Where each input channel and tap has its row of the sums.
+  Index lanes_ = kernels::table<T>().lanes;
+  Index parts_, in_shares_ = 1, out_shares_ = 1;
 };
 
 }  // namespace
 
-std::string_view convolve_weight_grad(const Array& grad, const Array& x, const Convolution& conv, const Array& dw) {
+std::string_view convolve_weight_grad(const Array& grad, const Array& x, const Convolution& conv,
+                                      const Prologue& prologue, const Array& dw) {
   const ConvShape shape(conv);
-  const Array pixels = x.in_layout(Layout::channels_last);
   const Array grads = grad.in_layout(Layout::channels_last);
   return dispatch_floating(grad.dtype(), [&]<class T>() {
     const auto plan = cached_plan<WeightGradPlan<T>>([&] { return std::make_shared<WeightGradPlan<T>>(shape); },
                                                      shape.axes, conv.groups, dw.shape());
-    plan->run(pixels.data<T>(), grads.data<T>(), dw.writable<T>());
-    return plan->method_name();
+    plan->run({x, prologue, plan->method().blocks}, grads.data<T>(), dw);
+    return std::string_view(plan->method().name);
   });
 }
 

@@ -25,107 +25,87 @@ class Winograd final : public ConvMethod<T> {
   Winograd(const ConvShape& conv, Index least_blocks) : Winograd(conv, least_blocks, best_tile(conv)) {}
 
   /// A matrix for each point, with a row for each tap along the depth and input channel.
-  PackedWeights<T> pack(const WeightView<T>& weights) const override {
-    const auto [deep, high, wide] = weights.tap;
-    const std::vector<Index> by_tap =
-        offset_table({3, 3, shape.axes[1].kernel, shape.ins}, {high, wide, deep, weights.in});
-    PackedWeights<T> packed(weights, points(tile_), depth_, shape.outs, panel_width);
-    const Index size = depth_ * panel_width;  // Of a panel.
-    parallel_for(ceil_div(shape.outs, panel_width), 2 * 9 * size, [&](Index begin, Index end) {
-      const Buffer<T> plain(9 * size);
-      const Index start = 0;
-      for (Index column = begin * panel_width; column < end * panel_width; column += panel_width) {
-        const Index columns = std::min(panel_width, shape.outs - column);
-        fill_panel(weights.data + column * weights.out, by_tap, columns, weights.out, panel_width, plain.data());
-        kernels::table<T>().transform(
-            {.basis = kernels::Basis::weight,
-             .tile = tile_,
-             .count = 1,
-             .channels = size,
-             .source = {plain.data(), &start, 3 * size, size},
-             .target = {packed.panel(0, column), &start, (tile_ + 2) * packed.matrix_size, packed.matrix_size}});
-      }
-    });
-    return packed;
+  PackedWeights<T> weight_layout(Index outs) const override { return {points(tile_), std::ssize(taps_), outs, panel_width}; }
+
+  void pack(const WeightView<T>& weights, Index /*group*/, Window outs, const PackedWeights<T>& packed) const override {
+    constexpr Index band = 32;  // So many input channels at a time stay in the cache.
+    const Index slices = shape.axes[1].kernel;
+    const Local<T> plain(shape.taps() * band * panel_width);
+    const std::vector<Index> to = offset_table({slices}, {shape.ins * panel_width});
+    for (Index first = 0; first < shape.ins; first += band) {
+      const Window ins{first, std::min(band, shape.ins - first)};
+      fill_panel(shape, weights, 0, ins, outs, panel_width, plain.data());
+      const Index size = ins.count * panel_width;  // Of one tap's weights.
+      const std::vector<Index> from = offset_table({slices}, {9 * size});
+      T* target = packed.panel(0, outs.first) + first * panel_width;
+      kernels::table<T>().transform({.basis = kernels::Basis::weight,
+                                     .tile = tile_,
+                                     .count = slices,
+                                     .channels = size,
+                                     .source = {plain.data(), from.data(), 3 * size, size},
+                                     .target = {target, to.data(), (tile_ + 2) * packed.matrix_size, packed.matrix_size}});
+    }
   }
 
-  void forward(const ConvJob<T>& job, const ConvBlock& block, Window outs) const override {
-    const Index tiles = block.size.numel();
+  void forward(const ConvJob<T>& job, const ConvBlock& block, Window all_outs) const override {
+    const BlockInput<T> x(job.input, blocks, block);
     const Local<T> inputs(inputs_.layout().size());
-    inputs_.run(job.x, block, inputs.data());
-
+    inputs_.run(x.data, x.origin, block, {0, shape.ins}, inputs.data());
     const TransformedTiles& layout = outputs_.layout();
     const Local<T> products(layout.size());
-    for (Index point = 0; point < points(tile_); ++point) {
-      kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
-                                   .rows = inputs_.windows(),
-                                   .depth = inputs_.taps(),
-                                   .m = tiles,
-                                   .n = outs.count,
-                                   .k = depth_,
-                                   .b = job.weights.panels(point, outs.first),
-                                   .c = products.data() + point * layout.pitch,
-                                   .c_rows = layout.rows.data()});
-    }
-
-    const Local<kernels::TileMask> masks(tiles);
-    mask_tiles(output_tiles_, block, block.size[1], masks.data());
-    const Index start = offset_of(block.corner(output_tiles_), shape.output_pitch) + outs.first;
-    kernels::table<T>().transform(
-        {.basis = kernels::Basis::output,
-         .tile = tile_,
-         .count = tiles,
-         .channels = outs.count,
-         .source = layout.at<const T>(products.data()),
-         .target = {job.y + start, corners_.data(), shape.output_pitch[2], shape.output_pitch[3]},
-         .masks = masks.data(),
-         .epilogue = job.epilogue.from(outs.first),
-         .addend = job.addend_from(start)});
-
-    // The transforms spread an infinity or a NaN beyond its windows. Any that does so reaches one of these points.
-    const Index side = layout.side;
-    const std::array watched{side + 1, Index{1}, side, 2 * side - 1, side * (side - 1) + 1};
-    for (Index tile = 0; tile < tiles; ++tile) {
-      T sum = 0;
-      for (const Index point : watched) sum += products.data()[point * layout.pitch + layout.rows.data()[tile]];
-      if (!std::isfinite(sum)) redo_tile(job, block, tile, outs);
-    }
+    this->with_weights(job, all_outs, [&](const PackedWeights<T>& weights, Window outs) {
+      for (Index point = 0; point < points(tile_); ++point) {
+        kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
+                                     .rows = inputs_.windows(),
+                                     .depth = taps_.data(),
+                                     .m = block.size.numel(),
+                                     .n = outs.count,
+                                     .k = std::ssize(taps_),
+                                     .b = weights.panels(point, outs.first),
+                                     .c = products.data() + point * layout.pitch,
+                                     .c_rows = layout.rows.data()});
+      }
+      write_outputs(job, x, block, outs, products.data());
+    });
   }
 
   /// Each point's products are summed over the tiles, and only the totals are transformed back.
-  void weight_grad(const T* x, const T* grad, Index begin, Index end, T* sums) const override {
+  void weight_grad(const WeightGradJob<T>& job) const override {
+    const std::vector<Index> taps = inputs_.taps(job.ins.count);
+    const Index slices = shape.axes[1].kernel;
+    const Index size = job.ins.count * job.outs.count;  // Of one tap's weights.
+    const Index pitch = slices * size + cache_skew;     // From one point's totals to the next.
+    const std::vector<Index> total_rows = offset_table({std::ssize(taps)}, {job.outs.count});
     const Local<T> inputs(inputs_.layout().size());
     const Local<T> grads(outputs_.layout().size());
-    const Local<T> totals(weights_.size());
-    for (Index number = begin; number < end; ++number) {
-      const ConvBlock block = blocks[number];
-      inputs_.run(x, block, inputs.data());
-      outputs_.run(grad, block, grads.data());
+    const Local<T> totals(points(tile_) * pitch);
+    for (Index number = 0; number < job.blocks.count; ++number) {
+      const ConvBlock block = blocks[job.blocks.first + number];
+      const BlockInput<T> x(job.input, blocks, block);
+      inputs_.run(x.data, x.origin, block, job.ins, inputs.data());
+      outputs_.run(job.grad, 0, block, job.outs, grads.data());
       for (Index point = 0; point < points(tile_); ++point) {
         const T* of_point = grads.data() + point * outputs_.layout().pitch;
         kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
-                                     .rows = inputs_.taps(),
+                                     .rows = taps.data(),
                                      .depth = inputs_.windows(),
-                                     .m = depth_,
-                                     .n = shape.outs,
+                                     .m = std::ssize(taps),
+                                     .n = job.outs.count,
                                      .k = block.size.numel(),
-                                     .b = row_major(of_point, shape.outs, panel_width),
-                                     .c = totals.data() + point * weights_.pitch,
-                                     .c_rows = weights_.rows.data(),
-                                     .accumulate = number > begin});
+                                     .b = row_major(of_point, outputs_.layout().row_pitch, panel_width),
+                                     .c = totals.data() + point * pitch,
+                                     .c_rows = total_rows.data(),
+                                     .accumulate = number > 0});
       }
     }
-    const Index size = shape.ins * shape.outs;  // Of one tap's weights.
-    const Index slices = shape.axes[1].kernel;
     const std::vector<Index> from = offset_table({slices}, {size});
     const std::vector<Index> to = offset_table({slices}, {9 * size});
-    kernels::table<T>().transform(
-        {.basis = kernels::Basis::weight_grad,
-         .tile = tile_,
-         .count = slices,
-         .channels = size,
-         .source = {totals.data(), from.data(), weights_.side * weights_.pitch, weights_.pitch},
-         .target = {sums, to.data(), 3 * size, size}});
+    kernels::table<T>().transform({.basis = kernels::Basis::weight_grad,
+                                   .tile = tile_,
+                                   .count = slices,
+                                   .channels = size,
+                                   .source = {totals.data(), from.data(), (tile_ + 2) * pitch, pitch},
+                                   .target = {job.sums, to.data(), 3 * size, size}});
   }
 
  private:
@@ -134,11 +114,10 @@ class Winograd final : public ConvMethod<T> {
                       {input_tiles(conv, tile), tiles_in_cache(conv, tile), least_blocks},
                       kernels::table<T>().panel_width(conv.outs)),
         tile_(tile),
-        depth_(conv.axes[1].kernel * conv.ins),
         output_tiles_(output_tiles(conv, tile)),
         inputs_(kernels::Basis::input, tile, input_tiles(conv, tile), blocks.size, conv.ins),
         outputs_(kernels::Basis::output_grad, tile, output_tiles_, blocks.size, conv.outs),
-        weights_(tile, depth_, conv.outs) {
+        taps_(inputs_.taps(conv.ins)) {
     const Shape& pitch = conv.output_pitch;
     corners_ = offset_table(blocks.size, {pitch[0], pitch[1], pitch[2] * tile, pitch[3] * tile});
   }
@@ -162,7 +141,7 @@ class Winograd final : public ConvMethod<T> {
 
   // So many transformed tiles stay in the second-level cache, and pay for fetching the weights.
   static Index tiles_in_cache(const ConvShape& conv, int tile) {
-    return std::max<Index>(49152 / (points(tile) * (conv.ins + conv.outs)), 32);
+    return std::max<Index>(49152 / (points(tile) * (conv.ins + conv.outs)), conv.has_many_weights() ? 64 : 32);
   }
 
   // The tiles as windows on the input, where they overlap,
@@ -187,9 +166,39 @@ class Winograd final : public ConvMethod<T> {
     return axes;
   }
 
-  // One output by the definition, before its epilogue.
-  T window_sum(const ConvJob<T>& job, const Shape& output, Index channel) const {
-    const WeightView<T>& weights = job.weights.source;
+  void write_outputs(const ConvJob<T>& job, const BlockInput<T>& x, const ConvBlock& block, Window outs,
+                     const T* products) const {
+    const TransformedTiles& layout = outputs_.layout();
+    const Index tiles = block.size.numel();
+    const Local<kernels::TileMask> masks(tiles);
+    mask_tiles(output_tiles_, block, block.size[1], masks.data());
+
+    // The transforms spread an infinity or a NaN beyond its windows. Any that does so reaches one of these points.
+    const Index side = layout.side;
+    const std::array watched{side + 1, Index{1}, side, 2 * side - 1, side * (side - 1) + 1};
+    for (Index tile = 0; tile < tiles; ++tile) {
+      T sum = 0;
+      for (const Index point : watched) sum += products[point * layout.pitch + layout.rows.data()[tile]];
+      if (std::isfinite(sum)) continue;
+      write_tile_by_definition(job, x, block, tile, outs);
+      masks.data()[tile] = {};
+    }
+
+    const Index start = offset_of(block.corner(output_tiles_), shape.output_pitch) + outs.first;
+    kernels::table<T>().transform(
+        {.basis = kernels::Basis::output,
+         .tile = tile_,
+         .count = tiles,
+         .channels = outs.count,
+         .source = layout.at(products),
+         .target = {job.y + start, corners_.data(), shape.output_pitch[2], shape.output_pitch[3]},
+         .masks = masks.data(),
+         .epilogue = job.epilogue.from(outs.first),
+         .addend = job.addend_from(start)});
+  }
+
+  // One output, before its epilogue.
+  T window_sum(const BlockInput<T>& x, const WeightView<T>& weights, const Shape& output, Index channel) const {
     const Shape pitch = pixel_pitch(each_of(shape.axes, &Axis::input), shape.ins);
     const Shape corner = ConvBlock{output, {}}.corner(shape.axes);
     const auto is_inside = [](Index place, const Axis& axis) { return place >= 0 && place < axis.input; };
@@ -198,15 +207,15 @@ class Winograd final : public ConvMethod<T> {
       const Index d = tap / 9, h = tap / 3 % 3, w = tap % 3;
       const Shape place{corner[0], corner[1] + d * shape.axes[1].dilation, corner[2] + h, corner[3] + w};
       if (!std::equal(place.begin(), place.end(), shape.axes.begin(), is_inside)) continue;
-      const T* pixel = job.x + offset_of(place, pitch);
-      const T* filter =
-          weights.data + channel * weights.out + d * weights.tap[0] + h * weights.tap[1] + w * weights.tap[2];
+      const T* pixel = x.at(offset_of(place, pitch));
+      const Index own_tap = weights.first_tap + d * weights.tap[0] + h * weights.tap[1] + w * weights.tap[2];
+      const T* filter = weights.data + channel * weights.out + own_tap;
       for (Index i = 0; i < shape.ins; ++i) sum += pixel[i] * filter[i * weights.in];
     }
     return sum;
   }
 
-  void redo_tile(const ConvJob<T>& job, ConvBlock block, Index tile, Window outs) const {
+  void write_tile_by_definition(const ConvJob<T>& job, const BlockInput<T>& x, ConvBlock block, Index tile, Window outs) const {
     for (int a = 3; a >= 0; tile /= block.size[a--]) block.first[a] += tile % block.size[a];
     const Shape corner = block.corner(output_tiles_);
     const auto [scale, shift, relu] = job.epilogue;
@@ -215,7 +224,8 @@ class Winograd final : public ConvMethod<T> {
         const Shape output{corner[0], corner[1], h, w};
         const Index at = offset_of(output, shape.output_pitch);
         for (Index c = outs.first; c < outs.first + outs.count; ++c) {
-          T value = window_sum(job, output, c) * (scale != nullptr ? scale[c] : 1) + (shift != nullptr ? shift[c] : 0);
+          const T sum = window_sum(x, job.weights, output, c);
+          T value = sum * (scale != nullptr ? scale[c] : 1) + (shift != nullptr ? shift[c] : 0);
           if (job.addend != nullptr) value += job.addend[at + c];
           job.y[at + c] = relu && value < 0 ? 0 : value;
         }
@@ -223,11 +233,10 @@ class Winograd final : public ConvMethod<T> {
     }
   }
 
-  int tile_;     // Outputs along a tile's side.
-  Index depth_;  // The terms of each sum in a point's product.
+  int tile_;  // Outputs along a tile's side.
   ConvAxes output_tiles_;
   TileTransformer inputs_, outputs_;
-  TransformedTiles weights_;    // The layout of their gradient.
+  std::vector<Index> taps_;     // Where the terms of each sum in a point's product lie.
   std::vector<Index> corners_;  // Where each tile of a block starts in the output.
 };
 

@@ -1,7 +1,7 @@
 // How the tiles of an image get into Winograd's basis, and how they lie there.
 #pragma once
 
-#include "fast/conv/blocks.hpp"
+#include "fast/conv/input.hpp"
 #include "fast/product/arguments.hpp"
 
 namespace tarn::core::fast {
@@ -9,7 +9,10 @@ namespace tarn::core::fast {
 /// The layout of tiles in Winograd's basis: for each point of a tile, a matrix of tiles by channels.
 struct TransformedTiles {
   TransformedTiles(int tile, Index count, Index channels)
-      : side(tile + 2), pitch(count * channels + cache_skew), rows(offset_table({count}, {channels})) {}
+      : side(tile + 2),
+        row_pitch(channels % 128 == 0 ? channels + cache_skew : channels),
+        pitch(count * row_pitch + cache_skew),
+        rows(offset_table({count}, {row_pitch})) {}
 
   Index size() const { return side * side * pitch; }
   template <class T>
@@ -18,7 +21,7 @@ struct TransformedTiles {
   }
 
   Index side;
-  Index pitch;              ///< From one point's matrix to the next.
+  Index row_pitch, pitch;   ///< From one tile to the next, and from one point's matrix to the next.
   std::vector<Index> rows;  ///< Where each tile's channels start in a matrix.
 };
 
@@ -46,30 +49,29 @@ class TileTransformer {
   TileTransformer(kernels::Basis basis, int tile, const ConvAxes& axes, const Shape& block_size, Index channels)
       : basis_(basis),
         tile_(tile),
-        channels_(channels),
         axes_(axes),
         pitch_(pixel_pitch(each_of(axes, &Axis::input), channels)),
         box_{block_size[0], (block_size[1] - 1) * axes[1].stride + axes[1].span(), block_size[2], block_size[3]},
         corners_(offset_table(box_, {pitch_[0], pitch_[1], pitch_[2] * tile, pitch_[3] * tile})),
         layout_(tile, box_.numel(), channels) {
-    Shape steps = pixel_pitch(box_, channels);
-    taps_ = offset_table({axes[1].kernel, channels}, {steps[1] * axes[1].dilation, 1});
+    Shape steps = pixel_pitch(box_, layout_.row_pitch);
     steps[1] *= std::min(axes[1].stride, box_[1]);
     windows_ = offset_table(block_size, steps);
   }
 
+  /// Transforms some channels, which then come first. `origin` is added to each offset in the image.
   template <class T>
-  void run(const T* image, ConvBlock block, T* transformed) const {
+  void run(const T* image, Index origin, ConvBlock block, Window channels, T* transformed) const {
     const Index slices = box_[1];
     if (slices > 1) block.size = {block.size[0], 0, box_[2], box_[3]};  // Each slice lies as in a full block.
     const Local<kernels::TileMask> masks(box_.numel());
     mask_tiles(axes_, block, slices, masks.data());
-    const Index origin = offset_of(block.corner(axes_), pitch_);
+    origin += offset_of(block.corner(axes_), pitch_) + channels.first;
     kernels::table<T>().transform({.basis = basis_,
                                    .tile = tile_,
                                    .count = block.size[0] * slices * block.size[2] * block.size[3],
-                                   .channels = channels_,
-                                   .source = {image, corners_.data(), pitch_[2], channels_, origin},
+                                   .channels = channels.count,
+                                   .source = {image, corners_.data(), pitch_[2], pitch_[3], origin},
                                    .target = layout_.at(transformed),
                                    .masks = masks.data()});
   }
@@ -77,18 +79,20 @@ class TileTransformer {
   const TransformedTiles& layout() const { return layout_; }
   /// Along the depth the convolution stays a direct one. These are its two tables, within each point's matrix.
   const Index* windows() const { return windows_.data(); }
-  const Index* taps() const { return taps_.data(); }
+  std::vector<Index> taps(Index channels) const {
+    const Index slice = box_[2] * box_[3] * layout_.row_pitch;
+    return offset_table({axes_[1].kernel, channels}, {slice * axes_[1].dilation, 1});
+  }
 
  private:
   kernels::Basis basis_;
   int tile_;
-  Index channels_;
   ConvAxes axes_;
   Shape pitch_;
   Shape box_;                   // The tiles of a full block,
   std::vector<Index> corners_;  // and where each starts in the image.
   TransformedTiles layout_;
-  std::vector<Index> windows_, taps_;
+  std::vector<Index> windows_;
 };
 
 }  // namespace tarn::core::fast

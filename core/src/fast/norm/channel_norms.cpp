@@ -7,8 +7,20 @@
 namespace tarn::core::fast {
 namespace {
 
-// An array in chunks of pixels, each with all channels. Their size does not depend on the thread count, and their sums
-// are added up in order in float64.
+// So many channels-last pixels stay in the first-level cache.
+Index chunk_height(Index channels) { return std::clamp<Index>(4096 / channels, 32, 256); }
+
+template <class T>
+void set_constants(kernels::NormTile<T>& tile, const NormConstants& norm, Index first_cell) {
+  const Index cells = norm.rows.shape()[1];
+  tile.mean = norm.rows.data<T>() + first_cell;
+  tile.scale = tile.mean + cells;
+  tile.shift = tile.scale + cells;
+  tile.relu = norm.relu;
+}
+
+// An array in chunks of pixels, each with all channels. A task takes a part, which is some chunks in a row, and adds up
+// their sums in float64. The sizes do not depend on the thread count, so neither do the totals.
 struct Chunks {
   Chunks(const Array& x, Index cell_count) : channels(x.shape()[1]), cells(cell_count) {
     const Index plane = x.shape().sub(2, x.rank()).numel();
@@ -17,54 +29,64 @@ struct Chunks {
     // Channels-last samples that share their cells are one long run of pixels.
     runs = layout == Layout::channels_last && cells == channels ? 1 : x.shape()[0];
     pixels = x.shape().without(1).numel() / runs;
-    height = layout == Layout::planar ? 2048 : std::clamp<Index>(4096 / channels, 32, 256);
-    per_run = ceil_div(pixels, height);
+    height = layout == Layout::planar ? 2048 : chunk_height(channels);
+    constexpr Index most_parts = 32;
+    per_run = std::min(ceil_div(most_parts, runs), ceil_div(pixels, height / 2));
   }
 
   Array allocate(const Array& x) const { return Array::empty(x.shape(), x.dtype(), layout); }
   Array arranged(const Array& x) const { return x.defined() ? x.in_layout(layout) : x; }
-  Index count() const { return runs * per_run; }
-  Index height_of(Index chunk) const { return std::min(height, pixels - chunk % per_run * height); }
-  Index first_cell(Index chunk) const { return chunk / per_run * channels % cells; }
+  Index parts() const { return runs * per_run; }
+  Index first_cell(Index part) const { return part / per_run * channels % cells; }
 
-  // Some or all channels of a chunk. It starts at `offset` in the array, and its results go to `part`.
+  // Some or all channels of a chunk. It starts at `offset` in the array. Its sums belong at `place` in a table with a
+  // row of channels for each part.
   template <class T>
   struct Piece {
     kernels::NormTile<T> tile;
-    Index offset, cell, part;
+    Index offset, cell, place;
   };
 
-  // Calls body(piece) in parallel. A part is a row of channels for each chunk.
-  template <class T, class Body>
-  void each(const Array& x, const Array& grad, const NormConstants* norm, Body body) const {
+  // Calls body(piece) in parallel.
+  template <class T>
+  void each(const Array& x, const Array& grad, const NormConstants* norm, Callback<const Piece<T>&> body) const {
     const bool planar = layout == Layout::planar;
-    const Index band = planar ? std::clamp<Index>(4096 / height_of(0), 1, channels) : channels;
+    const Index band = planar ? std::clamp<Index>(4096 / std::min(height, pixels), 1, channels) : channels;
     const Index bands = ceil_div(channels, band);
-    parallel_for(count() * bands, height_of(0) * band, [&](Index begin, Index end) {
+    parallel_for(parts() * bands, pixels / per_run * band, [&](Index begin, Index end) {
       for (Index task = begin; task < end; ++task) {
-        const Index chunk = task / bands;
+        const Index part = task / bands;
         const Index channel = task % bands * band;
-        const Index pixel = chunk % per_run * height;
-        const Index offset =
-            chunk / per_run * pixels * channels + (planar ? channel * pixels + pixel : pixel * channels);
-        Piece<T> piece{
-            {height_of(chunk), std::min(band, channels - channel), planar ? pixels : 0, x.data<T>() + offset},
-            offset,
-            first_cell(chunk) + channel,
-            chunk * channels + channel};
-        if (grad.defined()) piece.tile.grad = grad.data<T>() + offset;
-        if (norm != nullptr) {
-          piece.tile.mean = norm->rows.data<T>() + piece.cell;
-          piece.tile.scale = piece.tile.mean + cells;
-          piece.tile.shift = piece.tile.scale + cells;
-          piece.tile.relu = norm->relu;
+        const Index stop = pixels * (part % per_run + 1) / per_run;
+        for (Index pixel = pixels * (part % per_run) / per_run; pixel < stop; pixel += height) {
+          const Index offset =
+              part / per_run * pixels * channels + (planar ? channel * pixels + pixel : pixel * channels);
+          Piece<T> piece{{std::min(height, stop - pixel), std::min(band, channels - channel), planar ? pixels : 0,
+                          x.data<T>() + offset},
+                         offset,
+                         first_cell(part) + channel,
+                         part * channels + channel};
+          if (grad.defined()) piece.tile.grad = grad.data<T>() + offset;
+          if (norm != nullptr) set_constants(piece.tile, *norm, piece.cell);
+          body(piece);
         }
-        body(piece);
       }
     });
   }
 
-  Index channels, cells, runs, pixels, height, per_run;
+  // A table of zeros for the sums, and what it comes to for each cell.
+  std::vector<double> table() const { return std::vector<double>(static_cast<std::size_t>(parts() * channels)); }
+  std::vector<double> by_cell(const std::vector<double>& sums) const {
+    std::vector<double> totals(static_cast<std::size_t>(cells));
+    for (Index part = 0; part < parts(); ++part) {
+      double* total = totals.data() + first_cell(part);
+      std::transform(total, total + channels, sums.data() + part * channels, total, std::plus());
+    }
+    return totals;
+  }
+
+  Index channels, cells, runs, pixels, height;
+  Index per_run;  // Parts.
   Layout layout;
 };
 
@@ -99,19 +121,21 @@ class NormBackward {
   // The gradients of the weight and the bias, by cell. prepare(piece) may still write the piece's gradient.
   Normalizer::Gradients add_up(const Chunks& chunks, const Array& x, const Array& grad,
                                Callback<const Chunks::Piece<T>&> prepare) {
-    const Index channels = chunks.channels;
-    const Buffer<T> part_sums(chunks.count() * channels);
-    const Buffer<T> part_dots(chunks.count() * channels);
+    std::vector<double> part_sums = chunks.table();
+    std::vector<double> part_dots = chunks.table();
     chunks.each<T>(x, grad, &norm_, [&](const Chunks::Piece<T>& piece) {
       prepare(piece);
-      kernels::table<T>().norm_sums(piece.tile, &part_sums[piece.part], &part_dots[piece.part]);
-    });
-    for (Index chunk = 0; chunk < chunks.count(); ++chunk) {
-      for (Index c = 0, cell = chunks.first_cell(chunk); c < channels; ++c, ++cell) {
-        sums_.data()[cell] += part_sums[chunk * channels + c];
-        dots_.data()[cell] += part_dots[chunk * channels + c];
+      const Index channels = piece.tile.channels;
+      const Local<T> sums(channels);
+      const Local<T> dots(channels);
+      kernels::table<T>().norm_sums(piece.tile, sums.data(), dots.data());
+      for (Index c = 0; c < channels; ++c) {
+        part_sums.data()[piece.place + c] += sums.data()[c];
+        part_dots.data()[piece.place + c] += dots.data()[c];
       }
-    }
+    });
+    sums_ = chunks.by_cell(part_sums);
+    dots_ = chunks.by_cell(part_dots);
     Normalizer::Gradients result{{}, Array::empty({cells_}, x.dtype()), Array::empty({cells_}, x.dtype())};
     T* weight_grad = result.weight.writable<T>();
     T* bias_grad = result.bias.writable<T>();
@@ -148,7 +172,7 @@ class NormBackward {
   Index cells_ = norm_.rows.shape()[1];
   const T* scale_ = norm_.rows.template data<T>() + cells_;
   const T* inverse_ = scale_ + 2 * cells_;
-  std::vector<double> sums_ = std::vector<double>(static_cast<std::size_t>(cells_)), dots_ = sums_;
+  std::vector<double> sums_, dots_;
 };
 
 }  // namespace
@@ -158,25 +182,28 @@ Moments channel_moments(const Array& x, Index cells, Index width) {
   const Chunks chunks(x, cells);
   Moments result{Array::empty({cells}, x.dtype()), Array::empty({cells}, x.dtype()), width};
   dispatch_floating(x.dtype(), [&]<class T>() {
-    const Buffer<T> means(chunks.count() * channels);
-    const Buffer<T> squares(chunks.count() * channels);
-    chunks.each<T>(chunks.arranged(x), {}, nullptr, [&](const Chunks::Piece<T>& piece) {
-      kernels::table<T>().moments(piece.tile, &means[piece.part], &squares[piece.part]);
-    });
-    // Distances are taken from the mean of a group's first chunk, which is near enough for nothing to cancel.
+    // Distances are taken from a group's first value, which is near enough for little to cancel in float64.
+    const Array values = chunks.arranged(x);
+    const Shape& steps = values.strides();
     T* mean = result.mean.writable<T>();
     for (Index cell = 0; cell < cells; cell += width)
-      std::fill_n(mean + cell, width, means[cell / channels * chunks.per_run * channels + cell % channels]);
-    std::vector<double> distances(static_cast<std::size_t>(cells));
-    std::vector<double> spreads(distances.size());
-    for (Index chunk = 0; chunk < chunks.count(); ++chunk) {
-      const auto weight = static_cast<double>(chunks.height_of(chunk));
-      for (Index c = 0, cell = chunks.first_cell(chunk); c < channels; ++c, ++cell) {
-        const double distance = double{means[chunk * channels + c]} - mean[cell];
-        distances.data()[cell] += weight * distance;
-        spreads.data()[cell] += squares[chunk * channels + c] + weight * distance * distance;
+      std::fill_n(mean + cell, width, values.data<T>()[cell / channels * steps[0] + cell % channels * steps[1]]);
+    std::vector<double> part_distances = chunks.table();
+    std::vector<double> part_spreads = chunks.table();
+    chunks.each<T>(values, {}, nullptr, [&](const Chunks::Piece<T>& piece) {
+      const Index band = piece.tile.channels;
+      const Local<T> means(band);
+      const Local<T> squares(band);
+      kernels::table<T>().moments(piece.tile, means.data(), squares.data());
+      const auto weight = static_cast<double>(piece.tile.pixels);
+      for (Index c = 0; c < band; ++c) {
+        const double distance = double{means.data()[c]} - mean[piece.cell + c];
+        part_distances.data()[piece.place + c] += weight * distance;
+        part_spreads.data()[piece.place + c] += squares.data()[c] + weight * distance * distance;
       }
-    }
+    });
+    std::vector<double> distances = chunks.by_cell(part_distances);
+    std::vector<double> spreads = chunks.by_cell(part_spreads);
     add_up_groups(distances, width);
     add_up_groups(spreads, width);
     const Index count = x.numel() / cells * width;
@@ -204,6 +231,25 @@ Array normalize(const NormConstants& norm, const Array& x, const NormTail& tail)
   return y;
 }
 
+void normalize_pixels(const Prologue& prologue, const Array& x, Window pixels, void* target) {
+  const NormConstants& norm = prologue.norm->constants();
+  const Index channels = x.shape()[1];
+  const Index cells = norm.rows.shape()[1];
+  const Index run = x.numel() / cells;  // The pixels that share their cells.
+  dispatch_floating(x.dtype(), [&]<class T>() {
+    T* out = static_cast<T*>(target);
+    for (Index pixel = pixels.first, end = pixel + pixels.count; pixel < end;) {
+      const Index count = std::min({end - pixel, run - pixel % run, chunk_height(channels)});
+      kernels::NormTile<T> tile{count, channels, 0, x.data<T>() + pixel * channels};
+      set_constants(tile, norm, pixel / run * channels);
+      kernels::table<T>().normalize(tile, out);
+      if (prologue.activation) map_over(tile, *prologue.activation, out, out, out);
+      pixel += count;
+      out += count * channels;
+    }
+  });
+}
+
 Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
                                          bool wants_x, bool spare) {
   const Chunks chunks(x, norm.rows.shape()[1]);
@@ -225,6 +271,7 @@ Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array&
   const Array addend = chunks.arranged(tail.addend);
   const Array output = chunks.arranged(y);
   const Formula slope = tail.activation.value().with(Formula::x_grad);
+  const bool slope_needs_y = gradient_uses(static_cast<Unary>(slope.row)) == Uses::y;
   const Array inner = chunks.allocate(x);
   if (kept_inner != nullptr) *kept_inner = inner;
   return dispatch_floating(x.dtype(), [&]<class T>() {
@@ -234,6 +281,7 @@ Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array&
       T* own = out + piece.offset;
       // The activation's input was not kept. It is quicker to compute it again.
       if (!output.defined()) normalize_piece(piece, addend, own);
+      if (!output.defined() && slope_needs_y) map_over(piece.tile, *tail.activation, own, own, own);
       const T* used = output.defined() ? output.data<T>() + piece.offset : own;
       map_over(piece.tile, slope, used, grads.data<T>() + piece.offset, own);
     });

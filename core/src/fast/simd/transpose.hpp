@@ -106,7 +106,7 @@ TARN_KERNEL void transpose(Rows<const T> source, Index rows, Index columns, Rows
     constexpr int narrow = i + 2;
     const bool splits = columns == narrow && source.pitch == narrow;
     const bool interleaves = rows == narrow && target.pitch == narrow;
-    if (is_done || source.offsets != nullptr || (!splits && !interleaves)) return;
+    if (is_done || source.offsets != nullptr || target.offsets != nullptr || (!splits && !interleaves)) return;
     splits ? transpose_narrow<T, narrow, false>(source, rows, target)
            : transpose_narrow<T, narrow, true>(source, columns, target);
     is_done = true;
@@ -126,14 +126,15 @@ TARN_KERNEL void transpose(Rows<const T> source, Index rows, Index columns, Rows
         Vec<T> square[side];
         repeat<side>([&](int i) { square[i] = load(from[i] + c); });
         transpose_square<T>(square);
-        T* to = target.data + c * target.pitch + r;
-        if (c + side <= columns && r + side <= rows) [[likely]] {
-          repeat<side>([&](int i) { store(to + i * target.pitch, square[i]); });
-        } else {
-          repeat<side>([&](int i) {
-            if (c + i < columns) store(to + i * target.pitch, square[i], rows - r);
-          });
+        if (c + side <= columns && r + side <= rows && target.offsets == nullptr) {
+          repeat<side>([&](int i) { store(target.data + (c + i) * target.pitch + r, square[i]); });
+          continue;
         }
+        repeat<side>([&](int i) {
+          if (c + i >= columns) return;
+          const Index start = target.offsets != nullptr ? target.offsets[c + i] : (c + i) * target.pitch;
+          if (start >= 0) store(target.data + start + r, square[i], rows - r);
+        });
       }
     }
   }

@@ -30,11 +30,25 @@ struct Convolve {
   bool operator==(const Convolve&) const = default;
   Reads reads(const Outlines&) const { return {.inputs = {true, true}, .output = relu}; }
   Grads gradient(const Backprop& b) const {
-    const Tensor grad = (relu ? unary_grad(core::Unary::relu, b.grad, b.output()) : b.grad).channels_last();
+    const Tensor grad = grad_of_sums(b);
+    return beside(b.for_input(0, [&] { return input_grad(conv, grad, b.input(1)); }), grad, b);
+  }
+  Grads add_gradient(const Backprop& b, const Array& total) const {
+    if (!total.has_layout(Layout::channels_last)) return gradient(b);
+    const Tensor grad = grad_of_sums(b);
+    core::convolve_input_grad(grad.array(), b.input(1).array(), conv, total);
+    return beside({}, grad, b);
+  }
+
+  /// The gradient before the ReLU.
+  Tensor grad_of_sums(const Backprop& b) const {
+    return (relu ? unary_grad(core::Unary::relu, b.grad, b.output()) : b.grad).channels_last();
+  }
+  /// The gradient of x, and those of the weight and the bias.
+  Grads beside(const Tensor& of_x, const Tensor& grad, const Backprop& b) const {
     // The pixels have no history, which second derivatives need.
     const Tensor x = b.creates_graph() ? b.input(0) : Tensor(b.extra());
-    return {b.for_input(0, [&] { return input_grad(conv, grad, b.input(1)); }),
-            b.for_input(1, [&] { return weight_grad(conv, grad, x, b.shape(1)); }),
+    return {of_x, b.for_input(1, [&] { return weight_grad(conv, grad, x, b.shape(1)); }),
             b.for_input(2, [&] { return grad.sum(all_but_channels(grad.dim())); })};
   }
 };

@@ -36,8 +36,9 @@ struct Gather {
   Grads gradient(const Backprop& b) const {
     return {apply(ScatterAdd{axis, b.order(0)}, {b.grad, b.input(1), zeros({}, b.grad.dtype()).expand(b.shape(0))})};
   }
-  void add_gradient(const Backprop& b, const Array& total) const {
+  Grads add_gradient(const Backprop& b, const Array& total) const {
     core::scatter_add(total, axis, b.input(1).array(), b.grad.array());
+    return {};
   }
 };
 

@@ -80,8 +80,9 @@ struct Slice {
     picking.add(axis, core::Taps::copying(length, b.grad.size(axis), [&](Index i) { return first + i * range.step; }));
     return {resample("unslice", b.grad, picking.transposed())};
   }
-  void add_gradient(const Backprop& b, const Array& total) const {
+  Grads add_gradient(const Backprop& b, const Array& total) const {
     core::binary_in_place(core::Binary::add, range.of(total), b.grad.array());
+    return {};
   }
 };
 

@@ -15,8 +15,9 @@ struct RowSegment {
 
   RowSegment(const DepthwiseBox<T>& box, Index column) : outputs(std::min<Index>(Count, box.columns.count - column)) {
     const Index first = (box.columns.first + column) * Stride - box.width.before;
+    const Index last = std::clamp<Index>(first + (outputs - 1) * Stride + Taps - 1, 0, box.width.input - 1);
     for (Index i = 0; i < span; ++i) {
-      const Index nearest = std::clamp<Index>(first + i, 0, box.width.input - 1);
+      const Index nearest = std::clamp<Index>(first + i, 0, last);
       offsets[i] = nearest * box.channels;
       masks[i] = nearest == first + i && i < (outputs - 1) * Stride + Taps ? ~Vec<T>(0) : Vec<T>(0);
     }
@@ -25,9 +26,9 @@ struct RowSegment {
   // Calls body(output, tap, input) for all that meet in a row of the image. A branch would cost the sums their
   // registers.
   template <class Body>
-  void visit(const T* row, Body body) const {
+  void visit(const T* image, Index row, Body body) const {
     repeat<span>([&](auto i) {
-      const Vec<T> input = load(row + offsets[i]) & masks[i];
+      const Vec<T> input = load(image + (row + offsets[i])) & masks[i];
       repeat<Taps>([&](auto tap) {
         constexpr int start = i - tap;
         if constexpr (start >= 0 && start % Stride == 0 && start / Stride < Count) body(start / Stride, tap, input);
@@ -48,7 +49,7 @@ struct KernelRows {
     while (begin < end && top + begin * axis.dilation < 0) ++begin;
     while (begin < end && top + (end - 1) * axis.dilation >= axis.input) --end;
     const Index pitch = box.width.input * box.channels;
-    start = begin < end ? (top + begin * axis.dilation) * pitch : 0;
+    start = box.origin + (begin < end ? (top + begin * axis.dilation) * pitch : 0);
     step = std::min(axis.dilation, axis.input) * pitch;
   }
 
@@ -98,7 +99,7 @@ TARN_KERNEL void convolve_depthwise(const DepthwiseBox<T>& given, const T* weigh
         repeat<Count>([&](auto o) { sums[o] = Vec<T>(0); });
         const T* taps = weights + (c * box.height.kernel + rows.begin * lanes<T>)*Taps;
         for (Index r = rows.begin, row = rows.start; r < rows.end; ++r, row += rows.step, taps += Taps * lanes<T>) {
-          segment.visit(box.image + row + c, [&](int o, int tap, Vec<T> input) {
+          segment.visit(box.image, row + c, [&](int o, int tap, Vec<T> input) {
             sums[o] = mul_add(input, load(taps + tap * lanes<T>), sums[o]);
           });
         }
@@ -142,7 +143,7 @@ TARN_KERNEL void sum_depthwise_grads(const DepthwiseBox<T>& given, const T* grad
         for (Index r = rows.begin, row = rows.start; r < rows.end; ++r, row += rows.step, total += Taps * lanes<T>) {
           Vec<T> sums[copies * Taps];
           repeat<copies * Taps>([&](auto i) { sums[i] = i < Taps ? load(total + i * lanes<T>) : Vec<T>(0); });
-          segment.visit(box.image + row + c, [&](int o, int tap, Vec<T> input) {
+          segment.visit(box.image, row + c, [&](int o, int tap, Vec<T> input) {
             Vec<T>& sum = sums[o % copies * Taps + tap];
             sum = mul_add(input, grads[o], sum);
           });
