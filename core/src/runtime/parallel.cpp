@@ -13,7 +13,7 @@ namespace {
 
 constexpr int most_threads = core::ThreadPool::most_threads;
 constexpr Index least_piece_cost = 8192;  // Smaller pieces take less time than handing them over does.
-constexpr Index pieces_per_thread = 4;
+constexpr Index pieces_per_thread = 16;
 
 std::atomic<int> chosen_threads = 0;
 

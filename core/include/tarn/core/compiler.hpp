@@ -19,6 +19,7 @@
 #define TARN_CONVERT_LANES __builtin_convertvector
 #define TARN_BIT_CAST __builtin_bit_cast
 #define TARN_KEEP_IN_REGISTER(vector) asm("" : "+x"(vector))
+#define TARN_KEEP_POINTER(pointer) asm("" : "+r"(pointer))  // As it is, and not worked out again from its parts.
 
 #ifdef __clang__
 #define TARN_SHUFFLE(Positions, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

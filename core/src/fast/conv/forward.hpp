@@ -24,15 +24,23 @@ class ForwardPlan {
     return method_->shape.has_many_weights() && can_share(method_->shape) && method_->blocks.count <= 2;
   }
 
-  /// `on_written` needs an output without gaps.
+  Index tasks() const { return method_->blocks.count * shares_; }
+  Index task_cost() const { return method_->block_cost() / shares_; }
+  /// Returns the block that it wrote, or wrote some channels of.
+  ConvBlock run_task(const ConvJob<T>& job, Index task) const {
+    const ConvBlocks& blocks = method_->blocks;
+    const ConvBlock block = blocks[task % blocks.count];
+    method_->forward(job, block, share_of(method_->shape.outs, method_->panel_width, task / blocks.count, shares_));
+    return block;
+  }
+
+  /// All tasks. `on_written` needs an output without gaps.
   void run(const ConvJob<T>& job, const RangeCallback* on_written = nullptr) const {
     const ConvShape& shape = method_->shape;
-    const ConvBlocks& blocks = method_->blocks;
-    const bool task_is_range = shares_ == 1 && blocks.windows.numel() == shape.output_pixels();
-    parallel_for(blocks.count * shares_, method_->block_cost() / shares_, [&](Index begin, Index end) {
+    const bool task_is_range = shares_ == 1 && method_->blocks.windows.numel() == shape.output_pixels();
+    parallel_for(tasks(), task_cost(), [&](Index begin, Index end) {
       for (Index task = begin; task < end; ++task) {
-        const ConvBlock block = blocks[task % blocks.count];
-        method_->forward(job, block, share_of(shape.outs, method_->panel_width, task / blocks.count, shares_));
+        const ConvBlock block = run_task(job, task);
         if (on_written == nullptr || !task_is_range) continue;
         const Index start = offset_of(block.first, shape.output_pitch);
         (*on_written)(start, start + block.size.numel() * shape.out_channels);

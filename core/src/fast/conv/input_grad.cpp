@@ -35,12 +35,20 @@ std::vector<Phase> phases_of(const Axis& axis) {
   return phases;
 }
 
-// The gradient of the inputs that are in one phase of each axis. Returns the method's name.
+// The forward pass that gives the gradient of the inputs in one phase of each axis.
 template <class T>
-std::string_view solve_phase(const std::array<Phase, 3>& phase, const Array& grad, const Array& weight,
-                             const Convolution& conv, bool adds, const Array& dx) {
+struct PhasePass {
+  std::shared_ptr<const ForwardPlan<T>> plan;
+  WeightView<T> flipped;
+  std::optional<PackedWeights<T>> packed;
+  T* target;
+};
+
+template <class T>
+PhasePass<T> prepare_phase(const std::array<Phase, 3>& phase, const Array& weight, const Convolution& conv,
+                           const Array& dx) {
   const auto& axes = conv.geometry.axes;
-  ConvShape shape({phase[0].axis, phase[1].axis, phase[2].axis}, dx.size(0), conv.groups, grad.size(1), dx.size(1));
+  ConvShape shape({phase[0].axis, phase[1].axis, phase[2].axis}, dx.size(0), conv.groups, weight.size(0), dx.size(1));
   shape.output_pitch = pixel_pitch({1, axes[0].input, axes[1].input, axes[2].input}, dx.size(1));
   WeightView<T> flipped(weight, conv.groups);
   std::swap(flipped.in, flipped.out);
@@ -55,8 +63,27 @@ std::string_view solve_phase(const std::array<Phase, 3>& phase, const Array& gra
   const auto plan = ForwardPlan<T>::cached(shape);
   std::optional<PackedWeights<T>> packed;
   if (!plan->packs_in_passing()) packed = pack_all(plan->method(), flipped);
-  plan->run({grad, flipped, packed ? &*packed : nullptr, target, {}, adds ? target : nullptr});
-  return plan->method().name;
+  return {plan, flipped, std::move(packed), target};
+}
+
+// A thread does all phases of one place together, since they read the same gradients and write neighbouring pixels.
+template <class T>
+void run_together(const std::vector<PhasePass<T>>& passes, const ConvInput& grads, bool adds) {
+  Index places = 0;
+  Index cost = 0;
+  for (const PhasePass<T>& pass : passes) {
+    places = std::max(places, pass.plan->tasks());
+    cost += pass.plan->tasks() * pass.plan->task_cost();
+  }
+  parallel_for(places, cost / places, [&](Index begin, Index end) {
+    for (Index place = begin; place < end; ++place) {
+      for (const auto& [plan, flipped, packed, target] : passes) {
+        const ConvJob<T> job{grads, flipped, packed ? &*packed : nullptr, target, {}, adds ? target : nullptr};
+        const Window tasks = share_of(plan->tasks(), 1, place, places);
+        for (Index i = 0; i < tasks.count; ++i) plan->run_task(job, tasks.first + i);
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -70,14 +97,17 @@ std::string_view convolve_input_grad(const Array& grad, const Array& weight, con
 
   const Array grads = grad.in_layout(Layout::channels_last);
   const Array dense = weight.contiguous();
-  const auto solve = dx.dtype() == float32 ? solve_phase<float> : solve_phase<double>;
-  std::string_view method;
-  for (const Phase& d : phases[0]) {
-    for (const Phase& h : phases[1]) {
-      for (const Phase& w : phases[2]) method = solve({d, h, w}, grads, dense, conv, adds, dx);
+  return dispatch_floating(dx.dtype(), [&]<class T>() {
+    std::vector<PhasePass<T>> passes;
+    for (const Phase& d : phases[0]) {
+      for (const Phase& h : phases[1]) {
+        for (const Phase& w : phases[2]) passes.push_back(prepare_phase<T>({d, h, w}, dense, conv, dx));
+      }
     }
-  }
-  return method;
+    if (passes.empty()) return std::string_view();
+    run_together(passes, grads, adds);
+    return std::string_view(passes.back().plan->method().name);
+  });
 }
 
 }  // namespace tarn::core::fast

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "fast/conv/lookahead.hpp"
 #include "fast/conv/method.hpp"
 #include "fast/conv/winograd_tiles.hpp"
 
@@ -54,7 +55,13 @@ class Winograd final : public ConvMethod<T> {
     const TransformedTiles& layout = outputs_.layout();
     const Local<T> products(layout.size());
     this->with_weights(job, all_outs, [&](const PackedWeights<T>& weights, Window outs) {
+      Lookahead next_inputs = inputs_after(job.input, block);
+      Lookahead own_outputs = outputs_from(job.y, block, 0);
       for (Index point = 0; point < points(tile_); ++point) {
+        if (outs.count == shape.outs) {
+          next_inputs.step();
+          own_outputs.step();
+        }
         kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
                                      .rows = inputs_.windows(),
                                      .depth = taps_.data(),
@@ -84,7 +91,13 @@ class Winograd final : public ConvMethod<T> {
       const BlockInput<T> x(job.input, blocks, block);
       inputs_.run(x.data, x.origin, block, job.ins, inputs.data());
       outputs_.run(job.grad, 0, block, job.outs, grads.data());
+      Lookahead next_inputs = inputs_after(job.input, block);
+      Lookahead next_grads = outputs_from(job.grad, block, 1);
       for (Index point = 0; point < points(tile_); ++point) {
+        if (number + 1 < job.blocks.count) {
+          next_inputs.step();
+          next_grads.step();
+        }
         const T* of_point = grads.data() + point * outputs_.layout().pitch;
         kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
                                      .rows = taps.data(),
@@ -164,6 +177,17 @@ class Winograd final : public ConvMethod<T> {
       axes[a] = {.input = pixels, .output = ceil_div(pixels, side), .kernel = side, .stride = side};
     }
     return axes;
+  }
+
+  // The transforms walk across rows, which the processor does not foresee. So the products fetch for them.
+  Lookahead inputs_after(const ConvInput& input, const ConvBlock& block) const {
+    const Window pixels = blocks.input_pixels(block);
+    const Index count = shape.axes[0].input * shape.axes[1].input * shape.axes[2].input * shape.axes[3].input / blocks.count;
+    return {input.x.data<T>(), (pixels.first + pixels.count) * shape.ins, count * shape.ins, points(tile_)};
+  }
+  Lookahead outputs_from(const T* y, const ConvBlock& block, Index blocks_on) const {
+    const Index count = shape.output_pixels() / blocks.count * shape.outs;
+    return {y, offset_of(block.corner(output_tiles_), shape.output_pitch) + blocks_on * count, count, points(tile_)};
   }
 
   void write_outputs(const ConvJob<T>& job, const BlockInput<T>& x, const ConvBlock& block, Window outs,

@@ -7,6 +7,13 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
+// For an array that a pass goes through from end to end.
+template <class T>
+Vec<T> load_and_look_ahead(const T* p) {
+  prefetch_ahead(p);
+  return load(p);
+}
+
 // Lanes are channels. A block of them keeps its constants and sums in registers.
 template <class T>
 struct ChannelsLast {
@@ -73,7 +80,7 @@ struct Channel {
   Vec<T> output(Vec<T> centred) const { return mul_add(centred, scale, shift); }
   // The output is computed again, which is quicker than reading it.
   Vec<T> grad(const NormTile<T>& tile, Index at, Vec<T> centred) const {
-    const Vec<T> g = load(tile.grad + at);
+    const Vec<T> g = load_and_look_ahead(tile.grad + at);
     return tile.relu ? select(output(centred) <= Vec<T>(0), Vec<T>(0), g) : g;
   }
 };
@@ -90,7 +97,7 @@ TARN_KERNEL void moments(const NormTile<T>& given, T* mean, T* squares) {
         [&](Index c) {
           return Sums{layout.first_pixel(tile.x, c), Vec<T>(0)};
         },
-        [&](Sums& sums, Index at, Index n) { sums.total += layout.term(load(tile.x + at) - sums.centre, n); },
+        [&](Sums& sums, Index at, Index n) { sums.total += layout.term(load_and_look_ahead(tile.x + at) - sums.centre, n); },
         [&](const Sums& sums, Index c) {
           layout.put(mean, c, sums.centre + divide(layout.total(sums.total), Vec<T>(static_cast<T>(tile.pixels))));
         });
@@ -111,7 +118,7 @@ TARN_KERNEL void normalize(const NormTile<T>& given, T* y) {
   with_layout(given, [=](auto layout, const NormTile<T>& tile) {
     layout.visit([&](Index c) { return Channel<T>::at(layout, tile, c); },
                  [&](const Channel<T>& c, Index at, Index n) {
-                   const Vec<T> value = c.output(load(tile.x + at) - c.mean);
+                   const Vec<T> value = c.output(load_and_look_ahead(tile.x + at) - c.mean);
                    store(y + at, tile.relu ? relu(value) : value, n);
                  },
                  [](auto&&...) {});
@@ -123,7 +130,7 @@ TARN_KERNEL void norm_sums(const NormTile<T>& given, T* sum, T* dot) {
   with_layout(given, [=](auto layout, const NormTile<T>& tile) {
     layout.visit([&](Index c) { return Channel<T>::at(layout, tile, c); },
                  [&](Channel<T>& c, Index at, Index n) {
-                   const Vec<T> centred = layout.term(load(tile.x + at) - c.mean, n);
+                   const Vec<T> centred = layout.term(load_and_look_ahead(tile.x + at) - c.mean, n);
                    const Vec<T> grad = layout.term(c.grad(tile, at, centred), n);
                    c.first += grad;
                    c.second = mul_add(grad, centred, c.second);
@@ -146,7 +153,7 @@ TARN_KERNEL void norm_grad(const NormTile<T>& given, const T* slope, const T* of
           return c;
         },
         [&](const Channel<T>& c, Index at, Index n) {
-          const Vec<T> centred = load(tile.x + at) - c.mean;
+          const Vec<T> centred = load_and_look_ahead(tile.x + at) - c.mean;
           store(dx + at, mul_add(c.grad(tile, at, centred), c.scale, mul_add(centred, c.first, c.second)), n);
         },
         [](auto&&...) {});

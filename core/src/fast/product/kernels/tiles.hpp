@@ -1,6 +1,7 @@
 // The multiplying loop behind matmul and all three passes of convolution. Only depthwise ones may take another.
 #pragma once
 
+#include "fast/product/kernels/paired_tiles.hpp"
 #include "fast/simd/transpose.hpp"
 
 namespace tarn::kernels::TARN_LEVEL {
@@ -20,12 +21,13 @@ Index panel_width(Index n) {
 // Rows [begin, end) of the panel that starts at `column`, in tiles of Height rows by U vectors.
 template <class T, int Height, int U, bool Depthwise>
 TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end) {
-  const Index lanes_used = job.n - column - (U - 1) * lanes<T>;  // In the last vector.
+  TileRows<Height> rows;
   for (Index i = begin; i < end; i += Height) {
+    rows.move_to(job, i, end);
     const T* a[Height];
     Vec<T> sums[Height][U];
     repeat<Height>([&](int r) {
-      a[r] = job.a + job.rows[std::min(i + r, end - 1)] + (Depthwise ? column : 0);
+      a[r] = job.a + rows.a[r] + (Depthwise ? column : 0);
       repeat<U>([&](int u) { sums[r][u] = Vec<T>(0); });
     });
 
@@ -43,29 +45,7 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
       });
     }
 
-    const auto each = [&](auto body) {
-      repeat<Height>([&](int r) { repeat<U>([&](int u) { body(sums[r][u], r, u); }); });
-    };
-    T* c[Height];
-    repeat<Height>([&](int r) { c[r] = job.c + job.c_rows[std::min(i + r, end - 1)] + column; });
-    const RawEpilogue<T> epilogue = job.epilogue;
-    // Rows past the end repeat the last one, so all are read before any is written.
-    if (job.accumulate)
-      each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : lanes_used); });
-    if (epilogue.scale != nullptr || epilogue.shift != nullptr) {
-      repeat<U>([&](int u) {
-        const VectorEpilogue<T> step(epilogue, column + u * lanes<T>);
-        repeat<Height>([&](int r) { sums[r][u] = mul_add(sums[r][u], step.scale, step.shift); });
-      });
-    }
-    if (job.addend != nullptr)
-      each([&](Vec<T>& v, int r, int u) { v += load(job.addend + (c[r] - job.c) + u * lanes<T>); });
-    if (epilogue.relu) each([&](Vec<T>& v, int, int) { v = relu(v); });
-    if (lanes_used >= lanes<T>) {
-      each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v); });
-    } else {
-      each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v, u + 1 < U ? lanes<T> : lanes_used); });
-    }
+    store_tile(job, sums, column, rows.c);
   }
 }
 
@@ -84,6 +64,9 @@ TARN_KERNEL void product(const Product<T>& job) {
     with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
       if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m);
+      if constexpr (U == 1 && lanes<T> == 16) {  // With shorter vectors, few layers have so few channels.
+        if (paired_product(job, panel, column)) return;
+      }
       constexpr int shorter = (2 * height + 1) / 3;
       const Index rest = rows_for_shorter_tiles(job.m, height, shorter);
       if (rest < job.m) product_tiles<T, height, U, false>(job, panel, column, 0, job.m - rest);

@@ -1,0 +1,121 @@
+// The product for a panel of only one vector. A plain tile then loads a number of `a` for each multiply-add, and waits
+// for those loads. Where two numbers of `a` lie side by side, one load serves both: the even lanes work with the
+// first, and the odd lanes with the second. A panel of half a vector then needs half the multiply-adds as well.
+#pragma once
+
+#include "fast/product/kernels/store_tile.hpp"
+
+namespace tarn::kernels::TARN_LEVEL {
+namespace {
+
+inline constexpr int pairs_in_tile = 8;
+
+inline Vec<float> repeated_pair(const float* first) {
+  double both = 0;
+  std::memcpy(&both, first, sizeof(both));
+  return from_bits<float>(Vec<double>(both).data);
+}
+
+// The lanes of one half of two vectors, in turn.
+template <Index Half>
+constexpr Index interleaved(Index lane) {
+  return Half * lanes<float> / 2 + lane / 2 + lane % 2 * lanes<float>;
+}
+
+// Every other lane of two vectors.
+template <Index Odd>
+constexpr Index alternate(Index lane) {
+  return 2 * lane + Odd;
+}
+
+template <int Halves>
+struct PairedSums {
+  PairedSums() {
+    repeat<pairs_in_tile>([&](int r) { repeat<Halves>([&](int h) { sums[r][h] = Vec<float>(0); }); });
+  }
+
+  // Adds the first of each pair times `even`, and the second times `odd`.
+  void add(const float* const (&a)[pairs_in_tile], Index at, Vec<float> even, Vec<float> odd) {
+    Vec<float> right[Halves];
+    repeat<Halves>([&](auto h) { right[h] = shuffle<interleaved<h>>(even, odd); });
+    repeat<pairs_in_tile>([&](int r) {
+      const Vec<float> left = repeated_pair(a[r] + at);
+      repeat<Halves>([&](int h) { sums[r][h] = mul_add(left, right[h], sums[r][h]); });
+    });
+  }
+
+  Vec<float> of_first(int r) const { return shuffle<alternate<0>>(sums[r][0], sums[r][Halves - 1]); }
+  Vec<float> of_second(int r) const { return shuffle<alternate<1>>(sums[r][0], sums[r][Halves - 1]); }
+
+  Vec<float> sums[pairs_in_tile][Halves];
+};
+
+// A pair is two terms of one sum.
+template <int Halves>
+TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* panel, Index column) {
+  const Index pitch = job.b.pitch;
+  TileRows<pairs_in_tile> rows;
+  for (Index i = 0; i < job.m; i += pairs_in_tile) {
+    rows.move_to(job, i, job.m);
+    const float* a[pairs_in_tile];
+    Vec<float> sums[pairs_in_tile][1];  // At first, of the terms that have no partner.
+    repeat<pairs_in_tile>([&](int r) {
+      a[r] = job.a + rows.a[r];
+      TARN_KEEP_POINTER(a[r]);
+      sums[r][0] = Vec<float>(0);
+    });
+    PairedSums<Halves> paired;
+    const float* b = panel;
+    for (const Index *depth = job.depth, *last = depth + job.k - 1; depth <= last; ++depth, b += pitch) {
+      for (; depth < last && depth[1] == depth[0] + 1; depth += 2, b += 2 * pitch)
+        paired.add(a, *depth, load(b), load(b + pitch));
+      if (depth > last) break;
+      Index at = *depth;
+      TARN_KEEP_POINTER(at);
+      repeat<pairs_in_tile>([&](int r) { sums[r][0] = mul_add(Vec<float>(a[r][at]), load(b), sums[r][0]); });
+    }
+    repeat<pairs_in_tile>([&](int r) { sums[r][0] += paired.of_first(r) + paired.of_second(r); });
+    store_tile(job, sums, column, rows.c);
+  }
+}
+
+// A pair is two rows. One that has no partner drops what its odd lanes come to.
+template <int Halves>
+TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* panel, Index column) {
+  for (Index next = 0; next < job.m;) {
+    const float* a[pairs_in_tile];
+    Index c_rows[2 * pairs_in_tile];
+    for (int r = 0; r < pairs_in_tile; ++r) {
+      const Index first = std::min(next, job.m - 1);
+      const bool has_partner = first + 1 < job.m && job.rows[first + 1] == job.rows[first] + 1;
+      next = first + (has_partner ? 2 : 1);
+      a[r] = job.a + job.rows[first];
+      c_rows[2 * r] = job.c_rows[first];
+      c_rows[2 * r + 1] = job.c_rows[next - 1];
+    }
+    PairedSums<Halves> paired;
+    const float* b = panel;
+    for (const Index *depth = job.depth, *stop = depth + job.k; depth != stop; ++depth, b += job.b.pitch)
+      paired.add(a, *depth, load(b), load(b));
+    Vec<float> sums[2 * pairs_in_tile][1];
+    repeat<pairs_in_tile>([&](int r) {
+      sums[2 * r][0] = paired.of_first(r);
+      sums[2 * r + 1][0] = c_rows[2 * r + 1] != c_rows[2 * r] ? paired.of_second(r) : sums[2 * r][0];
+    });
+    store_tile(job, sums, column, c_rows);
+  }
+}
+
+// Returns false, having done nothing, if `a` has no pairs.
+inline bool paired_product(const Product<float>& job, const float* panel, Index column) {
+  const bool pairs_terms = job.k > 1 && job.depth[1] == job.depth[0] + 1;
+  const bool pairs_rows = job.m > pairs_in_tile && job.rows[1] == job.rows[0] + 1;
+  with_constant<2>(job.n - column > lanes<float> / 2 ? 2 : 1, [&]<int Halves>() {
+    if (pairs_terms) return tiles_of_paired_terms<Halves>(job, panel, column);
+    if (pairs_rows) tiles_of_paired_rows<Halves>(job, panel, column);
+  });
+  return pairs_terms || pairs_rows;
+}
+
+}  // namespace
+}  // namespace tarn::kernels::TARN_LEVEL
