@@ -1,18 +1,13 @@
 #include "fused_ops.hpp"
 
+#include "node.hpp"
+
 namespace tarn::graph {
 namespace {
 
 core::Unary row_of(const core::Formula& unary) { return static_cast<core::Unary>(unary.row); }
 
 Array array_of(const Tensor& tensor) { return tensor.defined() ? tensor.array() : Array(); }
-
-Grads with_addend(const core::Normalizer::Gradients& of_norm, const Tensor& of_addend) {
-  Grads grads = ChannelNorm::as_tensors(of_norm);
-  grads.resize(NormWithTail::addend);
-  grads.push_back(of_addend);
-  return grads;
-}
 
 struct PooledNorm {
   core::Normalizer normalizer;
@@ -38,14 +33,17 @@ Reads NormWithTail::reads(const Outlines&) const {
 Grads NormWithTail::gradient(const Backprop& b) const {
   const auto& normalizer = std::any_cast<const core::Normalizer&>(b.notes());
   if (b.creates_graph()) return gradient_in_ops(b, normalizer);
-  const Array input = array_of(b.input(x));
-  const bool from_batch = norm.options.training;
-  if (!activation) return with_addend(normalizer.backward(input, b.grad.array(), from_batch, b.wants(x)), b.grad);
-  const core::NormTail tail{array_of(b.input(addend)), activation};
-  Array sum_grad;
-  const auto grads = normalizer.backward(input, b.grad.array(), from_batch, b.wants(x), tail, array_of(b.output()),
-                                         b.wants(addend) ? &sum_grad : nullptr);
-  return with_addend(grads, Tensor(sum_grad));
+  const core::Normalizer::Backward how{.from_batch = norm.options.training,
+                                       .wants_x = b.wants(x),
+                                       .wants_addend = b.wants(addend),
+                                       .grad_is_spare = Node::owns_data(b.grad),
+                                       .tail = {array_of(b.input(addend)), activation},
+                                       .y = array_of(b.output())};
+  const core::Normalizer::Gradients found = normalizer.backward(b.input(x).array(), b.grad.array(), how);
+  Grads grads = ChannelNorm::as_tensors(found);
+  grads.resize(addend);
+  grads.emplace_back(found.addend);
+  return grads;
 }
 
 Grads NormWithTail::gradient_in_ops(const Backprop& b, const core::Normalizer& normalizer) const {
@@ -118,11 +116,11 @@ Grads NormAndConvolve::gradient(const Backprop& b) const {
   if (!b.wants(x) && !b.wants(norm_weight) && !b.wants(norm_bias)) return grads;
 
   const Array between = core::convolve_input_grad(grad.array(), b.input(weight).array(), convolution.conv);
-  const bool from_batch = norm.options.training;
-  const core::Normalizer::Gradients of_norm =
-      activation ? normalizer.backward(input, between, from_batch, b.wants(x), {.activation = activation}, {}, nullptr)
-                 : normalizer.backward(input, between, from_batch, b.wants(x), true);
-  std::ranges::copy(ChannelNorm::as_tensors(of_norm), grads.begin());
+  const core::Normalizer::Backward how{.from_batch = norm.options.training,
+                                       .wants_x = b.wants(x),
+                                       .grad_is_spare = true,
+                                       .tail = {.activation = activation}};
+  std::ranges::copy(ChannelNorm::as_tensors(normalizer.backward(input, between, how)), grads.begin());
   return grads;
 }
 

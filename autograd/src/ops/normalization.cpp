@@ -65,9 +65,9 @@ Grads ChannelNorm::gradient(const Backprop& b) const {
 
 Grads ChannelNorm::gradient_from(const Backprop& b, const core::Normalizer& norm, const Tensor& output_grad) const {
   const Array x = b.input(0).array();
-  if (!b.creates_graph())
-    return as_tensors(
-        norm.backward(x, output_grad.array(), options.training, b.wants(0), Node::owns_data(output_grad)));
+  const core::Normalizer::Backward how{
+      .from_batch = options.training, .wants_x = b.wants(0), .grad_is_spare = Node::owns_data(output_grad)};
+  if (!b.creates_graph()) return as_tensors(norm.backward(x, output_grad.array(), how));
   const Tensor grad = options.relu ? unary_grad(core::Unary::relu, output_grad, Tensor(norm.apply(x))) : output_grad;
   return b.through([&](const Grads& in) { return in_ops(in, norm); }, grad);
 }

@@ -63,10 +63,8 @@ Moments channel_moments(const Array& x, Index cells, Index width);
 Array normalize(const NormConstants& norm, const Array& x, const NormTail& tail);
 /// Some pixels of a channels-last x, counted through all samples, after a prologue. It runs on the caller's thread.
 void normalize_pixels(const Prologue& prologue, const Array& x, Window pixels, void* target);
-Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
-                                         bool wants_x, bool spare);
-Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
-                                         bool wants_x, const NormTail& tail, const Array& y, Array* kept_inner);
+Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad,
+                                         const Normalizer::Backward& how);
 Normalizer::Gradients normalize_backward_from_few(const NormConstants& norm, const Array& x, const Array& grad,
                                                   bool from_batch, const Array& few_x, const Array& few_grads);
 

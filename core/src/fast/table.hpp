@@ -89,6 +89,19 @@ struct Panels {
   Index pitch, panel_pitch, width;
 };
 
+/// Elements that will be needed soon, to be fetched while a kernel is busy multiplying. They need not lie in the array.
+template <class T>
+struct Upcoming {
+  /// One of so many equal parts.
+  Upcoming part(Index number, Index parts) const {
+    const Index size = core::ceil_div(count, parts);
+    return {array, first + number * size, size};
+  }
+
+  const T* array = nullptr;
+  Index first = 0, count = 0;
+};
+
 /// c[c_rows[i] + j] = sum over p of a[rows[i] + depth[p]] * b(p, j), for i < m, j < n, p < k.
 /// The two tables let `a` be a matrix in any layout, or the patches of an image without copying them out.
 template <class T>
@@ -104,6 +117,7 @@ struct Product {
   bool depthwise = false;   ///< Column j reads a[... + j].
   RawEpilogue<T> epilogue{};
   const T* addend = nullptr;  ///< It lies as c does, and is added before the epilogue's ReLU.
+  Upcoming<T> upcoming[2]{};
 };
 
 /// A box of outputs of a depthwise convolution of one channels-last image. Along a row, its taps are adjacent.
@@ -121,6 +135,7 @@ struct DepthwiseBox {
   Index channels;
   core::Window lines, columns;
   Index line_pitch, column_pitch;  ///< Of the outputs.
+  Upcoming<T> upcoming;            ///< For each line of the image that it reads, it fetches the next one of this.
 };
 
 /// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.

@@ -91,26 +91,22 @@ Array Normalizer::apply(const Array& x, const NormTail& tail) const {
   return y.in_layout(x.nearest_layout());
 }
 
-Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
-                                           bool spare) const {
-  if (has_simd()) return by_channel(fast::normalize_backward(constants_, x, grad, from_batch, wants_x, spare), x);
-  return by_channel(reference::normalize_backward(constants_, x, grad, from_batch), x);
-}
-
-Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, bool from_batch, bool wants_x,
-                                           const NormTail& tail, const Array& y, Array* kept_inner) const {
-  if (has_simd())
-    return by_channel(fast::normalize_backward(constants_, x, grad, from_batch, wants_x, tail, y, kept_inner), x);
-  const bool slope_needs_y = gradient_uses(static_cast<Unary>(tail.activation.value().row)) == Uses::y;
-  const Array used = y.defined() ? y : apply(x, slope_needs_y ? tail : NormTail{tail.addend});
-  const Array inner = map(tail.activation.value().with(Formula::x_grad), {used, grad}, x.dtype());
-  if (kept_inner != nullptr) *kept_inner = inner;
-  return backward(x, inner, from_batch, wants_x);
+Normalizer::Gradients Normalizer::backward(const Array& x, const Array& grad, const Backward& how) const {
+  if (has_simd()) return by_channel(fast::normalize_backward(constants_, x, grad, how), x);
+  Array inner = grad;  // Of the activation's input.
+  if (const std::optional<Formula>& activation = how.tail.activation) {
+    const bool uses_y = gradient_uses(static_cast<Unary>(activation->row)) == Uses::y;
+    const Array used = how.y.defined() ? how.y : apply(x, uses_y ? how.tail : NormTail{how.tail.addend});
+    inner = map(activation->with(Formula::x_grad), {used, grad}, x.dtype());
+  }
+  Gradients result = by_channel(reference::normalize_backward(constants_, x, inner, how.from_batch), x);
+  if (how.wants_addend) result.addend = inner;
+  return result;
 }
 
 Normalizer::Gradients Normalizer::backward_from_few(const Array& x, const Array& grad, bool from_batch,
                                                     const Array& few_x, const Array& few_grads) const {
-  if (!has_simd()) return backward(x, grad, from_batch, true);
+  if (!has_simd()) return backward(x, grad, {from_batch});
   return by_channel(fast::normalize_backward_from_few(constants_, x, grad, from_batch, few_x, few_grads), x);
 }
 

@@ -58,16 +58,18 @@ class Normalizer {
   /// The same as the last step of a convolution that has the given bias, or none.
   Epilogue as_epilogue(const Array& bias) const;
 
-  struct Gradients {
-    Array x, weight, bias;
+  /// What a backward pass goes by.
+  struct Backward {
+    bool from_batch;  ///< The moments are those of x, so that the gradient flows through them too.
+    bool wants_x = true, wants_addend = false;
+    bool grad_is_spare = false;  ///< A result may take its place, which saves fetching other memory.
+    NormTail tail{};
+    Array y{};  ///< The output of the tail's activation, if that was kept.
   };
-  /// `from_batch` says that the moments are those of x, so that the gradient flows through them too. If `grad` is
-  /// `spare`, the result may take its place, which saves fetching other memory.
-  Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, bool spare = false) const;
-  /// The same for a tail with an activation, whose output was `y` if that was kept. `kept_inner`, unless it is null,
-  /// gets the gradient of the activation's input.
-  Gradients backward(const Array& x, const Array& grad, bool from_batch, bool wants_x, const NormTail& tail,
-                     const Array& y, Array* kept_inner) const;
+  struct Gradients {
+    Array x, weight, bias, addend{};
+  };
+  Gradients backward(const Array& x, const Array& grad, const Backward& how) const;
   /// The same for a gradient that is 0 but at a few places, at which x and it are also given. It overwrites `grad`.
   Gradients backward_from_few(const Array& x, const Array& grad, bool from_batch, const Array& few_x,
                               const Array& few_grads) const;

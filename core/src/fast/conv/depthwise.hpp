@@ -58,6 +58,9 @@ class Depthwise final : public ConvMethod<T> {
     const BlockInput<T> x(input, blocks, block);
     const Shape& pitch = shape.output_pitch;
     const Index image_size = shape.axes[2].input * shape.axes[3].input * shape.in_channels;
+    // After a prologue the block's own inputs are at hand, and the time is used to fetch the next block's.
+    const bool is_copy = input.prologue.norm != nullptr;
+    const kernels::Upcoming<T> upcoming{input.x.data<T>(), is_copy ? x.next.first : 0};
     for (Index n = 0; n < block.size[0]; ++n) {
       body({.image = x.data,
             .origin = x.origin + (block.first[0] + n) * image_size,
@@ -67,7 +70,8 @@ class Depthwise final : public ConvMethod<T> {
             .lines = {block.first[2], block.size[2]},
             .columns = {block.first[3], block.size[3]},
             .line_pitch = pitch[2],
-            .column_pitch = pitch[3]},
+            .column_pitch = pitch[3],
+ .upcoming = upcoming},
            offset_of(block.first, pitch) + n * pitch[0]);
     }
   }

@@ -47,7 +47,8 @@ class Direct final : public ConvMethod<T> {
                                      .c_rows = outputs_.data(),
                                      .depthwise = shape.depthwise,
                                      .epilogue = job.epilogue.from(channel),
-                                     .addend = job.addend_from(start)});
+                                     .addend = job.addend_from(start),
+ .upcoming = {x.next.part(group, shape.groups)}});
       }
     });
   }
@@ -61,7 +62,9 @@ class Direct final : public ConvMethod<T> {
       const ConvBlock block = blocks[job.blocks.first + number];
       const BlockInput<T> x(job.input, blocks, block);
       const T* pixels = input_.read(x, block, scratch.data()) + job.ins.first;
-      const T* grads = job.grad + offset_of(block.first, shape.output_pitch) + job.outs.first;
+      const Index start = offset_of(block.first, shape.output_pitch);
+      const T* grads = job.grad + start + job.outs.first;
+      const kernels::Upcoming<T> next_grads = this->outputs_from(job.grad, start, 1);
       for (Index group = 0; group < shape.groups; ++group) {
         kernels::table<T>().product({.a = pixels + group * shape.ins,
                                      .rows = taps.data(),
@@ -73,7 +76,8 @@ class Direct final : public ConvMethod<T> {
                                      .c = job.sums + group * shape.outs,
                                      .c_rows = sum_rows.data(),
                                      .accumulate = number > 0,
-                                     .depthwise = shape.depthwise});
+ .depthwise = shape.depthwise,
+ .upcoming = {x.next.part(group, shape.groups), next_grads.part(group, shape.groups)}});
       }
     }
   }

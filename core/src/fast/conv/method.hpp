@@ -77,6 +77,13 @@ class ConvMethod {
   ConvMethod(std::string_view called, const ConvShape& conv, const ConvBlocks& cut, Index width)
       : name(called), shape(conv), blocks(cut), panel_width(width) {}
 
+  /// About the outputs of the block that starts at an offset, or of the one after it, if they are worth fetching early.
+  kernels::Upcoming<T> outputs_from(const T* y, Index start, Index blocks_on) const {
+    const Index all = shape.output_pixels() * shape.out_channels;
+    const Index count = all > ConvInput::near_size && !shape.has_gaps() ? all / blocks.count : 0;
+    return {y, start + blocks_on * count, count};
+  }
+
   /// Calls body(packed weights, their output channels), once for all `outs` or once for each panel.
   void with_weights(const ConvJob<T>& job, Window outs, Callback<const PackedWeights<T>&, Window> body) const {
     if (job.packed != nullptr) return body(*job.packed, outs);

@@ -26,6 +26,7 @@ struct ConvShape {
   Shape kernel() const { return {axes[1].kernel, axes[2].kernel, axes[3].kernel}; }
   Index taps() const { return axes[1].kernel * axes[2].kernel * axes[3].kernel; }
   Index output_pixels() const { return axes[0].output * axes[1].output * axes[2].output * axes[3].output; }
+  bool has_gaps() const { return output_pitch[3] > out_channels; }
   /// The multiply-adds of the definition, in vectors of output channels.
   double multiply_adds(Index lanes) const {
     return static_cast<double>(output_pixels()) * static_cast<double>(taps() * ins * groups * ceil_div(outs, lanes));

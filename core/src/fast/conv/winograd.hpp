@@ -5,7 +5,6 @@
 
 #include <cmath>
 
-#include "fast/conv/lookahead.hpp"
 #include "fast/conv/method.hpp"
 #include "fast/conv/winograd_tiles.hpp"
 
@@ -54,14 +53,10 @@ class Winograd final : public ConvMethod<T> {
     inputs_.run(x.data, x.origin, block, {0, shape.ins}, inputs.data());
     const TransformedTiles& layout = outputs_.layout();
     const Local<T> products(layout.size());
+    // The transforms walk across rows, which the processor does not foresee. So the products fetch for them.
+    const kernels::Upcoming<T> own_outputs = this->outputs_from(job.y, output_start(block), 0);
     this->with_weights(job, all_outs, [&](const PackedWeights<T>& weights, Window outs) {
-      Lookahead next_inputs = inputs_after(job.input, block);
-      Lookahead own_outputs = outputs_from(job.y, block, 0);
       for (Index point = 0; point < points(tile_); ++point) {
-        if (outs.count == shape.outs) {
-          next_inputs.step();
-          own_outputs.step();
-        }
         kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
                                      .rows = inputs_.windows(),
                                      .depth = taps_.data(),
@@ -70,7 +65,8 @@ class Winograd final : public ConvMethod<T> {
                                      .k = std::ssize(taps_),
                                      .b = weights.panels(point, outs.first),
                                      .c = products.data() + point * layout.pitch,
-                                     .c_rows = layout.rows.data()});
+                                     .c_rows = layout.rows.data(),
+ .upcoming = {x.next.part(point, points(tile_)), own_outputs.part(point, points(tile_))}});
       }
       write_outputs(job, x, block, outs, products.data());
     });
@@ -91,13 +87,8 @@ class Winograd final : public ConvMethod<T> {
       const BlockInput<T> x(job.input, blocks, block);
       inputs_.run(x.data, x.origin, block, job.ins, inputs.data());
       outputs_.run(job.grad, 0, block, job.outs, grads.data());
-      Lookahead next_inputs = inputs_after(job.input, block);
-      Lookahead next_grads = outputs_from(job.grad, block, 1);
+      const kernels::Upcoming<T> next_grads = this->outputs_from(job.grad, output_start(block), 1);
       for (Index point = 0; point < points(tile_); ++point) {
-        if (number + 1 < job.blocks.count) {
-          next_inputs.step();
-          next_grads.step();
-        }
         const T* of_point = grads.data() + point * outputs_.layout().pitch;
         kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
                                      .rows = taps.data(),
@@ -108,7 +99,8 @@ class Winograd final : public ConvMethod<T> {
                                      .b = row_major(of_point, outputs_.layout().row_pitch, panel_width),
                                      .c = totals.data() + point * pitch,
                                      .c_rows = total_rows.data(),
-                                     .accumulate = number > 0});
+                                     .accumulate = number > 0,
+ .upcoming = {x.next.part(point, points(tile_)), next_grads.part(point, points(tile_))}});
       }
     }
     const std::vector<Index> from = offset_table({slices}, {size});
@@ -179,16 +171,7 @@ class Winograd final : public ConvMethod<T> {
     return axes;
   }
 
-  // The transforms walk across rows, which the processor does not foresee. So the products fetch for them.
-  Lookahead inputs_after(const ConvInput& input, const ConvBlock& block) const {
-    const Window pixels = blocks.input_pixels(block);
-    const Index count = shape.axes[0].input * shape.axes[1].input * shape.axes[2].input * shape.axes[3].input / blocks.count;
-    return {input.x.data<T>(), (pixels.first + pixels.count) * shape.ins, count * shape.ins, points(tile_)};
-  }
-  Lookahead outputs_from(const T* y, const ConvBlock& block, Index blocks_on) const {
-    const Index count = shape.output_pixels() / blocks.count * shape.outs;
-    return {y, offset_of(block.corner(output_tiles_), shape.output_pitch) + blocks_on * count, count, points(tile_)};
-  }
+  Index output_start(const ConvBlock& block) const { return offset_of(block.corner(output_tiles_), shape.output_pitch); }
 
   void write_outputs(const ConvJob<T>& job, const BlockInput<T>& x, const ConvBlock& block, Window outs,
                      const T* products) const {
@@ -208,7 +191,7 @@ class Winograd final : public ConvMethod<T> {
       masks.data()[tile] = {};
     }
 
-    const Index start = offset_of(block.corner(output_tiles_), shape.output_pitch) + outs.first;
+    const Index start = output_start(block) + outs.first;
     kernels::table<T>().transform(
         {.basis = kernels::Basis::output,
          .tile = tile_,

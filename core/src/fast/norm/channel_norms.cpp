@@ -112,6 +112,14 @@ void normalize_piece(const Chunks::Piece<T>& piece, const Array& addend, T* y) {
   if (addend.defined()) map_over(piece.tile, Binary::add, y, addend.data<T>() + piece.offset, y);
 }
 
+// What an activation's gradient is written in: its input, or its output. That is quicker than to keep it.
+template <class T>
+const T* compute_again(const Chunks::Piece<T>& piece, const Array& addend, const Formula& activation, T* room) {
+  normalize_piece(piece, addend, room);
+  if (gradient_uses(static_cast<Unary>(activation.row)) == Uses::y) map_over(piece.tile, activation, room, room, room);
+  return room;
+}
+
 // The backward pass: sums for each cell first, and then dx from those.
 template <class T>
 class NormBackward {
@@ -250,43 +258,32 @@ void normalize_pixels(const Prologue& prologue, const Array& x, Window pixels, v
   });
 }
 
-Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
-                                         bool wants_x, bool spare) {
+Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad,
+                                         const Normalizer::Backward& how) {
   const Chunks chunks(x, norm.rows.shape()[1]);
   const Array values = chunks.arranged(x);
   const Array grads = chunks.arranged(grad);
+  const Array addend = chunks.arranged(how.tail.addend);
+  const Array y = chunks.arranged(how.y);
+  const std::optional<Formula>& activation = how.tail.activation;
+  // The gradient of the activation's input. A planar piece has no other room in which to work that input out again.
+  const bool works_in_place = how.grad_is_spare && (y.defined() || chunks.layout == Layout::channels_last);
+  const Array inner = !activation || works_in_place ? grads : chunks.allocate(x);
+  const bool inner_is_spare = !how.wants_addend && (activation || how.grad_is_spare);
   return dispatch_floating(x.dtype(), [&]<class T>() {
+    T* const inner_data = activation ? inner.writable<T>() : nullptr;
     NormBackward<T> pass(norm);
-    Normalizer::Gradients result = pass.add_up(chunks, values, grads, [](const auto&) {});
-    if (wants_x) result.x = pass.spread(chunks, values, grads, from_batch, spare ? grads : chunks.allocate(x));
-    return result;
-  });
-}
-
-Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad, bool from_batch,
-                                         bool wants_x, const NormTail& tail, const Array& y, Array* kept_inner) {
-  const Chunks chunks(x, norm.rows.shape()[1]);
-  const Array values = chunks.arranged(x);
-  const Array grads = chunks.arranged(grad);
-  const Array addend = chunks.arranged(tail.addend);
-  const Array output = chunks.arranged(y);
-  const Formula slope = tail.activation.value().with(Formula::x_grad);
-  const bool slope_needs_y = gradient_uses(static_cast<Unary>(slope.row)) == Uses::y;
-  const Array inner = chunks.allocate(x);
-  if (kept_inner != nullptr) *kept_inner = inner;
-  return dispatch_floating(x.dtype(), [&]<class T>() {
-    NormBackward<T> pass(norm);
-    T* out = inner.writable<T>();
     Normalizer::Gradients result = pass.add_up(chunks, values, inner, [&](const Chunks::Piece<T>& piece) {
-      T* own = out + piece.offset;
-      // The activation's input was not kept. It is quicker to compute it again.
-      if (!output.defined()) normalize_piece(piece, addend, own);
-      if (!output.defined() && slope_needs_y) map_over(piece.tile, *tail.activation, own, own, own);
-      const T* used = output.defined() ? output.data<T>() + piece.offset : own;
-      map_over(piece.tile, slope, used, grads.data<T>() + piece.offset, own);
+      if (!activation) return;
+      T* own = inner_data + piece.offset;
+      const Local<T> room(works_in_place ? piece.tile.pixels * piece.tile.channels : 0);
+      const T* used = y.defined() ? y.data<T>() + piece.offset
+                                  : compute_again(piece, addend, *activation, works_in_place ? room.data() : own);
+      map_over(piece.tile, activation->with(Formula::x_grad), used, grads.data<T>() + piece.offset, own);
     });
-    if (wants_x)
-      result.x = pass.spread(chunks, values, inner, from_batch, kept_inner != nullptr ? chunks.allocate(x) : inner);
+    if (how.wants_addend) result.addend = inner;
+    if (how.wants_x)
+      result.x = pass.spread(chunks, values, inner, how.from_batch, inner_is_spare ? inner : chunks.allocate(x));
     return result;
   });
 }

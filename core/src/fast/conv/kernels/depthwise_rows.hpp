@@ -71,14 +71,21 @@ void with_segment(const core::Axis& row, Body body) {
   });
 }
 
-// The rarer endings of a segment, which would swell each kernel: with an addend, or with a part of a vector.
-template <class T>
-TARN_NOINLINE void store_segment(const T* sums, Index count, const VectorEpilogue<T>& epilogue, const T* addend, T* y,
-                                 Index pitch, Index lanes_used) {
-  for (Index o = 0; o < count; ++o) {
-    const Vec<T> sum = load(sums + o * lanes<T>);
-    store(y + o * pitch, addend != nullptr ? epilogue(sum, load(addend + o * pitch)) : epilogue(sum), lanes_used);
+// Stores the first `outputs` of a segment after their epilogue, from `start` on.
+template <class T, int Count>
+void store_segment(Vec<T> (&sums)[Count], Index outputs, Index lanes_used, const VectorEpilogue<T>& epilogue,
+                   const T* addend, T* y, Index start, Index pitch) {
+  if (addend == nullptr && lanes_used >= lanes<T>) [[likely]] {
+    repeat<Count>([&](auto o) {
+      if (o < outputs) store(y + start + o * pitch, epilogue(sums[o]));
+    });
+    return;
   }
+  // The rarer endings are a loop, which does not swell each kernel.
+  Vec<T> stored[Count];
+  repeat<Count>([&](auto o) { stored[o] = sums[o]; });
+  for (Index o = 0, at = start; o < outputs; ++o, at += pitch)
+    store(y + at, addend != nullptr ? epilogue(stored[o], load(addend + at)) : epilogue(stored[o]), lanes_used);
 }
 
 template <class T, int Taps, int Stride, int Count>
@@ -92,7 +99,7 @@ TARN_KERNEL void convolve_depthwise(const DepthwiseBox<T>& given, const T* weigh
       const Index first = line * box.line_pitch + column * box.column_pitch;
       for (Index c = 0; c < box.channels; c += lanes<T>) {
         repeat<Stride>([&](int r) {
-          prefetch<Count * Stride>(box.image, rows.after(r) + segment.offsets[0] + c * Count * Stride);
+          prefetch<Count * Stride>(box.upcoming.array, box.upcoming.first + rows.after(r) + segment.offsets[0] + c * Count * Stride);
         });
         prefetch<Count>(y, first + box.line_pitch + c * Count);
         Vec<T> sums[Count];
@@ -103,18 +110,7 @@ TARN_KERNEL void convolve_depthwise(const DepthwiseBox<T>& given, const T* weigh
             sums[o] = mul_add(input, load(taps + tap * lanes<T>), sums[o]);
           });
         }
-        const VectorEpilogue<T> epilogue(raw, c);
-        T* out = y + first + c;
-        if (addend == nullptr && c + lanes<T> <= box.channels) {
-          repeat<Count>([&](auto o) {
-            if (o < segment.outputs) store(out + o * box.column_pitch, epilogue(sums[o]));
-          });
-        } else {
-          T stored[Count * lanes<T>];
-          repeat<Count>([&](auto o) { store(stored + o * lanes<T>, sums[o]); });
-          store_segment<T>(stored, segment.outputs, {raw, c}, addend != nullptr ? addend + first + c : addend, out,
-                           box.column_pitch, box.channels - c);
-        }
+        store_segment<T>(sums, segment.outputs, box.channels - c, {raw, c}, addend, y, first + c, box.column_pitch);
       }
     }
   }
@@ -132,7 +128,7 @@ TARN_KERNEL void sum_depthwise_grads(const DepthwiseBox<T>& given, const T* grad
       const Index first = line * box.line_pitch + column * box.column_pitch;
       for (Index c = 0; c < box.channels; c += lanes<T>) {
         repeat<Stride>([&](int r) {
-          prefetch<Count * Stride>(box.image, rows.after(r) + segment.offsets[0] + c * Count * Stride);
+          prefetch<Count * Stride>(box.upcoming.array, box.upcoming.first + rows.after(r) + segment.offsets[0] + c * Count * Stride);
         });
         prefetch<Count>(grad, first + box.line_pitch + c * Count);
         Vec<T> grads[Count];

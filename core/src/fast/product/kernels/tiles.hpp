@@ -20,10 +20,11 @@ Index panel_width(Index n) {
 
 // Rows [begin, end) of the panel that starts at `column`, in tiles of Height rows by U vectors.
 template <class T, int Height, int U, bool Depthwise>
-TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end) {
+TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end, Lookahead<T>& ahead) {
   TileRows<Height> rows;
   for (Index i = begin; i < end; i += Height) {
     rows.move_to(job, i, end);
+    ahead.step();
     const T* a[Height];
     Vec<T> sums[Height][U];
     repeat<Height>([&](int r) {
@@ -60,17 +61,18 @@ constexpr Index rows_for_shorter_tiles(Index rows, Index height, Index shorter) 
 template <class T>
 TARN_KERNEL void product(const Product<T>& job) {
   const T* panel = job.b.data;
+  Lookahead<T> ahead(job);
   for (Index column = 0; column < job.n; column += job.b.width, panel += job.b.panel_pitch) {
     with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
-      if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m);
+      if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m, ahead);
       if constexpr (U == 1 && lanes<T> == 16) {  // With shorter vectors, few layers have so few channels.
-        if (paired_product(job, panel, column)) return;
+        if (paired_product(job, panel, column, ahead)) return;
       }
       constexpr int shorter = (2 * height + 1) / 3;
       const Index rest = rows_for_shorter_tiles(job.m, height, shorter);
-      if (rest < job.m) product_tiles<T, height, U, false>(job, panel, column, 0, job.m - rest);
-      if (rest > 0) product_tiles<T, shorter, U, false>(job, panel, column, job.m - rest, job.m);
+      if (rest < job.m) product_tiles<T, height, U, false>(job, panel, column, 0, job.m - rest, ahead);
+      if (rest > 0) product_tiles<T, shorter, U, false>(job, panel, column, job.m - rest, job.m, ahead);
     });
   }
 }
