@@ -2,6 +2,7 @@
 #include <tarn/core/gather.hpp>
 #include <tarn/core/reduce.hpp>
 
+#include <cstring>
 #include <numeric>
 
 #include "array/walk.hpp"
@@ -32,6 +33,26 @@ void scatter_add_in_order(T* total, Index pitch, const Walk& walk, const Index* 
     });
   };
   walk.run_range(add, begin, end);
+}
+
+// Copies the parts' bytes end to end. Threads share out the bytes, however many parts there are and however large.
+void join_bytes(const std::vector<const Array*>& parts, const Array& whole) {
+  constexpr Index line = 64;
+  std::vector<const std::byte*> sources;
+  std::vector<Index> starts{0};
+  for (const Array* part : parts) {
+    sources.push_back(static_cast<const std::byte*>(part->bytes()));
+    starts.push_back(starts.back() + part->numel() * size_of(whole.dtype()));
+  }
+  auto* out = static_cast<std::byte*>(whole.writable_bytes());
+  parallel_for(ceil_div(starts.back(), line), 4, [&](Index begin, Index end) {
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      const Index first = std::max(begin * line, starts[i]);
+      const Index last = std::min(end * line, starts[i + 1]);
+      if (first < last)
+        std::memcpy(out + first, sources[i] + (first - starts[i]), static_cast<std::size_t>(last - first));
+    }
+  });
 }
 
 }  // namespace
@@ -106,6 +127,18 @@ Array true_positions(const Array& mask) {
       out[kept] = i;
   });
   return positions;
+}
+
+void concatenate(const std::vector<const Array*>& parts, int axis, const Array& whole) {
+  const Shape order = whole.memory_order();
+  const bool is_outermost = whole.size(axis) * whole.strides()[axis] == whole.numel();
+  const auto lies_alike = [&](const Array* part) { return part->dtype() == whole.dtype() && part->has_order(order); };
+  if (is_outermost && std::all_of(parts.begin(), parts.end(), lies_alike)) return join_bytes(parts, whole);
+  Index start = 0;
+  for (const Array* part : parts) {
+    whole.slice(axis, start, start + part->size(axis)).copy_from(*part);
+    start += part->size(axis);
+  }
 }
 
 // Copying is the one thing that can read a view whose strides are negative.

@@ -17,6 +17,9 @@ void scatter_add(const Array& total, int axis, const Array& index, const Array& 
 /// The row-major positions at which a bool array is true.
 Array true_positions(const Array& mask);
 
+/// Fills `whole`, a new array without gaps, with the parts, one after the other along `axis`.
+void concatenate(const std::vector<const Array*>& parts, int axis, const Array& whole);
+
 /// A copy with the given axes reversed. They are distinct, and not negative.
 Array flip(const Array& x, const Shape& axes);
 

@@ -76,7 +76,9 @@ struct Cat {
     Shape shape = in[0].shape();
     shape[axis] = bounds.back();
     const Array joined = Array::empty_in_order(shape, dtype, order);
-    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) joined.slice(axis, bounds[i], bounds[i + 1]).copy_from(in[i]);
+    std::vector<const Array*> parts;
+    for (const Tensor& part : in.tensors) parts.push_back(&part.array());
+    core::concatenate(parts, axis, joined);
     return joined;
   }
   Inferred infer(const Outlines& in) const {
