@@ -286,3 +286,44 @@ TEST_CASE("a plain loop sees any layout and either float type") {
   CHECK_ERROR((values.accessor<float, 4>()), "accessor", "4 axes", "(2, 3, 4)");
   CHECK_ERROR(with_float_type(int64, []<class T>() {}), "int64");
 }
+
+TEST_CASE("cat joins parts of any sizes, layouts and dtypes, however the threads share them out") {
+  const std::vector<Index> sizes{1, 0, 700, 3, 0, 1, 2295};
+  const Tensor values = randint(0, 256, {3000, 3, 5, 7});
+  for (const int threads : {1, 3}) {
+    const Using scope(simd_level(), threads);
+    for (const DType dtype : {uint8, float32}) {
+      for (const Tensor& whole : in_each_layout(values.to(dtype))) {
+        std::vector<Tensor> parts = split(whole, sizes);
+        CHECK_CLOSE(cat(parts), whole, 0);
+        parts[3] = parts[3].channels_last();
+        CHECK_CLOSE(cat(parts), whole, 0);
+        parts[0] = parts[0].to(float64);
+        CHECK_CLOSE(cat(parts), whole.to(float64), 0);
+        // With one sample, the channels of a planar array lie end to end.
+        CHECK_CLOSE(cat(split(whole.slice(0, 5, 6), {2, 1}, 1), 1), whole.slice(0, 5, 6), 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("grid_sample agrees with the plain loops for any count of points and channels, and at any place") {
+  manual_seed(3);
+  // In pixels these are -1, 0, the last one and one beyond it, for a side of 5.
+  const Tensor odd_places = tensor({-1.5, -1.0, 1.0, 1.5, 0.0, 1e30, -inf, inf, not_a_number});
+  for (const DType dtype : {float32, float64}) {
+    for (const Index channels : {1, 3, 17}) {
+      const Tensor images = rand({2, channels, 5, 5}, dtype) + 1;
+      for (const Index count : {1, 7, 16, 41}) {
+        const Tensor odd = index_select(odd_places, 0, randint(0, 9, {count * 4})).reshape({2, 1, count, 2}).to(dtype);
+        const Tensor grid = where(rand_like(odd) < 0.5, odd, rand_like(odd) * 3.4 - 1.7);
+        const auto sampled = [&] { return grid_sample(images, grid, {.align_corners = true}); };
+        const Tensor expected = [&] {
+          const Using plain("scalar");
+          return sampled();
+        }();
+        on_each_level([&] { CHECK_CLOSE(sampled(), expected, 1e-6, 1); });
+      }
+    }
+  }
+}

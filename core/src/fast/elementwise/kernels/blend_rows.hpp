@@ -63,22 +63,57 @@ int find_corners(const Samples<T>& samples, const T* point, Corner<T>* corners) 
   return count;
 }
 
+template <Index Coordinate>
+constexpr Index of_pairs(Index lane) {
+  return 2 * lane + Coordinate;
+}
+
+// Along one axis, for a vector of points: the pixel before each, and the shares of that pixel and of the next. A pixel
+// outside the image has no share.
+template <class T>
+struct Neighbours {
+  Neighbours(Vec<T> given, Index length) {
+    // A point that is far off, or NaN, has as little of the image as one at -1.
+    const Vec<T> place = select((given >= Vec<T>(-1)) & (given < Vec<T>(static_cast<T>(length))), given, Vec<T>(-1));
+    const Vec<T> before = math::floor(place);
+    store(first, before);
+    shares[0] = only_where<T>(before >= Vec<T>(0), Vec<T>(1) - (place - before));
+    shares[1] = only_where<T>(before < Vec<T>(static_cast<T>(length - 1)), place - before);
+  }
+  T first[lanes<T>];
+  Vec<T> shares[2];
+};
+
+// The weights are worked out for a vector of points at a time, and the sums for a vector of one point's channels.
 template <class T>
 TARN_KERNEL void sample(const Samples<T>& given, T* y) {
   const Samples<T> samples = given;
-  for (const T* point = samples.points; point != samples.points + 2 * samples.count;
-       point += 2, y += samples.channels) {
-    Corner<T> corners[4];
-    const int count = find_corners(samples, point, corners);
-    // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
-    const Vec<T> start(point[0] != point[0] || point[1] != point[1] ? not_a_number<T> : 0);
-    for (Index c = 0; c < samples.channels; c += lanes<T>) {
-      Vec<T> total = start;
-      for (const Corner<T>* corner = corners; corner != corners + count; ++corner) {
-        if (corner->weight != 0)
-          total = mul_add(load(samples.image + corner->offset + c), Vec<T>(corner->weight), total);
+  const Index channels = samples.channels;
+  const Index pitch = samples.width * channels;
+  for (Index done = 0; done < samples.count; done += lanes<T>) {
+    const Index count = std::min(samples.count - done, lanes<T>);
+    // Points may cross an image in any direction, which the processor cannot foresee. So ask for the next image now.
+    for (Index c = 0; c < channels; ++c)
+      prefetch<1>(samples.image, samples.height * pitch + done * channels + c * lanes<T>);
+    const Vec<T> low = load(samples.points + 2 * done);
+    const Vec<T> high = 2 * count > lanes<T> ? load(samples.points + 2 * done + lanes<T>) : low;
+    const Vec<T> xs = shuffle<of_pairs<0>>(low, high), ys = shuffle<of_pairs<1>>(low, high);
+    const Neighbours<T> columns(xs, samples.width), rows(ys, samples.height);
+    T starts[lanes<T>], weights[4][lanes<T>];
+    store(starts, only_where<T>(math::isnan(xs) | math::isnan(ys), Vec<T>(not_a_number<T>)));
+    repeat<4>([&](auto i) { store(weights[i], columns.shares[i % 2] * rows.shares[i / 2]); });
+
+    for (Index p = 0; p < count; ++p, y += channels) {
+      const Index top_left =
+          static_cast<Index>(rows.first[p]) * pitch + static_cast<Index>(columns.first[p]) * channels;
+      for (Index c = 0; c < channels; c += lanes<T>) {
+        Vec<T> total(starts[p]);
+        repeat<4>([&](auto i) {
+          const Index at = top_left + i / 2 * pitch + i % 2 * channels + c;
+          if (weights[i][p] > 0) total = mul_add(load(samples.image + at), Vec<T>(weights[i][p]), total);
+        });
+        store(y + c, total, channels - c);
       }
-      store(y + c, total, samples.channels - c);
     }
   }
 }
