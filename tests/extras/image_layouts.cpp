@@ -54,6 +54,22 @@ TEST_CASE("an image folder has a class for each folder") {
   CHECK(all_of(split.train).input.shape() == Shape{2, 1, 10, 14});
 }
 
+TEST_CASE("images give the same batch from memory as when they are decoded, and it is a copy") {
+  const TemporaryFolder folder;
+  for (const char* name : {"grey.jpg", "noise.png", "rgb.png"})
+    folder.put(text("class ", name[0], '/', name), core::read_file(sample_files / name));
+  const auto examples = data::open(folder.path).train.examples;
+  CHECK_FALSE(examples->known_batch({0, 1, 2}).input.defined());
+  const Tensor decoded = data::Loader(examples).batch(0).input.to(uint8);
+  for (int round = 0; round < 2; ++round) {
+    const data::Example known = examples->known_batch({2, 0, 2});
+    CHECK(known.target.to_vector<Index>() == std::vector<Index>{2, 0, 2});
+    CHECK(known.input.is_contiguous());
+    CHECK_CLOSE(known.input, index_select(decoded, 0, known.target), 0);
+    known.input.copy_(0);
+  }
+}
+
 TEST_CASE("folders of parts are found under their usual names, and inside wrappers") {
   for (const Strings& parts : std::vector<Strings>{{"Train", "Test"},
                                                    {"training_set", "test_set"},

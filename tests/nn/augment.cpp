@@ -50,6 +50,60 @@ TEST_CASE("A shift is a crop of the padded image, in each mode, and takes every 
   }
 }
 
+TEST_CASE("Shifts and flips are crops of the padded input at any rank, dtype and layout, however far they go") {
+  for (const Shape& shape : {Shape{6, 2, 9}, {6, 1, 1, 1}, {6, 3, 4, 7}, {6, 2, 3, 2, 5}}) {
+    const int rank = shape.size();
+    const Tensor values = randint(1, 256, shape);
+    for (const Index most : {0, 1, 3, 20}) {
+      // An example's numbers in the stream say whether it is flipped, and then its shifts from the last axis on.
+      std::vector<Tensor> expected;
+      for (Index n = 0; n < shape[0]; ++n) {
+        RandomState stream{5, static_cast<std::uint64_t>(n * max_rank)};
+        Tensor one = stream.below(2) == 1 ? flip(values[n], {-1}) : values[n];
+        for (int axis = rank - 2; axis >= 1; --axis) {
+          const Index start = 2 * most - stream.below(2 * most + 1);
+          Shape margin = one.shape();
+          margin[axis] = most;
+          one = cat({zeros(margin, int64), one, zeros(margin, int64)}, axis).slice(axis, start, start + one.size(axis));
+        }
+        expected.push_back(one);
+      }
+      for (const DType dtype : {uint8, int64, float32, float64}) {
+        for (const Tensor& x : in_each_layout(values.to(dtype))) {
+          const RandomScope own({5});
+          const Tensor moved = data::Augmentation{.shift = most, .flip = true}({x, {}}).input;
+          CHECK_CLOSE(moved, stack(expected).to(dtype), 0);
+          CHECK(moved.outline().has_order(x.outline().memory_order()));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("Augmentation and normalisation leave their input as it is, and have gradients") {
+  const Tensor x = rand({3, 2, 4, 5}, float64);
+  const Tensor before = x.clone();
+  for (const PadMode mode : {PadMode::zeros, PadMode::reflect}) {
+    const auto changed = [mode](const Tensor& input) {
+      const RandomScope own({8});
+      const data::Augmentation augment{.shift = 2, .flip = true, .contrast = 0.5, .mixup = 1, .padding_mode = mode};
+      return data::Normalization{{1, 2}, {3, 4}}(augment({input, {}}).input);
+    };
+    const Tensor leaf = x.clone().requires_grad_();
+    const Tensor result = changed(leaf);
+    CHECK_CLOSE(result, changed(x), 0);
+    // All of it is linear but for a constant, so a difference is the derivative in that direction.
+    const Tensor direction = rand_like(x), seed = rand_like(x);
+    result.backward(seed);
+    CHECK_CLOSE((leaf.grad() * direction).sum(), ((changed(x + direction) - changed(x)) * seed).sum(), 1e-12);
+  }
+  data::Normalization{{1}, {2}}(x);
+  data::Normalization{{}, {2}}(x);
+  data::Augmentation{.contrast = 0.5}({x, {}});
+  data::Augmentation{.mixup = 1}({x, {}});
+  CHECK_CLOSE(x, before, 0);
+}
+
 TEST_CASE("A flip mirrors about half of the examples") {
   manual_seed(2);
   const Tensor out = data::Augmentation{.flip = true}({coordinates(400, 2, 5), {}}).input;

@@ -136,3 +136,32 @@ TEST_CASE("a loader does not cut a dataset down to its base class") {
   CHECK(data::Loader(doubled).batch(0).input.item<float>() == 2);
   CHECK_ERROR(data::Loader(static_cast<const data::TensorDataset&>(doubled)), "Loader", "base class");
 }
+
+TEST_CASE("a batch that a dataset has at hand is that of its examples, unless a derived class gives others") {
+  const std::vector<Index> positions{4, 0, 4, 2};
+  for (const Tensor& images : in_each_layout(rand({6, 3, 4, 5}))) {
+    const auto whole = std::make_shared<data::TensorDataset>(TensorList{images, images * 2}, arange(6));
+    const data::Subset reversed(whole, {5, 4, 3, 2, 1, 0});
+    const data::Example batch = reversed.known_batch(positions);
+    CHECK(batch.target.to_vector<Index>() == std::vector<Index>{1, 5, 1, 3});
+    CHECK_CLOSE(batch.input, index_select(images, 0, batch.target), 0);
+    CHECK_CLOSE(batch.inputs()[1], 2 * batch.input, 0);
+    const Tensor one = whole->get(0).input;
+    CHECK(batch.input.strides() == stack({one, one, one, one}).strides());
+    CHECK_ERROR(whole->known_batch({6}), "TensorDataset", "no example 6");
+    CHECK_ERROR(reversed.known_batch({-1}), "Subset", "no example -1");
+  }
+
+  struct Doubled : data::TensorDataset {
+    using TensorDataset::TensorDataset;
+    data::Example get(Index i) const override { return {TensorDataset::get(i).input * 2, {}}; }
+  };
+  struct Negated : data::Subset {
+    using Subset::Subset;
+    data::Example get(Index i) const override { return {-Subset::get(i).input, {}}; }
+  };
+  const Tensor rows = rand({3, 2});
+  const std::vector<Index> all{0, 1, 2};
+  CHECK_CLOSE(data::Loader(data::Subset(std::make_shared<Doubled>(rows), all)).batch(0).input, rows * 2, 0);
+  CHECK_CLOSE(data::Loader(Negated(std::make_shared<data::TensorDataset>(rows), all)).batch(0).input, -rows, 0);
+}

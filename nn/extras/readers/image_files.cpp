@@ -1,4 +1,5 @@
 // Images as examples: their shape, their decoding, and the search for damaged ones.
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <atomic>
@@ -29,19 +30,25 @@ class ImageFiles : public Dataset {
 
   Index size() const override { return std::ssize(paths_); }
   Example get(Index i) const override {
-    check(i >= 0 && i < size(), "image folder: there is no example ", i, " among ", size());
-    std::unique_lock lock(mutex_);
-    if (kept_.data()[i].defined()) return {kept_.data()[i].clone(), {}};
-    lock.unlock();
+    if (const Tensor image = kept(i); image.defined()) return {image.clone(), {}};
     const std::string& path = paths_.data()[i];
     const Tensor image(formats::decode_image(path, files_->read(path), decoding_));
     const Index cost = image.numel() * size_of(image.dtype()) + 1024;
-    lock.lock();
+    const std::lock_guard lock(mutex_);
     if (cost <= room_) {
       kept_.data()[i] = image.clone();
       room_ -= cost;
     }
     return {image, {}};
+  }
+
+  Example known_batch(const std::vector<Index>& positions) const override {
+    std::vector<Tensor> images;
+    for (const Index i : positions) {
+      if (!images.emplace_back(kept(i)).defined()) return {};
+    }
+    // Unlike `stack`, this makes no view of each image.
+    return {cat(images).unflatten(0, {std::ssize(images), -1}), {}};
   }
 
   // For each image, why it cannot be read, or nothing.
@@ -73,6 +80,13 @@ class ImageFiles : public Dataset {
   mutable std::atomic<bool> is_checked = false;
 
  private:
+  // Undefined if the image is not kept.
+  Tensor kept(Index i) const {
+    check(i >= 0 && i < size(), "image folder: there is no example ", i, " among ", size());
+    const std::lock_guard lock(mutex_);
+    return kept_.data()[i];
+  }
+
   std::string fault_of(Index i) const try {
     get(i);
     return "";

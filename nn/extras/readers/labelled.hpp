@@ -13,6 +13,13 @@ struct Labelled : Dataset {
   Index size() const override { return inputs->size(); }
   Example get(Index i) const override { return {inputs->get(i).input, tensor(targets.data()[i])}; }
   Tensor known_labels() const override { return from_vector(targets, {size()}); }
+  Example known_batch(const std::vector<Index>& positions) const override {
+    const Tensor batch = inputs->known_batch(positions).input;
+    if (!batch.defined()) return {};
+    std::vector<Index> labels = positions;
+    for (Index& i : labels) i = targets.data()[i];
+    return {batch, from_vector(labels, {std::ssize(labels)})};
+  }
 
   std::shared_ptr<const Dataset> inputs;
   std::vector<Index> targets;

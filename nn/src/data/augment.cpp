@@ -1,10 +1,13 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/tape.hpp>
+#include <tarn/core/parallel.hpp>
 #include <tarn/data/augment.hpp>
 
 #include <cmath>
 #include <numbers>
+#include <span>
 
 namespace tarn::data {
 namespace {
@@ -29,36 +32,91 @@ Tensor along(const Tensor& table, int axis, int rank) {
 }
 
 // For each example and position along an axis, the position to take its value from, or -1 for a zero.
-Tensor shifted_positions(const std::vector<Index>& shifts, Index length, Index most, PadMode mode) {
+using Sources = std::vector<Index>;
+
+Sources shifted_positions(const std::vector<Index>& shifts, Index length, Index most, PadMode mode) {
   const Index margin = std::min(most, mode == PadMode::reflect ? length - 1 : length);
-  const Tensor padded = pad(arange(length, float64), {margin, margin}, {mode, -1}).to(int64);
-  const Tensor moves = clamp(from_vector(shifts, {std::ssize(shifts), 1}), -margin, margin);
-  return index_select(padded, 0, (arange(length) + margin - moves).flatten()).reshape({-1, length});
+  const Sources padded = pad(arange(length, float64), {margin, margin}, {mode, -1}).to_vector<Index>();
+  Sources from;
+  for (const Index shift : shifts) {
+    const auto first = padded.begin() + margin - std::clamp(shift, -margin, margin);
+    from.insert(from.end(), first, first + length);
+  }
+  return from;
 }
+
+// Within `edge` of a row's ends there may be padding. Between those, it is a piece of the source, perhaps reversed.
+template <class T>
+void copy_row(const T* in, T* out, const Index* from, Index length, Index edge) {
+  const Index last = length - 1;
+  for (Index i = 0; i < std::min(edge, length); ++i) {
+    out[i] = from[i] < 0 ? T() : in[from[i]];
+    out[last - i] = from[last - i] < 0 ? T() : in[from[last - i]];
+  }
+  if (2 * edge >= length) return;
+  const Index begin = from[edge], end = from[last - edge];
+  if (begin <= end)
+    std::copy(in + begin, in + end + 1, out + edge);
+  else
+    std::reverse_copy(in + end, in + begin + 1, out + edge);
+}
+
+// Moves each example of a batch along all of its spatial axes, in one pass.
+struct Shifting {
+  Array operator()(const Array& batch) const {
+    const Array x = batch.contiguous();
+    const Array y = Array::empty(x.shape(), x.dtype());
+    const Index channels = x.size(1);
+    const Index plane = y.strides()[1];
+    core::dispatch(x.dtype(), [&]<class T>() {
+      core::parallel_for(x.size(0) * channels, plane, [&, in = x.data<T>(), out = y.writable<T>()](Index i, Index end) {
+        for (; i < end; ++i) copy(in + i * plane, out + i * plane, y, i / channels, 2);
+      });
+    });
+    return y.in_order(batch.memory_order());
+  }
+
+  // Fills the part of y that starts at `out` and spans the axes from `axis` on.
+  template <class T>
+  void copy(const T* in, T* out, const Array& y, Index example, int axis) const {
+    const Index length = y.shape()[axis], stride = y.strides()[axis];
+    const Index* from = sources.data()[axis].data() + example * length;
+    if (axis == y.rank() - 1) return copy_row(in, out, from, length, most);
+    for (Index i = 0; i < length; ++i) {
+      if (from[i] < 0)
+        std::fill_n(out + i * stride, stride, T());
+      else
+        copy(in + from[i] * stride, out + i * stride, y, example, axis + 1);
+    }
+  }
+
+  std::array<Sources, max_rank> sources;  // By axis.
+  Index most;                             // No shift is longer.
+};
 
 Move shifting_and_flipping(const Augmentation& a, const Shape& shape) {
   const int last = shape.size() - 1;
-  std::vector<Index> flips;
+  std::vector<Index> flipped;
   std::array<std::vector<Index>, max_rank> shifts;
   const RandomState start = core::reserve_random(shape[0] * max_rank);
   for (Index i = 0; i < shape[0]; ++i) {
     RandomState stream{start.seed, start.position + static_cast<std::uint64_t>(i * max_rank)};
-    flips.push_back(a.flip ? stream.below(2) : 0);
+    if (a.flip && stream.below(2) == 1) flipped.push_back(i);
     for (int axis = last; axis >= 2; --axis) shifts.data()[axis].push_back(stream.below(2 * a.shift + 1) - a.shift);
   }
-  std::vector<std::pair<int, Tensor>> sources;
-  for (int axis = a.shift > 0 ? 2 : last; axis <= last; ++axis) {
-    Tensor from = shifted_positions(shifts.data()[axis], shape[axis], a.shift, a.padding_mode);
-    if (axis == last)
-      from = where((from_vector(flips, {shape[0], 1}) == 1) & (from >= 0), shape[axis] - 1 - from, from);
-    sources.emplace_back(axis, along(from, axis, shape.size()));
+  Shifting shifting{{}, a.shift};
+  for (int axis = 2; axis <= last; ++axis)
+    shifting.sources.data()[axis] = shifted_positions(shifts.data()[axis], shape[axis], a.shift, a.padding_mode);
+  const Index width = shape[last];
+  for (const Index i : flipped) {
+    for (Index& from : std::span(shifting.sources.data()[last].data() + i * width, static_cast<std::size_t>(width)))
+      from = from < 0 ? from : width - 1 - from;
   }
-  return [sources](Tensor x) {
-    for (const auto& [axis, from] : sources) {
-      x = gather(x, axis, clamp_min(from, 0).expand(x.shape()));
-      if (from.min().item<Index>() < 0) x = masked_fill(x, from < 0, 0);
-    }
-    return x;
+  return [shifting = std::move(shifting)](const Tensor& x) {
+    if (!needs_grad(x)) return Tensor(shifting(x.array()));
+    // For a gradient, move the elements' numbers, from 1, and pick by those. Number 0 is a zero.
+    const Tensor numbers(shifting((arange(x.numel()) + 1).array().reshape(x.shape())));
+    return gather(pad(x.flatten(), {1, 0}), 0, numbers.flatten()).reshape(x.shape());
   };
 }
 
@@ -145,7 +203,10 @@ Example mixed(const Tensor& input, TensorList targets, double alpha, Index class
   const Tensor partners = randperm(input.size(0));
   const auto blend = [&](const Tensor& x) {
     const Tensor other = index_select(x, 0, partners);
-    return other + by_example(shares, x) * (x - other);
+    Tensor blended = x - other;
+    blended *= by_example(shares, x);
+    blended += other;
+    return blended;
   };
   for (Tensor& target : targets)
     target = blend(is_floating(target.dtype()) ? target : as_probabilities(target, classes, input.dtype()));
@@ -216,7 +277,9 @@ Example Augmentation::operator()(const Example& batch) const {
   if (brightness > 0) x = x * by_example(drawn(shape[0], 1 - brightness, 1 + brightness), x);
   if (contrast > 0) {
     const Tensor mean = x.mean(axes_from(1, x), true);
-    x = mean + (x - mean) * by_example(drawn(shape[0], 1 - contrast, 1 + contrast), x);
+    x = x - mean;
+    x *= by_example(drawn(shape[0], 1 - contrast, 1 + contrast), x);
+    x += mean;
   }
   if (erase > 0) x = erased(x, erase);
   return mixup > 0 ? mixed(x, targets, mixup, classes) : Example::of(x, targets);

@@ -1,7 +1,9 @@
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/core/random.hpp>
 #include <tarn/data/dataset.hpp>
 
 #include <cmath>
+#include <typeinfo>
 
 namespace tarn {
 
@@ -22,11 +24,25 @@ TensorList listed(const Tensor& first, const std::vector<Tensor>& more) {
   return all;
 }
 
+// A view of one example.
+Array row_of(const Tensor& table, Index i) {
+  check(i >= 0 && i < table.size(0), "TensorDataset: there is no example ", i, " among ", table.size(0));
+  return table.array().strided(table.shape().without(0), table.strides().without(0), i * table.strides()[0]);
+}
+
 TensorList row_of_each(const TensorList& tables, Index i) {
   TensorList each;
-  for (const Tensor& rows : tables) {
-    const Array row = rows.array().strided(rows.shape().without(0), rows.strides().without(0), i * rows.strides()[0]);
-    each.emplace_back(row.clone());
+  for (const Tensor& table : tables) each.emplace_back(row_of(table, i).clone());
+  return each;
+}
+
+TensorList rows_of_each(const TensorList& tables, const std::vector<Index>& positions) {
+  TensorList each;
+  for (const Tensor& table : tables) {
+    std::vector<Tensor> rows;
+    rows.reserve(positions.size());
+    for (const Index i : positions) rows.emplace_back(row_of(table, i));
+    each.push_back(stack(rows));
   }
   return each;
 }
@@ -54,9 +70,11 @@ TensorDataset::TensorDataset(TensorList inputs, TensorList targets)
   }
 }
 
-Example TensorDataset::get(Index i) const {
-  check(i >= 0 && i < size(), "TensorDataset: there is no example ", i, " among ", size());
-  return Example::of(row_of_each(inputs_, i), row_of_each(targets_, i));
+Example TensorDataset::get(Index i) const { return Example::of(row_of_each(inputs_, i), row_of_each(targets_, i)); }
+
+Example TensorDataset::known_batch(const std::vector<Index>& positions) const {
+  if (typeid(*this) != typeid(TensorDataset)) return {};  // A derived class may have a `get` of its own.
+  return Example::of(rows_of_each(inputs_, positions), rows_of_each(targets_, positions));
 }
 
 Subset::Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> positions)
@@ -64,6 +82,13 @@ Subset::Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> position
   check(whole_ != nullptr, "Subset: the dataset is null");
   for (const Index i : positions_)
     check(i >= 0 && i < whole_->size(), "Subset: there is no example ", i, " among ", whole_->size());
+}
+
+Example Subset::known_batch(const std::vector<Index>& positions) const {
+  if (typeid(*this) != typeid(Subset)) return {};  // A derived class may have a `get` of its own.
+  std::vector<Index> in_whole = positions;
+  for (Index& i : in_whole) i = position(i);
+  return whole_->known_batch(in_whole);
 }
 
 Index Subset::position(Index i) const {

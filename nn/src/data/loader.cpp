@@ -80,8 +80,9 @@ Tensor Normalization::operator()(const Tensor& batch) const {
     return from_vector(values, Shape::filled(x.dim() - 2, 1).with(0, std::ssize(values))).to(x.dtype());
   };
   for (const double spread : std) check(spread > 0, "Normalization: std must be positive, got ", spread);
-  if (!mean.empty()) x = x - by_channel("mean", mean);
-  if (!std.empty()) x = x / by_channel("std", std);
+  if (mean.empty()) return std.empty() ? x : x / by_channel("std", std);
+  x = x - by_channel("mean", mean);
+  if (!std.empty()) x /= by_channel("std", std);  // In place, as it is a new tensor by now.
   return x;
 }
 
@@ -138,12 +139,15 @@ Loader::Iterator Loader::begin() {
 }
 
 Example Loader::stacked(Index first, Index count) const {
-  std::vector<TensorList> inputs(static_cast<std::size_t>(count)), targets(inputs.size());
-  core::parallel_for(count, 1024, [&](Index begin, Index end) {
+  const std::vector<Index> positions(order_.data<Index>() + first, order_.data<Index>() + first + count);
+  if (Example known = dataset_->known_batch(positions); known.input.defined()) return known;
+  std::vector<TensorList> inputs(positions.size()), targets(positions.size());
+  // An example may be a file to decode, so each is worth a thread.
+  core::parallel_for(count, Index{1} << 20, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       // A dataset may draw random numbers, which must not depend on the thread that gets here.
       const RandomScope own({RandomState{epoch_seed_ + 2, static_cast<std::uint64_t>(first + i)}.next()});
-      const Example example = dataset_->get(order_.data<Index>()[first + i]);
+      const Example example = dataset_->get(positions.data()[i]);
       inputs.data()[i] = example.inputs();
       targets.data()[i] = example.targets();
     }

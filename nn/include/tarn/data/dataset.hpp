@@ -59,6 +59,9 @@ class Dataset {
   virtual Example get(Index i) const = 0;
   /// All class numbers, if they are known without reading the inputs. `labels_of` then takes these.
   virtual Tensor known_labels() const { return {}; }
+  /// What stacking the examples at these positions would give, if they are at hand in memory; else its input is
+  /// undefined. A loader then takes this, which saves making and freeing tensors for each example.
+  virtual Example known_batch(const std::vector<Index>& /*positions*/) const { return {}; }
 };
 
 /// The slices of tensors along their first axis: `TensorDataset(x, y)`, or `TensorDataset({a, b}, {y, z})`. The tensors
@@ -68,6 +71,7 @@ class TensorDataset : public Dataset {
   explicit TensorDataset(TensorList inputs, TensorList targets = {});
   Index size() const override { return inputs_[0].size(0); }
   Example get(Index i) const override;
+  Example known_batch(const std::vector<Index>& positions) const override;
 
  private:
   TensorList inputs_, targets_;
@@ -79,6 +83,7 @@ class Subset : public Dataset {
   Subset(std::shared_ptr<const Dataset> whole, std::vector<Index> positions);
   Index size() const override { return std::ssize(positions_); }
   Example get(Index i) const override { return whole_->get(position(i)); }
+  Example known_batch(const std::vector<Index>& positions) const override;
   /// Where example `i` is in the whole.
   Index position(Index i) const;
 
