@@ -190,10 +190,15 @@ TEST_CASE("group norm, and a norm's ReLU or tail, agree across levels") {
       const core::Moments moments = core::channel_moments(x, groups);
       const core::Normalizer with_relu(moments, weight, bias, 0.01, true), plain(moments, weight, bias, 0.01, false);
       ArrayList results{moments.mean, moments.variance, with_relu.apply(x), plain.apply(x, tail)};
-      Array inner;
+      const core::Normalizer::Backward whole{.from_batch = from_batch, .wants_addend = true, .tail = tail};
+      // Sigmoid's gradient is written in its output, which has to be worked out again.
+      const core::Normalizer::Backward in_place{
+          .from_batch = from_batch, .grad_is_spare = true, .tail = {.activation = core::Unary::sigmoid}};
+      const core::Normalizer::Gradients with_addend = plain.backward(x, grad, whole);
+      results.push_back(with_addend.addend);
       for (const auto& grads :
-           {with_relu.backward(x, grad, from_batch, true), plain.backward(x, grad, from_batch, true, tail, {}, &inner)})
-        results.insert(results.end(), {grads.x, grads.weight, grads.bias, inner});
+           {with_relu.backward(x, grad, {from_batch}), with_addend, plain.backward(x, grad.clone(), in_place)})
+        results.insert(results.end(), {grads.x, grads.weight, grads.bias});
       return results;
     });
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "fast/product/kernels/store_tile.hpp"
+#include "fast/simd/rearrange.hpp"
 
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
@@ -14,18 +15,6 @@ inline Vec<float> repeated_pair(const float* first) {
   double both = 0;
   std::memcpy(&both, first, sizeof(both));
   return from_bits<float>(Vec<double>(both).data);
-}
-
-// The lanes of one half of two vectors, in turn.
-template <Index Half>
-constexpr Index interleaved(Index lane) {
-  return Half * lanes<float> / 2 + lane / 2 + lane % 2 * lanes<float>;
-}
-
-// Every other lane of two vectors.
-template <Index Odd>
-constexpr Index alternate(Index lane) {
-  return 2 * lane + Odd;
 }
 
 template <int Halves>
@@ -44,8 +33,8 @@ struct PairedSums {
     });
   }
 
-  Vec<float> of_first(int r) const { return shuffle<alternate<0>>(sums[r][0], sums[r][Halves - 1]); }
-  Vec<float> of_second(int r) const { return shuffle<alternate<1>>(sums[r][0], sums[r][Halves - 1]); }
+  Vec<float> of_first(int r) const { return shuffle<every_other<0>>(sums[r][0], sums[r][Halves - 1]); }
+  Vec<float> of_second(int r) const { return shuffle<every_other<1>>(sums[r][0], sums[r][Halves - 1]); }
 
   Vec<float> sums[pairs_in_tile][Halves];
 };
