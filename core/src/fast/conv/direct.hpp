@@ -48,7 +48,7 @@ class Direct final : public ConvMethod<T> {
                                      .depthwise = shape.depthwise,
                                      .epilogue = job.epilogue.from(channel),
                                      .addend = job.addend_from(start),
- .upcoming = {x.next.part(group, shape.groups)}});
+ .upcoming = {x.next.part(group, shape.groups), this->outputs_from(job.y, start, 1)}});
       }
     });
   }

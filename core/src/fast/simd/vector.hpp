@@ -149,13 +149,21 @@ void store(T* p, Vec<T> v, Index n) {
 #endif
 }
 
-/// Asks for so many vectors to be brought to the second-level cache. They need not lie in the array.
+/// Where an element would be. Unlike a pointer, that need not lie in the array.
+template <class T>
+std::uintptr_t address_of(const T* array, Index at) {
+  return reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(at) * sizeof(T);
+}
+
+/// Asks for a line to be brought to the second-level cache.
+inline void prefetch_address(std::uintptr_t place) {
+  TARN_PREFETCH(reinterpret_cast<const void*>(place), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// The same for so many vectors.
 template <int Vectors, class T>
 void prefetch(const T* array, Index at) {
-  const auto first = reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(at) * sizeof(T);
-  repeat<(Vectors * sizeof(Vec<T>) + 63) / 64>([&](auto i) {
-    TARN_PREFETCH(reinterpret_cast<const void*>(first + 64 * i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-  });
+  repeat<(Vectors * sizeof(Vec<T>) + 63) / 64>([&](auto i) { prefetch_address(address_of(array, at) + 64 * i); });
 }
 
 /// a * b + c, fused where the level can.

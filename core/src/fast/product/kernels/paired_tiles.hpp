@@ -3,6 +3,7 @@
 // first, and the odd lanes with the second. A panel of half a vector then needs half the multiply-adds as well.
 #pragma once
 
+#include "fast/product/kernels/lookahead.hpp"
 #include "fast/product/kernels/store_tile.hpp"
 #include "fast/simd/rearrange.hpp"
 
@@ -41,12 +42,12 @@ struct PairedSums {
 
 // A pair is two terms of one sum.
 template <int Halves>
-TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* panel, Index column, Lookahead<float>& ahead) {
+TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* panel, Index column, Lookahead& ahead) {
   const Index pitch = job.b.pitch;
   TileRows<pairs_in_tile> rows;
   for (Index i = 0; i < job.m; i += pairs_in_tile) {
     rows.move_to(job, i, job.m);
-    ahead.step();
+    ahead.for_next_tile().leap(job.k);
     const float* a[pairs_in_tile];
     Vec<float> sums[pairs_in_tile][1];  // At first, of the terms that have no partner.
     repeat<pairs_in_tile>([&](int r) {
@@ -71,11 +72,11 @@ TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* p
 
 // A pair is two rows. One that has no partner drops what its odd lanes come to.
 template <int Halves>
-TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* panel, Index column, Lookahead<float>& ahead) {
+TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* panel, Index column, Lookahead& ahead) {
   for (Index next = 0; next < job.m;) {
     const float* a[pairs_in_tile];
     Index c_rows[2 * pairs_in_tile];
-    repeat<2>([&](int) { ahead.step(); });  // It stands for two plain tiles.
+    repeat<2>([&](int) { ahead.for_next_tile().leap(job.k); });  // It stands for two plain tiles.
     for (int r = 0; r < pairs_in_tile; ++r) {
       const Index first = std::min(next, job.m - 1);
       const bool has_partner = first + 1 < job.m && job.rows[first + 1] == job.rows[first] + 1;
@@ -98,7 +99,7 @@ TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* pa
 }
 
 // Returns false, having done nothing, if `a` has no pairs.
-inline bool paired_product(const Product<float>& job, const float* panel, Index column, Lookahead<float>& ahead) {
+inline bool paired_product(const Product<float>& job, const float* panel, Index column, Lookahead& ahead) {
   const bool pairs_terms = job.k > 1 && job.depth[1] == job.depth[0] + 1;
   const bool pairs_rows = job.m > pairs_in_tile && job.rows[1] == job.rows[0] + 1;
   with_constant<2>(job.n - column > lanes<float> / 2 ? 2 : 1, [&]<int Halves>() {

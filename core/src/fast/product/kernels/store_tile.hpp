@@ -26,31 +26,6 @@ struct TileRows {
   Index padded[2][Height];
 };
 
-// Fetches what is upcoming, a little before each tile.
-template <class T>
-class Lookahead {
- public:
-  explicit Lookahead(const Product<T>& job) : upcoming_{job.upcoming[0], job.upcoming[1]} {
-    if (upcoming_[0].count + upcoming_[1].count == 0) return;
-    // About so many tiles, or a few more.
-    const Index tiles = core::ceil_div(job.m, 8) * core::ceil_div(job.n, job.b.width);
-    for (int i = 0; i < 2; ++i) steps_[i] = core::ceil_div(upcoming_[i].count, tiles);
-  }
-
-  void step() {
-    for (int i = 0; i < 2; ++i) {
-      auto& [array, first, count] = upcoming_[i];
-      for (Index left = std::min(steps_[i], count); left > 0; left -= line, count -= line, first += line)
-        prefetch<1>(array, first);
-    }
-  }
-
- private:
-  static constexpr Index line = 64 / sizeof(T);
-  Upcoming<T> upcoming_[2];
-  Index steps_[2]{};
-};
-
 // The end of a tile: its epilogue, and the stores.
 template <class T, int Height, int U>
 void store_tile(const Product<T>& job, Vec<T> (&sums)[Height][U], Index column, const Index* c_rows) {

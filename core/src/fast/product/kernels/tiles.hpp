@@ -9,7 +9,8 @@ namespace {
 
 // A tile of sums fills the registers that are left beside one row of b and one value of a.
 inline constexpr int most_vectors = registers >= 32 ? 4 : 3;
-constexpr int tile_height(int vectors) { return std::min(8, (registers >= 32 ? 24 : 12) / vectors); }
+inline constexpr int most_sums = registers >= 32 ? 24 : 12;
+constexpr int tile_height(int vectors) { return std::min(8, most_sums / vectors); }
 
 template <class T>
 Index panel_width(Index n) {
@@ -20,11 +21,12 @@ Index panel_width(Index n) {
 
 // Rows [begin, end) of the panel that starts at `column`, in tiles of Height rows by U vectors.
 template <class T, int Height, int U, bool Depthwise>
-TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end, Lookahead<T>& ahead) {
+TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end, Lookahead& ahead) {
   TileRows<Height> rows;
   for (Index i = begin; i < end; i += Height) {
     rows.move_to(job, i, end);
-    ahead.step();
+    Cursor& kept = ahead.for_next_tile();
+    Cursor cursor = kept;  // A copy, which can stay in registers.
     const T* a[Height];
     Vec<T> sums[Height][U];
     repeat<Height>([&](int r) {
@@ -36,6 +38,7 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
     const Index b_pitch = job.b.pitch;
     for (const Index *depth = job.depth, *stop = depth + job.k; depth != stop; ++depth, b += b_pitch) {
       const Index at = *depth;
+      cursor.step();
       Vec<T> right[U];
       repeat<U>([&](int u) { right[u] = load(b + u * lanes<T>); });
       repeat<Height>([&](int r) {
@@ -46,6 +49,7 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
       });
     }
 
+    kept = cursor;
     store_tile(job, sums, column, rows.c);
   }
 }
@@ -61,7 +65,9 @@ constexpr Index rows_for_shorter_tiles(Index rows, Index height, Index shorter) 
 template <class T>
 TARN_KERNEL void product(const Product<T>& job) {
   const T* panel = job.b.data;
-  Lookahead<T> ahead(job);
+  const Index vectors = core::ceil_div(job.n, lanes<T>);
+  const Index sums_in_tile = std::min<Index>(8 * vectors, most_sums);
+  Lookahead ahead(job, core::ceil_div(job.m * vectors, sums_in_tile) * job.k);
   for (Index column = 0; column < job.n; column += job.b.width, panel += job.b.panel_pitch) {
     with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
