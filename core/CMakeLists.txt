@@ -32,6 +32,8 @@ function(tarn_level name arch bytes registers)
   target_compile_definitions(${target} PRIVATE TARN_${upper} TARN_LEVEL=${name} TARN_LEVEL_NAME="${name}"
                              TARN_ARCH=${arch} TARN_VECTOR_BYTES=${bytes} TARN_REGISTERS=${registers})
   tarn_flags(${target} -fno-lto -fno-math-errno -fno-strict-aliasing -Wno-psabi ${ARGN})
+  # GCC would keep pairs of offsets in vector registers, of which the product has none to spare.
+  tarn_flags(${target} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
   if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # There GCC aligns the stack to only 16 bytes, yet spills wider vectors with moves that need more (its bug 54412).
     tarn_flags(${target} -Wa,-muse-unaligned-vector-move)

@@ -18,7 +18,8 @@ from statistics import geometric_mean, median
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PARTS = ["pooling", "ops", "invented", "training", "inference"]
+PARTS = ["pooling", "ops", "invented", "sharing", "training", "inference"]
+MANY_THREADS, LEAST_SPEEDUP = 16, 12
 RUNTIMES = ["onnxruntime", "openvino"]
 INVENTED = ["soft", "lip", "mixed", "gated", "log_sum_exp", "detail", "channel_norm", "gate"]
 MORE_INVENTED = ["spread", "dilation", "above_mean", "neighbours", "smooth_max"]
@@ -149,21 +150,53 @@ class Bench:
             model = case.get("model") or json.loads((HERE / f"../../examples/models/{case['name']}.json").read_text())
             yield name, case, {"model": model, "profile": self.args.profile, "eager": self.args.eager}
 
-    def training(self) -> None:
-        print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
-        print(f"{'':28}{'step, ms':>20}{'peak memory, MB':>20}{'added by training':>20}")
-        layouts = [{"channels_last": last} for last in ([False] if self.args.against else [False, True])]
+    def steps(self) -> Iterator[tuple[str, Request]]:
         for _, case, common in self.networks():
             shape = [64, *(case.get("training_shape") or case["shape"])]
-            request = common | {"shape": shape, "training": True, "budget": 12 * self.args.budget}
+            yield case["name"], common | {"shape": shape, "training": True, "budget": 12 * self.args.budget}
+
+    def sharing(self) -> None:
+        print(
+            f"\nA training step on {MANY_THREADS} threads, counted and not timed: its ideal speed-up, and for each op"
+        )
+        print("with a hundredth of the work, the share of that op which falls to the busiest thread")
+        for name, request in self.steps():
+            ops = self.tarn.ask(request | {"threads": MANY_THREADS})
+            work = sum(total for total, _ in ops.values())
+            speedup = work / sum(busiest for _, busiest in ops.values())
+            shares = [f"{op} {busiest / total:.1%}" for op, (total, busiest) in ops.items() if total > work / 100]
+            print(f"{name:16}{self.note('ideal speed-up', speedup)}  {', '.join(shares)}", flush=True)
+            if speedup < LEAST_SPEEDUP and not self.args.more:
+                sys.exit(f"bench: {name} should be at least {LEAST_SPEEDUP} times as quick")
+
+    def training(self) -> None:
+        print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
+        print(
+            f"{'':16}{'step, ms':>20}{'torch.compile':>15}{'of peak':>10}{'peak memory, MB':>20}{'added by training':>20}"
+        )
+        has_torch = self.peer is not None and not self.args.against
+        layouts = [{"channels_last": last} for last in ([False, True] if has_torch else [False])]
+        peak = max(
+            self.tarn.ask({"peak": True, "budget": self.args.budget})["flops"] for _ in range(self.args.rounds * 4)
+        )
+        for name, request in self.steps():
             ours, theirs, layout = self.race(request, layouts)
-            line = f"{case['name']:28}{self.cell('training step', ours, theirs):>20}"
+            line = f"{name:16}{self.cell('training step', ours, theirs):>20}"
+            compiled = share = ""
+            if has_torch and self.args.torch_compile:
+                again, theirs, _ = self.race(request, [layout | {"compiled": True}])
+                compiled = self.cell("beside torch.compile", again, theirs).split()[-1]
+            if has_torch and self.peer:
+                flops = self.peer.ask(request | {"flops": True})["flops"]
+                share = f"{flops / median(answer['seconds'] for answer in ours) / peak:.0%}"
+            line += f"{compiled:>15}{share:>10}"
             if sys.platform == "linux":
                 own = self.tarn.peak_megabytes(request | {"profile": False})
                 other = self.peer.peak_megabytes(request | layout) if self.peer else None
                 for i, column in enumerate(["peak memory", "added memory"]):
                     line += f"{own[i]:.0f} {self.note(column, other[i] / own[i]) if other else ''}".rjust(20)
             print(line, flush=True)
+        print(f"The peak is {peak / 1e9:.0f} GFLOP/s.")
 
     def inference(self) -> None:
         print("\nEach cell: tarn's ms, and the fastest peer's time over tarn's")
@@ -198,6 +231,7 @@ def main() -> None:
     parser.add_argument("--more", action="store_true", help="time a second list, of other shapes and formulas")
     parser.add_argument("--only", default="", metavar="REGEX", help="time the cases whose names match")
     parser.add_argument("--eager", action="store_true", help="do not compile tarn's networks")
+    parser.add_argument("--torch-compile", action="store_true", help="race training beside torch.compile too")
     parser.add_argument("--planar", action="store_true", help="give the invented layers a planar input")
     parser.add_argument("--record", action="store_true", help="put a recorded identity in the middle of each network")
     parser.add_argument("--rounds", type=int, default=5)

@@ -99,12 +99,39 @@ def time_invented(request: dict[str, Any]) -> float:
     return median_seconds(call, request["budget"])
 
 
-def time_training(request: dict[str, Any]) -> float:
+@functools.lru_cache(maxsize=3)
+def network(spec: str, rank: int, channels_last: bool, compiles: bool) -> Any:
+    model = build(json.loads(spec))
+    if channels_last:
+        model = model.to(memory_format=torch.channels_last_3d if rank == 5 else torch.channels_last)
+    if compiles:
+        torch.compiler.reset()  # It gives up after compiling the same classes a few times.
+        return torch.compile(model, dynamic=False)
+    return model
+
+
+def count_flops(request: dict[str, Any]) -> float:
+    """Of the convolutions and products in a training step, by their definitions. A gradient that is wanted costs the same."""
+    flops = 0.0
+
+    def count(layer: Any, inputs: tuple[torch.Tensor, ...], y: torch.Tensor) -> None:
+        nonlocal flops
+        flops += 2 * y.numel() * layer.weight[0].numel() * (3 if inputs[0].requires_grad else 2)
+
     model = build(request["model"])
+    for layer in model.modules():
+        if isinstance(layer, (torch.nn.modules.conv._ConvNd, torch.nn.Linear)):
+            layer.register_forward_hook(count)
+    model(torch.rand(request["shape"]))
+    return flops
+
+
+def time_training(request: dict[str, Any]) -> float:
     x = torch.rand(request["shape"])
-    if request["channels_last"]:
+    channels_last = request["channels_last"]
+    model = network(json.dumps(request["model"]), x.dim(), channels_last, request.get("compiled", False))
+    if channels_last:
         layout = torch.channels_last_3d if x.dim() == 5 else torch.channels_last
-        model = model.to(memory_format=layout)
         x = x.to(memory_format=layout) if x.dim() > 3 else in_layout(x, True)
     labels = torch.randint(2, [len(x)])  # Every network has two classes or more.
     optimizer = torch.optim.SGD(model.parameters(), 0.001, 0.9)
@@ -123,6 +150,9 @@ def main() -> None:
     print(json.dumps({"name": name}), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
+        if "flops" in request:
+            print(json.dumps({"flops": count_flops(request)}), flush=True)
+            continue
         timers = {"model": time_training, "op": time_op, "formula": time_invented, "layer": time_pooling}
         timer = next(timers[key] for key in timers if key in request)
         print(json.dumps({"seconds": timer(request)}), flush=True)

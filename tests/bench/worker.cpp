@@ -1,4 +1,5 @@
 // tarn's side of the benchmark. It reads one JSON request a line and answers each with one; bench.py describes them.
+#include <tarn/core/prepared.hpp>
 #include <tarn/tarn.hpp>
 
 #include <chrono>
@@ -129,6 +130,21 @@ std::unique_ptr<nn::Layer> make_network(json layers) {
   return nn::from_json(layers.dump());
 }
 
+// The work of each op in one call on so many threads, and how much of that falls to the busiest.
+json count_work(const std::function<void()>& call, int threads) {
+  const int before = num_threads();
+  set_num_threads(threads);
+  const Profile profile;
+  call();
+  set_num_threads(before);
+  json ops;
+  for (const auto& [name, row] : profile.rows()) {
+    ops[name] = {row.forward.work.total, row.forward.work.busiest};
+    ops[name + " backward"] = {row.backward.work.total, row.backward.work.busiest};
+  }
+  return ops;
+}
+
 json time_network(const json& request) {
   const auto model = make_network(request["model"]);
   const Tensor x = rand(request["shape"].get<std::vector<Index>>());
@@ -146,7 +162,26 @@ json time_network(const json& request) {
     cross_entropy(network.forward(x), labels).backward();
     optimizer.step();
   };
+  if (request.contains("threads")) return count_work(call, request["threads"]);
   return {{"seconds", timed(call, request)}};
+}
+
+// A product whose operands stay in each core's cache, which is as quick as the machine multiplies.
+json measure_peak(const json& request) {
+  constexpr Index rows = 96, depth = 128, columns = 192, repeats = 200;
+  const Array x = rand({1, depth, rows}).channels_last().array();
+  const Array weight = rand({columns, depth, 1}).array();
+  core::Convolution conv{Convolver("conv", 1, {1}, {}).rule().on(x.shape()), 1};
+  conv.geometry.output[1] = columns;
+  const core::PreparedConvolution product = core::prepare_convolution(weight, conv, {}, false, 1);
+  const auto on_each_thread = [&](Index begin, Index end) {
+    const Array y = Array::empty(conv.geometry.output, float32, Layout::channels_last);
+    for (Index i = begin * repeats; i < end * repeats; ++i) product.run_pixels(x, {}, y, {0, rows});
+  };
+  const Index work = rows * depth * columns * repeats;
+  const double seconds =
+      median_seconds([&] { core::parallel_for(num_threads(), work, on_each_thread); }, request["budget"]);
+  return {{"flops", 2.0 * static_cast<double>(work * num_threads()) / seconds}};
 }
 
 }  // namespace
@@ -158,6 +193,7 @@ int main(int argc, char** argv) try {
   for (std::string line; std::getline(std::cin, line);) {
     const json request = json::parse(line);
     const auto time = request.contains("model")     ? time_network
+                      : request.contains("peak")    ? measure_peak
                       : request.contains("op")      ? time_op
                       : request.contains("formula") ? time_invented
                                                     : time_pooling;

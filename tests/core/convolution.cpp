@@ -8,22 +8,34 @@ namespace {
 
 using Taken = std::set<std::tuple<std::string, std::size_t, std::string_view>>;  // By level and pass.
 
+constexpr std::size_t pass_count = 6;
+
+// The three passes, and then each again in its other form: after a prologue, or adding to a total.
 struct Passes {
-  // `in` has x, the weight, the bias and the output's gradient.
-  Passes(const core::Convolution& conv, const std::vector<Tensor>& in) {
+  // `in` has x, the weight, the bias and the output's gradient. The norm before the prologue's ReLU has `groups`.
+  Passes(const core::Convolution& conv, const std::vector<Tensor>& in, Index groups) {
     const Array &x = in[0].array(), &weight = in[1].array(), &grad = in[3].array();
     const core::Epilogue bias{.shift = in[2].array().contiguous()};
-    results = {Tensor(core::convolve(x, weight, conv, bias)), Tensor(core::convolve_input_grad(grad, weight, conv)),
-               Tensor(core::convolve_weight_grad(grad, x, weight.shape(), conv))};
+    const Index cells = x.size(1) * (groups > 0 ? x.size(0) : 1);
+    const Tensor mean = -arange(cells).to(x.dtype()) / cells;
+    const core::Normalizer norm({mean.array(), ones({cells}, x.dtype()).array()}, {}, {}, 0, groups == 0);
+    const core::Prologue prologue{&norm, groups > 0 ? std::optional<core::Formula>(core::Unary::relu) : std::nullopt};
+    const Array total = x.in_layout(Layout::channels_last).clone();
+    results = {Tensor(core::convolve(x, weight, conv, bias)),
+               Tensor(core::convolve_input_grad(grad, weight, conv)),
+               Tensor(core::convolve_weight_grad(grad, x, weight.shape(), conv)),
+               Tensor(core::convolve(x, weight, conv, bias, prologue)),
+               Tensor(core::convolve_input_grad(grad, weight, conv, total)),
+               Tensor(core::convolve_weight_grad(grad, x, weight.shape(), conv, prologue))};
     if (!core::has_simd()) return;
     const auto spare = [&](std::size_t pass) { return Array::empty_like(results[pass].array(), x.dtype()); };
-    methods = {core::fast::convolve(x, weight, conv, bias, spare(0)),
-               core::fast::convolve_input_grad(grad, weight, conv, spare(1)),
-               core::fast::convolve_weight_grad(grad, x, conv, spare(2))};
+    methods = {core::fast::convolve(x, weight, conv, bias, {}, spare(0)),
+               core::fast::convolve_input_grad(grad, weight, conv, false, spare(1)),
+               core::fast::convolve_weight_grad(grad, x, conv, {}, spare(2))};
   }
 
   std::array<std::string_view, 3> methods{};
-  std::array<Tensor, 3> results;
+  std::array<Tensor, pass_count> results;
 };
 
 void check_convolution(Taken& taken, Dice& dice, const Shape& input, const Shape& weight, const ConvOptions& options) {
@@ -40,19 +52,21 @@ void check_convolution(Taken& taken, Dice& dice, const Shape& input, const Shape
     squares.push_back(doubles.back() * doubles.back());
   }
   const Using scalar("scalar");
-  const Passes expected(conv, doubles);
+  const Index groups = dice.pick({0, 0, 1});
+  const Passes expected(conv, doubles, groups);
   // Each element is held to the size of its own terms: the root of the sum of their squares, or 1 for a few small ones.
-  const Passes spread(conv, squares);
+  const Passes spread(conv, squares, groups);
   for (const std::string& level : simd_levels()) {
     const Using one(level, 1);
     if (level == "scalar") continue;
-    const Passes got(conv, inputs);
-    const Using three(level, 3);
-    const Passes threaded(conv, inputs);
-    for (std::size_t pass = 0; pass < 3; ++pass) {
-      CAPTURE(level, pass, std::string(got.methods[pass]));
-      taken.emplace(level, pass, got.methods[pass]);
-      const double tolerance = dtype == float64 ? 1e-12 : got.methods[pass] == "winograd4" ? 6e-5 : 1e-5;
+    const Passes got(conv, inputs, groups);
+    const Using several(level, dice.pick({2, 3, 16}));
+    const Passes threaded(conv, inputs, groups);
+    for (std::size_t pass = 0; pass < pass_count; ++pass) {
+      const std::string_view method = got.methods[pass % 3];
+      CAPTURE(level, pass, std::string(method));
+      taken.emplace(level, pass, method);
+      const double tolerance = dtype == float64 ? 1e-12 : method == "winograd4" ? 6e-5 : 1e-5;
       const Tensor error = (got.results[pass] - expected.results[pass]) / clamp_min(sqrt(spread.results[pass]), 1);
       CHECK_CLOSE(error, zeros(error.shape()), tolerance, 1);
       CHECK_CLOSE(threaded.results[pass], got.results[pass], 0);
@@ -137,4 +151,34 @@ TEST_CASE("3x3 convolution, which takes Winograd's path, agrees across levels") 
   check_convolution(taken, dice, {5, 1, 70, 61}, {8, 1, 3, 3}, {.padding = 1});
   check_convolution(taken, dice, {40, 48, 2, 2}, {48, 48, 3, 3}, {.padding = 1});
   check_taken(taken, {"winograd2", "winograd4"});
+}
+
+TEST_CASE("convolution agrees across levels where the weights are many, or the pixels are") {
+  Dice dice{{7}};
+  Taken taken;
+  // The weights are packed a panel at a time, and their gradient is cut into shares.
+  check_convolution(taken, dice, {5, 170, 2, 2}, {180, 170, 3, 3}, {.padding = 1});
+  check_convolution(taken, dice, {2, 176, 3, 3}, {170, 176, 3, 3}, {.stride = 2, .padding = 1});
+  check_convolution(taken, dice, {3, 530, 2}, {500, 530, 1}, {});
+  // The gradient has several parts, and the next block is fetched early.
+  check_convolution(taken, dice, {9, 20, 28, 27}, {5, 20, 1, 1}, {});
+  check_convolution(taken, dice, {9, 20, 28, 27}, {20, 1, 3, 3}, {.stride = 2, .padding = 1, .groups = 20});
+  check_taken(taken, {"direct"});
+}
+
+TEST_CASE("an infinite gradient is added to a total only in its own windows") {
+  const Convolver convolver("conv", 2, {3, 3}, {.padding = 1});
+  const Shape shape{1, 16, 12, 12};
+  const core::Convolution conv{convolver.rule().on(shape), 1};
+  const Tensor grad = ones(shape), expected = full(shape, 5);
+  grad.narrow(2, 5, 1).narrow(3, 6, 1).copy_(INFINITY);
+  const Tensor taps_inside = from_vector<float>({2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 2}, {12});
+  expected.copy_(expected + 16 * taps_inside * taps_inside.unsqueeze(1));
+  expected.narrow(2, 4, 3).narrow(3, 5, 3).copy_(INFINITY);
+  for (const std::string& level : simd_levels()) {
+    const Using one(level, 1);
+    const Tensor total = full(shape, 5).channels_last();
+    core::convolve_input_grad(grad.array(), ones({16, 16, 3, 3}).array(), conv, total.array());
+    CHECK_CLOSE(total, expected, 1e-5);
+  }
 }

@@ -97,8 +97,9 @@ class Pass {
       const Follower pool = follower_of(steps_[relu.step]);
       if (pool.role != Role::max_pool) continue;
       const std::vector<std::size_t> run{relu.step, pool.step};
-      replace(run, {steps_[s].output},
-              [name = name_of(run)](const Ops& ops) { return as_op(ReluAndPool{name, *ops[1]->as<MaxPoolOp>()}); });
+      replace(run, {steps_[s].output}, [name = name_of(run)](const Ops& ops) {
+        return as_op(ReluAndPool{name, *ops[1]->as<MaxPoolOp>()});
+      });
     }
   }
 

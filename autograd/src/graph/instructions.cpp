@@ -1,7 +1,5 @@
 #include "instructions.hpp"
 
-#include <tarn/core/prepared.hpp>
-
 #include "fused_ops.hpp"
 #include "stages.hpp"
 
@@ -20,28 +18,19 @@ class Lowering {
   void product(const FusedProduct& tail, const ValueOf& fixed, int threads) {
     const bool has_addend = step_.inputs[FusedProduct::addend] != no_variable;
     const auto [weight, conv] = as_convolution(*tail.product, fixed(step_.inputs[1]));
-    const auto convolve = core::prepare_convolution(weight, conv, epilogue(tail, fixed), has_addend, threads);
-    const Shape order = made.order = core::order_of(Layout::channels_last, made.shape.size());
+    ProductKernel kernel{core::prepare_convolution(weight, conv, epilogue(tail, fixed), has_addend, threads), {}};
+    made.order = core::order_of(Layout::channels_last, made.shape.size());
 
-    // The operands are x, the addend and the formula's inputs, of which one is the output.
     const auto vectors_end = made.operands.begin() + static_cast<std::ptrdiff_t>(tail.first_of_formula());
     made.operands.erase(made.operands.begin() + FusedProduct::first_vector, vectors_end);
     made.operands.erase(made.operands.begin() + 1, made.operands.begin() + FusedProduct::addend);
     made.holds_weights = true;
-    std::optional<core::LoopNest> nest;
     if (tail.afterwards != nullptr) {
       const Index channels = made.shape[1];  // A convolution finishes whole pixels, unless there is only one.
-      nest.emplace(Expressions(tail.afterwards->as<FormulaOp>()->region, parts_).value, result_.dtype(),
-                   made.shape.numel() > channels ? channels : 1);
+      kernel.formula.emplace(Expressions(tail.afterwards->as<FormulaOp>()->region, parts_).value, result_.dtype(),
+                             made.shape.numel() > channels ? channels : 1);
     }
-    made.kernel = [=](Arrays in, const Array& y, Workspace& space) {
-      const Arrays rest = in.subspan(2);
-      for (std::size_t i = 0; i < rest.size(); ++i) rest[i] = rest[i].defined() ? nest.value().arranged(i, rest[i]) : y;
-      const auto run_on = [&](Index begin, Index end) { nest.value().run_range(rest, y, begin, end); };
-      const core::RangeCallback on_written(run_on);
-      convolve(space.in_order(in[0], order), has_addend ? space.in_order(in[1], order) : Array(), y,
-               nest ? &on_written : nullptr);
-    };
+    made.product = std::make_shared<const ProductKernel>(std::move(kernel));
   }
 
   void formula(const FormulaOp& op) {
@@ -108,6 +97,33 @@ class Lowering {
 };
 
 }  // namespace
+
+void ProductKernel::arrange(Arrays operands, const Array& y, Workspace& space) const {
+  const Shape order = core::order_of(Layout::channels_last, y.rank());
+  for (Array& pixels : operands.first(2)) {
+    if (pixels.defined() && !pixels.has_order(order)) pixels = space.in_order(pixels, order);
+  }
+  const Arrays rest = operands.subspan(2);
+  for (std::size_t i = 0; i < rest.size(); ++i) rest[i] = rest[i].defined() ? formula.value().arranged(i, rest[i]) : y;
+}
+
+void ProductKernel::run(Arrays operands, const Array& y, const core::Sequel* next) const {
+  if (!formula) return convolution.run(operands[0], operands[1], y, next);
+  const auto finish = [&](Index begin, Index end) {
+    formula->run_range(operands.subspan(2), y, begin, end);
+    if (next != nullptr) next->run(begin, end);
+  };
+  constexpr Index formula_cost = 2;
+  const core::Sequel sequel{finish, formula_cost + (next != nullptr ? next->cost : 0)};
+  convolution.run(operands[0], operands[1], y, &sequel);
+}
+
+void ProductKernel::run_pixels(Arrays operands, const Array& y, core::Window pixels) const {
+  convolution.run_pixels(operands[0], operands[1], y, pixels);
+  const Index channels = y.size(1);
+  if (formula)
+    formula->run_range(operands.subspan(2), y, pixels.first * channels, (pixels.first + pixels.count) * channels);
+}
 
 // Always the first that is free, so that the same few stay in the cache, and none grows after the first call.
 Array Workspace::empty(const Shape& shape, DType dtype, const Shape& order) {

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <tarn/autograd/graph.hpp>
-#include <tarn/core/parallel.hpp>
+#include <tarn/core/loop_nest.hpp>
+#include <tarn/core/prepared.hpp>
 
 #include <mutex>
 
@@ -17,7 +18,7 @@ class Workspace {
 
   std::vector<Tensor> values;    ///< By variable.
   std::vector<Tensor> operands;  ///< Of the op that is running,
-  std::vector<Array> arrays;     ///< or of the kernel.
+  std::vector<Array> arrays;     ///< or of the kernels.
 
  private:
   static constexpr std::size_t most_buffers = 64;  // So that the search stays short in a long recurrent loop.
@@ -36,16 +37,32 @@ class Workspaces {
   std::vector<std::unique_ptr<Workspace>> idle_;
 };
 
+/// A convolution or a linear layer, and the formula after it if any. Its operands are x, the addend and the formula's
+/// inputs, of which one is the output.
+struct ProductKernel {
+  /// Puts the operands in the layouts that the other two need.
+  void arrange(std::span<Array> operands, const Array& y, Workspace& space) const;
+  /// `next` may be null.
+  void run(std::span<Array> operands, const Array& y, const core::Sequel* next) const;
+  void run_pixels(std::span<Array> operands, const Array& y, core::Window pixels) const;
+
+  core::PreparedConvolution convolution;
+  std::optional<core::LoopNest> formula;
+};
+
 struct Instruction {
   struct Operand {
     Id id;
     bool is_cut;
   };
+  bool has_kernel() const { return kernel || product; }
+
   std::vector<Operand> operands;
   Shape shape;  ///< Of the result, for one micro-batch.
   OpPtr op;
   /// If there is one, it runs in place of the op, into an output whose axes lie in this order.
   std::function<void(std::span<Array> operands, const Array& output, Workspace&)> kernel{};
+  std::shared_ptr<const ProductKernel> product{};  ///< Likewise.
   Shape order{};
   bool holds_weights = false;  ///< It has been made for the values of the inputs that do not vary.
 };

@@ -10,6 +10,8 @@
 namespace tarn::graph {
 namespace {
 
+constexpr std::size_t most_joined = 4;
+
 Array micro_batch(const Array& whole, Index part, Index parts) {
   const Index samples = whole.shape()[0] / parts;
   return whole.slice(0, part * samples, (part + 1) * samples);
@@ -37,7 +39,8 @@ Program::Program(Graph& graph, bool lowered)
       lowered_(lowered),
       fixed_(graph.variables.size()),
       instructions_(graph.steps.size()),
-      is_stale_(graph.steps.size(), true) {
+      is_stale_(graph.steps.size(), true),
+      joins_(graph.steps.size()) {
   for (const Variable& variable : graph.variables) {
     if (!variable.is_input) continue;
     lowered && !variable.varies ? stamps_.push_back({variable.base}) : data_inputs_.push_back(variable.base);
@@ -111,6 +114,10 @@ void Program::prepare(const Graph& noted) {
       instructions_[s] =
           lowered_ ? lower(graph_, step, stage.parts, weights, threads) : plain_instruction(graph_, step, 1);
     }
+    for (std::size_t s = stage.begin + 1, first = stage.begin; s < stage.end && threads > 1; ++s) {
+      joins_[s] = can_join(s, first);
+      if (!joins_[s]) first = s;
+    }
   }
   is_stale_.assign(is_stale_.size(), any_stale_ = false);
 }
@@ -118,6 +125,22 @@ void Program::prepare(const Graph& noted) {
 // Whether each thread takes whole micro-batches. If those do not come out nearly even, all threads work on each op.
 bool Program::splits_among_threads(const Stage& stage) const {
   return stage.parts > 1 && 4 * stage.parts >= 3 * threads_ * core::ceil_div(stage.parts, threads_);
+}
+
+// A 1x1 convolution needs no other pixels than its own, so it can join the products from `first` on. The threads then
+// need not wait for each other between them, and each finds its input in its own cache.
+bool Program::can_join(std::size_t s, std::size_t first) const {
+  const Instruction& instruction = instructions_[s];
+  if (s - first == most_joined || !instructions_[s - 1].product || !instruction.product ||
+      !instruction.product->convolution.run_pixels || instruction.operands[0].id != graph_.steps[s - 1].output)
+    return false;
+  const auto is_unfinished = [&](const Instruction::Operand& operand) {
+    return std::any_of(&graph_.steps[first], &graph_.steps[s],
+                       [&](const Step& step) { return step.output == operand.id; });
+  };
+  constexpr Index least_pixels = 12;  // For each thread. With fewer, it is better to share out the weights.
+  return std::none_of(instruction.operands.begin() + 1, instruction.operands.end(), is_unfinished) &&
+         instruction.shape.without(1).numel() >= least_pixels * threads_;
 }
 
 // The function has been told how each result lies in memory, and it or an op may count on that.
@@ -159,33 +182,77 @@ void Program::run_op(std::size_t s, Workspace& space) const {
   if (step.extra != no_variable) keep(step.extra, extra);
 }
 
-void Program::run_kernel(std::size_t s, Workspace& space, bool is_whole) const {
-  const Step& step = graph_.steps[s];
-  const Instruction& instruction = instructions_[s];
-  const Variable& result = graph_.variables[step.output];
-  const OpTimer timer(step.name);
-  const bool leaves = result.is_held && is_whole;  // The workspace goes on to other calls.
-  Array y = leaves ? Array::empty_in_order(instruction.shape, result.dtype(), instruction.order)
-                   : space.empty(instruction.shape, result.dtype(), instruction.order);
-  instruction.kernel(space.arrays, y, space);
-  space.arrays.clear();
-  space.values[step.output] = leaves ? as_noted(step.output, Tensor(y)) : Tensor(std::move(y));
-}
-
-// `own` has the values of this micro-batch, and `whole` those of earlier stages. With one part, they are the same.
-void Program::run_step(std::size_t s, const Workspace& whole, Workspace& own, Index part, Index parts) const {
-  const Instruction& instruction = instructions_[s];
-  for (const auto& [id, is_cut] : instruction.operands) {
+// Appends a step's operands. `own` has the values of this micro-batch, and `whole` those of earlier stages. With one
+// part, they are the same.
+void Program::gather(std::size_t s, const Workspace& whole, Workspace& own, Index part, Index parts) const {
+  const bool has_kernel = instructions_[s].has_kernel();
+  for (const auto& [id, is_cut] : instructions_[s].operands) {
     if (const Tensor& value = own.values[id]; value.defined()) {
-      instruction.kernel ? own.arrays.push_back(value.array()) : own.operands.push_back(value);
+      has_kernel ? own.arrays.push_back(value.array()) : own.operands.push_back(value);
       continue;
     }
     Array given = whole.values[id].defined() ? whole.values[id].array() : fixed(id);
     if (is_cut) given = micro_batch(given, part, parts);
-    instruction.kernel ? own.arrays.push_back(std::move(given)) : own.operands.push_back(Tensor(std::move(given)));
+    has_kernel ? own.arrays.push_back(std::move(given)) : own.operands.push_back(Tensor(std::move(given)));
   }
-  instruction.kernel ? run_kernel(s, own, parts == 1) : run_op(s, own);
-  for (const Id id : last_uses_[s]) own.values[id] = {};
+}
+
+Array Program::output_for(std::size_t s, Workspace& space, bool is_whole) const {
+  const Instruction& instruction = instructions_[s];
+  const Variable& result = graph_.variables[graph_.steps[s].output];
+  const bool leaves = result.is_held && is_whole;  // The workspace goes on to other calls.
+  return leaves ? Array::empty_in_order(instruction.shape, result.dtype(), instruction.order)
+                : space.empty(instruction.shape, result.dtype(), instruction.order);
+}
+
+// A product, and those that join it. Their operands follow one another in the workspace.
+void Program::run_products(std::size_t first, std::size_t end, Workspace& space) const {
+  struct Link {
+    const ProductKernel* kernel;
+    std::span<Array> operands;
+    const Array* y;
+  };
+  std::array<Link, most_joined> links{};
+  Index pixel_cost = 0;
+  for (std::size_t s = first, taken = 0; s < end; taken += instructions_[s++].operands.size()) {
+    const Link link = links[s - first] = {instructions_[s].product.get(),
+                                          std::span(space.arrays).subspan(taken, instructions_[s].operands.size()),
+                                          &space.values[graph_.steps[s].output].array()};
+    link.kernel->arrange(link.operands, *link.y, space);
+    if (s > first) pixel_cost += link.kernel->convolution.pixel_cost;
+  }
+  const Index channels = links[0].y->size(1);
+  const auto run_others = [&](Index begin, Index stop) {
+    for (const Link& link : std::span(links).subspan(1, end - first - 1))
+      link.kernel->run_pixels(link.operands, *link.y, {begin / channels, (stop - begin) / channels});
+  };
+  const core::Sequel others{run_others, core::ceil_div(pixel_cost, channels)};
+  links[0].kernel->run(links[0].operands, *links[0].y, end > first + 1 ? &others : nullptr);
+}
+
+void Program::run_stage(const Stage& stage, const Workspace& whole, Workspace& own, Index part) const {
+  const bool is_whole = stage.parts == 1;
+  for (std::size_t first = stage.begin, end = first; first < stage.end; first = end) {
+    const Instruction& instruction = instructions_[first];
+    do {
+      gather(end, whole, own, part, stage.parts);
+      if (instruction.has_kernel()) own.values[graph_.steps[end].output] = Tensor(output_for(end, own, is_whole));
+    } while (++end < stage.end && joins_[end]);
+
+    if (instruction.has_kernel()) {
+      const OpTimer timer(graph_.steps[first].name);
+      instruction.product ? run_products(first, end, own)
+                          : instruction.kernel(own.arrays, own.values[graph_.steps[first].output].array(), own);
+      own.arrays.clear();
+    } else {
+      run_op(first, own);
+    }
+    for (std::size_t s = first; s < end; ++s) {
+      const Id made = graph_.steps[s].output;
+      if (is_whole && graph_.variables[made].is_held) own.values[made] = as_noted(made, own.values[made]);
+      for (const Id id : last_uses_[s]) own.values[id] = {};
+    }
+  }
 }
 
 void Program::run_in_micro_batches(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const {
@@ -200,7 +267,7 @@ void Program::run_in_micro_batches(std::size_t stage_number, Workspace& whole, W
     core::modes().alone |= splits_among_threads(stage);
     workspaces.lend(fixed_.size(), [&](Workspace& own) {
       for (Index part = first; part < last; ++part) {
-        for (std::size_t s = stage.begin; s < stage.end; ++s) run_step(s, whole, own, part, stage.parts);
+        run_stage(stage, whole, own, part);
         for (const Id id : results_[stage_number])
           micro_batch(whole.values[id].array(), part, stage.parts).copy_from(std::exchange(own.values[id], {}).array());
       }
@@ -225,8 +292,7 @@ std::vector<Tensor> Program::run_again(const std::function<Tensor(Id)>& data, Wo
     for (const Id id : data_inputs_) whole.values[id] = data(id);
     for (std::size_t number = 0; number < stages_.size(); ++number) {
       const Stage& stage = stages_[number];
-      if (stage.parts > 1) run_in_micro_batches(number, whole, workspaces);
-      for (std::size_t s = stage.begin; s < stage.end && stage.parts == 1; ++s) run_step(s, whole, whole, 0, 1);
+      stage.parts > 1 ? run_in_micro_batches(number, whole, workspaces) : run_stage(stage, whole, whole, 0);
     }
     for (const Id id : graph_.outputs) results.push_back(std::exchange(whole.values[id], {}));
     for (const Id id : data_inputs_) whole.values[id] = {};

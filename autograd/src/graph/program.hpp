@@ -38,8 +38,11 @@ class Program {
   bool splits_among_threads(const Stage& stage) const;
   Tensor as_noted(Id id, const Tensor& value) const;
   void run_op(std::size_t s, Workspace& space) const;
-  void run_kernel(std::size_t s, Workspace& space, bool is_whole) const;
-  void run_step(std::size_t s, const Workspace& whole, Workspace& own, Index part, Index parts) const;
+  bool can_join(std::size_t s, std::size_t first) const;
+  void gather(std::size_t s, const Workspace& whole, Workspace& own, Index part, Index parts) const;
+  Array output_for(std::size_t s, Workspace& space, bool is_whole) const;
+  void run_products(std::size_t first, std::size_t end, Workspace& space) const;
+  void run_stage(const Stage& stage, const Workspace& whole, Workspace& own, Index part) const;
   void run_in_micro_batches(std::size_t stage_number, Workspace& whole, Workspaces& workspaces) const;
 
   const Graph& graph_;  // The steps that are worked out beforehand come before the first stage.
@@ -50,6 +53,7 @@ class Program {
   std::vector<std::optional<Saved>> fixed_;  // By variable: those that do not vary.
   std::vector<Instruction> instructions_;    // By step.
   std::vector<bool> is_stale_;               // By step.
+  std::vector<bool> joins_;                  // By step: it runs on each block of the one before, as that is made.
   bool any_stale_ = true;
   std::vector<std::vector<Id>> last_uses_;
   std::vector<Stage> stages_;

@@ -61,8 +61,9 @@ void rank(const Array& x, int axis, const Ranking& ranking, const Array& positio
 Moments channel_moments(const Array& x, Index cells, Index width);
 /// These take the further arguments of Normalizer's functions, and give results in either layout.
 Array normalize(const NormConstants& norm, const Array& x, const NormTail& tail);
-/// Some pixels of a channels-last x, counted through all samples, after a prologue. It runs on the caller's thread.
-void normalize_pixels(const Prologue& prologue, const Array& x, Window pixels, void* target);
+/// Some of all the pixels of a channels-last x, after a prologue, on the caller's thread. T is float or double.
+template <class T>
+void normalize_pixels(const Prologue& prologue, const T* x, Index all, Index channels, Window pixels, T* target);
 Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad,
                                          const Normalizer::Backward& how);
 Normalizer::Gradients normalize_backward_from_few(const NormConstants& norm, const Array& x, const Array& grad,

@@ -94,7 +94,7 @@ template <class T>
 struct Upcoming {
   /// One of so many equal parts.
   Upcoming part(Index number, Index parts) const {
-    const Index size = core::ceil_div(count, parts);
+    const Index size = count > 0 ? core::ceil_div(count, parts) : 0;
     return {array, first + number * size, size};
   }
 

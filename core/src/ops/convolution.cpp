@@ -52,13 +52,13 @@ Array convolve_weight_grad(const Array& grad, const Array& x, const Shape& shape
 PreparedConvolution prepare_convolution(const Array& weight, const Convolution& conv, const Epilogue& epilogue,
                                         bool has_addend, int threads) {
   if (has_simd()) return fast::prepare_conv(weight, conv, epilogue, has_addend, threads);
-  return [=](const Array& x, const Array& addend, const Array& y, const RangeCallback* on_written) {
+  return {[=](const Array& x, const Array& addend, const Array& y, const Sequel* sequel) {
     const Epilogue without_relu{epilogue.scale, epilogue.shift};
     Array sums = convolve(x.reshape(conv.geometry.input), weight, conv, without_relu).reshape(y.shape());
     if (addend.defined()) sums = binary(Binary::add, sums, addend);
     y.copy_from(epilogue.relu ? unary(Unary::relu, sums) : sums);
-    if (on_written != nullptr) (*on_written)(0, y.numel());
-  };
+    if (sequel != nullptr) sequel->run(0, y.numel());
+  }};
 }
 
 }  // namespace tarn::core

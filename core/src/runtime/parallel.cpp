@@ -13,7 +13,9 @@ namespace {
 
 constexpr int most_threads = core::ThreadPool::most_threads;
 constexpr Index least_piece_cost = 8192;  // Smaller pieces take less time than handing them over does.
-constexpr Index pieces_per_thread = 16;
+// More pieces even out the threads' times, but one that another thread takes finds nothing in that one's cache.
+constexpr Index least_costs_in_piece = 8;
+constexpr Index fewest_pieces_per_thread = 2, most_pieces_per_thread = 16;
 
 std::atomic<int> chosen_threads = 0;
 
@@ -72,10 +74,13 @@ void core::parallel_for(Index count, Index cost, Callback<Index, Index> body) {
   work_so_far.busiest += each * static_cast<double>(is_shared ? ceil_div(count, threads) : count);
   if (!is_shared) return body(0, count);
 
-  const SharedWork counted = work_so_far;  // Loops inside the body are a part of this one's cost.
+  const SharedWork counted = work_so_far;    // Loops inside the body are a part of this one's cost.
   static auto* const pool = new ThreadPool;  // Never destroyed: its workers outlive main.
-  const Index pieces = threads * std::min(worthwhile / threads, pieces_per_thread);
-  if (!pool->try_run(count, pieces, static_cast<int>(threads), body)) body(0, count);
+  const Index items_each = count / threads;
+  const double affordable = each * static_cast<double>(items_each) / (least_costs_in_piece * least_piece_cost);
+  const double wanted = std::clamp<double>(affordable, fewest_pieces_per_thread, most_pieces_per_thread);
+  const Index pieces = threads * std::min(worthwhile / threads, static_cast<Index>(wanted));
+  if (!pool->try_run(count, static_cast<int>(pieces), static_cast<int>(threads), body)) body(0, count);
   work_so_far = counted;
 }
 

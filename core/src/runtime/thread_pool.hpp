@@ -2,12 +2,14 @@
 // its core to another process therefore delays nobody, which a barrier at the end of each loop would.
 #pragma once
 
+#include <tarn/core/compiler.hpp>
 #include <tarn/core/os.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <cfenv>
 #include <chrono>
 #include <exception>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -42,8 +44,9 @@ class FloatMode {
 template <class Ready>
 bool spin_until(Ready ready) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  int polls = 1024;  // The gaps between a network's ops are over before the first offer, which takes a microsecond.
   do {
-    for (int i = 0; i < 128; ++i) {
+    for (int i = std::exchange(polls, 128); i > 0; --i) {
       if (ready()) return true;
 #ifdef __x86_64__
       _mm_pause();
@@ -59,10 +62,10 @@ class ThreadPool {
   static constexpr int most_threads = 256;
 
   // Returns false, having done nothing, if another job has the pool.
-  bool try_run(Index count, Index pieces, int threads, Callback<Index, Index> body) {
+  bool try_run(Index count, int pieces, int threads, Callback<Index, Index> body) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     start_workers(threads - 1);
-    job_ = {&body, count, pieces, threads, modes(), {}};
+    job_ = {body, count, pieces, threads, modes(), {}};
     for (int t = 0; t < threads; ++t) queue(t).store(first_piece(t), std::memory_order_relaxed);
     door_ += open;
     ++jobs_;
@@ -74,7 +77,7 @@ class ThreadPool {
       if (const int inside = door_; inside != 0) os::wait_while(door_, inside);
     }
     const std::exception_ptr error = std::exchange(error_, nullptr);
-    failed_.store(false, std::memory_order_relaxed);
+    if (error) failed_.store(false, std::memory_order_relaxed);
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
     return true;
@@ -82,9 +85,9 @@ class ThreadPool {
 
  private:
   struct Job {
-    const Callback<Index, Index>* body;
-    Index count, pieces;
-    int threads;
+    std::optional<Callback<Index, Index>> body;
+    Index count;
+    int pieces, threads;
     Modes caller_modes;
     FloatMode float_mode;
   };
@@ -94,7 +97,7 @@ class ThreadPool {
   static constexpr int open = 1 << 16;
 
   std::atomic<Index>& queue(int thread) { return queues_[static_cast<std::size_t>(thread)].next; }
-  Index first_piece(int thread) const { return job_.pieces * thread / job_.threads; }
+  Index first_piece(int thread) const { return Index{job_.pieces} * thread / job_.threads; }
   Index first_item(Index piece) const {
     return job_.count / job_.pieces * piece + std::min(piece, job_.count % job_.pieces);
   }
@@ -112,6 +115,8 @@ class ThreadPool {
     for (int seen = 0;;) {
       if (!needed || !spin_until([&] { return jobs_ != seen; })) os::wait_while(jobs_, seen);
       seen = jobs_;
+      TARN_PREFETCH(&job_);  // Both come from the caller's core, and can travel together with the door.
+      TARN_PREFETCH(&queue(self), 1);
       if (++door_ > open) {
         needed = self < job_.threads;
         modes() = job_.caller_modes;
@@ -128,7 +133,7 @@ class ThreadPool {
       const int owner = (self + i) % job_.threads;
       for (Index piece = queue(owner)++; piece < first_piece(owner + 1) && !failed_; piece = queue(owner)++) {
         try {
-          (*job_.body)(first_item(piece), first_item(piece + 1));
+          job_.body.value()(first_item(piece), first_item(piece + 1));
         } catch (...) {
           if (!failed_.exchange(true)) error_ = std::current_exception();
         }
@@ -137,10 +142,12 @@ class ThreadPool {
   }
 
   std::array<Queue, most_threads> queues_{};
-  std::atomic<int> jobs_ = 0;  // Changes with each new job.
-  std::atomic<int> door_ = 0;  // The number of workers inside, plus `open` while they may enter.
-  Job job_{};
-  std::atomic<bool> taken_ = false, failed_ = false;
+  // Each is on a cache line of its own, so that a thread which polls one does not hold up the use of another.
+  alignas(64) std::atomic<int> jobs_ = 0;  // Changes with each new job.
+  alignas(64) std::atomic<int> door_ = 0;  // The number of workers inside, plus `open` while they may enter.
+  alignas(64) Job job_{};
+  alignas(64) std::atomic<bool> taken_ = false;
+  alignas(64) std::atomic<bool> failed_ = false;
   std::exception_ptr error_;
   int workers_ = 0;
 };

@@ -38,9 +38,10 @@ class Depthwise final : public ConvMethod<T> {
     std::fill_n(total.data(), packed_size, T(0));
     for (Index number = 0; number < job.blocks.count; ++number) {
       std::fill_n(of_block.data(), packed_size, T(0));
-      for_each_sample(job.input, blocks[job.blocks.first + number], [&](const kernels::DepthwiseBox<T>& box, Index start) {
-        kernels::table<T>().depthwise_weight_grad(box, job.grad + start, of_block.data());
-      });
+      for_each_sample(job.input, blocks[job.blocks.first + number],
+                      [&](const kernels::DepthwiseBox<T>& box, Index start) {
+                        kernels::table<T>().depthwise_weight_grad(box, job.grad + start, of_block.data());
+                      });
       std::transform(total.data(), total.data() + packed_size, of_block.data(), total.data(), std::plus());
     }
     // The total lies as the packed weights do.
@@ -54,13 +55,12 @@ class Depthwise final : public ConvMethod<T> {
  private:
   // Calls body(the block's part of a sample, where that starts in the output).
   template <class Body>
-  void for_each_sample(const ConvInput& input, const ConvBlock& block, Body body) const {
-    const BlockInput<T> x(input, blocks, block);
+  void for_each_sample(const ConvInput<T>& input, const ConvBlock& block, Body body) const {
+    const BlockInput<T> x(input, shape, blocks, block);
     const Shape& pitch = shape.output_pitch;
     const Index image_size = shape.axes[2].input * shape.axes[3].input * shape.in_channels;
     // After a prologue the block's own inputs are at hand, and the time is used to fetch the next block's.
-    const bool is_copy = input.prologue.norm != nullptr;
-    const kernels::Upcoming<T> upcoming{input.x.data<T>(), is_copy ? x.next.first : 0};
+    const kernels::Upcoming<T> upcoming{input.data, input.prologue != nullptr ? x.next.first : 0};
     for (Index n = 0; n < block.size[0]; ++n) {
       body({.image = x.data,
             .origin = x.origin + (block.first[0] + n) * image_size,
@@ -71,7 +71,7 @@ class Depthwise final : public ConvMethod<T> {
             .columns = {block.first[3], block.size[3]},
             .line_pitch = pitch[2],
             .column_pitch = pitch[3],
- .upcoming = upcoming},
+            .upcoming = upcoming},
            offset_of(block.first, pitch) + n * pitch[0]);
     }
   }

@@ -29,26 +29,27 @@ class Direct final : public ConvMethod<T> {
         outputs_(offset_table(blocks.size, conv.output_pitch)) {}
 
   void forward(const ConvJob<T>& job, const ConvBlock& block, Window all_outs) const override {
-    const BlockInput<T> x(job.input, blocks, block);
+    const BlockInput<T> x(job.input, shape, blocks, block);
     const Local<T> scratch(input_.scratch_size());
     const T* pixels = input_.read(x, block, scratch.data());
     this->with_weights(job, all_outs, [&](const PackedWeights<T>& weights, Window outs) {
       for (Index group = 0; group < shape.groups; ++group) {
         const Index channel = group * shape.outs + outs.first;
         const Index start = offset_of(block.first, shape.output_pitch) + channel;
-        kernels::table<T>().product({.a = pixels + group * shape.ins,
-                                     .rows = windows_.data(),
-                                     .depth = taps_.data(),
-                                     .m = block.size.numel(),
-                                     .n = outs.count,
-                                     .k = std::ssize(taps_),
-                                     .b = weights.panels(group, outs.first),
-                                     .c = job.y + start,
-                                     .c_rows = outputs_.data(),
-                                     .depthwise = shape.depthwise,
-                                     .epilogue = job.epilogue.from(channel),
-                                     .addend = job.addend_from(start),
- .upcoming = {x.next.part(group, shape.groups), this->outputs_from(job.y, start, 1)}});
+        kernels::table<T>().product(
+            {.a = pixels + group * shape.ins,
+             .rows = windows_.data(),
+             .depth = taps_.data(),
+             .m = block.size.numel(),
+             .n = outs.count,
+             .k = std::ssize(taps_),
+             .b = weights.panels(group, outs.first),
+             .c = job.y + start,
+             .c_rows = outputs_.data(),
+             .depthwise = shape.depthwise,
+             .epilogue = job.epilogue.from(channel),
+             .addend = job.addend_from(start),
+             .upcoming = {x.next.part(group, shape.groups), this->outputs_from(job.y, start, 1)}});
       }
     });
   }
@@ -60,24 +61,25 @@ class Direct final : public ConvMethod<T> {
     const Local<T> scratch(input_.scratch_size());
     for (Index number = 0; number < job.blocks.count; ++number) {
       const ConvBlock block = blocks[job.blocks.first + number];
-      const BlockInput<T> x(job.input, blocks, block);
+      const BlockInput<T> x(job.input, shape, blocks, block);
       const T* pixels = input_.read(x, block, scratch.data()) + job.ins.first;
       const Index start = offset_of(block.first, shape.output_pitch);
       const T* grads = job.grad + start + job.outs.first;
       const kernels::Upcoming<T> next_grads = this->outputs_from(job.grad, start, 1);
       for (Index group = 0; group < shape.groups; ++group) {
-        kernels::table<T>().product({.a = pixels + group * shape.ins,
-                                     .rows = taps.data(),
-                                     .depth = windows_.data(),
-                                     .m = std::ssize(taps),
-                                     .n = job.outs.count,
-                                     .k = block.size.numel(),
-                                     .b = row_major(grads + group * shape.outs, shape.out_channels, panel_width),
-                                     .c = job.sums + group * shape.outs,
-                                     .c_rows = sum_rows.data(),
-                                     .accumulate = number > 0,
- .depthwise = shape.depthwise,
- .upcoming = {x.next.part(group, shape.groups), next_grads.part(group, shape.groups)}});
+        kernels::table<T>().product(
+            {.a = pixels + group * shape.ins,
+             .rows = taps.data(),
+             .depth = windows_.data(),
+             .m = std::ssize(taps),
+             .n = job.outs.count,
+             .k = block.size.numel(),
+             .b = row_major(grads + group * shape.outs, shape.out_channels, panel_width),
+             .c = job.sums + group * shape.outs,
+             .c_rows = sum_rows.data(),
+             .accumulate = number > 0,
+             .depthwise = shape.depthwise,
+             .upcoming = {x.next.part(group, shape.groups), next_grads.part(group, shape.groups)}});
       }
     }
   }

@@ -34,21 +34,23 @@ class ForwardPlan {
     return block;
   }
 
-  /// All tasks. `on_written` needs an output without gaps.
-  void run(const ConvJob<T>& job, const RangeCallback* on_written = nullptr) const {
+  /// All tasks. A sequel needs an output without gaps.
+  void run(const ConvJob<T>& job, const Sequel* sequel = nullptr) const {
     const ConvShape& shape = method_->shape;
+    const Index channels = shape.out_channels;
     const bool task_is_range = shares_ == 1 && method_->blocks.windows.numel() == shape.output_pixels();
-    parallel_for(tasks(), task_cost(), [&](Index begin, Index end) {
+    const Sequel* in_task = task_is_range ? sequel : nullptr;
+    const Index sequel_cost = in_task != nullptr ? in_task->cost * shape.output_pixels() * channels / tasks() : 0;
+    parallel_for(tasks(), task_cost() + sequel_cost, [&](Index begin, Index end) {
       for (Index task = begin; task < end; ++task) {
         const ConvBlock block = run_task(job, task);
-        if (on_written == nullptr || !task_is_range) continue;
         const Index start = offset_of(block.first, shape.output_pitch);
-        (*on_written)(start, start + block.size.numel() * shape.out_channels);
+        if (in_task != nullptr) in_task->run(start, start + block.size.numel() * channels);
       }
     });
-    if (on_written == nullptr || task_is_range) return;
-    parallel_for(shape.output_pixels(), 4 * shape.out_channels,
-                 [&](Index begin, Index end) { (*on_written)(begin * shape.out_channels, end * shape.out_channels); });
+    if (sequel == in_task) return;
+    parallel_for(shape.output_pixels(), sequel->cost * channels,
+                 [&](Index begin, Index end) { sequel->run(begin * channels, end * channels); });
   }
 
   const ConvMethod<T>& method() const { return *method_; }

@@ -3,43 +3,56 @@
 
 #include <tarn/core/allocator.hpp>
 
-#include "fast/conv/blocks.hpp"
+#include "fast/conv/shape.hpp"
 #include "fast/fast.hpp"
 #include "fast/table.hpp"
 
 namespace tarn::core::fast {
 
-/// A channels-last array, and what is still to be done to it.
-struct ConvInput {
-  static constexpr Index near_size = 1 << 17;  ///< So many elements may still be in the second-level cache.
+/// So many elements may still be in the second-level cache, and are not worth fetching early.
+inline constexpr Index near_size = 1 << 17;
 
-  ConvInput(const Array& channels_last) : x(channels_last) {}
-  /// If the blocks overlap much, it is quicker to do the prologue once for all.
-  ConvInput(const Array& given, const Prologue& first, const ConvBlocks& blocks)
-      : x(given.in_layout(Layout::channels_last)), prologue(first) {
+/// Channels-last elements, and what is still to be done to them.
+template <class T>
+struct ConvInput {
+  const T* data;
+  const Prologue* prologue = nullptr;
+};
+
+/// An input as a caller gives it. It is put in order, and its prologue is done now if the blocks overlap much.
+class ArrangedInput {
+ public:
+  ArrangedInput(const Array& x, const Prologue& prologue, const ConvBlocks& blocks)
+      : x_(x.in_layout(Layout::channels_last)), prologue_(prologue) {
     if (prologue.norm == nullptr) return;
-    Index pixels = 0;
-    for (Index number = 0; number < blocks.count; ++number) pixels += blocks.input_pixels(blocks[number]).count;
-    if (pixels * x.size(1) > 2 * x.numel()) x = std::exchange(prologue, {})(x).in_layout(Layout::channels_last);
+    const Index pixels_read = blocks.count * blocks.input_pixels(blocks[blocks.count / 2]).count;
+    if (pixels_read * x.size(1) > 2 * x.numel()) x_ = std::exchange(prologue_, {})(x_).in_layout(Layout::channels_last);
   }
 
-  Array x;
-  Prologue prologue{};
-  bool is_far = x.numel() > near_size;
+  template <class T>
+  ConvInput<T> as() const {
+    return {x_.data<T>(), prologue_.norm != nullptr ? &prologue_ : nullptr};
+  }
+
+ private:
+  Array x_;
+  Prologue prologue_;
 };
 
 /// The pixels under one block. After a prologue, only these exist.
 template <class T>
 class BlockInput {
  public:
-  BlockInput(const ConvInput& input, const ConvBlocks& blocks, const ConvBlock& block) : data(input.x.data<T>()) {
-    if (input.prologue.norm == nullptr && !input.is_far) return;
+  BlockInput(const ConvInput<T>& input, const ConvShape& shape, const ConvBlocks& blocks, const ConvBlock& block)
+      : data(input.data) {
+    const Index channels = shape.in_channels;
+    const Index size = shape.input_pixels() * channels;
+    if (input.prologue == nullptr && size <= near_size) return;
     const Window pixels = blocks.input_pixels(block);
-    const Index channels = input.x.size(1);
-    if (input.is_far) next = {data, (pixels.first + pixels.count) * channels, input.x.numel() / blocks.count};
-    if (input.prologue.norm == nullptr) return;
+    if (size > near_size) next = {data, (pixels.first + pixels.count) * channels, size / blocks.count};
+    if (input.prologue == nullptr) return;
     T* own = scratch_.emplace(pixels.count * channels).data();
-    normalize_pixels(input.prologue, input.x, pixels, own);
+    normalize_pixels(*input.prologue, input.data, shape.input_pixels(), channels, pixels, own);
     data = own;
     origin = -pixels.first * channels;
   }

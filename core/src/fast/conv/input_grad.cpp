@@ -68,7 +68,7 @@ PhasePass<T> prepare_phase(const std::array<Phase, 3>& phase, const Array& weigh
 
 // A thread does all phases of one place together, since they read the same gradients and write neighbouring pixels.
 template <class T>
-void run_together(const std::vector<PhasePass<T>>& passes, const ConvInput& grads, bool adds) {
+void run_together(const std::vector<PhasePass<T>>& passes, const T* grads, bool adds) {
   Index places = 0;
   Index cost = 0;
   for (const PhasePass<T>& pass : passes) {
@@ -78,7 +78,7 @@ void run_together(const std::vector<PhasePass<T>>& passes, const ConvInput& grad
   parallel_for(places, cost / places, [&](Index begin, Index end) {
     for (Index place = begin; place < end; ++place) {
       for (const auto& [plan, flipped, packed, target] : passes) {
-        const ConvJob<T> job{grads, flipped, packed ? &*packed : nullptr, target, {}, adds ? target : nullptr};
+        const ConvJob<T> job{{grads}, flipped, packed ? &*packed : nullptr, target, {}, adds ? target : nullptr};
         const Window tasks = share_of(plan->tasks(), 1, place, places);
         for (Index i = 0; i < tasks.count; ++i) plan->run_task(job, tasks.first + i);
       }
@@ -105,7 +105,7 @@ std::string_view convolve_input_grad(const Array& grad, const Array& weight, con
       }
     }
     if (passes.empty()) return std::string_view();
-    run_together(passes, grads, adds);
+    run_together(passes, grads.data<T>(), adds);
     return std::string_view(passes.back().plan->method().name);
   });
 }

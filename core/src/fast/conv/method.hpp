@@ -12,7 +12,7 @@ template <class T>
 struct ConvJob {
   const T* addend_from(Index offset) const { return addend != nullptr ? addend + offset : nullptr; }
 
-  const ConvInput& input;
+  ConvInput<T> input;
   WeightView<T> weights;
   const PackedWeights<T>* packed;  ///< If there are none, each block packs the weights as it comes to them.
   T* y;
@@ -24,7 +24,7 @@ struct ConvJob {
 /// These are all channels, unless there is only one group.
 template <class T>
 struct WeightGradJob {
-  const ConvInput& input;
+  ConvInput<T> input;
   const T* grad;
   Window blocks, ins, outs;
   T* sums;  ///< By tap, input channel, group and output channel, without gaps.
@@ -63,7 +63,7 @@ class ConvMethod {
   Index block_cost() const {
     const Index products =
         ceil_div(shape.output_pixels(), blocks.count) * shape.taps() * shape.ins * shape.out_channels;
-    return products / (shape.depthwise ? products_per_element / 2 : products_per_element);  // More loads and stores.
+    return products / (shape.depthwise ? products_per_element / 4 : products_per_element);  // More loads and stores.
   }
   /// About what its tables take.
   Index table_bytes() const { return 8 * (4 * blocks.size.numel() + 2 * shape.taps() * shape.ins); }
@@ -80,7 +80,7 @@ class ConvMethod {
   /// About the outputs of the block that starts at an offset, or of the one after it, if they are worth fetching early.
   kernels::Upcoming<T> outputs_from(const T* y, Index start, Index blocks_on) const {
     const Index all = shape.output_pixels() * shape.out_channels;
-    const Index count = all > ConvInput::near_size && !shape.has_gaps() ? all / blocks.count : 0;
+    const Index count = all > near_size && !shape.has_gaps() ? all / blocks.count : 0;
     return {y, start + blocks_on * count, count};
   }
 

@@ -44,7 +44,8 @@ class PaddedInput {
       for (Index d = corner[1]; d < corner[1] + box_[1]; ++d) {
         for (Index h = corner[2]; h < corner[2] + box_[2]; ++h, row += box_pitch_[2]) {
           if (!inside(0, n) || !inside(1, d) || !inside(2, h) || begin == end) continue;
-          const T* source = x.at(n * array_pitch_[0] + d * array_pitch_[1] + h * array_pitch_[2] + (corner[3] + begin) * channels);
+          const T* source =
+              x.at(n * array_pitch_[0] + d * array_pitch_[1] + h * array_pitch_[2] + (corner[3] + begin) * channels);
           std::fill(filled, row + begin * channels, T(0));
           filled = std::copy_n(source, (end - begin) * channels, row + begin * channels);
         }

@@ -19,12 +19,27 @@ struct ConvShape {
         outs(outputs / groups),
         output_pitch(pixel_pitch(each_of(axes, &Axis::output), outputs)) {}
 
+  /// The pixels of a pointwise one count as a single row, so that a block may start anywhere.
   explicit ConvShape(const Convolution& conv)
       : ConvShape(conv.geometry.axes, conv.geometry.input[0], conv.groups, conv.geometry.input[1],
-                  conv.geometry.output[1]) {}
+                  conv.geometry.output[1]) {
+    if (!is_pointwise()) return;
+    const Index pixels = output_pixels();
+    axes.fill({.input = 1, .output = 1});
+    axes[3] = {.input = pixels, .output = pixels};
+    output_pitch = pixel_pitch(each_of(axes, &Axis::output), out_channels);
+  }
+
+  /// Whether each pixel of the output is made of the same one of the input.
+  bool is_pointwise() const {
+    return std::all_of(axes.begin(), axes.end(), [](const Axis& axis) {
+      return axis.kernel == 1 && axis.before == 0 && axis.output == axis.input && (axis.stride == 1 || axis.input == 1);
+    });
+  }
 
   Shape kernel() const { return {axes[1].kernel, axes[2].kernel, axes[3].kernel}; }
   Index taps() const { return axes[1].kernel * axes[2].kernel * axes[3].kernel; }
+  Index input_pixels() const { return axes[0].input * axes[1].input * axes[2].input * axes[3].input; }
   Index output_pixels() const { return axes[0].output * axes[1].output * axes[2].output * axes[3].output; }
   bool has_gaps() const { return output_pitch[3] > out_channels; }
   /// The multiply-adds of the definition, in vectors of output channels.

@@ -30,7 +30,7 @@ class WeightGradPlan {
     }
   }
 
-  void run(const ConvInput& input, const T* grad, const Array& dw) const {
+  void run(const ConvInput<T>& input, const T* grad, const Array& dw) const {
     const Array by_part = parts_ > 1 ? Array::empty(dw.shape().with(0, parts_), dw.dtype()) : dw;
     const Index tasks = parts_ * in_shares_ * out_shares_;
     const Index cost = method_->blocks.count * method_->block_cost() / tasks;
@@ -97,7 +97,8 @@ std::string_view convolve_weight_grad(const Array& grad, const Array& x, const C
   return dispatch_floating(grad.dtype(), [&]<class T>() {
     const auto plan = cached_plan<WeightGradPlan<T>>([&] { return std::make_shared<WeightGradPlan<T>>(shape); },
                                                      shape.axes, conv.groups, dw.shape());
-    plan->run({x, prologue, plan->method().blocks}, grads.data<T>(), dw);
+    const ArrangedInput input(x, prologue, plan->method().blocks);
+    plan->run(input.as<T>(), grads.data<T>(), dw);
     return std::string_view(plan->method().name);
   });
 }

@@ -25,7 +25,9 @@ class Winograd final : public ConvMethod<T> {
   Winograd(const ConvShape& conv, Index least_blocks) : Winograd(conv, least_blocks, best_tile(conv)) {}
 
   /// A matrix for each point, with a row for each tap along the depth and input channel.
-  PackedWeights<T> weight_layout(Index outs) const override { return {points(tile_), std::ssize(taps_), outs, panel_width}; }
+  PackedWeights<T> weight_layout(Index outs) const override {
+    return {points(tile_), std::ssize(taps_), outs, panel_width};
+  }
 
   void pack(const WeightView<T>& weights, Index /*group*/, Window outs, const PackedWeights<T>& packed) const override {
     constexpr Index band = 32;  // So many input channels at a time stay in the cache.
@@ -38,17 +40,18 @@ class Winograd final : public ConvMethod<T> {
       const Index size = ins.count * panel_width;  // Of one tap's weights.
       const std::vector<Index> from = offset_table({slices}, {9 * size});
       T* target = packed.panel(0, outs.first) + first * panel_width;
-      kernels::table<T>().transform({.basis = kernels::Basis::weight,
-                                     .tile = tile_,
-                                     .count = slices,
-                                     .channels = size,
-                                     .source = {plain.data(), from.data(), 3 * size, size},
-                                     .target = {target, to.data(), (tile_ + 2) * packed.matrix_size, packed.matrix_size}});
+      kernels::table<T>().transform(
+          {.basis = kernels::Basis::weight,
+           .tile = tile_,
+           .count = slices,
+           .channels = size,
+           .source = {plain.data(), from.data(), 3 * size, size},
+           .target = {target, to.data(), (tile_ + 2) * packed.matrix_size, packed.matrix_size}});
     }
   }
 
   void forward(const ConvJob<T>& job, const ConvBlock& block, Window all_outs) const override {
-    const BlockInput<T> x(job.input, blocks, block);
+    const BlockInput<T> x(job.input, shape, blocks, block);
     const Local<T> inputs(inputs_.layout().size());
     inputs_.run(x.data, x.origin, block, {0, shape.ins}, inputs.data());
     const TransformedTiles& layout = outputs_.layout();
@@ -57,16 +60,17 @@ class Winograd final : public ConvMethod<T> {
     const kernels::Upcoming<T> own_outputs = this->outputs_from(job.y, output_start(block), 0);
     this->with_weights(job, all_outs, [&](const PackedWeights<T>& weights, Window outs) {
       for (Index point = 0; point < points(tile_); ++point) {
-        kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
-                                     .rows = inputs_.windows(),
-                                     .depth = taps_.data(),
-                                     .m = block.size.numel(),
-                                     .n = outs.count,
-                                     .k = std::ssize(taps_),
-                                     .b = weights.panels(point, outs.first),
-                                     .c = products.data() + point * layout.pitch,
-                                     .c_rows = layout.rows.data(),
- .upcoming = {x.next.part(point, points(tile_)), own_outputs.part(point, points(tile_))}});
+        kernels::table<T>().product(
+            {.a = inputs.data() + point * inputs_.layout().pitch,
+             .rows = inputs_.windows(),
+             .depth = taps_.data(),
+             .m = block.size.numel(),
+             .n = outs.count,
+             .k = std::ssize(taps_),
+             .b = weights.panels(point, outs.first),
+             .c = products.data() + point * layout.pitch,
+             .c_rows = layout.rows.data(),
+             .upcoming = {x.next.part(point, points(tile_)), own_outputs.part(point, points(tile_))}});
       }
       write_outputs(job, x, block, outs, products.data());
     });
@@ -84,23 +88,24 @@ class Winograd final : public ConvMethod<T> {
     const Local<T> totals(points(tile_) * pitch);
     for (Index number = 0; number < job.blocks.count; ++number) {
       const ConvBlock block = blocks[job.blocks.first + number];
-      const BlockInput<T> x(job.input, blocks, block);
+      const BlockInput<T> x(job.input, shape, blocks, block);
       inputs_.run(x.data, x.origin, block, job.ins, inputs.data());
       outputs_.run(job.grad, 0, block, job.outs, grads.data());
       const kernels::Upcoming<T> next_grads = this->outputs_from(job.grad, output_start(block), 1);
       for (Index point = 0; point < points(tile_); ++point) {
         const T* of_point = grads.data() + point * outputs_.layout().pitch;
-        kernels::table<T>().product({.a = inputs.data() + point * inputs_.layout().pitch,
-                                     .rows = taps.data(),
-                                     .depth = inputs_.windows(),
-                                     .m = std::ssize(taps),
-                                     .n = job.outs.count,
-                                     .k = block.size.numel(),
-                                     .b = row_major(of_point, outputs_.layout().row_pitch, panel_width),
-                                     .c = totals.data() + point * pitch,
-                                     .c_rows = total_rows.data(),
-                                     .accumulate = number > 0,
- .upcoming = {x.next.part(point, points(tile_)), next_grads.part(point, points(tile_))}});
+        kernels::table<T>().product(
+            {.a = inputs.data() + point * inputs_.layout().pitch,
+             .rows = taps.data(),
+             .depth = inputs_.windows(),
+             .m = std::ssize(taps),
+             .n = job.outs.count,
+             .k = block.size.numel(),
+             .b = row_major(of_point, outputs_.layout().row_pitch, panel_width),
+             .c = totals.data() + point * pitch,
+             .c_rows = total_rows.data(),
+             .accumulate = number > 0,
+             .upcoming = {x.next.part(point, points(tile_)), next_grads.part(point, points(tile_))}});
       }
     }
     const std::vector<Index> from = offset_table({slices}, {size});
@@ -171,7 +176,9 @@ class Winograd final : public ConvMethod<T> {
     return axes;
   }
 
-  Index output_start(const ConvBlock& block) const { return offset_of(block.corner(output_tiles_), shape.output_pitch); }
+  Index output_start(const ConvBlock& block) const {
+    return offset_of(block.corner(output_tiles_), shape.output_pitch);
+  }
 
   void write_outputs(const ConvJob<T>& job, const BlockInput<T>& x, const ConvBlock& block, Window outs,
                      const T* products) const {
@@ -222,7 +229,8 @@ class Winograd final : public ConvMethod<T> {
     return sum;
   }
 
-  void write_tile_by_definition(const ConvJob<T>& job, const BlockInput<T>& x, ConvBlock block, Index tile, Window outs) const {
+  void write_tile_by_definition(const ConvJob<T>& job, const BlockInput<T>& x, ConvBlock block, Index tile,
+                                Window outs) const {
     for (int a = 3; a >= 0; tile /= block.size[a--]) block.first[a] += tile % block.size[a];
     const Shape corner = block.corner(output_tiles_);
     const auto [scale, shift, relu] = job.epilogue;

@@ -239,24 +239,22 @@ Array normalize(const NormConstants& norm, const Array& x, const NormTail& tail)
   return y;
 }
 
-void normalize_pixels(const Prologue& prologue, const Array& x, Window pixels, void* target) {
+template <class T>
+void normalize_pixels(const Prologue& prologue, const T* x, Index all, Index channels, Window pixels, T* target) {
   const NormConstants& norm = prologue.norm->constants();
-  const Index channels = x.shape()[1];
-  const Index cells = norm.rows.shape()[1];
-  const Index run = x.numel() / cells;  // The pixels that share their cells.
-  dispatch_floating(x.dtype(), [&]<class T>() {
-    T* out = static_cast<T*>(target);
-    for (Index pixel = pixels.first, end = pixel + pixels.count; pixel < end;) {
-      const Index count = std::min({end - pixel, run - pixel % run, chunk_height(channels)});
-      kernels::NormTile<T> tile{count, channels, 0, x.data<T>() + pixel * channels};
-      set_constants(tile, norm, pixel / run * channels);
-      kernels::table<T>().normalize(tile, out);
-      if (prologue.activation) map_over(tile, *prologue.activation, out, out, out);
-      pixel += count;
-      out += count * channels;
-    }
-  });
+  const Index run = all * channels / norm.rows.shape()[1];  // The pixels that share their cells.
+  for (Index pixel = pixels.first, end = pixel + pixels.count; pixel < end;) {
+    const Index count = std::min({end - pixel, run - pixel % run, chunk_height(channels)});
+    kernels::NormTile<T> tile{count, channels, 0, x + pixel * channels};
+    set_constants(tile, norm, pixel / run * channels);
+    kernels::table<T>().normalize(tile, target);
+    if (prologue.activation) map_over(tile, *prologue.activation, target, target, target);
+    pixel += count;
+    target += count * channels;
+  }
 }
+template void normalize_pixels(const Prologue&, const float*, Index, Index, Window, float*);
+template void normalize_pixels(const Prologue&, const double*, Index, Index, Window, double*);
 
 Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array& x, const Array& grad,
                                          const Normalizer::Backward& how) {

@@ -41,6 +41,6 @@ inline std::vector<Index> offset_table(const Shape& sizes, const Shape& steps) {
 inline constexpr Index cache_skew = 16;
 
 /// Multiply-adds that take about as long as `parallel_for`'s unit of cost.
-inline constexpr Index products_per_element = 8;
+inline constexpr Index products_per_element = 16;
 
 }  // namespace tarn::core::fast

@@ -97,7 +97,9 @@ TARN_KERNEL void moments(const NormTile<T>& given, T* mean, T* squares) {
         [&](Index c) {
           return Sums{layout.first_pixel(tile.x, c), Vec<T>(0)};
         },
-        [&](Sums& sums, Index at, Index n) { sums.total += layout.term(load_and_look_ahead(tile.x + at) - sums.centre, n); },
+        [&](Sums& sums, Index at, Index n) {
+          sums.total += layout.term(load_and_look_ahead(tile.x + at) - sums.centre, n);
+        },
         [&](const Sums& sums, Index c) {
           layout.put(mean, c, sums.centre + divide(layout.total(sums.total), Vec<T>(static_cast<T>(tile.pixels))));
         });

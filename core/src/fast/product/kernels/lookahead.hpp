@@ -1,5 +1,5 @@
-// While a product multiplies, it fetches what is upcoming. It must ask for a little at a time: many requests at once
-// would fill the processor's queue, and it would wait just as it does for a load.
+// While a product multiplies, it fetches what is upcoming. It asks for one line in each step of a tile: many requests
+// at once would fill the processor's queue, and it would wait just as it does for a load.
 #pragma once
 
 #include "fast/simd/vector.hpp"
@@ -7,44 +7,44 @@
 namespace tarn::kernels::TARN_LEVEL {
 namespace {
 
-// A walk through memory.
-struct Cursor {
-  static constexpr std::uintptr_t line = 64;
+// Some lines of memory in a row.
+struct CacheLines {
+  static constexpr Index bytes = 64;
 
-  void step() {
-    prefetch_address(place);
-    place += stride;
-  }
-  // As far as so many steps, for a loop that has no time for them.
-  void leap(Index steps) {
-    const std::uintptr_t end = place + stride * static_cast<std::uintptr_t>(steps);
-    for (; place < end; place += line) prefetch_address(place);
-    place = end;
+  void fetch(Index line) const { prefetch_address(first + static_cast<std::uintptr_t>(line * bytes)); }
+  void fetch_all() const {
+    for (Index line = 0; line < count; ++line) fetch(line);
   }
 
-  std::uintptr_t place, stride;
+  std::uintptr_t first = 0;
+  Index count = 0;
 };
 
-// The tiles take turns at the two upcoming ranges.
+// Shares out the two upcoming ranges among the tiles, which take turns at them.
 class Lookahead {
  public:
-  // `steps` is about how many all tiles take together.
+  // A tile has about so many vectors of sums.
   template <class T>
-  Lookahead(const Product<T>& job, Index steps) {
+  Lookahead(const Product<T>& job, Index sums_in_tile) {
     for (int i = 0; i < 2; ++i) {
       const auto [array, first, count] = job.upcoming[i];
-      const Index bytes = count > 0 ? core::ceil_div(2 * count * Index{sizeof(T)}, steps) : 0;
-      // With nothing to fetch, it stays at something that is at hand.
-      cursors_[i] = {count > 0 ? address_of(array, first) : address_of(job.depth, 0),
-                     std::min(static_cast<std::uintptr_t>(bytes), Cursor::line)};
+      if (count == 0) continue;
+      const Index turns = core::ceil_div(job.m * core::ceil_div(job.n, lanes<T>), 2 * sums_in_tile);
+      const Index lines = core::ceil_div(count * Index{sizeof(T)}, turns * CacheLines::bytes);
+      next_[i] = {address_of(array, first), std::min(lines, job.k)};
     }
   }
 
-  Cursor& for_next_tile() { return cursors_[turn_ ^= 1]; }
+  CacheLines for_next_tile() {
+    const CacheLines lines = next_[turn_];
+    next_[turn_].first += static_cast<std::uintptr_t>(lines.count * CacheLines::bytes);
+    turn_ = 1 - turn_;
+    return lines;
+  }
 
  private:
-  Cursor cursors_[2];
-  int turn_ = 1;
+  CacheLines next_[2];
+  int turn_ = 0;
 };
 
 }  // namespace

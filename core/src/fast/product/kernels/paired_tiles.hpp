@@ -47,7 +47,7 @@ TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* p
   TileRows<pairs_in_tile> rows;
   for (Index i = 0; i < job.m; i += pairs_in_tile) {
     rows.move_to(job, i, job.m);
-    ahead.for_next_tile().leap(job.k);
+    ahead.for_next_tile().fetch_all();
     const float* a[pairs_in_tile];
     Vec<float> sums[pairs_in_tile][1];  // At first, of the terms that have no partner.
     repeat<pairs_in_tile>([&](int r) {
@@ -76,7 +76,7 @@ TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* pa
   for (Index next = 0; next < job.m;) {
     const float* a[pairs_in_tile];
     Index c_rows[2 * pairs_in_tile];
-    repeat<2>([&](int) { ahead.for_next_tile().leap(job.k); });  // It stands for two plain tiles.
+    repeat<2>([&](int) { ahead.for_next_tile().fetch_all(); });  // It stands for two plain tiles.
     for (int r = 0; r < pairs_in_tile; ++r) {
       const Index first = std::min(next, job.m - 1);
       const bool has_partner = first + 1 < job.m && job.rows[first + 1] == job.rows[first] + 1;

@@ -21,12 +21,11 @@ Index panel_width(Index n) {
 
 // Rows [begin, end) of the panel that starts at `column`, in tiles of Height rows by U vectors.
 template <class T, int Height, int U, bool Depthwise>
-TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end, Lookahead& ahead) {
+TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index column, Index begin, Index end,
+                               Lookahead& ahead) {
   TileRows<Height> rows;
   for (Index i = begin; i < end; i += Height) {
     rows.move_to(job, i, end);
-    Cursor& kept = ahead.for_next_tile();
-    Cursor cursor = kept;  // A copy, which can stay in registers.
     const T* a[Height];
     Vec<T> sums[Height][U];
     repeat<Height>([&](int r) {
@@ -36,9 +35,7 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
 
     const T* b = panel;
     const Index b_pitch = job.b.pitch;
-    for (const Index *depth = job.depth, *stop = depth + job.k; depth != stop; ++depth, b += b_pitch) {
-      const Index at = *depth;
-      cursor.step();
+    const auto add_term = [&](Index at) {
       Vec<T> right[U];
       repeat<U>([&](int u) { right[u] = load(b + u * lanes<T>); });
       repeat<Height>([&](int r) {
@@ -47,9 +44,15 @@ TARN_KERNEL void product_tiles(const Product<T>& job, const T* panel, Index colu
           sums[r][u] = mul_add(left, right[u], sums[r][u]);
         });
       });
+      b += b_pitch;
+    };
+    const CacheLines upcoming = ahead.for_next_tile();
+    const Index* depth = job.depth;
+    for (Index line = 0; line < upcoming.count; ++line) {
+      upcoming.fetch(line);
+      add_term(*depth++);
     }
-
-    kept = cursor;
+    for (const Index* stop = job.depth + job.k; depth != stop; ++depth) add_term(*depth);
     store_tile(job, sums, column, rows.c);
   }
 }
@@ -65,9 +68,7 @@ constexpr Index rows_for_shorter_tiles(Index rows, Index height, Index shorter) 
 template <class T>
 TARN_KERNEL void product(const Product<T>& job) {
   const T* panel = job.b.data;
-  const Index vectors = core::ceil_div(job.n, lanes<T>);
-  const Index sums_in_tile = std::min<Index>(8 * vectors, most_sums);
-  Lookahead ahead(job, core::ceil_div(job.m * vectors, sums_in_tile) * job.k);
+  Lookahead ahead(job, std::min<Index>(8 * core::ceil_div(job.n, lanes<T>), most_sums));
   for (Index column = 0; column < job.n; column += job.b.width, panel += job.b.panel_pitch) {
     with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
