@@ -171,10 +171,10 @@ TEST_CASE("an infinite gradient is added to a total only in its own windows") {
   const Shape shape{1, 16, 12, 12};
   const core::Convolution conv{convolver.rule().on(shape), 1};
   const Tensor grad = ones(shape), expected = full(shape, 5);
-  grad.narrow(2, 5, 1).narrow(3, 6, 1).copy_(INFINITY);
+  grad.slice(2, 5, 6).slice(3, 6, 7).copy_(INFINITY);
   const Tensor taps_inside = from_vector<float>({2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 2}, {12});
   expected.copy_(expected + 16 * taps_inside * taps_inside.unsqueeze(1));
-  expected.narrow(2, 4, 3).narrow(3, 5, 3).copy_(INFINITY);
+  expected.slice(2, 4, 7).slice(3, 5, 8).copy_(INFINITY);
   for (const std::string& level : simd_levels()) {
     const Using one(level, 1);
     const Tensor total = full(shape, 5).channels_last();

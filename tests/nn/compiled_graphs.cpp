@@ -66,7 +66,7 @@ class RandomGraph : public nn::Layer {
   Function random_part() {
     using T = const Tensor&;
     const auto act = activation();
-    switch (dice_.between(0, 17)) {
+    switch (dice_.between(0, 20)) {
       case 0: return of_layer(convolution());
       case 1: return norm();
       case 2: return [act](T x, T) { return act(x); };
@@ -99,6 +99,17 @@ class RandomGraph : public nn::Layer {
         return [](T x, T) {
           const auto [values, indices] = max_pool2d_with_indices(x, 2);
           return max_unpool2d(values, indices, 2, {.output_size = x.shape()});
+        };
+      case 17:
+        return [act, first = of_layer(convolution()), bn = norm(), second = of_layer(convolution())](T x, T y) {
+          return act(second(act(bn(first(x, y), y)), y));
+        };
+      case 18:
+        return [conv = of_layer(convolution())](T x, T y) { return resized(max_pool2d(relu(conv(x, y)), 2), x); };
+      case 19:
+        return [act, first = of_layer(convolution()), &point = with(nn::Conv2d(channels, channels, 1))](T x, T y) {
+          const Tensor between = act(first(x, y));
+          return point(point(act(point(between) + y)) + between);
         };
       default: return [](T x, T y) { return avg_pool2d(x, 3, {.stride = 1, .padding = 1}) + softmax(y, 1); };
     }
@@ -217,10 +228,11 @@ TEST_CASE("each op of the table follows its input when it is compiled") {
 }
 
 TEST_CASE("the example models give what they give eagerly") {
-  const std::map<std::string, Shape> shapes{
-      {"lenet", {16, 1, 28, 28}},  {"poolnet", {3, 1, 28, 28}},   {"vgg", {1, 1, 28, 28}},
-      {"resnet8", {4, 3, 32, 32}}, {"signal1d", {2, 1, 8000}},    {"volume3d", {2, 1, 24, 24, 24}},
-      {"dscnn", {2, 1, 49, 10}},   {"mobilenet", {4, 3, 64, 64}}, {"mixer", {2, 3, 16, 16}}};
+  const std::map<std::string, Shape> shapes{{"lenet", {16, 1, 28, 28}}, {"poolnet", {3, 1, 28, 28}},
+                                            {"vgg", {1, 1, 28, 28}},    {"resnet8", {4, 3, 32, 32}},
+                                            {"signal1d", {2, 1, 8000}}, {"volume3d", {2, 1, 24, 24, 24}},
+                                            {"dscnn", {2, 1, 49, 10}},  {"mobilenet", {4, 3, 64, 64}},
+                                            {"mixer", {2, 3, 16, 16}},  {"mobilenetv2", {1, 3, 64, 64}}};
   for (const auto& [name, shape] : shapes) {
     const auto model = example_model(name);
     model->to(float64);
