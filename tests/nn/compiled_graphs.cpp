@@ -97,7 +97,9 @@ class RandomGraph : public nn::Layer {
         };
       case 16:
         return [](T x, T) {
-          const auto [values, indices] = max_pool2d_with_indices(x, 2);
+          // The slope parts equal neighbours, between which rounding would choose.
+          const Tensor slope = 0.01 * arange(x.size(2) * x.size(3)).reshape({x.size(2), x.size(3)}).to(x.dtype());
+          const auto [values, indices] = max_pool2d_with_indices(x + slope, 2);
           return max_unpool2d(values, indices, 2, {.output_size = x.shape()});
         };
       case 17:

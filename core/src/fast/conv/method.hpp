@@ -61,8 +61,9 @@ class ConvMethod {
 
   /// A block's cost, as `parallel_for` counts it.
   Index block_cost() const {
-    const Index products =
-        ceil_div(shape.output_pixels(), blocks.count) * shape.taps() * shape.ins * shape.out_channels;
+    const Index lanes = kernels::table<T>().lanes;  // Unused lanes take time too.
+    const Index outs = shape.groups * ceil_div(shape.outs, lanes) * lanes;
+    const Index products = ceil_div(shape.output_pixels(), blocks.count) * shape.taps() * shape.ins * outs;
     return products / (shape.depthwise ? products_per_element / 4 : products_per_element);  // More loads and stores.
   }
   /// About what its tables take.

@@ -40,9 +40,9 @@ struct PairedSums {
   Vec<float> sums[pairs_in_tile][Halves];
 };
 
-// A pair is two terms of one sum.
-template <int Halves>
-TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* panel, Index column, Lookahead& ahead) {
+// A pair is two terms of one sum. That pays only for half a vector.
+template <class T>
+TARN_KERNEL void tiles_of_paired_terms(const Product<T>& job, const T* panel, Index column, Lookahead& ahead) {
   const Index pitch = job.b.pitch;
   TileRows<pairs_in_tile> rows;
   for (Index i = 0; i < job.m; i += pairs_in_tile) {
@@ -55,7 +55,7 @@ TARN_KERNEL void tiles_of_paired_terms(const Product<float>& job, const float* p
       TARN_KEEP_POINTER(a[r]);
       sums[r][0] = Vec<float>(0);
     });
-    PairedSums<Halves> paired;
+    PairedSums<1> paired;
     const float* b = panel;
     for (const Index *depth = job.depth, *last = depth + job.k - 1; depth <= last; ++depth, b += pitch) {
       for (; depth < last && depth[1] == depth[0] + 1; depth += 2, b += 2 * pitch)
@@ -98,15 +98,20 @@ TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* pa
   }
 }
 
-// Returns false, having done nothing, if `a` has no pairs.
+// Returns false, having done nothing, if `a` has too few pairs. Paired terms round in their own way, so that choice must
+// not depend on the rows, which are cut by the thread count. Paired rows give the bits of plain tiles.
 inline bool paired_product(const Product<float>& job, const float* panel, Index column, Lookahead& ahead) {
-  const bool pairs_terms = job.k > 1 && job.depth[1] == job.depth[0] + 1;
-  const bool pairs_rows = job.m > pairs_in_tile && job.rows[1] == job.rows[0] + 1;
-  with_constant<2>(job.n - column > lanes<float> / 2 ? 2 : 1, [&]<int Halves>() {
-    if (pairs_terms) return tiles_of_paired_terms<Halves>(job, panel, column, ahead);
-    if (pairs_rows) tiles_of_paired_rows<Halves>(job, panel, column, ahead);
-  });
-  return pairs_terms || pairs_rows;
+  constexpr Index least_run = 6;
+  const bool is_half = job.n - column <= lanes<float> / 2;
+  bool terms_adjoin = job.k >= least_run;
+  for (Index p = 1; p < least_run && terms_adjoin; ++p) terms_adjoin = job.depth[p] == job.depth[0] + p;
+  if (is_half && terms_adjoin) {
+    tiles_of_paired_terms(job, panel, column, ahead);
+    return true;
+  }
+  if (job.m <= pairs_in_tile || job.rows[1] != job.rows[0] + 1) return false;
+  (is_half ? tiles_of_paired_rows<1> : tiles_of_paired_rows<2>)(job, panel, column, ahead);
+  return true;
 }
 
 }  // namespace
