@@ -166,8 +166,8 @@ class Bench:
             speedup = work / sum(busiest for _, busiest in ops.values())
             shares = [f"{op} {busiest / total:.1%}" for op, (total, busiest) in ops.items() if total > work / 100]
             print(f"{name:16}{self.note('ideal speed-up', speedup)}  {', '.join(shares)}", flush=True)
-            if speedup < LEAST_SPEEDUP and not self.args.more:
-                sys.exit(f"bench: {name} should be at least {LEAST_SPEEDUP} times as quick")
+        if min(self.ratios.get("ideal speed-up", []), default=LEAST_SPEEDUP) < LEAST_SPEEDUP and not self.args.more:
+            sys.exit(f"bench: each network should have an ideal speed-up of {LEAST_SPEEDUP} or more")
 
     def training(self) -> None:
         print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")

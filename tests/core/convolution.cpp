@@ -66,7 +66,7 @@ void check_convolution(Taken& taken, Dice& dice, const Shape& input, const Shape
       const std::string_view method = got.methods[pass % 3];
       CAPTURE(level, pass, std::string(method));
       taken.emplace(level, pass, method);
-      const double tolerance = dtype == float64 ? 1e-12 : method == "winograd4" ? 6e-5 : 1e-5;
+      const double tolerance = dtype == float64 ? 1e-12 : method.ends_with('4') ? 6e-5 : 1e-5;
       const Tensor error = (got.results[pass] - expected.results[pass]) / clamp_min(sqrt(spread.results[pass]), 1);
       CHECK_CLOSE(error, zeros(error.shape()), tolerance, 1);
       CHECK_CLOSE(threaded.results[pass], got.results[pass], 0);
@@ -150,7 +150,11 @@ TEST_CASE("3x3 convolution, which takes Winograd's path, agrees across levels") 
   check_convolution(taken, dice, {1, 16, 5, 700}, {16, 16, 3, 3}, {.padding = 1});
   check_convolution(taken, dice, {5, 1, 70, 61}, {8, 1, 3, 3}, {.padding = 1});
   check_convolution(taken, dice, {40, 48, 2, 2}, {48, 48, 3, 3}, {.padding = 1});
-  check_taken(taken, {"winograd2", "winograd4"});
+  for (const Index padding : {0, 1, 3}) {
+    check_convolution(taken, dice, {3, 64, dice.between(90, 130)}, {60, 64, 3}, {.padding = padding});
+    check_convolution(taken, dice, {2, 60, 5, 23}, {64, 60, 1, 3}, {.padding = padding});
+  }
+  check_taken(taken, {"winograd1x4", "winograd2", "winograd4"});
 }
 
 TEST_CASE("convolution agrees across levels where the weights are many, or the pixels are") {

@@ -141,7 +141,17 @@ struct DepthwiseBox {
 /// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.
 enum class Basis { input, weight, output, output_grad, weight_grad };
 
-/// Small squares of pixels: pixel (y, x) of tile i starts at data[offsets[i] + y * row + x * column].
+/// The outputs of one of Winograd's tiles: 2x2, 4x4, or 1x4 for a signal.
+struct TileSize {
+  /// A tile has so many rows and columns of inputs, and of points in Winograd's basis.
+  constexpr Index rows() const { return height == 1 ? 1 : height + 2; }
+  constexpr Index columns() const { return width + 2; }
+  constexpr Index points() const { return rows() * columns(); }
+
+  int height, width;
+};
+
+/// Small rectangles of pixels: pixel (y, x) of tile i starts at data[offsets[i] + y * row + x * column].
 template <class T>
 struct Tiles {
   T* data;
@@ -158,7 +168,7 @@ struct TileMask {
 template <class T>
 struct Transform {
   Basis basis;
-  int tile;  ///< Outputs along a tile's side: 2 or 4.
+  TileSize tile;
   Index count, channels;
   Tiles<const T> source;
   Tiles<T> target;

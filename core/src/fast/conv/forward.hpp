@@ -21,7 +21,7 @@ class ForwardPlan {
 
   /// Whether weights that serve only one run are better packed a panel at a time, by the thread that then uses it.
   bool packs_in_passing() const {
-    return method_->shape.has_many_weights() && can_share(method_->shape) && method_->blocks.count <= 2;
+    return method_->shape.has_many_weights() && method_->shape.can_share() && method_->blocks.count <= 2;
   }
 
   Index tasks() const { return method_->blocks.count * shares_; }
@@ -57,13 +57,11 @@ class ForwardPlan {
   Index table_bytes() const { return method_->table_bytes(); }
 
  private:
-  static bool can_share(const ConvShape& shape) { return shape.groups == 1 && !shape.depthwise; }
-
   // On a small image the weights outweigh the pixels, so each thread should read only some of them.
   static Index count_shares(const ConvShape& shape, int threads) {
     const Index pixels = shape.output_pixels();
     const bool outweigh = shape.outs > pixels && shape.taps() * shape.outs > 2 * pixels;
-    if (!can_share(shape) || !(outweigh || shape.has_many_weights())) return 1;
+    if (!shape.can_share() || !(outweigh || shape.has_many_weights())) return 1;
     const auto whole = choose_method<T>(shape, 1);
     return whole->blocks.count < threads ? std::min<Index>(threads, whole->panels()) : 1;
   }

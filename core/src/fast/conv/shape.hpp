@@ -46,6 +46,8 @@ struct ConvShape {
   double multiply_adds(Index lanes) const {
     return static_cast<double>(output_pixels()) * static_cast<double>(taps() * ins * groups * ceil_div(outs, lanes));
   }
+  /// Whether a task can take only some of the channels.
+  bool can_share() const { return groups == 1 && !depthwise; }
   /// Whether the weights are too many for the second-level cache, so that each block fetches them from afar.
   bool has_many_weights() const { return taps() * ins * out_channels >= 1 << 18; }
   /// So many pixels' inputs and outputs stay in the second-level cache, and pay for fetching the weights.

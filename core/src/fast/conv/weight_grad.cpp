@@ -10,23 +10,29 @@
 namespace tarn::core::fast {
 namespace {
 
+// It is at least 1.
+Index floor_power_of_2(Index n) {
+  return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::max<Index>(n, 1))));
+}
+
 template <class T>
 class WeightGradPlan {
  public:
-  explicit WeightGradPlan(const ConvShape& shape) : method_(choose_method<T>(shape, worthwhile_parts(shape))) {
-    parts_ = std::min(worthwhile_parts(shape), method_->blocks.count);
+  explicit WeightGradPlan(const ConvShape& shape)
+      : most_in_shares_(shape.can_share() ? floor_power_of_2(shape.ins / lanes_) : 1),
+        most_out_shares_(shape.can_share() ? floor_power_of_2(choose_method<T>(shape, 1)->panels()) : 1),
+        method_(choose_method<T>(shape, worthwhile_parts(shape))),
+        parts_(std::min(worthwhile_parts(shape), method_->blocks.count)) {
     constexpr Index sums_in_cache = 160'000;
     const auto needs_more = [&] {
       const Index shares = in_shares_ * out_shares_;
       return parts_ * shares < num_threads() || shape.taps() * shape.ins * shape.outs > shares * sums_in_cache;
     };
     // A share reads its inputs and its gradients, which are fewest if it is about square.
-    while (shape.groups == 1 && !shape.depthwise && needs_more()) {
-      const bool can_halve_ins = 2 * in_shares_ <= shape.ins / lanes_;
-      const bool can_halve_outs = 2 * out_shares_ <= method_->panels();
-      if (!can_halve_ins && !can_halve_outs) break;
+    while (in_shares_ * out_shares_ < most_in_shares_ * most_out_shares_ && needs_more()) {
       const bool ins_are_more = shape.ins / in_shares_ >= shape.outs / out_shares_;
-      (can_halve_ins && (ins_are_more || !can_halve_outs) ? in_shares_ : out_shares_) *= 2;
+      const bool halves_ins = in_shares_ < most_in_shares_ && (ins_are_more || out_shares_ == most_out_shares_);
+      (halves_ins ? in_shares_ : out_shares_) *= 2;
     }
   }
 
@@ -54,11 +60,14 @@ class WeightGradPlan {
   Index table_bytes() const { return method_->table_bytes(); }
 
  private:
-  // Each part costs a few passes over the weights, which is worth it for so many pixels.
-  static Index worthwhile_parts(const ConvShape& shape) {
-    const Index pixels = shape.depthwise ? 128 : shape.taps() == 1 ? 512 : 2048;
-    const Index parts = std::clamp<Index>(shape.output_pixels() / pixels, 1, 16);
-    return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(parts)));
+  // Each part costs a few passes over the weights. That is little beside 2,048 pixels, and is worth it for fewer if
+  // the weights are too few to give a large machine its tasks.
+  Index worthwhile_parts(const ConvShape& shape) const {
+    constexpr Index tasks = 16;
+    const Index pixels = shape.output_pixels();
+    const Index needed = std::min(tasks / (most_in_shares_ * most_out_shares_), pixels / 64);
+    const Index cheap = pixels / (shape.taps() == 1 ? 512 : 2048);
+    return floor_power_of_2(std::min(std::max(needed, cheap), tasks));
   }
 
   // Writes a job's sums to their places in an array like the weight.
@@ -83,8 +92,9 @@ class WeightGradPlan {
     });
   }
 
-  std::unique_ptr<const ConvMethod<T>> method_;
   Index lanes_ = kernels::table<T>().lanes;
+  Index most_in_shares_, most_out_shares_;
+  std::unique_ptr<const ConvMethod<T>> method_;
   Index parts_, in_shares_ = 1, out_shares_ = 1;
 };
 

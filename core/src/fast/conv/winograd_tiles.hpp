@@ -8,19 +8,20 @@ namespace tarn::core::fast {
 
 /// The layout of tiles in Winograd's basis: for each point of a tile, a matrix of tiles by channels.
 struct TransformedTiles {
-  TransformedTiles(int tile, Index count, Index channels)
-      : side(tile + 2),
+  TransformedTiles(kernels::TileSize tile, Index count, Index channels)
+      : points(tile.points()),
+        side(tile.columns()),
         row_pitch(channels % 128 == 0 ? channels + cache_skew : channels),
         pitch(count * row_pitch + cache_skew),
         rows(offset_table({count}, {row_pitch})) {}
 
-  Index size() const { return side * side * pitch; }
+  Index size() const { return points * pitch; }
   template <class T>
   kernels::Tiles<T> at(T* data) const {
     return {data, rows.data(), side * pitch, pitch};
   }
 
-  Index side;
+  Index points, side;       ///< In a tile, and in a row of it.
   Index row_pitch, pitch;   ///< From one tile to the next, and from one point's matrix to the next.
   std::vector<Index> rows;  ///< Where each tile's channels start in a matrix.
 };
@@ -46,13 +47,14 @@ inline void mask_tiles(const ConvAxes& axes, const ConvBlock& block, Index slice
 /// Transforms the tiles of a block, on each slice of the depth that the block reads. A tile is a window of `axes`.
 class TileTransformer {
  public:
-  TileTransformer(kernels::Basis basis, int tile, const ConvAxes& axes, const Shape& block_size, Index channels)
+  TileTransformer(kernels::Basis basis, kernels::TileSize tile, const ConvAxes& axes, const Shape& block_size,
+                  Index channels)
       : basis_(basis),
         tile_(tile),
         axes_(axes),
         pitch_(pixel_pitch(each_of(axes, &Axis::input), channels)),
         box_{block_size[0], (block_size[1] - 1) * axes[1].stride + axes[1].span(), block_size[2], block_size[3]},
-        corners_(offset_table(box_, {pitch_[0], pitch_[1], pitch_[2] * tile, pitch_[3] * tile})),
+        corners_(offset_table(box_, {pitch_[0], pitch_[1], pitch_[2] * tile.height, pitch_[3] * tile.width})),
         layout_(tile, box_.numel(), channels) {
     Shape steps = pixel_pitch(box_, layout_.row_pitch);
     steps[1] *= std::min(axes[1].stride, box_[1]);
@@ -86,7 +88,7 @@ class TileTransformer {
 
  private:
   kernels::Basis basis_;
-  int tile_;
+  kernels::TileSize tile_;
   ConvAxes axes_;
   Shape pitch_;
   Shape box_;                   // The tiles of a full block,

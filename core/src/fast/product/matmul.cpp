@@ -25,7 +25,8 @@ class MatmulPlan {
         a_starts_(starts(a)),
         b_starts_(starts(b)) {
     // With few panels, threads must share the rows.
-    const Index least_blocks = std::min(m_ / 24, 4 / (std::ssize(a_starts_) * panels_));
+    constexpr Index fewest_rows = 8;
+    const Index least_blocks = std::min(m_ / fewest_rows, ceil_div(num_threads(), std::ssize(a_starts_) * panels_));
     // Twice as many short rows take no more cache, and share the cost of packing.
     const Index most_rows = 2 * k_ <= depth_block ? 2 * row_block : row_block;
     height_ = ceil_div(m_, std::max(ceil_div(m_, most_rows), least_blocks));

@@ -1,5 +1,6 @@
 // The changes of basis in Winograd's F(2x2, 3x3) and F(4x4, 3x3), each M * tile * transposed M for a small matrix M.
-// The matrices interpolate at 0, infinity, and +-1 for the small tile or +-a and +-b for the large one.
+// A signal's F(4, 3) has M on the right only. The matrices interpolate at 0, infinity, and +-1 for the small tile or
+// +-a and +-b for the large one.
 #pragma once
 
 #include "fast/simd/vector.hpp"
@@ -19,6 +20,7 @@ constexpr Matrix transposed(const Matrix& m) {
 }
 
 constexpr Matrix matrix_of(Basis basis, int tile) {
+  if (tile == 1) return {1, 1, {{1}}};
   constexpr Matrix input2{4, 4, {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}}};
   constexpr Matrix weight2{4, 3, {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
   constexpr Matrix output2{2, 4, {{1, 1, 1, 0}, {0, 1, -1, -1}}};
@@ -52,9 +54,10 @@ constexpr Matrix matrix_of(Basis basis, int tile) {
   }
 }
 
-template <class T, Basis B, int TileSize>
-struct BasisChange {
-  static constexpr Matrix m = matrix_of(B, TileSize);
+// The change along one axis.
+template <class T, Basis B, int Outputs>
+struct AxisChange {
+  static constexpr Matrix m = matrix_of(B, Outputs);
 
   // The term to start a row's sum with: one that needs no multiplying, if there is one.
   static constexpr int lead(int row) {
@@ -83,41 +86,50 @@ struct BasisChange {
     });
     return sum;
   }
+};
+
+template <class T, Basis B, int Height, int Width>
+struct BasisChange {
+  using Down = AxisChange<T, B, Height>;
+  using Across = AxisChange<T, B, Width>;
 
   // One vector of channels of one tile. Unless it is Whole, only the mask's pixels are read or written.
   template <bool Whole>
   static void change(const Transform<T>& job, Index from, Index to, TileMask mask, Index c) {
     constexpr bool reads_all = Whole || B == Basis::output, writes_all = Whole || B != Basis::output;
-    Vec<T> half[m.rows][m.columns];
-    for (int x = 0; x < m.columns; ++x, from += job.source.column) {
+    Vec<T> half[Down::m.rows][Across::m.columns];
+    for (int x = 0; x < Across::m.columns; ++x, from += job.source.column) {
       const unsigned rows = (mask.columns >> x & 1) != 0 ? mask.rows : 0;
-      Vec<T> column[m.columns];
-      repeat<m.columns>([&](int y) {
+      Vec<T> column[Down::m.columns];
+      repeat<Down::m.columns>([&](int y) {
         column[y] = reads_all || (rows >> y & 1) != 0 ? load(job.source.data + (from + y * job.source.row)) : Vec<T>(0);
       });
-      repeat<m.rows>([&](auto y) { half[y][x] = times<y>(column); });
+      repeat<Down::m.rows>([&](auto y) { half[y][x] = Down::template times<y>(column); });
     }
     const VectorEpilogue<T> epilogue(job.epilogue, c);
-    for (int y = 0; y < m.rows && (writes_all || (mask.rows >> y & 1) != 0); ++y, to += job.target.row) {
-      repeat<m.rows>([&](auto x) {
+    for (int y = 0; y < Down::m.rows && (writes_all || (mask.rows >> y & 1) != 0); ++y, to += job.target.row) {
+      repeat<Across::m.rows>([&](auto x) {
         if (!writes_all && (mask.columns >> x & 1) == 0) return;
         const Index at = to + x * job.target.column;
-        Vec<T> v = times<x>(half[y]);
+        Vec<T> v = Across::template times<x>(half[y]);
         if (B == Basis::output) v = job.addend != nullptr ? epilogue(v, load(job.addend + at)) : epilogue(v);
         store(job.target.data + at, v, job.channels - c);
       });
     }
   }
 
+  // A bit for each pixel along a side of the tile that is in the image.
+  static constexpr unsigned all_of(const Matrix& m) { return (1U << (B == Basis::output ? m.rows : m.columns)) - 1; }
+
   TARN_KERNEL static void run(const Transform<T>& given) {
     const Transform<T> job = given;  // A copy that stores cannot alias.
-    constexpr unsigned all = (1U << (B == Basis::output ? m.rows : m.columns)) - 1;
+    constexpr TileMask all{all_of(Down::m), all_of(Across::m)};
     constexpr bool on_image = B != Basis::weight && B != Basis::weight_grad;
     for (Index i = 0; i < job.count; ++i) {
-      const TileMask mask = on_image ? job.masks[i] : TileMask{all, all};
+      const TileMask mask = on_image ? job.masks[i] : all;
       const Index from = job.source.origin + job.source.offsets[i];
       const Index to = job.target.offsets[i];
-      if ((mask.rows & mask.columns) == all) {
+      if (mask.rows == all.rows && mask.columns == all.columns) {
         for (Index c = 0; c < job.channels; c += lanes<T>) change<true>(job, from + c, to + c, mask, c);
       } else {
         for (Index c = 0; c < job.channels; c += lanes<T>) change<false>(job, from + c, to + c, mask, c);
@@ -130,7 +142,8 @@ template <class T>
 void transform(const Transform<T>& job) {
   with_constant<5>(static_cast<Index>(job.basis) + 1, [&]<int N>() {
     constexpr auto basis = static_cast<Basis>(N - 1);
-    job.tile == 2 ? BasisChange<T, basis, 2>::run(job) : BasisChange<T, basis, 4>::run(job);
+    if (job.tile.height == 1) return BasisChange<T, basis, 1, 4>::run(job);
+    job.tile.height == 2 ? BasisChange<T, basis, 2, 2>::run(job) : BasisChange<T, basis, 4, 4>::run(job);
   });
 }
 
