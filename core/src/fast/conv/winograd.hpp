@@ -160,9 +160,11 @@ class Winograd final : public ConvMethod<T> {
     return cycles(conv, {4, 4}) < cycles(conv, {2, 2}) ? TileSize{4, 4} : TileSize{2, 2};
   }
 
-  // So many transformed tiles stay in the second-level cache, and pay for fetching the weights.
+  // So many transformed tiles stay in the second-level cache, and pay for fetching the weights. A block of a volume
+  // takes more, since it also transforms some slices of its neighbours.
   static Index tiles_in_cache(const ConvShape& conv, TileSize tile) {
-    return std::max<Index>(49152 / (tile.points() * (conv.ins + conv.outs)), conv.has_many_weights() ? 64 : 32);
+    const Index least = conv.has_many_weights() || conv.axes[1].kernel > 1 ? 64 : 32;
+    return std::max<Index>(49152 / (tile.points() * (conv.ins + conv.outs)), least);
   }
 
   // The tiles as windows on the input, where they overlap,
