@@ -171,13 +171,12 @@ class Bench:
 
     def training(self) -> None:
         print("\nEach cell: tarn's figure, and PyTorch's over tarn's in whichever layout is faster for PyTorch")
-        print(
-            f"{'':16}{'step, ms':>20}{'torch.compile':>15}{'of peak':>10}{'peak memory, MB':>20}{'added by training':>20}"
-        )
+        memory = f"{'peak memory, MB':>20}{'added by training':>20}"
+        print(f"{'':16}{'step, ms':>20}{'torch.compile':>15}{'of peak':>10}{memory}")
         has_torch = self.peer is not None and not self.args.against
         layouts = [{"channels_last": last} for last in ([False, True] if has_torch else [False])]
         peak = max(
-            self.tarn.ask({"peak": True, "budget": self.args.budget})["flops"] for _ in range(self.args.rounds * 4)
+            self.tarn.ask({"peak": True, "budget": self.args.budget})["flops"] for _ in range(self.args.rounds * 20)
         )
         for name, request in self.steps():
             ours, theirs, layout = self.race(request, layouts)

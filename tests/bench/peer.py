@@ -111,7 +111,7 @@ def network(spec: str, rank: int, channels_last: bool, compiles: bool) -> Any:
 
 
 def count_flops(request: dict[str, Any]) -> float:
-    """Of the convolutions and products in a training step, by their definitions. A gradient that is wanted costs the same."""
+    """Of a step's convolutions and linear layers, by their definitions. Each gradient costs as much as the value."""
     flops = 0.0
 
     def count(layer: Any, inputs: tuple[torch.Tensor, ...], y: torch.Tensor) -> None:

@@ -116,7 +116,7 @@ struct Product {
   bool accumulate = false;  ///< Add to what c holds.
   bool depthwise = false;   ///< Column j reads a[... + j].
   RawEpilogue<T> epilogue{};
-  const T* addend = nullptr;  ///< It lies as c does, and is added before the epilogue's ReLU.
+  const T* addend = nullptr;  ///< It lies as c does, or is c, and is added before the epilogue's ReLU.
   Upcoming<T> upcoming[2]{};
 };
 

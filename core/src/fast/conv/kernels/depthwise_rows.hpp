@@ -85,7 +85,8 @@ void store_segment(Vec<T> (&sums)[Count], Index outputs, Index lanes_used, const
   Vec<T> stored[Count];
   repeat<Count>([&](auto o) { stored[o] = sums[o]; });
   for (Index o = 0, at = start; o < outputs; ++o, at += pitch)
-    store(y + at, addend != nullptr ? epilogue(stored[o], load(addend + at)) : epilogue(stored[o]), lanes_used);
+    store(y + at, addend != nullptr ? epilogue(stored[o], load(addend + at, lanes_used)) : epilogue(stored[o]),
+          lanes_used);
 }
 
 template <class T, int Taps, int Stride, int Count>

@@ -107,13 +107,14 @@ struct BasisChange {
       repeat<Down::m.rows>([&](auto y) { half[y][x] = Down::template times<y>(column); });
     }
     const VectorEpilogue<T> epilogue(job.epilogue, c);
+    const Index used = job.channels - c;  // Lanes.
     for (int y = 0; y < Down::m.rows && (writes_all || (mask.rows >> y & 1) != 0); ++y, to += job.target.row) {
       repeat<Across::m.rows>([&](auto x) {
         if (!writes_all && (mask.columns >> x & 1) == 0) return;
         const Index at = to + x * job.target.column;
         Vec<T> v = Across::template times<x>(half[y]);
-        if (B == Basis::output) v = job.addend != nullptr ? epilogue(v, load(job.addend + at)) : epilogue(v);
-        store(job.target.data + at, v, job.channels - c);
+        if (B == Basis::output) v = job.addend != nullptr ? epilogue(v, load(job.addend + at, used)) : epilogue(v);
+        store(job.target.data + at, v, used);
       });
     }
   }

@@ -30,6 +30,7 @@ struct TileRows {
 template <class T, int Height, int U>
 void store_tile(const Product<T>& job, Vec<T> (&sums)[Height][U], Index column, const Index* c_rows) {
   const Index lanes_used = job.n - column - (U - 1) * lanes<T>;  // In the last vector.
+  const auto lanes_of = [&](int u) { return u + 1 < U ? lanes<T> : lanes_used; };
   const auto each = [&](auto body) {
     repeat<Height>([&](int r) { repeat<U>([&](int u) { body(sums[r][u], r, u); }); });
   };
@@ -37,8 +38,7 @@ void store_tile(const Product<T>& job, Vec<T> (&sums)[Height][U], Index column, 
   repeat<Height>([&](int r) { c[r] = job.c + column + c_rows[r]; });
   const RawEpilogue<T> epilogue = job.epilogue;
   // A row may come twice, so all are read before any is written.
-  if (job.accumulate)
-    each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, u + 1 < U ? lanes<T> : lanes_used); });
+  if (job.accumulate) each([&](Vec<T>& v, int r, int u) { v += load(c[r] + u * lanes<T>, lanes_of(u)); });
   if (epilogue.scale != nullptr || epilogue.shift != nullptr) {
     repeat<U>([&](int u) {
       const VectorEpilogue<T> step(epilogue, column + u * lanes<T>);
@@ -46,12 +46,12 @@ void store_tile(const Product<T>& job, Vec<T> (&sums)[Height][U], Index column, 
     });
   }
   if (job.addend != nullptr)
-    each([&](Vec<T>& v, int r, int u) { v += load(job.addend + (c[r] - job.c) + u * lanes<T>); });
+    each([&](Vec<T>& v, int r, int u) { v += load(job.addend + (c[r] - job.c) + u * lanes<T>, lanes_of(u)); });
   if (epilogue.relu) each([&](Vec<T>& v, int, int) { v = relu(v); });
   if (lanes_used >= lanes<T>) {
     each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v); });
   } else {
-    each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v, u + 1 < U ? lanes<T> : lanes_used); });
+    each([&](Vec<T>& v, int r, int u) { store(c[r] + u * lanes<T>, v, lanes_of(u)); });
   }
 }
 
