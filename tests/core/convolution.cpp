@@ -79,7 +79,8 @@ void check_taken(const Taken& taken, std::initializer_list<std::string_view> met
     for (std::size_t pass = 0; pass < 3 && level != "scalar"; ++pass) {
       for (const std::string_view method : methods) {
         CAPTURE(level, pass, std::string(method));
-        CHECK(taken.contains({level, pass, method}));
+        const bool has_kernel = method != "depthwise" || level != "sse2";
+        CHECK(taken.contains({level, pass, method}) == has_kernel);
       }
     }
   }
@@ -184,5 +185,18 @@ TEST_CASE("an infinite gradient is added to a total only in its own windows") {
     const Tensor total = full(shape, 5).channels_last();
     core::convolve_input_grad(grad.array(), ones({16, 16, 3, 3}).array(), conv, total.array());
     CHECK_CLOSE(total, expected, 1e-5);
+  }
+}
+
+TEST_CASE("an infinite weight gives the same bits in each call and on any thread count") {
+  manual_seed(1);
+  const Tensor x = randn({1, 176, 8, 8}), weight = randn({176, 176, 3, 3});
+  weight[64][0][1][1].copy_(INFINITY);
+  weight[0][5][0][0].copy_(NAN);
+  const Using one(simd_level(), 1);
+  const Tensor first = conv2d(x, weight, {}, {.padding = 1});
+  for (const int threads : {1, 4}) {
+    const Using several(simd_level(), threads);
+    CHECK_CLOSE(conv2d(x, weight, {}, {.padding = 1}), first, 0);
   }
 }

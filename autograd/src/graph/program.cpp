@@ -6,6 +6,7 @@
 #include <set>
 
 #include "formula_op.hpp"
+#include "fusion.hpp"
 
 namespace tarn::graph {
 namespace {
@@ -40,7 +41,8 @@ Program::Program(Graph& graph, bool lowered)
       fixed_(graph.variables.size()),
       instructions_(graph.steps.size()),
       is_stale_(graph.steps.size(), true),
-      joins_(graph.steps.size()) {
+      joins_(graph.steps.size()),
+      run_names_(graph.steps.size()) {
   for (const Variable& variable : graph.variables) {
     if (!variable.is_input) continue;
     lowered && !variable.varies ? stamps_.push_back({variable.base}) : data_inputs_.push_back(variable.base);
@@ -114,9 +116,10 @@ void Program::prepare(const Graph& noted) {
       instructions_[s] =
           lowered_ ? lower(graph_, step, stage.parts, weights, threads) : plain_instruction(graph_, step, 1);
     }
-    for (std::size_t s = stage.begin + 1, first = stage.begin; s < stage.end && threads > 1; ++s) {
-      joins_[s] = can_join(s, first);
+    for (std::size_t s = stage.begin, first = s; s < stage.end; ++s) {
+      joins_[s] = threads > 1 && s > stage.begin && can_join(s, first);
       if (!joins_[s]) first = s;
+      run_names_[first] = joins_[s] ? joined_names(run_names_[first], graph_.steps[s].name) : graph_.steps[s].name;
     }
   }
   is_stale_.assign(is_stale_.size(), any_stale_ = false);
@@ -240,7 +243,7 @@ void Program::run_stage(const Stage& stage, const Workspace& whole, Workspace& o
     } while (++end < stage.end && joins_[end]);
 
     if (instruction.has_kernel()) {
-      const OpTimer timer(graph_.steps[first].name);
+      const OpTimer timer(run_names_[first]);
       instruction.product ? run_products(first, end, own)
                           : instruction.kernel(own.arrays, own.values[graph_.steps[first].output].array(), own);
       own.arrays.clear();

@@ -54,6 +54,7 @@ class Program {
   std::vector<Instruction> instructions_;    // By step.
   std::vector<bool> is_stale_;               // By step.
   std::vector<bool> joins_;                  // By step: it runs on each block of the one before, as that is made.
+  std::vector<std::string> run_names_;       // By step: its name, and those of the steps that join it.
   bool any_stale_ = true;
   std::vector<std::vector<Id>> last_uses_;
   std::vector<Stage> stages_;

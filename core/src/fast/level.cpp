@@ -57,7 +57,7 @@ constexpr Table<T> make_table() {
   table.product = product<T>;
   table.dots = dots<T>;
   table.transform = transform<T>;
-  if constexpr (std::is_same_v<T, float>) {  // They are large, and a product can do their work.
+  if constexpr (std::is_same_v<T, float> && is_common_level) {  // They are large, and a product can do their work.
     table.depthwise = depthwise<T>;
     table.depthwise_weight_grad = depthwise_weight_grad<T>;
   }

@@ -135,7 +135,9 @@ struct DepthwiseBox {
   Index channels;
   core::Window lines, columns;
   Index line_pitch, column_pitch;  ///< Of the outputs.
-  Upcoming<T> upcoming;            ///< For each line of the image that it reads, it fetches the next one of this.
+  /// For each line that it reads, it asks for the next, at that offset from `ahead + ahead_shift`.
+  const T* ahead;
+  Index ahead_shift;
 };
 
 /// The five changes of basis in Winograd's convolution. The last two are transposes that the weight gradient needs.

@@ -21,6 +21,13 @@ std::atomic<int> chosen_threads = 0;
 
 thread_local core::SharedWork work_so_far;
 
+// For a loop of this cost in all, which is worth so many pieces at the most.
+int count_pieces(double cost, Index most, Index threads) {
+  const double affordable = cost / static_cast<double>(threads * least_costs_in_piece * least_piece_cost);
+  const double wanted = std::clamp<double>(affordable, fewest_pieces_per_thread, most_pieces_per_thread);
+  return static_cast<int>(threads * std::min(most / threads, static_cast<Index>(wanted)));
+}
+
 // 0 unless `value` is a positive whole number.
 int positive_number(std::string_view value) {
   int number = 0;
@@ -72,15 +79,11 @@ void core::parallel_for(Index count, Index cost, Callback<Index, Index> body) {
   const double each = static_cast<double>(std::max<Index>(cost, 1));
   work_so_far.total += each * static_cast<double>(count);
   work_so_far.busiest += each * static_cast<double>(is_shared ? ceil_div(count, threads) : count);
-  if (!is_shared) return body(0, count);
+  const SharedWork counted = work_so_far;  // Loops inside the body are a part of this one's cost.
 
-  const SharedWork counted = work_so_far;    // Loops inside the body are a part of this one's cost.
   static auto* const pool = new ThreadPool;  // Never destroyed: its workers outlive main.
-  const Index items_each = count / threads;
-  const double affordable = each * static_cast<double>(items_each) / (least_costs_in_piece * least_piece_cost);
-  const double wanted = std::clamp<double>(affordable, fewest_pieces_per_thread, most_pieces_per_thread);
-  const Index pieces = threads * std::min(worthwhile / threads, static_cast<Index>(wanted));
-  if (!pool->try_run(count, static_cast<int>(pieces), static_cast<int>(threads), body)) body(0, count);
+  const auto pieces = [&] { return count_pieces(each * static_cast<double>(count), worthwhile, threads); };
+  if (!is_shared || !pool->try_run(count, pieces(), static_cast<int>(threads), body)) body(0, count);
   work_so_far = counted;
 }
 

@@ -45,7 +45,7 @@ struct ConvBlock {
 /// All windows, cut into blocks. Those after some axis are whole in each block, and those before it have size 1. So a
 /// short block's windows are the first of a full one's, and one table of offsets serves all.
 struct ConvBlocks {
-  /// A block has about `wanted` windows or fewer, so that their number is near a multiple of `least_blocks`.
+  /// A block has about `wanted` windows, adjusted so that the blocks are about a multiple of `least_blocks`.
   ConvBlocks(const ConvAxes& along, Index wanted, Index least_blocks)
       : axes(along), windows(each_of(axes, &Axis::output)) {
     constexpr Index fewest_windows = 8;
@@ -72,7 +72,7 @@ struct ConvBlocks {
   }
 
   /// The pixels of the input from the first to the last that lies under a full block at this one's place.
-  Window input_pixels(const ConvBlock& block) const {
+  Window pixels_under(const ConvBlock& block) const {
     const Shape inputs = each_of(axes, &Axis::input);
     Shape first = block.corner(axes);
     Shape last = first;

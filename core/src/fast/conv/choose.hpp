@@ -20,7 +20,7 @@ std::unique_ptr<const ConvMethod<T>> cheapest_of(const ConvShape& shape, Index l
   return planners.data()[cheapest](shape, least_blocks);
 }
 
-/// The cheapest method that applies. It has `least_blocks` blocks or more, if there is work for so many.
+/// The cheapest method that applies. Its blocks are about a multiple of `least_blocks`, if there is work for so many.
 template <class T>
 std::unique_ptr<const ConvMethod<T>> choose_method(const ConvShape& shape, Index least_blocks) {
   return cheapest_of<T, Direct<T>, Depthwise<T>, Winograd<T>>(shape, least_blocks);

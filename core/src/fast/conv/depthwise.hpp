@@ -60,7 +60,7 @@ class Depthwise final : public ConvMethod<T> {
     const Shape& pitch = shape.output_pitch;
     const Index image_size = shape.axes[2].input * shape.axes[3].input * shape.in_channels;
     // After a prologue the block's own inputs are at hand, and the time is used to fetch the next block's.
-    const kernels::Upcoming<T> upcoming{input.data, input.prologue != nullptr ? x.next.first : 0};
+    const Index ahead_shift = input.prologue != nullptr ? x.next.first : 0;
     for (Index n = 0; n < block.size[0]; ++n) {
       body({.image = x.data,
             .origin = x.origin + (block.first[0] + n) * image_size,
@@ -71,7 +71,8 @@ class Depthwise final : public ConvMethod<T> {
             .columns = {block.first[3], block.size[3]},
             .line_pitch = pitch[2],
             .column_pitch = pitch[3],
-            .upcoming = upcoming},
+            .ahead = input.data,
+            .ahead_shift = ahead_shift},
            offset_of(block.first, pitch) + n * pitch[0]);
     }
   }

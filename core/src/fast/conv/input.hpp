@@ -25,8 +25,11 @@ class ArrangedInput {
   ArrangedInput(const Array& x, const Prologue& prologue, const ConvBlocks& blocks)
       : x_(x.in_layout(Layout::channels_last)), prologue_(prologue) {
     if (prologue.norm == nullptr) return;
-    const Index pixels_read = blocks.count * blocks.input_pixels(blocks[blocks.count / 2]).count;
-    if (pixels_read * x.size(1) > 2 * x.numel()) x_ = std::exchange(prologue_, {})(x_).in_layout(Layout::channels_last);
+    const Index pixels_read = blocks.count * blocks.pixels_under(blocks[blocks.count / 2]).count;
+    constexpr Index most_readings = 2;
+    if (pixels_read * x.size(1) <= most_readings * x.numel()) return;
+    x_ = prologue(x_).in_layout(Layout::channels_last);
+    prologue_ = {};
   }
 
   template <class T>
@@ -48,7 +51,7 @@ class BlockInput {
     const Index channels = shape.in_channels;
     const Index size = shape.input_pixels() * channels;
     if (input.prologue == nullptr && size <= near_size) return;
-    const Window pixels = blocks.input_pixels(block);
+    const Window pixels = blocks.pixels_under(block);
     if (size > near_size) next = {data, (pixels.first + pixels.count) * channels, size / blocks.count};
     if (input.prologue == nullptr) return;
     T* own = scratch_.emplace(pixels.count * channels).data();

@@ -74,7 +74,7 @@ class Winograd final : public ConvMethod<T> {
              .c_rows = layout.rows.data(),
              .upcoming = {x.next.part(point, tile_.points()), own_outputs.part(point, tile_.points())}});
       }
-      write_outputs(job, x, block, outs, products.data());
+      write_outputs(job, x, block, outs, inputs.data(), products.data());
     });
   }
 
@@ -197,7 +197,7 @@ class Winograd final : public ConvMethod<T> {
   }
 
   void write_outputs(const ConvJob<T>& job, const BlockInput<T>& x, const ConvBlock& block, Window outs,
-                     const T* products) const {
+                     const T* inputs, const T* products) const {
     const TransformedTiles& layout = outputs_.layout();
     const Index tiles = block.size.numel();
     const Local<kernels::TileMask> masks(tiles);
@@ -211,7 +211,12 @@ class Winograd final : public ConvMethod<T> {
     for (Index tile = 0; tile < tiles; ++tile) {
       T sum = 0;
       for (const Index point : watched) sum += products[point * layout.pitch + layout.rows.data()[tile]];
-      if (std::isfinite(sum)) continue;
+      // One channel's products show it at little cost. But only the inputs decide, which are the same for all `outs`.
+      const auto inputs_are_finite = [&](Index point) {
+        const T* terms = inputs + point * inputs_.layout().pitch + inputs_.windows()[tile];
+        return std::all_of(taps_.begin(), taps_.end(), [&](Index tap) { return std::isfinite(terms[tap]); });
+      };
+      if (std::isfinite(sum) || std::all_of(watched.begin(), watched.end(), inputs_are_finite)) continue;
       write_tile_by_definition(job, x, block, tile, outs);
       masks.data()[tile] = {};
     }

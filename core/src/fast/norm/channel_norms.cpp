@@ -274,7 +274,7 @@ Normalizer::Gradients normalize_backward(const NormConstants& norm, const Array&
     Normalizer::Gradients result = pass.add_up(chunks, values, inner, [&](const Chunks::Piece<T>& piece) {
       if (!activation) return;
       T* own = inner_data + piece.offset;
-      const Local<T> room(works_in_place ? piece.tile.pixels * piece.tile.channels : 0);
+      const Local<T> room(works_in_place && !y.defined() ? piece.tile.pixels * piece.tile.channels : 0);
       const T* used = y.defined() ? y.data<T>() + piece.offset
                                   : compute_again(piece, addend, *activation, works_in_place ? room.data() : own);
       map_over(piece.tile, activation->with(Formula::x_grad), used, grads.data<T>() + piece.offset, own);

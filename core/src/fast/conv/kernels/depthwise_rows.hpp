@@ -100,8 +100,8 @@ TARN_KERNEL void convolve_depthwise(const DepthwiseBox<T>& given, const T* weigh
       const Index first = line * box.line_pitch + column * box.column_pitch;
       for (Index c = 0; c < box.channels; c += lanes<T>) {
         repeat<Stride>([&](int r) {
-          prefetch<Count * Stride>(box.upcoming.array,
-                                   box.upcoming.first + rows.after(r) + segment.offsets[0] + c * Count * Stride);
+          prefetch<Count * Stride>(box.ahead,
+                                   box.ahead_shift + rows.after(r) + segment.offsets[0] + c * Count * Stride);
         });
         prefetch<Count>(y, first + box.line_pitch + c * Count);
         Vec<T> sums[Count];
@@ -130,8 +130,8 @@ TARN_KERNEL void sum_depthwise_grads(const DepthwiseBox<T>& given, const T* grad
       const Index first = line * box.line_pitch + column * box.column_pitch;
       for (Index c = 0; c < box.channels; c += lanes<T>) {
         repeat<Stride>([&](int r) {
-          prefetch<Count * Stride>(box.upcoming.array,
-                                   box.upcoming.first + rows.after(r) + segment.offsets[0] + c * Count * Stride);
+          prefetch<Count * Stride>(box.ahead,
+                                   box.ahead_shift + rows.after(r) + segment.offsets[0] + c * Count * Stride);
         });
         prefetch<Count>(grad, first + box.line_pitch + c * Count);
         Vec<T> grads[Count];
