@@ -41,10 +41,11 @@ class Prepared {
   // For a shape that is one row of pixels, in which a block may start anywhere.
   void run_pixels(const Array& x, const Array& addend, const Array& y, Window pixels) const {
     const ConvMethod<T>& method = plan_->method();
+    const ConvJob<T> memory = job(x, addend, y);
     const Index end = pixels.first + pixels.count;
     for (Index first = pixels.first; first < end; first += method.blocks.size[3]) {
       const ConvBlock block{{0, 0, 0, first}, {1, 1, 1, std::min(method.blocks.size[3], end - first)}};
-      method.forward(job(x, addend, y), block, {0, method.shape.outs});
+      method.forward(memory, block, {0, method.shape.outs});
     }
   }
 

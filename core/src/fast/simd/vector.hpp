@@ -306,12 +306,13 @@ void for_vectors(Index n, Body body) {
   if (i < n) body(i, n - i);
 }
 
-/// Splits n columns into blocks of up to four vectors, and calls body.operator()<vectors>(first column).
+/// Splits n columns into blocks of a few vectors, and calls body.operator()<vectors>(first column).
 template <class T, class Body>
 void for_column_blocks(Index n, Body body) {
-  for (Index first = 0; first < n; first += 4 * lanes<T>) {
-    with_constant<4>(std::min<Index>(core::ceil_div(n - first, lanes<T>), 4),
-                     [&]<int U>() { body.template operator()<U>(first); });
+  constexpr int most = is_common_level ? 4 : 2;
+  for (Index first = 0; first < n; first += most * lanes<T>) {
+    with_constant<most>(std::min<Index>(core::ceil_div(n - first, lanes<T>), most),
+                        [&]<int U>() { body.template operator()<U>(first); });
   }
 }
 

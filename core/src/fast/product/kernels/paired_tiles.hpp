@@ -100,7 +100,8 @@ TARN_KERNEL void tiles_of_paired_rows(const Product<float>& job, const float* pa
 
 // Returns false, having done nothing, if `a` has too few pairs. Paired terms round in their own way, so that choice
 // must not depend on the rows, which are cut by the thread count. Paired rows give the bits of plain tiles.
-inline bool paired_product(const Product<float>& job, const float* panel, Index column, Lookahead& ahead) {
+template <class T>
+bool paired_product(const Product<T>& job, const T* panel, Index column, Lookahead& ahead) {
   constexpr Index least_run = 6;
   const bool is_half = job.n - column <= lanes<float> / 2;
   bool terms_adjoin = job.k >= least_run;

@@ -70,12 +70,13 @@ TARN_KERNEL void product(const Product<T>& job) {
   const T* panel = job.b.data;
   Lookahead ahead(job, std::min<Index>(8 * core::ceil_div(job.n, lanes<T>), most_sums));
   for (Index column = 0; column < job.n; column += job.b.width, panel += job.b.panel_pitch) {
+    if constexpr (lanes<T> == 16) {  // With shorter vectors, few layers have so few channels.
+      const bool is_one_vector = std::min(job.b.width, job.n - column) <= lanes<T>;
+      if (is_one_vector && !job.depthwise && paired_product(job, panel, column, ahead)) continue;
+    }
     with_constant<most_vectors>(core::ceil_div(std::min(job.b.width, job.n - column), lanes<T>), [&]<int U>() {
       constexpr int height = tile_height(U);
       if (job.depthwise) return product_tiles<T, (height + 1) / 2, U, true>(job, panel, column, 0, job.m, ahead);
-      if constexpr (U == 1 && lanes<T> == 16) {  // With shorter vectors, few layers have so few channels.
-        if (paired_product(job, panel, column, ahead)) return;
-      }
       constexpr int shorter = (2 * height + 1) / 3;
       const Index rest = rows_for_shorter_tiles(job.m, height, shorter);
       if (rest < job.m) product_tiles<T, height, U, false>(job, panel, column, 0, job.m - rest, ahead);
