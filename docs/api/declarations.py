@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-PRIVATE_NAMESPACES = {"core", "detail", "graph", "onnx"}
+PRIVATE_NAMESPACES = {"core", "detail", "graph", "onnx", "ops"}
 LAYERS = ("core", "autograd", "nn", "nn/extras")
 HEADERS = ("tarn", "command", "xtensor")
 TEMPLATES = {"ClassTemplateDecl", "FunctionTemplateDecl", "TypeAliasTemplateDecl", "VarTemplateDecl"}
