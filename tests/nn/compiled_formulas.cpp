@@ -33,7 +33,7 @@ class RandomFormula : public nn::Layer {
   Tensor forward(const Tensor& x) const override {
     std::vector<Tensor> values{x};
     for (const Value& value : values_) values.push_back(value.make(values));
-    const Tensor y = values.back() * values[1];
+    Tensor y = values.back() * values[1];
     if (!ends_in_reduction_) return y;
     return ends_in_max_ ? y.amax(last_axes_) : y.sum(last_axes_);
   }
