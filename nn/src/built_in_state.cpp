@@ -4,6 +4,7 @@
 #include <tarn/nn/layers.hpp>
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
+#include <tarn/nn/whiten.hpp>
 
 #include <bit>
 #include <unordered_map>
@@ -48,6 +49,7 @@ BuiltInState::AddMembers BuiltInState::find_row(const Module& module) {
       row<Conv1d, &Conv::weight, &Conv::bias>(),
       row<Conv2d, &Conv::weight, &Conv::bias>(),
       row<Conv3d, &Conv::weight, &Conv::bias>(),
+      row<Whiten2d, &Whiten2d::weight, &Whiten2d::is_measured>(),
       row<GroupNorm, &GroupNorm::weight, &GroupNorm::bias>(),
       row_of_norm<BatchNorm1d>(),
       row_of_norm<BatchNorm2d>(),

@@ -138,12 +138,20 @@ Loader::Iterator Loader::begin() {
   return {std::make_shared<const Loader>(*this), 0};
 }
 
-Example Loader::stacked(Index first, Index count) const {
-  const std::vector<Index> positions(order_.data<Index>() + first, order_.data<Index>() + first + count);
+std::vector<Index> Loader::positions(Index number) const {
+  check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
+  const Index* order = order_.data<Index>();
+  const Index first = number * options_->batch_size;
+  return {order + first, order + first + std::min(options_->batch_size, order_.numel() - first)};
+}
+
+Example Loader::stacked(Index number) const {
+  const std::vector<Index> positions = this->positions(number);
+  const Index first = number * options_->batch_size;
   if (Example known = dataset_->known_batch(positions); known.input.defined()) return known;
   std::vector<TensorList> inputs(positions.size()), targets(positions.size());
   // An example may be a file to decode, so each is worth a thread.
-  core::parallel_for(count, Index{1} << 20, [&](Index begin, Index end) {
+  core::parallel_for(std::ssize(positions), Index{1} << 20, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       // A dataset may draw random numbers, which must not depend on the thread that gets here.
       const RandomScope own({RandomState{epoch_seed_ + 2, static_cast<std::uint64_t>(first + i)}.next()});
@@ -157,9 +165,8 @@ Example Loader::stacked(Index first, Index count) const {
 
 Example Loader::batch(Index number) const {
   const OpTimer timer("load batch");
-  check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
+  Example batch = stacked(number);
   const Index first = number * options_->batch_size;
-  Example batch = stacked(first, std::min(options_->batch_size, order_.numel() - first));
   if (options_->crop_padding > 0 || options_->flip) {
     check(batch.input.dim() > 2, "Loader: cropping and flipping need examples of shape (C, spatial...), got ",
           batch.input.shape().without(0));

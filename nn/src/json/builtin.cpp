@@ -5,6 +5,7 @@
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
 #include <tarn/nn/recurrent.hpp>
+#include <tarn/nn/whiten.hpp>
 
 #include "values.hpp"
 
@@ -242,6 +243,9 @@ Factories builtin_layers() {
   add(all, "SpatialPyramidPool2d", [](LayerArgs& a) {
     const SpatialPyramidOptions options{static_cast<PoolMode>(a.choice("mode", {"max", "avg"}))};
     return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);
+  });
+  add(all, "Whiten2d", [](LayerArgs& a) {
+    return Whiten2d{a.get<Index>("in_channels"), a.get("kernel_size", 2), a.get("stride", 1)};
   });
   add(all, "Sequential", [](LayerArgs& a) { return a.get<Sequential>("layers"); });
   add(all, "Residual", [](LayerArgs& a) {

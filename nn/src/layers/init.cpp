@@ -1,4 +1,5 @@
 // `uniform_` and `normal_`, which the others draw with, are in first_values.cpp.
+#include <tarn/autograd/create.hpp>
 #include <tarn/nn/init.hpp>
 
 #include <cmath>
@@ -28,6 +29,19 @@ Tensor uniform_with_deviation(const Tensor& weight, double std) {
 Tensor constant_(const Tensor& tensor, double value) {
   tensor.detach().copy_(value);
   return tensor;
+}
+
+Tensor dirac_(const Tensor& weight, Index groups) {
+  check(weight.dim() >= 3 && weight.dim() <= 5 && groups > 0 && weight.size(0) % groups == 0,
+        "dirac_: needs a weight of shape (out, in, kernel...) whose outputs divide into ", groups, " groups, got ",
+        weight.shape());
+  Tensor centres = constant_(weight, 0).detach();
+  if (weight.numel() == 0) return weight;
+  while (centres.dim() > 2) centres = centres.select(2, centres.size(2) / 2);
+  const Index outs = weight.size(0) / groups;
+  for (Index group = 0; group < groups; ++group)
+    centres.slice(0, group * outs, (group + 1) * outs).copy_(eye(outs, weight.size(1)));
+  return weight;
 }
 
 Tensor xavier_uniform_(const Tensor& weight, double gain) {

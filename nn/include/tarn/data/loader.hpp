@@ -63,6 +63,8 @@ class Loader {
   void set_epoch(Index epoch);
   /// Batch `number` of the current epoch.
   Example batch(Index number) const;
+  /// Where that batch's examples are in the dataset.
+  std::vector<Index> positions(Index number) const;
 
   /// What a range-based loop needs. It keeps its own epoch and its data, whatever becomes of the loader.
   struct Iterator {
@@ -85,7 +87,7 @@ class Loader {
           "Loader: a copy of this dataset would be of its base class; give it as its own class, or in a shared_ptr");
     return std::make_shared<const std::remove_cvref_t<D>>(std::forward<D>(dataset));
   }
-  Example stacked(Index first, Index count) const;
+  Example stacked(Index number) const;
 
   std::shared_ptr<const Dataset> dataset_;
   std::shared_ptr<const LoaderOptions> options_;  // Iterators share the transform, which may have a state.

@@ -11,6 +11,9 @@ Tensor uniform_(const Tensor& tensor, double low = 0, double high = 1);
 Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1);
 /// All elements become `value`.
 Tensor constant_(const Tensor& tensor, double value);
+/// A convolution's weight (out, in, kernel...) passes each input channel to the output channel of its number, in each
+/// group. Any further output channels are 0.
+Tensor dirac_(const Tensor& weight, Index groups = 1);
 
 /// Uniform, with Glorot and Bengio's variance gain^2 * 2 / (fan in + fan out), for a weight of shape (out, in,
 /// kernel...).
