@@ -291,4 +291,5 @@ onnx() {
 }
 
 source "$source_dir/tests/runs.sh"
+source "$source_dir/tests/photos.sh"
 "$2"

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/*.cpp readers/*.cpp terminal/*.cpp train/*.cpp onnx/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/*.cpp readers/*.cpp terminal/*.cpp train/*.cpp hub/*.cpp onnx/*.cpp)
 if(WIN32)
   tarn_layer(extras ${sources} os/windows.cpp)
 else()
@@ -9,7 +9,8 @@ target_link_libraries(tarn_extras PUBLIC tarn_framework)
 # What is in no group is compiled alone, so the macros of the system and of stb reach no other file.
 set_target_properties(tarn_extras PROPERTIES UNITY_BUILD_MODE GROUP)
 tarn_unity_groups(formats formats/images readers train onnx onnx/in onnx/out)
-set_source_files_properties(terminal/printable.cpp terminal/terminal.cpp PROPERTIES UNITY_GROUP train)
+file(GLOB beside_train terminal/*.cpp hub/*.cpp)
+set_source_files_properties(${beside_train} PROPERTIES UNITY_GROUP train)
 set_source_files_properties(formats/images/stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(os/posix.cpp os/windows.cpp PROPERTIES COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")
 

@@ -27,6 +27,7 @@ struct TrainFlags {
   DataFlags reading;
   std::vector<Index> shape;
   NormalizationFlags normalization;
+  std::optional<double> width;
   bool resume = false;
   /// What the other flags do to the options: to fresh ones, or to those of the run that is resumed.
   std::vector<std::function<void(nn::FitOptions&)>> settings;

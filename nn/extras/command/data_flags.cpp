@@ -18,6 +18,7 @@ data::OpenOptions DataFlags::applied_to(data::OpenOptions options) const {
   options.spelling = static_cast<data::Spelling>(place_among("spelling", {"auto", "exact", "loose"}));
   options.decimal = static_cast<data::Decimal>(place_among("decimal", {"auto", "point", "comma"}));
   options.skip_damaged = !value("skip_damaged").empty();
+  if (Index megabytes = 0; std::istringstream(value("memory")) >> megabytes) options.memory = megabytes;
   std::istringstream names(value("ignore"));
   for (std::string name; std::getline(names >> std::ws, name, ',');) options.ignore.push_back(name);
   return options;

@@ -15,7 +15,8 @@ constexpr const char* usage = R"(Examples:
   tarn inspect photos --sheet examples.png
   tarn train --data photos --out run          photos has a folder of images for each class
   tarn train --data table.csv --label species
-  tarn train --data photos --model resnet18.onnx --normalize imagenet --freeze
+  tarn train --data photos --minutes 5
+  tarn train --data photos --model resnet18   a folder with config.json and model.safetensors
   tarn train --resume --out run
   tarn eval run --data more-photos
   tarn predict run cat.jpg new-photos --top 2 --json
@@ -37,6 +38,8 @@ void add_data_flags(CLI::App& command, DataFlags& flags) {
   add("ignore", "Columns, files, folders, arrays or file endings to leave out, with commas between")->join(',');
   add("spelling", "Whether labels such as cat and Cat are two classes or one")
       ->check(CLI::IsMember({"exact", "loose"}));
+  add("memory", "Megabytes in which to keep decoded images (default: 2000, or a quarter of the machine's)")
+      ->check(CLI::Range(0, 1'000'000'000));
   command
       .add_flag_callback(
           "--skip-damaged", [&flags] { flags.given["skip_damaged"] = "true"; }, "Leave out images that cannot be read")
@@ -111,11 +114,12 @@ struct Settings {
 
 void add_recipe(const Settings& recipe) {
   using O = nn::FitOptions;
-  recipe.add("--thorough", &O::thorough, "Train five times as long, and with much data a larger model");
+  recipe.add("--thorough", &O::thorough, "Train several times as long, and with photos or much data a larger model");
+  recipe.add("--minutes", &O::minutes, "Choose the model and the epochs that make the best of this time");
   recipe.add("--epochs", &O::epochs, "Passes over the data");
   recipe.add("--batch-size", &O::batch_size, "Examples in a step");
-  recipe.add("--optimizer", &O::method, "Each runs under a one-cycle schedule; the default is adamw")
-      ->check(CLI::IsMember({"adamw", "adam", "sgd", "rmsprop", "adadelta"}));
+  recipe.add("--optimizer", &O::method, "The default is muon for photos, and else adamw")
+      ->check(CLI::IsMember({"adamw", "muon", "adam", "sgd", "rmsprop", "adadelta"}));
   recipe.add("--lr", &O::lr, "Peak learning rate");
   recipe.add("--weight-decay", &O::weight_decay, "Weight decay");
   recipe.add("--label-smoothing", &O::label_smoothing, "Share of each label that is spread over all classes");
@@ -128,6 +132,10 @@ void add_recipe(const Settings& recipe) {
                         })
       ->check(CLI::IsMember({"none", "weights", "sampling"}));
   recipe.add("--validation", &O::validation, "Share to hold out, if the data has no validation part");
+  recipe.add("--progressive,!--no-progressive", &O::progressive,
+             "Train on smaller pictures at first, as the default model for photos does");
+  recipe.add("--mirror,!--no-mirror", &O::mirror,
+             "If training flips, predict from a picture and its mirror image, as that model does");
   recipe.add("--seed", &O::seed, "Seed of the weights, the split and the shuffling; the default is 0");
 }
 
@@ -155,9 +163,11 @@ void add_train(CLI::App& app, TrainFlags& o) {
   as_list(
       general.add("--classes", &nn::FitOptions::classes, "Names for the classes, in their order, with commas between"));
   command->add_option("--model", o.model,
-                      "A JSON model, or an .onnx file to fine-tune (default: one that suits the data)");
+                      "A JSON model, or a hub's folder or .onnx file to fine-tune (default: one that suits the data)");
+  command->add_option("--width", o.width, "Multiply the channels of the default model");
   command->add_option("--features", o.features, "The node or tensor of an .onnx model on which the new head goes");
   general.add("--freeze", &nn::FitOptions::freeze, "Train only the last layer, on features that are computed once");
+  general.add("--frozen-layers", &nn::FitOptions::frozen_layers, "Keep so many first layers as they are; 0 trains all");
   command->add_option("--weights", o.weights, "Start from those weights of a safetensors file that fit");
   command->add_option("--out", o.out, "The run's folder (default: a new runs/run-N)");
   CLI::Option* overwrite = general.add("--overwrite", &nn::FitOptions::overwrite, "Replace a run that is in --out");
@@ -175,7 +185,8 @@ void add_uses(CLI::App& app, UseFlags& o) {
   CLI::App* evaluating = add("eval", eval, "Measure a model's accuracy");
   CLI::App* predicting = add("predict", predict, "Classify images, folders of them, CSV rows or NumPy arrays");
   for (CLI::App* command : {evaluating, predicting}) {
-    command->add_option("checkpoint", o.checkpoint, "A checkpoint, a run's folder, or an .onnx file")->required();
+    command->add_option("checkpoint", o.checkpoint, "A checkpoint, a run's or a hub's folder, or an .onnx file")
+        ->required();
     add_data_flags(*command, o.reading);
     add_shape(*command, o.shape);
     add_normalization(*command, o.normalization, false);

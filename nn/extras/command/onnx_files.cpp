@@ -146,7 +146,12 @@ void export_run(const UseFlags& flags) {
   const std::vector<Tensor> weights = stored.model().parameters();
   const Tensor example = zeros(shape.with(0, 1), weights.empty() ? float32 : weights[0].dtype());
   const Metadata metadata{{"classes", json(about.classes).dump()}, {data_key, data.dump()}};
-  for (const std::string& note : nn::save_onnx(path, stored.model(), example, {about.normalization, metadata}))
+  const nn::AnyModel model(stored.model());
+  const nn::Forward forward = [&](const std::vector<Tensor>& x) -> std::vector<Tensor> {
+    return about.mirror ? TensorList(nn::mirror_average(model, x[0])) : model(x);
+  };
+  for (const std::string& note :
+       nn::save_onnx(path, stored.model(), forward, {example}, {about.normalization, metadata}))
     std::cout << "note: " << printable(note) << '\n';
   std::cout << printable(text("wrote ", path, "; it takes batches of ", example.dtype(), " ", shape,
                               " in the data's own units, and gives logits"))

@@ -1,5 +1,7 @@
+#include <chrono>
 #include <iostream>
 
+#include "../train/duration.hpp"
 #include "../train/run_folder.hpp"
 #include "commands.hpp"
 
@@ -7,6 +9,9 @@ namespace tarn::command {
 namespace {
 
 namespace fs = std::filesystem;
+
+// `load_pretrained` says what any other folder lacks.
+bool is_hub(const std::string& model) { return fs::is_directory(model); }
 
 // For an NPY file, --label is the path of another; for a table, it is a column.
 bool label_is_a_path(const std::string& data) {
@@ -67,39 +72,88 @@ std::optional<data::Normalization> normalization_for(const TrainFlags& flags,
   return known;
 }
 
-std::unique_ptr<nn::Layer> json_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
-  if (flags.model.empty()) {
-    options.model_json = nn::default_model(source.train.examples->get(0).input.shape(), std::ssize(source.classes),
-                                           source.train.size(), options.thorough);
+// The notes keep the width, so that a run with --minutes can be repeated.
+void choose_default_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
+  const Shape input = source.train.examples->get(0).input.shape();
+  if (training::is_photo(input)) {
+    options.progressive = options.progressive.value_or(!options.freeze);
+    options.mirror = options.mirror.value_or(true);
   }
-  return nn::from_json(options.model_json, flags.model);
+  const double width = flags.width ? *flags.width : options.minutes ? training::width_for(options, source) : 1;
+  options.model_json =
+      nn::default_model(input, std::ssize(source.classes), source.train.size(), options.thorough, width);
+  options.notes["width"] = text(width);
+}
+
+// Convolutions that begin by passing their inputs on learn sooner. Their further channels stay random.
+void start_as_identity(nn::Layer& model) {
+  for (const Tensor& weight : model.parameters()) {
+    if (weight.dim() == 4) nn::init::dirac_(weight.detach().slice(0, 0, weight.size(1)));
+  }
+}
+
+nn::Checkpoint pretrained_for(const TrainFlags& flags) {
+  nn::Checkpoint pretrained = nn::load_pretrained(flags.model);
+  if (!flags.shape.empty()) pretrained.input_shape = flags.shape;
+  return pretrained;
 }
 
 void begin(const TrainFlags& flags) {
+  const auto start = std::chrono::steady_clock::now();
   nn::FitOptions options{
       .seed = 0, .out = flags.out.empty() ? "runs" : flags.out, .resume = flags.resume, .numbered = flags.out.empty()};
   for (const auto& apply : flags.settings) apply(options);
-  check(!options.freeze || is_onnx(flags.model) || !flags.weights.empty(),
-        "--freeze needs a trained model: an .onnx file as --model, or --weights");
-  std::optional<OnnxClassifier> pretrained;
+  training::validate(options);
+  check(!options.freeze || is_onnx(flags.model) || is_hub(flags.model) || !flags.weights.empty(),
+        "--freeze needs a trained model: a hub's folder or an .onnx file as --model, or --weights");
+  std::optional<OnnxClassifier> imported;
   std::optional<nn::OnnxModel> body;
-  if (is_onnx(flags.model)) body = pretrained.emplace(flags.model, flags.shape).model.without_head(flags.features);
-  if (!pretrained && !flags.model.empty()) options.model_json = read_json_file(flags.model);
+  std::optional<nn::Checkpoint> pretrained;
   data::OpenOptions opening{.shape = flags.shape};
-  if (pretrained) opening = {.shape = pretrained->about.input_shape, .columns = pretrained->about.columns};
+  if (is_onnx(flags.model)) {
+    body = imported.emplace(flags.model, flags.shape).model.without_head(flags.features);
+    opening = {.shape = imported->about.input_shape, .columns = imported->about.columns};
+  } else if (is_hub(flags.model)) {
+    pretrained = pretrained_for(flags);
+    opening = {.shape = pretrained->input_shape, .conventions = pretrained->conventions};
+  } else if (!flags.model.empty()) {
+    options.model_json = read_json_file(flags.model);
+  }
   const data::Source source = open_for_training(flags.data, flags.reading.applied_to(opening));
+  options.notes = notes_on(flags.data, flags.reading);
 
-  const std::optional<data::Normalization> normalization = normalization_for(flags, pretrained, source);
+  const bool takes_its_own = pretrained && !flags.normalization.is_given();
+  check(!takes_its_own || has_pixels(source, source.train), flags.model,
+        " wants pixels from 0 to 255; for other values, add --normalize measure, or --mean and --std");
+  const auto normalization =
+      takes_its_own ? std::optional(pretrained->normalization) : normalization_for(flags, imported, source);
   options.normalize = !normalization;
   options.normalization = normalization.value_or(data::Normalization());
   print_normalization(std::cout, options.normalization);
 
+  if (flags.model.empty()) choose_default_model(flags, source, options);
   manual_seed(*options.seed);
-  const std::unique_ptr<nn::Layer> model = pretrained && body
-                                               ? with_new_head(*pretrained, *body, std::ssize(source.classes), options)
-                                               : json_model(flags, source, options);
+  std::unique_ptr<nn::Layer> model;
+  if (imported && body) {
+    model = with_new_head(*imported, *body, std::ssize(source.classes), options);
+  } else if (pretrained) {
+    pretrained = nn::with_new_head(*pretrained, source.classes);
+    options.pretrained = true;
+    options.mirror = options.mirror.value_or(true);
+    options.model_json = pretrained->model;
+    model = std::exchange(pretrained, std::nullopt)->build();
+  } else {
+    model = nn::from_json(options.model_json, flags.model);
+    if (flags.model.empty() && training::is_photo(source.train.examples->get(0).input.shape()))
+      start_as_identity(*model);
+  }
   if (!flags.weights.empty()) start_from(flags.weights, *model);
-  options.notes = notes_on(flags.data, flags.reading);
+  if (options.minutes) {
+    const double spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    check(spent + 0.1 < 60 * *options.minutes, "getting ready took ", training::duration_in_words(spent),
+          "; give more --minutes");
+    *options.minutes -= spent / 60;
+  }
   nn::fit(*model, source, options);
 }
 
@@ -119,14 +173,19 @@ void resume(const TrainFlags& flags) {
   if (is_onnx(flags.model))
     options.model_onnx =
         OnnxClassifier(flags.model, checkpoint.input_shape).model.without_head(flags.features).outline();
-  if (!flags.model.empty() && !is_onnx(flags.model)) options.model_json = read_json_file(flags.model);
+  else if (is_hub(flags.model))
+    options.model_json = nn::with_new_head(pretrained_for(flags), checkpoint.classes).model;
+  else if (!flags.model.empty())
+    options.model_json = read_json_file(flags.model);
+  check(!flags.width || text(*flags.width) == options.notes["width"],
+        "the run has another --width, which cannot change on resuming");
   for (const auto& apply : flags.settings) apply(options);
 
   const std::string data = flags.data.empty() ? options.notes["data"] : flags.data;
   DataFlags reading{options.notes};
   for (const auto& [name, value] : flags.reading.given) {
     const std::string stored = std::exchange(reading.given[name], value);
-    const bool may_change = name == "encoding" || (name == "label" && label_is_a_path(data));
+    const bool may_change = name == "encoding" || name == "memory" || (name == "label" && label_is_a_path(data));
     check(may_change || value == stored, "the run has ", name, " '", stored, "', which cannot change on resuming");
   }
   data::OpenOptions opening = reading.applied_to(checkpoint.open_options());
@@ -146,6 +205,12 @@ void resume(const TrainFlags& flags) {
 void train(const TrainFlags& flags) {
   check(flags.resume || !flags.data.empty(), "train needs --data, or --resume");
   check(flags.features.empty() || is_onnx(flags.model), "--features needs an .onnx file as --model");
+  check(!flags.width || flags.model.empty(), "--width is for the default model, so it cannot go with --model");
+  const fs::path file = fs::path(flags.model).filename();
+  check(file.extension() != ".safetensors" &&
+            (file != "config.json" || !exists(fs::path(flags.model).replace_filename("model.safetensors"))),
+        flags.model,
+        ": give --model the folder that holds config.json and model.safetensors; other weights go to --weights");
   const bool goes_on = flags.resume && has_saved_run(flags.out);
   check(goes_on || !flags.data.empty(), "there is no run to resume in ", flags.out.empty() ? "runs" : flags.out,
         "; name its folder with --out, or give --data to begin one");

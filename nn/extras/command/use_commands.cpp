@@ -3,6 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "../terminal/terminal.hpp"
 #include "../train/wording.hpp"
 #include "commands.hpp"
 
@@ -117,10 +118,15 @@ void eval(const UseFlags& flags) {
   list_skipped(source.damaged);
   data::check_images({source.format, split_for(source).scored, {}, {}, {}, {}});
   const auto [part, kind, trained_on] = split_for(source, flags.inputs.at(0), flags.checkpoint);
-  const nn::Predictor predictor = classifier.for_data(source, part);
-  const nn::Scores scores = predictor.score(part);
+  const auto score = [predictor = classifier.for_data(source, part)](const data::Part& examples) {
+    terminal::Tally tally(terminal::is_terminal(std::cerr) ? &std::cerr : nullptr, "scoring", examples.size(), false);
+    nn::Predictor counting = predictor;
+    counting.on_batch = [&](Index count) { tally.advance(count); };
+    return counting.score(examples);
+  };
+  const nn::Scores scores = score(part);
   if (trained_on.examples) {
-    std::cout << "training accuracy " << percent(predictor.score(trained_on).metric.value_or(0)) << " on the "
+    std::cout << "training accuracy " << percent(score(trained_on).metric.value_or(0)) << " on the "
               << trained_on.size() << " examples that the run learnt from; it held out these:\n";
   }
   std::cout << "accuracy  examples  class\n";

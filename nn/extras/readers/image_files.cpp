@@ -1,5 +1,6 @@
 // Images as examples: their shape, their decoding, and the search for damaged ones.
 #include <tarn/autograd/indexing.hpp>
+#include <tarn/core/allocator.hpp>
 #include <tarn/core/parallel.hpp>
 
 #include <atomic>
@@ -16,29 +17,44 @@ namespace {
 formats::Decoding decoding_for(const OpenOptions& options) {
   const Shape size = options.shape.without(0);
   const Conventions& conventions = options.conventions;
-  return {options.shape[0], size, formats::draft_side(size), conventions.keep_depth, conventions.keep_bands};
+  // A draft has slightly other pixels than those that a hub's model gets in Python.
+  const Index least_side = conventions.crop > 0 ? 0 : formats::draft_side(size);
+  return {options.shape[0],
+          size,
+          least_side,
+          conventions.keep_depth,
+          conventions.keep_bands,
+          {conventions.crop, conventions.bicubic}};
 }
 
-// Decodes images as they are asked for, and keeps as many as fit in 512 MB.
+// The bytes that are left for decoded images, of all parts together.
+using Room = std::atomic<Index>;
+
+std::shared_ptr<Room> room_for(const OpenOptions& options) {
+  constexpr Index megabyte = 1'000'000;
+  const Index wanted = options.memory.value_or(std::min<Index>(2000, machine_memory() / megabyte / 4));
+  check(wanted >= 0, "`memory` must not be negative, got ", wanted);
+  return std::make_shared<Room>(std::min(wanted, machine_memory() / megabyte) * megabyte);
+}
+
+// Decodes images as they are asked for, and keeps as many as there is room for.
 class ImageFiles : public Dataset {
  public:
-  ImageFiles(Strings paths, const Reading& reading)
+  ImageFiles(Strings paths, const Reading& reading, std::shared_ptr<Room> room)
       : files_(reading.files),
         paths_(std::move(paths)),
         decoding_(decoding_for(reading.options)),
-        kept_(paths_.size()) {}
+        kept_(paths_.size()),
+        room_(std::move(room)) {}
 
   Index size() const override { return std::ssize(paths_); }
   Example get(Index i) const override {
     if (const Tensor image = kept(i); image.defined()) return {image.clone(), {}};
     const std::string& path = paths_.data()[i];
     const Tensor image(formats::decode_image(path, files_->read(path), decoding_));
-    const Index cost = image.numel() * size_of(image.dtype()) + 1024;
+    const Index cost = image.numel() * size_of(image.dtype()) * 5 / 4 + 1024;  // The allocator rounds up.
     const std::lock_guard lock(mutex_);
-    if (cost <= room_) {
-      kept_.data()[i] = image.clone();
-      room_ -= cost;
-    }
+    if (!kept_.data()[i].defined() && (*room_ -= cost) >= 0) kept_.data()[i] = image.clone();
     return {image, {}};
   }
 
@@ -98,7 +114,7 @@ class ImageFiles : public Dataset {
   Strings paths_;
   formats::Decoding decoding_;
   mutable std::vector<Tensor> kept_;
-  mutable Index room_ = Index{1} << 29;
+  std::shared_ptr<Room> room_;
   mutable std::mutex mutex_;
 };
 
@@ -164,9 +180,10 @@ void read_images(const std::string& source, Reading& reading) {
   const Shape& shape = options.shape;
   check(shape.size() == 3 && shape.numel() > 0, source, ": images need a shape (C, H, W), got ", shape);
   terminal::Tally tally(options.skip_damaged ? options.progress : nullptr, "reading images", total, true);
+  const std::shared_ptr<Room> room = room_for(options);
   for (RawPart& part : reading.parts) {
     if (part.files.empty()) continue;
-    const auto images = std::make_shared<ImageFiles>(part.files, reading);
+    const auto images = std::make_shared<ImageFiles>(part.files, reading, room);
     part.inputs = images;
     if (options.skip_damaged) skip_damaged(*images, part, tally, reading.damaged);
   }

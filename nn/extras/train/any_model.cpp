@@ -1,3 +1,5 @@
+#include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/math.hpp>
 #include <tarn/nn/predictor.hpp>
 
 namespace tarn::nn {
@@ -21,6 +23,13 @@ CompiledModel::CompiledModel(const AnyModel& model) : AnyModel(model) {
   forward_ = [of_one = compile(*layer()), of_several = forward_](const std::vector<Tensor>& inputs) {
     return inputs.size() == 1 ? std::vector{of_one(inputs[0])} : of_several(inputs);
   };
+}
+
+Tensor mirror_average(const AnyModel& model, const Tensor& pictures) {
+  const TensorList plain = model(pictures);
+  check(plain.size() == 1 && plain[0].dim() == 2, "mirror_average: the model must give one row for each picture, got ",
+        plain.size(), " outputs, the first of shape ", plain[0].shape());
+  return (plain[0] + model(flip(pictures, {-1}))[0]) / 2;
 }
 
 }  // namespace tarn::nn

@@ -39,6 +39,7 @@ void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint
   read("tarn.labels", into.labels);
   read("tarn.columns", into.columns);
   read("tarn.batch_size", into.batch_size);
+  if (metadata.contains("tarn.mirror")) read("tarn.mirror", into.mirror);
   into.input_shape = shape_in("tarn.input_shape", parsed("tarn.input_shape"));
   std::vector<json> more_shapes;
   read("tarn.more_input_shapes", more_shapes);
@@ -71,6 +72,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.more_input_shapes"] = more_shapes.dump();
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     metadata["tarn.batch_size"] = std::to_string(std::max<Index>(batch_size, 0));
+    if (mirror) metadata["tarn.mirror"] = "true";
     metadata["tarn.labels"] = json(labels).dump();
     metadata["tarn.conventions"] = data::as_json(conventions).dump();
     if (training) {

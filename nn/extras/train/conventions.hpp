@@ -11,7 +11,9 @@ inline nlohmann::json as_json(const Conventions& conventions) {
           {"roles", conventions.roles},
           {"keep_depth", conventions.keep_depth},
           {"keep_bands", conventions.keep_bands},
-          {"decimal_marks", conventions.decimal_marks}};
+          {"decimal_marks", conventions.decimal_marks},
+          {"crop", conventions.crop},
+          {"bicubic", conventions.bicubic}};
 }
 
 /// Errors name `place`.
@@ -22,6 +24,8 @@ inline Conventions conventions_from(const std::string& place, const nlohmann::js
   core::read_member(place, stored, "keep_depth", conventions.keep_depth);
   core::read_member(place, stored, "keep_bands", conventions.keep_bands);
   core::read_member(place, stored, "decimal_marks", conventions.decimal_marks);
+  if (stored.contains("crop")) core::read_member(place, stored, "crop", conventions.crop);
+  if (stored.contains("bicubic")) core::read_member(place, stored, "bicubic", conventions.bicubic);
   return conventions;
 }
 

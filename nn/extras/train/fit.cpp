@@ -6,6 +6,7 @@
 
 #include <iostream>
 
+#include "../terminal/terminal.hpp"
 #include "fingerprint.hpp"
 #include "measures.hpp"
 #include "modes.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 class Trainer {
  public:
-  Trainer(Run& run, const Modes& modes) : run_(run), modes_(modes) {}
+  explicit Trainer(Run& run) : run_(run) {}
 
   nn::FitResult fit() {
     if (!options_.quiet) describe();
@@ -52,13 +53,13 @@ class Trainer {
     data::Loader& loader = run_.loader;
     std::optional<Progress> progress;
     if (!options_.quiet)
-      progress.emplace(*options_.epochs, loader.size(), run_.step,
-                       setup_.about.input_shape.size() == 3 ? "images" : "examples");
+      progress.emplace(setup_.workload(), run_.step, setup_.about.input_shape.size() == 3 ? "images" : "examples",
+                       !options_.freeze);
     for (Index epoch = std::ssize(record_.history); epoch < *options_.epochs && !record_.ended_early; ++epoch) {
       loader.set_epoch(epoch);
       while (run_.step < (epoch + 1) * loader.size()) {
         run_.stop_if_asked();
-        const data::Example batch = loader.batch(run_.step % loader.size());
+        const data::Example batch = next_batch();
         const double loss = train_step(batch);
         if (progress) progress->advance(batch.input.size(0), loss);
       }
@@ -66,6 +67,16 @@ class Trainer {
       if (progress) progress->finish_epoch(epoch + 1, results);
     }
     run_.stop_if_asked();
+  }
+
+  data::Example next_batch() const {
+    data::Example batch = run_.loader.batch(run_.step % run_.loader.size());
+    if (!options_.progressive.value_or(false)) return batch;
+    const double done = static_cast<double>(run_.step) / static_cast<double>(*options_.epochs * run_.loader.size());
+    const auto is_under_way = [&](const Stage& stage) { return done < stage.until; };
+    batch.input =
+        shrunk(batch.input, std::find_if(progressive_stages.begin(), progressive_stages.end(), is_under_way)->scale);
+    return batch;
   }
 
   double train_step(const data::Example& batch) {
@@ -81,6 +92,8 @@ class Trainer {
     if (options_.on_step) options_.on_step(run_.step + 1, value);
     optimizer_.step();
 
+    if (setup_.can_doubt_labels())
+      run_.margins.add(run_.loader.positions(run_.step % run_.loader.size()), outputs[0], batch.target);
     record_.curve.add(++run_.step, value, optimizer_.lr());
     record_.loss_sum += value * static_cast<double>(batch.input.size(0));
     record_.seen += batch.input.size(0);
@@ -124,7 +137,12 @@ class Trainer {
     return metrics;
   }
 
-  nn::Scores score(const data::Part& part) const try { return predictor_.score(part); } catch (const Error& error) {
+  nn::Scores score(const data::Part& part) const try {
+    terminal::Tally tally(options_.quiet ? nullptr : &std::cout, "scoring", part.size(), false);
+    nn::Predictor counting = predictor_;
+    counting.on_batch = [&](Index count) { tally.advance(count); };
+    return counting.score(part);
+  } catch (const Error& error) {
     if (!has_auxiliary_outputs_) throw;
     fail("in eval mode, where the model gives the loss no auxiliary outputs: ", error.what());
   }
@@ -184,7 +202,9 @@ class Trainer {
       const double share = std::min(10'000 / static_cast<double>(record_.examples), 1.0);
       evaluate("training", named(data::random_split(source.train.examples, share, 0).second, source.train));
     }
-    if (run_.folder) core::write_file(run_.folder->file("report.html"), report_html(setup_, evaluations));
+    const std::vector<Index> doubtful = run_.margins.doubtful(24);
+    for (const Index position : doubtful) result.doubtful.push_back(source.train.name_of(position));
+    if (run_.folder) core::write_file(run_.folder->file("report.html"), report_html(setup_, evaluations, doubtful));
     result.predictor.pin_weights();
     if (options_.quiet) return result;
     if (run_.folder)
@@ -196,7 +216,7 @@ class Trainer {
   }
 
   Run& run_;
-  const Modes& modes_;
+  const Modes modes_{run_.setup.model.module()};
   const Setup& setup_ = run_.setup;
   const nn::FitOptions& options_ = setup_.options;
   const nn::AnyModel& model_ = setup_.trained.model;
@@ -226,7 +246,7 @@ FitResult fit(const AnyModel& model, const data::Source& source, const FitOption
   const training::Modes modes(root);
   try {
     training::Run run(model, source, options);
-    return training::Trainer(run, modes).fit();
+    return training::Trainer(run).fit();
   } catch (...) {
     modes.restore();  // So that another try finds the same layers frozen.
     throw;

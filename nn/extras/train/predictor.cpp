@@ -2,6 +2,7 @@
 #include <tarn/autograd/create.hpp>
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/nn/pretrained.hpp>
 
 #include <cmath>
 #include <numeric>
@@ -16,7 +17,7 @@ namespace tarn::nn {
 namespace {
 
 std::filesystem::path checkpoint_in(const std::filesystem::path& run) {
-  if (!is_directory(run)) return run;
+  if (!is_directory(run) || is_pretrained(run)) return run;
   return run / (exists(run / "best.safetensors") ? "best.safetensors" : "last.safetensors");
 }
 
@@ -136,7 +137,9 @@ double Scores::mean_recall() const {
 }
 
 Predictor::Predictor(const std::filesystem::path& run)
-    : about_(Checkpoint::load(checkpoint_in(run))), built_(build_model(about_, checkpoint_in(run))), model_(*built_) {
+    : about_(is_pretrained(run) ? load_pretrained(run) : Checkpoint::load(checkpoint_in(run))),
+      built_(build_model(about_, checkpoint_in(run))),
+      model_(*built_) {
   compiled.emplace(model_);
 }
 
@@ -192,11 +195,14 @@ TensorList Predictor::outputs_for(const TensorList& normalized) const {
   check(passes > 0 && batch_size >= 0, "Predictor: needs passes > 0 and batch_size >= 0, got ", passes, " and ",
         batch_size);
   const AnyModel& network = compiled ? *compiled : model_;
-  if (passes == 1) return network(normalized);
+  const auto one_pass = [&] {
+    return about_.mirror ? TensorList(mirror_average(network, normalized[0])) : network(normalized);
+  };
+  if (passes == 1) return one_pass();
   const bool are_logits = !about_.classes.empty();
   TensorList sums;
   for (Index pass = 0; pass < passes; ++pass) {
-    const TensorList outputs = network(normalized);
+    const TensorList outputs = one_pass();
     sums.resize(outputs.size(), zeros({}));
     for (std::size_t i = 0; i < sums.size(); ++i)
       sums[i] = sums[i] + (are_logits ? softmax(outputs[i], 1) : outputs[i]);
@@ -228,6 +234,7 @@ void Predictor::run(const data::Part& part,
       check_examples(inputs, outputs, part, first);
       consume(first, outputs, batch.targets());
       first += batch.input.size(0);
+      if (on_batch) on_batch(batch.input.size(0));
     }
   });
 }

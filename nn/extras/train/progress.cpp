@@ -10,11 +10,24 @@
 
 namespace tarn::training {
 
-Progress::Progress(Index epochs, Index steps_per_epoch, Index steps_done, const char* unit)
+void Forecast::reach(double done) {
+  const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+  pace_ = seconds / (done - first_);
+  // The first piece of work is slow, as the model is compiled for it. The clock starts again after it.
+  if (!std::exchange(is_warm_, true) && done < total_ / 2) {
+    first_ = done;
+    start_ = Clock::now();
+  } else if (total_ > 0 && (seconds > 1 || done - first_ > (total_ - first_) / 10)) {
+    terminal::clear_line(std::cout);
+    std::cout << "time          about " << duration_in_words(seconds_for(std::exchange(total_, 0) - first_))
+              << std::endl;
+  }
+}
+
+Progress::Progress(const Workload& workload, Index steps_done, const char* unit, bool forecasts)
     : unit_(unit),
-      epochs_(epochs),
-      steps_per_epoch_(steps_per_epoch),
-      first_step_(steps_done),
+      workload_(workload),
+      forecast_(workload.until(steps_done), forecasts ? workload.total() : 0),
       step_(steps_done),
       on_terminal_(terminal::is_terminal(std::cout)) {}
 
@@ -24,15 +37,17 @@ void Progress::advance(Index examples, double loss) {
   examples_ += examples;
   recent_loss_ += loss;
   ++recent_steps_;
+  forecast_.reach(workload_.until(step_));
   const Clock::time_point now = Clock::now();
   const Index lines = steps_per_epoch_ >= 100 ? 4 : 1;
   const bool line_due =
       is_worth_a_line(epoch) && lines * done / steps_per_epoch_ > lines * (done - 1) / steps_per_epoch_;
-  if (on_terminal_ ? now - last_drawn_ < std::chrono::milliseconds(100) : !line_due) return;
+  const bool was_long_silent = now - last_drawn_ > std::chrono::milliseconds(on_terminal_ ? 100 : 3000);
+  if (!was_long_silent && (on_terminal_ || !line_due)) return;
 
   const double seconds = std::chrono::duration<double>(now - start_).count();
-  const Index left = std::lround(seconds * static_cast<double>(epochs_ * steps_per_epoch_ - step_) /
-                                 static_cast<double>(step_ - first_step_));
+  const Index left =
+      std::lround(forecast_.seconds_for(workload_.until(epochs_ * steps_per_epoch_) - workload_.until(step_)));
   std::string bar(static_cast<std::size_t>(20 * done / steps_per_epoch_), '#');
   bar.resize(20, '.');
   const std::string line =

@@ -1,6 +1,7 @@
 #include "recipe.hpp"
 
 #include <tarn/optim/methods.hpp>
+#include <tarn/optim/muon.hpp>
 
 namespace tarn {
 NLOHMANN_JSON_SERIALIZE_ENUM(PadMode, {{PadMode::zeros, "zeros"},
@@ -35,6 +36,23 @@ void each_setting(Options& o, Visit visit) {
   visit("seed", o.seed);
 }
 
+// The last matrix gives the logits, whose sizes matter, so it is not orthogonalised.
+std::unique_ptr<optim::Optimizer> make_muon(const std::vector<Tensor>& parameters, double lr, double decay) {
+  optim::MuonOptions options{.lr = lr,
+                             .weight_decay = decay,
+                             .momentum = 0.9,
+                             .ns_steps = 3,
+                             .adjust_lr_fn = optim::AdjustLr::match_rms_adamw,
+                             .orthogonalize = false};
+  auto head = parameters.end();
+  while (head != parameters.begin() && (--head)->dim() < 2) {
+  }
+  auto muon = std::make_unique<optim::Muon>(std::vector(head, parameters.end()), options);
+  options.orthogonalize = true;
+  if (head != parameters.begin()) muon->add_group(std::vector(parameters.begin(), head), options);
+  return muon;
+}
+
 }  // namespace
 
 void validate(const nn::FitOptions& o) {
@@ -48,8 +66,10 @@ void validate(const nn::FitOptions& o) {
   within("weight_decay", o.weight_decay, 0, 1e300);
   within("label_smoothing", o.label_smoothing, 0, 1);
   within("validation", o.validation, 0, 1);
+  within("frozen_layers", o.frozen_layers, 0, 1e9);
+  within("minutes", o.minutes, 0.001, 1e6);
   if (o.augmentation) o.augmentation->validate();
-  const std::array methods{"adamw", "adam", "sgd", "rmsprop", "adadelta"};
+  const std::array methods{"adamw", "muon", "adam", "sgd", "rmsprop", "adadelta"};
   check(!o.method || std::count(methods.begin(), methods.end(), *o.method) > 0, "fit: `method` must be one of ",
         joined(methods), "; got ", o.method.value_or(""));
   check(o.optimizer == nullptr || !(o.method || o.lr || o.weight_decay),
@@ -64,6 +84,7 @@ void validate(const nn::FitOptions& o) {
         "fit: `resume`, `overwrite` and `numbered` need `out`");
   check(!o.freeze || (!o.transform && o.augmentation.value_or(data::Augmentation()) == data::Augmentation()),
         "fit: `freeze` runs the model once on each example, so it cannot have augmentation or a transform");
+  check(!o.freeze || !o.progressive.value_or(false), "fit: `freeze` and `progressive` do not go together");
   check(!o.resume || !o.overwrite, "fit: `resume` and `overwrite` do not go together");
 }
 
@@ -74,6 +95,9 @@ json recipe_of(const nn::FitOptions& o) {
   });
   if (o.thorough) recipe["thorough"] = true;
   if (o.freeze) recipe["freeze"] = true;
+  if (o.progressive) recipe["progressive"] = *o.progressive;
+  if (o.frozen_layers) recipe["frozen_layers"] = *o.frozen_layers;
+  if (o.mirror) recipe["mirror"] = *o.mirror;
   // Functions cannot be compared, but one that is forgotten on resuming can be noticed.
   json& own = recipe["own parts"] = json::array();
   if (o.loss) own.push_back("loss");
@@ -89,11 +113,15 @@ void read_recipe(const json& recipe, nn::FitOptions& o) {
   o.augmentation = recipe.get<data::Augmentation>();
   o.thorough = recipe.value("thorough", false);
   o.freeze = recipe.value("freeze", false);
+  o.progressive = recipe.value("progressive", false);
+  if (recipe.contains("frozen_layers")) o.frozen_layers = recipe["frozen_layers"].get<Index>();
+  o.mirror = recipe.value("mirror", false);
 }
 
 std::unique_ptr<optim::Optimizer> make_optimizer(const nn::FitOptions& o, const std::vector<Tensor>& parameters) {
   const double lr = *o.lr;
   const double decay = *o.weight_decay;
+  if (o.method == "muon") return make_muon(parameters, lr, decay);
   if (o.method == "sgd")
     return std::make_unique<optim::SGD>(
         parameters, optim::SGDOptions{.lr = lr, .momentum = 0.9, .weight_decay = decay, .nesterov = true});
@@ -104,6 +132,16 @@ std::unique_ptr<optim::Optimizer> make_optimizer(const nn::FitOptions& o, const 
   if (o.method == "adadelta")
     return std::make_unique<optim::Adadelta>(parameters, optim::AdadeltaOptions{.lr = lr, .weight_decay = decay});
   return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.lr = lr, .weight_decay = decay});
+}
+
+optim::Schedule usual_schedule(const nn::FitOptions& o, optim::Optimizer& optimizer, Index steps) {
+  if (o.method != "muon")
+    return optim::OneCycleLR(optimizer, *o.lr, steps, {.pct_start = 0.2, .cycle_momentum = o.method != "rmsprop"});
+  // Muon's steps have a fixed length, so it needs only a short rise.
+  return optim::LambdaLR(optimizer, [steps](Index step) {
+    const double done = static_cast<double>(step) / static_cast<double>(steps);
+    return std::min(0.02 + done / 0.05, (1 - done) / 0.95);
+  });
 }
 
 }  // namespace tarn::training

@@ -1,5 +1,8 @@
 #include "report.hpp"
 
+#include <tarn/autograd/indexing.hpp>
+#include <tarn/autograd/math.hpp>
+
 #include "wording.hpp"
 
 namespace tarn::training {
@@ -93,6 +96,30 @@ std::string confusion_matrix(const Names& classes, const nn::Scores& scores) {
   return html + "</table></div></section>";
 }
 
+std::string most_confused(const Names& classes, const nn::Scores& scores) {
+  struct Pair {
+    Index count, truth, guess;
+  };
+  std::vector<Pair> pairs;
+  for (Index truth = 0; truth < std::ssize(scores.confusion); ++truth) {
+    for (const auto& [guess, count] : scores.confusion.data()[truth]) {
+      if (guess != truth) pairs.push_back({count, truth, guess});
+    }
+  }
+  if (pairs.empty()) return "";
+  std::stable_sort(pairs.begin(), pairs.end(), [](const Pair& a, const Pair& b) { return a.count > b.count; });
+  pairs.resize(std::min<std::size_t>(pairs.size(), 10));
+  std::string html =
+      "<section><h2>Most confused classes</h2><div class=wide><table><tr><th>class<th>taken for<th>count<th>share of "
+      "the class";
+  for (const auto& [count, truth, guess] : pairs) {
+    html +=
+        text("<tr>", heading_cell(classes.data()[truth]), heading_cell(classes.data()[guess]), "<td>", count, "<td>",
+             fixed(100 * static_cast<double>(count) / static_cast<double>(scores.truths.data()[truth]), 1), '%');
+  }
+  return html + "</table></div></section>";
+}
+
 // A map of features may come from any input, so only a lone input is marked.
 std::string pictures_of(const Setup& setup, const data::Example& example, Index guess) {
   std::string html;
@@ -119,9 +146,38 @@ std::string worst_mistakes(const Setup& setup, const Evaluation& shown) {
   return html + "</div>";
 }
 
+std::string doubtful_labels(const Setup& setup, const std::vector<Index>& doubtful) {
+  if (doubtful.empty()) return "<p>There are none.</p>";
+  const Names& classes = setup.about.classes;
+  nn::Predictor predictor(setup.model, setup.about);
+  predictor.any_size = true;
+  std::string html =
+      "<p>Through most of training, the model preferred another class for these training examples. Some are "
+      "mislabelled, and "
+      "some only hard.</p><div class=mistakes>";
+  for (const Index position : doubtful) {
+    const RandomScope own({});
+    const data::Example example = setup.source.train.examples->get(position);
+    TensorList batch;
+    html += "<figure>";
+    for (const Tensor& input : example.inputs()) {
+      html += picture(input.detach(), {});
+      batch.push_back(stack({input, input}));  // A norm may refuse one example alone.
+    }
+    const auto label = setup.labels.at<Index>({position});
+    const std::vector<Index> best = topk(predictor(batch)[0], 2).indices.to_vector<Index>();
+    html += text("<figcaption>labelled <b>", escaped(classes.data()[label]), "</b>, perhaps <b>",
+                 escaped(classes.data()[best[best[0] == label ? 1 : 0]]), "</b><br>",
+                 escaped(std::filesystem::path(setup.source.train.name_of(position)).filename().string()),
+                 "</figcaption></figure>");
+  }
+  return html + "</div>";
+}
+
 }  // namespace
 
-std::string report_html(const Setup& setup, const std::vector<Evaluation>& evaluations) {
+std::string report_html(const Setup& setup, const std::vector<Evaluation>& evaluations,
+                        const std::vector<Index>& doubtful) {
   const auto result = [&](const Evaluation& of) {
     return escaped(text(setup.headline(of.scores), " on ", of.scores.examples, ' ', of.kind, " examples"));
   };
@@ -133,9 +189,11 @@ std::string report_html(const Setup& setup, const std::vector<Evaluation>& evalu
   if (shown.kind == std::string("training")) html += "<p>Nothing was held out, so expect worse on new examples.</p>";
   html += curves(setup);
   if (const Names& classes = setup.about.classes; !shown.scores.confusion.empty()) {
-    html += text("<div class=beside>", precision_and_recall(classes, shown.scores),
-                 classes.size() <= 200 ? confusion_matrix(classes, shown.scores) : "", "</div>");
+    html +=
+        text("<div class=beside>", precision_and_recall(classes, shown.scores), most_confused(classes, shown.scores),
+             classes.size() <= 200 ? confusion_matrix(classes, shown.scores) : "", "</div>");
     if (setup.labels.defined()) html += "<h2>Worst mistakes</h2>" + worst_mistakes(setup, shown);
+    if (setup.can_doubt_labels()) html += "<h2>Labels that are probably wrong</h2>" + doubtful_labels(setup, doubtful);
   }
   html += "<h2>Recipe</h2><table class=words>";
   for (const auto& [subject, sentence] : setup.describe()) html += text("<tr><th>", subject, "<td>", escaped(sentence));

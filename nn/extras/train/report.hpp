@@ -12,8 +12,10 @@ struct Evaluation {
   nn::Scores scores;
 };
 
-/// A page that needs no other file. It goes into the detail of the first evaluation.
-std::string report_html(const Setup& setup, const std::vector<Evaluation>& evaluations);
+/// A page that needs no other file. It goes into the detail of the first evaluation, and shows the `doubtful`
+/// training examples.
+std::string report_html(const Setup& setup, const std::vector<Evaluation>& evaluations,
+                        const std::vector<Index>& doubtful);
 
 struct Series {
   std::string name;

@@ -27,7 +27,8 @@ Run::Run(const nn::AnyModel& model, const data::Source& source, const nn::FitOpt
       loader(setup.make_loader()),
       stream({RandomState{*setup.options.seed}.next()}),
       schedule(make_schedule()),
-      metric(wanted.metric, setup.record.examples) {
+      metric(wanted.metric, setup.record.examples),
+      margins(setup.can_doubt_labels() ? setup.record.examples : 0) {
   if (!folder) return;
   stop_requests.emplace();
   if (setup.saved) {
@@ -46,8 +47,7 @@ std::optional<optim::Schedule> Run::make_schedule() const {
     return options.schedule(*optimizer, steps);
   }
   if (options.optimizer != nullptr) return std::nullopt;
-  return optim::OneCycleLR(*optimizer, *options.lr, steps,
-                           {.pct_start = 0.2, .cycle_momentum = options.method != "rmsprop"});
+  return usual_schedule(options, *optimizer, steps);
 }
 
 void Run::resume(nn::Checkpoint saved) {
@@ -55,6 +55,7 @@ void Run::resume(nn::Checkpoint saved) {
   try {
     setup.model.module().load_state_dict(saved.weights);
     metric.take_from(saved.training->optimizer);
+    margins.take_from(saved.training->optimizer);
     metric.by_batch = {record.metric_sum, record.metric_weight};
     optimizer->load_state_dict(saved.training->optimizer);
     step = saved.training->step;
@@ -101,6 +102,7 @@ void Run::save() {
   setup.record.metric_weight = metric.by_batch.weight;
   now.training = {optimizer->state_dict(), step, random_state(), setup.record.to_text()};
   metric.store_in(now.training->optimizer);
+  margins.store_in(now.training->optimizer);
   now.save(folder->file("last.safetensors"));
   last_saved_ = Clock::now();
 }

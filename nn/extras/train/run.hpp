@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "margins.hpp"
 #include "metric_accumulator.hpp"
 #include "run_folder.hpp"
 #include "setup.hpp"
@@ -33,6 +34,7 @@ class Run {
   RandomScope stream;  ///< For dropout and the like.
   std::optional<optim::Schedule> schedule;
   MetricAccumulator metric;  ///< Of the epoch under way.
+  Margins margins;
   Index step = 0;
   TensorMap best_weights;
   std::optional<StopRequests> stop_requests;

@@ -5,12 +5,15 @@
 #include <tarn/autograd/math.hpp>
 #include <tarn/nn/containers.hpp>
 
+#include <chrono>
 #include <iostream>
 #include <set>
 
 #include "../readers/text.hpp"
+#include "../terminal/terminal.hpp"
 #include "measures.hpp"
 #include "metric_accumulator.hpp"
+#include "progress.hpp"
 #include "upgrade.hpp"
 #include "wording.hpp"
 
@@ -76,6 +79,13 @@ std::string changes_in(const data::Augmentation& augmentation) {
 
 }  // namespace
 
+Tensor shrunk(const Tensor& pictures, double scale) {
+  const auto side = [&](int axis) {
+    return static_cast<Index>(std::ceil(scale * static_cast<double>(pictures.size(axis))));
+  };
+  return scale == 1 ? pictures : interpolate(pictures, {.size = {side(2), side(3)}, .mode = Interpolation::linear});
+}
+
 data::Part named(const data::Subset& subset, const data::Part& whole) {
   const auto examples = std::make_shared<const data::Subset>(subset);
   return {examples, {}, whole.origin, [examples, whole](Index i) { return whole.name_of(examples->position(i)); }};
@@ -96,7 +106,11 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
       source(std::move(given)),
       options(std::move(wanted)),
       name_(options.notes.contains("data") ? options.notes["data"] : "fit") {
+  const auto start = std::chrono::steady_clock::now();
+  const nn::FitOptions asked = options;
   if (!resumed.empty()) take_stored_recipe(resumed);
+  check(saved || !options.minutes || !(options.epochs || options.thorough || options.freeze),
+        "fit: `minutes` chooses how long to train, so it cannot go with `epochs`, `thorough` or `freeze`");
   gather_parts();
   data::check_images(source, options.quiet ? nullptr : &std::cout);
   if (!source.train.origin.empty()) {
@@ -116,7 +130,17 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   about.columns = source.columns;
   about.conventions = source.conventions;
   try_model(survey);
-  if (!saved) choose_missing_settings();
+  const DataOutline outline{about.more_input_shapes.empty() ? about.input_shape : Shape(),
+                            source.train.size(),
+                            source.validation.size(),
+                            source.test.size(),
+                            classifies,
+                            classifies && labels.defined(),
+                            [this] { return may_mirror(); }};
+  check(!(options.progressive.value_or(false) || options.mirror.value_or(false)) ||
+            (outline.has_one_label && outline.input.size() == 3),
+        "fit: `progressive` and `mirror` need one picture and one class for each example");
+  if (!saved) choose_missing_settings(asked, outline);
   split_off_validation();
   if (saved) {
     check_unchanged(survey);
@@ -146,7 +170,68 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
     about.more_input_shapes.clear();
   }
   trained = {model, source.train, source.validation, about};
+  if (options.frozen_layers > 0) hold_layers(*options.frozen_layers);
+  if (!saved && options.minutes) {
+    nn::FitOptions planned = asked;
+    planned.epochs = epochs_in_time(60 * *options.minutes -
+                                    std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    choose_missing_settings(planned, outline);
+    try_augmentation(first);
+  }
+  trained.about.mirror = about.mirror = options.mirror.value_or(false) && options.augmentation->flip;
+  if (options.progressive.value_or(false)) try_small_pictures(first.input);
   if (options.freeze) freeze();
+}
+
+Index Setup::epochs_in_time(double seconds_left) const {
+  const data::Loader loader = make_loader();
+  const double trial = std::clamp(seconds_left / 50, 0.05, 3.0);
+  const double step = seconds_per_step(model, options, trial, [&](const nn::AnyModel& network, Index number) {
+    const data::Example batch = loader.batch(number % loader.size());
+    return loss(network(batch.inputs()), batch.targets());
+  });
+  Workload work = workload();
+  const Index epochs = work.epochs_within(0.92 * (seconds_left - trial) / step);  // The rest is for saving.
+  work.epochs = 1;
+  check(epochs > 0, "one epoch takes about ", duration_in_words(step * work.total()), ", and reading the data took ",
+        duration_in_words(60 * *options.minutes - seconds_left),
+        " of the time; give more `minutes`, or a smaller model or shape");
+  return std::min(epochs, 20 * *options.epochs);  // Past that, nothing is left to learn.
+}
+
+Workload Setup::workload() const {
+  return {options, make_loader().size(), source.validation.size(), options.freeze ? 0 : source.test.size()};
+}
+
+// If the model takes only one size, no run is begun.
+void Setup::try_small_pictures(const Tensor& picture) const try {
+  nn::Predictor predictor(model, about);
+  predictor.any_size = true;
+  predictor.run(shrunk(twice(picture.to(float32))[0], progressive_stages[0].scale));
+} catch (const Error& error) {
+  fail("fit: `progressive` needs a model that takes smaller pictures too, as one with global pooling does; ",
+       error.what());
+}
+
+bool Setup::can_doubt_labels() const {
+  return classifies && labels.defined() && options.augmentation->mixup == 0 && !options.transform;
+}
+
+void Setup::hold_layers(Index count) {
+  auto* whole = dynamic_cast<nn::Sequential*>(&model.module());
+  check(whole != nullptr && count < whole->size(), "fit: `frozen_layers` ", count,
+        " needs a Sequential of more layers than that, got ", model.module().describe(), " of ",
+        model.module().children().size());
+  std::vector<Tensor> held;
+  for (nn::Layer& layer : whole->slice(0, count)) {
+    layer.eval();
+    for (const Tensor& parameter : layer.parameters()) {
+      if (parameter.requires_grad()) held.push_back(parameter.requires_grad_(false));
+    }
+  }
+  release_layers_.emplace([held] {
+    for (const Tensor& parameter : held) parameter.requires_grad_(true);
+  });
 }
 
 // The layers before the last run once on each example, and the last is trained on what they gave.
@@ -156,27 +241,41 @@ void Setup::freeze() {
         "fit: `freeze` needs a Sequential of several layers, of which it trains the last; got ", whole.describe());
   nn::Layer& head = static_cast<nn::Sequential&>(whole)[-1];
   check(!head.parameters().empty(), "fit: `freeze` trains the last layer, but ", head.describe(), " has no parameters");
-  if (!options.quiet)
-    std::cout << "computing the features of " << record.examples + source.validation.size() << " examples\n"
-              << std::endl;
+  const Index examples = record.examples + source.validation.size();
+  if (!options.quiet) std::cout << "computing the features of " << examples << " examples\n" << std::endl;
   nn::Sequential body = static_cast<nn::Sequential&>(whole).slice(0, -1);
   nn::Predictor predictor(body, about);
   predictor.compiled.emplace(body);
+  // The head learns in no time, so the run lasts as long as these and the examples that are scored at its end.
+  Forecast forecast(0,
+                    options.quiet ? 0 : static_cast<double>(examples + source.validation.size() + source.test.size()));
+  terminal::Tally tally(options.quiet ? nullptr : &std::cout, "features", examples, false);
+  predictor.on_batch = [&, done = 0.0](Index count) mutable {
+    forecast.reach(done += static_cast<double>(count));
+    tally.advance(count);
+  };
   trained = {head, features_of(predictor, source.train), features_of(predictor, source.validation), about};
   trained.about.normalization = {};
   trained.about.input_shape = {};
 }
 
-void Setup::choose_missing_settings() {
-  const json asked = recipe_of(options);
-  choose_recipe(options, {about.more_input_shapes.empty() ? about.input_shape : Shape(), source.train.size(),
-                          source.validation.size(), source.test.size(), classifies, classifies && labels.defined()});
+void Setup::choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline) {
+  options = asked;
+  choose_recipe(options, outline,
+                options.pretrained ? PretrainedOutline::of(model.module(), outline.input) : PretrainedOutline());
   record.recipe = recipe_of(options);
+  const json given = recipe_of(asked);
+  record.chosen.clear();
   for (const char* name : {"epochs", "batch_size", "lr", "validation"}) {
-    if (!asked.contains(name) && (options.optimizer == nullptr || name != std::string("lr")))
+    if (!given.contains(name) && (options.optimizer == nullptr || name != std::string("lr")))
       record.chosen.emplace_back(name);
   }
-  if (!asked.contains("shift")) record.chosen.emplace_back("augmentation");
+  if (!given.contains("shift")) record.chosen.emplace_back("augmentation");
+}
+
+bool Setup::may_mirror() {
+  if (!mirroring_) mirroring_ = try_mirroring(*source.train.examples, labels, about.classes);
+  return mirroring_->keeps_classes;
 }
 
 void Setup::check_unchanged(const Survey& survey) const {
@@ -339,7 +438,10 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
   const Index tested = source.test.size();
   const std::string parts = text(record.examples, " training, ", held, " validation and ", tested, " test examples",
                                  classifies ? text(" in ", about.classes.size(), " classes") : "");
-  const std::string schedule = o.schedule ? ", under your schedule" : o.optimizer != nullptr ? "" : ", in one cycle";
+  const std::string schedule = o.schedule               ? ", under your schedule"
+                               : o.optimizer != nullptr ? ""
+                               : o.method == "muon"     ? ", falling steadily"
+                                                        : ", in one cycle";
   const std::string optimiser = o.optimizer != nullptr
                                     ? "yours"
                                     : text(*o.method, " at a rate of ", *o.lr, " with weight decay ", *o.weight_decay);
@@ -359,6 +461,15 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
       {"loss", criterion + balance[static_cast<std::size_t>(*o.balance)]},
       {"augmentation", changes_in(*o.augmentation) + (o.transform ? ", and your transform" : "")},
       {"keeps", kept}};
+  if (o.frozen_layers > 0) rows.emplace_back("frozen", text("the first ", *o.frozen_layers, " layers"));
+  if (mirroring_) rows.emplace_back("flips", (mirroring_->keeps_classes ? "yes: " : "no: ") + mirroring_->reason);
+  if (o.progressive.value_or(false))
+    rows.emplace_back("progressive", "early epochs train on smaller pictures, so their validation is low");
+  if (about.mirror) rows.emplace_back("predicts", "with the mean of each picture and its mirror image");
+  if (o.minutes) {
+    const std::string width = o.notes.contains("width") ? " and --width " + o.notes.at("width") : "";
+    rows.emplace_back("plan", text("to repeat this run, give --epochs ", *o.epochs, width, " in place of --minutes"));
+  }
   if (!record.chosen.empty()) rows.emplace_back("chosen", joined(record.chosen) + ", from the data's shape and size");
   return rows;
 }

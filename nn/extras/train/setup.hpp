@@ -1,5 +1,9 @@
 #pragma once
 
+#include <tarn/core/finally.hpp>
+
+#include "duration.hpp"
+#include "mirroring.hpp"
 #include "record.hpp"
 #include "survey.hpp"
 
@@ -12,6 +16,9 @@ struct Setup {
   Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wanted, const std::filesystem::path& resumed);
 
   data::Loader make_loader() const;
+  Workload workload() const;
+  /// Whether each example has one class, which reaches the loss as it is.
+  bool can_doubt_labels() const;
   /// What training makes small.
   Tensor loss(const TensorList& outputs, const TensorList& targets) const;
   /// The name of what is reported beside the loss, or nothing.
@@ -44,19 +51,28 @@ struct Setup {
   void gather_parts();
   void try_model(const Survey& survey);
   void name_classes(Index outputs, const Survey& survey);
-  void choose_missing_settings();
+  void choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline);
+  bool may_mirror();
+  Index epochs_in_time(double seconds_left) const;
   void split_off_validation();
   void check_unchanged(const Survey& survey) const;
   void try_augmentation(const data::Example& first);
+  void try_small_pictures(const Tensor& picture) const;
+  void hold_layers(Index count);
   void freeze();
 
   std::string name_;  // Of the data.
+  std::optional<Mirroring> mirroring_;
+  std::optional<core::Finally<std::function<void()>>> release_layers_;
 };
 
 /// The examples that a run trains on, and those that it holds out. `labels` are defined if each has one, of so many
 /// `classes`.
 std::pair<data::Subset, data::Subset> validation_split(const data::Part& whole, const Record& record, Index classes,
                                                        const Tensor& labels);
+
+/// A batch of pictures, with this share of their height and width.
+Tensor shrunk(const Tensor& pictures, double scale);
 
 /// A subset of a part, with the names that its examples have in the whole.
 data::Part named(const data::Subset& subset, const data::Part& whole);

@@ -104,7 +104,7 @@ Array decode_image(std::string_view source, std::string_view bytes, const Decodi
         bands == 1 ? " band" : " bands", ", which cannot be made into ", channels,
         channels == 1 ? " channel" : " channels");
   if (channels < bands) image = with_channels(image, channels);  // Grey is less to resize.
-  if (!wanted.size.empty()) image = resize_image(image, wanted.size[0], wanted.size[-1]);
+  if (!wanted.size.empty()) image = resize_image(image, wanted.size[0], wanted.size[-1], wanted.resizing);
   return with_channels(image, channels);
 }
 

@@ -12,6 +12,12 @@ namespace tarn::formats {
 /// Whether the bytes start as those of a known image format do, even one that tarn cannot read.
 bool looks_like_image(std::string_view bytes);
 
+/// As in `data::Conventions`.
+struct Resizing {
+  double crop = 0;
+  bool bicubic = false;
+};
+
 /// What `decode_image` is to give.
 struct Decoding {
   Index channels = 0;  ///< Grey and RGB are converted to each other. 0 keeps the file's.
@@ -20,6 +26,7 @@ struct Decoding {
   Index least_side = 0;
   bool keep_depth = false;  ///< Without it, 16 bits are rounded to 8.
   bool keep_bands = true;   ///< Without it, a TIFF of two bands is its first.
+  Resizing resizing{};
 };
 
 /// The `least_side` that leaves a draft 4 times as large as the size that it is resized to.
@@ -35,7 +42,7 @@ std::string encode_png(const Array& image);
 /// Grey to RGB or back, if the image does not have that many channels.
 Array with_channels(const Array& image, Index channels);
 
-/// Resizes with a triangle filter that is as wide as the shrinking needs, as Pillow's bilinear filter is.
-Array resize_image(const Array& image, Index height, Index width);
+/// Resizes to the same pixels as Pillow's bilinear or bicubic filter gives.
+Array resize_image(const Array& image, Index height, Index width, const Resizing& how = {});
 
 }  // namespace tarn::formats

@@ -7,41 +7,107 @@
 namespace tarn::formats {
 namespace {
 
-// Resamples the middle axis of a dense (outer, length, inner) array.
-template <class T>
-Array resample(const Array& x, Index size) {
-  const Index length = x.size(1);
-  const Index inner = x.size(2);
-  if (size == length) return x;
-  const double step = static_cast<double>(length) / static_cast<double>(size);
-  const double reach = std::max(step, 1.0);
-  Array y = Array::empty({x.size(0), size, inner}, x.dtype());
-  T* out = y.writable<T>();
-  using Sum = std::conditional_t<std::is_floating_point_v<T>, double, Index>;
-  // Sums are in fixed point with 22 bits, as Pillow's are, so that a model trained in Python sees the same pixels.
-  constexpr int one = 1 << 22;
-  std::vector<double> weights;
+// Shares are in fixed point with 22 bits, as Pillow's are, so that a model trained in Python sees the same pixels.
+constexpr int whole_share = 1 << 22;
+
+// Of the `scaled` pixels that an axis is resized to, `count` are kept from `first` on.
+struct Scaling {
+  Index scaled, first, count;
+};
+
+double triangle(double x) { return std::max(1 - x, 0.0); }
+
+// Keys's cubic, with a = -0.5.
+double cubic(double x) { return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0; }
+
+// The input's pixels that make up one of the output.
+struct Blend {
+  Index first;
   std::vector<int> shares;
-  for (Index o = 0; o < size; ++o) {
+};
+
+// The filter is as wide as the shrinking needs.
+std::vector<Blend> blends_for(Index length, const Scaling& scaling, bool bicubic) {
+  const double step = static_cast<double>(length) / static_cast<double>(scaling.scaled);
+  const double width = std::max(step, 1.0);
+  const double reach = bicubic ? 2 * width : width;
+  std::vector<Blend> blends;
+  std::vector<double> weights;
+  for (Index o = scaling.first; o < scaling.first + scaling.count; ++o) {
     const double centre = (static_cast<double>(o) + 0.5) * step;
-    const Index first = std::max<Index>(std::lround(centre - reach), 0);
+    Blend& blend = blends.emplace_back(Blend{std::max<Index>(std::lround(centre - reach), 0), {}});
     weights.clear();
-    for (Index i = first; i < std::min<Index>(std::lround(centre + reach), length); ++i) {
-      weights.push_back(std::max(1 - std::abs(static_cast<double>(i) + 0.5 - centre) / reach, 0.0));
+    for (Index i = blend.first; i < std::min<Index>(std::lround(centre + reach), length); ++i) {
+      const double distance = std::abs(static_cast<double>(i) + 0.5 - centre) / width;
+      weights.push_back(bicubic ? cubic(distance) : triangle(distance));
     }
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-    shares.clear();
-    for (const double weight : weights) shares.push_back(static_cast<int>(std::lround(weight / total * one)));
-    for (Index row = 0; row < x.size(0); ++row) {
-      for (Index c = 0; c < inner; ++c) {
-        const T* in = x.data<T>() + (row * length + first) * inner + c;
-        Sum sum = 0;
-        for (Index i = 0; i < std::ssize(shares); ++i) sum += static_cast<Sum>(shares.data()[i]) * in[i * inner];
-        out[(row * size + o) * inner + c] = to_sample<T>(static_cast<double>(sum) / one);
+    blend.shares.reserve(weights.size());
+    for (const double weight : weights)
+      blend.shares.push_back(static_cast<int>(std::lround(weight / total * whole_share)));
+  }
+  return blends;
+}
+
+template <class T>
+using Sum = std::conditional_t<std::is_floating_point_v<T>, double, int>;
+
+float pixel_of(double sum) { return static_cast<float>(sum / whole_share); }
+std::uint8_t pixel_of(int sum) {
+  return static_cast<std::uint8_t>(std::clamp((sum + whole_share / 2) / whole_share, 0, 255));
+}
+
+template <class T>
+Array resize_across(const Array& x, const std::vector<Blend>& blends) {
+  Array y = Array::empty({x.size(0), x.size(1), std::ssize(blends)}, x.dtype());
+  T* out = y.writable<T>();
+  const Index width = x.size(2);
+  for (const T *row = x.data<T>(), *end = row + x.numel(); row != end; row += width) {
+    for (const Blend& blend : blends)
+      *out++ = pixel_of(std::inner_product(blend.shares.begin(), blend.shares.end(), row + blend.first, Sum<T>(),
+                                           std::plus(), std::multiplies<Sum<T>>()));
+  }
+  return y;
+}
+
+template <class T>
+Array resize_down(const Array& x, const std::vector<Blend>& blends) {
+  const Index width = x.size(2);
+  Array y = Array::empty({x.size(0), std::ssize(blends), width}, x.dtype());
+  T* out = y.writable<T>();
+  std::vector<Sum<T>> sums;
+  for (Index channel = 0; channel < x.size(0); ++channel) {
+    for (const Blend& blend : blends) {
+      sums.assign(static_cast<std::size_t>(width), 0);
+      const T* in = x.data<T>() + (channel * x.size(1) + blend.first) * width;
+      for (const Sum<T> share : blend.shares) {
+        for (Sum<T>& sum : sums) sum += share * *in++;
       }
+      out = std::transform(sums.begin(), sums.end(), out, [](Sum<T> sum) { return pixel_of(sum); });
     }
   }
   return y;
+}
+
+template <class T>
+Array resize(Array image, const Scaling& down, const Scaling& across, bool bicubic) {
+  const auto changes = [&](const Scaling& scaling, int axis) {
+    return scaling.scaled != image.size(axis) || scaling.count != image.size(axis);
+  };
+  if (changes(across, 2)) image = resize_across<T>(image, blends_for(image.size(2), across, bicubic));
+  if (changes(down, 1)) image = resize_down<T>(image, blends_for(image.size(1), down, bicubic));
+  return image;
+}
+
+// The picture keeps its proportions, and the middle is cut out. Sizes are rounded as timm rounds them.
+std::pair<Scaling, Scaling> cropping(const Array& image, Index height, Index width, double crop) {
+  const auto with_margin = [&](Index size) { return static_cast<Index>(static_cast<double>(size) / crop); };
+  const auto middle = [](Index scaled, Index count) {
+    return Scaling{scaled, std::lrint(static_cast<double>(scaled - count) / 2), count};
+  };
+  const Index tall = with_margin(height), wide = with_margin(width);
+  return {middle(std::max(tall, wide * image.size(1) / image.size(2)), height),
+          middle(std::max(wide, tall * image.size(2) / image.size(1)), width)};
 }
 
 // The luma of ITU-R BT.601.
@@ -63,10 +129,12 @@ Array with_channels(const Array& image, Index channels) {
   return image.dtype() == uint8 ? grey_of<std::uint8_t>(image.contiguous()) : grey_of<float>(image.contiguous());
 }
 
-Array resize_image(const Array& image, Index height, Index width) {
-  const auto along_middle = image.dtype() == uint8 ? resample<std::uint8_t> : resample<float>;
-  const Array narrow = along_middle(image.contiguous().reshape({-1, image.size(2), 1}), width);
-  return along_middle(narrow.reshape({image.size(0), image.size(1), width}), height);
+Array resize_image(const Array& image, Index height, Index width, const Resizing& how) {
+  check(how.crop == 0 || (how.crop >= 0.01 && how.crop <= 1), "the share to crop must be from 0.01 to 1, got ",
+        how.crop);
+  const auto [down, across] = how.crop > 0 ? cropping(image, height, width, how.crop)
+                                           : std::pair(Scaling{height, 0, height}, Scaling{width, 0, width});
+  return (image.dtype() == uint8 ? resize<std::uint8_t> : resize<float>)(image.contiguous(), down, across, how.bicubic);
 }
 
 }  // namespace tarn::formats

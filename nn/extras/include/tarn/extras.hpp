@@ -8,3 +8,4 @@
 #include <tarn/nn/fit.hpp>
 #include <tarn/nn/onnx.hpp>
 #include <tarn/nn/predictor.hpp>
+#include <tarn/nn/pretrained.hpp>

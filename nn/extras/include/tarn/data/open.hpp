@@ -23,6 +23,10 @@ struct Conventions {
   bool keep_depth = true;  ///< Images of 16 bits are given as float32 from 0 to 255, and not rounded to uint8.
   bool keep_bands = true;  ///< A TIFF of two bands has two channels, and not just its first.
   std::string decimal_marks{};  ///< Those that the table's numbers had, of `.` and `,`.
+  /// At 0, pictures are stretched to the shape. Otherwise they keep their proportions, and the shape is cut from their
+  /// middle, with this share of the shorter side.
+  double crop = 0;
+  bool bicubic = false;  ///< Pictures are resized with a cubic filter, and not a linear one.
 };
 
 /// For `open`.
@@ -47,6 +51,9 @@ struct OpenOptions {
   bool skip_damaged = false;             ///< Read every image at once, and leave out those that cannot be read.
   std::ostream* progress = nullptr;      ///< Where to count them meanwhile.
   Decimal decimal = Decimal::automatic;  ///< For a table that does not show what `1,234` or `1.234` is.
+  /// Megabytes in which to keep decoded images; the others are decoded each time. The default is 2,000, or a quarter of
+  /// the machine's memory if that is less.
+  std::optional<Index> memory{};
 };
 
 /// Examples with int64 class numbers as their targets.

@@ -43,6 +43,7 @@ struct Checkpoint {
   /// If there is an `OnnxModel::outline` here, the model is a Sequential of that graph and then the JSON model.
   std::string onnx{};
   std::vector<Shape> more_input_shapes{};  ///< As `input_shape`, for the inputs after the first.
+  bool mirror = false;  ///< Predictions are the mean of the logits for a picture and for its mirror image.
 };
 
 }  // namespace tarn::nn

@@ -28,7 +28,7 @@ struct FitOptions {
   // The recipe, which a run stores.
 
   std::optional<Index> epochs{}, batch_size{};
-  std::optional<std::string> method{};  ///< adamw, adam, sgd, rmsprop or adadelta, under a one-cycle schedule.
+  std::optional<std::string> method{};  ///< adamw, muon, adam, sgd, rmsprop or adadelta. The rate rises and then falls.
   std::optional<double> lr{};           ///< The schedule's peak.
   std::optional<double> weight_decay{}, label_smoothing{};
   std::optional<data::Augmentation> augmentation{};  ///< `data::Augmentation()` is none.
@@ -36,9 +36,20 @@ struct FitOptions {
   std::optional<double> validation{};   ///< The share to hold out, unless there is validation data.
   std::optional<bool> keep_best{};      ///< End with the epoch that was best in validation, and not with the last.
   std::optional<std::uint64_t> seed{};  ///< Of the split, the order and all draws. By default it follows `manual_seed`.
-  bool thorough = false;                ///< Train for five times the epochs that would be chosen.
+  bool thorough = false;                ///< Train for several times the epochs that would be chosen.
   /// Train only the last layer of a Sequential. The others run once on each example, so there is no augmentation.
   bool freeze = false;
+  /// So many first layers of a Sequential stay as they are, in their batch statistics too.
+  std::optional<Index> frozen_layers{};
+  /// Train on smaller pictures at first, which is quicker. The model must take any size, as one with global pooling
+  /// does.
+  std::optional<bool> progressive{};
+  /// If the augmentation flips, score and predict with the mean of the logits for a picture and its mirror image.
+  std::optional<bool> mirror{};
+  /// Train for as many epochs as fit in this time, by timing a few steps that are then undone. The run stores the
+  /// epochs.
+  std::optional<double> minutes{};
+  bool pretrained = false;  ///< The model has learnt already, so choose a short and gentle recipe.
 
   // The data. Datasets must outlive the call.
 
@@ -82,6 +93,8 @@ struct FitResult {
   std::optional<Scores> validation, test;  ///< Of the model as `fit` leaves it.
   Predictor predictor;                     ///< For that model, pinned to those weights.
   std::filesystem::path folder;
+  /// The names of up to 24 training examples whose label is probably wrong, from the likeliest on.
+  std::vector<std::string> doubtful{};
 };
 
 /// What `fit` throws once it has saved a run that Ctrl-C, SIGTERM, SIGHUP or a closed pipe asked to stop.
@@ -99,8 +112,9 @@ FitResult fit(const AnyModel& model, const data::Dataset& examples, const FitOpt
 /// The same on what `data::open` gives, with its parts and classes.
 FitResult fit(const AnyModel& model, const data::Source& source, const FitOptions& options = {});
 
-/// A JSON model for so many examples of this shape: a small CNN, or for plain features a small perceptron.
-std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough = false);
+/// A JSON model for so many examples of this shape: a small CNN, or for plain features a small perceptron. `width`
+/// multiplies the channels of its hidden layers.
+std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough = false, double width = 1);
 
 /// What a run's folder holds for resuming.
 struct SavedRun {

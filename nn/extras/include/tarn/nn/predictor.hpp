@@ -65,6 +65,9 @@ struct CompiledModel : AnyModel {
   explicit CompiledModel(const AnyModel& model);
 };
 
+/// The mean of what a model gives for pictures and for their mirror images.
+Tensor mirror_average(const AnyModel& model, const Tensor& pictures);
+
 /// A loss or a metric of some examples: one number, or several of which the mean is taken.
 class Measure {
  public:
@@ -131,7 +134,8 @@ struct Scores {
 /// ended.
 class Predictor {
  public:
-  /// From a checkpoint with a JSON model, or from a run's folder, which stands for its best one.
+  /// From a checkpoint with a JSON model, from a run's folder, which stands for its best one, or from a folder for
+  /// `load_pretrained`.
   explicit Predictor(const std::filesystem::path& run);
   /// The same for a model written in C++, into which it loads the weights. It calls `pin_weights`.
   Predictor(const AnyModel& model, const std::filesystem::path& run);
@@ -166,6 +170,7 @@ class Predictor {
   Index batch_size = 0;  ///< 0 is as in training, up to 64.
   Measure loss{};        ///< By default cross-entropy for class numbers, and mean squared error for other targets.
   Metric metric{};
+  std::function<void(Index examples)> on_batch{};  ///< Is told of each batch of a part that is done, to show progress.
   bool any_size = false;  ///< Take inputs of other sizes than in training, which suits a fully convolutional model.
   /// Runs in the model's place. It is set for a model that was built from a checkpoint's JSON; to speed up your own,
   /// write `compiled.emplace(model)`.
