@@ -19,6 +19,12 @@ photos() {
   refuses 'another --width' train --resume --out run --width 2
   refuses 'progressive true.*cannot change' train --resume --out run --no-progressive
 
+  # Weights bring their own model.
+  tarn train --data photos --shape 3,24,24 --weights run/best.safetensors --freeze --out head >out
+  grep -q 'all keys matched' out
+  refuses 'none of the weights fit' train --data photos --shape 3,24,24 --weights "$source_dir/tests/files/dtypes.safetensors"
+  refuses '--frozen-layers needs a trained model' train --data photos --frozen-layers 2
+
   # The exported file looks at the mirror image too.
   tarn train "${small[@]}" --epochs 3 --flip --out mirrored >out
   grep -q '^predicts  *with the mean' out

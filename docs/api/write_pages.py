@@ -28,7 +28,10 @@ PAGES = {
     "modules": ("Modules", "nn/module nn/containers nn/forward nn/compile nn/inspect nn/init nn/average nn/json"),
     "layers": ("Layers", "nn/layers nn/conv nn/norm nn/whiten nn/activations"),
     "sequences": ("Sequences", "nn/recurrent nn/attention autograd/attention"),
-    "optimizers": ("Optimisers and schedules", "optim/methods optim/muon optim/optimizer optim/schedules optim/plateau"),
+    "optimizers": (
+        "Optimisers and schedules",
+        "optim/methods optim/muon optim/optimizer optim/schedules optim/plateau",
+    ),
     "data": ("Data", "data/dataset data/loader data/augment data/open"),
     "training": ("Training", "nn/fit nn/predictor nn/pretrained command"),
     "files": ("Files", "autograd/safetensors autograd/files autograd/images nn/checkpoint"),

@@ -47,10 +47,28 @@ TEST_CASE("Pictures are mirrored only where that is shown to keep their classes"
   CHECK(mirroring_of({letter_t, letter_o}, 600).keeps_classes);
   CHECK_FALSE(mirroring_of({letter_b, letter_d}, 300).keeps_classes);  // Together they are symmetric.
   CHECK_FALSE(mirroring_of({letter_t, letter_o}, 100).keeps_classes);
-  const training::Mirroring one_of_six =
-      mirroring_of({letter_t, letter_o, letter_t, letter_o, letter_b, letter_t}, 1200);
-  CHECK_FALSE(one_of_six.keeps_classes);
-  CHECK(mentions(one_of_six.reason, "'glyph 4'"));
+  std::vector<Glyph> one_of_ten(10, letter_t);
+  one_of_ten[4] = letter_b;
+  const training::Mirroring verdict = mirroring_of(one_of_ten, 2000);
+  CHECK_FALSE(verdict.keeps_classes);
+  CHECK(mentions(verdict.reason, "'glyph 4'"));
+}
+
+TEST_CASE("The default recipe suits pictures of several sizes, and maps of indices") {
+  struct Sizes : data::Dataset {
+    Index size() const override { return 150; }
+    data::Example get(Index i) const override {
+      return {full({3, 24 + i % 2, 24}, static_cast<double>(i % 2)), tensor(i % 2)};
+    }
+  };
+  nn::Sequential pooled(nn::AdaptiveAvgPool2d(1), nn::Flatten(), nn::Linear(3, 2));
+  CHECK(nn::fit(pooled, Sizes(), {.epochs = 3, .batch_size = 1, .quiet = true})
+            .history.back()
+            .at("validation_accuracy") == 1);
+
+  nn::Sequential embedded(nn::Embedding(4, 1), nn::Flatten(), nn::Linear(3 * 24 * 24, 2));
+  const data::TensorDataset maps(randint(0, 4, {2, 3, 24, 24}), arange(2));
+  CHECK(nn::fit(embedded, maps, {.epochs = 20, .quiet = true}).history.size() == 20);
 }
 
 TEST_CASE("Progressive training grows the pictures, and scores whole ones") {

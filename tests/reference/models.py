@@ -66,6 +66,24 @@ class PositionalEmbedding(nn.Module):
         return x + self.weight[: x.shape[-2]]
 
 
+class Whiten2d(nn.Module):
+    def __init__(self, in_channels: int, kernel_size: int = 2, stride: int = 1) -> None:
+        super().__init__()
+        self.shape, self.stride = (-1, in_channels, kernel_size, kernel_size), stride
+        self.filters: torch.Tensor | None = None
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        kernel = self.shape[-1]
+        margins = [max(kernel - 1 - (size - 1) % self.stride, 0) for size in (x.shape[3], x.shape[2])]
+        x = nn.functional.pad(x, [side for margin in margins for side in (margin // 2, -(-margin // 2))], "replicate")
+        if self.filters is None:
+            patches = nn.functional.unfold(x, kernel, stride=self.stride).transpose(0, 1).flatten(1)
+            values, vectors = torch.linalg.eigh(patches @ patches.T / patches.shape[1])
+            half = (vectors / (values + 5e-4 * values.mean()).sqrt()).T.reshape(self.shape)
+            self.filters = torch.cat([half, -half])
+        return nn.functional.conv2d(x, self.filters, stride=self.stride)
+
+
 def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
     """`dtype` is that of a fractional layer's samples, which PyTorch wants to match the input's."""
     if isinstance(spec, list):
@@ -77,6 +95,8 @@ def build(spec: Any, dtype: torch.dtype = torch.float32) -> nn.Module:
         return Branches(args["branches"], args.get("dim", 1) if spec["type"] == "Concat" else None)
     if spec["type"] == "LayerNorm2d":
         return LayerNorm2d(**args)
+    if spec["type"] == "Whiten2d":
+        return Whiten2d(**args)
     if spec["type"] in ("Permute", "Select"):
         return Method(spec["type"].lower(), args)
     if spec["type"] == "PositionalEmbedding":

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "../train/duration.hpp"
+#include "../train/json_layers.hpp"
 #include "../train/run_folder.hpp"
 #include "commands.hpp"
 
@@ -40,8 +41,13 @@ void start_from(const std::string& path, nn::Layer& model) {
   TensorMap weights = load_safetensors(path);
   std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with('.'); });  // An optimiser's state.
   const nn::LoadReport report = model.load_state_dict(weights, {.strict = false});
-  check(report.unexpected.size() + report.misshapen.size() < weights.size(), path,
-        ": none of the weights fit the model; ", report);
+  const auto is_loaded = [&](const auto& parameter) {
+    return std::ranges::count(report.missing, parameter.first) +
+               std::ranges::count(report.misshapen, parameter.first) ==
+           0;
+  };
+  check(std::ranges::any_of(model.named_parameters(), is_loaded), path, ": none of the weights fit the model; ",
+        report);
   std::cout << printable(text("starting from ", path, ": ", report)) << '\n';
 }
 
@@ -72,24 +78,41 @@ std::optional<data::Normalization> normalization_for(const TrainFlags& flags,
   return known;
 }
 
+// The model of a run on examples of this shape, with as many outputs as there are classes now. Else nothing.
+std::string model_with_weights(const std::string& file, const Shape& input, Index classes) {
+  Metadata metadata;
+  load_safetensors(file, &metadata);
+  if (!metadata.contains("tarn.format_version")) return "";
+  const nn::Checkpoint run = nn::Checkpoint::load(file);
+  if (run.model.empty() || !run.onnx.empty() || run.input_shape != input) return "";
+  nlohmann::json layers = core::parse_json(file, run.model);
+  if (!layers.is_array() || layers.empty() || !layers.back().contains("out_features")) return "";
+  layers.back()["out_features"] = classes;
+  return training::model_text(layers);
+}
+
 // The notes keep the width, so that a run with --minutes can be repeated.
-void choose_default_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
+std::unique_ptr<nn::Layer> default_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
   const Shape input = source.train.examples->get(0).input.shape();
-  if (training::is_photo(input)) {
-    options.progressive = options.progressive.value_or(!options.freeze);
+  const Index classes = std::ssize(source.classes);
+  if (!flags.weights.empty() && !flags.width) options.model_json = model_with_weights(flags.weights, input, classes);
+  if (!options.model_json.empty()) return nn::from_json(options.model_json, flags.weights);
+
+  const bool is_photo = training::is_photo(input);
+  if (is_photo) {
+    // A lone small picture would leave batch norm with one value.
+    options.progressive = options.progressive.value_or(!options.freeze && options.batch_size != 1);
     options.mirror = options.mirror.value_or(true);
   }
   const double width = flags.width ? *flags.width : options.minutes ? training::width_for(options, source) : 1;
-  options.model_json =
-      nn::default_model(input, std::ssize(source.classes), source.train.size(), options.thorough, width);
   options.notes["width"] = text(width);
-}
-
-// Convolutions that begin by passing their inputs on learn sooner. Their further channels stay random.
-void start_as_identity(nn::Layer& model) {
-  for (const Tensor& weight : model.parameters()) {
-    if (weight.dim() == 4) nn::init::dirac_(weight.detach().slice(0, 0, weight.size(1)));
+  options.model_json = nn::default_model(input, classes, source.train.size(), options.thorough, width);
+  std::unique_ptr<nn::Layer> model = nn::from_json(options.model_json);
+  // Convolutions that begin by passing their inputs on learn sooner. Their further channels stay random.
+  for (const Tensor& weight : model->parameters()) {
+    if (is_photo && weight.dim() == 4) nn::init::dirac_(weight.detach().slice(0, 0, weight.size(1)));
   }
+  return model;
 }
 
 nn::Checkpoint pretrained_for(const TrainFlags& flags) {
@@ -104,15 +127,19 @@ void begin(const TrainFlags& flags) {
       .seed = 0, .out = flags.out.empty() ? "runs" : flags.out, .resume = flags.resume, .numbered = flags.out.empty()};
   for (const auto& apply : flags.settings) apply(options);
   training::validate(options);
-  check(!options.freeze || is_onnx(flags.model) || is_hub(flags.model) || !flags.weights.empty(),
-        "--freeze needs a trained model: a hub's folder or an .onnx file as --model, or --weights");
+  check(!(options.freeze || options.frozen_layers > 0) || is_onnx(flags.model) || is_hub(flags.model) ||
+            !flags.weights.empty(),
+        options.freeze ? "--freeze" : "--frozen-layers",
+        " needs a trained model: a hub's folder or an .onnx file as --model, or --weights");
   std::optional<OnnxClassifier> imported;
   std::optional<nn::OnnxModel> body;
   std::optional<nn::Checkpoint> pretrained;
   data::OpenOptions opening{.shape = flags.shape};
   if (is_onnx(flags.model)) {
     body = imported.emplace(flags.model, flags.shape).model.without_head(flags.features);
-    opening = {.shape = imported->about.input_shape, .columns = imported->about.columns};
+    opening = {.shape = imported->about.input_shape,
+               .columns = imported->about.columns,
+               .conventions = {.resizing = imported->about.conventions.resizing}};
   } else if (is_hub(flags.model)) {
     pretrained = pretrained_for(flags);
     opening = {.shape = pretrained->input_shape, .conventions = pretrained->conventions};
@@ -131,7 +158,6 @@ void begin(const TrainFlags& flags) {
   options.normalization = normalization.value_or(data::Normalization());
   print_normalization(std::cout, options.normalization);
 
-  if (flags.model.empty()) choose_default_model(flags, source, options);
   manual_seed(*options.seed);
   std::unique_ptr<nn::Layer> model;
   if (imported && body) {
@@ -143,9 +169,8 @@ void begin(const TrainFlags& flags) {
     options.model_json = pretrained->model;
     model = std::exchange(pretrained, std::nullopt)->build();
   } else {
-    model = nn::from_json(options.model_json, flags.model);
-    if (flags.model.empty() && training::is_photo(source.train.examples->get(0).input.shape()))
-      start_as_identity(*model);
+    model =
+        flags.model.empty() ? default_model(flags, source, options) : nn::from_json(options.model_json, flags.model);
   }
   if (!flags.weights.empty()) start_from(flags.weights, *model);
   if (options.minutes) {

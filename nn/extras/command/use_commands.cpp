@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "../terminal/terminal.hpp"
-#include "../train/wording.hpp"
+#include "../train/progress.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
@@ -119,10 +119,7 @@ void eval(const UseFlags& flags) {
   data::check_images({source.format, split_for(source).scored, {}, {}, {}, {}});
   const auto [part, kind, trained_on] = split_for(source, flags.inputs.at(0), flags.checkpoint);
   const auto score = [predictor = classifier.for_data(source, part)](const data::Part& examples) {
-    terminal::Tally tally(terminal::is_terminal(std::cerr) ? &std::cerr : nullptr, "scoring", examples.size(), false);
-    nn::Predictor counting = predictor;
-    counting.on_batch = [&](Index count) { tally.advance(count); };
-    return counting.score(examples);
+    return training::score_with_tally(predictor, examples, terminal::is_terminal(std::cerr) ? &std::cerr : nullptr);
   };
   const nn::Scores scores = score(part);
   if (trained_on.examples) {

@@ -27,6 +27,7 @@ T setting(const json& config, const char* key, T usual) {
 data::Normalization normalization_in(const json& config, const char* mean_key, const char* std_key) {
   data::Normalization wanted{setting<std::vector<double>>(config, mean_key, {0.485, 0.456, 0.406}),
                              setting<std::vector<double>>(config, std_key, {0.229, 0.224, 0.225})};
+  check(!wanted.mean.empty() && !wanted.std.empty(), "the config has an empty ", mean_key, " or ", std_key);
   for (double& value : wanted.mean) value *= 255;
   for (double& value : wanted.std) value *= 255;
   return wanted;
@@ -43,15 +44,17 @@ void read_timm_inputs(const json& config, nn::Checkpoint& into) {
   const json inputs = config.value("pretrained_cfg", config);
   into.input_shape = core::read_sizes("config.json", inputs, "input_size");
   into.normalization = normalization_in(inputs, "mean", "std");
-  into.conventions.crop = crop_in(inputs);
   const auto filter = setting<std::string>(inputs, "interpolation", "bicubic");
-  const auto crop = setting<std::string>(inputs, "crop_mode", "center");
-  check((filter == "bicubic" || filter == "bilinear") && crop == "center", "config.json asks for ", filter,
-        " resizing and a ", crop, " crop, but tarn has bilinear and bicubic resizing, and the center crop");
-  into.conventions.bicubic = filter == "bicubic";
+  check(filter == "bicubic" || filter == "bilinear", "config.json asks for ", filter,
+        " resizing, but tarn has only bilinear and bicubic");
+  const auto mode = setting<std::string>(inputs, "crop_mode", "center");
+  const bool stretches = mode == "squash" && crop_in(inputs) == 1;
+  check(mode == "center" || stretches, "config.json asks for a ", mode, " crop of ", crop_in(inputs),
+        ", but tarn has only the center crop, and a squash of the whole picture");
+  into.conventions.resizing = {.crop = stretches ? 0 : crop_in(inputs), .bicubic = filter == "bicubic"};
 }
 
-// Its file of weights is all that most people download, and its usual processor has the defaults here.
+// These are in a third file, without which they are those of the usual processor.
 void read_transformers_inputs(const fs::path& folder, const json& config, nn::Checkpoint& into) {
   const char* file = "preprocessor_config.json";
   json inputs = exists(folder / file) ? read_config(folder, file) : json::object();
@@ -60,8 +63,9 @@ void read_transformers_inputs(const fs::path& folder, const json& config, nn::Ch
   into.input_shape = {setting<Index>(config, "num_channels", 3), side, side};
   into.normalization = setting(inputs, "do_normalize", true) ? normalization_in(inputs, "image_mean", "image_std")
                                                              : data::Normalization{{0}, {255}};
-  into.conventions.crop = side < 384 ? crop_in(inputs) : 0;        // Large pictures are stretched.
-  into.conventions.bicubic = setting(inputs, "resample", 3) == 3;  // Pillow's number for it.
+  into.conventions.resizing = {.crop = side < 384 ? crop_in(inputs) : 0,        // Large pictures are stretched.
+                               .bicubic = setting(inputs, "resample", 3) == 3,  // Pillow's number for it.
+                               .round_down = true};
 }
 
 // Classes that the config does not name are numbered.

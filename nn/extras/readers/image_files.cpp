@@ -18,13 +18,8 @@ formats::Decoding decoding_for(const OpenOptions& options) {
   const Shape size = options.shape.without(0);
   const Conventions& conventions = options.conventions;
   // A draft has slightly other pixels than those that a hub's model gets in Python.
-  const Index least_side = conventions.crop > 0 ? 0 : formats::draft_side(size);
-  return {options.shape[0],
-          size,
-          least_side,
-          conventions.keep_depth,
-          conventions.keep_bands,
-          {conventions.crop, conventions.bicubic}};
+  const Index least_side = conventions.resizing.crop > 0 ? 0 : formats::draft_side(size);
+  return {options.shape[0], size, least_side, conventions.keep_depth, conventions.keep_bands, conventions.resizing};
 }
 
 // The bytes that are left for decoded images, of all parts together.

@@ -12,8 +12,9 @@ inline nlohmann::json as_json(const Conventions& conventions) {
           {"keep_depth", conventions.keep_depth},
           {"keep_bands", conventions.keep_bands},
           {"decimal_marks", conventions.decimal_marks},
-          {"crop", conventions.crop},
-          {"bicubic", conventions.bicubic}};
+          {"crop", conventions.resizing.crop},
+          {"bicubic", conventions.resizing.bicubic},
+          {"round_down", conventions.resizing.round_down}};
 }
 
 /// Errors name `place`.
@@ -24,8 +25,12 @@ inline Conventions conventions_from(const std::string& place, const nlohmann::js
   core::read_member(place, stored, "keep_depth", conventions.keep_depth);
   core::read_member(place, stored, "keep_bands", conventions.keep_bands);
   core::read_member(place, stored, "decimal_marks", conventions.decimal_marks);
-  if (stored.contains("crop")) core::read_member(place, stored, "crop", conventions.crop);
-  if (stored.contains("bicubic")) core::read_member(place, stored, "bicubic", conventions.bicubic);
+  const auto read_if_there = [&](const char* key, auto& value) {
+    if (stored.contains(key)) core::read_member(place, stored, key, value);
+  };
+  read_if_there("crop", conventions.resizing.crop);
+  read_if_there("bicubic", conventions.resizing.bicubic);
+  read_if_there("round_down", conventions.resizing.round_down);
   return conventions;
 }
 

@@ -1,4 +1,4 @@
-// docs/training.md gives these rules in words, and docs/performance.md what they reach.
+// docs/training.md and photos.md give these rules in words, and docs/performance.md what they reach.
 #include <tarn/nn/fit.hpp>
 
 #include "json_layers.hpp"

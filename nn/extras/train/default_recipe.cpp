@@ -1,4 +1,4 @@
-// docs/training.md gives these rules in words, and docs/performance.md what they reach.
+// docs/training.md, photos.md and pretrained.md give these rules in words, and docs/performance.md what they reach.
 #include <tarn/autograd/math.hpp>
 #include <tarn/nn/containers.hpp>
 
@@ -24,7 +24,7 @@ constexpr Index long_run = 10;
 bool is_fine_tuning(const nn::FitOptions& o) { return (o.pretrained || !o.model_onnx.empty()) && !o.freeze; }
 
 bool learns_photos(const nn::FitOptions& o, const DataOutline& data) {
-  return is_photo(data.input) && data.has_one_label && !is_fine_tuning(o) && !o.freeze;
+  return is_photo(data.input) && !data.has_indices && data.has_one_label && !is_fine_tuning(o) && !o.freeze;
 }
 
 void choose_validation(nn::FitOptions& o, const DataOutline& data) {

@@ -27,8 +27,8 @@ Workload::Workload(const nn::FitOptions& o, Index steps, Index validation, Index
 }
 
 double Workload::until(Index steps) const {
-  const Index validations = std::max<Index>(steps - 1, 0) / steps_per_epoch;
-  double work = static_cast<double>(validations) * validation_;
+  const Index epochs_done = std::max<Index>(steps - 1, 0) / steps_per_epoch;
+  double work = static_cast<double>(epochs_done) * (validation_ + 1);  // To check and copy the weights is like a step.
   if (!is_progressive_) return work + static_cast<double>(steps);
   const auto all = static_cast<double>(epochs * steps_per_epoch);
   double start = 0;
@@ -37,13 +37,6 @@ double Workload::until(Index steps) const {
     start = end;
   }
   return work;
-}
-
-Index Workload::epochs_within(double work) const {
-  Workload one = *this;
-  one.epochs = 1;
-  const double each = one.until(steps_per_epoch) + validation_;
-  return static_cast<Index>(std::clamp((work - validation_ - test_) / each, 0.0, 1e9));
 }
 
 double seconds_per_step(const nn::AnyModel& model, const nn::FitOptions& options, double seconds,
@@ -74,13 +67,24 @@ double seconds_per_step(const nn::AnyModel& model, const nn::FitOptions& options
   return elapsed / static_cast<double>(steps);
 }
 
+// Past 100 epochs, ever fewer are saved. A save is up to three files, which hold the weights about seven times over.
+double seconds_of_saving(const nn::Module& model, Index epochs) {
+  constexpr double seconds_a_save = 0.02, bytes_a_second = 5e8;
+  double bytes = 0;
+  for (const Tensor& weight : model.parameters())
+    bytes += static_cast<double>(weight.numel() * size_of(weight.dtype()));
+  const auto count = static_cast<double>(epochs);
+  const double saves = count <= 100 ? count : 100 * (1 + std::log(count / 100));
+  return saves * (seconds_a_save + 7 * bytes / bytes_a_second);
+}
+
 double width_for(const nn::FitOptions& options, const data::Source& source) {
   const Shape input = source.train.examples->get(0).input.shape();
   nn::FitOptions usual = options;
   choose_recipe(usual, {input, source.train.size(), source.validation.size(), source.test.size(), true, true});
   const Index batch_size = std::min(*usual.batch_size, std::max<Index>(source.train.size(), 2));
-  const Workload workload(usual, core::ceil_div(source.train.size(), batch_size), source.validation.size(),
-                          source.test.size());
+  Workload workload(usual, core::ceil_div(source.train.size(), batch_size), source.validation.size(),
+                    source.test.size());
 
   const RandomScope own({});
   const Tensor batch = randn(input.with(0, batch_size)), labels = zeros({batch_size}, int64);
@@ -91,8 +95,8 @@ double width_for(const nn::FitOptions& options, const data::Source& source) {
         seconds_per_step(*model, usual, std::min(0.3, *options.minutes),
                          [&](const nn::AnyModel& network, Index) { return cross_entropy(network(batch)[0], labels); });
     // A narrow model is so little quicker that it pays only in a very short run.
-    const double wanted = static_cast<double>(*usual.epochs) * (width > 1 ? width : 0.25);
-    return static_cast<double>(workload.epochs_within(60 * *options.minutes / step)) >= wanted;
+    workload.epochs = std::max<Index>(std::lround(static_cast<double>(*usual.epochs) * (width > 1 ? width : 0.25)), 1);
+    return step * workload.total() <= 60 * *options.minutes;
   };
   double best = 0.5;
   for (const double width : {1.0, 1.5, 2.0, 3.0, 4.0}) {

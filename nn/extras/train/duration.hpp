@@ -11,12 +11,10 @@ class Workload {
   /// For options that are all set, and so many steps in an epoch, validation examples and test examples.
   Workload(const nn::FitOptions& options, Index steps, Index validation, Index test);
 
-  /// Of the first so many steps, and of the validations between them.
+  /// Of the first so many steps, and of what is done between their epochs.
   double until(Index steps) const;
   /// With the scoring at the end.
   double total() const { return until(epochs * steps_per_epoch) + 2 * validation_ + test_; }
-  /// The most epochs that are within so much work. It may be 0.
-  Index epochs_within(double work) const;
 
   Index epochs, steps_per_epoch;
 
@@ -29,6 +27,9 @@ class Workload {
 /// and the step's number.
 double seconds_per_step(const nn::AnyModel& model, const nn::FitOptions& options, double seconds,
                         const std::function<Tensor(const nn::AnyModel&, Index)>& loss);
+
+/// About what it takes to save the checkpoints of so many epochs.
+double seconds_of_saving(const nn::Module& model, Index epochs);
 
 /// The `width` of the default model that makes the best of `options.minutes`. More time goes to a wider model and to
 /// more epochs alike.

@@ -6,7 +6,6 @@
 
 #include <iostream>
 
-#include "../terminal/terminal.hpp"
 #include "fingerprint.hpp"
 #include "measures.hpp"
 #include "modes.hpp"
@@ -138,10 +137,7 @@ class Trainer {
   }
 
   nn::Scores score(const data::Part& part) const try {
-    terminal::Tally tally(options_.quiet ? nullptr : &std::cout, "scoring", part.size(), false);
-    nn::Predictor counting = predictor_;
-    counting.on_batch = [&](Index count) { tally.advance(count); };
-    return counting.score(part);
+    return score_with_tally(predictor_, part, options_.quiet ? nullptr : &std::cout);
   } catch (const Error& error) {
     if (!has_auxiliary_outputs_) throw;
     fail("in eval mode, where the model gives the loss no auxiliary outputs: ", error.what());

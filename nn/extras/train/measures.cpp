@@ -1,5 +1,6 @@
 #include "measures.hpp"
 
+#include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 
 namespace tarn::training {
@@ -42,6 +43,12 @@ Tensor measured(const char* what, const nn::Measure& measure, const TensorList& 
   }
   const Tensor numbers = is_floating(values.dtype()) ? values : values.to(float64);
   return numbers.dim() == 0 ? numbers : numbers.mean();
+}
+
+TensorList twice(const TensorList& example) {
+  TensorList batch;
+  for (const Tensor& tensor : example) batch.push_back(stack({tensor, tensor}));
+  return batch;
 }
 
 }  // namespace tarn::training

@@ -21,6 +21,9 @@ Index count_labelled(const Tensor& logits, const Tensor& labels);
 /// The mean of what a user's measure gives. Throws, naming `what`, if that is nothing.
 Tensor measured(const char* what, const nn::Measure& measure, const TensorList& outputs, const TensorList& targets);
 
+/// A batch of two of one example, as a norm may refuse it alone.
+TensorList twice(const TensorList& example);
+
 /// A pointer that does not own what it points to.
 template <class T>
 std::shared_ptr<T> borrowed(T* object) {

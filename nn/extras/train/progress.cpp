@@ -10,6 +10,12 @@
 
 namespace tarn::training {
 
+nn::Scores score_with_tally(nn::Predictor predictor, const data::Part& part, std::ostream* out) {
+  terminal::Tally tally(out, "scoring", part.size(), false);
+  predictor.on_batch = [&](Index count) { tally.advance(count); };
+  return predictor.score(part);
+}
+
 void Forecast::reach(double done) {
   const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
   pace_ = seconds / (done - first_);

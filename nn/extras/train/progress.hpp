@@ -7,6 +7,9 @@
 
 namespace tarn::training {
 
+/// Scores a part, and counts its examples on `out` if that takes a while.
+nn::Scores score_with_tally(nn::Predictor predictor, const data::Part& part, std::ostream* out);
+
 /// Times some work as it is done, and says once, near its start, how long it will take.
 class Forecast {
  public:

@@ -23,6 +23,7 @@ struct DataOutline {
   Index training, validation, test;                         ///< Counts of examples, before any are split off.
   bool has_classes;                                         ///< The targets are class numbers,
   bool has_one_label;                                       ///< and there is one for each example.
+  bool has_indices = false;                                 ///< The inputs are int64, and so no pixels.
   std::function<bool()> may_mirror = [] { return false; };  ///< It takes a second or two to find out.
 };
 

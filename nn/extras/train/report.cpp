@@ -3,6 +3,7 @@
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
 
+#include "measures.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
@@ -158,14 +159,10 @@ std::string doubtful_labels(const Setup& setup, const std::vector<Index>& doubtf
   for (const Index position : doubtful) {
     const RandomScope own({});
     const data::Example example = setup.source.train.examples->get(position);
-    TensorList batch;
     html += "<figure>";
-    for (const Tensor& input : example.inputs()) {
-      html += picture(input.detach(), {});
-      batch.push_back(stack({input, input}));  // A norm may refuse one example alone.
-    }
+    for (const Tensor& input : example.inputs()) html += picture(input.detach(), {});
     const auto label = setup.labels.at<Index>({position});
-    const std::vector<Index> best = topk(predictor(batch)[0], 2).indices.to_vector<Index>();
+    const std::vector<Index> best = topk(predictor(twice(example.inputs()))[0], 2).indices.to_vector<Index>();
     html += text("<figcaption>labelled <b>", escaped(classes.data()[label]), "</b>, perhaps <b>",
                  escaped(classes.data()[best[best[0] == label ? 1 : 0]]), "</b><br>",
                  escaped(std::filesystem::path(setup.source.train.name_of(position)).filename().string()),

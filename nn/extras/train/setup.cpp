@@ -10,22 +10,12 @@
 #include <set>
 
 #include "../readers/text.hpp"
-#include "../terminal/terminal.hpp"
 #include "measures.hpp"
-#include "metric_accumulator.hpp"
-#include "progress.hpp"
 #include "upgrade.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
 namespace {
-
-// A batch of two, as a norm may refuse one example alone.
-TensorList twice(const TensorList& example) {
-  TensorList batch;
-  for (const Tensor& tensor : example) batch.push_back(stack({tensor, tensor}));
-  return batch;
-}
 
 void check_has_two_classes(const Tensor& labels, const std::vector<std::string>& classes, const std::string& source) {
   const auto least = labels.min().item<Index>();
@@ -46,35 +36,11 @@ void check_regression(const TensorList& outputs, const TensorList& targets) {
   check(outputs[0].numel() == target.numel(), given);
 }
 
-// The part with each input replaced by what `body` makes of it.
-data::Part features_of(const nn::Predictor& body, data::Part part) {
-  if (part.examples == nullptr) return part;
-  Batches features, targets;
-  body.run(part, [&](Index, const TensorList& outputs, const TensorList& truth) {
-    features.add(outputs);
-    targets.add(truth);
-  });
-  part.examples = std::make_shared<const data::TensorDataset>(features.joined(), targets.joined());
-  return part;
-}
-
 data::Source with_new_names(data::Source source, const std::vector<std::string>& names) {
   for (std::size_t c = 0; names.size() == source.classes.size() && c < names.size(); ++c) {
     if (names[c] != source.classes[c]) source.classes[c] += ", called " + names[c];
   }
   return source;
-}
-
-std::string changes_in(const data::Augmentation& augmentation) {
-  const json plain = recipe_of({.augmentation = data::Augmentation()});
-  const json wanted = recipe_of({.augmentation = augmentation});
-  std::vector<std::string> changes;
-  for (const auto& [name, value] : wanted.items()) {
-    if (value == plain[name]) continue;
-    changes.push_back(value == true ? name
-                                    : text(name, ' ', value.is_string() ? value.get<std::string>() : value.dump()));
-  }
-  return changes.empty() ? "none" : joined(changes);
 }
 
 }  // namespace
@@ -130,13 +96,21 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   about.columns = source.columns;
   about.conventions = source.conventions;
   try_model(survey);
+  const bool has_indices = first.input.dtype() == int64;
+  // It looks at the examples before any are split off, whenever it is asked.
+  const auto may_mirror = [&, pictures = source.train.examples] {
+    if (survey.shapes_differ || has_indices) return false;
+    if (!mirroring_) mirroring_ = try_mirroring(*pictures, survey.labels, about.classes);
+    return mirroring_->keeps_classes;
+  };
   const DataOutline outline{about.more_input_shapes.empty() ? about.input_shape : Shape(),
                             source.train.size(),
                             source.validation.size(),
                             source.test.size(),
                             classifies,
                             classifies && labels.defined(),
-                            [this] { return may_mirror(); }};
+                            has_indices,
+                            may_mirror};
   check(!(options.progressive.value_or(false) || options.mirror.value_or(false)) ||
             (outline.has_one_label && outline.input.size() == 3),
         "fit: `progressive` and `mirror` need one picture and one class for each example");
@@ -191,12 +165,15 @@ Index Setup::epochs_in_time(double seconds_left) const {
     return loss(network(batch.inputs()), batch.targets());
   });
   Workload work = workload();
-  const Index epochs = work.epochs_within(0.92 * (seconds_left - trial) / step);  // The rest is for saving.
-  work.epochs = 1;
-  check(epochs > 0, "one epoch takes about ", duration_in_words(step * work.total()), ", and reading the data took ",
-        duration_in_words(60 * *options.minutes - seconds_left),
-        " of the time; give more `minutes`, or a smaller model or shape");
-  return std::min(epochs, 20 * *options.epochs);  // Past that, nothing is left to learn.
+  const auto seconds = [&] {
+    return trial + step * work.total() + (options.out.empty() ? 0 : seconds_of_saving(model.module(), work.epochs));
+  };
+  work.epochs *= 10;  // Past that, little is left to learn.
+  while (work.epochs > 1 && seconds() > 0.95 * seconds_left) work.epochs -= work.epochs / 100 + 1;
+  check(seconds() <= seconds_left, "one epoch takes about ", duration_in_words(seconds()), ", and ",
+        duration_in_words(std::max(seconds_left, 0.0)),
+        " are left after reading the data; give more `minutes`, or a smaller model or shape");
+  return work.epochs;
 }
 
 Workload Setup::workload() const {
@@ -217,48 +194,6 @@ bool Setup::can_doubt_labels() const {
   return classifies && labels.defined() && options.augmentation->mixup == 0 && !options.transform;
 }
 
-void Setup::hold_layers(Index count) {
-  auto* whole = dynamic_cast<nn::Sequential*>(&model.module());
-  check(whole != nullptr && count < whole->size(), "fit: `frozen_layers` ", count,
-        " needs a Sequential of more layers than that, got ", model.module().describe(), " of ",
-        model.module().children().size());
-  std::vector<Tensor> held;
-  for (nn::Layer& layer : whole->slice(0, count)) {
-    layer.eval();
-    for (const Tensor& parameter : layer.parameters()) {
-      if (parameter.requires_grad()) held.push_back(parameter.requires_grad_(false));
-    }
-  }
-  release_layers_.emplace([held] {
-    for (const Tensor& parameter : held) parameter.requires_grad_(true);
-  });
-}
-
-// The layers before the last run once on each example, and the last is trained on what they gave.
-void Setup::freeze() {
-  nn::Module& whole = model.module();
-  check(typeid(whole) == typeid(nn::Sequential) && static_cast<nn::Sequential&>(whole).size() > 1,
-        "fit: `freeze` needs a Sequential of several layers, of which it trains the last; got ", whole.describe());
-  nn::Layer& head = static_cast<nn::Sequential&>(whole)[-1];
-  check(!head.parameters().empty(), "fit: `freeze` trains the last layer, but ", head.describe(), " has no parameters");
-  const Index examples = record.examples + source.validation.size();
-  if (!options.quiet) std::cout << "computing the features of " << examples << " examples\n" << std::endl;
-  nn::Sequential body = static_cast<nn::Sequential&>(whole).slice(0, -1);
-  nn::Predictor predictor(body, about);
-  predictor.compiled.emplace(body);
-  // The head learns in no time, so the run lasts as long as these and the examples that are scored at its end.
-  Forecast forecast(0,
-                    options.quiet ? 0 : static_cast<double>(examples + source.validation.size() + source.test.size()));
-  terminal::Tally tally(options.quiet ? nullptr : &std::cout, "features", examples, false);
-  predictor.on_batch = [&, done = 0.0](Index count) mutable {
-    forecast.reach(done += static_cast<double>(count));
-    tally.advance(count);
-  };
-  trained = {head, features_of(predictor, source.train), features_of(predictor, source.validation), about};
-  trained.about.normalization = {};
-  trained.about.input_shape = {};
-}
-
 void Setup::choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline) {
   options = asked;
   choose_recipe(options, outline,
@@ -271,11 +206,6 @@ void Setup::choose_missing_settings(const nn::FitOptions& asked, const DataOutli
       record.chosen.emplace_back(name);
   }
   if (!given.contains("shift")) record.chosen.emplace_back("augmentation");
-}
-
-bool Setup::may_mirror() {
-  if (!mirroring_) mirroring_ = try_mirroring(*source.train.examples, labels, about.classes);
-  return mirroring_->keeps_classes;
 }
 
 void Setup::check_unchanged(const Survey& survey) const {
@@ -420,58 +350,6 @@ Tensor Setup::loss(const TensorList& outputs, const TensorList& targets) const {
       is_floating(truth.dtype()) ? (truth * class_weights).sum(1) : index_select(class_weights, 0, truth);
   const Tensor losses = cross_entropy(outputs[0], truth, {.reduction = Reduction::none, .label_smoothing = smoothing});
   return (weights * losses).mean();
-}
-
-std::string Setup::headline(const nn::Scores& scores) const {
-  const std::string name = scores.metric ? metric_name() : "loss";
-  const double value = scores.metric.value_or(scores.loss);
-  return printable(name) + ' ' + (name == "accuracy" ? percent(value) : text(std::setprecision(4), value));
-}
-
-std::string Setup::metric_name() const {
-  return options.metric.measure ? options.metric.name : classifies ? "accuracy" : "";
-}
-
-std::vector<std::pair<std::string, std::string>> Setup::describe() const {
-  const nn::FitOptions& o = options;
-  const Index held = source.validation.size();
-  const Index tested = source.test.size();
-  const std::string parts = text(record.examples, " training, ", held, " validation and ", tested, " test examples",
-                                 classifies ? text(" in ", about.classes.size(), " classes") : "");
-  const std::string schedule = o.schedule               ? ", under your schedule"
-                               : o.optimizer != nullptr ? ""
-                               : o.method == "muon"     ? ", falling steadily"
-                                                        : ", in one cycle";
-  const std::string optimiser = o.optimizer != nullptr
-                                    ? "yours"
-                                    : text(*o.method, " at a rate of ", *o.lr, " with weight decay ", *o.weight_decay);
-  const std::string criterion = o.loss       ? "yours"
-                                : classifies ? text("cross-entropy with label smoothing ", *o.label_smoothing)
-                                             : "mean squared error";
-  const std::array balance{"", ", with rare classes weighted up", ", with rare classes drawn more often"};
-  const std::string kept = held == 0 && tested == 0 ? "the last epoch; nothing is held out to measure it on"
-                           : held == 0              ? "the last epoch"
-                           : *o.keep_best           ? "the epoch that is best in validation"
-                                                    : "the last epoch; a small validation part would choose by luck";
-  std::vector<std::pair<std::string, std::string>> rows{
-      {"data", source.format.empty() ? parts : source.format + ", " + parts},
-      {"steps", text(*o.epochs, " epochs of ", make_loader().size(), " batches of ",
-                     std::min(*o.batch_size, record.examples), ", seed ", *o.seed)},
-      {"optimiser", optimiser + schedule + (o.freeze ? ", for the last layer alone" : "")},
-      {"loss", criterion + balance[static_cast<std::size_t>(*o.balance)]},
-      {"augmentation", changes_in(*o.augmentation) + (o.transform ? ", and your transform" : "")},
-      {"keeps", kept}};
-  if (o.frozen_layers > 0) rows.emplace_back("frozen", text("the first ", *o.frozen_layers, " layers"));
-  if (mirroring_) rows.emplace_back("flips", (mirroring_->keeps_classes ? "yes: " : "no: ") + mirroring_->reason);
-  if (o.progressive.value_or(false))
-    rows.emplace_back("progressive", "early epochs train on smaller pictures, so their validation is low");
-  if (about.mirror) rows.emplace_back("predicts", "with the mean of each picture and its mirror image");
-  if (o.minutes) {
-    const std::string width = o.notes.contains("width") ? " and --width " + o.notes.at("width") : "";
-    rows.emplace_back("plan", text("to repeat this run, give --epochs ", *o.epochs, width, " in place of --minutes"));
-  }
-  if (!record.chosen.empty()) rows.emplace_back("chosen", joined(record.chosen) + ", from the data's shape and size");
-  return rows;
 }
 
 }  // namespace tarn::training

@@ -52,7 +52,6 @@ struct Setup {
   void try_model(const Survey& survey);
   void name_classes(Index outputs, const Survey& survey);
   void choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline);
-  bool may_mirror();
   Index epochs_in_time(double seconds_left) const;
   void split_off_validation();
   void check_unchanged(const Survey& survey) const;

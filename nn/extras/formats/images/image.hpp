@@ -3,7 +3,7 @@
 // 32-bit integers have no such scale, and keep their values as float32.
 #pragma once
 
-#include <tarn/core/array.hpp>
+#include <tarn/autograd/images.hpp>
 
 #include <string>
 
@@ -11,12 +11,6 @@ namespace tarn::formats {
 
 /// Whether the bytes start as those of a known image format do, even one that tarn cannot read.
 bool looks_like_image(std::string_view bytes);
-
-/// As in `data::Conventions`.
-struct Resizing {
-  double crop = 0;
-  bool bicubic = false;
-};
 
 /// What `decode_image` is to give.
 struct Decoding {

@@ -15,8 +15,9 @@ Tensor load_image(const std::filesystem::path& path, const ImageOptions& options
   check(size.size() <= 2 && size.numel("load_image") > 0,
         "load_image: the size must be one or two positive numbers, got ", size);
   const Index least_side = options.draft ? formats::draft_side(size) : 0;
-  return Tensor(formats::decode_image(path.string(), core::read_file(path),
-                                      {options.channels, size, least_side, options.keep_depth}));
+  return Tensor(
+      formats::decode_image(path.string(), core::read_file(path),
+                            {options.channels, size, least_side, options.keep_depth, true, options.resizing}));
 }
 
 void save_png(const std::filesystem::path& path, const Tensor& image) {

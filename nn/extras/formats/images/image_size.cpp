@@ -100,10 +100,11 @@ Array resize(Array image, const Scaling& down, const Scaling& across, bool bicub
 }
 
 // The picture keeps its proportions, and the middle is cut out. Sizes are rounded as timm rounds them.
-std::pair<Scaling, Scaling> cropping(const Array& image, Index height, Index width, double crop) {
-  const auto with_margin = [&](Index size) { return static_cast<Index>(static_cast<double>(size) / crop); };
-  const auto middle = [](Index scaled, Index count) {
-    return Scaling{scaled, std::lrint(static_cast<double>(scaled - count) / 2), count};
+std::pair<Scaling, Scaling> cropping(const Array& image, Index height, Index width, const Resizing& how) {
+  const auto with_margin = [&](Index size) { return static_cast<Index>(static_cast<double>(size) / how.crop); };
+  const auto middle = [&](Index scaled, Index count) {
+    const Index spare = scaled - count;
+    return Scaling{scaled, how.round_down ? spare / 2 : std::lrint(static_cast<double>(spare) / 2), count};
   };
   const Index tall = with_margin(height), wide = with_margin(width);
   return {middle(std::max(tall, wide * image.size(1) / image.size(2)), height),
@@ -132,7 +133,7 @@ Array with_channels(const Array& image, Index channels) {
 Array resize_image(const Array& image, Index height, Index width, const Resizing& how) {
   check(how.crop == 0 || (how.crop >= 0.01 && how.crop <= 1), "the share to crop must be from 0.01 to 1, got ",
         how.crop);
-  const auto [down, across] = how.crop > 0 ? cropping(image, height, width, how.crop)
+  const auto [down, across] = how.crop > 0 ? cropping(image, height, width, how)
                                            : std::pair(Scaling{height, 0, height}, Scaling{width, 0, width});
   return (image.dtype() == uint8 ? resize<std::uint8_t> : resize<float>)(image.contiguous(), down, across, how.bicubic);
 }

@@ -9,12 +9,22 @@
 
 namespace tarn {
 
+/// How a picture gets another size.
+struct Resizing {
+  /// At 0 it is stretched. Otherwise it keeps its proportions, and this share of its shorter side is cut from its
+  /// middle.
+  double crop = 0;
+  bool bicubic = false;     ///< Use a cubic filter, and not a linear one.
+  bool round_down = false;  ///< Where the crop starts between two pixels, take the first, and not the even one.
+};
+
 /// For `load_image`.
 struct ImageOptions {
   Index channels = 0;  ///< Grey and RGB convert to each other. 0 keeps the file's, one for each band of a TIFF.
   Size size{};         ///< If set, resizes to (height, width) with antialiasing.
   bool draft = false;  ///< Decode a large JPEG at a reduced scale, still 4 times `size` or more, which is much quicker.
   bool keep_depth = false;  ///< Give an image of more than 8 bits as float32, on the same scale of 0 to 255.
+  Resizing resizing{};
 };
 
 /// Reads a PNG, JPEG, BMP, GIF, PGM, PPM, TIFF or WebP, upright as its EXIF data says. Transparent pixels are laid over

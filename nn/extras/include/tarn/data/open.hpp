@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tarn/autograd/images.hpp>
 #include <tarn/data/dataset.hpp>
 
 #include <filesystem>
@@ -23,10 +24,7 @@ struct Conventions {
   bool keep_depth = true;  ///< Images of 16 bits are given as float32 from 0 to 255, and not rounded to uint8.
   bool keep_bands = true;  ///< A TIFF of two bands has two channels, and not just its first.
   std::string decimal_marks{};  ///< Those that the table's numbers had, of `.` and `,`.
-  /// At 0, pictures are stretched to the shape. Otherwise they keep their proportions, and the shape is cut from their
-  /// middle, with this share of the shorter side.
-  double crop = 0;
-  bool bicubic = false;  ///< Pictures are resized with a cubic filter, and not a linear one.
+  Resizing resizing{};          ///< How pictures get their shape.
 };
 
 /// For `open`.
