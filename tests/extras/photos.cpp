@@ -125,6 +125,9 @@ TEST_CASE("The labels that were changed are the doubtful ones, also after resumi
   CHECK(nn::fit(resumed, examples, options).doubtful == doubtful);
   std::sort(doubtful.begin(), doubtful.end());
   CHECK(doubtful == std::vector<std::string>{"example 121", "example 300", "example 8"});
+  optim::AdamW own(resumed.parameters());
+  own.load_state_dict(
+      nn::Checkpoint::load(folder.path / "last.safetensors").training.value_or(nn::TrainingState()).optimizer);
   const std::string report = contents(folder.path / "report.html");
   CHECK(mentions(report, text("labelled <b>", labels.at<Index>({7}), "</b>, perhaps <b>",
                               points[7].argmax().item<Index>(), "</b><br>example 8<")));

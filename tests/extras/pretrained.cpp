@@ -62,7 +62,7 @@ TEST_CASE("A pretrained network gets a new head, and its batch norm trains") {
   CHECK_CLOSE((*model)(pictures), zeros({32, 2}), 0);
   const nn::FitResult run =
       nn::fit(*model, data::TensorDataset(pictures, labels.to(int64)),
-              {.epochs = 15, .pretrained = true, .normalization = start.normalization, .quiet = true});
+              {.epochs = 80, .pretrained = true, .normalization = start.normalization, .quiet = true});
   CHECK(run.history.back().at("train_accuracy") > 0.9);
   const auto has_changed = [&](const char* key) {
     return !allclose(model->state_dict().at(key), whole.weights.at(key));

@@ -15,7 +15,7 @@ namespace {
 using nlohmann::json;
 
 // No key of a model can start with a dot.
-constexpr std::string_view optimizer_prefix = ".optimizer.";
+constexpr std::string_view optimizer_prefix = ".optimizer.", training_prefix = ".training.";
 constexpr const char* onnx_key = ".onnx";
 
 json as_json(const Shape& shape) { return std::vector(shape.begin(), shape.end()); }
@@ -82,6 +82,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
           {"random_position", training->random.position},
           {"notes", training->notes}}.dump();
       for (const auto& [key, tensor] : training->optimizer) tensors[text(optimizer_prefix, key)] = tensor;
+      for (const auto& [key, tensor] : training->tensors) tensors[text(training_prefix, key)] = tensor;
     }
   } catch (const json::type_error&) {
     fail(path.string(), ": class and column names must be UTF-8; save the data in that encoding");
@@ -105,9 +106,12 @@ Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
   read_metadata(metadata, source, checkpoint);
   if (tensors.contains(onnx_key)) checkpoint.onnx = core::bytes_of(tensors.extract(onnx_key).mapped().array());
   for (const auto& [key, tensor] : tensors) {
-    const bool remembered = checkpoint.training && key.starts_with(optimizer_prefix);
-    (remembered ? checkpoint.training->optimizer[key.substr(optimizer_prefix.size())] : checkpoint.weights[key]) =
-        tensor;
+    if (checkpoint.training && key.starts_with(optimizer_prefix))
+      checkpoint.training->optimizer[key.substr(optimizer_prefix.size())] = tensor;
+    else if (checkpoint.training && key.starts_with(training_prefix))
+      checkpoint.training->tensors[key.substr(training_prefix.size())] = tensor;
+    else
+      checkpoint.weights[key] = tensor;
   }
   return checkpoint;
 }

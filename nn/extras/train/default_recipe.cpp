@@ -56,7 +56,7 @@ void choose_for_photos(nn::FitOptions& o, Index examples) {
   unless_set(o.method, "muon");
 }
 
-// A few pictures cannot improve on the early layers, and their batch statistics would upset the later ones.
+// A few pictures cannot improve on the early layers, which take much of the time.
 void choose_for_pretrained(nn::FitOptions& o, const DataOutline& data, const PretrainedOutline& model) {
   unless_set(o.frozen_layers, data.training < 5000 ? model.early_layers : 0);
   unless_set(o.method, "muon");
@@ -118,6 +118,9 @@ void choose_recipe(nn::FitOptions& o, const DataOutline& data, const PretrainedO
   const Index examples = std::max<Index>(static_cast<Index>(kept * static_cast<double>(data.training)), 1);
   if (learns_photos(o, data)) choose_for_photos(o, examples);
   if (o.pretrained && !o.freeze) choose_for_pretrained(o, data, model);
+  // With hundreds of features, even one layer can learn a few examples by heart.
+  if (o.pretrained && o.freeze && o.method.value_or("adamw") == "adamw")
+    unless_set(o.weight_decay, std::clamp(500 / static_cast<double>(examples), 0.01, 1.0));
   choose_steps(o, examples);
   unless_set(o.method, "adamw");
   const double from_scratch = o.method == "sgd"        ? 0.1

@@ -9,6 +9,7 @@ namespace tarn::training {
 Margins::Margins(Index examples) : sums_(static_cast<std::size_t>(examples)), counts_(sums_) {}
 
 void Margins::add(const std::vector<Index>& positions, const Tensor& logits, const Tensor& labels) {
+  if (logits.dim() != 2 || logits.size(0) != std::ssize(positions)) return;  // A loss of one's own may take others.
   const Index classes = logits.size(1);
   std::vector<float> rows = logits.to_vector<float>();
   for (Index i = 0; i < std::ssize(positions); ++i) {

@@ -55,7 +55,7 @@ void Run::resume(nn::Checkpoint saved) {
   try {
     setup.model.module().load_state_dict(saved.weights);
     metric.take_from(saved.training->optimizer);
-    margins.take_from(saved.training->optimizer);
+    margins.take_from(saved.training->tensors);
     metric.by_batch = {record.metric_sum, record.metric_weight};
     optimizer->load_state_dict(saved.training->optimizer);
     step = saved.training->step;
@@ -102,7 +102,7 @@ void Run::save() {
   setup.record.metric_weight = metric.by_batch.weight;
   now.training = {optimizer->state_dict(), step, random_state(), setup.record.to_text()};
   metric.store_in(now.training->optimizer);
-  margins.store_in(now.training->optimizer);
+  margins.store_in(now.training->tensors);
   now.save(folder->file("last.safetensors"));
   last_saved_ = Clock::now();
 }

@@ -13,6 +13,7 @@ struct TrainingState {
   Index step = 0;       ///< Steps done, through all epochs: the position of the schedule and of the loader.
   RandomState random{};
   std::string notes{};  ///< For the training program's own use.
+  TensorMap tensors{};  ///< The same.
 };
 
 /// All that prediction needs, in one safetensors file. Without `training`, its tensors are exactly the model's
