@@ -118,11 +118,11 @@ def main() -> None:
     def prepared(batch: torch.Tensor) -> torch.Tensor:
         return ((batch - mean) / std).contiguous(memory_format=torch.channels_last)
 
-    @torch.no_grad()
     def accuracy(x: torch.Tensor, y: torch.Tensor) -> str:
         model.eval()
         batches = map(prepared, x.split(min(recipe["batch_size"], 64)))
-        logits = [model(b) + model(b.flip(3)) if about.get("tarn.mirror") else model(b) for b in batches]
+        with torch.no_grad():
+            logits = [model(b) + model(b.flip(3)) if about.get("tarn.mirror") else model(b) for b in batches]
         return f"accuracy {100 * (torch.cat(logits).argmax(1) == y).float().mean():.2f}%"
 
     step = 0

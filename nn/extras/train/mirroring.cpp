@@ -2,6 +2,7 @@
 
 #include <tarn/framework.hpp>
 
+#include "../terminal/terminal.hpp"
 #include "measures.hpp"
 #include "wording.hpp"
 
@@ -12,12 +13,14 @@ namespace {
 constexpr Index least_sample = 150;
 
 // Pictures (N, C, H, W) of up to 32x32 pixels, each with mean 0 and deviation 1.
-Tensor thumbnails(const data::Subset& sample) {
+Tensor thumbnails(const data::Subset& sample, std::ostream* progress) {
+  terminal::Tally tally(progress, "trying flips", sample.size(), false);
   std::vector<Tensor> batches;
   for (const data::Example& batch : data::Loader(sample, {.seed = 0})) {
     const Tensor x = batch.input.to(float32).detach();
     batches.push_back(
         group_norm(adaptive_avg_pool2d(x, {std::min<Index>(x.size(2), 32), std::min<Index>(x.size(3), 32)}), 1));
+    tally.advance(x.size(0));
   }
   return cat(batches);
 }
@@ -68,12 +71,13 @@ struct Told {
 
 }  // namespace
 
-Mirroring try_mirroring(const data::Dataset& pictures, const Tensor& labels, const std::vector<std::string>& classes) {
+Mirroring try_mirroring(const data::Dataset& pictures, const Tensor& labels, const std::vector<std::string>& classes,
+                        std::ostream* progress) {
   if (pictures.size() < least_sample) return {false, "there are too few pictures to show that it keeps their classes"};
   const RandomScope own({});
   const Index count = std::min(pictures.size(), std::clamp<Index>(120 * std::ssize(classes), 3000, 12'000));
   const Tensor positions = randperm(pictures.size()).slice(0, 0, count);
-  const Tensor x = thumbnails(data::Subset(borrowed(&pictures), positions.to_vector<Index>()));
+  const Tensor x = thumbnails(data::Subset(borrowed(&pictures), positions.to_vector<Index>()), progress);
   const Tensor y = clamp(index_select(labels, 0, positions), 0, std::ssize(classes) - 1);
   const Index held = count / 3;
   nn::Sequential probe = make_probe(x.size(1), std::ssize(classes));

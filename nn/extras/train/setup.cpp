@@ -96,21 +96,7 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   about.columns = source.columns;
   about.conventions = source.conventions;
   try_model(survey);
-  const bool has_indices = first.input.dtype() == int64;
-  // It looks at the examples before any are split off, whenever it is asked.
-  const auto may_mirror = [&, pictures = source.train.examples] {
-    if (survey.shapes_differ || has_indices) return false;
-    if (!mirroring_) mirroring_ = try_mirroring(*pictures, survey.labels, about.classes);
-    return mirroring_->keeps_classes;
-  };
-  const DataOutline outline{about.more_input_shapes.empty() ? about.input_shape : Shape(),
-                            source.train.size(),
-                            source.validation.size(),
-                            source.test.size(),
-                            classifies,
-                            classifies && labels.defined(),
-                            has_indices,
-                            may_mirror};
+  const DataOutline outline = outline_of(survey);
   check(!(options.progressive.value_or(false) || options.mirror.value_or(false)) ||
             (outline.has_one_label && outline.input.size() == 3),
         "fit: `progressive` and `mirror` need one picture and one class for each example");
@@ -155,6 +141,25 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   trained.about.mirror = about.mirror = options.mirror.value_or(false) && options.augmentation->flip;
   if (options.progressive.value_or(false)) try_small_pictures(first.input);
   if (options.freeze) freeze();
+}
+
+DataOutline Setup::outline_of(const Survey& survey) {
+  const bool has_indices = survey.first.input.dtype() == int64;
+  // It looks at the examples before any are split off, whenever it is asked.
+  const auto may_mirror = [this, &survey, has_indices, pictures = source.train.examples] {
+    if (survey.shapes_differ || has_indices) return false;
+    if (!mirroring_)
+      mirroring_ = try_mirroring(*pictures, survey.labels, about.classes, options.quiet ? nullptr : &std::cout);
+    return mirroring_->keeps_classes;
+  };
+  return {.input = about.more_input_shapes.empty() ? about.input_shape : Shape(),
+          .training = source.train.size(),
+          .validation = source.validation.size(),
+          .test = source.test.size(),
+          .has_classes = classifies,
+          .has_one_label = classifies && labels.defined(),
+          .has_indices = has_indices,
+          .may_mirror = may_mirror};
 }
 
 Index Setup::epochs_in_time(double seconds_left) const {

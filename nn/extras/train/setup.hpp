@@ -51,6 +51,7 @@ struct Setup {
   void gather_parts();
   void try_model(const Survey& survey);
   void name_classes(Index outputs, const Survey& survey);
+  DataOutline outline_of(const Survey& survey);
   void choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline);
   Index epochs_in_time(double seconds_left) const;
   void split_off_validation();
