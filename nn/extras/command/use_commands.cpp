@@ -118,13 +118,13 @@ void eval(const UseFlags& flags) {
   list_skipped(source.damaged);
   data::check_images({source.format, split_for(source).scored, {}, {}, {}, {}});
   const auto [part, kind, trained_on] = split_for(source, flags.inputs.at(0), flags.checkpoint);
-  const auto score = [predictor = classifier.for_data(source, part)](const data::Part& examples) {
-    return training::score_with_tally(predictor, examples, terminal::is_terminal(std::cerr) ? &std::cerr : nullptr);
-  };
-  const nn::Scores scores = score(part);
+  const nn::Predictor predictor = classifier.for_data(source, part);
+  std::ostream* progress = terminal::is_terminal(std::cerr) ? &std::cerr : nullptr;
+  const nn::Scores scores = training::score_with_tally(predictor, part, progress);
   if (trained_on.examples) {
-    std::cout << "training accuracy " << percent(score(trained_on).metric.value_or(0)) << " on the "
-              << trained_on.size() << " examples that the run learnt from; it held out these:\n";
+    const nn::Scores on_learnt = training::score_with_tally(predictor, trained_on, progress);
+    std::cout << "training accuracy " << percent(on_learnt.metric.value_or(0)) << " on the " << trained_on.size()
+              << " examples that the run learnt from; it held out these:\n";
   }
   std::cout << "accuracy  examples  class\n";
   for (Index label = 0; label < std::ssize(scores.truths); ++label) {

@@ -23,24 +23,24 @@ formats::Decoding decoding_for(const OpenOptions& options) {
 }
 
 // The bytes that are left for decoded images, of all parts together.
-using Room = std::atomic<Index>;
+using ByteBudget = std::atomic<Index>;
 
-std::shared_ptr<Room> room_for(const OpenOptions& options) {
+std::shared_ptr<ByteBudget> budget_for(const OpenOptions& options) {
   constexpr Index megabyte = 1'000'000;
   const Index wanted = options.memory.value_or(std::min<Index>(2000, machine_memory() / megabyte / 4));
   check(wanted >= 0, "`memory` must not be negative, got ", wanted);
-  return std::make_shared<Room>(std::min(wanted, machine_memory() / megabyte) * megabyte);
+  return std::make_shared<ByteBudget>(std::min(wanted, machine_memory() / megabyte) * megabyte);
 }
 
 // Decodes images as they are asked for, and keeps as many as there is room for.
 class ImageFiles : public Dataset {
  public:
-  ImageFiles(Strings paths, const Reading& reading, std::shared_ptr<Room> room)
+  ImageFiles(Strings paths, const Reading& reading, std::shared_ptr<ByteBudget> budget)
       : files_(reading.files),
         paths_(std::move(paths)),
         decoding_(decoding_for(reading.options)),
         kept_(paths_.size()),
-        room_(std::move(room)) {}
+        budget_(std::move(budget)) {}
 
   Index size() const override { return std::ssize(paths_); }
   Example get(Index i) const override {
@@ -49,7 +49,7 @@ class ImageFiles : public Dataset {
     const Tensor image(formats::decode_image(path, files_->read(path), decoding_));
     const Index cost = image.numel() * size_of(image.dtype()) * 5 / 4 + 1024;  // The allocator rounds up.
     const std::lock_guard lock(mutex_);
-    if (!kept_.data()[i].defined() && (*room_ -= cost) >= 0) kept_.data()[i] = image.clone();
+    if (!kept_.data()[i].defined() && (*budget_ -= cost) >= 0) kept_.data()[i] = image.clone();
     return {image, {}};
   }
 
@@ -109,7 +109,7 @@ class ImageFiles : public Dataset {
   Strings paths_;
   formats::Decoding decoding_;
   mutable std::vector<Tensor> kept_;
-  std::shared_ptr<Room> room_;
+  std::shared_ptr<ByteBudget> budget_;
   mutable std::mutex mutex_;
 };
 
@@ -175,10 +175,10 @@ void read_images(const std::string& source, Reading& reading) {
   const Shape& shape = options.shape;
   check(shape.size() == 3 && shape.numel() > 0, source, ": images need a shape (C, H, W), got ", shape);
   terminal::Tally tally(options.skip_damaged ? options.progress : nullptr, "reading images", total, true);
-  const std::shared_ptr<Room> room = room_for(options);
+  const std::shared_ptr<ByteBudget> budget = budget_for(options);
   for (RawPart& part : reading.parts) {
     if (part.files.empty()) continue;
-    const auto images = std::make_shared<ImageFiles>(part.files, reading, room);
+    const auto images = std::make_shared<ImageFiles>(part.files, reading, budget);
     part.inputs = images;
     if (options.skip_damaged) skip_damaged(*images, part, tally, reading.damaged);
   }
