@@ -44,7 +44,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS libstdc++6)
   if(TARN_EXTRAS)
     string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS
-           ", zlib1g-dev, libarchive-dev, libutf8proc-dev, libpng-dev, libjpeg-dev, libtiff-dev, libwebp-dev")
+           ", zlib1g-dev, libarchive-dev, libutf8proc-dev, libpng-dev, libjpeg-dev, libtiff-dev, libwebp-dev, libsndfile1-dev")
   endif()
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libxtensor-dev)
   include(CPack)

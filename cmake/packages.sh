@@ -1,6 +1,7 @@
 # The packages that tarn needs, for `run` and the checks to source. These are Debian's.
 library_packages=(g++ make cmake git libxsimd-dev libxtensor-dev nlohmann-json3-dev libcli11-dev catch2 zlib1g-dev
-  libarchive-dev libutf8proc-dev libprotozero-dev libfast-float-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev)
+  libarchive-dev libutf8proc-dev libprotozero-dev libfast-float-dev libpng-dev libjpeg-dev libtiff-dev libwebp-dev libstb-dev
+  libsndfile1-dev)
 
 # Installs those of its arguments that are missing. Without apt it does nothing.
 install_packages() {
@@ -20,17 +21,17 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${known[@]}"
 }
 
-# Without apt: names the command that installs the tools and the image libraries. CMake fetches the other libraries.
+# Without apt: names the command that installs the tools and the libraries for images and sounds. CMake fetches the other libraries.
 say_what_to_install() {
-  local how="a C++20 compiler (GCC or Clang), CMake, git and, to read images, libpng, libjpeg, libtiff, libwebp and stb"
+  local how="a C++20 compiler (GCC or Clang), CMake, git and, to read images and sounds, libpng, libjpeg, libtiff, libwebp, stb and libsndfile"
   if [[ $(uname) == Darwin ]]; then
-    how="xcode-select --install; brew install cmake libpng jpeg-turbo libtiff webp"
+    how="xcode-select --install; brew install cmake libpng jpeg-turbo libtiff webp libsndfile"
   elif [[ -n ${MSYSTEM:-} ]]; then
-    how="pacman -S git ${MINGW_PACKAGE_PREFIX:-mingw-w64-ucrt-x86_64}-{gcc,cmake,ninja,libpng,libjpeg-turbo,libtiff,libwebp,stb}"
+    how="pacman -S git ${MINGW_PACKAGE_PREFIX:-mingw-w64-ucrt-x86_64}-{gcc,cmake,ninja,libpng,libjpeg-turbo,libtiff,libwebp,stb,libsndfile}"
   elif command -v dnf >/dev/null; then
-    how="sudo dnf install gcc-c++ make cmake git {libpng,libjpeg-turbo,libtiff,libwebp,stb_image}-devel"
+    how="sudo dnf install gcc-c++ make cmake git {libpng,libjpeg-turbo,libtiff,libwebp,stb_image,libsndfile}-devel"
   elif command -v pacman >/dev/null; then
-    how="sudo pacman -S gcc make cmake git libpng libjpeg-turbo libtiff libwebp stb"
+    how="sudo pacman -S gcc make cmake git libpng libjpeg-turbo libtiff libwebp stb libsndfile"
   fi
   printf '%s\n' "There is no apt here. Install these yourself, and CMake will fetch the other libraries:" "  $how" >&2
 }

@@ -80,7 +80,7 @@ check_clang() {
 
 check_gcc_newest() {
   use_versions "${newest[@]}"
-  build_and_test gcc_newest "${flags[@]}" -DTARN_IMAGES=OFF
+  build_and_test gcc_newest "${flags[@]}" -DTARN_IMAGES=OFF -DTARN_SOUNDS=OFF
 }
 
 check_clang_newest() {

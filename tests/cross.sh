@@ -47,7 +47,7 @@ test_on_arm() {
   use_sources
   flags+=(-DCMAKE_DISABLE_FIND_PACKAGE_Iconv=ON) # The cross compiler's C library comes without iconv's tables.
   cmake -S . -B "build/$1" --toolchain "cmake/$1.cmake" "${flags[@]}" --no-warn-unused-cli -DTARN_WERROR=ON \
-    -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF -DCMAKE_FIND_ROOT_PATH="/usr/$2" \
+    -DTARN_BUILD_EXAMPLES=OFF -DTARN_IMAGES=OFF -DTARN_SOUNDS=OFF -DCMAKE_FIND_ROOT_PATH="/usr/$2" \
     -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY
   cmake --build "build/$1" --parallel "$jobs"
   ctest --test-dir "build/$1" --output-on-failure --parallel "$jobs" -R "$3"

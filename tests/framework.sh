@@ -4,11 +4,11 @@
 make_decoys() {
   local name
   for name in zlib.h archive.h archive_entry.h utf8proc.h iconv.h png.h jpeglib.h tiffio.h webp/decode.h stb_image.h \
-    stb/stb_image.h protozero/pbf_reader.hpp protozero/pbf_writer.hpp fast_float/fast_float.h CLI/CLI.hpp; do
+    stb/stb_image.h protozero/pbf_reader.hpp protozero/pbf_writer.hpp fast_float/fast_float.h CLI/CLI.hpp sndfile.h; do
     mkdir -p "$(dirname "$1/$name")"
     echo "#error The framework must not use $name." >"$1/$name"
   done
-  for name in z archive utf8proc iconv png png16 jpeg tiff webp webpdemux; do
+  for name in z archive utf8proc iconv png png16 jpeg tiff webp webpdemux sndfile; do
     echo "ASSERT(0, \"The framework must not link lib$name.\")" >"$1/lib$name.so"
   done
 }
@@ -43,7 +43,7 @@ check_framework() {
 
   build_quickstart
   # Each search for a package, a header or a library leaves a variable in the cache, whether it finds one or not.
-  if grep -iE '^[^/#:]*(zlib|archive_|_archive|utf8proc|protozero|fast_float|cli11|iconv|png|jpeg|tiff|webp|stb)[^:]*:' \
+  if grep -iE '^[^/#:]*(zlib|archive_|_archive|utf8proc|protozero|fast_float|cli11|iconv|png|jpeg|tiff|webp|stb|sndfile)[^:]*:' \
     build/framework/CMakeCache.txt "$work/build/CMakeCache.txt" | grep -v :CPACK_; then
     echo "CMake looked for a library of the extras." >&2
     return 1

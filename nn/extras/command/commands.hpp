@@ -34,12 +34,13 @@ struct TrainFlags {
 };
 
 struct UseFlags {
-  std::string checkpoint, sheet, outputs, format = "table";
+  std::string checkpoint, sheet, outputs, out, format = "table";
   std::vector<std::string> inputs, classes;
   DataFlags reading;
   std::vector<Index> shape;
   NormalizationFlags normalization;
   Index passes = 1, top = 3, batch_size = 0;
+  bool overwrite = false;
 };
 
 void train(const TrainFlags& flags);
@@ -56,13 +57,13 @@ void print_classes(const nn::Checkpoint& about);
 /// A JSON model's text. A device may never end, so at most a gigabyte is read.
 inline std::string read_json_file(const std::string& file) { return core::read_file(file, std::size_t{1} << 30); }
 
-/// The classifier in a checkpoint, or the best one of a run's folder.
-nn::Predictor open_classifier(const std::filesystem::path& run);
+/// The model in a checkpoint, or the best one of a run's folder. Throws unless its outputs have names.
+nn::Predictor open_model(const std::filesystem::path& run);
 
 /// The examples that a model is measured on.
 struct Split {
   data::Part scored;
-  const char* kind;         ///< What to call them, before "accuracy".
+  const char* kind;         ///< What to call them, before the metric.
   data::Part trained_on{};  ///< The others, if they are known to be the model's training examples.
 };
 
@@ -86,7 +87,8 @@ struct OnnxClassifier {
   nn::Checkpoint about;  ///< The input's shape, and what `export` has put into the file.
 };
 
-/// Such a model as a layer that gives a row of logits, or of the logarithms of its own probabilities.
+/// Such a model as a layer that gives a row of logits, or of the logarithms of its own probabilities. One that
+/// `export` wrote for another task stays as it is.
 class OnnxScores : public nn::Layer {
  public:
   /// It numbers the classes, unless the flags or the file name them.
@@ -97,6 +99,7 @@ class OnnxScores : public nn::Layer {
 
  private:
   nn::OnnxModel& model_;
+  bool classifies_;
 };
 
 /// Pixels go from 0 to 255, whichever way they are stored.

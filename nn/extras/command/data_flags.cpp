@@ -1,6 +1,7 @@
 // The flags that say how to read data, and `inspect`, which shows what they do.
 #include <iostream>
 
+#include "../tasks/task.hpp"
 #include "../train/wording.hpp"
 #include "commands.hpp"
 
@@ -17,6 +18,11 @@ data::OpenOptions DataFlags::applied_to(data::OpenOptions options) const {
   options.channels = static_cast<data::Channels>(place_among("channels", {"auto", "first", "last", "none"}));
   options.spelling = static_cast<data::Spelling>(place_among("spelling", {"auto", "exact", "loose"}));
   options.decimal = static_cast<data::Decimal>(place_among("decimal", {"auto", "point", "comma"}));
+  if (!value("task").empty())
+    options.task =
+        static_cast<data::Task>(std::ranges::find(data::task_names, value("task")) - data::task_names.begin());
+  if (Index side = 0; std::istringstream(value("tile")) >> side) options.tile = side;
+  if (Index rate = 0; std::istringstream(value("sample_rate")) >> rate) options.conventions.sample_rate = rate;
   options.skip_damaged = !value("skip_damaged").empty();
   if (Index megabytes = 0; std::istringstream(value("memory")) >> megabytes) options.memory = megabytes;
   std::istringstream names(value("ignore"));
@@ -30,11 +36,13 @@ void inspect(const UseFlags& flags) {
   data::check_images(source, &std::cout);
   std::cout << data::describe(source) << std::flush;
   for (const std::string& doubt : data::doubts_about(source)) training::warn(doubt);
-  if (source.train.examples == nullptr || source.classes.size() < 2)
+  if (source.train.examples == nullptr ||
+      (source.classes.size() < 2 && training::Task::of(training::about_model_for(source))->has_classes()))
     training::warn("this can be evaluated, but training needs a training part with two classes or more");
   if (flags.sheet.empty()) return;
   save_png(flags.sheet, data::example_sheet(source));
-  std::cout << "saved " << printable(flags.sheet) << ", with a row for each class in the order above\n";
+  std::cout << "saved " << printable(flags.sheet)
+            << (source.task == data::Task::classify ? ", with a row for each class in the order above\n" : "\n");
 }
 
 }  // namespace tarn::command

@@ -15,6 +15,8 @@ constexpr const char* usage = R"(Examples:
   tarn inspect photos --sheet examples.png
   tarn train --data photos --out run          photos has a folder of images for each class
   tarn train --data table.csv --label species
+  tarn train --data houses.csv --task regress --label price
+  tarn train --data scans --task segment      scans has the folders images and masks
   tarn train --data photos --minutes 5
   tarn train --data photos --model resnet18   a folder with config.json and model.safetensors
   tarn train --resume --out run
@@ -25,12 +27,24 @@ constexpr const char* usage = R"(Examples:
 
 const CLI::Range positive(1, 1'000'000'000);
 
-void add_data_flags(CLI::App& command, DataFlags& flags) {
+// `is_new` says that no trained model has settled the shape.
+void add_data_flags(CLI::App& command, DataFlags& flags, bool is_new) {
   const auto add = [&](const std::string& name, const char* help) {
-    const auto keep = [&flags, name](const std::string& value) { flags.given[name] = value; };
+    std::string key = name;
+    std::ranges::replace(key, '-', '_');
+    const auto keep = [&flags, key](const std::string& value) { flags.given[key] = value; };
     return command.add_option_function<std::string>("--" + name, keep, help)->group("Reading data");
   };
-  add("label", "A table: the labels' column, by name or number, or as first, last or none. NPY: their file");
+  add("task", "What to learn (default: what the data shows)")
+      ->check(CLI::IsMember({"classify", "regress", "multilabel", "segment"}));
+  add("label",
+      "A table: the labels' column by name or number, or first, last or none; or several, as a,b or 'tag*'. NPY: their "
+      "file");
+  if (is_new) {
+    add("tile", "The side of the pieces in which a model takes pictures with masks, or sounds, in pixels or samples")
+        ->check(positive);
+    add("sample-rate", "To which sounds are brought (default: their own)")->check(CLI::Range(1, 1'000'000));
+  }
   add("channels", "Where an array's channel axis is")->check(CLI::IsMember({"auto", "first", "last", "none"}));
   add("encoding", "Of tables that are not in UTF-8, such as windows-1252 or utf-16");
   add("decimal", "The mark before the decimals, for a table that does not show what 1,234 is")
@@ -38,11 +52,12 @@ void add_data_flags(CLI::App& command, DataFlags& flags) {
   add("ignore", "Columns, files, folders, arrays or file endings to leave out, with commas between")->join(',');
   add("spelling", "Whether labels such as cat and Cat are two classes or one")
       ->check(CLI::IsMember({"exact", "loose"}));
-  add("memory", "Megabytes in which to keep decoded images (default: 2000, or a quarter of the machine's)")
+  add("memory", "Megabytes in which to keep decoded files (default: 2000, or a quarter of the machine's)")
       ->check(CLI::Range(0, 1'000'000'000));
   command
       .add_flag_callback(
-          "--skip-damaged", [&flags] { flags.given["skip_damaged"] = "true"; }, "Leave out images that cannot be read")
+          "--skip-damaged", [&flags] { flags.given["skip_damaged"] = "true"; },
+          "Leave out examples that cannot be read or lack their target")
       ->group("Reading data");
 }
 
@@ -153,11 +168,11 @@ void add_augmentation(const Settings& changes) {
 }
 
 void add_train(CLI::App& app, TrainFlags& o) {
-  CLI::App* command = app.add_subcommand("train", "Train a classifier")->callback([&o] { train(o); });
+  CLI::App* command = app.add_subcommand("train", "Train a model")->callback([&o] { train(o); });
   const Settings general{*command, o.settings, "Options"};
   command->add_option("--data", o.data,
-                      "A folder of images, tables or IDX, CIFAR or NumPy files; or a CSV, NPZ or NPY file");
-  add_data_flags(*command, o.reading);
+                      "A folder of images, sounds, tables or IDX, CIFAR or NumPy files; or a CSV, NPZ or NPY file");
+  add_data_flags(*command, o.reading, true);
   add_shape(*command, o.shape);
   add_normalization(*command, o.normalization, true);
   as_list(
@@ -182,12 +197,13 @@ void add_uses(CLI::App& app, UseFlags& o) {
   const auto add = [&](const char* name, void (*run)(const UseFlags&), const char* help) {
     return app.add_subcommand(name, help)->callback([&o, run] { run(o); });
   };
-  CLI::App* evaluating = add("eval", eval, "Measure a model's accuracy");
-  CLI::App* predicting = add("predict", predict, "Classify images, folders of them, CSV rows or NumPy arrays");
+  CLI::App* evaluating = add("eval", eval, "Score a model on labelled data");
+  CLI::App* predicting =
+      add("predict", predict, "Run a model on images, sounds, folders of them, CSV rows or NumPy arrays");
   for (CLI::App* command : {evaluating, predicting}) {
     command->add_option("checkpoint", o.checkpoint, "A checkpoint, a run's or a hub's folder, or an .onnx file")
         ->required();
-    add_data_flags(*command, o.reading);
+    add_data_flags(*command, o.reading, false);
     add_shape(*command, o.shape);
     add_normalization(*command, o.normalization, false);
     command->add_option("--outputs", o.outputs, "What an .onnx model gives, if its graph leaves that open")
@@ -205,12 +221,15 @@ void add_uses(CLI::App& app, UseFlags& o) {
       ->default_str("");
   predicting->add_option("inputs,--data", o.inputs, "Files or folders")->required()->take_all()->default_str("");
   predicting->add_option("--top", o.top, "How many classes to show")->check(positive);
+  predicting->add_option("--out", o.out,
+                         "The folder for masks (default: predicted), or for the spectrograms of sounds");
+  predicting->add_flag("--overwrite", o.overwrite, "Replace the files that are there");
   predicting->add_flag("--json{json},--csv{csv}", o.format, "Print JSON or CSV, not a table");
 
   CLI::App* inspecting = add("inspect", inspect, "Say what is understood of a data set, without training");
   inspecting->add_option("data,--data", o.inputs, "A file or a folder")->required()->expected(1)->default_str("");
   inspecting->add_option("--sheet", o.sheet, "Save a PNG of examples as the model will see them");
-  add_data_flags(*inspecting, o.reading);
+  add_data_flags(*inspecting, o.reading, true);
   add_shape(*inspecting, o.shape);
 
   CLI::App* summing = add("summary", summary, "Show a model's layers, shapes and parameter counts");

@@ -1,6 +1,7 @@
 // What the commands do with .onnx files: export, and the classifiers that others have made.
 #include <iostream>
 
+#include "../tasks/task.hpp"
 #include "../train/conventions.hpp"
 #include "../train/upgrade.hpp"
 #include "commands.hpp"
@@ -34,6 +35,7 @@ void read_metadata(const Metadata& metadata, const std::string& path, nn::Checkp
   core::read_member(place, data, "columns", about.columns);
   core::read_member(place, data, "labels", about.labels);
   about.conventions = data::conventions_from(place, training::upgrade_conventions(data));
+  if (data.contains("task")) nn::read_task(place, data["task"], about);
 }
 
 }  // namespace
@@ -59,7 +61,9 @@ data::Normalization OnnxClassifier::pixel_normalization() const {
        "torchvision and timm, or --normalize 0..1, -1..1 or none (0 to 255), or give --mean and --std");
 }
 
-OnnxScores::OnnxScores(OnnxClassifier& classifier, const UseFlags& flags) : model_(add("model", classifier.model)) {
+OnnxScores::OnnxScores(OnnxClassifier& classifier, const UseFlags& flags)
+    : model_(add("model", classifier.model)), classifies_(classifier.about.task <= data::Task::classify) {
+  if (!classifies_) return;
   const std::string& path = classifier.path;
   const NoGrad no_grad;
   const Shape shape = model_.output_shape(classifier.about.input_shape.with(0, 1));
@@ -82,6 +86,7 @@ OnnxScores::OnnxScores(OnnxClassifier& classifier, const UseFlags& flags) : mode
 
 // A lone output speaks for the second of two classes.
 Tensor OnnxScores::forward(const Tensor& x) const {
+  if (!classifies_) return model_(x);
   Tensor y = model_(x).reshape({x.size(0), -1});
   if (y.size(1) == 1) y = cat({has_probabilities ? 1 - y : zeros_like(y), y}, 1);
   return has_probabilities ? log(clamp_min(y, 1e-37)) : y;
@@ -142,20 +147,29 @@ void export_run(const UseFlags& flags) {
   const std::string& path = flags.inputs.at(0);
   check(is_onnx(path), path, ": the name of the file to write must end in .onnx");
   json data = data::as_json(about.conventions);
-  data.update({{"columns", about.columns}, {"labels", about.labels}});
+  nn::Checkpoint exported = about;
+  exported.target_normalization = {};  // The graph undoes it.
+  data.update({{"columns", about.columns}, {"labels", about.labels}, {"task", nn::task_as_json(exported)}});
   const std::vector<Tensor> weights = stored.model().parameters();
   const Tensor example = zeros(shape.with(0, 1), weights.empty() ? float32 : weights[0].dtype());
   const Metadata metadata{{"classes", json(about.classes).dump()}, {data_key, data.dump()}};
   const nn::AnyModel model(stored.model());
   const nn::Forward forward = [&](const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    return about.mirror ? TensorList(nn::mirror_average(model, x[0])) : model(x);
+    TensorList outputs = about.mirror ? TensorList(nn::mirror_average(model, x[0])) : model(x);
+    outputs[0] = about.in_target_units(outputs[0]);
+    return outputs;
   };
   for (const std::string& note :
        nn::save_onnx(path, stored.model(), forward, {example}, {about.normalization, metadata}))
     std::cout << "note: " << printable(note) << '\n';
-  std::cout << printable(text("wrote ", path, "; it takes batches of ", example.dtype(), " ", shape,
-                              " in the data's own units, and gives logits"))
+  const Index rate = about.conventions.sample_rate;
+  const std::string units = rate > 0 ? text(" of samples from -1 to 1 at ", rate, " Hz") : " in the data's own units";
+  std::cout << printable(text("wrote ", path, "; it takes batches of ", example.dtype(), " ", shape, units,
+                              ", and gives ", training::Task::of(about)->outputs_in_words()))
             << '\n';
+  const auto is_coded = [](const data::ColumnCoding& coding) { return !coding.words.empty() || coding.marks_gaps; };
+  if (std::ranges::any_of(about.conventions.codings, is_coded))
+    std::cout << "note: words and empty cells go in as the features that \"codings\" in its metadata lists\n";
 }
 
 }  // namespace tarn::command

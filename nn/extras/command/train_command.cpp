@@ -79,35 +79,36 @@ std::optional<data::Normalization> normalization_for(const TrainFlags& flags,
 }
 
 // The model of a run on examples of this shape, with as many outputs as there are classes now. Else nothing.
-std::string model_with_weights(const std::string& file, const Shape& input, Index classes) {
+std::string model_with_weights(const std::string& file, const data::Source& source) {
   Metadata metadata;
   load_safetensors(file, &metadata);
   if (!metadata.contains("tarn.format_version")) return "";
   const nn::Checkpoint run = nn::Checkpoint::load(file);
-  if (run.model.empty() || !run.onnx.empty() || run.input_shape != input) return "";
+  if (run.model.empty() || !run.onnx.empty() || run.input_shape != source.shape ||
+      run.conventions.sample_rate != source.conventions.sample_rate)
+    return "";
   nlohmann::json layers = core::parse_json(file, run.model);
-  if (!layers.is_array() || layers.empty() || !layers.back().contains("out_features")) return "";
-  layers.back()["out_features"] = classes;
+  const char* outputs = source.task == data::Task::segment ? "out_channels" : "out_features";
+  if (!layers.is_array() || layers.empty() || !layers.back().contains(outputs)) return "";
+  layers.back()[outputs] = source.classes.size();
   return training::model_text(layers);
 }
 
 // The notes keep the width, so that a run with --minutes can be repeated.
 std::unique_ptr<nn::Layer> default_model(const TrainFlags& flags, const data::Source& source, nn::FitOptions& options) {
-  const Shape input = source.train.examples->get(0).input.shape();
-  const Index classes = std::ssize(source.classes);
-  if (!flags.weights.empty() && !flags.width) options.model_json = model_with_weights(flags.weights, input, classes);
+  if (!flags.weights.empty() && !flags.width) options.model_json = model_with_weights(flags.weights, source);
   if (!options.model_json.empty()) return nn::from_json(options.model_json, flags.weights);
 
-  const bool is_photo = training::is_photo(input);
-  if (is_photo) {
+  if (training::is_photo(source.shape) && source.task == data::Task::classify) {
     // A lone small picture would leave batch norm with one value.
     options.progressive = options.progressive.value_or(!options.freeze && options.batch_size != 1);
     options.mirror = options.mirror.value_or(true);
   }
   const double width = flags.width ? *flags.width : options.minutes ? training::width_for(options, source) : 1;
   options.notes["width"] = text(width);
-  options.model_json = nn::default_model(input, classes, source.train.size(), options.thorough, width);
+  options.model_json = nn::default_model(source, options.thorough, width);
   std::unique_ptr<nn::Layer> model = nn::from_json(options.model_json);
+  const bool is_photo = options.model_json.find("Whiten2d") != std::string::npos;
   // Convolutions that begin by passing their inputs on learn sooner. Their further channels stay random.
   for (const Tensor& weight : model->parameters()) {
     if (is_photo && weight.dim() == 4) nn::init::dirac_(weight.detach().slice(0, 0, weight.size(1)));
@@ -137,9 +138,10 @@ void begin(const TrainFlags& flags) {
   data::OpenOptions opening{.shape = flags.shape};
   if (is_onnx(flags.model)) {
     body = imported.emplace(flags.model, flags.shape).model.without_head(flags.features);
+    const data::Conventions& known = imported->about.conventions;
     opening = {.shape = imported->about.input_shape,
                .columns = imported->about.columns,
-               .conventions = {.resizing = imported->about.conventions.resizing}};
+               .conventions = {.resizing = known.resizing, .codings = known.codings, .sample_rate = known.sample_rate}};
   } else if (is_hub(flags.model)) {
     pretrained = pretrained_for(flags);
     opening = {.shape = pretrained->input_shape, .conventions = pretrained->conventions};
@@ -165,7 +167,7 @@ void begin(const TrainFlags& flags) {
   } else if (pretrained) {
     pretrained = nn::with_new_head(*pretrained, source.classes);
     options.pretrained = true;
-    options.mirror = options.mirror.value_or(true);
+    options.mirror = options.mirror.value_or(source.task == data::Task::classify);
     options.model_json = pretrained->model;
     model = std::exchange(pretrained, std::nullopt)->build();
   } else {
@@ -192,7 +194,7 @@ void resume(const TrainFlags& flags) {
   const fs::path file = options.out / "last.safetensors";
   check(options.notes.contains("channels"), file.string(),
         ": a program of your own made this run, so resume it with that");
-  const nn::Predictor classifier = open_classifier(file);
+  const nn::Predictor stored_model = open_model(file);
   check(flags.shape.empty() || Shape(flags.shape) == checkpoint.input_shape, "the run has shape ",
         checkpoint.input_shape, ", which cannot change on resuming");
   if (is_onnx(flags.model))
@@ -210,7 +212,9 @@ void resume(const TrainFlags& flags) {
   DataFlags reading{options.notes};
   for (const auto& [name, value] : flags.reading.given) {
     const std::string stored = std::exchange(reading.given[name], value);
-    const bool may_change = name == "encoding" || name == "memory" || (name == "label" && label_is_a_path(data));
+    const bool is_shown = name == "task" && value == data::name_of(checkpoint.open_options().task);
+    const bool may_change =
+        is_shown || name == "encoding" || name == "memory" || (name == "label" && label_is_a_path(data));
     check(may_change || value == stored, "the run has ", name, " '", stored, "', which cannot change on resuming");
   }
   data::OpenOptions opening = reading.applied_to(checkpoint.open_options());
@@ -222,7 +226,7 @@ void resume(const TrainFlags& flags) {
       given_normalization(flags.normalization, has_pixels(source, source.train)).value_or(stored);
   check(asked == stored, "the run has mean ", joined(stored.mean), " and std ", joined(stored.std),
         ", which cannot change on resuming");
-  nn::fit(classifier.model(), source, options);
+  nn::fit(stored_model.model(), source, options);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ std::string names_of(const Folders& folders) {
 Strings shared_names(const Folders& folders) {
   std::map<std::string, std::size_t> counts;
   for (const Folder* folder : folders) {
-    for (const Folder* inner : folder->image_folders()) ++counts[folded(inner->name)];
+    for (const Folder* inner : folder->media_folders()) ++counts[folded(inner->name)];
   }
   Strings shared;
   for (const auto& [name, count] : counts) {
@@ -30,7 +30,7 @@ Folders without_copies(Folders folders) {
   std::set<std::string> names;
   for (const Folder* folder : folders) names.insert(folded(folder->name));
   std::erase_if(folders, [&](const Folder* folder) {
-    const Folders inner = folder->image_folders();
+    const Folders inner = folder->media_folders();
     const auto is_beside = [&](const Folder* f) { return f->name != folder->name && names.contains(folded(f->name)); };
     return std::count_if(inner.begin(), inner.end(), is_beside) > 1;
   });
@@ -40,8 +40,8 @@ Folders without_copies(Folders folders) {
 // One that is only called `images`, or that has nearly all images, in folders that could be the classes.
 bool looks_like_wrapper(const Folder& folder, const Folder& parent) {
   if (is_one_of(lower_case(folder.name), {"images", "imgs", "img"})) return true;
-  const bool is_general = Name(folder.name).role == Name::inputs || 10 * folder.image_count > 9 * parent.image_count;
-  return is_general && folder.image_folders().size() > 1 && folder.files_of(File::image).empty();
+  const bool is_general = Name(folder.name).role == Name::inputs || 10 * folder.media_count > 9 * parent.media_count;
+  return is_general && folder.media_folders().size() > 1 && folder.files_of(File::media).empty();
 }
 
 void refuse_false_classes(const Folder& parent, const Folders& folders) {
@@ -63,7 +63,7 @@ void refuse_false_classes(const Folder& parent, const Folders& folders) {
 }  // namespace
 
 bool could_hold_classes(const Folder& folder) {
-  const Folders inner = folder.image_folders();
+  const Folders inner = folder.media_folders();
   const auto could_be_class = [](const Folder* f) {
     const Name name(f->name);
     const auto is_batch = [](const std::string& word) { return is_one_of(word, {"part", "batch", "fold"}); };
@@ -84,7 +84,7 @@ bool are_known(const Folders& folders, const Reading& reading) {
 
 void add_images(const Folder& folder, const Folder& named_by, RawPart& part) {
   check(is_utf8(named_by.name), named_by.path, ": the name of a class must be UTF-8; rename the folder");
-  for (std::string& file : folder.all_images()) {
+  for (std::string& file : folder.all_media()) {
     part.files.push_back(std::move(file));
     part.labels.add(named_by.name);
   }
@@ -92,22 +92,22 @@ void add_images(const Folder& folder, const Folder& named_by, RawPart& part) {
 
 void add_classes(const Folder& folder, bool in_doubt, const Reading& reading, RawPart& part) {
   const std::string& label = reading.options.label;
-  const bool are_all_known = are_known(folder.image_folders(), reading);
-  const Folders outer = are_all_known ? folder.image_folders() : without_copies(folder.image_folders());
+  const bool are_all_known = are_known(folder.media_folders(), reading);
+  const Folders outer = are_all_known ? folder.media_folders() : without_copies(folder.media_folders());
   part.origin = folder.path;
   if (outer.empty()) return;
   const bool is_known = are_known(outer, reading);
-  const bool by_inner = label == "last" || (!is_known && are_known(outer[0]->image_folders(), reading));
+  const bool by_inner = label == "last" || (!is_known && are_known(outer[0]->media_folders(), reading));
   if (in_doubt && !by_inner && label != "first" && !is_known) refuse_false_classes(folder, outer);
   for (const Folder* one : outer) {
-    if (!by_inner || one->image_folders().empty()) add_images(*one, *one, part);
-    for (const Folder* inner : by_inner ? one->image_folders() : Folders()) add_images(*inner, *inner, part);
+    if (!by_inner || one->media_folders().empty()) add_images(*one, *one, part);
+    for (const Folder* inner : by_inner ? one->media_folders() : Folders()) add_images(*inner, *inner, part);
   }
 }
 
 bool list_class_folders(const Folder& folder, Reading& reading) {
-  const Folders outer = folder.image_folders();
-  const bool is_wrapper = outer.size() == 1 && !outer[0]->image_folders().empty() && !are_known(outer, reading);
+  const Folders outer = folder.media_folders();
+  const bool is_wrapper = outer.size() == 1 && !outer[0]->media_folders().empty() && !are_known(outer, reading);
   if (outer.empty() || is_wrapper) return false;
   add_classes(folder, true, reading, reading.parts[0]);
   return true;

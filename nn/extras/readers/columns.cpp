@@ -1,16 +1,10 @@
 // Which of a table's columns are the inputs, which is the label, and which are left out.
+#include <sstream>
+
 #include "table.hpp"
 
 namespace tarn::data {
 namespace {
-
-using Places = std::vector<std::size_t>;
-
-Strings names_of(const Table& table, const Places& columns) {
-  Strings names;
-  for (const std::size_t c : columns) names.push_back(table.column_name(c));
-  return names;
-}
 
 class Chooser {
  public:
@@ -47,13 +41,13 @@ class Chooser {
     std::erase_if(columns, [&](std::size_t c) { return !applies(c); });
     for (const std::size_t c : columns) is_taken_[c] = true;
     if (columns.empty()) return;
-    reading_.left_out.push_back(text(columns.size() == 1 ? "column " : "columns ", first_few(names_of(table_, columns)),
-                                     " of ", table_.name, ", ", why));
+    reading_.left_out.push_back(text(columns.size() == 1 ? "column " : "columns ",
+                                     first_few(table_.column_names(columns)), " of ", table_.name, ", ", why));
   }
 
-  void take_label(std::optional<std::size_t> column) {
-    chosen_.label = column;
-    if (column) is_taken_[*column] = true;
+  void take_labels(const Places& columns) {
+    chosen_.labels = columns;
+    for (const std::size_t c : columns) is_taken_[c] = true;
   }
 
   bool is_id(std::size_t c) const { return !table_.header.empty() && names_ids(table_.header[c]); }
@@ -84,38 +78,39 @@ class Chooser {
     for (std::size_t i = 0; i < options_.columns.size(); ++i) {
       if (chosen_.inputs[i] == missing) lacking.push_back("'" + options_.columns[i] + "'");
     }
-    const Strings others = names_of(table_, free_columns());
+    const Strings others = table_.column_names(free_columns());
     check(lacking.empty(), table_.name, ": there is no column ", first_few(lacking), ", which the training data has",
           others.empty() ? "" : "; its other columns are " + first_few(others));
   }
 
   // Among the columns that are not the model's inputs.
-  std::optional<std::size_t> label_among_rest() {
+  Places labels_among_rest() {
     const bool is_by_place = is_one_of(options_.label, {"first", "last"});
     Places rest = free_columns();
-    if (!is_by_place && !options_.label.empty()) return named_label(table_, rest, options_);
-    if (const auto named = named_label(table_, rest, {.conventions = options_.conventions})) return named;
+    if (!is_by_place && !options_.label.empty()) return named_labels(table_, rest, options_);
+    if (Places named = named_labels(table_, rest, {.conventions = options_.conventions}); !named.empty()) return named;
     std::erase_if(rest, [&](std::size_t c) { return is_id(c) || ignores_column(table_, c, reading_); });
-    if (is_by_place) return named_label(table_, rest, options_);
+    if (is_by_place) return named_labels(table_, rest, options_);
     // Without a model, this is the test part of a table whose label has a name that is not here.
-    if (reading_.known_classes.empty()) return std::nullopt;
+    if (reading_.known_classes.empty() || !options_.conventions.label_columns.empty()) return {};
     if (rest.size() > 1 && rest.size() < 100)
       std::erase_if(rest, [&](std::size_t c) { return !has_only_classes(table_, c, reading_); });
-    if (rest.empty()) return std::nullopt;
+    if (rest.empty()) return {};
     // Numbers may be those of the classes by chance.
     const std::string& known = options_.conventions.label;
     check(rest.size() == 1 && (known.empty() || !table_.number(table_.first_row()[rest[0]])), table_.name,
           known.empty() ? ": cannot tell which column has the labels" : ": there is no column '" + known + "'",
-          "; if the labels are in ", first_few(names_of(table_, rest)), ", say so with `label` NAME");
-    return rest[0];
+          "; if the labels are in ", first_few(table_.column_names(rest)), ", say so with `label` NAME");
+    return rest;
   }
 
   void by_names() {
     match_inputs();
     if (has_labels_ && options_.labelled) {
-      take_label(label_among_rest());
-    } else if (const auto label = named_label(table_, free_columns(), {.conventions = options_.conventions})) {
-      is_taken_[*label] = true;
+      take_labels(labels_among_rest());
+    } else {
+      for (const std::size_t c : named_labels(table_, free_columns(), {.conventions = options_.conventions}))
+        is_taken_[c] = true;
     }
     take_part_column();
     leave_out("which the model does not take", [](std::size_t) { return true; });
@@ -155,7 +150,7 @@ class Chooser {
     }
     for (std::size_t c = 0; c < layout.size(); ++c) {
       if (layout[c] == 'x') chosen_.inputs.push_back(c);
-      if (layout[c] == 'y') chosen_.label = c;
+      if (layout[c] == 'y') chosen_.labels.push_back(c);
     }
     return !layout.empty();
   }
@@ -166,7 +161,7 @@ class Chooser {
     const auto is_x = [](const std::string& name) { return folded(name) == "x"; };
     const bool ends_in_y = !header.empty() && !is_taken_.back() && folded(header.back()) == "y";
     check(!ends_in_y || std::any_of(header.begin(), header.end(), is_x), table_.name,
-          ": cannot tell which column has the labels, as both column ", table_.column_name(chosen_.label.value_or(0)),
+          ": cannot tell which column has the labels, as both column ", table_.column_name(chosen_.labels[0]),
           " and column 'y' could; say so with `label` NAME");
   }
 
@@ -179,7 +174,7 @@ class Chooser {
       if (!is_id(c)) return false;
       const std::string& cell = table_.first_row()[c];
       if (table_.header[c].empty()) return c == 0 || cell.empty();
-      const bool may_be_label = !chosen_.label && c + 1 == table_.width;
+      const bool may_be_label = chosen_.labels.empty() && c + 1 == table_.width;
       return !repeating.contains(c) || (c == 0 && words_of(table_.header[c])[0] == "unnamed") ||
              !(table_.number(cell) || may_be_label);
     });
@@ -188,8 +183,8 @@ class Chooser {
   void afresh() {
     leave_out("to ignore", [&](std::size_t c) { return ignores_column(table_, c, reading_); });
     const bool is_by_place = is_one_of(options_.label, {"first", "last"});
-    if (has_labels_ && !is_by_place) take_label(named_label(table_, free_columns(), options_));
-    if (chosen_.label && options_.label.empty() && options_.labelled) refuse_rival_y();
+    if (has_labels_ && !is_by_place) take_labels(named_labels(table_, free_columns(), options_));
+    if (!chosen_.labels.empty() && options_.label.empty() && options_.labelled) refuse_rival_y();
     if (has_labels_elsewhere_ && !table_.header.empty()) {
       const std::string label = folded(options_.conventions.label);
       leave_out("as it has labels", [&](std::size_t c) {
@@ -201,11 +196,12 @@ class Chooser {
 
     const Places rest = free_columns();
     check(!rest.empty(), table_.name, ": there is no column of inputs");
-    const bool has_one_more = !options_.shape.empty() && std::ssize(rest) == options_.shape.numel() + 1;
-    const bool is_all_inputs = !options_.shape.empty() && std::ssize(rest) == options_.shape.numel();
-    if (has_labels_ && is_by_place) take_label(named_label(table_, rest, options_));
-    if (has_labels_ && !chosen_.label && (options_.labelled ? !is_all_inputs : has_one_more))
-      take_label(guess_label(table_, rest, reading_));
+    const std::vector<ColumnCoding>& codings = options_.conventions.codings;
+    const Index inputs = !codings.empty() ? std::ssize(codings) : options_.shape.empty() ? -2 : options_.shape.numel();
+    const bool has_one_more = std::ssize(rest) == inputs + 1, is_all_inputs = std::ssize(rest) == inputs;
+    if (has_labels_ && is_by_place) take_labels(named_labels(table_, rest, options_));
+    if (has_labels_ && chosen_.labels.empty() && (options_.labelled ? !is_all_inputs : has_one_more))
+      take_labels(guess_labels(table_, rest, reading_));
     chosen_.inputs = free_columns();
   }
 
@@ -228,7 +224,7 @@ std::optional<std::size_t> named_label(const Table& table, const Places& among, 
     Places found = table.header.empty() ? Places() : among;
     std::erase_if(found, [&](std::size_t c) { return !has_name(table.header[c]); });
     check(found.size() < 2, table.name, ": cannot tell which column has the labels, of ",
-          first_few(names_of(table, found)), "; say so with `label` NAME or the column's number");
+          first_few(table.column_names(found)), "; say so with `label` NAME or the column's number");
     return found.empty() ? std::nullopt : std::optional(found[0]);
   };
   const std::string& wanted = options.label.empty() ? options.conventions.label : options.label;
@@ -246,6 +242,36 @@ std::optional<std::size_t> named_label(const Table& table, const Places& among, 
   check(!options.labelled, table.name, ": there is no column '", wanted, "'",
         table.header.empty() ? ", nor a header" : " for the labels among " + first_few(table.header));
   return std::nullopt;
+}
+
+Places named_labels(const Table& table, const Places& among, const OpenOptions& options) {
+  const bool is_one_name =
+      std::ranges::count(table.header, options.label) > 0 || options.label.find_first_of(",*") == std::string::npos;
+  Strings names = options.label.empty() ? options.conventions.label_columns : Strings();
+  std::istringstream list(is_one_name ? "" : options.label);
+  for (std::string name; std::getline(list >> std::ws, name, ',');) names.push_back(name);
+  if (names.empty()) {
+    const std::optional<std::size_t> column = named_label(table, among, options);
+    return column ? Places{*column} : Places();
+  }
+  Places columns;
+  Strings lacking;
+  for (const std::string& name : names) {
+    const std::size_t before = columns.size();
+    if (const auto column = named_label(table, among, {.label = name, .labelled = false})) {
+      columns.push_back(*column);
+    } else if (name.ends_with('*') && !table.header.empty()) {
+      const auto matches = [&](std::size_t c) { return table.header[c].starts_with(name.substr(0, name.size() - 1)); };
+      std::ranges::copy_if(among, std::back_inserter(columns), matches);
+    }
+    if (columns.size() == before) lacking.push_back("'" + name + "'");
+  }
+  check(lacking.empty() || (columns.empty() && (options.label.empty() || !options.labelled)), table.name,
+        ": there is no column ", first_few(lacking), " for the labels");
+  check(std::set(columns.begin(), columns.end()).size() == columns.size(), table.name,
+        ": `label` names a column twice");
+  if (table.header.empty()) std::ranges::sort(columns);  // As later files are read by their places.
+  return columns;
 }
 
 std::optional<std::size_t> part_column(const Table& table) {

@@ -1,7 +1,8 @@
 // A table's rows as examples.
 #include <cmath>
 
-#include "numbers.hpp"
+#include "features.hpp"
+#include "target_columns.hpp"
 
 namespace tarn::data {
 namespace {
@@ -66,18 +67,8 @@ std::shared_ptr<const Dataset> as_examples(const Table& table, const Columns& co
     if (side == 28 || are_named || vary_like_pixels(values, static_cast<std::size_t>(side)))
       options.shape = {1, side, side};
   }
+  if (options.shape.size() > 1) options.conventions.codings.clear();
   return examples_in(values.take_rows(table.name, width), options);
-}
-
-// A part whose labels are all blank has none.
-void check_labels(const Table& table, std::size_t column, Labels& labels) {
-  for (const auto& entry : labels.distinct) {
-    if (!entry.label.empty() || labels.distinct.size() == 1) continue;
-    CsvRecords row("", "", ',');
-    row.line = entry.first_line;
-    fail(table.place(row, column), ": the label is empty");
-  }
-  if (labels.distinct.size() == 1 && labels.distinct[0].label.empty()) labels = {};
 }
 
 Strings ids_of(const Table& table, const std::string& name) {
@@ -88,36 +79,41 @@ Strings ids_of(const Table& table, const std::string& name) {
   return ids;
 }
 
-std::size_t column_of_labels(const Table& table, const OpenOptions& options) {
-  std::vector<std::size_t> columns;
+Places columns_of_labels(const Table& table, const OpenOptions& options) {
+  Places columns;
   for (std::size_t c = 0; c < table.width; ++c) {
     if (table.width == 1 || table.header.empty() || !names_ids(table.header[c])) columns.push_back(c);
   }
-  const std::optional<std::size_t> column = columns.size() == 1 ? columns[0] : named_label(table, columns, options);
-  if (!column) fail(table.name, ": cannot tell which column has the labels; say so with `label` NAME");
-  return *column;
+  if (columns.size() == 1) return columns;
+  const bool takes_several = options.task == Task::regress || options.task == Task::multilabel;
+  const Places named = named_labels(table, columns, options);
+  check(!named.empty() || (takes_several && !columns.empty()), table.name,
+        ": cannot tell which column has the labels; say so with `label` NAME");
+  return named.empty() ? columns : named;
 }
 
 // As in y_train.csv: a row for each row of the inputs, in their order.
-Labels labels_beside(const Table& inputs, const Table& table, std::size_t column, Index examples) {
+Labels labels_beside(const Table& inputs, const Table& table, const Places& columns, Index examples, Reading& reading) {
   for (std::size_t c = 0; c < std::min<std::size_t>(table.header.size(), 8); ++c) {
-    const Strings ids = c != column && names_ids(table.header[c]) ? ids_of(inputs, table.header[c]) : Strings();
+    const bool has_ids = std::ranges::count(columns, c) == 0 && names_ids(table.header[c]);
+    const Strings ids = has_ids ? ids_of(inputs, table.header[c]) : Strings();
     check(ids.empty() || ids == ids_of(table, table.header[c]), table.name, ": its column ", table.column_name(c),
           " differs from that of ", inputs.name, "; give both files their rows in one order");
   }
   Index rows = 0;
   table.each_row([&](const CsvRecords&) { ++rows; });
+  const TargetColumns targets(table, columns, reading);
+  Numbers numbers(table, targets.measurements(), reading.options);
   // One column does not show whether its first cell is a name, but the count does.
   Labels labels;
   const bool header_is_label = !table.header.empty() && rows + 1 == examples && inputs.header.empty();
   bool is_header = table.header.empty() && rows == examples + 1 && !inputs.header.empty();
-  if (header_is_label) labels.add(table.header[column], table.first_line);
+  if (header_is_label) targets.add(table.top_row(), numbers, labels);
   table.each_row([&](const CsvRecords& row) {
-    if (!std::exchange(is_header, false)) labels.add(table.label(row, column), row.line);
+    if (!std::exchange(is_header, false)) targets.add(row, numbers, labels);
   });
-  check(std::ssize(labels.examples) == examples, table.name, ": there are ", labels.examples.size(), " labels for the ",
-        examples, " rows of ", inputs.name);
-  check_labels(table, column, labels);
+  check(labels.size() == examples, table.name, ": there are ", labels.size(), " labels for the ", examples, " rows of ",
+        inputs.name);
   return labels;
 }
 
@@ -126,15 +122,11 @@ void remember(const Table& table, const Columns& columns, OpenOptions& options) 
   if (options.columns.empty() && !table.header.empty()) {
     for (const std::size_t c : columns.inputs) options.columns.push_back(table.header[c]);
   }
-  if (columns.label) {
-    options.conventions.label = table.header.empty() ? "" : table.header[*columns.label];
-    options.label.clear();
-  }
   if (!options.conventions.roles.empty()) return;
   std::string& roles = options.conventions.roles;
   roles.assign(table.width, '-');
   for (const std::size_t c : columns.inputs) roles[c] = 'x';
-  if (columns.label) roles[*columns.label] = 'y';
+  for (const std::size_t c : columns.labels) roles[c] = 'y';
 }
 
 // pandas numbers the columns that have no names. Five such numbers make a header, but fewer could be an example.
@@ -175,29 +167,40 @@ bool counts_rows(const Values& values, std::size_t width) {
 void read_table(const Table& table, std::size_t part, const Table* labels, Reading& reading) {
   OpenOptions& options = reading.options;
   table.each_row([](const CsvRecords&) {}, 1);
-  const std::size_t beside = labels != nullptr && options.labelled ? column_of_labels(*labels, options) : 0;
-  if (labels != nullptr && !labels->header.empty() && (!table.header.empty() || labels->width > 1) && options.labelled)
-    options.conventions.label = labels->header[beside];
-  const Columns columns = choose_columns(table, reading, labels == nullptr);
+  const Places beside = labels != nullptr && options.labelled ? columns_of_labels(*labels, options) : Places();
+  if (beside.size() == 1 && !labels->header.empty() && (!table.header.empty() || labels->width > 1))
+    options.conventions.label = labels->header[beside[0]];
+  Columns columns = choose_columns(table, reading, labels == nullptr);
   if (options.labelled && options.classes.empty()) refuse_short_count(table);
+  std::vector<ColumnCoding>& codings = options.conventions.codings;
+  const bool is_first = options.shape.empty() && options.classes.empty() && codings.empty();
+  if (is_first) codings = find_words(table, columns.inputs, reading);
+  InputCells cells(table, columns.inputs, codings);
+  const TargetColumns targets(table, options.labelled ? columns.labels : Places(), reading);
+  Places of_numbers = cells.of_numbers();
+  std::ranges::copy(targets.measurements(), std::back_inserter(of_numbers));
+  Numbers numbers(table, of_numbers, options);
+
   const bool is_split = columns.part && options.labelled && labels == nullptr;
   std::array<Values, 3> values;
   std::array<Labels, 3> found;
-  Numbers numbers(table, columns.inputs, options);
   Totals totals;
   const std::size_t repeats = table.each_row([&](const CsvRecords& row) {
     totals.note(row);
     const std::size_t into = is_split ? part_of_row(table, row, *columns.part) : part;
-    for (const std::size_t c : columns.inputs) values.at(into).add(numbers.at(row, c));
-    if (columns.label && options.labelled) found.at(into).add(table.label(row, *columns.label), row.line);
+    for (std::size_t i = 0; i < columns.inputs.size(); ++i) values.at(into).add(cells.at(row, i, numbers));
+    targets.add(row, numbers, found.at(into));
   });
+  if (is_first) cells.settle_gaps(codings);
+  cells.note_surprises(reading.warnings);
+  const bool needs_encoding = cells.need_encoding();
   if (options.classes.empty()) totals.refuse(table);
   if (table.first_line > 1)
     reading.left_out.push_back(text("what is above line ", table.first_line, " of ", table.name));
   if (repeats > 0) reading.left_out.push_back(text(counted(repeats, "repeat"), " of the header in ", table.name));
   if (options.conventions.decimal_marks.empty() && numbers.decimal_mark() != 0)
     options.conventions.decimal_marks = numbers.decimal_mark();
-  if (counts_rows(values[0], columns.inputs.size())) {
+  if (options.classes.empty() && counts_rows(values[0], columns.inputs.size())) {
     reading.warnings.push_back(text(table.name, ": column ", table.column_name(columns.inputs[0]),
                                     " counts the rows, and is an input; have it ignored unless it is a measurement"));
   }
@@ -209,13 +212,17 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
     RawPart& raw = reading.parts.at(p);
     check(raw.inputs == nullptr, table.name, ": it has rows for the ", part_names.at(p), " part, and so has ",
           raw.origin);
-    if (columns.label) check_labels(table, *columns.label, found.at(p));
-    raw = {table.name, as_examples(table, columns, values.at(p), options), std::move(found.at(p)), {}};
+    raw = {table.name,
+           needs_encoding ? encoded(values.at(p).take_rows(table.name, std::ssize(columns.inputs)), codings)
+                          : as_examples(table, columns, values.at(p), options),
+           std::move(found.at(p))};
+    if (options.shape.empty()) options.shape = raw.inputs->get(0).input.shape();
     if (labels == nullptr) continue;
     reading.used_files.insert(labels->name);
     raw.origin += " and " + labels->name;
-    if (options.labelled) raw.labels = labels_beside(table, *labels, beside, raw.inputs->size());
+    if (options.labelled) raw.labels = labels_beside(table, *labels, beside, raw.inputs->size(), reading);
   }
+  targets.remember(options);
   remember(table, columns, options);
 }
 

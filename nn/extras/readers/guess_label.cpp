@@ -3,7 +3,7 @@
 #include <iomanip>
 #include <map>
 
-#include "table.hpp"
+#include "target_columns.hpp"
 
 namespace tarn::data {
 namespace {
@@ -44,7 +44,7 @@ struct Profile {
   std::unordered_set<std::size_t> words;
 };
 
-std::vector<Profile> profiles_of(const Table& table, const std::vector<std::size_t>& columns) {
+std::vector<Profile> profiles_of(const Table& table, const Places& columns) {
   std::vector<Profile> profiles(columns.size());
   table.each_row([&](const CsvRecords& row) {
     for (std::size_t i = 0; i < columns.size(); ++i)
@@ -58,27 +58,7 @@ std::vector<Profile> profiles_of(const Table& table, const std::vector<std::size
        table.header.empty() ? "first, last or the column's number" : "NAME, first or last");
 }
 
-}  // namespace
-
-std::set<std::size_t> repeating_columns(const Table& table, const std::vector<std::size_t>& columns) {
-  std::set<std::size_t> repeating;
-  const std::vector<Profile> profiles = columns.empty() ? std::vector<Profile>() : profiles_of(table, columns);
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (profiles[i].repeats()) repeating.insert(columns[i]);
-  }
-  return repeating;
-}
-
-bool has_only_classes(const Table& table, std::size_t column, const Reading& reading) {
-  bool only_classes = true;
-  table.each_row([&](const CsvRecords& row) {
-    const std::optional<double> value = table.number(row.cells[column]);
-    only_classes = only_classes && reading.knows_class(value ? text(std::setprecision(17), *value) : row.cells[column]);
-  });
-  return only_classes;
-}
-
-std::size_t guess_label(const Table& table, const std::vector<std::size_t>& columns, const Reading& reading) {
+std::size_t column_of_classes(const Table& table, const Places& columns, const Reading& reading) {
   const std::size_t first = columns.front();
   const std::size_t last = columns.back();
   if (!reading.known_classes.empty()) {
@@ -86,7 +66,7 @@ std::size_t guess_label(const Table& table, const std::vector<std::size_t>& colu
     if (first_fits != has_only_classes(table, last, reading)) return first_fits ? first : last;
   }
   const bool is_wide = columns.size() > wide;
-  const std::vector<std::size_t> looked_at = is_wide ? std::vector{first, last} : columns;
+  const Places looked_at = is_wide ? std::vector{first, last} : columns;
   const std::vector<Profile> profiles = profiles_of(table, looked_at);
   const auto likeness = [&](const Profile& p) {
     return !p.could_be_labels() ? 0 : p.is_text() ? 3 : is_wide && p.is_nearly_constant() ? 1 : 2;
@@ -116,6 +96,62 @@ std::size_t guess_label(const Table& table, const std::vector<std::size_t>& colu
           label == first ? "first" : "last");
   }
   return label;
+}
+
+// Those of 0 and 1 at the table's end, or else at its start. If some are named alike, as tag1 and tag2, only those.
+Places columns_of_flags(const Table& table, const Places& columns) {
+  std::vector<bool> has_flags(table.width, true);
+  table.each_row([&](const CsvRecords& row) {
+    for (const std::size_t c : columns)
+      has_flags[c] = has_flags[c] && (parse_flag(row.cells[c]) || is_missing(row.cells[c]));
+  });
+  const auto first_word = [&](std::size_t c) {
+    return table.header.empty() ? "" : words_of(table.header[c] + " x")[0];
+  };
+  for (const Places& inwards : {Places(columns.rbegin(), columns.rend()), columns}) {
+    const bool are_named_alike = inwards.size() > 1 && first_word(inwards[0]) == first_word(inwards[1]);
+    Places run(inwards.begin(), std::ranges::find_if_not(inwards, [&](std::size_t c) {
+                 return has_flags[c] && (!are_named_alike || first_word(c) == first_word(inwards[0]));
+               }));
+    std::ranges::sort(run);
+    if (run.size() > 1 && run.size() < columns.size()) return run;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::set<std::size_t> repeating_columns(const Table& table, const Places& columns) {
+  std::set<std::size_t> repeating;
+  const std::vector<Profile> profiles = columns.empty() ? std::vector<Profile>() : profiles_of(table, columns);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (profiles[i].repeats()) repeating.insert(columns[i]);
+  }
+  return repeating;
+}
+
+bool has_only_classes(const Table& table, std::size_t column, const Reading& reading) {
+  if (reading.options.task != Task::classify) return true;  // Any number may be a measurement, and any word a tag.
+  bool only_classes = true;
+  table.each_row([&](const CsvRecords& row) {
+    const std::optional<double> value = table.number(row.cells[column]);
+    only_classes = only_classes && reading.knows_class(value ? text(std::setprecision(17), *value) : row.cells[column]);
+  });
+  return only_classes;
+}
+
+Places guess_labels(const Table& table, const Places& columns, Reading& reading) {
+  const Task task = reading.options.task;
+  if (task != Task::regress && task != Task::multilabel) return {column_of_classes(table, columns, reading)};
+  Places labels = task == Task::multilabel ? columns_of_flags(table, columns) : Places();
+  if (labels.empty()) {
+    if (profiles_of(table, {columns.back()})[0].is_text() != (task == Task::multilabel))
+      ask_for_label(table, task == Task::regress ? "the last has no numbers" : "the last has no tags");
+    labels = {columns.back()};
+  }
+  reading.warnings.push_back(text(table.name, ": no column was named as the label, so tarn learns ",
+                                  first_few(table.column_names(labels)), " from the others"));
+  return labels;
 }
 
 }  // namespace tarn::data

@@ -1,33 +1,12 @@
-// From labels as the files spell them to classes and their numbers.
-#include <map>
+#include "labels.hpp"
 
-#include "labelled.hpp"
-#include "readers.hpp"
+#include <tarn/autograd/create.hpp>
 
 namespace tarn::data {
 namespace {
 
 std::string place_of(const RawPart& part, const Labels::Distinct& label) {
   return label.first_line > 0 ? text(part.origin, ": line ", label.first_line) : part.origin;
-}
-
-// A competition's test part has no labels, or one stand-in for them, such as `unknown` or -1.
-void leave_out_unlabelled(const std::string& source, Reading& reading) {
-  std::set<std::string> known = reading.known_classes;
-  for (const auto& entry : reading.parts[0].labels.distinct) known.insert(folded(entry.label));
-  for (const std::string& name : reading.classes) known.insert(folded(name));
-  const auto has_labels = [](const RawPart& part) { return !part.labels.distinct.empty(); };
-  check(std::any_of(reading.parts.begin(), reading.parts.end(), has_labels), source, ": there are no labels");
-  for (RawPart& part : reading.parts) {
-    const auto& distinct = part.labels.distinct;
-    const bool is_held_out = &part != reading.parts.data() && reading.parts[0].inputs != nullptr;
-    const bool has_stand_in = is_held_out && distinct.size() == 1 && !known.contains(folded(distinct[0].label));
-    if (part.origin.empty() || (has_labels(part) && !has_stand_in)) continue;
-    reading.left_out.push_back(text("the ", part_names.at(static_cast<std::size_t>(&part - reading.parts.data())),
-                                    " part, ", part.origin, ", which has no labels",
-                                    has_stand_in ? " but '" + distinct[0].label + "'" : ""));
-    part = {};
-  }
 }
 
 void refuse_missing_labels(const RawPart& part) {
@@ -87,39 +66,6 @@ Strings in_order(Strings classes) {
   return classes;
 }
 
-// Finds a class by its exact name, or else by a name that only it resembles.
-class ClassNumbers {
- public:
-  ClassNumbers(const Strings& other_names, const Strings& classes) : classes_(classes) {
-    for (const Strings* names : {&other_names, &classes}) {
-      for (Index number = 0; number < std::ssize(*names); ++number) {
-        exact_.emplace(names->data()[number], number);
-        similar_[folded(names->data()[number])].insert(number);
-      }
-    }
-  }
-
-  std::vector<Index> of(const RawPart& part) const {
-    std::vector<Index> numbers;
-    for (const auto& entry : part.labels.distinct) {
-      const auto same = exact_.find(entry.label);
-      const auto similar = similar_.find(folded(entry.label));
-      if (same == exact_.end() && (similar == similar_.end() || similar->second.size() > 1))
-        fail(place_of(part, entry), ": the label '", entry.label, "' is none of the classes ", first_few(classes_));
-      numbers.push_back(same != exact_.end() ? same->second : *similar->second.begin());
-    }
-    std::vector<Index> targets;
-    targets.reserve(part.labels.examples.size());
-    for (const std::uint32_t place : part.labels.examples) targets.push_back(numbers[place]);
-    return targets;
-  }
-
- private:
-  const Strings& classes_;
-  std::map<std::string, Index> exact_;
-  std::map<std::string, std::set<Index>> similar_;
-};
-
 }  // namespace
 
 void Labels::add(const std::string& label, Index line) {
@@ -129,21 +75,42 @@ void Labels::add(const std::string& label, Index line) {
   examples.push_back(place->second);
 }
 
-void number_classes(const std::string& source, Reading& reading, Source& into) {
-  const bool labelled = reading.options.labelled;
-  if (labelled) leave_out_unlabelled(source, reading);
-  if (into.classes.empty()) into.classes = reading.classes;
-  if (into.classes.empty() && labelled) into.classes = in_order(spellings(reading));
-  const ClassNumbers numbers(reading.options.labels, into.classes);
-  RawPart* next = reading.parts.data();
-  for (Part* part : {&into.train, &into.validation, &into.test}) {
-    RawPart& raw = *next++;
-    if (raw.inputs == nullptr) continue;
-    *part = {labelled ? std::make_shared<Labelled>(raw.inputs, numbers.of(raw)) : raw.inputs, std::move(raw.files),
-             raw.origin};
-    if (!part->names.empty())
-      part->read_file = [files = reading.files](const std::string& name) { return files->read(name); };
+void Labels::add_missing(const std::string& cause) {
+  faults[size()] = cause;
+  ++missing;
+  names.empty() ? examples.push_back(0) : values.resize(values.size() + names.size());
+}
+
+bool RawPart::has_targets() const {
+  return masks || labels.size() > labels.missing ||
+         std::ranges::any_of(mask_files, [](const std::string& file) { return !file.empty(); });
+}
+
+ClassNumbers::ClassNumbers(const Strings& other_names, const Strings& classes) : classes_(classes) {
+  for (const Strings* names : {&other_names, &classes}) {
+    for (Index number = 0; number < std::ssize(*names); ++number) {
+      exact_.emplace(names->data()[number], number);
+      similar_[folded(names->data()[number])].insert(number);
+    }
   }
+}
+
+Index ClassNumbers::of(const RawPart& part, const Labels::Distinct& entry) const {
+  if (const auto same = exact_.find(entry.label); same != exact_.end()) return same->second;
+  const auto similar = similar_.find(folded(entry.label));
+  if (similar == similar_.end() || similar->second.size() > 1)
+    fail(place_of(part, entry), ": the label '", entry.label, "' is none of the classes ", first_few(classes_));
+  return *similar->second.begin();
+}
+
+Strings classes_of(const Reading& reading) { return in_order(spellings(reading)); }
+
+Tensor class_numbers(const RawPart& part, const Reading& reading, const Strings& classes) {
+  const ClassNumbers known(reading.options.labels, classes);
+  std::vector<Index> numbers, targets;
+  for (const auto& entry : part.labels.distinct) numbers.push_back(known.of(part, entry));
+  for (const std::uint32_t place : part.labels.examples) targets.push_back(numbers[place]);
+  return from_vector(targets, {std::ssize(targets)});
 }
 
 }  // namespace tarn::data

@@ -5,6 +5,7 @@
 
 #include "../formats/archive.hpp"
 #include "../formats/images/image.hpp"
+#include "../formats/sound.hpp"
 #include "table.hpp"
 
 namespace tarn::data {
@@ -47,7 +48,7 @@ bool read_numpy_files(const Folder& folder, Reading& reading) {
   };
   const auto has_inputs = [](const std::string& table) { return Name(stem_of(table)).role != Name::labels; };
   const Strings tables = folder.files_of(File::table);
-  const bool has_others = folder.image_count > 0 || std::any_of(tables.begin(), tables.end(), has_inputs);
+  const bool has_others = folder.media_count > 0 || std::any_of(tables.begin(), tables.end(), has_inputs);
   if (arrays.empty() || (has_others && (arrays.size() < 2 || !has(Name::labels)))) return false;
   if (could_hold_classes(folder)) {
     check(!has(Name::inputs) || !reading.known_classes.empty(), folder.path,
@@ -70,7 +71,7 @@ bool read_tables(const Folder& folder, Reading& reading) {
   }
   const bool has_parts = std::any_of(names.begin(), names.end(), [](const auto& name) { return Name(name).part; });
   // Beside images, a table is more likely to be about them.
-  if (files.empty() || could_hold_classes(folder) || (!has_parts && folder.image_count > 20)) return false;
+  if (files.empty() || could_hold_classes(folder) || (!has_parts && folder.media_count > 20)) return false;
   check(has_parts || files.size() == 1 ||
             (files.size() == 2 && (Name(names[0]).role == Name::labels) != (Name(names[1]).role == Name::labels)),
         folder.path, ": there are several tables, ", first_few(names),
@@ -90,13 +91,14 @@ bool read_tables(const Folder& folder, Reading& reading) {
 }
 
 // For prediction.
-bool read_all_images(const Folder& folder, Reading& reading) {
+bool read_all_media(const Folder& folder, Reading& reading) {
   const Shape& shape = reading.options.shape;
   const bool holds_arrays = folder.folders.empty() && !folder.files_of(File::npy).empty();
-  if (reading.options.labelled || folder.image_count == 0 || holds_arrays || (!shape.empty() && shape.size() != 3))
+  if (reading.options.labelled || folder.media_count == 0 || holds_arrays ||
+      (!shape.empty() && shape.size() != (reading.has_sounds ? 2 : 3)))
     return false;
-  reading.parts[0] = {folder.path, nullptr, {}, folder.all_images()};
-  read_images(folder.path, reading);
+  reading.parts[0] = {folder.path, nullptr, {}, folder.all_media()};
+  read_media(folder.path, reading);
   return true;
 }
 
@@ -116,23 +118,24 @@ bool has_data(const Folder& folder) {
 
 [[noreturn]] void explain(const Folder& folder) {
   const Strings archives = folder.files_of(File::archive);
-  if (!archives.empty() && folder.image_count == 0)
+  if (!archives.empty() && folder.media_count == 0)
     fail(archives[0], ": this archive is not read where it lies; give its own path, or unpack it first");
-  check(folder.image_count == 0, folder.path,
-        ": the images have no classes; put them in a folder for each class, or add a table of their names and labels");
+  check(folder.media_count == 0, folder.path,
+        ": the files have no classes; put them in a folder for each class, add a table of their names and labels, or "
+        "give folders `images` and `masks`");
   fail(folder.path,
-       ": found no data; a folder must hold a folder of images for each class, tables, or IDX, CIFAR or "
+       ": found no data; a folder must hold a folder of images or sounds for each class, tables, or IDX, CIFAR or "
        "NumPy files",
        has_data(folder) ? ", and only one data set" : "");
 }
 
 bool read_image_tables(const Folder& folder, const Strings& tables, Reading& reading) {
   if (!list_images_in_tables(folder, tables, reading)) return false;
-  read_images(folder.path, reading);
+  read_media(folder.path, reading);
   return true;
 }
 
-bool read_image_folders(const Folder& folder, Reading& reading) {
+bool read_class_folders(const Folder& folder, Reading& reading) {
   if (!list_classes_of_parts(folder, reading) && !list_parts_of_classes(folder, reading) &&
       !list_class_folders(folder, reading))
     return false;
@@ -141,17 +144,18 @@ bool read_image_folders(const Folder& folder, Reading& reading) {
     for (const auto& entry : part.labels.distinct) reading.classes.push_back(entry.label);
   }
   label_held_out_images(folder, files_near(folder, File::table), reading);
-  read_images(folder.path, reading);
+  read_media(folder.path, reading);
   return true;
 }
 
 void apply_rules(const Folder& folder, Reading& reading) {
-  if (read_all_images(folder, reading) || read_image_tables(folder, files_near(folder, File::table), reading) ||
-      read_numpy_files(folder, reading) || read_tables(folder, reading) || read_image_folders(folder, reading))
+  if (list_masks(folder, reading)) return read_media(folder.path, reading);
+  if (read_all_media(folder, reading) || read_image_tables(folder, files_near(folder, File::table), reading) ||
+      read_numpy_files(folder, reading) || read_tables(folder, reading) || read_class_folders(folder, reading))
     return;
-  std::vector<const Folder*> inner = folder.image_folders();
+  std::vector<const Folder*> inner = folder.media_folders();
   for (const Folder& candidate : folder.folders) {
-    if (folder.image_count == 0 && has_data(candidate)) inner.push_back(&candidate);
+    if (folder.media_count == 0 && has_data(candidate)) inner.push_back(&candidate);
   }
   if (inner.size() != 1) explain(folder);
   if (!read_benchmark_files(inner[0]->path, reading)) apply_rules(*inner[0], reading);  // It only wraps the data.
@@ -170,7 +174,8 @@ void refuse_other_formats(const fs::path& path, std::string_view head, bool has_
                          head.starts_with("PAR1") || head.starts_with("\x89HDF") || head.starts_with("MATLAB 5") ||
                          (ending == ".bin" && head.find('\0') != std::string_view::npos);
   check(!is_binary || has_encoding, name,
-        ": not a CSV, NPY, NPZ or image file; for IDX or CIFAR files give their folder, and convert others to NPZ");
+        ": not a CSV, NPY, NPZ, image or sound file; for IDX or CIFAR files give their folder, and convert others to "
+        "NPZ");
 }
 
 void read_npy(const std::string& name, const core::SharedBytes& bytes, Reading& reading) {
@@ -179,12 +184,13 @@ void read_npy(const std::string& name, const core::SharedBytes& bytes, Reading& 
         ": an NPY file has no labels; name theirs with `label` FILE.npy, or give a folder with x.npy and y.npy");
   reading.format = "NumPy";
   RawPart& part = reading.parts[0];
-  part = {options.labelled ? text(name, " and ", options.label) : name,
-          examples_in(formats::open_npy(name, bytes), options),
-          {},
-          {}};
-  if (options.labelled)
-    part.labels = labels_in(formats::open_npy(options.label, core::map_file(options.label)), part.inputs->size());
+  part.origin = options.labelled ? text(name, " and ", options.label) : name;
+  if (options.labelled) {
+    read_array_pair(formats::open_npy(name, bytes), formats::open_npy(options.label, core::map_file(options.label)),
+                    reading, part);
+  } else {
+    part.inputs = examples_in(formats::open_npy(name, bytes), options);
+  }
 }
 
 // Any other ZIP is a folder, which may have NPY files among others.
@@ -195,6 +201,16 @@ bool is_npz(const fs::path& path, const core::SharedBytes& bytes) {
     if (!member->name.ends_with(".npy")) return false;
   }
   return true;
+}
+
+// They are those that a trained model takes, and else the more of pictures and sounds.
+Folder with_its_media(const fs::path& path, Reading& reading) {
+  reading.has_sounds = reading.options.conventions.sample_rate > 0;
+  Folder folder(path, reading);
+  if (reading.has_sounds || !reading.options.classes.empty() || folder.count(File::foreign) <= folder.media_count)
+    return folder;
+  reading.has_sounds = true;
+  return {path, reading};
 }
 
 void unpack(const fs::path& path, const core::SharedBytes& archive, Reading& reading) {
@@ -210,11 +226,11 @@ void unpack(const fs::path& path, const core::SharedBytes& archive, Reading& rea
 
 void read_folder(const fs::path& path, Reading& reading) {
   if (read_benchmark_files(path, reading)) return;
-  Folder folder(path, reading);
+  Folder folder = with_its_media(path, reading);
   // A download may be nothing but photos.zip, or train.zip and test.zip.
   if (const Strings archives = folder.files_of(File::archive); !archives.empty() && !has_data(folder)) {
     for (const std::string& archive : archives) unpack(archive, reading.files->map(archive), reading);
-    folder = Folder(path, reading);
+    folder = with_its_media(path, reading);
   }
   apply_rules(folder, reading);
   if (reading.format != "IDX" && !reading.format.starts_with("CIFAR")) note_unused(folder, reading);
@@ -233,18 +249,23 @@ void read_file(const fs::path& path, Reading& reading) {
     return read_folder(path, reading);
   }
   if (head.starts_with("\x93NUMPY")) return read_npy(name, is_packed ? formats::gunzip(name, bytes()) : bytes, reading);
-  if (formats::looks_like_image(head) || has_image_ending(name)) {
-    check(!reading.options.labelled, name,
-          ": one image has no class; give a folder with a folder of images for each class");
-    check(fs::is_regular_file(path), name, ": an image must be a file, and not a pipe");
+  if (formats::looks_like_image(head) || formats::looks_like_sound(head) || has_media_ending(name)) {
+    reading.has_sounds = formats::looks_like_sound(head) || has_sound_ending(name);
+    const std::string kind = reading.has_sounds ? "sound" : "image";
+    check(!reading.options.labelled, name, ": one ", kind, " has no class; give a folder with a folder of ", kind,
+          "s for each class");
+    check(fs::is_regular_file(path), name, ": ", kind, "s must be files, and not pipes");
+    check(reading.options.classes.empty() || reading.has_sounds == (reading.options.conventions.sample_rate > 0), name,
+          ": the model was not trained on ", kind, 's');
     reading.parts[0] = {name, nullptr, {}, {name}};
-    return read_images(name, reading);
+    return read_media(name, reading);
   }
   refuse_other_formats(path, head, !reading.options.encoding.empty());
   const Table table(name, bytes, reading.options);
   const Strings& row = table.first_row();
   if (reading.options.labelled && reading.options.columns.empty() &&
-      std::any_of(row.begin(), row.end(), has_image_ending) && fs::is_regular_file(path)) {
+      std::any_of(row.begin(), row.end(), has_media_ending) && fs::is_regular_file(path)) {
+    reading.has_sounds = std::ranges::any_of(row, has_sound_ending);
     const Folder around(path.has_parent_path() ? path.parent_path() : ".", reading);
     if (read_image_tables(around, {name}, reading)) return;
   }

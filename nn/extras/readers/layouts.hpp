@@ -1,5 +1,5 @@
-// The ways in which a folder holds images. Each rule lists the parts' files and labels, or returns false if the folder
-// is not laid out its way.
+// The ways in which a folder holds pictures, or sounds in their place. Each rule lists the parts' files and labels, or
+// returns false if the folder is not laid out its way.
 #pragma once
 
 #include "tree.hpp"
@@ -14,6 +14,8 @@ bool list_class_folders(const Folder& folder, Reading& reading);
 bool list_parts_of_classes(const Folder& folder, Reading& reading);
 /// cat/train/1.png and cat/test/2.png.
 bool list_classes_of_parts(const Folder& folder, Reading& reading);
+/// images/1.jpg and masks/1.png, perhaps in or above folders for the parts.
+bool list_masks(const Folder& folder, Reading& reading);
 /// Images, and those of these tables that have their names and labels.
 bool list_images_in_tables(const Folder& folder, const Strings& tables, Reading& reading);
 /// Where the training part has class folders, a held-out part may still have its labels in a table.

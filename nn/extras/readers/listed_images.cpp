@@ -1,6 +1,6 @@
-// Images whose labels are in a table of their names.
+// Pictures or sounds whose labels are in a table of their names.
 #include "layouts.hpp"
-#include "table.hpp"
+#include "target_columns.hpp"
 
 namespace tarn::data {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 // Finds images by any end of their paths, with or without the file's ending.
 class ImageIndex {
  public:
-  explicit ImageIndex(const Folder& root) : root_(root.path), paths_(root.all_images()) {
+  explicit ImageIndex(const Folder& root) : root_(root.path), paths_(root.all_media()) {
     for (const std::string& path : paths_) {
       std::string key = composed(fs::path(path).generic_string());
       for (std::size_t slash = 0; slash != std::string::npos; slash = key.find('/')) {
@@ -81,43 +81,41 @@ class Listing {
   std::optional<std::size_t> column_of(const Strings& classes) const {
     std::set<std::string> names;
     for (const std::string& name : classes) names.insert(folded(name));
-    std::vector<std::size_t> columns = other_columns();
+    Places columns = other_columns();
     table_.each_row([&](const CsvRecords& row) {
       std::erase_if(columns, [&](std::size_t c) { return !names.contains(folded(row.cells[c])); });
     });
     return columns.size() == 1 ? columns[0] : named_label(table_, columns, {});
   }
 
-  void read() {
-    const std::optional<std::size_t> label = label_column();
-    if (label && !table_.header.empty()) reading_.options.conventions.label = table_.header[*label];
-    if (label) reading_.options.label.clear();
-    read(label);
-  }
+  void read() { read(label_columns()).remember(reading_.options); }
 
-  void read(std::optional<std::size_t> label) {
+  TargetColumns read(const Places& columns) {
     check(!doubt_, table_.name, ": both column ", table_.column_name(*files_), " and column ",
           table_.column_name(doubt_.value_or(0)), " could name the images; leave one out with `ignore`");
     const std::optional<std::size_t> parts = part_column(table_);
-    const std::string origin = text(table_.name, " (images named in column ", table_.column_name(*files_), ")");
+    const std::string origin = text(table_.name, " (files named in column ", table_.column_name(*files_), ")");
     reading_.used_files.insert(table_.name);
+    TargetColumns targets(table_, columns, reading_);
+    Numbers numbers(table_, targets.measurements(), reading_.options);
     std::unordered_map<std::string, std::string> labels;
     table_.each_row([&](const CsvRecords& row) {
       const std::size_t number = parts ? part_of_row(table_, row, *parts) : part.value_or(0);
       const std::string image = image_of(row, number);
-      const std::string its_label = label ? table_.label(row, *label) : "";
-      if (label && its_label.empty() && number == 0) fail(table_.place(row, *label), ": the label is empty");
-      const auto [earlier, is_new] = labels.emplace(image, its_label);
-      check(earlier->second == its_label, table_.name, ": line ", row.line, " gives ", image, " the label '", its_label,
-            "', but an earlier line '", earlier->second, "'; an image can have only one class");
+      Strings cells;
+      for (const std::size_t c : columns)
+        cells.push_back(reading_.options.task == Task::classify ? table_.label(row, c) : row.cells[c]);
+      const auto [earlier, is_new] = labels.emplace(image, joined(cells));
+      check(earlier->second == joined(cells), table_.name, ": line ", row.line, " gives ", image, " the label '",
+            joined(cells), "', but an earlier line '", earlier->second,
+            "'; a file needs one line, with all its labels");
       if (!is_new) return;
       RawPart& into = reading_.parts.at(number);
       into.origin = origin;
       into.files.push_back(image);
-      if (!its_label.empty()) into.labels.add(its_label, row.line);
-      check(into.labels.examples.empty() || into.labels.examples.size() == into.files.size(), table_.name, ": line ",
-            row.line, ": some of the labels up to here are empty");
+      targets.add(row, numbers, into.labels, image);
     });
+    return targets;
   }
 
   const std::string& name() const { return table_.name; }
@@ -138,7 +136,7 @@ class Listing {
     table_.each_row(look, 200);
     std::size_t best = 0;
     for (std::size_t c = 0; c < named.size(); ++c) {
-      const bool has_endings = !named[c].empty() && has_image_ending(*named[c].begin());
+      const bool has_endings = !named[c].empty() && has_media_ending(*named[c].begin());
       if ((!has_endings && 2 * named[c].size() <= rows) || ignores_column(table_, c, reading_)) continue;
       const std::string name = table_.header.empty() ? "?" : folded(table_.header[c]);
       const bool is_unlikely = is_one_of(name, {"", "unnamed:0", "index"}) || names_labels(name);
@@ -148,26 +146,30 @@ class Listing {
     }
   }
 
-  std::vector<std::size_t> other_columns() const {
+  Places other_columns() const {
     const std::optional<std::size_t> parts = part_column(table_);
-    std::vector<std::size_t> others;
+    Places others;
     for (std::size_t c = 0; c < table_.width; ++c) {
       if (c != files_ && c != parts && !ignores_column(table_, c, reading_)) others.push_back(c);
     }
     return others;
   }
 
-  std::optional<std::size_t> label_column() const {
-    std::vector<std::size_t> others = other_columns();
-    if (others.empty()) return std::nullopt;
-    if (const auto named = named_label(table_, others, reading_.options)) return named;
-    if (!reading_.options.conventions.label.empty() && reading_.known_classes.empty()) return std::nullopt;
+  Places label_columns() const {
+    const OpenOptions& options = reading_.options;
+    Places others = other_columns();
+    if (others.empty()) return {};
+    if (Places named = named_labels(table_, others, options); !named.empty()) return named;
+    if (!options.conventions.label_columns.empty() ||
+        (!options.conventions.label.empty() && reading_.known_classes.empty()))
+      return {};
     if (others.size() > 1)
       std::erase_if(others, [&](std::size_t c) { return !table_.header.empty() && names_ids(table_.header[c]); });
+    if (!others.empty() && (options.task == Task::regress || options.task == Task::multilabel)) return others;
     check(others.size() == 1, table_.name,
           ": cannot tell which column has the labels of its images; say so with `label` ",
           table_.header.empty() ? "and the column's number" : "NAME, one of " + first_few(table_.header));
-    return others[0];
+    return others;
   }
 
   // Of namesakes, that in the part's own folder. An image that is not there is listed with the damaged ones.
@@ -210,10 +212,12 @@ std::vector<std::unique_ptr<Listing>> listings_of(const Strings& tables, const I
 }  // namespace
 
 bool list_images_in_tables(const Folder& folder, const Strings& tables, Reading& reading) {
-  if (tables.empty() || folder.image_count == 0) return false;
+  if (tables.empty() || folder.media_count == 0) return false;
   const ImageIndex index(folder);
   const bool has_classes = could_hold_classes(folder);
-  const bool has_rival = has_classes && reading.options.label.empty() && reading.options.conventions.label.empty();
+  const OpenOptions& options = reading.options;
+  const bool has_rival = has_classes && options.label.empty() && options.conventions.label.empty() &&
+                         options.task != Task::regress && options.task != Task::multilabel;
   const auto listings = listings_of(tables, index, has_classes, reading);
   std::array<Listing*, 3> chosen{};
   for (const auto& listing : listings) {
@@ -244,7 +248,7 @@ void label_held_out_images(const Folder& folder, const Strings& tables, Reading&
     if (&part == reading.parts.data() || part.labels.distinct.size() > 1) continue;
     if (const std::optional<std::size_t> label = listing->column_of(reading.classes)) {
       part = {};
-      listing->read(label);
+      listing->read({*label});
     }
   }
 }

@@ -51,8 +51,8 @@ std::optional<double> parse_decimal(const std::string& cell, char mark) {
   return std::nullopt;
 }
 
-Numbers::Numbers(const Table& table, const std::vector<std::size_t>& inputs, const OpenOptions& options)
-    : table_(table), inputs_(inputs), known_marks_(options.conventions.decimal_marks) {
+Numbers::Numbers(const Table& table, Places columns, const OpenOptions& options)
+    : table_(table), columns_(std::move(columns)), known_marks_(options.conventions.decimal_marks) {
   if (options.decimal != Decimal::automatic) mark_ = options.decimal == Decimal::point ? '.' : ',';
 }
 
@@ -72,7 +72,7 @@ char Numbers::find_mark(const CsvRecords& row, std::size_t column) const {
   char shown = mark_shown_by(cell);
   if (shown != 0) return shown;
   table_.each_row([&](const CsvRecords& other) {
-    for (auto c = inputs_.begin(); shown == 0 && c != inputs_.end(); ++c) shown = mark_shown_by(other.cells[*c]);
+    for (auto c = columns_.begin(); shown == 0 && c != columns_.end(); ++c) shown = mark_shown_by(other.cells[*c]);
   });
   if (shown != 0) return shown;
 

@@ -8,10 +8,10 @@ namespace tarn::data {
 /// The number in a cell, if `mark`, which is `.` or `,`, stands before the decimals.
 std::optional<double> parse_decimal(const std::string& cell, char mark);
 
-/// Reads a table's inputs, which all have the same decimal mark.
+/// Reads a table's columns of numbers, which all have the same decimal mark.
 class Numbers {
  public:
-  Numbers(const Table& table, const std::vector<std::size_t>& inputs, const OpenOptions& options);
+  Numbers(const Table& table, Places columns, const OpenOptions& options);
 
   /// Throws, naming the cell, unless it has a number, `true` or `false`.
   float at(const CsvRecords& row, std::size_t column);
@@ -24,7 +24,7 @@ class Numbers {
   [[noreturn]] void refuse(const CsvRecords& row, std::size_t column) const;
 
   const Table& table_;
-  const std::vector<std::size_t>& inputs_;
+  Places columns_;
   std::string known_marks_;  // Those of the training data.
   char mark_ = 0;
 };

@@ -23,6 +23,11 @@ void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Read
   const auto wanted = std::find(names.begin(), names.end(), reading.options.label);
   if (wanted != names.end()) meanings.data()[wanted - names.begin()] += " labels";
   const auto is_labels = [](const std::string& name) { return Name(name).role == Name::labels; };
+  // Beside other labels, an array of masks is not what is to be learnt unless the task says so.
+  const bool takes_masks = reading.options.task == Task::segment || std::ranges::none_of(meanings, is_labels);
+  for (std::string& meaning : meanings) {
+    if (takes_masks && lower_case(meaning).find("mask") != std::string::npos) meaning += " labels";
+  }
   check(labelled ? std::any_of(meanings.begin(), meanings.end(), is_labels) : !names.empty(), source,
         ": there are no labels; it needs arrays named like x_train and y_train, train_images and train_labels, or x "
         "and y; got ",
@@ -47,14 +52,18 @@ void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Read
     part.origin = text(names[*inputs], labels && labelled ? " and " + names[*labels] : "", " in ", source);
     used[*inputs] = true;
     if (labelled && !labels) continue;
-    part.inputs = examples_in(open(*inputs), reading.options);
-    if (labelled) part.labels = labels_in(open(*labels), part.inputs->size());
+    formats::StoredArray examples = open(*inputs);
+    if (labelled) {
+      read_array_pair(std::move(examples), open(*labels), reading, part);
+    } else {
+      part.inputs = examples_in(std::move(examples), reading.options);
+    }
   }
   check(std::count(used.begin(), used.end(), true) > 0, source, ": there are no inputs among ", first_few(names));
 
   Strings unused;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    if (!used[i] && (labelled || !is_labels(names[i]))) unused.push_back(names[i]);
+    if (!used[i] && (labelled || !is_labels(meanings[i]))) unused.push_back(names[i]);
     reading.used_files.insert(arrays[i].file);
   }
   if (!unused.empty()) reading.left_out.push_back(counted(unused.size(), "other array") + ": " + first_few(unused));

@@ -17,7 +17,11 @@ Source open(const fs::path& path, const OpenOptions& options) try {
   const std::string name = path.string();
   check(options.labels.size() <= options.classes.size(), name, ": there are ", options.labels.size(), " labels for ",
         options.classes.size(), " classes");
+  check(options.tile.value_or(1) > 0 && options.conventions.sample_rate >= 0, name,
+        ": `tile` and `sample_rate` must be positive");
   Reading reading{options};
+  Task& task = reading.options.task;
+  if (task == Task::automatic && !options.classes.empty()) task = Task::classify;
   for (const Strings* names : {&options.classes, &options.labels}) {
     for (const std::string& label : *names) reading.known_classes.insert(folded(label));
   }
@@ -27,8 +31,22 @@ Source open(const fs::path& path, const OpenOptions& options) try {
           ": `ignore` names '", entry, "', but there is no such file, folder, array or column");
   }
 
-  Source source{reading.format, {}, {}, {}, options.classes, reading.options.columns, reading.options.conventions};
-  number_classes(name, reading, source);
+  if (task == Task::automatic && options.labelled) task = Task::classify;
+  check(task != Task::segment || !options.labelled ||
+            std::ranges::any_of(reading.parts, [](const RawPart& part) { return part.masks != nullptr; }),
+        name, ": there are no masks; put them in a folder `masks` beside `images`, under the pictures' names");
+  check(!options.tile || reading.options.conventions.tiled, name,
+        ": `tile` is for sounds, and for masks without a `shape`");
+  check(options.conventions.sample_rate == 0 || reading.has_sounds || !options.classes.empty(), name,
+        ": `sample_rate` is for sounds, but there are none");
+
+  Source source;
+  make_parts(name, reading, source);
+  source.format = reading.format;
+  source.task = task;
+  source.shape = reading.options.shape;
+  source.columns = reading.options.columns;
+  source.conventions = reading.options.conventions;
   source.left_out = std::move(reading.left_out);
   source.damaged = std::move(reading.damaged);
   source.warnings = std::move(reading.warnings);

@@ -5,13 +5,13 @@ namespace tarn::data {
 namespace {
 
 bool is_part(const Folder* folder) { return Name(folder->name).part.has_value(); }
-bool has_folders(const Folder* folder) { return !folder->image_folders().empty(); }
+bool has_folders(const Folder* folder) { return !folder->media_folders().empty(); }
 
 // Unpacking often makes seg_train/seg_train/cat.
 const Folder& unwrapped(const Folder& folder, const Reading& reading) {
-  const Folders inner = folder.image_folders();
+  const Folders inner = folder.media_folders();
   if (inner.size() != 1 || !has_folders(inner[0]) || are_known(inner, reading)) return folder;
-  const bool wraps = is_part(inner[0]) || (inner[0]->image_folders().size() > 1 && reading.options.label != "first");
+  const bool wraps = is_part(inner[0]) || (inner[0]->media_folders().size() > 1 && reading.options.label != "first");
   return wraps ? unwrapped(*inner[0], reading) : folder;
 }
 
@@ -19,9 +19,9 @@ const Folder& unwrapped(const Folder& folder, const Reading& reading) {
 std::array<const Folder*, 3> folders_of_parts(const Folder& parent) {
   std::array<const Folder*, 3> chosen{};
   const auto plainness = [](const Folder* folder) {
-    return std::pair(!folder->image_folders().empty(), Name(folder->name).other_words.empty());
+    return std::pair(!folder->media_folders().empty(), Name(folder->name).other_words.empty());
   };
-  Folders folders = parent.image_folders();
+  Folders folders = parent.media_folders();
   std::sort(folders.begin(), folders.end(),
             [&](auto* a, auto* b) { return std::pair(plainness(b), a) < std::pair(plainness(a), b); });
   for (const Folder* folder : folders) {
@@ -56,7 +56,7 @@ bool shares_a_class(const RawPart& part, const RawPart& other) {
 }  // namespace
 
 bool list_parts_of_classes(const Folder& folder, Reading& reading) {
-  if (!are_parts(folder.image_folders(), reading)) return false;
+  if (!are_parts(folder.media_folders(), reading)) return false;
   const std::array<const Folder*, 3> folders = folders_of_parts(folder);
   RawPart& training = reading.parts[0];
   for (std::size_t number = 0; number < 3; ++number) {
@@ -64,16 +64,16 @@ bool list_parts_of_classes(const Folder& folder, Reading& reading) {
     RawPart& part = reading.parts.at(number);
     const Folder& classes = unwrapped(*folders.at(number), reading);
     add_classes(classes, number == 0, reading, part);
-    if (part.files.empty()) part.files = classes.all_images();
+    if (part.files.empty()) part.files = classes.all_media();
     // Such as test_results.
-    const bool is_other = !Name(folders.at(number)->name).other_words.empty() && classes.image_folders().size() > 1;
+    const bool is_other = !Name(folders.at(number)->name).other_words.empty() && classes.media_folders().size() > 1;
     if (is_other && !training.files.empty() && !shares_a_class(part, training)) part = {};
   }
   if (folders[0] != nullptr) return true;
 
   // The training part's classes may lie beside the folder of a held-out part.
   RawPart beside{folder.path, nullptr, {}, {}};
-  for (const Folder* one : folder.image_folders()) {
+  for (const Folder* one : folder.media_folders()) {
     if (!is_part(one)) add_images(*one, *one, beside);
   }
   if (shares_a_class(beside, reading.parts[1]) || shares_a_class(beside, reading.parts[2]))
@@ -82,11 +82,11 @@ bool list_parts_of_classes(const Folder& folder, Reading& reading) {
 }
 
 bool list_classes_of_parts(const Folder& folder, Reading& reading) {
-  const Folders classes = folder.image_folders();
+  const Folders classes = folder.media_folders();
   std::size_t most_parts = 0;
   for (const Folder* one_class : classes) {
-    const Folders parts = one_class->image_folders();
-    const auto holds_images = [](const Folder* part) { return is_part(part) && part->image_folders().size() < 2; };
+    const Folders parts = one_class->media_folders();
+    const auto holds_images = [](const Folder* part) { return is_part(part) && part->media_folders().size() < 2; };
     if (parts.empty() || !std::all_of(parts.begin(), parts.end(), holds_images)) return false;
     most_parts = std::max(most_parts, parts.size());
   }

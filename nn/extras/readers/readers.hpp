@@ -13,7 +13,10 @@
 
 namespace tarn::data {
 
-/// A label for each example, as the files spell it.
+/// What is wrong with some examples, by their positions.
+using Faults = std::map<Index, std::string>;
+
+/// A target for each example: a label as the files spell it, or a row of numbers.
 struct Labels {
   struct Distinct {
     std::string label;
@@ -22,19 +25,31 @@ struct Labels {
   };
 
   void add(const std::string& label, Index line = 0);
+  /// For an example that has none.
+  void add_missing(const std::string& cause);
+  Index size() const { return names.empty() ? std::ssize(examples) : std::ssize(values) / std::ssize(names); }
 
   std::vector<Distinct> distinct;
   std::vector<std::uint32_t> examples;  ///< Places in `distinct`.
+  Strings names;                        ///< Of the numbers, if there are any,
+  std::vector<float> values;            ///< and their rows.
+  Faults faults;
+  Index missing = 0;  ///< How many of those are for want of a target.
 
  private:
   std::unordered_map<std::string, std::uint32_t> places_;
 };
 
 struct RawPart {
-  std::string origin;
-  std::shared_ptr<const Dataset> inputs;
-  Labels labels;
-  Strings files;  ///< If the examples are images.
+  /// Whether any example has one.
+  bool has_targets() const;
+
+  std::string origin{};
+  std::shared_ptr<const Dataset> inputs{};
+  Labels labels{};
+  Strings files{};       ///< If the examples are pictures or sounds.
+  Strings mask_files{};  ///< For each of those. It is empty for one that has none.
+  std::shared_ptr<const Dataset> masks{};
 };
 
 /// What has been found so far.
@@ -50,10 +65,11 @@ struct Reading {
 
   std::shared_ptr<Files> files = std::make_shared<Files>();
   std::string format{};
+  bool has_sounds = false;  ///< In place of pictures.
   std::array<RawPart, 3> parts{};
   Strings classes{};  ///< If the format gives their order.
   Strings left_out{}, warnings{}, damaged{};
-  std::unordered_set<std::string> used_files{};  ///< Besides the images.
+  std::unordered_set<std::string> used_files{};  ///< Besides the pictures and the sounds.
 };
 
 /// Finds out how a file or a folder is laid out, and reads it.
@@ -75,12 +91,19 @@ void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Read
 
 /// The rows of an array as examples (C, spatial...) or (features). Sets the options' shape.
 std::shared_ptr<const Dataset> examples_in(formats::StoredArray array, OpenOptions& options);
-Labels labels_in(const formats::StoredArray& array, Index examples);
+Labels labels_in(const formats::StoredArray& array, Index examples, Task task = Task::classify);
+/// Reads inputs and their targets as that part. If the task is still open, the targets settle it.
+void read_array_pair(formats::StoredArray inputs, const formats::StoredArray& targets, Reading& reading, RawPart& part);
+/// Gives `visit` the first row's number and a few rows, until it has seen all.
+void in_pieces(const formats::StoredArray& array, const std::function<void(Index, const Tensor&)>& visit);
+
+/// The size of the tiles for masks of these sizes. Small ones of one size stay whole.
+Shape tile_for(std::vector<Shape> sizes, const OpenOptions& options);
 
 /// Makes the inputs of the parts from their `files`.
-void read_images(const std::string& source, Reading& reading);
+void read_media(const std::string& source, Reading& reading);
 
-/// Settles the classes, and gives the parts their numbers.
-void number_classes(const std::string& source, Reading& reading, Source& into);
+/// Settles the classes, and gives the parts their targets. Throws DamagedFiles for the faults that were found.
+void make_parts(const std::string& source, Reading& reading, Source& into);
 
 }  // namespace tarn::data

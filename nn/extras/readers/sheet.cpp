@@ -6,32 +6,35 @@
 
 #include <cmath>
 
+#include "visuals.hpp"
+
 namespace tarn::data {
 namespace {
 
 constexpr Index most_rows = 20, most_columns = 10, gap = 2;
 
-// The first channel as a black line on white, from values between 0 and 1.
-Tensor plot(const Tensor& signal) {
-  constexpr Index height = 64, width = 128;
-  const Tensor values = (signal.dim() > 1 ? signal[0] : signal).reshape({1, 1, -1});
-  const Tensor levels = interpolate(values, {.size = width + 1, .mode = Interpolation::linear, .align_corners = true});
-  const Tensor rows = (1 - levels[0]) * (height - 1);
-  const Tensor left = rows.slice(1, 0, width);
-  const Tensor right = rows.slice(1, 1, width + 1);
-  const Tensor y = arange(height).unsqueeze(1);
-  return ((y < minimum(left, right) - 0.5) | (y > maximum(left, right) + 0.5)).to(float32).unsqueeze(0);
-}
-
-// An image, a volume's middle slice or a plot, from 64 to 256 pixels on its longer side.
-Tensor tile_of(Tensor input) {
-  if (input.dim() < 3) return plot(input);
-  while (input.dim() > 3) input = input.select(1, input.size(1) / 2);
-  const Index side = std::max(input.size(1), input.size(2));
+// From 64 to 256 pixels on the longer side.
+Shape cell_for(const Tensor& picture) {
+  const Index side = std::max(picture.size(1), picture.size(2));
   const Index zoom = core::ceil_div(64, side);
   const Index shrink = core::ceil_div(side, 256);
-  const Shape size{core::ceil_div(input.size(1) * zoom, shrink), core::ceil_div(input.size(2) * zoom, shrink)};
-  return interpolate((input.size(0) == 3 ? input : input.slice(0, 0, 1)).unsqueeze(0), {.size = size})[0];
+  return {core::ceil_div(picture.size(1) * zoom, shrink), core::ceil_div(picture.size(2) * zoom, shrink)};
+}
+
+// The positions of the examples to show.
+std::vector<std::vector<Index>> rows_of(const Dataset& examples, Index classes) {
+  std::vector<std::vector<Index>> rows;
+  const bool has_one_class = examples.get(0).target.dim() == 0;
+  const std::vector<Index> row_of =
+      (has_one_class ? labels_of(examples) : arange(std::min<Index>(examples.size(), 40)) / most_columns)
+          .to_vector<Index>();
+  rows.resize(static_cast<std::size_t>(has_one_class ? std::min(classes, most_rows) : row_of.back() + 1));
+  for (Index i = 0; i < std::ssize(row_of); ++i) {
+    const Index row = row_of.data()[i];
+    if (row >= 0 && row < std::ssize(rows) && std::ssize(rows.data()[row]) < most_columns)
+      rows.data()[row].push_back(i);
+  }
+  return rows;
 }
 
 }  // namespace
@@ -40,32 +43,30 @@ Tensor example_sheet(const Source& source) {
   const Part& part = source.train.examples        ? source.train
                      : source.validation.examples ? source.validation
                                                   : source.test;
-  check(part.examples != nullptr && !source.classes.empty(), "example_sheet: needs examples with classes");
-  std::vector<std::vector<Tensor>> rows(std::min<std::size_t>(source.classes.size(), most_rows));
-  const std::vector<Index> labels = labels_of(*part.examples).to_vector<Index>();
-  double least = HUGE_VAL;
-  double greatest = -HUGE_VAL;
-  for (Index i = 0; i < std::ssize(labels); ++i) {
-    const Index label = labels.data()[i];
-    if (label < 0 || label >= std::ssize(rows) || std::ssize(rows.data()[label]) == most_columns) continue;
-    const Tensor input = rows.data()[label].emplace_back(part.examples->get(i).input);
-    const bool has_own_scale = input.dtype() == uint8 && input.dim() > 2;
-    least = std::min(least, has_own_scale ? 0 : input.min().item<double>());
-    greatest = std::max(greatest, has_own_scale ? 255 : input.max().item<double>());
+  check(part.size() > 0 && !source.classes.empty(), "example_sheet: needs examples with classes");
+  const std::vector<std::vector<Index>> rows = rows_of(*part.examples, std::ssize(source.classes));
+  ValueRange range{HUGE_VAL, -HUGE_VAL};
+  for (const std::vector<Index>& row : rows) {
+    for (const Index i : row) {
+      const ValueRange own = ValueRange::of(part.examples->get(i).input);
+      range = {std::min(range.least, own.least), std::max(range.greatest, own.greatest)};
+    }
   }
 
   Tensor sheet;
+  Shape cell;
   for (Index r = 0; r < std::ssize(rows); ++r) {
     for (Index c = 0; c < std::ssize(rows.data()[r]); ++c) {
-      const Tensor input = rows.data()[r].data()[c].to(float64);
-      const Tensor tile = tile_of((input - least) / std::max(greatest - least, 1e-300));
-      const Index down = tile.size(1) + gap;
-      const Index across = tile.size(2) + gap;
+      const auto [input, target] = part.examples->get(rows.data()[r].data()[c]);
+      const Tensor picture =
+          picture_of(input, range, source.conventions.sample_rate, source.task == Task::segment ? target : Tensor());
+      if (cell.empty()) cell = cell_for(picture);
+      const Index down = cell[0] + gap, across = cell[1] + gap;
       if (!sheet.defined())
-        sheet = full({tile.size(0), std::ssize(rows) * down + gap, most_columns * across + gap}, 128.0);
+        sheet = full({picture.size(0), std::ssize(rows) * down + gap, most_columns * across + gap}, 128.0);
       sheet.slice(1, r * down + gap, (r + 1) * down)
           .slice(2, c * across + gap, (c + 1) * across)
-          .copy_(round(tile * 255));
+          .copy_(round(interpolate(picture.unsqueeze(0), {.size = cell})[0] * 255));
     }
   }
   check(sheet.defined(), "example_sheet: the first ", rows.size(), " classes have no examples");

@@ -19,6 +19,11 @@ void look_ahead(CsvRecords records, Visit visit) {
 
 }  // namespace
 
+bool is_missing(const std::string& cell) {
+  if (cell.size() > 4 || (!cell.empty() && cell[0] >= '0' && cell[0] <= '9')) return false;
+  return is_one_of(lower_case(cell), {"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"});
+}
+
 Table::Table(const std::string& source, const core::SharedBytes& file, const OpenOptions& options)
     : name(source),
       text_(read_text(source, file, options.encoding)),
@@ -140,12 +145,19 @@ std::string Table::label(const CsvRecords& row, std::size_t column) const {
   if (delimiter_ != ',') std::replace(with_point.begin(), with_point.end(), ',', '.');
   const std::optional<double> value = parse_number(with_point);
   if (value && (*value != std::trunc(*value) || std::abs(*value) > 1e15))
-    fail(place(row, column), ": the label ", cell, " is not a class; is `label` right?");
+    fail(place(row, column), ": the label ", cell,
+         " is not a class; is `label` right? For measurements, say `task` regress");
   return value ? std::to_string(static_cast<Index>(*value)) : cell;
 }
 
 std::string Table::column_name(std::size_t column) const {
   return header.empty() || header[column].empty() ? text(column + 1) : "'" + header[column] + "'";
+}
+
+Strings Table::column_names(const Places& columns) const {
+  Strings names;
+  for (const std::size_t c : columns) names.push_back(column_name(c));
+  return names;
 }
 
 std::string Table::place(const CsvRecords& row, std::size_t column) const {

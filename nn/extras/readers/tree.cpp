@@ -3,6 +3,7 @@
 #include <map>
 
 #include "../formats/images/image.hpp"
+#include "../formats/sound.hpp"
 
 namespace tarn::data {
 namespace {
@@ -21,15 +22,22 @@ bool holds_only_runs(const Files& files, const fs::path& folder, int depth) {
   return is_run;
 }
 
-File::Kind kind_of(const Files& files, const fs::path& file) {
+std::string ending_of(const std::string& name) {
+  const std::size_t dot = name.rfind('.');
+  return dot == std::string::npos ? "" : lower_case(name.substr(dot + 1));
+}
+
+File::Kind kind_of(const Files& files, const fs::path& file, bool wants_sounds) {
+  const auto media_kind = [&](bool is_sound) { return is_sound == wants_sounds ? File::media : File::foreign; };
   const fs::file_type type = files.type_of(file);
   const bool exists = type != fs::file_type::not_found && type != fs::file_type::none;
   if (exists && type != fs::file_type::regular) return File::special;  // To open a FIFO would block.
-  // Such a file is meant as an image even if it holds something else, and is then listed as damaged.
-  if (has_image_ending(file.string())) return File::image;
+  // Such a file is meant as a picture or a sound even if it holds something else, and is then listed as damaged.
+  if (has_media_ending(file.string())) return media_kind(has_sound_ending(file.string()));
   if (!exists) return File::special;
   const std::string head = files.read(file, 512);
-  if (formats::looks_like_image(head)) return File::image;
+  if (formats::looks_like_image(head) || formats::looks_like_sound(head))
+    return media_kind(formats::looks_like_sound(head));
 
   const std::string stem = stem_of(file);
   const std::string ending = lower_case(file.filename().string().substr(stem.size()));
@@ -47,14 +55,14 @@ std::string name_of_folder(const fs::path& folder) {
   return (folder.stem().extension() == ".tar" ? folder.stem().stem() : folder.stem()).string();
 }
 
-void collect_images(const Folder& folder, Strings& found) {
+void collect_media(const Folder& folder, Strings& found) {
   // Files and folders go in one order.
   auto inner = folder.folders.begin();
   for (const File& file : folder.files) {
-    for (; inner != folder.folders.end() && inner->path < file.path; ++inner) collect_images(*inner, found);
-    if (file.kind == File::image) found.push_back(file.path);
+    for (; inner != folder.folders.end() && inner->path < file.path; ++inner) collect_media(*inner, found);
+    if (file.kind == File::media) found.push_back(file.path);
   }
-  for (; inner != folder.folders.end(); ++inner) collect_images(*inner, found);
+  for (; inner != folder.folders.end(); ++inner) collect_media(*inner, found);
 }
 
 struct Unused {
@@ -94,26 +102,32 @@ Folder::Folder(const fs::path& folder, Reading& reading, int depth)
     if (is_litter(entry_name) || reading.ignores(entry_name)) {
       files.push_back({entry.string(), is_litter(entry_name) ? File::hidden : File::ignored});
     } else if (!reading.files->is_folder(entry)) {
-      files.push_back({entry.string(), kind_of(*reading.files, entry)});
-      image_count += files.back().kind == File::image ? 1U : 0U;
+      files.push_back({entry.string(), kind_of(*reading.files, entry, reading.has_sounds)});
+      media_count += files.back().kind == File::media ? 1U : 0U;
     } else if (!holds_only_runs(*reading.files, entry, 0)) {
-      image_count += folders.emplace_back(entry, reading, depth + 1).image_count;
+      media_count += folders.emplace_back(entry, reading, depth + 1).media_count;
     }
   }
 }
 
-std::vector<const Folder*> Folder::image_folders() const {
+std::vector<const Folder*> Folder::media_folders() const {
   std::vector<const Folder*> found;
   for (const Folder& inner : folders) {
-    if (inner.image_count > 0) found.push_back(&inner);
+    if (inner.media_count > 0) found.push_back(&inner);
   }
   return found;
 }
 
-Strings Folder::all_images() const {
+Strings Folder::all_media() const {
   Strings found;
-  collect_images(*this, found);
+  collect_media(*this, found);
   return found;
+}
+
+std::size_t Folder::count(File::Kind kind) const {
+  std::size_t all = files_of(kind).size();
+  for (const Folder& inner : folders) all += inner.count(kind);
+  return all;
 }
 
 Strings Folder::files_of(File::Kind kind) const {
@@ -131,7 +145,8 @@ void note_unused(const Folder& root, Reading& reading) {
     if (!names.empty()) reading.left_out.push_back(text(counted(names.size(), noun), why, ": ", first_few(names)));
   };
   note(unused.folders, "folder", " with no class or part of this data");
-  note(unused.files[File::image], "image", " with no class");
+  note(unused.files[File::media], reading.has_sounds ? "sound" : "image", " with no class");
+  note(unused.files[File::foreign], reading.has_sounds ? "image" : "sound", " beside this data");
   note(unused.files[File::table], "table", " beside this data");
   note(unused.files[File::npy], "NPY file", " beside this data");
   note(unused.files[File::npz], "NPZ file", " beside this data");
@@ -147,11 +162,13 @@ bool is_litter(const std::string& name) {
                                                                "$recycle.bin", "system volume information"});
 }
 
-bool has_image_ending(const std::string& name) {
-  const std::size_t dot = name.rfind('.');
-  return dot != std::string::npos &&
-         is_one_of(lower_case(name.substr(dot + 1)), {"png", "jpg", "jpeg", "jfif", "bmp", "gif", "pgm", "ppm", "pnm",
-                                                      "tif", "tiff", "webp", "heic", "avif"});
+bool has_sound_ending(const std::string& name) {
+  return is_one_of(ending_of(name), {"wav", "wave", "flac", "ogg", "oga", "opus", "aif", "aiff", "mp3", "m4a"});
+}
+
+bool has_media_ending(const std::string& name) {
+  return has_sound_ending(name) || is_one_of(ending_of(name), {"png", "jpg", "jpeg", "jfif", "bmp", "gif", "pgm", "ppm",
+                                                               "pnm", "tif", "tiff", "webp", "heic", "avif"});
 }
 
 bool has_archive_ending(const fs::path& file) {

@@ -31,18 +31,20 @@ class Axis {
 
 }  // namespace
 
-std::string chart(const std::string& title, const std::vector<Series>& lines, bool in_percent) {
+std::string chart(const std::string& title, const std::vector<Series>& lines, const ChartOptions& options) {
   constexpr double left = 52, right = 380, top = 12, bottom = 200;
-  double low = HUGE_VAL, high = -HUGE_VAL, last_step = 5;
+  double low = HUGE_VAL, high = -HUGE_VAL;
+  double first_x = options.across == "step" ? 0 : HUGE_VAL, last_x = options.across == "step" ? 5 : -HUGE_VAL;
   for (const Series& line : lines) {
-    for (const auto& [step, value] : line.points) {
+    for (const auto& [x, value] : line.points) {
       low = std::min(low, value);
       high = std::max(high, value);
-      last_step = std::max(last_step, step);
+      first_x = std::min(first_x, x);
+      last_x = std::max(last_x, x);
     }
   }
   if (!std::isfinite(high - low)) return "";
-  const Axis across(0, last_step, left, right);
+  const Axis across(first_x, last_x, left, right);
   const Axis up(low, high, bottom, top);
 
   std::string legend;
@@ -50,18 +52,20 @@ std::string chart(const std::string& title, const std::vector<Series>& lines, bo
   for (const double value : up.ticks()) {
     const std::string y = fixed(up.pixel(value), 1);
     svg += text("<path class=grid d='M", left, ' ', y, 'H', right, "'/><text x=", left - 6, " y=", y,
-                " dy=4 text-anchor=end>", in_percent ? text(100 * value, '%') : text(value), "</text>");
+                " dy=4 text-anchor=end>", options.in_percent ? text(100 * value, '%') : text(value), "</text>");
   }
   for (const double step : across.ticks())
     svg += text("<text x=", fixed(across.pixel(step), 1), " y=", bottom + 16, " text-anchor=middle>", step, "</text>");
-  svg += text("<text x=", (left + right) / 2, " y=234 text-anchor=middle>step</text>");
+  svg += text("<text x=", (left + right) / 2, " y=234 text-anchor=middle>", options.across, "</text>");
   for (const Series& line : lines) {
     std::string points;
     for (const auto& [step, value] : line.points) {
       const std::string x = fixed(across.pixel(step), 1);
       const std::string y = fixed(up.pixel(value), 1);
-      points += text(x, ',', y, ' ');
-      if (line.points.size() <= 30) svg += text("<circle cx=", x, " cy=", y, " r=3 fill=", line.colour, " />");
+      if (line.is_line) points += text(x, ',', y, ' ');
+      if (!line.is_line || line.points.size() <= 30)
+        svg +=
+            text("<circle cx=", x, " cy=", y, line.is_line ? " r=3" : " r=2 opacity=.45", " fill=", line.colour, " />");
     }
     svg += text("<polyline points='", points, "' stroke=", line.colour, " />");
     if (!line.points.empty() && !line.name.empty())

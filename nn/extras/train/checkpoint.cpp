@@ -1,3 +1,5 @@
+#include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
 #include <tarn/core/file.hpp>
 #include <tarn/core/json.hpp>
 #include <tarn/core/stored.hpp>
@@ -47,6 +49,7 @@ void read_metadata(const Metadata& metadata, std::string_view source, Checkpoint
   read_member("tarn.normalization", "mean", into.normalization.mean);
   read_member("tarn.normalization", "std", into.normalization.std);
   into.conventions = data::conventions_from(place("tarn.conventions"), parsed("tarn.conventions"));
+  if (metadata.contains("tarn.task")) read_task(place("tarn.task"), parsed("tarn.task"), into);
   if (!metadata.contains("tarn.training")) return;
   TrainingState& state = into.training.emplace();
   read_member("tarn.training", "step", state.step);
@@ -73,6 +76,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     metadata["tarn.batch_size"] = std::to_string(std::max<Index>(batch_size, 0));
     if (mirror) metadata["tarn.mirror"] = "true";
+    if (task != data::Task::automatic) metadata["tarn.task"] = task_as_json(*this).dump();
     metadata["tarn.labels"] = json(labels).dump();
     metadata["tarn.conventions"] = data::as_json(conventions).dump();
     if (training) {
@@ -119,7 +123,20 @@ Checkpoint Checkpoint::parse(std::string_view bytes, std::string_view source) {
 Checkpoint Checkpoint::load(const std::filesystem::path& path) { return parse(core::read_file(path), path.string()); }
 
 data::OpenOptions Checkpoint::open_options() const {
-  return {.shape = input_shape, .classes = classes, .columns = columns, .labels = labels, .conventions = conventions};
+  return {.shape = input_shape,
+          .classes = classes,
+          .columns = columns,
+          .labels = labels,
+          .conventions = conventions,
+          .task = task == data::Task::automatic && !classes.empty() ? data::Task::classify : task};
+}
+
+Tensor Checkpoint::in_target_units(const Tensor& output) const {
+  if (target_normalization.empty()) return output;
+  const auto row = [&](const std::vector<double>& each) {
+    return from_vector(each, {std::ssize(each)}).to(output.dtype());
+  };
+  return output * row(target_normalization.std) + row(target_normalization.mean);
 }
 
 std::unique_ptr<Layer> Checkpoint::build() const {

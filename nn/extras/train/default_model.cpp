@@ -1,95 +1,8 @@
 // docs/training.md and photos.md give these rules in words, and docs/performance.md what they reach.
-#include <tarn/nn/fit.hpp>
+#include "../tasks/task.hpp"
 
-#include "json_layers.hpp"
-#include "recipe.hpp"
-
-namespace tarn::nn {
+namespace tarn::training {
 namespace {
-
-using nlohmann::json;
-
-// A list of JSON layers that keeps track of the shape that they give.
-class Stack {
- public:
-  Stack(const Shape& input, double width) : channels_(input[0]), size_(input.begin() + 1, input.end()), width_(width) {}
-
-  // Hidden layers have their usual channels times the width, as a multiple of 8.
-  Index widened(Index channels) const {
-    return 8 * std::max<Index>(std::lround(static_cast<double>(channels) * width_ / 8), 1);
-  }
-
-  Index longest() const { return *std::max_element(size_.begin(), size_.end()); }
-
-  // Max pooling goes before the norm and the ReLU, which then have less to do.
-  void convolve(Index channels, Index kernel, Index pool, bool padded = true) {
-    add(with_rank("Conv"), {{"in_channels", std::exchange(channels_, widened(channels))},
-                            {"out_channels", channels_},
-                            {"kernel_size", kernel},
-                            {"padding", padded ? kernel / 2 : 0},
-                            {"bias", false}});
-    for (Index& length : size_) length -= padded ? 0 : kernel - 1;
-    if (pool > 1) add(with_rank("MaxPool"), {{"kernel_size", shrink(pool)}});
-    normalize_and_activate();
-  }
-
-  // Two convolutions with a shortcut around them.
-  void residual(Index channels) {
-    json outer = std::exchange(layers_, json::array());
-    convolve(channels, 3, 1);
-    convolve(channels, 3, 1);
-    add("Residual", {{"body", std::exchange(layers_, std::move(outer))}});
-  }
-
-  void whiten(Index stride) {
-    add("Whiten2d", {{"in_channels", channels_}, {"kernel_size", 2}, {"stride", stride}});
-    add("ReLU");
-    channels_ *= 8;
-    for (Index& length : size_) length = core::ceil_div(length, stride);
-  }
-
-  void lp_pool() { add(with_rank("LPPool"), {{"norm_type", 2}, {"kernel_size", shrink(2)}}); }
-
-  void pool_and_flatten(const char* type, Index most) {
-    for (Index& length : size_) length = std::min(length, most);
-    add(with_rank(type), {{"output_size", size_}});
-    add("Flatten");
-    channels_ *= Shape(std::exchange(size_, {})).numel();
-  }
-
-  void linear(Index features) {
-    add("Linear", {{"in_features", std::exchange(channels_, features)}, {"out_features", features}});
-  }
-
-  void normalize_and_activate() {
-    add(with_rank("BatchNorm"), {{"num_features", channels_}});
-    add(activation);
-  }
-
-  void add(const std::string& type, json arguments = json::object()) {
-    arguments["type"] = type;
-    layers_.push_back(arguments);
-  }
-
-  std::string to_text() const { return training::model_text(layers_); }
-
-  const char* activation = "ReLU";
-
- private:
-  std::string with_rank(const char* name) const { return text(name, std::max<std::size_t>(size_.size(), 1), 'd'); }
-
-  // The pooling's kernel, which spares the axes that are short already.
-  std::vector<Index> shrink(Index factor) {
-    std::vector<Index> kernel;
-    for (Index& length : size_) length /= kernel.emplace_back(length >= 2 * factor ? factor : 1);
-    return kernel;
-  }
-
-  Index channels_;
-  std::vector<Index> size_;
-  double width_;
-  json layers_ = json::array();
-};
 
 // After the FCN of Wang, Yan and Oates (2017): a global average finds a pattern wherever it is, with few weights to
 // overfit. Pooling makes it cheap, and lets it see further.
@@ -98,7 +11,7 @@ void add_for_signals(Stack& stack, Index outputs) {
   stack.convolve(32, 9, stack.longest() > 512 ? 4 : 2);
   stack.convolve(64, 5, 2);
   stack.convolve(outputs > 32 ? 128 : 64, 5, 1);
-  stack.pool_and_flatten("AdaptiveAvgPool", 1);
+  stack.pool_and_flatten("AdaptiveAvgPool", {1});
 }
 
 // Small images have their detail in single pixels, so they get two convolutions before any pooling.
@@ -113,7 +26,7 @@ void add_for_images_and_volumes(Stack& stack, const Shape& size) {
     stack.lp_pool();
   }
   stack.convolve(channels, 3, 1);
-  stack.pool_and_flatten("AdaptiveMaxPool", size.size() == 2 ? 3 : 2);
+  stack.pool_and_flatten("AdaptiveMaxPool", {size.size() == 2 ? 3 : 2});
 }
 
 // After the network of Keller Jordan's "94% on CIFAR-10 in 3.29 Seconds on a Single GPU" (arXiv 2404.00498). Each stage
@@ -131,23 +44,51 @@ void add_for_photos(Stack& stack, Index outputs) {
   stack.convolve(channels, 3, 2);
   stack.residual(channels);
   if (outputs > channels / 4) stack.convolve(std::min<Index>(4 * outputs, 1024), 1, 1);
-  stack.pool_and_flatten("AdaptiveAvgPool", 1);
+  stack.pool_and_flatten("AdaptiveAvgPool", {1});
+}
+
+// A pattern means the same at any time but not at any pitch, so only time is averaged away.
+void add_for_sounds(Stack& stack, Index sample_rate) {
+  stack.log_mel(sample_rate, true);
+  stack.convolve(16, 3, 2);
+  stack.convolve(32, 3, 2);
+  stack.convolve(64, 3, 2);
+  stack.residual(64);
+  stack.pool_and_flatten("AdaptiveAvgPool", {4, 1});
+}
+
+// The way down and up again, below a level with so many channels. Skips are added, which is quicker than joining them.
+void add_levels(Stack& stack, Index channels, int levels) {
+  if (levels == 0 || stack.longest() < 8) return;
+  const bool is_signal = stack.shape().size() == 2;
+  const Index kernel = is_signal ? 5 : 3, deeper = std::min<Index>(2 * channels, 128);
+  stack.detour(is_signal ? 4 : 2, [&] {
+    stack.convolve(deeper, kernel, 1);
+    add_levels(stack, deeper, levels - 1);
+    stack.convolve(deeper, kernel, 1);
+  });
+}
+
+void check_outline(const ModelOutline& wanted) {
+  check(wanted.width >= 0.1 && wanted.width <= 16, "`width` must be from 0.1 to 16, got ", wanted.width);
+  check(!wanted.input.empty() && wanted.input.size() <= 4 && wanted.input.numel() > 0 && wanted.outputs > 0,
+        "there is no default model for examples of shape ", wanted.input, " and ", wanted.outputs,
+        " outputs; give one with `model`");
 }
 
 }  // namespace
 
-std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough, double width) {
-  check(width >= 0.1 && width <= 16, "`width` must be from 0.1 to 16, got ", width);
-  check(!input.empty() && input.size() <= 4 && input.numel() > 0 && outputs > 0,
-        "there is no default model for examples of shape ", input, " and ", outputs, " outputs; give one with `model`");
-  const bool is_photo = training::is_photo(input);
-  Stack stack(input, is_photo && thorough ? 2 * width : width);
-  if (is_photo) {
+std::string classifier_for(const ModelOutline& wanted) {
+  const auto& [input, sample_rate, outputs, examples, thorough, width] = wanted;
+  Stack stack(input, is_photo(input) && thorough ? 2 * width : width);
+  if (is_photo(input)) {
     add_for_photos(stack, outputs);
     stack.linear(outputs);
     return stack.to_text();
   }
-  if (input.size() == 1) {
+  if (sample_rate > 0) {
+    add_for_sounds(stack, sample_rate);
+  } else if (input.size() == 1) {
     for (const Index features : {128, 64}) {
       stack.linear(stack.widened(features));
       stack.add("ReLU");
@@ -162,9 +103,73 @@ std::string default_model(const Shape& input, Index outputs, Index examples, boo
     stack.linear(stack.widened(128));
     stack.normalize_and_activate();
   }
-  if (input.size() != 2) stack.add("Dropout", {{"p", 0.1}});
+  if (input.size() != 2 || sample_rate > 0) stack.add("Dropout", {{"p", 0.1}});
   stack.linear(outputs);
   return stack.to_text();
+}
+
+std::string perceptron_for(const ModelOutline& wanted, double dropout) {
+  Stack stack(wanted.input, wanted.width);
+  for (int layer = 0; layer < 3; ++layer) {
+    stack.linear(stack.widened(128));
+    stack.add("GELU");
+    stack.add("Dropout", {{"p", dropout}});
+  }
+  stack.linear(wanted.outputs);
+  return stack.to_text();
+}
+
+// Averages over a coarse grid serve both a count and a position.
+std::string regressor_for(const ModelOutline& wanted) {
+  Stack stack(wanted.input, wanted.width);
+  if (wanted.sample_rate > 0) stack.log_mel(wanted.sample_rate, false);
+  const bool is_signal = stack.shape().size() == 2;
+  const Index kernel = is_signal ? 7 : 3;
+  stack.convolve(16, kernel, stack.shape().without(0).numel() > 1024 ? 2 : 1);
+  for (Index channels = 32; stack.longest() > 8; channels = 64)
+    stack.convolve(channels, kernel, is_signal && stack.longest() > 64 ? 4 : 2);
+  stack.convolve(64, kernel, 1);
+  stack.pool_and_flatten("AdaptiveAvgPool",
+                         wanted.sample_rate > 0 ? Shape{8, 1} : Shape{wanted.input.size() == 4 ? 2 : 4});
+  stack.linear(stack.widened(64));
+  stack.add("GELU");
+  stack.linear(wanted.outputs);
+  return stack.to_text();
+}
+
+// After Ronneberger, Fischer and Brox (arXiv 1505.04597).
+std::string unet_for(const ModelOutline& wanted) {
+  Stack stack(wanted.input, wanted.width);
+  const bool is_sound = wanted.sample_rate > 0;
+  if (is_sound) {
+    stack.log_mel(wanted.sample_rate, false);
+    stack.fold_bands();
+  }
+  const Index channels = stack.shape().size() == 2 ? 32 : stack.shape().size() == 3 ? 16 : 8;
+  stack.convolve(channels, 3, 1);
+  add_levels(stack, channels, stack.shape().size() == 3 ? 4 : 3);
+  stack.convolve(channels, 3, 1);
+  stack.project(wanted.outputs);
+  if (is_sound) stack.upsample(wanted.input.without(0), true);
+  return stack.to_text();
+}
+
+}  // namespace tarn::training
+
+namespace tarn::nn {
+
+std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough, double width) {
+  const training::ModelOutline wanted{input, 0, outputs, examples, thorough, width};
+  training::check_outline(wanted);
+  return training::classifier_for(wanted);
+}
+
+std::string default_model(const data::Source& source, bool thorough, double width) {
+  const training::ModelOutline wanted{
+      source.shape, source.conventions.sample_rate, std::ssize(source.classes), source.train.size(), thorough, width};
+  training::check_outline(wanted);
+  const Checkpoint about = training::about_model_for(source);
+  return training::Task::of(about)->default_model(wanted);
 }
 
 }  // namespace tarn::nn

@@ -4,15 +4,10 @@
 
 #include <cmath>
 
-#include "recipe.hpp"
+#include "../tasks/task.hpp"
 
 namespace tarn::training {
 namespace {
-
-template <class T, class Value>
-void unless_set(std::optional<T>& setting, const Value& value) {
-  if (!setting) setting = value;
-}
 
 // Fewer validation examples than these would choose an epoch by luck: of a part that tarn holds out, and of the user's.
 constexpr Index enough_to_choose = 200, too_few_to_choose = 20;
@@ -24,7 +19,8 @@ constexpr Index long_run = 10;
 bool is_fine_tuning(const nn::FitOptions& o) { return (o.pretrained || !o.model_onnx.empty()) && !o.freeze; }
 
 bool learns_photos(const nn::FitOptions& o, const DataOutline& data) {
-  return is_photo(data.input) && !data.has_indices && data.has_one_label && !is_fine_tuning(o) && !o.freeze;
+  return is_photo(data.input) && !data.has_indices && (data.has_one_label || data.has_tags) && !is_fine_tuning(o) &&
+         !o.freeze;
 }
 
 void choose_validation(nn::FitOptions& o, const DataOutline& data) {
@@ -81,9 +77,10 @@ data::Augmentation augmentation_for_photos(Index epochs, const DataOutline& data
 
 data::Augmentation augmentation_for(const nn::FitOptions& o, const DataOutline& data) {
   if (learns_photos(o, data)) return augmentation_for_photos(*o.epochs, data);
-  // Only a class is sure to stay what it is when an image moves.
+  if (data.is_sound && !o.freeze) return {.shift = data.input[1] / 20};
+  // Only a class or a tag is sure to stay what it is when an image moves.
   const bool is_image = data.input.size() == 3 && std::min(data.input[1], data.input[2]) >= 16;
-  if (o.freeze || !data.has_one_label || !is_image || *o.epochs < long_run) return {};
+  if (o.freeze || !(data.has_one_label || data.has_tags) || !is_image || *o.epochs < long_run) return {};
   const Index side = std::min(data.input[1], data.input[2]);
   return {.shift = std::max<Index>(side / (*o.epochs < 30 ? 24 : 12), 1),
           .flip = data.may_mirror(),
@@ -113,6 +110,7 @@ PretrainedOutline PretrainedOutline::of(nn::Module& model, const Shape& input) {
 }
 
 void choose_recipe(nn::FitOptions& o, const DataOutline& data, const PretrainedOutline& model) {
+  data.task->choose_recipe(o, data);
   choose_validation(o, data);
   const double kept = data.validation > 0 ? 1 : 1 - *o.validation;
   const Index examples = std::max<Index>(static_cast<Index>(kept * static_cast<double>(data.training)), 1);
@@ -134,7 +132,7 @@ void choose_recipe(nn::FitOptions& o, const DataOutline& data, const PretrainedO
                              : o.method == "muon" ? 0.2
                              : o.method == "sgd"  ? 5e-4
                                                   : 0);
-  unless_set(o.label_smoothing, data.has_classes && !o.loss ? 0.1 : 0);
+  unless_set(o.label_smoothing, data.task->has_classes() && !o.loss ? 0.1 : 0);
   if (!o.augmentation) o.augmentation = augmentation_for(o, data);
   unless_set(o.balance, nn::Balance::none);
   unless_set(o.seed, random_state().seed);

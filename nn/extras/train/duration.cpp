@@ -1,11 +1,12 @@
 #include "duration.hpp"
 
 #include <tarn/autograd/create.hpp>
-#include <tarn/autograd/losses.hpp>
 #include <tarn/nn/json.hpp>
 
 #include <chrono>
 #include <cmath>
+
+#include "../tasks/task.hpp"
 
 namespace tarn::training {
 namespace {
@@ -79,21 +80,22 @@ double seconds_of_saving(const nn::Module& model, Index epochs) {
 }
 
 double width_for(const nn::FitOptions& options, const data::Source& source) {
-  const Shape input = source.train.examples->get(0).input.shape();
+  const Shape& input = source.shape;
+  const nn::Checkpoint about = about_model_for(source);
+  const std::unique_ptr<Task> task = Task::of(about);
   nn::FitOptions usual = options;
-  choose_recipe(usual, {input, source.train.size(), source.validation.size(), source.test.size(), true, true});
+  choose_recipe(usual, {input, source.train.size(), source.validation.size(), source.test.size(),
+                        source.task == data::Task::classify, task.get(), source.train.size()});
   const Index batch_size = std::min(*usual.batch_size, std::max<Index>(source.train.size(), 2));
   Workload workload(usual, core::ceil_div(source.train.size(), batch_size), source.validation.size(),
                     source.test.size());
 
   const RandomScope own({});
-  const Tensor batch = randn(input.with(0, batch_size)), labels = zeros({batch_size}, int64);
+  const Tensor batch = randn(input.with(0, batch_size));
   const auto has_time_for = [&](double width) {
-    const auto model =
-        nn::from_json(nn::default_model(input, std::ssize(source.classes), source.train.size(), false, width));
-    const double step =
-        seconds_per_step(*model, usual, std::min(0.3, *options.minutes),
-                         [&](const nn::AnyModel& network, Index) { return cross_entropy(network(batch)[0], labels); });
+    const auto model = nn::from_json(nn::default_model(source, false, width));
+    const double step = seconds_per_step(*model, usual, std::min(0.3, *options.minutes),
+                                         [&](const nn::AnyModel& network, Index) { return network(batch)[0].mean(); });
     // A narrow model is so little quicker that it pays only in a very short run.
     workload.epochs = std::max<Index>(std::lround(static_cast<double>(*usual.epochs) * (width > 1 ? width : 0.25)), 1);
     return step * workload.total() <= 60 * *options.minutes;

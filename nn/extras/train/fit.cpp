@@ -52,7 +52,10 @@ class Trainer {
     data::Loader& loader = run_.loader;
     std::optional<Progress> progress;
     if (!options_.quiet)
-      progress.emplace(setup_.workload(), run_.step, setup_.about.input_shape.size() == 3 ? "images" : "examples",
+      progress.emplace(setup_.workload(), run_.step,
+                       setup_.about.conventions.tiled         ? "tiles"
+                       : setup_.about.input_shape.size() == 3 ? "images"
+                                                              : "examples",
                        !options_.freeze);
     for (Index epoch = std::ssize(record_.history); epoch < *options_.epochs && !record_.ended_early; ++epoch) {
       loader.set_epoch(epoch);
@@ -83,7 +86,7 @@ class Trainer {
     if (run_.schedule) run_.schedule->seek(run_.step);
     optimizer_.zero_grad();
     const nn::AnyModel& network = predictor_.compiled ? *predictor_.compiled : model_;
-    const TensorList outputs = network(batch.inputs());
+    const TensorList outputs = setup_.outputs_of(network, batch);
     const Tensor loss = setup_.loss(outputs, batch.targets());
     run_.check_finite(loss);
     loss.backward();
@@ -104,8 +107,8 @@ class Trainer {
   // The metric sees what it would in validation: no auxiliary outputs, and class numbers where mixup has blended them.
   void add_to_metric(TensorList outputs, TensorList targets) {
     if (has_auxiliary_outputs_) outputs.resize(setup_.eval_outputs);
-    if (setup_.classifies && targets[0].shape() == outputs[0].shape()) targets = targets[0].argmax(1);
-    run_.metric.add(outputs, targets);
+    if (setup_.task->has_classes() && targets[0].shape() == outputs[0].shape()) targets = targets[0].argmax(1);
+    run_.metric.add(*setup_.task, outputs, targets);
   }
 
   std::string finish_epoch(Index epoch) {
@@ -129,7 +132,8 @@ class Trainer {
     const double loss = std::exchange(record_.loss_sum, 0) / static_cast<double>(seen);
     json metrics{{"epoch", epoch}, {"step", run_.step}, {"lr", optimizer_.lr()}, {"train_loss", loss}};
     if (const std::string name = setup_.metric_name(); !name.empty()) {
-      const double value = std::exchange(run_.metric, MetricAccumulator(options_.metric, record_.examples)).value();
+      const double value = std::exchange(run_.metric, MetricAccumulator(options_.metric, setup_.trained.train.size()))
+                               .value(*setup_.task);
       warn_if_nan(value, text("in epoch ", epoch, ", the training metric '", name, "'"), seen);
       metrics["train_" + name] = value;
     }
@@ -145,11 +149,12 @@ class Trainer {
 
   std::optional<nn::Scores> validate_into(json& metrics) const {
     if (!setup_.source.validation.examples) return std::nullopt;
-    const nn::Scores scores = score(setup_.trained.validation);
+    nn::Scores scores = score(setup_.trained.validation);
+    run_.setup.choose_thresholds(scores);
     metrics["validation_loss"] = scores.loss;
     if (scores.metric) metrics["validation_" + setup_.metric_name()] = *scores.metric;
     // Plain accuracy would favour the epochs that neglect the rare classes.
-    if (setup_.classifies && options_.balance != nn::Balance::none && !options_.metric.measure)
+    if (setup_.task->has_classes() && options_.balance != nn::Balance::none && !options_.metric.measure)
       metrics["validation_mean_recall"] = scores.mean_recall();
     return scores;
   }
@@ -180,7 +185,8 @@ class Trainer {
   nn::FitResult conclude() {
     setup_.model.module().load_state_dict(run_.best_weights);
     setup_.model.module().eval();
-    if (options_.freeze) predictor_ = make_predictor(setup_.model, setup_.about);
+    run_.setup.about.thresholds = run_.best_thresholds;
+    predictor_ = make_predictor(setup_.model, setup_.about);
     const data::Source& source = setup_.source;
     nn::FitResult result{{}, {}, {}, predictor_, run_.folder ? run_.folder->path() : fs::path()};
     for (const json& epoch : record_.history) result.history.push_back(metrics_of(epoch));
@@ -200,7 +206,8 @@ class Trainer {
     }
     const std::vector<Index> doubtful = run_.margins.doubtful(24);
     for (const Index position : doubtful) result.doubtful.push_back(source.train.name_of(position));
-    if (run_.folder) core::write_file(run_.folder->file("report.html"), report_html(setup_, evaluations, doubtful));
+    if (run_.folder)
+      core::write_file(run_.folder->file("report.html"), report_html(setup_, predictor_, evaluations, doubtful));
     result.predictor.pin_weights();
     if (options_.quiet) return result;
     if (run_.folder)

@@ -52,7 +52,9 @@ void Setup::freeze() {
   const Index examples = record.examples + source.validation.size();
   if (!options.quiet) std::cout << "computing the features of " << examples << " examples\n" << std::endl;
   nn::Sequential body = static_cast<nn::Sequential&>(whole).slice(0, -1);
-  nn::Predictor predictor(body, about);
+  nn::Checkpoint of_body = about;
+  of_body.target_normalization = {};
+  nn::Predictor predictor(body, of_body);
   predictor.compiled.emplace(body);
   // The head learns in no time, so the run lasts as long as these and the examples that are scored at its end.
   Forecast forecast(0,
@@ -65,6 +67,7 @@ void Setup::freeze() {
   trained = {head, features_of(predictor, source.train), features_of(predictor, source.validation), about};
   trained.about.normalization = {};
   trained.about.input_shape = {};
+  trained.about.conventions.tiled = false;
 }
 
 }  // namespace tarn::training

@@ -28,9 +28,9 @@ Tensor regression_loss(const Tensor& output, const Tensor& target) {
   return mse_loss(has_spare_axis(output, target) ? output.squeeze(1) : output, target.to(output.dtype()));
 }
 
-Index count_labelled(const Tensor& logits, const Tensor& labels) {
-  const Tensor numbers = labels.to(int64);
-  return ((numbers >= 0) & (numbers < logits.size(1))).sum().item<Index>();
+std::string shapes_in_words(const Tensor& output, const Tensor& target) {
+  return text("the model gives ", output.shape().without(0), " for an example whose target is ", target.dtype(),
+              " of shape ", target.shape().without(0));
 }
 
 Tensor measured(const char* what, const nn::Measure& measure, const TensorList& outputs, const TensorList& targets) {

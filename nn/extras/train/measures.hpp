@@ -15,8 +15,8 @@ void check_default_loss_suits(const TensorList& outputs, const TensorList& targe
 /// Mean squared error, which also takes outputs (N, 1, ...) for targets (N, ...).
 Tensor regression_loss(const Tensor& output, const Tensor& target);
 
-/// How many of the labels are classes of the logits. The others, such as -100, are left out of each score.
-Index count_labelled(const Tensor& logits, const Tensor& labels);
+/// For a message: what the model gives for an example, and what its target is.
+std::string shapes_in_words(const Tensor& output, const Tensor& target);
 
 /// The mean of what a user's measure gives. Throws, naming `what`, if that is nothing.
 Tensor measured(const char* what, const nn::Measure& measure, const TensorList& outputs, const TensorList& targets);

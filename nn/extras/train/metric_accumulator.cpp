@@ -34,20 +34,21 @@ TensorList Batches::joined() const {
   return all;
 }
 
-void MetricAccumulator::add(const TensorList& outputs, const TensorList& targets) {
+void MetricAccumulator::add(const Task& task, const TensorList& outputs, const TensorList& targets) {
   const NoGrad no_grad;
-  const auto count = static_cast<double>(outputs[0].size(0));
+  std::vector<double> more;
   if (!metric_.measure) {
-    const auto labelled = static_cast<double>(count_labelled(outputs[0], targets[0]));
-    const auto right = (outputs[0].argmax(1) == targets[0].to(int64)).sum().item<double>();
-    if (labelled > 0) by_batch.add(right / labelled, count * labelled / static_cast<double>(targets[0].numel()));
+    if (!targets.empty()) more = task.sums(outputs[0], targets[0]);
   } else if (metric_.is_mean) {
     TensorList detached;
     for (const Tensor& output : outputs) detached.push_back(output.detach());
-    by_batch.add(measured("metric", metric_.measure, detached, targets).item<double>(), count);
+    const auto count = static_cast<double>(outputs[0].size(0));
+    more = {measured("metric", metric_.measure, detached, targets).item<double>() * count, count};
   } else {
-    keep(outputs, targets);
+    return keep(outputs, targets);
   }
+  sums.resize(more.size());
+  std::ranges::transform(sums, more, sums.begin(), std::plus());
 }
 
 void MetricAccumulator::keep(const TensorList& outputs, const TensorList& targets) {
@@ -68,14 +69,15 @@ void MetricAccumulator::keep(const TensorList& outputs, const TensorList& target
   targets_.add(targets);
 }
 
-double MetricAccumulator::value() const {
-  if (outputs_.columns.empty()) return by_batch.value();
+double MetricAccumulator::value(const Task& task) const {
+  if (!metric_.measure) return task.metric(sums);
+  Mean of_both = sums.size() == 2 ? Mean{sums[0], sums[1]} : Mean();
+  if (outputs_.columns.empty()) return of_both.value();
   const NoGrad no_grad;
   const TensorList outputs = outputs_.joined();
   const auto of_kept = measured("metric", metric_.measure, outputs, targets_.joined()).item<double>();
-  if (by_batch.weight == 0) return of_kept;
+  if (of_both.weight == 0) return of_kept;
   // A run that was stopped in this epoch may have left only a mean of its first batches.
-  Mean of_both = by_batch;
   of_both.add(of_kept, static_cast<double>(outputs[0].size(0)));
   return of_both.value();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tarn/nn/predictor.hpp>
+#include "../tasks/task.hpp"
 
 namespace tarn::training {
 
@@ -34,16 +34,17 @@ class MetricAccumulator {
   /// `examples` is how many there will be.
   MetricAccumulator(nn::Metric metric, Index examples) : metric_(std::move(metric)), examples_(examples) {}
 
-  /// Without a measure, the metric is the share of class numbers that are guessed right.
-  void add(const TensorList& outputs, const TensorList& targets);
-  double value() const;
+  /// Without a measure, the metric is the task's.
+  void add(const Task& task, const TensorList& outputs, const TensorList& targets);
+  double value(const Task& task) const;
 
   /// Adds what is kept to a checkpoint's tensors.
   void store_in(TensorMap& tensors) const;
   /// Takes that out of them again.
   void take_from(TensorMap& tensors);
 
-  Mean by_batch;  ///< Of the batches that were measured as they came.
+  /// Of the batches that were measured as they came: the task's sums, or a weighted sum and its weight.
+  std::vector<double> sums;
 
  private:
   void keep(const TensorList& outputs, const TensorList& targets);

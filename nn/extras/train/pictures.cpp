@@ -3,6 +3,7 @@
 #include <tarn/autograd/resize.hpp>
 
 #include "../formats/images/image.hpp"
+#include "../readers/visuals.hpp"
 #include "report.hpp"
 #include "wording.hpp"
 
@@ -33,9 +34,9 @@ Tensor stretched(const Tensor& values) {
   return above_least / clamp_min(above_least.max(), 1e-300);
 }
 
-std::string image_tag(const Tensor& shares) {
+std::string image_tag(const Tensor& shares, Index longest = 128) {
   Array pixels = round(shares * 255).to(uint8).array();
-  const Index shrink = core::ceil_div(std::max(shares.size(1), shares.size(2)), 128);
+  const Index shrink = core::ceil_div(std::max(shares.size(1), shares.size(2)), longest);
   if (shrink > 1)
     pixels =
         formats::resize_image(pixels, core::ceil_div(shares.size(1), shrink), core::ceil_div(shares.size(2), shrink));
@@ -99,6 +100,11 @@ Tensor evidence_map(const Setup& setup, const Tensor& input, Index guess) try {
   return isfinite(support).all().item<bool>() ? support / clamp_min(support.max(), 1e-300) : Tensor();
 } catch (const Error&) {
   return {};  // A model that has no gradient in eval mode still gets its report.
+}
+
+std::string overlay(const Report& report, const Tensor& input, const Tensor& mask) {
+  const Index sample_rate = report.setup.about.conventions.sample_rate;
+  return has_png ? image_tag(data::picture_of(input, data::ValueRange::of(input), sample_rate, mask), 256) : "";
 }
 
 std::string picture(Tensor input, Tensor evidence) {

@@ -5,12 +5,12 @@
 #include <tarn/nn/pretrained.hpp>
 
 #include <cmath>
-#include <numeric>
 
 #include "fingerprint.hpp"
 #include "measures.hpp"
 #include "metric_accumulator.hpp"
 #include "modes.hpp"
+#include "tiles.hpp"
 #include "wording.hpp"
 
 namespace tarn::nn {
@@ -33,12 +33,6 @@ std::shared_ptr<Layer> build_model(const Checkpoint& checkpoint, const std::file
   return model;
 } catch (const Error& error) {
   fail(file.string(), ": ", error.what());
-}
-
-// No more than training took at once. If that is not known, no more than two million input values.
-Index safe_batch_size(const Checkpoint& checkpoint) {
-  const Index by_size = (Index{1} << 21) / std::max<Index>(checkpoint.input_shape.numel(), 1);
-  return std::clamp<Index>(checkpoint.batch_size > 0 ? checkpoint.batch_size : by_size, 1, 64);
 }
 
 // The square of a larger number is beyond float32.
@@ -64,40 +58,22 @@ void check_examples(const TensorList& inputs, const TensorList& outputs, const d
   fail(name, " makes the model give NaN; train it again with a lower `lr`");
 }
 
-void count_guesses(Index first, const Tensor& logits, const Tensor& labels, Scores& scores) {
-  const auto classes = static_cast<std::size_t>(logits.size(1));
-  scores.confusion.resize(classes);
-  scores.guesses.resize(classes);
-  scores.truths.resize(classes);
-  const auto [confidence, best] = softmax(logits, 1).max(1);
-  const auto guesses = best.to_vector<Index>();
-  const auto truths = labels.to_vector<Index>();
-  for (Index i = 0; i < std::ssize(truths); ++i) {
-    const Index truth = truths.data()[i];
-    const Index guess = guesses.data()[i];
-    if (truth < 0 || truth >= logits.size(1)) continue;
-    ++scores.confusion.data()[truth][guess];
-    ++scores.guesses.data()[guess];
-    ++scores.truths.data()[truth];
-    if (truth != guess && labels.dim() == 1)
-      scores.mistakes.push_back({first + i, truth, guess, confidence.at<double>({i})});
-  }
-  std::sort(scores.mistakes.begin(), scores.mistakes.end(), [](const Mistake& a, const Mistake& b) {
-    return a.confidence != b.confidence ? a.confidence > b.confidence : a.example < b.example;
-  });
-  scores.mistakes.resize(std::min<std::size_t>(scores.mistakes.size(), 24));
+// A dense output is poor near a tile's edge. A sound's event should lie whole within some tile.
+training::Tiling tiling_of(const Tensor& example, const Checkpoint& about) {
+  return {example, about.input_shape, training::Task::of(about)->is_dense() ? 0.25 : 0.5,
+          about.conventions.sample_rate > 0};
 }
 
-void add_loss(const Measure& own, const TensorList& outputs, const TensorList& targets, training::Mean& mean) {
-  if (!own) training::check_default_loss_suits(outputs, targets);
-  if (own || is_floating(targets[0].dtype())) {
-    const Tensor loss = training::measured("loss", own ? own : training::regression_loss, outputs, targets);
+void add_loss(const Measure& own, const training::Task& task, const TensorList& outputs, const TensorList& targets,
+              training::Mean& mean) {
+  if (own) {
+    const Tensor loss = training::measured("loss", own, outputs, targets);
     return mean.add(loss.item<double>(), static_cast<double>(outputs[0].size(0)));
   }
-  // Cross-entropy is a mean over the labelled pixels, of which some batches have more than others.
-  const auto loss = cross_entropy(outputs[0], targets[0].to(int64)).item<double>();
-  const Index labelled = training::count_labelled(outputs[0], targets[0]);
-  if (labelled > 0) mean.add(loss, static_cast<double>(labelled));
+  training::check_default_loss_suits(outputs, targets);
+  task.check_suits(outputs[0], targets[0]);
+  const auto [loss, weight] = task.loss(outputs[0], targets[0]);
+  if (weight > 0) mean.add(loss.item<double>(), weight);
 }
 
 const Tensor& only_output(const TensorList& outputs) {
@@ -110,12 +86,6 @@ double right_guesses(const Scores& scores, Index label) {
         scores.confusion.size());
   const std::map<Index, Index>& row = scores.confusion.data()[label];
   return static_cast<double>(row.contains(label) ? row.at(label) : 0);
-}
-
-double accuracy_of(const Scores& scores) {
-  double right = 0;
-  for (Index label = 0; label < std::ssize(scores.truths); ++label) right += right_guesses(scores, label);
-  return right / std::max(std::accumulate(scores.truths.begin(), scores.truths.end(), 0.0), 1.0);
 }
 
 }  // namespace
@@ -184,22 +154,31 @@ void Predictor::check_shapes(const TensorList& inputs) const {
     const Shape& batch = inputs[i].shape();
     check(batch.size() == example.size() + 1, "Predictor: needs a batch of examples such as ", example, ", got shape ",
           batch);
-    check(any_size || batch.without(0) == example, "Predictor: the model was trained on examples of shape ", example,
-          ", but got ", batch.without(0),
+    const bool can_be_tiled = about_.conventions.tiled && batch[1] == example[0] && batch.numel() > 0;
+    check(any_size || can_be_tiled || batch.without(0) == example,
+          "Predictor: the model was trained on examples of shape ", example, ", but got ", batch.without(0),
           "; resize pictures with load_image's `size` or data::open(path, about().open_options()), or set `any_size` "
           "if the model suits any");
   }
 }
 
-TensorList Predictor::outputs_for(const TensorList& normalized) const {
+// No more than training took at once. If that is not known, no more than two million input values.
+Index Predictor::examples_at_a_time() const {
+  const Index by_size = (Index{1} << 21) / std::max<Index>(about_.input_shape.numel(), 1);
+  return batch_size > 0 ? batch_size : std::clamp<Index>(about_.batch_size > 0 ? about_.batch_size : by_size, 1, 64);
+}
+
+TensorList Predictor::averaged_passes(const TensorList& normalized) const {
   check(passes > 0 && batch_size >= 0, "Predictor: needs passes > 0 and batch_size >= 0, got ", passes, " and ",
         batch_size);
   const AnyModel& network = compiled ? *compiled : model_;
   const auto one_pass = [&] {
-    return about_.mirror ? TensorList(mirror_average(network, normalized[0])) : network(normalized);
+    TensorList outputs = about_.mirror ? TensorList(mirror_average(network, normalized[0])) : network(normalized);
+    outputs[0] = about_.in_target_units(outputs[0]);
+    return outputs;
   };
   if (passes == 1) return one_pass();
-  const bool are_logits = !about_.classes.empty();
+  const bool are_logits = training::Task::of(about_)->has_classes();
   TensorList sums;
   for (Index pass = 0; pass < passes; ++pass) {
     const TensorList outputs = one_pass();
@@ -210,6 +189,46 @@ TensorList Predictor::outputs_for(const TensorList& normalized) const {
   for (Tensor& sum : sums) sum = are_logits ? log(clamp_min(sum / passes, 1e-37)) : sum / passes;
   return sums;
 }
+
+void Predictor::run_tiles(const training::Tiling& tiling,
+                          const std::function<void(Index, const Tensor&)>& consume) const {
+  for (Index first = 0; first < tiling.count(); first += examples_at_a_time()) {
+    const Tensor outputs = only_output(averaged_passes(tiling.cut(first, first + examples_at_a_time())));
+    for (Index i = 0; i < outputs.size(0); ++i) consume(first + i, outputs[i]);
+  }
+}
+
+// For one example.
+Tensor Predictor::by_tiles(const Tensor& normalized) const {
+  const training::Tiling tiling = tiling_of(normalized, about_);
+  const bool is_dense = training::Task::of(about_)->is_dense();
+  Tensor whole;
+  run_tiles(tiling, [&](Index i, const Tensor& output) {
+    if (i == 0)
+      whole = zeros(is_dense ? normalized.shape().without(0).with(0, output.size(0)) : output.shape(), output.dtype());
+    is_dense ? tiling.paste(output, i, whole) : void(whole += output / tiling.count());
+  });
+  return whole;
+}
+
+TensorList Predictor::outputs_for(const TensorList& normalized) const {
+  const Tensor& batch = normalized[0];
+  if (!about_.conventions.tiled || any_size || batch.shape().without(0) == about_.input_shape)
+    return averaged_passes(normalized);
+  std::vector<Tensor> outputs;
+  for (Index i = 0; i < batch.size(0); ++i) outputs.push_back(by_tiles(batch[i]));
+  return stack(outputs);
+}
+
+void Predictor::each_tile(const Tensor& example,
+                          const std::function<void(const Shape&, const Tensor&)>& consume) const {
+  check(about_.conventions.tiled, "Predictor: each_tile needs a model that was trained on tiles");
+  check_shapes(example.unsqueeze(0));
+  const training::Tiling tiling = tiling_of(about_.normalization.for_model(example.unsqueeze(0))[0], about_);
+  evaluate([&] { run_tiles(tiling, [&](Index i, const Tensor& output) { consume(tiling.start(i), output); }); });
+}
+
+Tensor Predictor::decide(const TensorList& inputs) const { return training::Task::of(about_)->decide((*this)(inputs)); }
 
 TensorList Predictor::run(const TensorList& inputs) const {
   check_shapes(inputs);
@@ -222,7 +241,7 @@ Tensor Predictor::operator()(const TensorList& inputs) const { return only_outpu
 
 void Predictor::run(const data::Part& part,
                     const std::function<void(Index, const TensorList&, const TensorList&)>& consume) const {
-  data::Loader loader(part.examples, {.batch_size = batch_size > 0 ? batch_size : safe_batch_size(about_),
+  data::Loader loader(part.examples, {.batch_size = about_.conventions.tiled ? 1 : examples_at_a_time(),
                                       .seed = 0,
                                       .normalization = about_.normalization});
   evaluate([&] {
@@ -255,18 +274,18 @@ Scores Predictor::score(const data::Part& part) const {
   Scores scores{.examples = part.size()};
   training::Mean mean_loss;
   training::MetricAccumulator accumulator(metric, scores.examples);
+  std::unique_ptr<training::Task> task;
   run(part, [&](Index first, const TensorList& outputs, const TensorList& targets) {
-    add_loss(loss, outputs, targets, mean_loss);
-    if (metric.measure) accumulator.add(outputs, targets);
-    if (training::is_classification(outputs, targets)) count_guesses(first, outputs[0], targets[0], scores);
+    if (!task) task = training::Task::of(about_, training::is_classification(outputs, targets));
+    add_loss(loss, *task, outputs, targets, mean_loss);
+    accumulator.add(*task, outputs, targets);
+    if (!targets.empty()) task->note(first, outputs[0], targets[0], scores);
   });
   scores.loss = mean_loss.value();
   training::warn_if_nan(scores.loss, "the loss", scores.examples);
-  if (metric.measure) {
-    scores.metric = accumulator.value();
+  if (metric.measure || !task->metric_name().empty()) {
+    scores.metric = accumulator.value(*task);
     training::warn_if_nan(*scores.metric, text("the metric '", metric.name, "'"), scores.examples);
-  } else if (!scores.confusion.empty()) {
-    scores.metric = accuracy_of(scores);
   }
   return scores;
 }

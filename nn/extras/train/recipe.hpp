@@ -9,6 +9,8 @@ namespace tarn::training {
 
 using nlohmann::json;
 
+class Task;
+
 /// Throws unless the options that are set are in range, and go together.
 void validate(const nn::FitOptions& options);
 
@@ -19,10 +21,12 @@ void read_recipe(const json& recipe, nn::FitOptions& options);
 
 /// All that a default may depend on.
 struct DataOutline {
-  Shape input;                                              ///< Of one example, or empty if that has several.
-  Index training, validation, test;                         ///< Counts of examples, before any are split off.
-  bool has_classes;                                         ///< The targets are class numbers,
-  bool has_one_label;                                       ///< and there is one for each example.
+  Shape input;                       ///< Of one example, or empty if that has several.
+  Index training, validation, test;  ///< Counts of examples, before any are split off.
+  bool has_one_label;                ///< Each has one class number.
+  const Task* task;
+  Index tiles;  ///< That an epoch would have, or else the examples.
+  bool is_sound = false, has_tags = false;
   bool has_indices = false;                                 ///< The inputs are int64, and so no pixels.
   std::function<bool()> may_mirror = [] { return false; };  ///< It takes a second or two to find out.
 };
@@ -46,6 +50,11 @@ struct Stage {
   double until, scale;
 };
 inline constexpr std::array<Stage, 3> progressive_stages{{{0.3, 0.5}, {0.7, 0.75}, {1, 1}}};
+
+template <class T, class Value>
+void unless_set(std::optional<T>& setting, const Value& value) {
+  if (!setting) setting = value;
+}
 
 /// Sets each member of the recipe that is not set.
 void choose_recipe(nn::FitOptions& options, const DataOutline& data, const PretrainedOutline& model = {});

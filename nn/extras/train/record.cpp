@@ -14,7 +14,7 @@ bool is_whole(const Record& record) {
            epoch.contains("step") && epoch.contains("train_loss");
   };
   return record.history.is_array() && std::all_of(record.history.begin(), record.history.end(), has_metrics) &&
-         record.seen >= 0 && record.curve.stride > 0;
+         record.metric_sums.size() != 1 && record.seen >= 0 && record.curve.stride > 0;
 }
 
 }  // namespace
@@ -51,7 +51,9 @@ Record Record::of(const nn::Checkpoint& checkpoint, const fs::path& source) try 
   const json whole = Record();
   for (const auto& entry : whole.items())
     check(all.contains(entry.key()), "the checkpoint's notes lack the key \"", entry.key(), '"');
-  if (all.at("metric_sum").is_null()) all["metric_sum"] = std::nan("");  // JSON has no NaN.
+  for (json& sum : all.at("metric_sums")) {
+    if (sum.is_null()) sum = std::nan("");  // JSON has no NaN.
+  }
   auto record = all.get<Record>();
   if (all.contains("fingerprint")) record.fingerprint = all["fingerprint"].get<std::uint64_t>();
   check(is_whole(record), "the checkpoint's history is damaged");
@@ -87,6 +89,7 @@ SavedRun SavedRun::load(const std::filesystem::path& out, bool numbered) {
     run.options.method.reset();
     run.options.lr = run.options.weight_decay = std::nullopt;
   }
+  run.options.task = run.checkpoint.task;
   run.options.classes = run.checkpoint.classes;
   run.options.model_json = run.checkpoint.model;
   run.options.notes = record.notes;

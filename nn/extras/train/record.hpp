@@ -34,7 +34,8 @@ struct Record {
 
   json history = json::array();  ///< The metrics of each finished epoch.
   Curve curve;
-  double loss_sum = 0, metric_sum = 0, metric_weight = 0;  ///< These and `seen` are of the epoch under way.
+  double loss_sum = 0;  ///< This and the next two are of the epoch under way.
+  std::vector<double> metric_sums;
   Index seen = 0;
   bool ended_early = false;
 };
@@ -42,7 +43,7 @@ struct Record {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve::Point, last_step, steps, loss_sum, lr)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Curve, points, stride)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, recipe, chosen, notes, stratified, examples, history, curve, loss_sum,
-                                   metric_sum, metric_weight, seen, ended_early)
+                                   metric_sums, seen, ended_early)
 
 /// An epoch of the history as users get it.
 nn::Metrics metrics_of(const json& epoch);

@@ -27,7 +27,7 @@ Run::Run(const nn::AnyModel& model, const data::Source& source, const nn::FitOpt
       loader(setup.make_loader()),
       stream({RandomState{*setup.options.seed}.next()}),
       schedule(make_schedule()),
-      metric(wanted.metric, setup.record.examples),
+      metric(wanted.metric, setup.trained.train.size()),
       margins(setup.can_doubt_labels() ? setup.record.examples : 0) {
   if (!folder) return;
   stop_requests.emplace();
@@ -56,7 +56,7 @@ void Run::resume(nn::Checkpoint saved) {
     setup.model.module().load_state_dict(saved.weights);
     metric.take_from(saved.training->optimizer);
     margins.take_from(saved.training->tensors);
-    metric.by_batch = {record.metric_sum, record.metric_weight};
+    metric.sums = record.metric_sums;
     optimizer->load_state_dict(saved.training->optimizer);
     step = saved.training->step;
     // An epoch whose steps are all done may still await its validation.
@@ -77,7 +77,10 @@ void Run::resume(nn::Checkpoint saved) {
   }
   core::write_file(folder->file("metrics.jsonl"), lines);
   const fs::path best = folder->file("best.safetensors");
-  if (!record.history.empty()) best_weights = fs::exists(best) ? nn::Checkpoint::load(best).weights : saved.weights;
+  if (!record.history.empty()) {
+    const nn::Checkpoint kept = fs::exists(best) ? nn::Checkpoint::load(best) : saved;
+    std::tie(best_weights, best_thresholds) = std::tie(kept.weights, kept.thresholds);
+  }
   best_is_saved_ = record.history.empty() || fs::exists(best);
   if (!setup.options.quiet)
     std::cout << "resuming " << printable(folder->path().string()) << " at step " << step << '\n';
@@ -96,10 +99,11 @@ void Run::save() {
   if (!folder) return;
   nn::Checkpoint now = setup.about;
   now.weights = best_weights;
+  now.thresholds = best_thresholds;
   if (!std::exchange(best_is_saved_, true)) now.save(folder->file("best.safetensors"));
   now.weights = checked_weights();
-  setup.record.metric_sum = metric.by_batch.sum;
-  setup.record.metric_weight = metric.by_batch.weight;
+  now.thresholds = setup.about.thresholds;
+  setup.record.metric_sums = metric.sums;
   now.training = {optimizer->state_dict(), step, random_state(), setup.record.to_text()};
   metric.store_in(now.training->optimizer);
   margins.store_in(now.training->tensors);
@@ -112,6 +116,7 @@ void Run::add_epoch(const json& metrics, bool saves) {
   if (score_of(metrics) >= best_score_) {
     best_weights = checked_weights();
     for (auto& entry : best_weights) entry.second = entry.second.clone();
+    best_thresholds = setup.about.thresholds;
     best_score_ = score_of(metrics);
     best_is_saved_ = false;
   }
@@ -130,7 +135,9 @@ double Run::score_of(const json& epoch) const {
   const std::string name = epoch.contains("validation_mean_recall") ? "mean_recall" : setup.metric_name();
   const json value = epoch.value("validation_" + (name.empty() ? "loss" : name), json());
   if (!value.is_number() || std::isnan(value.get<double>())) return -HUGE_VAL;
-  return !name.empty() && setup.options.metric.higher_is_better ? value.get<double>() : -value.get<double>();
+  const nn::Metric& own = setup.options.metric;
+  const bool higher_is_better = own.measure ? own.higher_is_better : setup.task->higher_is_better();
+  return !name.empty() && higher_is_better ? value.get<double>() : -value.get<double>();
 }
 
 void Run::stop_if_asked() {

@@ -37,6 +37,7 @@ class Run {
   Margins margins;
   Index step = 0;
   TensorMap best_weights;
+  std::vector<double> best_thresholds;
   std::optional<StopRequests> stop_requests;
 
  private:

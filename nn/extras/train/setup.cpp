@@ -11,6 +11,7 @@
 
 #include "../readers/text.hpp"
 #include "measures.hpp"
+#include "tiles.hpp"
 #include "upgrade.hpp"
 #include "wording.hpp"
 
@@ -22,18 +23,6 @@ void check_has_two_classes(const Tensor& labels, const std::vector<std::string>&
   const bool has_name = least >= 0 && least < std::ssize(classes);
   check(least < labels.max().item<Index>(), source, ": training needs at least two classes, but every label is ",
         has_name ? "'" + classes.data()[least] + "'" : text(least));
-}
-
-// Throws unless mean squared error suits a batch.
-void check_regression(const TensorList& outputs, const TensorList& targets) {
-  check_default_loss_suits(outputs, targets);
-  const Tensor& target = targets[0];
-  const std::string given = text("the model gives ", outputs[0].shape().without(0), " for an example whose target is ",
-                                 target.dtype(), " of shape ", target.shape().without(0));
-  check(is_floating(target.dtype()), given,
-        "; class numbers need a logit for each class, and for anything else give floating targets or a `loss`");
-  check(!is_classification(outputs, target.to(int64)), given, "; if the targets are class numbers, make them int64");
-  check(outputs[0].numel() == target.numel(), given);
 }
 
 data::Source with_new_names(data::Source source, const std::vector<std::string>& names) {
@@ -78,15 +67,20 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   check(saved || !options.minutes || !(options.epochs || options.thorough || options.freeze),
         "fit: `minutes` chooses how long to train, so it cannot go with `epochs`, `thorough` or `freeze`");
   gather_parts();
+  settle_task();
   data::check_images(source, options.quiet ? nullptr : &std::cout);
   if (!source.train.origin.empty()) {
     if (!options.quiet) std::cout << data::describe(with_new_names(source, options.classes)) << std::endl;
     for (const std::string& doubt : saved ? std::vector<std::string>() : data::doubts_about(source)) warn(doubt);
   }
-  const Survey survey(source, name_, options.batch_size != 1, options.quiet);
-  const data::Example& first = survey.first;
+  const bool is_tiled = source.conventions.tiled;
+  const Survey survey(source, name_, options.batch_size != 1 && !is_tiled, options.quiet);
+  about.conventions = source.conventions;
+  const data::Example first =
+      is_tiled ? repeatable_example(as_trained(named(data::Subset(source.train.examples, {0}), source.train)), 0)
+               : survey.first;
   check(options.loss || first.target.defined(), name_, ": ", source.train.name_of(0), " needs an input and a target");
-  labels = survey.labels;
+  if (about.task != data::Task::regress && about.task != data::Task::multilabel) labels = survey.labels;
   if (!saved && labels.defined()) check_has_two_classes(labels, source.classes, name_);
   about.model = options.model_json;
   about.onnx = options.model_onnx;
@@ -94,22 +88,22 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   for (const Tensor& input : first.more_inputs) about.more_input_shapes.push_back(input.shape());
   about.normalization = options.normalization;
   about.columns = source.columns;
-  about.conventions = source.conventions;
-  try_model(survey);
+  try_model(first, survey);
   const DataOutline outline = outline_of(survey);
   check(!(options.progressive.value_or(false) || options.mirror.value_or(false)) ||
             (outline.has_one_label && outline.input.size() == 3),
         "fit: `progressive` and `mirror` need one picture and one class for each example");
   if (!saved) choose_missing_settings(asked, outline);
+  about.target_normalization = saved ? saved->target_normalization : task->target_normalization(*source.train.examples);
   split_off_validation();
   if (saved) {
     check_unchanged(survey);
     about.normalization = saved->normalization;
+    about.thresholds = saved->thresholds;
     if (options.classes.empty() && saved->classes.size() == about.classes.size())
       std::tie(about.classes, about.labels) = std::tie(saved->classes, saved->labels);
   } else if (options.normalize) {
-    const RandomScope own({});
-    about.normalization = data::Normalization::of(*source.train.examples, source.format == "images" ? 1000 : 10'000);
+    measure_normalization();
   }
   record.examples = source.train.size();
   record.fingerprint = survey.fingerprint;
@@ -125,11 +119,11 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   layers = model.layer() != nullptr && first.more_inputs.empty() && takes_floats
                ? nn::summary(*model.layer(), about.input_shape.with(0, std::min(about.batch_size, record.examples)))
                : text(model.module(), '\n');
-  if (survey.shapes_differ) {
+  if (survey.shapes_differ && !is_tiled) {
     about.input_shape = {};
     about.more_input_shapes.clear();
   }
-  trained = {model, source.train, source.validation, about};
+  trained = {model, as_trained(source.train), source.validation, about};
   if (options.frozen_layers > 0) hold_layers(*options.frozen_layers);
   if (!saved && options.minutes) {
     nn::FitOptions planned = asked;
@@ -143,11 +137,44 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   if (options.freeze) freeze();
 }
 
+// Data that classifies may still go to a model and a loss of the user's own, with one logit for instance.
+void Setup::settle_task() {
+  const data::Task shown = source.task == data::Task::classify ? data::Task::automatic : source.task;
+  about.task = options.task != data::Task::automatic      ? options.task
+               : shown != data::Task::automatic || !saved ? shown
+                                                          : saved->task;
+  check(source.task == data::Task::automatic || about.task == data::Task::automatic || about.task == source.task, name_,
+        ": the `task` is ", data::name_of(about.task), ", but the data was opened to ", data::name_of(source.task));
+  check(!saved || saved->task == about.task || saved->open_options().task == about.task,
+        "the run has another `task`, which cannot change on resuming");
+}
+
+data::Part Setup::as_trained(data::Part part) const {
+  if (!about.conventions.tiled) return part;
+  return {std::make_shared<RandomTiles>(part.examples, source.shape, about.task == data::Task::segment,
+                                        about.conventions.sample_rate > 0),
+          {}};
+}
+
+void Setup::measure_normalization() {
+  const RandomScope own({});
+  data::Normalization& measured = about.normalization;
+  const bool are_large = source.format == "images" || about.conventions.tiled;
+  measured = data::Normalization::of(*source.train.examples, are_large ? 1000 : 10'000);
+  if (about.conventions.sample_rate > 0) measured.mean.clear();  // Silence stays 0.
+  // By its own deviation, a rare word would become a very large input.
+  auto deviation = measured.std.begin();
+  for (const data::ColumnCoding& coding : about.conventions.codings) {
+    const Index flags = std::ssize(coding.words) + (coding.marks_gaps ? 1 : 0), numbers = coding.words.empty() ? 1 : 0;
+    if (measured.std.end() - deviation >= numbers + flags) deviation = std::fill_n(deviation + numbers, flags, 0.5);
+  }
+}
+
 DataOutline Setup::outline_of(const Survey& survey) {
   const bool has_indices = survey.first.input.dtype() == int64;
   // It looks at the examples before any are split off, whenever it is asked.
   const auto may_mirror = [this, &survey, has_indices, pictures = source.train.examples] {
-    if (survey.shapes_differ || has_indices) return false;
+    if (survey.shapes_differ || has_indices || !survey.labels.defined()) return false;
     if (!mirroring_)
       mirroring_ = try_mirroring(*pictures, survey.labels, about.classes, options.quiet ? nullptr : &std::cout);
     return mirroring_->keeps_classes;
@@ -156,8 +183,11 @@ DataOutline Setup::outline_of(const Survey& survey) {
           .training = source.train.size(),
           .validation = source.validation.size(),
           .test = source.test.size(),
-          .has_classes = classifies,
-          .has_one_label = classifies && labels.defined(),
+          .has_one_label = task->has_classes() && labels.defined(),
+          .task = task.get(),
+          .tiles = as_trained(source.train).size(),
+          .is_sound = about.conventions.sample_rate > 0,
+          .has_tags = about.task == data::Task::multilabel,
           .has_indices = has_indices,
           .may_mirror = may_mirror};
 }
@@ -167,7 +197,7 @@ Index Setup::epochs_in_time(double seconds_left) const {
   const double trial = std::clamp(seconds_left / 50, 0.05, 3.0);
   const double step = seconds_per_step(model, options, trial, [&](const nn::AnyModel& network, Index number) {
     const data::Example batch = loader.batch(number % loader.size());
-    return loss(network(batch.inputs()), batch.targets());
+    return loss(outputs_of(network, batch), batch.targets());
   });
   Workload work = workload();
   const auto seconds = [&] {
@@ -196,7 +226,7 @@ void Setup::try_small_pictures(const Tensor& picture) const try {
 }
 
 bool Setup::can_doubt_labels() const {
-  return classifies && labels.defined() && options.augmentation->mixup == 0 && !options.transform;
+  return task->has_classes() && labels.defined() && options.augmentation->mixup == 0 && !options.transform;
 }
 
 void Setup::choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline) {
@@ -260,16 +290,21 @@ void Setup::gather_parts() {
   name(source.test, "test example ");
 }
 
-void Setup::try_model(const Survey& survey) {
+void Setup::try_model(const data::Example& first, const Survey& survey) {
   nn::Checkpoint trial = about;
   if (options.normalize) trial.normalization.std = {1};
-  const TensorList outputs = nn::Predictor(model, trial).run(twice(survey.first.inputs()));
-  const TensorList targets = twice(survey.first.targets());
+  const TensorList outputs = nn::Predictor(model, trial).run(twice(first.inputs()));
+  const TensorList targets = twice(first.targets());
   eval_outputs = outputs.size();
-  classifies = is_classification(outputs, targets);
-  if (classifies) return name_classes(outputs[0].size(1), survey);
-  if (!options.loss) check_regression(outputs, targets);
-  check(options.classes.empty(), "fit: `classes` needs targets that are class numbers, and a logit for each");
+  task = Task::of(about, about.task == data::Task::classify || is_classification(outputs, targets));
+  const bool is_known = !task->metric_name().empty();
+  if (is_known || !options.loss) {
+    check_default_loss_suits(outputs, targets);
+    task->check_suits(outputs[0], targets[0]);
+  }
+  if (is_known) return name_classes(outputs[0].size(1), survey);
+  check(options.classes.empty(),
+        "fit: `classes` needs a `task`, or targets that are class numbers and a logit for each");
 }
 
 // If it does not suit the data, no run is begun.
@@ -277,6 +312,8 @@ void Setup::try_augmentation(const data::Example& first) {
   data::Augmentation& augmentation = *options.augmentation;
   if (augmentation == data::Augmentation()) return;
   augmentation.classes = std::ssize(about.classes);
+  // Measurements and tags are of a whole example.
+  if (!task->has_classes() && about.task != data::Task::automatic) augmentation.move_targets = false;
   const data::Example batch = data::Example::of(twice(first.inputs()), twice(first.targets()));
   const RandomScope own({});
   if (saved) upgrade_augmentation(augmentation, batch);
@@ -295,7 +332,8 @@ void Setup::name_classes(Index outputs, const Survey& survey) {
       fail("`classes` renames the classes in their order, which is ", joined(source.classes), "; so '", own,
            "' would become '", about.classes[i], "'");
   }
-  const Index needed = std::max<Index>(std::ssize(about.classes), survey.largest_label + 1);
+  const bool has_labels = task->has_classes() && survey.labels.defined();
+  const Index needed = std::max<Index>(std::ssize(about.classes), has_labels ? survey.largest_label + 1 : 0);
   check(outputs >= needed, "the model gives (", outputs, ") for an example, but there are ", needed, " classes",
         needed > std::ssize(about.classes) ? text("; ", survey.largest_at, " has the label ", needed - 1) : "");
   check(options.classes.empty() || std::ssize(options.classes) == needed, "`classes` has ", options.classes.size(),
@@ -331,7 +369,7 @@ data::Loader Setup::make_loader() const {
     return changed;
   };
   // Batch norm cannot train on one example.
-  const bool leaves_one = record.examples > 1 && record.examples % *options.batch_size == 1;
+  const bool leaves_one = trained.train.size() > 1 && trained.train.size() % *options.batch_size == 1;
   return data::Loader(
       trained.train.examples,
       {.batch_size = *options.batch_size,
@@ -343,18 +381,25 @@ data::Loader Setup::make_loader() const {
        .weights = options.balance == nn::Balance::sampling ? index_select(class_weights, 0, labels) : Tensor()});
 }
 
+TensorList Setup::outputs_of(const nn::AnyModel& network, const data::Example& batch) const {
+  TensorList outputs = network(batch.inputs());
+  outputs[0] = about.in_target_units(outputs[0]);
+  return outputs;
+}
+
 Tensor Setup::loss(const TensorList& outputs, const TensorList& targets) const {
   if (options.loss) return measured("loss", options.loss, outputs, targets);
   check_default_loss_suits(outputs, targets);
-  if (!classifies) return regression_loss(outputs[0], targets[0]);
-  const Tensor truth = is_floating(targets[0].dtype()) ? targets[0] : targets[0].to(int64);
-  const double smoothing = *options.label_smoothing;
-  if (options.balance != nn::Balance::weights) return cross_entropy(outputs[0], truth, {.label_smoothing = smoothing});
-  // cross_entropy's own weights would multiply the smoothed shares too, until the rarest class is always the answer.
-  const Tensor weights =
-      is_floating(truth.dtype()) ? (truth * class_weights).sum(1) : index_select(class_weights, 0, truth);
-  const Tensor losses = cross_entropy(outputs[0], truth, {.reduction = Reduction::none, .label_smoothing = smoothing});
-  return (weights * losses).mean();
+  return task->training_loss(outputs[0], targets[0], *options.label_smoothing,
+                             options.balance == nn::Balance::weights ? class_weights : Tensor());
+}
+
+void Setup::choose_thresholds(nn::Scores& validation) {
+  about.thresholds = task->thresholds_for(validation);
+  if (about.thresholds.empty() || options.metric.measure) return;
+  const Shape rows{validation.examples, std::ssize(about.thresholds)};
+  validation.metric =
+      task->metric(task->sums(from_vector(validation.outputs, rows), from_vector(validation.targets, rows)));
 }
 
 }  // namespace tarn::training

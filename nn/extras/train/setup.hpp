@@ -2,6 +2,7 @@
 
 #include <tarn/core/finally.hpp>
 
+#include "../tasks/task.hpp"
 #include "duration.hpp"
 #include "mirroring.hpp"
 #include "record.hpp"
@@ -15,10 +16,17 @@ struct Setup {
   /// `resumed` is the path of the checkpoint to go on from, or empty.
   Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wanted, const std::filesystem::path& resumed);
 
+  Setup(const Setup&) = delete;  // Its task refers to its `about`.
+  Setup& operator=(const Setup&) = delete;
+
   data::Loader make_loader() const;
   Workload workload() const;
   /// Whether each example has one class, which reaches the loss as it is.
   bool can_doubt_labels() const;
+  /// What the loss and the metric get of a training batch.
+  TensorList outputs_of(const nn::AnyModel& network, const data::Example& batch) const;
+  /// Chooses them on the validation part, if the task has any, and scores that part by them.
+  void choose_thresholds(nn::Scores& validation);
   /// What training makes small.
   Tensor loss(const TensorList& outputs, const TensorList& targets) const;
   /// The name of what is reported beside the loss, or nothing.
@@ -36,7 +44,7 @@ struct Setup {
   nn::Checkpoint about;          ///< All but the weights and the training state.
   std::string layers;            ///< As a table.
   std::size_t eval_outputs = 1;  ///< How many the model gives in eval mode. Any further ones are auxiliary.
-  bool classifies = false;
+  std::unique_ptr<Task> task;
   Tensor labels;         ///< Of the training examples, if each has one class.
   Tensor class_weights;  ///< If the classes are balanced.
   /// The model that learns, and its examples. With `freeze` they are the head and its features.
@@ -49,7 +57,10 @@ struct Setup {
  private:
   void take_stored_recipe(const std::filesystem::path& file);
   void gather_parts();
-  void try_model(const Survey& survey);
+  void settle_task();
+  data::Part as_trained(data::Part part) const;
+  void measure_normalization();
+  void try_model(const data::Example& first, const Survey& survey);
   void name_classes(Index outputs, const Survey& survey);
   DataOutline outline_of(const Survey& survey);
   void choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline);

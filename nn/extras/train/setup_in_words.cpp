@@ -9,31 +9,28 @@ std::string changes_in(const data::Augmentation& augmentation) {
   const json wanted = recipe_of({.augmentation = augmentation});
   std::vector<std::string> changes;
   for (const auto& [name, value] : wanted.items()) {
-    if (value == plain[name]) continue;
+    if (value == plain[name] || name == "move_targets") continue;
     changes.push_back(value == true ? name
                                     : text(name, ' ', value.is_string() ? value.get<std::string>() : value.dump()));
   }
-  return changes.empty() ? "none" : joined(changes);
+  return changes.empty() ? "none"
+                         : joined(changes) + (augmentation.move_targets ? "" : "; the targets stay as they are");
 }
 
 }  // namespace
 
 std::string Setup::headline(const nn::Scores& scores) const {
-  const std::string name = scores.metric ? metric_name() : "loss";
-  const double value = scores.metric.value_or(scores.loss);
-  return printable(name) + ' ' + (name == "accuracy" ? percent(value) : text(std::setprecision(4), value));
+  return metric_in_words(scores.metric ? metric_name() : "loss", scores.metric.value_or(scores.loss));
 }
 
-std::string Setup::metric_name() const {
-  return options.metric.measure ? options.metric.name : classifies ? "accuracy" : "";
-}
+std::string Setup::metric_name() const { return options.metric.measure ? options.metric.name : task->metric_name(); }
 
 std::vector<std::pair<std::string, std::string>> Setup::describe() const {
   const nn::FitOptions& o = options;
   const Index held = source.validation.size();
   const Index tested = source.test.size();
   const std::string parts = text(record.examples, " training, ", held, " validation and ", tested, " test examples",
-                                 classifies ? text(" in ", about.classes.size(), " classes") : "");
+                                 task->has_classes() ? text(" in ", about.classes.size(), " classes") : "");
   const std::string schedule = o.schedule               ? ", under your schedule"
                                : o.optimizer != nullptr ? ""
                                : o.method == "muon"     ? ", falling steadily"
@@ -41,9 +38,7 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
   const std::string optimiser = o.optimizer != nullptr
                                     ? "yours"
                                     : text(*o.method, " at a rate of ", *o.lr, " with weight decay ", *o.weight_decay);
-  const std::string criterion = o.loss       ? "yours"
-                                : classifies ? text("cross-entropy with label smoothing ", *o.label_smoothing)
-                                             : "mean squared error";
+  const std::string criterion = o.loss ? "yours" : task->loss_in_words(*o.label_smoothing);
   const std::array balance{"", ", with rare classes weighted up", ", with rare classes drawn more often"};
   const std::string kept = held == 0 && tested == 0 ? "the last epoch; nothing is held out to measure it on"
                            : held == 0              ? "the last epoch"
@@ -52,11 +47,14 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
   std::vector<std::pair<std::string, std::string>> rows{
       {"data", source.format.empty() ? parts : source.format + ", " + parts},
       {"steps", text(*o.epochs, " epochs of ", make_loader().size(), " batches of ",
-                     std::min(*o.batch_size, record.examples), ", seed ", *o.seed)},
+                     std::min(*o.batch_size, trained.train.size()), ", seed ", *o.seed)},
       {"optimiser", optimiser + schedule + (o.freeze ? ", for the last layer alone" : "")},
       {"loss", criterion + balance[static_cast<std::size_t>(*o.balance)]},
       {"augmentation", changes_in(*o.augmentation) + (o.transform ? ", and your transform" : "")},
       {"keeps", kept}};
+  if (about.conventions.tiled)
+    rows.emplace_back(
+        "tiles", text(trained.train.size(), " in each epoch, of shape ", about.input_shape, ", from random places"));
   if (o.frozen_layers > 0) rows.emplace_back("frozen", text("the first ", *o.frozen_layers, " layers"));
   if (mirroring_ && *o.augmentation != data::Augmentation())
     rows.emplace_back("flips", (mirroring_->keeps_classes ? "yes: " : "no: ") + mirroring_->reason);

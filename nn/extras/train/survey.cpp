@@ -18,11 +18,6 @@ namespace {
 bool is_label(const Tensor& target) { return target.dim() == 0 && !is_floating(target.dtype()); }
 bool has_label(const TensorList& targets) { return targets.size() == 1 && is_label(targets[0]); }
 
-data::Example repeatable_example(const data::Part& part, Index i) {
-  const RandomScope own({.seed = static_cast<std::uint64_t>(i)});
-  return part.examples->get(i);
-}
-
 struct Finding {
   std::uint64_t hash;
   Index label;  // 0 if the target is of another kind.
@@ -31,11 +26,13 @@ struct Finding {
 
 struct Examiner {
   Finding operator()(const data::Part& part, Index i) const {
-    // These images were all read before. Their pixels depend a little on the decoder, and their files do not.
+    // These files were all read before. Their values depend a little on the decoder, and their bytes do not.
     const auto* known = dynamic_cast<const data::Labelled*>(part.examples.get());
     if (known != nullptr && part.read_file) {
-      const Index label = known->targets.data()[i];
-      return {mixed(hash_of(part.read_file(part.name_of(i))), static_cast<std::uint64_t>(label)), label};
+      const Tensor target = known->target(i);
+      const Index label = is_label(target) ? target.item<Index>() : 0;
+      const std::uint64_t of_target = is_label(target) ? static_cast<std::uint64_t>(label) : hash_of(target);
+      return {mixed(hash_of(part.read_file(part.name_of(i))), of_target), label};
     }
     const data::Example example = repeatable_example(part, i);
     const TensorList inputs = example.inputs(), targets = example.targets();
@@ -80,9 +77,14 @@ struct Examiner {
 
 }  // namespace
 
+data::Example repeatable_example(const data::Part& part, Index i) {
+  const RandomScope own({.seed = static_cast<std::uint64_t>(i)});
+  return part.examples->get(i);
+}
+
 Survey::Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet)
     : first(repeatable_example(source.train, 0)) {
-  const bool files = source.format == "images";
+  const bool files = source.train.read_file != nullptr;
   const Examiner examine{name, first.inputs(), first.targets(), one_shape};
   const Index training = source.train.size();
   bool repeats = true;

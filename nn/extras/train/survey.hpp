@@ -4,6 +4,9 @@
 
 namespace tarn::training {
 
+/// An example, with the same random numbers each time.
+data::Example repeatable_example(const data::Part& part, Index i);
+
 /// What one pass over all examples finds, before any time goes into training.
 struct Survey {
   /// Reads on all threads. Throws, naming the example, if one cannot be read, holds a value too large to compute with,

@@ -30,7 +30,7 @@ json upgrade_first_release(json old) {
                   {"channels", stored.at("channels").get<std::string>()},
                   {"ignore", ".pgm,.ppm,.pnm"}};  // Which it passed over.
   record.stratified = false;
-  record.metric_sum = old.at("right");
+  record.metric_sums = {old.at("right"), old.at("seen")};
   for (const json& epoch : old.at("history"))
     record.curve.add(epoch.at("step"), epoch.at("train_loss"), epoch.at("lr"));
   old.erase("recipe");
@@ -61,8 +61,10 @@ json upgrade_conventions(json conventions) {
 }
 
 json upgrade_record(json record) {
-  record.emplace("metric_weight", record.value("seen", json()));  // All examples weighed the same.
-  return record.contains("right") ? upgrade_first_release(record) : record;
+  if (record.contains("right")) return upgrade_first_release(record);
+  if (record.contains("metric_sum"))  // Without a weight, all examples weighed the same.
+    record["metric_sums"] = {record["metric_sum"], record.value("metric_weight", record.value("seen", json()))};
+  return record;
 }
 
 // tarn 0.2 left alone the targets that are refused today.

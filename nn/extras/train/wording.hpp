@@ -13,6 +13,18 @@ namespace tarn::training {
 inline std::string fixed(double value, int decimals) { return text(std::fixed, std::setprecision(decimals), value); }
 inline std::string percent(double share) { return fixed(100 * share, 2) + "%"; }
 
+/// With five digits or more, and no exponent unless it is very large or small.
+inline std::string significant(double value) {
+  return std::abs(value) >= 1e4 && std::abs(value) < 1e12 ? fixed(value, 0) : text(std::setprecision(5), value);
+}
+
+/// As in "accuracy 92.50%".
+inline std::string metric_in_words(const std::string& name, double value) {
+  if (name == "accuracy") return name + ' ' + percent(value);
+  if (name == "f1" || name == "dice") return name + ' ' + fixed(value, 4);
+  return printable(name) + ' ' + (name == "rmse" ? significant(value) : text(std::setprecision(4), value));
+}
+
 /// Prints a line on stderr.
 inline void warn(const std::string& message) { std::cerr << "tarn: warning: " << printable(message) << '\n'; }
 

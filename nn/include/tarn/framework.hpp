@@ -35,6 +35,7 @@
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
 #include <tarn/nn/recurrent.hpp>
+#include <tarn/nn/sound.hpp>
 #include <tarn/nn/whiten.hpp>
 #include <tarn/optim/methods.hpp>
 #include <tarn/optim/muon.hpp>

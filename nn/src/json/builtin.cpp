@@ -5,6 +5,7 @@
 #include <tarn/nn/norm.hpp>
 #include <tarn/nn/pooling.hpp>
 #include <tarn/nn/recurrent.hpp>
+#include <tarn/nn/sound.hpp>
 #include <tarn/nn/whiten.hpp>
 
 #include "values.hpp"
@@ -28,6 +29,9 @@ void allow_return_indices(LayerArgs& a) {
 
 std::optional<Index> optional_index(LayerArgs& a, const char* key) {
   return a.has(key) ? std::optional(a.get<Index>(key)) : std::nullopt;
+}
+std::optional<double> optional_number(LayerArgs& a, const char* key) {
+  return a.has(key) ? std::optional(a.get<double>(key)) : std::nullopt;
 }
 Size kernel(LayerArgs& a) { return a.get<Size>("kernel_size"); }
 Size stride(LayerArgs& a) { return a.get<Size>("stride", {}); }
@@ -230,6 +234,21 @@ void add_sequences(Factories& all) {
   add(all, "Select", [](LayerArgs& a) { return Select{a.get<Index>("dim"), a.get<Index>("index")}; });
 }
 
+void add_sound(Factories& all) {
+  add(all, "Spectrogram", [](LayerArgs& a) {
+    return Spectrogram(
+        {a.get("n_fft", 400), optional_index(a, "win_length"), optional_index(a, "hop_length"), a.get("center", true)});
+  });
+  add(all, "MelSpectrogram", [](LayerArgs& a) {
+    return MelSpectrogram({a.get("sample_rate", 16000), a.get("n_fft", 400), optional_index(a, "win_length"),
+                           optional_index(a, "hop_length"), a.get("f_min", 0.0), optional_number(a, "f_max"),
+                           a.get("n_mels", 128), a.get("center", true)});
+  });
+  add(all, "AmplitudeToDB", [](LayerArgs& a) { return AmplitudeToDB({optional_number(a, "top_db")}); });
+  add(all, "FrequencyMasking", [](LayerArgs& a) { return FrequencyMasking(a.get<Index>("freq_mask_param")); });
+  add(all, "TimeMasking", [](LayerArgs& a) { return TimeMasking(a.get<Index>("time_mask_param")); });
+}
+
 }  // namespace
 
 Factories builtin_layers() {
@@ -240,6 +259,7 @@ Factories builtin_layers() {
   add_activations(all);
   add_dropouts(all);
   add_sequences(all);
+  add_sound(all);
   add(all, "SpatialPyramidPool2d", [](LayerArgs& a) {
     const SpatialPyramidOptions options{static_cast<PoolMode>(a.choice("mode", {"max", "avg"}))};
     return SpatialPyramidPool2d(a.get<std::vector<Size>>("levels"), options);

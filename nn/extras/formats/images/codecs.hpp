@@ -13,9 +13,17 @@ struct Decoded {
   bool is_premultiplied = false;             ///< The colours have been multiplied by the alpha.
   bool is_rgb = pixels.size(2) >= 3;         ///< The first three samples are red, green and blue.
   bool has_own_scale = false;                ///< The samples are measurements, and do not go from 0 to 255.
+  std::vector<Index> palette{};              ///< If there is one, the samples are places in it. Each is 0xRRGGBB.
 };
 
-Decoded decode_png(std::string_view source, std::string_view bytes);
+/// The name of the format that the bytes start as, or an empty one.
+std::string_view format_of(std::string_view bytes);
+Decoded decode_as(std::string_view format, std::string_view source, std::string_view bytes, Index least_side);
+/// Decoded pixels as (channels, height, width).
+Array upright(const Array& pixels, int orientation);
+
+/// With `keeps_numbers`, a palette is not applied, and samples of under 8 bits are not scaled.
+Decoded decode_png(std::string_view source, std::string_view bytes, bool keeps_numbers = false);
 Decoded decode_jpeg(std::string_view source, std::string_view bytes, Index least_side);
 Decoded decode_tiff(std::string_view source, std::string_view bytes);
 Decoded decode_webp(std::string_view source, std::string_view bytes);

@@ -18,7 +18,18 @@ bool is_netpbm(std::string_view bytes) {
   return header[0] == '#' || header.find_first_not_of("0123456789 ") >= (is_binary ? 1 : header.size());
 }
 
-// The name of the format that the bytes start as, or an empty one.
+Array rounded_to_bytes(const Array& pixels) {
+  Array bytes = Array::empty(pixels.shape(), uint8);
+  const auto* in = pixels.data<float>();
+  std::transform(in, in + pixels.numel(), bytes.writable<std::uint8_t>(),
+                 [](float value) { return to_sample<std::uint8_t>(value); });
+  return bytes;
+}
+
+bool is_grey_or_rgb(Index channels) { return channels == 1 || channels == 3; }
+
+}  // namespace
+
 std::string_view format_of(std::string_view bytes) {
   const auto has = [&](std::size_t at, std::string_view mark) {
     return bytes.size() >= at && bytes.substr(at).starts_with(mark);
@@ -48,15 +59,6 @@ Decoded decode_as(std::string_view format, std::string_view source, std::string_
   fail(source, ": ", format, " images are not supported; convert them to PNG or JPEG");
 }
 
-Array rounded_to_bytes(const Array& pixels) {
-  Array bytes = Array::empty(pixels.shape(), uint8);
-  const auto* in = pixels.data<float>();
-  std::transform(in, in + pixels.numel(), bytes.writable<std::uint8_t>(),
-                 [](float value) { return to_sample<std::uint8_t>(value); });
-  return bytes;
-}
-
-// As (channels, height, width).
 Array upright(const Array& pixels, int orientation) {
   Array image = pixels.permute(orientation > 4 ? Shape{2, 1, 0} : Shape{2, 0, 1});
   const int turn = (orientation - 1) % 4;  // None, mirrored, both, upside down.
@@ -64,10 +66,6 @@ Array upright(const Array& pixels, int orientation) {
   if (turn >= 2) image = core::flip(image, {1});
   return image.contiguous();
 }
-
-bool is_grey_or_rgb(Index channels) { return channels == 1 || channels == 3; }
-
-}  // namespace
 
 bool looks_like_image(std::string_view bytes) { return !format_of(bytes).empty(); }
 

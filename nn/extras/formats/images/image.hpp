@@ -30,8 +30,8 @@ Index draft_side(const Shape& size);
 /// picture is a white drawing. Errors name `source`.
 Array decode_image(std::string_view source, std::string_view bytes, const Decoding& wanted = {});
 
-/// The bytes of a PNG file, for a uint8 image.
-std::string encode_png(const Array& image);
+/// The bytes of a PNG file, for a uint8 image. With a `palette` (256, 3), its values are places in that.
+std::string encode_png(const Array& image, const Tensor& palette = {});
 
 /// Grey to RGB or back, if the image does not have that many channels.
 Array with_channels(const Array& image, Index channels);

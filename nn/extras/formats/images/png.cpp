@@ -27,6 +27,16 @@ class PngReader {
     calls();
   }
 
+  std::vector<Index> palette() const {
+    png_colorp entries = nullptr;
+    int count = 0;
+    png_get_PLTE(png, info, &entries, &count);
+    std::vector<Index> colors(256);
+    for (int i = 0; i < count; ++i)
+      colors.data()[i] = 65536 * entries[i].red + 256 * entries[i].green + entries[i].blue;
+    return colors;
+  }
+
   png_structp png = nullptr;
   png_infop info = nullptr;
 
@@ -49,7 +59,7 @@ class PngReader {
 
 }  // namespace
 
-Decoded decode_png(std::string_view source, std::string_view bytes) {
+Decoded decode_png(std::string_view source, std::string_view bytes, bool keeps_numbers) {
   PngReader reader(source, bytes);
   png_structp png = reader.png;
   png_infop info = reader.info;
@@ -62,9 +72,12 @@ Decoded decode_png(std::string_view source, std::string_view bytes) {
   check_image_size(source, height, width);
   check(height * static_cast<Index>(png_get_rowbytes(png, info)) <= best_deflate_ratio * std::ssize(bytes), source,
         ": ", bytes.size(), " bytes cannot hold a PNG of ", width, 'x', height, "; the file is cut off");
+  // Black and white stay 0 and 255 at any depth.
+  const bool is_scaled =
+      !keeps_numbers || (png_get_bit_depth(png, info) == 1 && png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY);
   int passes = 1;
   reader.attempt([&] {
-    png_set_expand(png);
+    is_scaled ? png_set_expand(png) : png_set_packing(png);
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
@@ -83,13 +96,15 @@ Decoded decode_png(std::string_view source, std::string_view bytes) {
   png_get_eXIf_1(png, info, &exif_size, &exif);
 #endif
   const int orientation = exif_orientation(std::string(exif, exif + exif_size));
+  if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE)
+    return {.pixels = pixels, .orientation = orientation, .palette = reader.palette()};
   if (sample_bytes == 1) return {pixels, orientation};
   const Array samples =
       core::decode(source, core::bytes_of(pixels), {height, width, channels}, {StoredType::unsigned_integer, 2, true});
   return {scaled_samples(samples, 65535), orientation};
 }
 
-std::string encode_png(const Array& image) {
+std::string encode_png(const Array& image, const Tensor& palette) {
   const Array pixels = image.permute({1, 2, 0}).contiguous();
   check_image_size("PNG", image.size(1), image.size(2));
   png_image header{};
@@ -97,9 +112,14 @@ std::string encode_png(const Array& image) {
   header.height = static_cast<png_uint_32>(image.size(1));
   header.width = static_cast<png_uint_32>(image.size(2));
   header.format = image.size(0) == 3 ? PNG_FORMAT_RGB : PNG_FORMAT_GRAY;
+  const void* colors = palette.defined() ? palette.array().bytes() : nullptr;
+  if (palette.defined()) {
+    header.format = PNG_FORMAT_RGB_COLORMAP;
+    header.colormap_entries = 256;
+  }
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
   std::string bytes(size, '\0');
-  if (png_image_write_to_memory(&header, bytes.data(), &size, 0, pixels.bytes(), 0, nullptr) == 0)
+  if (png_image_write_to_memory(&header, bytes.data(), &size, 0, pixels.bytes(), 0, colors) == 0)
     fail("PNG: cannot encode: ", header.message);
   bytes.resize(size);
   return bytes;
@@ -109,8 +129,8 @@ std::string encode_png(const Array& image) {
 #else
 namespace tarn::formats {
 
-Decoded decode_png(std::string_view source, std::string_view) { fail_without(source, "PNG", "libpng"); }
-std::string encode_png(const Array&) { fail_without("PNG", "PNG", "libpng"); }
+Decoded decode_png(std::string_view source, std::string_view, bool) { fail_without(source, "PNG", "libpng"); }
+std::string encode_png(const Array&, const Tensor&) { fail_without("PNG", "PNG", "libpng"); }
 
 }  // namespace tarn::formats
 #endif

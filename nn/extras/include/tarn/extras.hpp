@@ -3,6 +3,7 @@
 
 #include <tarn/autograd/files.hpp>
 #include <tarn/autograd/images.hpp>
+#include <tarn/autograd/sounds.hpp>
 #include <tarn/data/open.hpp>
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/fit.hpp>

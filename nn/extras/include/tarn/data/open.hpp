@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tarn/autograd/images.hpp>
+#include <tarn/data/conventions.hpp>
 #include <tarn/data/dataset.hpp>
 
 #include <filesystem>
@@ -17,23 +17,15 @@ enum class Spelling { automatic, exact, loose };
 /// Which mark a table's numbers have before their decimals. The other one may separate thousands.
 enum class Decimal { automatic, point, comma };
 
-/// How a model's training data was read, so that other data can be read alike.
-struct Conventions {
-  std::string label{};     ///< The name of a table's label column.
-  std::string roles{};     ///< A letter for each of its columns: `x` is an input, `y` the label, and `-` is left out.
-  bool keep_depth = true;  ///< Images of 16 bits are given as float32 from 0 to 255, and not rounded to uint8.
-  bool keep_bands = true;  ///< A TIFF of two bands has two channels, and not just its first.
-  std::string decimal_marks{};  ///< Those that the table's numbers had, of `.` and `,`.
-  Resizing resizing{};          ///< How pictures get their shape.
-};
-
 /// For `open`.
 struct OpenOptions {
-  /// A table: the label column's name, or "first", "last" or "none". NPY: the path of the labels' .npy file. Folders
-  /// inside folders: "first" if the outer ones are the classes, and "last" for the inner ones.
+  /// A table: the label column's name, or "first", "last" or "none"; or several, as "a,b" or "tag*". NPY: the path of
+  /// the labels' .npy file. Folders inside folders: "first" if the outer ones are the classes, and "last" for the
+  /// inner.
   std::string label{};
   Channels channels = Channels::automatic;
-  /// One example's shape. Images are resized to it, and flat rows are reshaped. By default it comes from the data.
+  /// One example's shape. Images are resized to it, and flat rows are reshaped. Sounds, and arrays with masks, are
+  /// cut into tiles of it. By default it comes from the data.
   Shape shape{};
   /// A trained model's classes and CSV columns, to which the data's are matched by name.
   std::vector<std::string> classes{}, columns{};
@@ -46,15 +38,17 @@ struct OpenOptions {
   /// What to leave out: files, folders and arrays by name, endings such as ".gif", and columns by name or number.
   std::vector<std::string> ignore{};
   Spelling spelling = Spelling::automatic;
-  bool skip_damaged = false;             ///< Read every image at once, and leave out those that cannot be read.
+  bool skip_damaged = false;             ///< Read all files at once, and leave out what is damaged or has no target.
   std::ostream* progress = nullptr;      ///< Where to count them meanwhile.
   Decimal decimal = Decimal::automatic;  ///< For a table that does not show what `1,234` or `1.234` is.
-  /// Megabytes in which to keep decoded images; the others are decoded each time. The default is 2,000, or a quarter of
+  /// Megabytes in which to keep decoded files; the others are decoded each time. The default is 2,000, or a quarter of
   /// the machine's memory if that is less.
   std::optional<Index> memory{};
+  Task task = Task::automatic;
+  std::optional<Index> tile{};  ///< The longest side of a tile, in pixels or samples.
 };
 
-/// Examples with int64 class numbers as their targets.
+/// Examples, with the targets of a task.
 struct Part {
   /// What messages call example `i`: its file, or else what `namer` says.
   std::string name_of(Index i) const {
@@ -72,30 +66,34 @@ struct Part {
   std::function<std::string(const std::string&)> read_file{};
 };
 
-/// Data for a classifier. Data that is not split is all in `train`.
+/// What `open` gives. Data that is not split is all in `train`.
 struct Source {
   std::string format;
   Part train, validation, test;
+  /// The names of the classes, the tags or the measurements, and those of a table's inputs.
   std::vector<std::string> classes, columns;
   Conventions conventions{};
   std::vector<std::string> left_out{};  ///< Files, parts and columns, each with the reason.
-  std::vector<std::string> damaged{};   ///< What is wrong with each image that `skip_damaged` left out.
+  std::vector<std::string> damaged{};   ///< What is wrong with each example that `skip_damaged` left out.
   std::vector<std::string> warnings{};
+  Task task = Task::automatic;
+  Shape shape{};  ///< What a model gets: an example, or a tile of one.
 };
 
-/// Reads a table, NumPy arrays, IDX, CIFAR or images, from a file, a folder or an archive. docs/data.md has the
+/// Reads a table, NumPy arrays, IDX, CIFAR, images or sounds, from a file, a folder or an archive. docs/data.md has the
 /// layouts. Where two readings are plausible it throws, naming the option that settles it. Errors name the file, the
 /// place and the cause.
 Source open(const std::filesystem::path& path, const OpenOptions& options = {});
 
-/// An error that lists every image that cannot be read.
+/// An error that lists every example that cannot be read, or lacks its target.
 struct DamagedFiles : Error {
   explicit DamagedFiles(const std::vector<std::string>& each_cause);
 
   std::vector<std::string> causes;
 };
 
-/// `open` decodes images only as they are needed. This reads them all, on all threads, and throws DamagedFiles.
+/// `open` decodes images and sounds only as they are needed. This reads them all, on all threads, and throws
+/// DamagedFiles.
 void check_images(const Source& source, std::ostream* progress = nullptr);
 
 /// What was understood, as lines to print: the parts, the shape, the labels, the classes, and what was left out.
@@ -105,7 +103,8 @@ std::string describe(const Source& source);
 /// slips or measurements.
 std::vector<std::string> doubts_about(const Source& source);
 
-/// An image for `save_png` of up to ten examples from each of the first twenty classes, a row for a class.
+/// An image for `save_png` of up to ten examples from each of the first twenty classes, a row for a class. For
+/// other tasks it has the first forty, under their masks if they have any.
 Tensor example_sheet(const Source& source);
 
 /// The part of a data set that `load_mnist` reads.

@@ -28,13 +28,15 @@ struct Checkpoint {
 
   /// The model with its weights, in eval mode.
   std::unique_ptr<Layer> build() const;
-  /// Options with which `data::open` gives this model its inputs and its class numbers.
+  /// A batch of the model's outputs in the units of the targets.
+  Tensor in_target_units(const Tensor& output) const;
+  /// Options with which `data::open` gives this model its inputs and its targets.
   data::OpenOptions open_options() const;
 
   std::string model;  ///< As JSON, or empty for a model that was written in C++.
   TensorMap weights;
-  std::vector<std::string> classes;
-  Shape input_shape;  ///< Of one example.
+  std::vector<std::string> classes;  ///< The outputs' names: of classes, of tags or of measurements.
+  Shape input_shape;                 ///< Of one example.
   data::Normalization normalization{};
   std::vector<std::string> columns{};  ///< The inputs' names, if they came from a CSV file with a header.
   std::optional<TrainingState> training{};
@@ -45,6 +47,10 @@ struct Checkpoint {
   std::string onnx{};
   std::vector<Shape> more_input_shapes{};  ///< As `input_shape`, for the inputs after the first.
   bool mirror = false;  ///< Predictions are the mean of the logits for a picture and for its mirror image.
+  data::Task task = data::Task::automatic;  ///< Without one, a model with `classes` classifies.
+  /// A regression model gives (value - mean) / std, which a Predictor and an exported file undo.
+  data::Normalization target_normalization{};
+  std::vector<double> thresholds{};  ///< For each tag, the probability from which it is given. By default it is 0.5.
 };
 
 }  // namespace tarn::nn

@@ -53,18 +53,20 @@ struct FitOptions {
 
   // The data. Datasets must outlive the call.
 
+  /// It brings a loss, a metric, a recipe and a report. By default it is that of the `data::Source`.
+  data::Task task = data::Task::automatic;
   const data::Dataset* validation_data = nullptr;
   const data::Dataset* test_data = nullptr;  ///< Scored once, at the end.
-  std::vector<std::string> classes{};        ///< Their names, in the order of their numbers.
+  std::vector<std::string> classes{};        ///< The outputs' names, in their order.
   data::Normalization normalization{};       ///< For all inputs. The checkpoints keep it, and a Predictor applies it.
   bool normalize = false;                    ///< Measure that on the training data.
   data::Transform transform{};               ///< For training batches, after the augmentation.
 
   // Parts of your own. To resume, give the same again.
 
-  /// By default cross-entropy for class numbers, and mean squared error for other targets, given one output and target.
+  /// By default the task's. Without one, cross-entropy for class numbers, and mean squared error for other targets.
   Measure loss{};
-  /// It decides the best epoch. By default the accuracy does, or else the loss. It gets no auxiliary outputs.
+  /// It decides the best epoch. By default the task's metric does, or else the loss. It gets no auxiliary outputs.
   Metric metric{};
   optim::Optimizer* optimizer = nullptr;  ///< In place of `method`. Its rate is left alone, unless there is a schedule.
   /// Makes a schedule that moves with each step, given the number of steps in all.
@@ -115,6 +117,8 @@ FitResult fit(const AnyModel& model, const data::Source& source, const FitOption
 /// A JSON model for so many examples of this shape: a small CNN, or for plain features a small perceptron. `width`
 /// multiplies the channels of its hidden layers.
 std::string default_model(const Shape& input, Index outputs, Index examples, bool thorough = false, double width = 1);
+/// The same for any data and its task: a U-Net for masks, and a log-mel front end for sounds.
+std::string default_model(const data::Source& source, bool thorough = false, double width = 1);
 
 /// What a run's folder holds for resuming.
 struct SavedRun {

@@ -6,6 +6,7 @@
 #include <tarn/nn/compile.hpp>
 
 namespace tarn::training {
+class Tiling;
 class WeightWatch;
 }  // namespace tarn::training
 
@@ -122,11 +123,12 @@ struct Scores {
 
   Index examples = 0;
   double loss = 0;
-  std::optional<double> metric{};  ///< By default the accuracy, if the targets are class numbers.
+  std::optional<double> metric{};  ///< By default the task's: accuracy, rmse, F1 or Dice.
   /// Counts of examples, or of pixels, by true class and then by guess. Empty unless the targets are class numbers.
   std::vector<std::map<Index, Index>> confusion{};
-  std::vector<Index> guesses{}, truths{};  ///< The sums of its columns and of its rows.
-  std::vector<Mistake> mistakes{};         ///< The 24 surest, if each example has one class.
+  std::vector<Index> guesses{}, truths{};   ///< The sums of its columns and of its rows.
+  std::vector<Mistake> mistakes{};          ///< The 24 surest, if each example has one class.
+  std::vector<float> outputs{}, targets{};  ///< For measurements and tags, those of all examples, row after row.
 };
 
 /// Runs a trained model on inputs in the data's own units. The model is in eval mode during each call, and then gets
@@ -145,8 +147,15 @@ class Predictor {
   /// From now on it throws unless the model has the weights that it has now, as after another run is loaded into it.
   void pin_weights();
 
-  /// The output for a batch `x`, or `{a, b}`. For a classifier that is the logits. Throws if the model gives several.
+  /// The output for a batch `x`, or `{a, b}`. That is logits, or for regression values in the data's units. Throws if
+  /// the model gives several. One that was trained on tiles takes any size: masks are joined, and other outputs
+  /// averaged.
   Tensor operator()(const TensorList& inputs) const;
+  /// The same as targets: class numbers, values, a bool for each tag by its threshold, or masks.
+  Tensor decide(const TensorList& inputs) const;
+  /// For such a model and one example, gives `consume` each tile's start and its output: a sound's labels over time.
+  void each_tile(const Tensor& example,
+                 const std::function<void(const Shape& start, const Tensor& output)>& consume) const;
   /// All outputs.
   TensorList run(const TensorList& inputs) const;
 
@@ -168,7 +177,7 @@ class Predictor {
 
   Index passes = 1;      ///< Average so many, which helps fractional pooling. Logits are averaged as probabilities.
   Index batch_size = 0;  ///< 0 is as in training, up to 64.
-  Measure loss{};        ///< By default cross-entropy for class numbers, and mean squared error for other targets.
+  Measure loss{};        ///< By default as in `FitOptions`.
   Metric metric{};
   std::function<void(Index examples)> on_batch{};  ///< Is told of each batch of a part that is done, to show progress.
   bool any_size = false;  ///< Take inputs of other sizes than in training, which suits a fully convolutional model.
@@ -179,6 +188,10 @@ class Predictor {
  private:
   void evaluate(core::Callback<> work) const;
   void check_shapes(const TensorList& inputs) const;
+  Index examples_at_a_time() const;
+  TensorList averaged_passes(const TensorList& normalized) const;
+  void run_tiles(const training::Tiling& tiling, const std::function<void(Index, const Tensor&)>& consume) const;
+  Tensor by_tiles(const Tensor& normalized) const;
   TensorList outputs_for(const TensorList& normalized) const;
 
   Checkpoint about_;

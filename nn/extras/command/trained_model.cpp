@@ -1,0 +1,76 @@
+#include "trained_model.hpp"
+
+#include <iostream>
+
+#include "../train/wording.hpp"
+
+namespace tarn::command {
+
+TrainedModel::TrainedModel(const UseFlags& flags) : flags_(flags) {
+  if (is_onnx(flags.checkpoint)) {
+    scores_.emplace(imported_.emplace(flags.checkpoint, flags.shape), flags);
+    check(flags.passes == 1 || !scores_->has_probabilities, "--passes is for a model that gives logits");
+    predictor_.emplace(*scores_, imported_->about).compiled.emplace(*scores_);
+  } else {
+    check(flags.shape.empty() && !flags.normalization.is_given() && flags.outputs.empty() && flags.classes.empty(),
+          "--shape, --normalize, --mean, --std, --outputs and --classes are for an .onnx file; a checkpoint has its "
+          "own");
+    predictor_ = open_model(flags.checkpoint);
+  }
+}
+
+data::Source TrainedModel::open(const std::string& path, bool labelled) const {
+  const data::OpenOptions stored = about().open_options();
+  data::OpenOptions options = flags_.reading.applied_to(stored);
+  check(options.task == stored.task, flags_.checkpoint, ": the model's task is ", data::name_of(stored.task));
+  options.labelled = labelled;
+  options.skip_damaged = options.skip_damaged || !labelled;
+  data::Source source = data::open(path, options);
+  for (const std::string& note : source.left_out) std::cerr << "tarn: left out " << printable(note) << '\n';
+  for (const std::string& warning : source.warnings) training::warn(warning);
+  for (data::Part* part : {&source.train, &source.validation, &source.test}) {
+    if (!part->namer) part->namer = [path](Index i) { return text(path, ':', i + 1); };
+  }
+  return source;
+}
+
+nn::Predictor TrainedModel::for_data(const data::Source& source, const data::Part& part) {
+  nn::Predictor predictor = *predictor_;
+  if (imported_) {
+    nn::Checkpoint about = imported_->about;
+    const bool for_pixels = has_pixels(source, part);
+    const std::optional<data::Normalization> given = given_normalization(flags_.normalization, for_pixels);
+    if (given || for_pixels) about.normalization = given ? *given : imported_->pixel_normalization();
+    if (!std::exchange(has_said_, true)) print_normalization(std::cerr, about.normalization);
+    predictor = nn::Predictor(*scores_, about);
+    if (scores_->has_probabilities)
+      predictor.loss = [](const Tensor& y, const Tensor& labels) { return nll_loss(y, labels); };
+    predictor.compiled = predictor_->compiled;
+  }
+  predictor.passes = flags_.passes;
+  predictor.batch_size = flags_.batch_size;
+  return predictor;
+}
+
+Tensor TrainedModel::values(const Tensor& outputs) const {
+  check(outputs.dim() > 1 && outputs.size(1) == std::ssize(about().classes), flags_.checkpoint, ": the model gives ",
+        outputs.shape(), ", and not a logit for each of its classes");
+  if (!scores_ || !scores_->has_probabilities) return training::Task::of(about())->values(outputs);
+  Tensor probabilities = exp(outputs);
+  const auto greatest = probabilities.max().item<double>();
+  check(greatest < 1.001, flags_.checkpoint, ": the model gives ", greatest,
+        ", which is no probability; try --outputs logits");
+  return probabilities;
+}
+
+nn::Predictor open_model(const std::filesystem::path& run) {
+  nn::Predictor model(run);
+  check(!model.about().classes.empty(), run.string(), ": the checkpoint names no classes");
+  return model;
+}
+
+void list_skipped(const std::vector<std::string>& damaged) {
+  for (const std::string& cause : damaged) std::cerr << "tarn: left out the damaged " << printable(cause) << '\n';
+}
+
+}  // namespace tarn::command

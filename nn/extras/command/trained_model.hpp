@@ -1,0 +1,31 @@
+#pragma once
+
+#include "../tasks/task.hpp"
+#include "commands.hpp"
+
+namespace tarn::command {
+
+/// What `eval` and `predict` use: a run's model, or that of an .onnx file, whose normalisation depends on the data.
+class TrainedModel {
+ public:
+  explicit TrainedModel(const UseFlags& flags);
+
+  const nn::Checkpoint& about() const { return predictor_->about(); }
+  /// Data as the model takes it. What is left out goes to stderr, as the results may be for a program.
+  data::Source open(const std::string& path, bool labelled) const;
+  nn::Predictor for_data(const data::Source& source, const data::Part& part);
+  /// A batch of its outputs as probabilities, or as measurements.
+  Tensor values(const Tensor& outputs) const;
+
+ private:
+  const UseFlags& flags_;
+  std::optional<OnnxClassifier> imported_;
+  std::optional<OnnxScores> scores_;
+  std::optional<nn::Predictor> predictor_;
+  bool has_said_ = false;
+};
+
+/// On stderr.
+void list_skipped(const std::vector<std::string>& damaged);
+
+}  // namespace tarn::command

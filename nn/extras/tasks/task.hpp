@@ -1,0 +1,127 @@
+// All that differs between learning classes, measurements, tags and masks. The trainer, the predictor, the report and
+// the command ask a Task, and know of none in particular.
+#pragma once
+
+#include "../train/recipe.hpp"
+#include "../train/stack.hpp"
+
+namespace tarn::training {
+
+using Strings = std::vector<std::string>;
+
+struct Report;
+
+/// Scores for each class, tag or measurement, ready to print. The last column has its name.
+struct Figures {
+  Strings headings;
+  std::vector<Strings> rows{};
+  std::string note{};
+};
+
+/// What a model says of one example, in the three formats of `predict`.
+struct Answer {
+  std::string words{};
+  json fields = json::object();
+  std::vector<json> rows{};  ///< Each is a list of cells.
+  Strings more_lines{};      ///< Below the words.
+};
+
+/// This class itself stands for targets of which nothing is known. They get mean squared error, and no metric.
+class Task {
+ public:
+  /// That of a model. `about` must outlive it. If that names no task, a model that `classifies` gets classification.
+  static std::unique_ptr<Task> of(const nn::Checkpoint& about, bool classifies);
+  static std::unique_ptr<Task> of(const nn::Checkpoint& about) { return of(about, !about.classes.empty()); }
+
+  explicit Task(const nn::Checkpoint& about) : about_(about) {}
+  virtual ~Task() = default;
+
+  /// Whether the outputs are logits of which one wins.
+  virtual bool has_classes() const { return false; }
+  /// Whether there is an output for each place of the input.
+  virtual bool is_dense() const { return false; }
+
+  // Before training.
+
+  /// For `inspect`: what the examples have of each output.
+  virtual Strings summary(const data::Dataset& /*examples*/) const { return Strings(about_.classes.size()); }
+  virtual std::string default_model(const ModelOutline& wanted) const { return classifier_for(wanted); }
+  /// Sets what is unset and differs from the general rules.
+  virtual void choose_recipe(nn::FitOptions& /*options*/, const DataOutline& /*data*/) const {}
+  /// Throws unless a batch's output suits its target.
+  virtual void check_suits(const Tensor& output, const Tensor& target) const;
+  /// The units in which the model is to give its outputs.
+  virtual data::Normalization target_normalization(const data::Dataset& /*examples*/) const { return {}; }
+
+  // The loss and the metric.
+
+  /// The mean over some examples, and what they count for beside others.
+  virtual std::pair<Tensor, double> loss(const Tensor& output, const Tensor& target) const;
+  /// What training makes small. The class weights may be undefined.
+  virtual Tensor training_loss(const Tensor& output, const Tensor& target, double /*smoothing*/,
+                               const Tensor& /*class_weights*/) const {
+    return loss(output, target).first;
+  }
+  virtual std::string loss_in_words(double /*smoothing*/) const { return "mean squared error"; }
+  /// Empty if there is none.
+  virtual std::string metric_name() const { return ""; }
+  virtual bool higher_is_better() const { return true; }
+  /// Counts or sums of a batch, which add up over batches,
+  virtual std::vector<double> sums(const Tensor& /*output*/, const Tensor& /*target*/) const { return {}; }
+  /// and the metric that they give.
+  virtual double metric(const std::vector<double>& /*sums*/) const { return 0; }
+  /// Adds a batch, whose first example is `first`, to the details of the scores.
+  virtual void note(Index /*first*/, const Tensor& /*output*/, const Tensor& /*target*/, nn::Scores& /*scores*/) const {
+  }
+  /// Those that suit the validation part best, if the task has any.
+  virtual std::vector<double> thresholds_for(const nn::Scores& /*validation*/) const { return {}; }
+
+  // After training.
+
+  virtual Figures figures(const nn::Scores& /*scores*/) const { return {}; }
+  /// The report's sections, as HTML.
+  virtual std::string sections(const Report& /*report*/) const { return ""; }
+  /// A batch of outputs as probabilities, if they are logits.
+  virtual Tensor values(const Tensor& output) const { return output; }
+  /// The same as what the targets are.
+  virtual Tensor decide(const Tensor& output) const { return output; }
+  virtual std::string outputs_in_words() const { return "logits"; }
+  /// From one example's `values`, with up to `top` classes.
+  virtual Answer answer(const Tensor& /*values*/, Index /*top*/) const { return {}; }
+  /// The names of the cells in its rows.
+  virtual Strings answer_columns() const { return {}; }
+
+ protected:
+  const std::string& name_of(Index output) const { return about_.classes.data()[output]; }
+  Index outputs() const { return std::ssize(about_.classes); }
+
+  const nn::Checkpoint& about_;
+};
+
+/// The task and the names of the outputs of a model for this data.
+nn::Checkpoint about_model_for(const data::Source& source);
+
+std::unique_ptr<Task> make_regression(const nn::Checkpoint& about);
+std::unique_ptr<Task> make_multilabel(const nn::Checkpoint& about);
+std::unique_ptr<Task> make_segmentation(const nn::Checkpoint& about);
+
+/// For tasks whose target is a row of numbers, with an output for each.
+class RowTask : public Task {
+ public:
+  using Task::Task;
+  void check_suits(const Tensor& output, const Tensor& target) const override;
+  void note(Index first, const Tensor& output, const Tensor& target, nn::Scores& scores) const override;
+
+ protected:
+  /// The targets of all examples, as float64 (N, outputs).
+  static Tensor targets_of(const data::Dataset& examples);
+  /// What `note` kept, as (N, outputs).
+  static Tensor as_rows(const std::vector<float>& values, const nn::Scores& scores);
+  /// A perceptron soon learns a table by heart, so even a small validation part is worth having, and chooses the epoch.
+  static void choose_for_rows(nn::FitOptions& options, const DataOutline& data, Index steps);
+};
+
+/// A probability as `predict` gives it.
+double rounded_probability(double probability);
+
+}  // namespace tarn::training
