@@ -171,7 +171,7 @@ pictures() {
   # Its own runs are no class, and a name that is not UTF-8 is shown as text.
   cp photos/noise/1.png photos/ramp/$'\xFF\x9B.png'
   for i in 1 2; do (cd photos && tarn train --data . --shape 3,16,16 --validation 0 --epochs 8 >../out); done
-  grep -q 'reading images: 0 of 25' out
+  grep -q 'reading files: 0 of 25' out
   grep -q 'in 2 classes' out
   tarn predict run photos/ramp >out
   cat out photos/runs/run-2/report.html | iconv -f UTF-8 -t UTF-8 >/dev/null
@@ -182,7 +182,7 @@ pictures() {
   touch photos/noise/empty.png photos/ramp/empty.jpg
   for command in 'train --data photos --out never' 'eval run photos' 'inspect photos' 'predict run photos'; do
     if tarn $command >out 2>err; then false; fi
-    [ "$(grep -Ec 'empty.(png|jpg)|2 images.*--skip-damaged' err)" = 3 ]
+    [ "$(grep -Ec 'empty.(png|jpg)|2 examples.*--skip-damaged' err)" = 3 ]
   done
   [ ! -e never ]
   [ "$(wc -l <out)" = 25 ]
@@ -292,4 +292,5 @@ onnx() {
 
 source "$source_dir/tests/runs.sh"
 source "$source_dir/tests/photos.sh"
+source "$source_dir/tests/tasks.sh"
 "$2"

@@ -129,7 +129,7 @@ TEST_CASE("an array stays in its file, in its own type and order, until an examp
   save_npy(folder.path / "x.npy", ones({12, 100'000}));
   const Index before = memory_stats().live_bytes;
   const data::Source source = data::open(folder.path / "x.npy", options);
-  CHECK(memory_stats().live_bytes == before);
+  CHECK(memory_stats().live_bytes - before < 1000);  // The labels.
 #ifdef _WIN32
   CHECK_THROWS(std::filesystem::resize_file(folder.path / "x.npy", 100));
 #else

@@ -18,9 +18,10 @@ inline bool says(const data::Source& source, const std::string& words) {
 
 /// What a checkpoint of a model that was trained on it would open other data with.
 inline data::OpenOptions as_trained_on(const data::Source& source, bool labelled = true) {
-  return {.shape = source.train.examples->get(0).input.shape(),
+  return {.shape = source.shape,
           .classes = source.classes,
           .columns = source.columns,
           .labelled = labelled,
-          .conventions = source.conventions};
+          .conventions = source.conventions,
+          .task = source.task};
 }

@@ -108,10 +108,8 @@ TEST_CASE("folders that hold the same folders are no classes, unless that is sai
   const data::Source inner = data::open(album.path, {.label = "last"});
   CHECK(numbers_of(inner.train) == std::vector{0, 1, 1, 0, 1, 1});
   CHECK(numbers_of(data::open(album.path, as_trained_on(inner)).train) == numbers_of(inner.train));
-  for (const Strings& paths : std::vector<Strings>{{"train/cat.0.jpg", "train/dog.0.jpg", "test1/1.jpg"},
-                                                   {"train/cat.0.jpg"},
-                                                   {"cat.0.jpg", "dog.0.jpg"},
-                                                   {"images/1.png", "masks/1.png"}})
+  for (const Strings& paths : std::vector<Strings>{
+           {"train/cat.0.jpg", "train/dog.0.jpg", "test1/1.jpg"}, {"train/cat.0.jpg"}, {"cat.0.jpg", "dog.0.jpg"}})
     CHECK_ERROR(data::open(Album(paths).path), "folder for each class", "table of their names");
   const Album in_parts(in_each({"train/day", "train/night", "test/day"}));
   CHECK_ERROR(data::open(in_parts.path), "hold the same folders");
@@ -152,13 +150,13 @@ TEST_CASE("images may have their labels in a table") {
   album.put("test.csv", "image\n1.png\n2.png\n");
   album.put("sample_submission.csv", "image,kind\n1.png,cat\n2.png,cat\n");
   CHECK(data::open(album.path).train.names[1] == (album.path / "train" / "2.png").string());
-  CHECK(says(data::open(album.path), "test.csv (images named in column 'image'), which has no labels"));
+  CHECK(says(data::open(album.path), "test.csv (files named in column 'image'), which has no labels"));
   CHECK(data::open(album.path / "train.csv").classes == pets);
   album.put("train.csv", "image,kind,age\n1.png,dog,1\n9.png,cat,2\n");
   CHECK_ERROR(data::open(album.path), "which column", "`label`");
   CHECK_ERROR(data::check_images(data::open(album.path, {.label = "kind"})), "9.png: cannot open");
   album.put("train.csv", "image,kind\n1.png,dog\n1.png,cat\n");
-  CHECK_ERROR(data::open(album.path), "line 3", "only one class");
+  CHECK_ERROR(data::open(album.path), "line 3", "needs one line");
 
   const Album signs({"train/cat/a.png", "train/dog/b.png", "val/images/007.png"});
   signs.put("val/val_annotations.txt", "007.png\tdog\t0\t32\n");
@@ -182,7 +180,7 @@ TEST_CASE("all damaged images are listed at once, and can be skipped") {
   REQUIRE(mkfifo((album.path / "cat/pipe.png").c_str(), 0600) == 0);
   CHECK(says(data::open(album.path, {.skip_damaged = true}), "1 special file"));
 #endif
-  CHECK_ERROR(data::check_images(data::open(album.path)), "3 images", "`skip_damaged`", native("cat/0.jpg"), "10.jpg",
+  CHECK_ERROR(data::check_images(data::open(album.path)), "3 examples", "`skip_damaged`", native("cat/0.jpg"), "10.jpg",
               native("dog/3.jpg"));
   nn::Sequential model(nn::Flatten(), nn::Linear(420, 2));
   CHECK_THROWS_AS(nn::fit(model, data::open(album.path), {.quiet = true}), data::DamagedFiles);

@@ -75,10 +75,10 @@ TEST_CASE("CSV labels are text, named or absent") {
 TEST_CASE("a CSV that is ambiguous or damaged says where") {
   CHECK_ERROR(open_csv("a,b,label\n1,2,x\n\n3,oops,y\n"), "table.csv: line 4, column 2 (b)", "'oops'");
   CHECK_ERROR(open_csv("1.5,oops,x\n3,4,y\n"), "line 1, column 2");
-  CHECK_ERROR(open_csv("a,b,label\n1,,x\n"), "line 2, column 2", "empty");
+  CHECK_ERROR(open_csv("a,b,label\n1,,x\n", {.shape = {1, 2}}), "line 2, column 2", "empty");
   CHECK_ERROR(open_csv("a,b,label\n1,2,x\n3,y\n"), "line 3 has 2 cells");
   CHECK_ERROR(open_csv("a;b;label\n1,5;1.25;x\n"), "line 2, column 2", "decimal mark");
-  CHECK_ERROR(open_csv("a,label\n1,0.5\n"), "0.5 is not a class");
+  CHECK_ERROR(open_csv("a,label\n1,1\n2,1\n3,1\n4,0.5\n"), "0.5 is not a class", "`task` regress");
   CHECK_ERROR(open_csv("a,label\n1,\"x\n"), "line 2", "never closed");
   CHECK_ERROR(open_csv("0,5,1\n1,6,0\n"), "`label`");
   CHECK_ERROR(open_csv("a,b\n1,2\n", {.label = "c"}), "'c'", "a, b");
@@ -174,13 +174,13 @@ TEST_CASE("where two columns could be the label, it has to be named") {
   const std::string voyage = forty_rows("PassengerId,Survived,Age,Fare,Embarked",
                                         [](int i) { return text(i, ',', i % 2, ',', 70 - i, ",7.25,", "SCQ"[i % 3]); });
   CHECK_ERROR(open_csv(voyage), "'Survived'", "'Embarked'", "`label`");
-  CHECK_ERROR(open_csv(voyage, {.label = "Survived"}), "line 2, column 5 (Embarked)", "`ignore`");
+  CHECK(says(open_csv(voyage, {.label = "Survived"}), "'Embarked' has 3 words"));
   CHECK(open_csv(voyage, {.label = "Survived", .ignore = {"embarked"}}).columns == Strings{"Age", "Fare"});
   const auto shells = [](int i) { return text("MFI"[i % 3], ",0.5,", i % 15); };
   CHECK_ERROR(open_csv(forty_rows("Sex,Length,Rings", shells)), "'Sex'", "'Rings'");
   CHECK_ERROR(open_csv("category,a,y\n1,2,3\n"), "'category'", "'y'");
   const auto dated = [](int i) { return text("day ", i, ',', i % 3, ",0.5,", i % 2 == 0 ? "up" : "down"); };
-  CHECK_ERROR(open_csv(forty_rows("date,a,b,trend", dated)), "column 1 (date)", "`ignore`");
+  CHECK(says(open_csv(forty_rows("date,a,b,trend", dated)), "left out      column 'date'"));
   const auto kinds = [](int i) { return text("0.5,", i % 3, ',', i % 2); };
   CHECK(open_csv(forty_rows("a,store_id,species_id", kinds)).columns == Strings{"a", "store_id"});
   CHECK_ERROR(open_csv("class,a,target\n1,2,3\n"), "'class', 'target'", "`label`");

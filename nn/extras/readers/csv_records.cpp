@@ -5,26 +5,37 @@
 #include <algorithm>
 
 namespace tarn::data {
+namespace {
+
+// How many cells each of the first records has.
+std::vector<std::size_t> first_widths(std::string_view text, char delimiter) {
+  std::vector<std::size_t> widths;
+  try {
+    CsvRecords records("", text, delimiter);
+    for (int read = 0; widths.size() < 50 && read < 1000 && records.next(); ++read) {
+      if (!records.cells[0].starts_with('#'))
+        widths.push_back(records.cells.size());  // A comment may be cut by anything.
+    }
+  } catch (const Error&) {
+    return widths;  // The quotes from here on make no sense with this delimiter.
+  }
+  return widths;
+}
+
+}  // namespace
 
 CsvRecords::CsvRecords(std::string_view source, std::string_view text, char delimiter)
     : source_(source), rest_(text), delimiter_(delimiter) {}
 
 char CsvRecords::find_delimiter(std::string_view text) {
+  const std::vector<std::size_t> by_commas = first_widths(text, ',');
+  const bool commas_cut_evenly =
+      !by_commas.empty() && by_commas[0] > 1 && std::ranges::count(by_commas, by_commas[0]) == std::ssize(by_commas);
   // Decimal commas cut every row too, so semicolons and tabs win if they work at all.
   for (const char delimiter : {'\t', ';', ',', '|', ' '}) {
-    CsvRecords records("", text, delimiter);
-    int cut = 0;
-    int seen = 0;
-    try {
-      for (int read = 0; seen < 50 && read < 1000 && records.next(); ++read) {
-        if (records.cells[0].starts_with('#')) continue;  // A comment may be cut by anything.
-        cut += records.cells.size() > 1 ? 1 : 0;
-        ++seen;
-      }
-    } catch (const Error&) {
-      if (cut == 0) continue;  // Its quotes make no sense with this one.
-    }
-    if (2 * cut > seen) return delimiter;
+    const std::vector<std::size_t> widths = first_widths(text, delimiter);
+    if (widths.empty() || (widths[0] == 1 && commas_cut_evenly)) continue;  // It may part tags, but not the header.
+    if (2 * std::ranges::count(widths, std::size_t{1}) < std::ssize(widths)) return delimiter;
   }
   return ',';
 }

@@ -13,17 +13,19 @@ constexpr std::size_t most_words = 200;
 // `a` and `A` may be two grades, but `Red` and `red` are one colour.
 std::string word_key(const std::string& cell) { return cell.size() == 1 ? cell : folded(cell); }
 
-bool is_word(const Table& table, const std::string& cell) {
-  return !is_missing(cell) && !table.is_meant_as_number(cell) &&
-         !is_one_of(lower_case(cell), {"true", "false", "inf", "-inf"});
-}
-
 // Such as $1,200, 45% or 12 kg.
 bool is_amount(const Table& table, const std::string& cell) {
   const std::size_t first = cell.find_first_of("0123456789"), last = cell.find_last_of("0123456789");
   if (first == std::string::npos || !table.number(cell.substr(first, last + 1 - first))) return false;
   const auto is_letter = [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; };
   return std::none_of(cell.begin(), cell.begin() + static_cast<std::ptrdiff_t>(first), is_letter);
+}
+
+// A number that is mistyped, as 1.2.3 is, or has a dash for its sign, is no word.
+bool is_word(const Table& table, const std::string& cell) {
+  if (is_missing(cell) || cell.find_first_not_of("0123456789.,' ") == std::string::npos) return false;
+  if (table.is_meant_as_number(cell) || (!stray_character(cell).empty() && is_amount(table, cell))) return false;
+  return !is_one_of(lower_case(cell), {"true", "false", "inf", "-inf"});
 }
 
 struct WordCounts {

@@ -148,10 +148,18 @@ bool read_class_folders(const Folder& folder, Reading& reading) {
   return true;
 }
 
+bool read_pairs(const Folder& folder, Reading& reading) {
+  if (!list_masks(folder, reading)) return false;
+  read_media(folder.path, reading);
+  return true;
+}
+
 void apply_rules(const Folder& folder, Reading& reading) {
-  if (list_masks(folder, reading)) return read_media(folder.path, reading);
+  // Masks come before a table of labels only if they are asked for.
+  if (reading.options.task == Task::segment && read_pairs(folder, reading)) return;
   if (read_all_media(folder, reading) || read_image_tables(folder, files_near(folder, File::table), reading) ||
-      read_numpy_files(folder, reading) || read_tables(folder, reading) || read_class_folders(folder, reading))
+      read_pairs(folder, reading) || read_numpy_files(folder, reading) || read_tables(folder, reading) ||
+      read_class_folders(folder, reading))
     return;
   std::vector<const Folder*> inner = folder.media_folders();
   for (const Folder& candidate : folder.folders) {

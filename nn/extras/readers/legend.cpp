@@ -43,13 +43,16 @@ void MaskCensus::add(const formats::Mask& mask) {
   has_1_beside_255_ = has_1_beside_255_ || (levels.contains(1) && levels.contains(255));
 }
 
-// A palette's places are the classes if all files have one palette, as those of Pascal VOC do.
+// A palette's places are the classes if all files have one palette, as those of Pascal VOC do, and it is not just
+// a way to store grey levels.
 bool MaskCensus::is_by_number() const {
-  std::set<Index> places;
-  return std::ranges::all_of(pixels_, [&](const auto& entry) {
-    const auto [number, color] = entry.first;
-    return number >= 0 && color >= 0 && places.insert(number).second;
-  });
+  std::set<Index> places, levels;
+  for (const auto& [value, count] : pixels_) {
+    const auto [number, color] = value;
+    if (number < 0 || color < 0 || !places.insert(number).second) return false;
+    levels.insert(level_of({number, color}));
+  }
+  return levels.contains(-1) || levels.size() < places.size();
 }
 
 std::vector<MaskValue> MaskCensus::classes_by_number(const std::string& source, Conventions& conventions) const {

@@ -156,7 +156,7 @@ void read_media(const std::string& source, Reading& reading) {
       reading.has_sounds ? ": sounds need a shape (channels, samples), got " : ": images need a shape (C, H, W), got ",
       options.shape);
   const std::shared_ptr<ByteBudget> budget = budget_for(options);
-  if (options.labelled && options.task == Task::segment) {
+  if (std::ranges::any_of(reading.parts, [](const RawPart& part) { return !part.mask_files.empty(); })) {
     const Shape tile = tile_for(read_masks(source, reading, budget), options);
     if (!was_given_shape && !reading.has_sounds) options.shape = tile.with(0, options.shape[0]);
   }

@@ -46,13 +46,16 @@ class Segmentation : public Classification {
     if (data.validation == 0 && data.training >= (data.test > 0 ? 100 : 10))
       unless_set(o.validation, std::min(0.1, 200 / count));
     const Index pixels = data.input.empty() ? 1 : data.input.without(0).numel();
-    unless_set(o.batch_size, std::min(std::clamp<Index>(65'536 / pixels, 4, 32), std::max<Index>(data.tiles, 2)));
-    const Index epochs = std::clamp<Index>(2000 / core::ceil_div(data.tiles, *o.batch_size), 2, 500);
+    unless_set(o.batch_size, std::min(std::clamp<Index>(262'144 / pixels, 4, 32), std::max<Index>(data.tiles, 2)));
+    const Index steps = std::clamp<Index>(200'000'000 / pixels / *o.batch_size, 500, 1500);
+    const Index epochs = std::clamp<Index>(steps / core::ceil_div(data.tiles, *o.batch_size), 2, 200);
     unless_set(o.epochs, o.thorough ? 5 * epochs : epochs);
+    if (o.optimizer == nullptr && o.model_onnx.empty()) unless_set(o.method, "muon");
     unless_set(o.label_smoothing, 0);
-    if (data.input.size() < 3 || data.has_indices) return;
-    // With more classes, some may be a left one and a right one.
-    unless_set(o.augmentation, data::Augmentation{.flip = outputs() == 2 && data.tiles > data.training});
+    // No flips, as a class may be the left one of two.
+    if (data.input.size() > 2 && !data.has_indices)
+      unless_set(o.augmentation, data::Augmentation{.shift = std::min(data.input[-1], data.input[-2]) / 16,
+                                                    .padding_mode = PadMode::replicate});
   }
 
   std::pair<Tensor, double> loss(const Tensor& output, const Tensor& target) const override {
