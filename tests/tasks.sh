@@ -59,6 +59,7 @@ segment() {
   mkdir again
   cp -r squares/test/images again
   tarn predict run again/images --out again/masks >out
+  refuses 'overlays/0.png: this is an input' predict run again/masks/overlays --out again/masks --overwrite
   mv again/masks/overlays .
   [ "$(ls overlays | wc -l)" = 21 ]
   tarn eval run again >out

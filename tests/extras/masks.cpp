@@ -29,6 +29,11 @@ TEST_CASE("Arrays of masks settle the task and the channels, at each rank") {
   CHECK(shapes_of({2, 1, 5000}, {2, 1, 5000}) == "(1, 2048)");
   CHECK_ERROR(open_arrays(zeros({5, 40}), randint(0, 2, {5, 40})), "y.npy", "say `task`");
   CHECK_ERROR(open_arrays(zeros({5, 1, 6, 7}), randint(0, 2, {5, 6, 8})), "y.npy", "(5, 1, 6, 7)", "(5, 6, 8)");
+  CHECK_ERROR(open_arrays(zeros({5, 3, 6, 7}), randint(0, 2, {5, 3, 6, 7})), "y.npy", "an axis of classes");
+  CHECK_ERROR(open_arrays(zeros({5, 6, 7}), 2 * randint(0, 2, {5, 6, 7}) - 1), "y.npy", "only the class 1");
+  const Tensor stray = 255 * (rand({5, 20, 20}) < 0.3);
+  stray[0][0][0].copy_(1);
+  CHECK(open_arrays(zeros({5, 20, 20}), stray).classes == Strings{"0", "255"});
   CHECK_ERROR(open_arrays(zeros({5, 6, 7}), rand({5, 6, 7})), "y.npy", "whole numbers");
 }
 

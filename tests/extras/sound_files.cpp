@@ -56,6 +56,7 @@ TEST_CASE("Sounds of any rate and length are examples where pictures can be") {
   put("hum/b.FLAC", "tone-16.flac");
   put("hum/no-ending", "tone-vorbis.ogg");
   put("hiss/c.wav", "noise-16000.wav");
+  put("hiss/d.wav", "tone-8.wav");
   folder.put("hiss/cover.png", "");
   const data::Source source = data::open(folder.path);
   CHECK(source.classes == Strings{"hiss", "hum"});
@@ -72,7 +73,11 @@ TEST_CASE("Sounds of any rate and length are examples where pictures can be") {
   folder.put("hum/broken.wav", "RIFF");
   folder.put("hiss/empty.ogg", "");
   CHECK_ERROR(data::check_images(data::open(folder.path)), "2 examples", "broken.wav", "empty.ogg");
-  CHECK(data::open(folder.path, {.skip_damaged = true}).train.size() == 4);
+  CHECK(data::open(folder.path, {.skip_damaged = true}).train.size() == 5);
+
+  folder.put("hum/cover.png", "");
+  CHECK(data::open(folder.path).format == "images");
+  CHECK(data::open(folder.path, {.shape = {1, 500}}).format == "sounds");
 }
 
 #else

@@ -113,5 +113,34 @@ TEST_CASE("Slips, amounts and names do not pass for words") {
   CHECK_ERROR(with_cells([](int i) { return text('$', i / 2 * 3 + i % 2); }), "line 2", "'$0' is not a number");
   CHECK(says(with_cells([](int i) { return text("name ", i); }), "whose words hardly repeat"));
   CHECK(with_cells([](int i) { return i % 3 == 0 ? "5more" : text(i % 3); }).shape == Shape{4});
-  CHECK_ERROR(open_table("red,big,yes\nred,small,no\nblue,big,yes\n", {.label = "last"}), "line 1", "an example");
+  CHECK_ERROR(with_cells([](int i) { return i % 5 == 4 ? "tbd" : text(i); }), "line 6", "'tbd' is not a number");
+  CHECK(with_cells([](int i) { return i % 5 == 4 ? "unknown" : text(i); }).shape == Shape{3});
+}
+
+TEST_CASE("A table of words needs no header") {
+  const data::Source source = open_table("red,big,yes\nred,small,no\nblue,big,yes\n", {.label = "last"});
+  CHECK(source.train.size() == 3);
+  CHECK(input_values(open_table("blue,small\n", as_trained_on(source, false))) == std::vector<double>{1, 0, 0, 1});
+}
+
+TEST_CASE("An empty cell among pixels is an error") {
+  std::string table;
+  for (int i = 0; i < 2 * 785; ++i) table += i == 5 ? "," : i % 785 == 784 ? "cat\n" : "7,";
+  CHECK_ERROR(open_table(table, {.label = "last"}), "line 1, column 6", "the rows are pictures");
+}
+
+TEST_CASE("Targets in a file of their own go by name, are no inputs, and may be missing") {
+  const TemporaryFolder folder;
+  folder.put("x_train.csv", "a,u\n1,0.5\n2,1.5\n3,2.5\n");
+  folder.put("y_train.csv", "u,v\n0.5,5\n1.5,6\n2.5,7\n");
+  folder.put("x_test.csv", "a\n4\n");
+  folder.put("y_test.csv", "v,u\n8,3.5\n");
+  const data::Source source = data::open(folder.path, {.task = Task::regress});
+  CHECK(source.columns == Strings{"a"});
+  CHECK(all_of(source.test).target.to_vector<double>() == std::vector{3.5, 8.0});
+  data::OpenOptions other_order = as_trained_on(source);
+  other_order.label = "v,u";
+  CHECK(target_values(open_table("a,u,v\n1,2,3\n", other_order)) == std::vector{2.0, 3.0});
+  folder.put("y_train.csv", "u\n0.5\n\"\"\n2.5\n");
+  CHECK_ERROR(data::open(folder.path, {.task = Task::regress}), "y_train.csv: line 3", "is empty");
 }

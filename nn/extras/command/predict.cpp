@@ -78,8 +78,11 @@ struct Job {
   std::vector<fs::path> files{};  // To write: one for each picture or sound, or one for all rows of an array.
 };
 
+fs::path overlay_of(const fs::path& mask) { return mask.parent_path() / "overlays" / (mask.stem().string() + ".png"); }
+
 // Nothing is written unless all can be, and never over a file that is there.
-void name_files(std::vector<Job>& jobs, const fs::path& folder, const char* ending, bool overwrites) {
+void name_files(std::vector<Job>& jobs, const fs::path& folder, const char* ending, bool has_overlays,
+                bool overwrites) {
   std::set<std::string> taken;
   for (Job& job : jobs) {
     for (const std::string& input : job.part.names.empty() ? std::vector{job.path} : job.part.names) {
@@ -87,9 +90,13 @@ void name_files(std::vector<Job>& jobs, const fs::path& folder, const char* endi
       for (int copy = 2; !taken.insert(data::lower_case(stem)).second; ++copy)
         stem = text(fs::path(input).stem().string(), '-', copy);
       const fs::path& file = job.files.emplace_back(folder / (stem + (job.part.names.empty() ? ".npy" : ending)));
-      std::error_code no_such_file;
-      check(!equivalent(file, input, no_such_file), file.string(), ": this is an input; give another folder as --out");
-      check(overwrites || !exists(file), file.string(), ": it is there already; give another --out, or --overwrite");
+      for (const fs::path& target : {file, has_overlays ? overlay_of(file) : file}) {
+        std::error_code no_such_file;
+        check(!equivalent(target, input, no_such_file), target.string(),
+              ": this is an input; give another folder as --out");
+        check(overwrites || !exists(target), target.string(),
+              ": it is there already; give another --out, or --overwrite");
+      }
     }
   }
   create_directories(folder);
@@ -109,7 +116,7 @@ class Prediction {
     check(task_->is_dense() || is_sound || flags_.out.empty(), "--out is for masks and for the spectrograms of sounds");
     if (task_->is_dense() || !flags_.out.empty())
       name_files(jobs, flags_.out.empty() ? "predicted" : flags_.out, task_->is_dense() && is_sound ? ".npy" : ".png",
-                 flags_.overwrite);
+                 task_->is_dense(), flags_.overwrite);
     training::Strings columns = task_->answer_columns();
     if (task_->is_dense()) columns.insert(columns.begin(), "mask");
     if (is_sound && !task_->is_dense()) columns.insert(columns.begin(), {"start", "end"});
@@ -129,36 +136,34 @@ class Prediction {
   }
 
  private:
-  // A mask has the size that its picture or sound has in the file, whatever the model was given.
   Answer with_mask(const Job& job, Index i, Tensor probabilities) {
     const bool is_file = !job.part.names.empty();
     const fs::path& file = job.files.data()[is_file ? i : 0];
-    Sound stored{};
     if (is_file) {
-      const std::string name = job.part.name_of(i), bytes = job.part.read_file(name);
-      stored = about_.conventions.sample_rate > 0
-                   ? formats::decode_sound(name, bytes)
-                   : Sound{Tensor(formats::decode_image(name, bytes, {.keep_depth = true})), 0};
-      const Shape size = stored.samples.shape().without(0);
-      if (size != probabilities.shape().without(0))
-        probabilities = interpolate(probabilities.unsqueeze(0), {.size = size, .mode = Interpolation::linear})[0];
-    }
-    const Tensor classes = probabilities.argmax(0).to(uint8);
-    if (!is_file) {
-      array_masks_.push_back(formats::numbers_of(classes, mask_values()));
-    } else if (stored.sample_rate > 0) {
-      save_npy(file, formats::numbers_of(classes, mask_values()));
+      probabilities = save_mask(job.part, i, probabilities, file);
     } else {
-      core::write_file(file, formats::encode_mask(classes, mask_values()));
+      array_masks_.push_back(formats::numbers_of(probabilities.argmax(0), mask_values()));
     }
-    if (is_file)
-      save_picture(file.parent_path() / "overlays" / (file.stem().string() + ".png"), stored.samples,
-                   stored.sample_rate, classes);
     Answer answer = task_->answer(probabilities, 0);
     answer.words = "  " + file.string() + answer.words;
     answer.fields["mask"] = file.string();
     answer.rows[0].insert(answer.rows[0].begin(), file.string());
     return answer;
+  }
+
+  // At the size that the picture or sound has in its file, whatever the model was given. Returns them at that size.
+  Tensor save_mask(const data::Part& part, Index i, Tensor probabilities, const fs::path& file) const {
+    const std::string name = part.name_of(i), bytes = part.read_file(name);
+    const Sound sound = about_.conventions.sample_rate > 0 ? formats::decode_sound(name, bytes) : Sound{};
+    const bool is_sound = sound.samples.defined();
+    const Tensor input = is_sound ? sound.samples : Tensor(formats::decode_image(name, bytes, {.keep_depth = true}));
+    if (const Shape size = input.shape().without(0); size != probabilities.shape().without(0))
+      probabilities = interpolate(probabilities.unsqueeze(0), {.size = size, .mode = Interpolation::linear})[0];
+    const Tensor classes = probabilities.argmax(0);
+    is_sound ? save_npy(file, formats::numbers_of(classes, mask_values()))
+             : core::write_file(file, formats::encode_mask(classes, mask_values()));
+    save_picture(overlay_of(file), input, sound.sample_rate, classes);
+    return probabilities;
   }
 
   // Those that the training masks had, or else the classes' numbers.

@@ -87,8 +87,8 @@ Task task_of_arrays(const formats::StoredArray& inputs, const formats::StoredArr
   const auto fractions = (known != round(known)).sum().item<Index>();
   if (some.numel() == some.size(0)) {
     const std::vector<double> all = known.to_vector<double>();
-    const bool are_varied = std::ssize(std::set(all.begin(), all.end())) > std::min<Index>(20, some.numel() / 2);
-    return are_varied && 10 * fractions > some.numel() ? Task::regress : Task::classify;
+    return are_measurements(some.numel(), std::ssize(std::set(all.begin(), all.end())), fractions) ? Task::regress
+                                                                                                   : Task::classify;
   }
   if (is_one_hot(some)) return Task::classify;
   const bool could_be_masks = fractions == 0 && channels_beside(inputs.shape.without(0), some.shape().without(0));
@@ -126,6 +126,11 @@ void read_with_masks(formats::StoredArray inputs, const formats::StoredArray& ma
   const auto channels = has_a_mask_each ? channels_beside(inputs.shape.without(0), size) : std::nullopt;
   check(channels && size.size() <= 3, masks.source, ": masks need a class number for each place of the inputs ",
         inputs.shape, ", but have shape ", masks.shape);
+  const bool may_be_one_hot = channels == Channels::none && size.size() > 1 && std::min(size[0], size[-1]) <= 4;
+  check(
+      !may_be_one_hot || options.channels == Channels::none || !options.classes.empty(), masks.source,
+      ": masks of shape ", masks.shape,
+      " seem to have an axis of classes; give one class number for each place, or say `channels` none if it is space");
   OpenOptions whole{.channels = options.channels == Channels::automatic ? *channels : options.channels};
   if (inputs.shape.size() == 2) whole.shape = size.with(0, 1);
   part.inputs = examples_in(std::move(inputs), whole);

@@ -188,7 +188,9 @@ class Chooser {
     if (has_labels_elsewhere_ && !table_.header.empty()) {
       const std::string label = folded(options_.conventions.label);
       leave_out("as it has labels", [&](std::size_t c) {
-        return names_labels(table_.header[c]) || (!is_id(c) && folded(table_.header[c]) == label);
+        return names_labels(table_.header[c]) ||
+               std::ranges::count(options_.conventions.label_columns, table_.header[c]) > 0 ||
+               (!is_id(c) && folded(table_.header[c]) == label);
       });
     }
     take_part_column();

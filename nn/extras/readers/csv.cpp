@@ -11,8 +11,9 @@ namespace {
 class Values {
  public:
   void add(float value) {
-    if (floats_.empty() && value >= 0 && value <= 255 && value == std::trunc(value))
-      return bytes_.push_back(static_cast<std::uint8_t>(value));
+    const bool is_byte = value >= 0 && value <= 255 && value == std::trunc(value);
+    could_be_pixels = could_be_pixels && (is_byte || std::isnan(value));
+    if (floats_.empty() && is_byte) return bytes_.push_back(static_cast<std::uint8_t>(value));
     if (floats_.empty()) {
       floats_.assign(bytes_.begin(), bytes_.end());
       bytes_ = std::vector<std::uint8_t>();
@@ -29,6 +30,8 @@ class Values {
     if (are_bytes()) return {source, shared(std::move(bytes_)), 0, shape, {core::StoredType::unsigned_integer, 1}};
     return {source, shared(std::move(floats_)), 0, shape, {core::StoredType::floating, 4}};
   }
+
+  bool could_be_pixels = true;  // But for empty cells.
 
  private:
   template <class T>
@@ -50,25 +53,20 @@ bool vary_like_pixels(const Values& values, std::size_t side) {
   double along = 0;
   for (std::size_t row = 0; row < values.size(); row += width * (1 + values.size() / width / 1000)) {
     for (std::size_t at = row; at + side < row + width; ++at) {
-      below += std::abs(values[at] - values[at + side]);
-      along += std::abs(values[at] - values[at + side / 2]);
+      below += std::fmax(std::abs(values[at] - values[at + side]), 0);  // That passes over NaN.
+      along += std::fmax(std::abs(values[at] - values[at + side / 2]), 0);
     }
   }
   return below < 0.8 * along;
 }
 
 // A square number of bytes, 8x8 or more, is a grey image if it is MNIST's, or the columns' names or the values say so.
-std::shared_ptr<const Dataset> as_examples(const Table& table, const Columns& columns, Values& values,
-                                           OpenOptions& options) {
-  const Index width = std::ssize(columns.inputs);
-  const Index side = std::lround(std::sqrt(width));
-  if (options.shape.empty() && values.are_bytes() && side >= 8 && side * side == width) {
-    const bool are_named = !table.header.empty() && folded(table.header[columns.inputs[0]]).starts_with("pix");
-    if (side == 28 || are_named || vary_like_pixels(values, static_cast<std::size_t>(side)))
-      options.shape = {1, side, side};
-  }
-  if (options.shape.size() > 1) options.conventions.codings.clear();
-  return examples_in(values.take_rows(table.name, width), options);
+Shape shape_as_pixels(const Table& table, const Places& inputs, const Values& values) {
+  const Index side = std::lround(std::sqrt(inputs.size()));
+  if (!values.could_be_pixels || side < 8 || side * side != std::ssize(inputs)) return {};
+  const bool are_named = !table.header.empty() && folded(table.header[inputs[0]]).starts_with("pix");
+  return side == 28 || are_named || vary_like_pixels(values, static_cast<std::size_t>(side)) ? Shape{1, side, side}
+                                                                                             : Shape();
 }
 
 Strings ids_of(const Table& table, const std::string& name) {
@@ -85,9 +83,8 @@ Places columns_of_labels(const Table& table, const OpenOptions& options) {
     if (table.width == 1 || table.header.empty() || !names_ids(table.header[c])) columns.push_back(c);
   }
   if (columns.size() == 1) return columns;
-  const bool takes_several = options.task == Task::regress || options.task == Task::multilabel;
   const Places named = named_labels(table, columns, options);
-  check(!named.empty() || (takes_several && !columns.empty()), table.name,
+  check(!named.empty() || (has_rows(options.task) && !columns.empty()), table.name,
         ": cannot tell which column has the labels; say so with `label` NAME");
   return named.empty() ? columns : named;
 }
@@ -101,15 +98,26 @@ Labels labels_beside(const Table& inputs, const Table& table, const Places& colu
           " differs from that of ", inputs.name, "; give both files their rows in one order");
   }
   Index rows = 0;
-  table.each_row([&](const CsvRecords&) { ++rows; });
+  Index last_line = 0;
+  table.each_row([&](const CsvRecords& row) {
+    ++rows;
+    last_line = row.line;
+  });
   const TargetColumns targets(table, columns, reading);
   Numbers numbers(table, targets.measurements(), reading.options);
   // One column does not show whether its first cell is a name, but the count does.
   Labels labels;
   const bool header_is_label = !table.header.empty() && rows + 1 == examples && inputs.header.empty();
+  // In one column, an empty cell is a blank line. Again the count shows it.
+  const bool has_blanks = table.width == 1 && rows < examples && !header_is_label &&
+                          last_line - table.first_line + (table.header.empty() ? 1 : 0) == examples;
+  CsvRecords blank = table.top_row();
+  blank.cells = {""};
   bool is_header = table.header.empty() && rows == examples + 1 && !inputs.header.empty();
   if (header_is_label) targets.add(table.top_row(), numbers, labels);
   table.each_row([&](const CsvRecords& row) {
+    while (has_blanks && ++blank.line < row.line) targets.add(blank, numbers, labels);
+    blank.line = row.line;
     if (!std::exchange(is_header, false)) targets.add(row, numbers, labels);
   });
   check(labels.size() == examples, table.name, ": there are ", labels.size(), " labels for the ", examples, " rows of ",
@@ -170,6 +178,9 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
   const Places beside = labels != nullptr && options.labelled ? columns_of_labels(*labels, options) : Places();
   if (beside.size() == 1 && !labels->header.empty() && (!table.header.empty() || labels->width > 1))
     options.conventions.label = labels->header[beside[0]];
+  if (beside.size() > 1 && !labels->header.empty() && options.conventions.label_columns.empty()) {
+    for (const std::size_t c : beside) options.conventions.label_columns.push_back(labels->header[c]);
+  }
   Columns columns = choose_columns(table, reading, labels == nullptr);
   if (options.labelled && options.classes.empty()) refuse_short_count(table);
   std::vector<ColumnCoding>& codings = options.conventions.codings;
@@ -212,10 +223,14 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
     RawPart& raw = reading.parts.at(p);
     check(raw.inputs == nullptr, table.name, ": it has rows for the ", part_names.at(p), " part, and so has ",
           raw.origin);
-    raw = {table.name,
-           needs_encoding ? encoded(values.at(p).take_rows(table.name, std::ssize(columns.inputs)), codings)
-                          : as_examples(table, columns, values.at(p), options),
-           std::move(found.at(p))};
+    if (options.shape.empty() && cells.of_numbers().size() == columns.inputs.size())
+      options.shape = shape_as_pixels(table, columns.inputs, values.at(p));
+    if (options.shape.size() > 1) {
+      check(cells.first_gap.empty(), cells.first_gap, ": the cell is empty, but the rows are pictures; mend it");
+      codings.clear();
+    }
+    const formats::StoredArray rows = values.at(p).take_rows(table.name, std::ssize(columns.inputs));
+    raw = {table.name, needs_encoding ? encoded(rows, codings) : examples_in(rows, options), std::move(found.at(p))};
     if (options.shape.empty()) options.shape = raw.inputs->get(0).input.shape();
     if (labels == nullptr) continue;
     reading.used_files.insert(labels->name);

@@ -10,9 +10,6 @@ namespace {
 // Each is a feature. Rarer words than these have too few rows to learn from.
 constexpr std::size_t most_words = 200;
 
-// `a` and `A` may be two grades, but `Red` and `red` are one colour.
-std::string word_key(const std::string& cell) { return cell.size() == 1 ? cell : folded(cell); }
-
 // Such as $1,200, 45% or 12 kg.
 bool is_amount(const Table& table, const std::string& cell) {
   const std::size_t first = cell.find_first_of("0123456789"), last = cell.find_last_of("0123456789");
@@ -32,16 +29,17 @@ struct WordCounts {
   void add(const Table& table, const std::string& cell) {
     auto& [spelling, count] = by_key.try_emplace(word_key(cell), composed(cell), 0).first->second;
     ++count;
-    if (is_missing(cell)) return;
-    ++filled;
-    words += is_word(table, cell) ? 1 : 0;
-    amounts += is_word(table, cell) && is_amount(table, cell) ? 1 : 0;
+    filled += is_missing(cell) ? 0 : 1;
+    if (!is_word(table, cell)) return;
+    ++words;
+    different_words += count == 1 ? 1 : 0;
+    amounts += is_amount(table, cell) ? 1 : 0;
   }
 
   // A few words among numbers are slips, and amounts are numbers with a unit. Both get an error that names the cell.
   bool has_words() const {
     const bool are_many = 2 * words > filled || (words >= 3 && 10 * words > filled);
-    return are_many && (2 * amounts <= filled || by_key.size() <= 20);
+    return are_many && (by_key.size() <= 20 || (2 * amounts <= filled && different_words > 5));
   }
 
   Strings commonest() const {
@@ -55,7 +53,7 @@ struct WordCounts {
   }
 
   std::unordered_map<std::string, std::pair<std::string, Index>> by_key;
-  Index filled = 0, words = 0, amounts = 0;
+  Index filled = 0, words = 0, different_words = 0, amounts = 0;
 };
 
 // For the columns whose first rows have a word, or no number.
@@ -108,7 +106,6 @@ class EncodedRows : public Dataset {
 std::vector<ColumnCoding> find_words(const Table& table, Places& inputs, Reading& reading) {
   const std::map<std::size_t, WordCounts> counts = count_words(table, inputs);
   std::vector<ColumnCoding> codings;
-  std::size_t names_among_words = 0;
   std::erase_if(inputs, [&](std::size_t c) {
     const auto found = counts.find(c);
     const bool has_words = found != counts.end() && found->second.has_words();
@@ -122,14 +119,10 @@ std::vector<ColumnCoding> find_words(const Table& table, Places& inputs, Reading
     }
     if (distinct > most_words)
       reading.left_out.push_back(text("the ", distinct - most_words, " rarest words of ", column));
-    if (has_words && !table.header.empty() && found->second.by_key.contains(word_key(table.header[c])))
-      ++names_among_words;
     codings.push_back({has_words ? found->second.commonest() : Strings()});
     return false;
   });
   check(!inputs.empty(), table.name, ": there is no column of numbers, or of words that repeat");
-  check(2 * names_among_words <= inputs.size(), table.name, ": line ", table.first_line,
-        " has words that the rows have too, so it seems to be an example; put names for the columns above it");
   return codings;
 }
 
@@ -163,6 +156,7 @@ float InputCells::at(const CsvRecords& row, std::size_t i, Numbers& numbers) {
     return -1;
   }
   if (is_missing(cell)) {
+    if (first_gap.empty()) first_gap = table_.place(row, inputs_[i]);
     ++column.gaps;
     return std::numeric_limits<float>::quiet_NaN();
   }
@@ -195,7 +189,7 @@ void InputCells::note_surprises(Strings& warnings) const {
 }
 
 bool InputCells::need_encoding() const {
-  return std::ranges::any_of(columns_, [](const Column& column) { return column.gaps > 0; }) ||
+  return !first_gap.empty() ||
          std::ranges::any_of(codings_, [](const ColumnCoding& one) { return one.marks_gaps || !one.words.empty(); });
 }
 

@@ -26,6 +26,8 @@ class InputCells {
   /// Whether `encoded` has anything to do.
   bool need_encoding() const;
 
+  std::string first_gap;  ///< The place of the first empty cell among numbers.
+
  private:
   struct Column {
     std::unordered_map<std::string, float> places;

@@ -142,7 +142,7 @@ bool has_only_classes(const Table& table, std::size_t column, const Reading& rea
 
 Places guess_labels(const Table& table, const Places& columns, Reading& reading) {
   const Task task = reading.options.task;
-  if (task != Task::regress && task != Task::multilabel) return {column_of_classes(table, columns, reading)};
+  if (!has_rows(task)) return {column_of_classes(table, columns, reading)};
   Places labels = task == Task::multilabel ? columns_of_flags(table, columns) : Places();
   if (labels.empty()) {
     if (profiles_of(table, {columns.back()})[0].is_text() != (task == Task::multilabel))
@@ -150,6 +150,7 @@ Places guess_labels(const Table& table, const Places& columns, Reading& reading)
     labels = {columns.back()};
   }
   reading.warnings.push_back(text(table.name, ": no column was named as the label, so tarn learns ",
+                                  labels.size() == 1 ? "column " : "the columns ",
                                   first_few(table.column_names(labels)), " from the others"));
   return labels;
 }

@@ -71,7 +71,8 @@ bool read_tables(const Folder& folder, Reading& reading) {
   }
   const bool has_parts = std::any_of(names.begin(), names.end(), [](const auto& name) { return Name(name).part; });
   // Beside images, a table is more likely to be about them.
-  if (files.empty() || could_hold_classes(folder) || (!has_parts && folder.media_count > 20)) return false;
+  if (files.empty() || could_hold_classes(folder) || (!has_parts && !reading.has_sounds && folder.media_count > 20))
+    return false;
   check(has_parts || files.size() == 1 ||
             (files.size() == 2 && (Name(names[0]).role == Name::labels) != (Name(names[1]).role == Name::labels)),
         folder.path, ": there are several tables, ", first_few(names),
@@ -211,12 +212,14 @@ bool is_npz(const fs::path& path, const core::SharedBytes& bytes) {
   return true;
 }
 
-// They are those that a trained model takes, and else the more of pictures and sounds.
+// They are those that a trained model takes, or that a shape asks for. Else they are pictures, unless there are
+// few of those beside the sounds, as covers would be.
 Folder with_its_media(const fs::path& path, Reading& reading) {
   reading.has_sounds = reading.options.conventions.sample_rate > 0;
   Folder folder(path, reading);
-  if (reading.has_sounds || !reading.options.classes.empty() || folder.count(File::foreign) <= folder.media_count)
-    return folder;
+  const int rank = reading.options.shape.size();
+  const bool prefers_sounds = rank != 3 && folder.count(File::foreign) > (rank == 2 ? 0 : 4 * folder.media_count);
+  if (reading.has_sounds || !reading.options.classes.empty() || !prefers_sounds) return folder;
   reading.has_sounds = true;
   return {path, reading};
 }

@@ -21,12 +21,16 @@ std::string name_of_value(const MaskValue& value) {
   return value.number >= 0 ? text(value.number) : text('#', std::hex, std::setfill('0'), std::setw(6), value.color);
 }
 
-// JPEG, or resizing, leaves a mask of 0 and 255 with levels near both.
+// JPEG, or resizing, leaves a mask of 0 and 255 with levels near both, or with a few stray pixels.
 bool is_blurred(const std::map<Index, Index>& levels) {
   Index all = 0, at_ends = 0;
   for (const auto& [level, count] : levels) {
     all += count;
     at_ends += level < 16 || level > 239 ? count : 0;
+  }
+  if (levels.size() > 2 && levels.contains(0) && levels.contains(255)) {
+    const Index black = levels.at(0), white = levels.at(255);
+    if (black > white && 100 * (all - black - white) < white) return true;
   }
   const auto nearly_white = std::distance(levels.lower_bound(200), levels.lower_bound(255));
   return levels.size() > 8 && nearly_white >= 3 && levels.rbegin()->first <= 255 && 10 * at_ends > 8 * all;
@@ -104,8 +108,19 @@ void MaskCensus::settle_classes(const std::string& source, Reading& reading) con
   check(std::ssize(conventions.mask_values) <= ignored_pixel, source, ": the masks have ",
         conventions.mask_values.size(), " different values, but the limit is ", ignored_pixel,
         " classes; were their edges smoothed, or does each object have a number of its own?");
+  const std::vector<MaskValue>& classes = conventions.mask_values;
+  check(classes.size() > 1 || !reading.options.classes.empty(), source, ": the masks have only the class ",
+        name_of_value(classes[0]),
+        ", as 255 among class numbers and all negative numbers are ignored; give the "
+        "background 0 and the object 1 or 255");
+  const bool ignores =
+      classes[0].number >= 0 && classes.back().number < ignored_pixel &&
+      std::ranges::any_of(pixels_, [](const auto& entry) { return entry.first.first == ignored_pixel; });
+  if (ignores) reading.left_out.emplace_back("the pixels of the masks that are 255 or negative, which have no class");
   if (conventions.blurred_masks)
-    reading.warnings.push_back(source + ": the masks have blurred edges, so levels from 128 on count as the object");
+    reading.warnings.push_back(
+        source +
+        ": the masks are 0 and 255 but for blurred edges or stray pixels, so levels from 128 on count as the object");
   for (const MaskValue& value : conventions.mask_values) reading.classes.push_back(name_of_value(value));
 }
 

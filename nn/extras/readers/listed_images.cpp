@@ -165,7 +165,7 @@ class Listing {
       return {};
     if (others.size() > 1)
       std::erase_if(others, [&](std::size_t c) { return !table_.header.empty() && names_ids(table_.header[c]); });
-    if (!others.empty() && (options.task == Task::regress || options.task == Task::multilabel)) return others;
+    if (!others.empty() && has_rows(options.task)) return others;
     check(others.size() == 1, table_.name,
           ": cannot tell which column has the labels of its images; say so with `label` ",
           table_.header.empty() ? "and the column's number" : "NAME, one of " + first_few(table_.header));
@@ -216,8 +216,8 @@ bool list_images_in_tables(const Folder& folder, const Strings& tables, Reading&
   const ImageIndex index(folder);
   const bool has_classes = could_hold_classes(folder);
   const OpenOptions& options = reading.options;
-  const bool has_rival = has_classes && options.label.empty() && options.conventions.label.empty() &&
-                         options.task != Task::regress && options.task != Task::multilabel;
+  const bool has_rival =
+      has_classes && options.label.empty() && options.conventions.label.empty() && !has_rows(options.task);
   const auto listings = listings_of(tables, index, has_classes, reading);
   std::array<Listing*, 3> chosen{};
   for (const auto& listing : listings) {

@@ -97,6 +97,12 @@ void read_array_pair(formats::StoredArray inputs, const formats::StoredArray& ta
 /// Gives `visit` the first row's number and a few rows, until it has seen all.
 void in_pieces(const formats::StoredArray& array, const std::function<void(Index, const Tensor&)>& visit);
 
+/// Whether so many labels leave no doubt that they are no classes. A few fractions may be slips, and a few different
+/// ones may be grades.
+inline bool are_measurements(Index count, Index distinct, Index fractions) {
+  return distinct > std::min<Index>(20, count / 2) && 10 * fractions > count;
+}
+
 /// The size of the tiles for masks of these sizes. Small ones of one size stay whole.
 Shape tile_for(std::vector<Shape> sizes, const OpenOptions& options);
 

@@ -20,8 +20,9 @@ void look_ahead(CsvRecords records, Visit visit) {
 }  // namespace
 
 bool is_missing(const std::string& cell) {
-  if (cell.size() > 4 || (!cell.empty() && cell[0] >= '0' && cell[0] <= '9')) return false;
-  return is_one_of(lower_case(cell), {"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"});
+  if (cell.size() > 7 || (!cell.empty() && cell[0] >= '0' && cell[0] <= '9')) return false;
+  return is_one_of(lower_case(cell),
+                   {"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "unknown"});
 }
 
 Table::Table(const std::string& source, const core::SharedBytes& file, const OpenOptions& options)
@@ -80,6 +81,23 @@ bool Table::is_title(std::size_t widest) const {
   return filled(cells) == 1 || 2 * filled(cells) < widest || !has_numbers(next.cells);
 }
 
+// In a table of words, the first row is an example if most of its cells come again below, or are a model's words.
+bool Table::starts_with_its_words(const OpenOptions& options) const {
+  const Strings& cells = start_.cells;
+  std::set<std::size_t> recurring;
+  CsvRecords row = start_;
+  for (int i = 0; i < 200 && row.next(); ++i) {
+    for (std::size_t c = 0; row.cells != cells && c < std::min(cells.size(), row.cells.size()); ++c) {
+      if (!cells[c].empty() && row.cells[c] == cells[c]) recurring.insert(c);
+    }
+  }
+  const auto has_a_cell = [&](const ColumnCoding& coding) {
+    return std::ranges::find_first_of(cells, coding.words) != cells.end();
+  };
+  return (width > 1 && 2 * recurring.size() > width) ||
+         (options.columns.empty() && std::ranges::any_of(options.conventions.codings, has_a_cell));
+}
+
 // A header has only names, or pandas' 0, 1, 2 and so on, or a name that is known.
 bool Table::is_header(const OpenOptions& options) const {
   const Strings& cells = start_.cells;
@@ -91,7 +109,7 @@ bool Table::is_header(const OpenOptions& options) const {
   CsvRecords next = start_;
   const auto has_decimals = [&](const std::string& cell) { return number(cell) && !is_whole_number(cell); };
   const bool is_above_decimals = next.next() && std::any_of(next.cells.begin(), next.cells.end(), has_decimals);
-  if (numbers == 0) return !is_one_of(folded(cells[0]), {"true", "false"});
+  if (numbers == 0) return !is_one_of(folded(cells[0]), {"true", "false"}) && !starts_with_its_words(options);
   if (counts_up && (numbers >= 5 || (cells[0].empty() && numbers + 1 == std::ssize(cells)))) return true;
   // So short a count could be an example, and is one if the model was trained without a header.
   const bool is_first_table = options.shape.empty() || options.classes.empty();

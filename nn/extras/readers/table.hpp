@@ -46,6 +46,7 @@ class Table {
  private:
   bool has_numbers(const Strings& cells) const;
   bool is_title(std::size_t widest) const;
+  bool starts_with_its_words(const OpenOptions& options) const;
   bool is_header(const OpenOptions& options) const;
 
   core::SharedBytes text_;

@@ -45,7 +45,7 @@ Strings tags_of(Reading& reading) {
   for (const RawPart& part : reading.parts) {
     for (const auto& entry : part.labels.distinct) {
       for (const std::string& tag : split_tags(entry.label, separator))
-        spellings.emplace(is_exact || tag.size() == 1 ? tag : folded(tag), tag);
+        spellings.emplace(is_exact ? tag : word_key(tag), tag);
     }
   }
   Strings tags;

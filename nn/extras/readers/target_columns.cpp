@@ -12,6 +12,8 @@ struct TargetCells {
       float ones = 0;
       for (const std::size_t c : columns) {
         const std::string& cell = row.cells[c];
+        empty += cell.empty() ? 1 : 0;
+        lists += cell.find_first_of(";|") != std::string::npos ? 1 : 0;
         if (is_missing(cell)) continue;
         const std::optional<double> value = table.number(cell);
         ++filled;
@@ -26,18 +28,20 @@ struct TargetCells {
     table.each_row(look, 2000);
   }
 
-  Index filled = 0, flags = 0, numbers = 0, fractions = 0;
+  Index empty = 0, lists = 0, filled = 0, flags = 0, numbers = 0, fractions = 0;
   bool is_one_hot = true;
   std::set<std::string> distinct;
 };
 
-// Whole numbers and words in one column are classes. So could a few different fractions be, which then get an error.
+// Whole numbers and words in one column are classes.
 Task task_shown_by(const Table& table, const Places& columns) {
   const TargetCells cells(table, columns);
   const bool are_numbers = 2 * cells.numbers > cells.filled;
   if (columns.size() == 1) {
-    const bool are_varied = std::ssize(cells.distinct) > std::min<Index>(20, cells.filled / 2);
-    return are_numbers && are_varied && 10 * cells.fractions > cells.filled ? Task::regress : Task::classify;
+    check(cells.lists == 0 || cells.empty == 0, table.name, ": column ", table.column_name(columns[0]),
+          " has lists and empty cells; say `task` multilabel if those are tags, or else `task` classify");
+    return are_numbers && are_measurements(cells.filled, std::ssize(cells.distinct), cells.fractions) ? Task::regress
+                                                                                                      : Task::classify;
   }
   const bool are_flags = cells.flags == cells.filled;
   check(are_flags ? !cells.is_one_hot : cells.fractions > 0 || cells.distinct.size() > 20, table.name,

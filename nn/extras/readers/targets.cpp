@@ -78,7 +78,14 @@ Tensor targets_of(const RawPart& part, const Reading& reading, const Strings& ou
                                                     : class_numbers(part, reading, outputs);
   check(labels.names.size() == outputs.size(), part.origin, ": an example has ", labels.names.size(),
         " targets, but there must be ", outputs.size(), ": ", first_few(outputs));
-  return from_vector(labels.values, {part.inputs->size(), std::ssize(outputs)});
+  const Tensor rows = from_vector(labels.values, {part.inputs->size(), std::ssize(outputs)});
+  // Columns that have the outputs' names may come in any order.
+  const Strings& known = reading.options.labels.empty() ? outputs : reading.options.labels;
+  std::vector<Index> order;
+  for (const std::string& name : known) order.push_back(std::ranges::find(labels.names, name) - labels.names.begin());
+  const bool has_the_names =
+      std::ranges::is_permutation(labels.names, known) && std::set(order.begin(), order.end()).size() == order.size();
+  return has_the_names ? index_select(rows, 1, from_vector(order, {std::ssize(order)})) : rows;
 }
 
 std::string listed(const Strings& causes) {

@@ -19,6 +19,8 @@ void append_utf8(std::string& to, std::int32_t code_point);
 std::string composed(const std::string& name);
 /// What is left of a name without its case, spaces, underscores, leading `#` and Unicode form.
 std::string folded(const std::string& name);
+/// The same, but `a` and `A` stay apart, as they may be two grades.
+inline std::string word_key(const std::string& word) { return word.size() == 1 ? word : folded(word); }
 /// For a message: the first character that could be mistaken for one of ASCII or be overlooked, if there is any.
 std::string stray_character(std::string_view cell);
 /// Of ASCII letters only.

@@ -80,7 +80,7 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
       is_tiled ? repeatable_example(as_trained(named(data::Subset(source.train.examples, {0}), source.train)), 0)
                : survey.first;
   check(options.loss || first.target.defined(), name_, ": ", source.train.name_of(0), " needs an input and a target");
-  if (about.task != data::Task::regress && about.task != data::Task::multilabel) labels = survey.labels;
+  if (!data::has_rows(about.task)) labels = survey.labels;
   if (!saved && labels.defined()) check_has_two_classes(labels, source.classes, name_);
   about.model = options.model_json;
   about.onnx = options.model_onnx;
@@ -313,7 +313,7 @@ void Setup::try_augmentation(const data::Example& first) {
   if (augmentation == data::Augmentation()) return;
   augmentation.classes = std::ssize(about.classes);
   // Measurements and tags are of a whole example.
-  if (!task->has_classes() && about.task != data::Task::automatic) augmentation.move_targets = false;
+  if (data::has_rows(about.task)) augmentation.move_targets = false;
   const data::Example batch = data::Example::of(twice(first.inputs()), twice(first.targets()));
   const RandomScope own({});
   if (saved) upgrade_augmentation(augmentation, batch);

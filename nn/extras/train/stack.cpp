@@ -70,6 +70,8 @@ void Stack::whiten(Index stride) {
 // The masks come after the norm, where zero is the mean.
 void Stack::log_mel(Index sample_rate, bool masks_time) {
   const nn::MelSpectrogramOptions mel = data::usual_mel_options(sample_rate);
+  check(size_[0] >= mel.n_fft, "the default model for sounds needs a `tile` of at least ", mel.n_fft, " samples, got ",
+        size_[0]);
   add("MelSpectrogram",
       {{"sample_rate", sample_rate}, {"n_fft", mel.n_fft}, {"hop_length", *mel.hop_length}, {"n_mels", mel.n_mels}});
   add("AmplitudeToDB", {{"top_db", 80}});

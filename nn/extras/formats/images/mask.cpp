@@ -25,7 +25,8 @@ Mask mask_in_image(const std::string& source, const std::string& bytes) {
   const bool is_png = format_of(bytes) == "PNG";
   const Decoded decoded = is_png ? decode_png(source, bytes, true) : decode_as(format_of(bytes), source, bytes, 0);
   Tensor samples(upright(decoded.pixels, decoded.orientation));
-  if (samples.dtype() == float32 && !decoded.has_own_scale) samples = round(samples * 257);  // Back to 16 bits.
+  // Numbers of 16 bits are as the file has them, but white is 255 at any depth.
+  if (samples.dtype() == float32 && !decoded.has_own_scale) samples = where(samples == 255, 255, round(samples * 257));
   if (decoded.has_alpha) samples = samples * (samples[-1] > 0);
   if (!decoded.palette.empty()) {
     const Tensor palette = from_vector(decoded.palette, {std::ssize(decoded.palette)});

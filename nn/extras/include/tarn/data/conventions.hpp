@@ -22,6 +22,9 @@ inline constexpr std::array task_names{"automatic", "classify", "regress", "mult
 /// A task's name.
 inline const char* name_of(Task task) { return task_names.at(static_cast<std::size_t>(task)); }
 
+/// Whether its target is a row of numbers.
+inline bool has_rows(Task task) { return task == Task::regress || task == Task::multilabel; }
+
 /// In a mask, this marks the pixels that neither the loss nor the score counts.
 inline constexpr Index ignored_pixel = 255;
 
