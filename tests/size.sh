@@ -36,7 +36,7 @@ table() {
       row("`autograd/src/graph`: what `nn::compile` captures, fuses and runs", n["graph"])
       row("`os/` and `os.hpp` in `core`: the calls to the operating system", n["system"])
       row("The framework", framework, "**")
-      row("File formats: archives, NumPy, IDX and images", n["formats"])
+      row("File formats: archives, NumPy, IDX, images and sounds", n["formats"])
       row("The readers of data sets", n["readers"])
       row("ONNX, in and out", n["onnx"])
       row("The trainer and the command", n["training"])

@@ -26,15 +26,15 @@ PAGES = {
     "functions": ("Network functions", "autograd/activations autograd/conv autograd/norm autograd/losses"),
     "pooling": ("Pooling", "nn/pooling autograd/pooling autograd/pooler core/sizes core/pooling"),
     "modules": ("Modules", "nn/module nn/containers nn/forward nn/compile nn/inspect nn/init nn/average nn/json"),
-    "layers": ("Layers", "nn/layers nn/conv nn/norm nn/whiten nn/activations"),
+    "layers": ("Layers", "nn/layers nn/conv nn/norm nn/whiten nn/sound nn/activations"),
     "sequences": ("Sequences", "nn/recurrent nn/attention autograd/attention"),
     "optimizers": (
         "Optimisers and schedules",
         "optim/methods optim/muon optim/optimizer optim/schedules optim/plateau",
     ),
-    "data": ("Data", "data/dataset data/loader data/augment data/open"),
+    "data": ("Data", "data/dataset data/loader data/augment data/open data/conventions"),
     "training": ("Training", "nn/fit nn/predictor nn/pretrained command"),
-    "files": ("Files", "autograd/safetensors autograd/files autograd/images nn/checkpoint"),
+    "files": ("Files", "autograd/safetensors autograd/files autograd/images autograd/sounds nn/checkpoint"),
     "onnx": ("ONNX", "nn/onnx"),
     "runtime": (
         "Runtime",

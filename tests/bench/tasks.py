@@ -62,7 +62,9 @@ def write_bikeshare(_: Path, out: Path) -> None:
     write_table(table, is_test, out)
     x, y = table.drop(columns="bikers").astype({"mnth": "category", "weathersit": "category"}), table["bikers"]
     peer = HistGradientBoostingRegressor(random_state=0).fit(x[~is_test], y[~is_test])
-    print(f"HistGradientBoostingRegressor: test rmse {np.sqrt(np.mean((peer.predict(x[is_test]) - y[is_test]) ** 2)):.2f}")
+    print(
+        f"HistGradientBoostingRegressor: test rmse {np.sqrt(np.mean((peer.predict(x[is_test]) - y[is_test]) ** 2)):.2f}"
+    )
 
 
 SETS = {

@@ -94,9 +94,12 @@ std::string figure(const Report& report, Index i, const std::string& html, std::
   std::string pictures;
   for (const Tensor& input : example.inputs()) {
     const Tensor values = input.detach();
+    // A table's columns have units of their own, so one would dwarf the others.
+    const Tensor shown =
+        values.dim() == 1 ? report.setup.about.normalization.for_model(values.unsqueeze(0))[0] : values;
     pictures += report.setup.about.conventions.sample_rate > 0
                     ? overlay(report, values, {})
-                    : picture(values, is_marked ? evidence_map(report.setup, values, *guess) : Tensor());
+                    : picture(shown, is_marked ? evidence_map(report.setup, values, *guess) : Tensor());
   }
   return "<figure>" + pictures + caption(report, i, html) + "</figure>";
 }
