@@ -63,17 +63,11 @@ void compare(const std::string& folder) {
   const tarn::data::TensorDataset images = tarn::data::load_mnist(folder, tarn::data::Split::train);
   std::cout << "pooling           validation accuracy over 5 seeds\n";
   const auto trial = [&](const char* name, const auto& first_pool, const auto& second_pool) {
-    std::vector<Tensor> accuracies;
-    for (const std::uint64_t seed : {0U, 1U, 2U, 3U, 4U}) {
-      tarn::manual_seed(seed);  // Each layer gets the same weights, split and order.
-      nn::Sequential model = network(first_pool, second_pool);
-      const nn::FitResult run =
-          nn::fit(model, images, {.epochs = 1, .validation = 0.1, .normalize = true, .quiet = true});
-      accuracies.push_back(tarn::full({}, 100 * run.history.back().at("validation_accuracy")));
-    }
-    const Tensor all = tarn::stack(accuracies);
-    std::cout << std::left << std::setw(18) << name << all.mean().item<double>() << "% +- " << all.std().item<double>()
-              << std::endl;
+    // With each seed, all layers get the same weights, split and order.
+    const nn::Trials runs =
+        nn::fit_trials([&] { return network(first_pool, second_pool); }, images,
+                       {.epochs = 1, .validation = 0.1, .normalize = true, .quiet = true}, {.seeds = 5});
+    std::cout << std::left << std::setw(18) << name << 100 * runs.mean << "% +- " << 100 * runs.std << std::endl;
   };
   trial("soft (our own)", SoftPool(), SoftPool());
   trial("max", nn::MaxPool2d(2), nn::MaxPool2d(2));

@@ -134,6 +134,48 @@ tables() {
   grep -q Conv1d out
 }
 
+trials() {
+  echo 'x,y,patient,kind' >table.csv
+  for i in $(seq 60); do printf '%s\n' "$i.5,$((i * 7 % 13)),p$((i % 10)),<b>ill" "$((10 - i)).5,$((i * 5 % 11)),p$((i % 10)),well" >>table.csv; done
+  local table=(--data table.csv --label kind --group patient --epochs 4)
+  tarn train "${table[@]}" --folds 3 --out folds >trained
+  tail -n 1 trained | grep -Eq '^cross-validated accuracy (8.|9.|100)\...% \+- [0-9.]+% over 3 runs$'
+  [ "$(cat folds/*/predictions.csv | grep '^test,' | cut -d , -f 2 | sort -u | wc -l)" = 120 ]
+  tarn eval folds/fold-2-seed-0 table.csv >out 2>err
+  grep -q "^fold-2-seed-0: $(tail -n 1 out | cut -d ' ' -f 3)" trained
+  # A run that never began is made from the stored command, wherever one stands.
+  rm -r folds/fold-3-seed-0
+  (cd data && tarn train --resume --out ../folds >../out)
+  [ "$(tail -n 4 out)" = "$(tail -n 4 trained)" ]
+  refuses 'runs here already' train "${table[@]}" --folds 3 --out folds
+  refuses 'other --folds' train "${table[@]}" --folds 2 --out folds --resume
+  refuses '10 groups.*11 --folds' train "${table[@]}" --folds 11
+
+  tarn train "${table[@]}" --folds 3 --lr 1e-9 --out '<idle>' >out
+  tarn compare folds '<idle>' >out
+  grep -q '^folds has the best cross-validated accuracy' out
+  grep -Eq '^lr +0.01 +1e-09$' out
+  grep -q '&#60;idle&#62; is .* behind' compare.html
+  refuses 'table.csv: it is there already' compare folds --out table.csv
+
+  # A threshold reaches eval, predict and the exported file, and can be chosen anew.
+  tarn train "${table[@]}" --threshold recall=1 --positive '<b>ill' --out run >out
+  tarn train --resume --out run --threshold f1 >out
+  tarn train --resume --out run --threshold recall=1 >trained
+  tarn eval run table.csv --json >out 2>err
+  grep -q '{"accuracy":1.0,"examples":[0-9.]*,"name":"<b>ill"}' out
+  grep -Eq '"part":"validation","thresholds":\[0\.[0-9]+,-1' out
+  tarn export run run.onnx >out
+  tarn summary run.onnx | grep -q "^output 'decision': int64"
+  tarn predict run table.csv --top 1 >expected 2>err
+  tarn predict run.onnx table.csv --top 1 >out 2>err
+  cmp expected out
+
+  mkdir twice && cp table.csv twice/train.csv && head -n 4 table.csv >twice/test.csv
+  tarn inspect twice --label kind >out 2>err
+  grep -q '3 held-out examples with the same input.*test example 1 = training example 1' err
+}
+
 # Wherever the signals land, the end must be the same.
 resuming() {
   local recipe=(--data data --model "$models/poolnet.json" --epochs 6 --batch-size 50 --crop 2 --flip)
@@ -261,7 +303,7 @@ onnx() {
   awk -F, '{ print $2 "," $3 "," $1 }' table.csv >turned.csv
   tarn train --data table.csv --epochs 3 --out table >out
   tarn export table table.onnx >out
-  for file in table turned; do tarn train --data $file.csv --model table.onnx --epochs 1 | tail -n 3 | sed 2d >$file.said; done
+  for file in table turned; do tarn train --data $file.csv --model table.onnx --epochs 1 | tail -n 4 | sed 2d >$file.said; done
   cmp table.said turned.said
 
   echo '[{"type": "Conv2d", "in_channels": 1, "out_channels": 4, "kernel_size": 4, "stride": 4}, {"type": "BatchNorm2d", "num_features": 4},

@@ -33,6 +33,15 @@ photos() {
   tarn predict mirrored.onnx photos >out
   cmp expected out
 
+  # Pictures keep their proportions in training, in predict and in the exported file.
+  tarn train --data photos --shape 1,16,16 --keep-aspect --epochs 6 --out kept >trained
+  tail -n 1 trained | grep -q 'accuracy 100'
+  tarn export kept kept.onnx >out
+  tarn summary kept.onnx | grep -q "^input 'input': float32 (-1, 1, -1, -1)"
+  tarn predict kept photos >expected
+  tarn predict kept.onnx photos >out
+  cmp expected out
+
   # A plan is resumed as it is, and repeated by the flags that it prints.
   tarn train --data photos --shape 1,8,8 --minutes 0.1 --out timed >trained
   read -ra flags < <(sed -En 's/^plan .* give (--epochs [0-9]+) and (--width [0-9.]+) .*/\1 \2/p' trained)

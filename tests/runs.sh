@@ -46,7 +46,7 @@ folders() {
   diff -r before runs/run-2
   tarn train --data table.csv --out runs/run-2 --overwrite --epochs 3 >out
   [ "$(wc -l <runs/run-2/metrics.jsonl)" = 3 ]
-  [ "$(ls -A runs/run-2 | wc -l)" = 4 ]
+  [ "$(ls -A runs/run-2 | wc -l)" = 6 ]
 
   # A run that was killed before its first save has left an empty folder, or none.
   mkdir killed

@@ -55,7 +55,9 @@ const Tensor& Tensor::update(char symbol, const Operand& other) const {
     const Array& target = array();
     const Array& given = operand.array();
     const OpTimer timer("update in place");
-    core::binary_in_place(op, target, given);
+    const Array changed = target.is_borrowed() ? target.clone() : target;  // Kernels read past an array's end.
+    core::binary_in_place(op, changed, given.is_borrowed() ? given.clone() : given);
+    if (target.is_borrowed()) target.copy_from(changed);
     return *this;
   }
 

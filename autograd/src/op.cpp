@@ -69,6 +69,16 @@ bool needs_copy(const Op& op, const Inputs& in, const Array& output) {
   return inferred && !inferred->is_view;
 }
 
+bool is_borrowed(const Tensor& x) { return x.defined() && x.outline().is_borrowed(); }
+
+// Kernels read past an array's end, so what `from_blob` views is copied for them. A view of it stays one, but not in
+// a graph, whose later ops could not tell.
+bool reads_borrowed_memory(const Op& op, const Inputs& in) {
+  if (std::ranges::none_of(in.tensors, is_borrowed)) return false;
+  const std::optional<Inferred> inferred = graph::Capture::current() == nullptr ? op.infer(in) : std::nullopt;
+  return !inferred || !inferred->is_view;
+}
+
 double largest(const Tensor& x) { return x.defined() && x.numel() > 0 ? abs(x.detach()).max().item<double>() : 0; }
 
 // keep() gives the op for the tape to hold.
@@ -89,6 +99,13 @@ Tensor compute_and_record(const Op& op, const Inputs& in, Tensor* extra, Keep ke
 
 Tensor detail::apply(Op&& op, const Inputs& in, Tensor* extra) {
   RunningModel::report(in.tensors);
+  if (reads_borrowed_memory(op, in)) {
+    std::vector<Tensor> copies(in.tensors.begin(), in.tensors.end());
+    for (Tensor& x : copies) {
+      if (is_borrowed(x)) x = Node::attach(x.array().clone(), x.node());
+    }
+    return apply(std::move(op), Inputs{copies}, extra);
+  }
   std::optional<core::ModesScope> scope;
   if (graph::Capture* capture = graph::Capture::current()) {
     if (Tensor result = capture->note(op, in, extra); result.defined()) return result;

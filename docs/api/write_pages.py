@@ -33,7 +33,7 @@ PAGES = {
         "optim/methods optim/muon optim/optimizer optim/schedules optim/plateau",
     ),
     "data": ("Data", "data/dataset data/loader data/augment data/open data/conventions"),
-    "training": ("Training", "nn/fit nn/predictor nn/pretrained command"),
+    "training": ("Training", "nn/fit nn/trials nn/metrics nn/predictor nn/frame nn/pretrained command"),
     "files": ("Files", "autograd/safetensors autograd/files autograd/images autograd/sounds nn/checkpoint"),
     "onnx": ("ONNX", "nn/onnx"),
     "runtime": (

@@ -11,6 +11,8 @@ set_target_properties(tarn_extras PROPERTIES UNITY_BUILD_MODE GROUP)
 tarn_unity_groups(formats formats/images readers train tasks onnx onnx/in onnx/out)
 file(GLOB beside_train terminal/*.cpp hub/*.cpp)
 set_source_files_properties(${beside_train} PROPERTIES UNITY_GROUP train)
+set_source_files_properties(formats/images/byte_resizer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize;-fvect-cost-model=dynamic>")
 set_source_files_properties(formats/images/stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(os/posix.cpp os/windows.cpp PROPERTIES COMPILE_DEFINITIONS "_FILE_OFFSET_BITS=64;NOMINMAX")
 

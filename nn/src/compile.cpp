@@ -36,6 +36,7 @@ TARN_DEFINE_SPECIAL_MEMBERS(Compiled);
 Tensor Compiled::forward(const Tensor& x) const {
   const Layer& model = *model_;
   if (DryRun::is_active()) return model(x);
+  if (x.defined() && x.outline().is_borrowed()) return forward(x.clone());  // A plan would hand it to the kernels.
   const bool may_repeat = !grad_enabled() && !graph::is_capturing();
   const graph::State state = may_repeat ? BuiltInState::of(model, x) : graph::State();
   Tensor y = plans_->repeat(x, state);

@@ -50,7 +50,7 @@ TEST_CASE("No threshold on a fine grid gives a better F1 than the one that is ch
   const Tensor logits = randn({60, 3}) - 1;
   const Tensor truth = (rand({60, 3}) < sigmoid(logits)).to(float32);
   nn::Checkpoint about = about_task(data::Task::multilabel, {"a", "b", "c"});
-  about.thresholds = training::Task::of(about)->thresholds_for(scores_of(about, logits, truth));
+  about.thresholds = training::Task::of(about)->thresholds_for(scores_of(about, logits, truth), {});
   const double chosen = *scores_of(about, logits, truth).metric;
   for (int percent = 1; percent < 100; ++percent) {
     const Tensor given = sigmoid(logits) >= percent / 100.0;

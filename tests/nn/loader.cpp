@@ -165,3 +165,20 @@ TEST_CASE("a batch that a dataset has at hand is that of its examples, unless a 
   CHECK_CLOSE(data::Loader(data::Subset(std::make_shared<Doubled>(rows), all)).batch(0).input, rows * 2, 0);
   CHECK_CLOSE(data::Loader(Negated(std::make_shared<data::TensorDataset>(rows), all)).batch(0).input, -rows, 0);
 }
+
+TEST_CASE("With buckets, each example comes once, and only with those of its own bucket") {
+  const Tensor numbers = arange(23), buckets = (numbers > 4).to(int64) + (numbers > 20);
+  const data::TensorDataset examples(numbers, buckets);
+  data::Loader loader(examples, {.batch_size = 4, .shuffle = true, .seed = 1, .buckets = buckets});
+  CHECK(loader.size() == 2 + 4 + 1);
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    std::vector<Tensor> seen;
+    for (const auto& [batch, of_batch] : loader) {
+      CHECK(of_batch.min().item<int>() == of_batch.max().item<int>());
+      seen.push_back(batch);
+    }
+    CHECK_CLOSE(sort(cat(seen)).values, numbers, 0);
+  }
+  CHECK(data::Loader(examples, {.batch_size = 4, .drop_last = true, .buckets = buckets}).size() == 1 + 4);
+  CHECK_ERROR(data::Loader(examples, {.buckets = zeros({3})}), "a bucket for each of the 23");
+}

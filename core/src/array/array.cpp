@@ -93,6 +93,18 @@ Array Array::empty_in_order(const Shape& shape, DType dtype, const Shape& order)
   return result;
 }
 
+Array Array::borrowed(void* data, const Shape& shape, const Shape& strides, DType dtype) {
+  check(data != nullptr && strides.size() == shape.size() &&
+            std::ranges::all_of(strides, [](Index stride) { return stride >= 0; }),
+        "from_blob: needs a pointer, and a stride of 0 or more for each axis of ", shape, "; got ", data, " and ",
+        strides);
+  Array result(shape, strides, dtype);
+  result.storage_ = std::make_shared<core::Storage>();
+  result.storage_->block = core::Block(data);
+  ++result.storage_->loans;  // Its owner may write to it at any time.
+  return result;
+}
+
 Array Array::empty(const Shape& shape, DType dtype, Layout layout) {
   return empty_in_order(shape, dtype, order_of(layout, shape.size()));
 }

@@ -60,7 +60,8 @@ void Array::copy_from(const Array& source) const {
   }
   const Array from = source.storage_ == storage_ ? source.clone() : source;
   const Walk walk({this, &from});
-  if (core::has_simd() && dtype_ == from.dtype_ && is_floating(dtype_) && core::fast::copy(walk, *this, from)) return;
+  const bool suits_kernels = core::has_simd() && !is_borrowed() && !from.is_borrowed();
+  if (suits_kernels && dtype_ == from.dtype_ && is_floating(dtype_) && core::fast::copy(walk, *this, from)) return;
   core::dispatch(dtype_, [&]<class To>() {
     core::dispatch(from.dtype_, [&]<class From>() { copy_rows(walk, writable<To>(), from.data<From>()); });
   });

@@ -143,7 +143,7 @@ core::Block::Block(Index count, Index element_size) {
 }
 
 core::Block::~Block() {
-  if (data_ == nullptr) return;
+  if (data_ == nullptr || is_borrowed()) return;
   ASAN_POISON_MEMORY_REGION(static_cast<void**>(data_) + 1, static_cast<std::size_t>(bytes_) - sizeof(void*));
   cache().give(data_, SizeClass(bytes_));
 }

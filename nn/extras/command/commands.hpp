@@ -4,6 +4,8 @@
 #include <tarn/core/file.hpp>
 #include <tarn/tarn.hpp>
 
+#include "../onnx/classifier.hpp"
+
 namespace tarn::command {
 
 /// The flags that say how to read data, by their names. A run keeps them in its notes.
@@ -29,6 +31,8 @@ struct TrainFlags {
   NormalizationFlags normalization;
   std::optional<double> width;
   bool resume = false;
+  nn::TrialOptions trials;
+  std::vector<std::string> arguments;  ///< As they were typed, with which trials are resumed.
   /// What the other flags do to the options: to fresh ones, or to those of the run that is resumed.
   std::vector<std::function<void(nn::FitOptions&)>> settings;
 };
@@ -40,10 +44,16 @@ struct UseFlags {
   std::vector<Index> shape;
   NormalizationFlags normalization;
   Index passes = 1, top = 3, batch_size = 0;
-  bool overwrite = false;
+  bool overwrite = false, any_size = false;
 };
 
+/// From the words after `tarn`.
+TrainFlags parse_train_flags(const std::vector<std::string>& arguments);
+
 void train(const TrainFlags& flags);
+/// A single run.
+nn::FitResult train_once(const TrainFlags& flags);
+void compare(const UseFlags& flags);
 void eval(const UseFlags& flags);
 void predict(const UseFlags& flags);
 void inspect(const UseFlags& flags);
@@ -67,40 +77,18 @@ struct Split {
   data::Part trained_on{};  ///< The others, if they are known to be the model's training examples.
 };
 
+/// The --group that a run was trained with, if `path` is its data.
+std::string group_of_run(const std::filesystem::path& run, const std::filesystem::path& path);
+
 /// The test part, or else the validation part, or else all.
 Split split_for(const data::Source& source);
 /// The same, but if the data at `path` is what the run was trained on, the examples that it held out.
 Split split_for(const data::Source& source, const std::filesystem::path& path, const std::filesystem::path& run);
 
-/// By its name.
-bool is_onnx(const std::string& path);
+using onnx::is_onnx;
 
-/// The model of an .onnx file, for examples with their channels first.
-struct OnnxClassifier {
-  /// An empty shape stands for the model's own.
-  OnnxClassifier(const std::string& file, const Shape& shape);
-  /// What pixels need. Throws, asking for a flag, unless the file says it.
-  data::Normalization pixel_normalization() const;
-
-  std::string path;
-  nn::OnnxModel model;
-  nn::Checkpoint about;  ///< The input's shape, and what `export` has put into the file.
-};
-
-/// Such a model as a layer that gives a row of logits, or of the logarithms of its own probabilities. One that
-/// `export` wrote for another task stays as it is.
-class OnnxScores : public nn::Layer {
- public:
-  /// It numbers the classes, unless the flags or the file name them.
-  OnnxScores(OnnxClassifier& classifier, const UseFlags& flags);
-  Tensor forward(const Tensor& x) const override;
-
-  bool has_probabilities = false;
-
- private:
-  nn::OnnxModel& model_;
-  bool classifies_;
-};
+/// What pixels need. Throws, asking for a flag, unless the file says it.
+data::Normalization pixel_normalization(const onnx::Classifier& classifier);
 
 /// Pixels go from 0 to 255, whichever way they are stored.
 bool has_pixels(const data::Source& source, const data::Part& part);

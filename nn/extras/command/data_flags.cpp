@@ -23,6 +23,8 @@ data::OpenOptions DataFlags::applied_to(data::OpenOptions options) const {
         static_cast<data::Task>(std::ranges::find(data::task_names, value("task")) - data::task_names.begin());
   if (Index side = 0; std::istringstream(value("tile")) >> side) options.tile = side;
   if (Index rate = 0; std::istringstream(value("sample_rate")) >> rate) options.conventions.sample_rate = rate;
+  options.group = value("group");
+  if (!value("keep_aspect").empty()) options.conventions.resizing.keep_aspect = true;
   options.skip_damaged = !value("skip_damaged").empty();
   if (Index megabytes = 0; std::istringstream(value("memory")) >> megabytes) options.memory = megabytes;
   std::istringstream names(value("ignore"));
@@ -36,6 +38,7 @@ void inspect(const UseFlags& flags) {
   data::check_images(source, &std::cout);
   std::cout << data::describe(source) << std::flush;
   for (const std::string& doubt : data::doubts_about(source)) training::warn(doubt);
+  for (const std::string& finding : data::find_duplicates(source)) training::warn(finding);
   if (source.train.examples == nullptr ||
       (source.classes.size() < 2 && training::Task::of(training::about_model_for(source))->has_classes()))
     training::warn("this can be evaluated, but training needs a training part with two classes or more");

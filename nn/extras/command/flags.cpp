@@ -20,7 +20,9 @@ constexpr const char* usage = R"(Examples:
   tarn train --data photos --minutes 5
   tarn train --data photos --model resnet18   a folder with config.json and model.safetensors
   tarn train --resume --out run
+  tarn train --data photos --folds 5 --out folds
   tarn eval run --data more-photos
+  tarn compare run other-run
   tarn predict run cat.jpg new-photos --top 2 --json
   tarn export run model.onnx
   tarn summary model.json --shape 1,28,28)";
@@ -40,7 +42,14 @@ void add_data_flags(CLI::App& command, DataFlags& flags, bool is_new) {
   add("label",
       "A table: the labels' column by name or number, or first, last or none; or several, as a,b or 'tag*'. NPY: their "
       "file");
+  add("group",
+      "Examples that no split may part: a column or an array, folder, or a pattern for file names, as '_([a-z]+)_'");
   if (is_new) {
+    command
+        .add_flag_callback(
+            "--keep-aspect", [&flags] { flags.given["keep_aspect"] = "true"; },
+            "Resize pictures to the shape's area, in their own proportions")
+        ->group("Reading data");
     add("tile", "The side of the pieces in which a model takes pictures with masks, or sounds, in pixels or samples")
         ->check(positive);
     add("sample-rate", "To which sounds are brought (default: their own)")->check(CLI::Range(1, 1'000'000));
@@ -151,6 +160,9 @@ void add_recipe(const Settings& recipe) {
              "Train on smaller pictures at first, as the default model for photos does");
   recipe.add("--mirror,!--no-mirror", &O::mirror,
              "If training flips, predict from a picture and its mirror image, as that model does");
+  recipe.add("--threshold", &O::threshold,
+             "Choose one on validation data: f1, recall=0.95 or precision=0.9. --resume may change it");
+  recipe.add("--positive", &O::positive, "The class that gets the threshold (default: the second of two)");
   recipe.add("--seed", &O::seed, "Seed of the weights, the split and the shuffling; the default is 0");
 }
 
@@ -167,8 +179,8 @@ void add_augmentation(const Settings& changes) {
   changes.add("--mixup", &A::mixup, "Blend pairs of examples; 0.2 is usual");
 }
 
-void add_train(CLI::App& app, TrainFlags& o) {
-  CLI::App* command = app.add_subcommand("train", "Train a model")->callback([&o] { train(o); });
+CLI::App* add_train(CLI::App& app, TrainFlags& o) {
+  CLI::App* command = app.add_subcommand("train", "Train a model");
   const Settings general{*command, o.settings, "Options"};
   command->add_option("--data", o.data,
                       "A folder of images, sounds, tables or IDX, CIFAR or NumPy files; or a CSV, NPZ or NPY file");
@@ -188,9 +200,15 @@ void add_train(CLI::App& app, TrainFlags& o) {
   CLI::Option* overwrite = general.add("--overwrite", &nn::FitOptions::overwrite, "Replace a run that is in --out");
   command->add_flag("--resume", o.resume, "Go on with the run in --out, or the latest in runs/; begin if there is none")
       ->excludes(overwrite);
+  command
+      ->add_option("--folds", o.trials.folds,
+                   "Cross-validate: test on each of so many parts of the training data in turn")
+      ->default_str("");
+  command->add_option("--seeds", o.trials.seeds, "Train from so many seeds, and give the mean and the spread");
   general.add("--profile", &nn::FitOptions::profile, "Print the time that each op took");
   add_recipe({*command, o.settings, "Recipe (what is not given is chosen from the data's shape and size)"});
   add_augmentation({*command, o.settings, "Augmentation (any of these takes the place of the default)"});
+  return command;
 }
 
 void add_uses(CLI::App& app, UseFlags& o) {
@@ -219,6 +237,7 @@ void add_uses(CLI::App& app, UseFlags& o) {
       ->required()
       ->expected(1)
       ->default_str("");
+  evaluating->add_flag("--json{json}", o.format, "Print all scores and curves as JSON");
   predicting->add_option("inputs,--data", o.inputs, "Files or folders")->required()->take_all()->default_str("");
   predicting->add_option("--top", o.top, "How many classes to show")->check(positive);
   predicting->add_option("--out", o.out,
@@ -232,6 +251,13 @@ void add_uses(CLI::App& app, UseFlags& o) {
   add_data_flags(*inspecting, o.reading, true);
   add_shape(*inspecting, o.shape);
 
+  CLI::App* comparing = add("compare", compare, "Put runs side by side, and say which differences are within chance");
+  comparing->add_option("runs", o.inputs, "Folders of runs, or of --folds or --seeds")
+      ->required()
+      ->take_all()
+      ->default_str("");
+  comparing->add_option("--out", o.out, "The page with their curves (default: compare.html)");
+
   CLI::App* summing = add("summary", summary, "Show a model's layers, shapes and parameter counts");
   summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, a run's folder, or an .onnx file")
       ->required();
@@ -241,10 +267,13 @@ void add_uses(CLI::App& app, UseFlags& o) {
   exporting->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
   exporting->add_option("file", o.inputs, "The .onnx file to write")->required()->expected(1)->default_str("");
   add_shape(*exporting, o.shape);
+  exporting->add_flag("--any-size", o.any_size, "Leave the height and the width free, if the model allows");
 }
 
 // The library writes an option as in `batch_size`, which here is --batch-size.
 std::string with_flags(std::string message, const CLI::App& app) {
+  if (const std::string option = "set `gives_probabilities`"; message.ends_with(option))
+    message.replace(message.size() - option.size(), option.size(), "add --outputs logits or --outputs probabilities");
   for (const CLI::Option* option : app.get_subcommand("train")->get_options()) {
     for (const std::string& flag : option->get_lnames()) {
       std::string name = '`' + flag + '`';
@@ -267,6 +296,18 @@ int report_stop(const nn::Stopped& stop) {
 }
 
 }  // namespace
+
+TrainFlags parse_train_flags(const std::vector<std::string>& arguments) {
+  CLI::App app;
+  app.allow_windows_style_options(false);
+  app.option_defaults()->take_last();
+  TrainFlags flags;
+  flags.arguments = arguments;
+  add_train(app, flags)->add_option("--threads");
+  app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  return flags;
+}
+
 }  // namespace tarn::command
 
 int tarn::run_command(int argc, const char* const* argv) {
@@ -280,19 +321,20 @@ int tarn::run_command(int argc, const char* const* argv) {
   app.option_defaults()->always_capture_default()->take_last();
   command::TrainFlags train_flags;
   command::UseFlags use_flags;
-  command::add_train(app, train_flags);
+  command::add_train(app, train_flags)->callback([&] { command::train(train_flags); });
   command::add_uses(app, use_flags);
   for (CLI::App* each : app.get_subcommands({}))
     each->add_option_function<int>("--threads", set_num_threads, "Threads to use (default: all cores)");
   app.require_subcommand(0, 1);
   try {
     const std::vector<std::string> arguments = utf8_arguments(argc, argv);
+    if (!arguments.empty()) train_flags.arguments.assign(arguments.begin() + 1, arguments.end());
     std::vector<const char*> words;
     words.reserve(arguments.size());
     for (const std::string& argument : arguments) words.push_back(argument.c_str());
     app.parse(static_cast<int>(words.size()), words.data());
     check(!app.get_subcommands().empty(),
-          "needs a command: train, eval, predict, inspect, summary or export; see tarn --help");
+          "needs a command: train, eval, predict, compare, inspect, summary or export; see tarn --help");
     check(static_cast<bool>(std::cout.flush()), "cannot write the output");
     return 0;
   } catch (const CLI::Success& request) {

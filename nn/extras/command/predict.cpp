@@ -7,6 +7,7 @@
 #include "../formats/sound.hpp"
 #include "../readers/text.hpp"
 #include "../readers/visuals.hpp"
+#include "../train/results.hpp"
 #include "../train/wording.hpp"
 #include "trained_model.hpp"
 
@@ -16,15 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 using training::Answer;
-
-// A spreadsheet would run a cell that starts like a formula.
-std::string csv_cell(const json& cell) {
-  if (!cell.is_string()) return cell.dump();
-  const std::string name = cell;
-  const bool formula =
-      name.find_first_of("=+-@\t\r") == 0 && name.find_first_not_of("0123456789", 1) != std::string::npos;
-  return text(std::quoted(printable(formula ? "'" + name : name, "\t\n"), '"', '"'));
-}
+using training::csv_cell;
 
 // Prints answers as they come.
 class Printer {
@@ -40,7 +33,7 @@ class Printer {
       const std::string list = json::array({answer.fields}).dump(2, ' ', false, json::error_handler_t::replace);
       std::cout << (is_first ? "[" : ",") << printable(list.substr(1, list.size() - 3), "\n");
     } else if (format_ == "csv") {
-      if (is_first) print_header();
+      if (is_first) std::cout << "input" << training::csv_headings(columns_) << '\n';
       for (const json& row : answer.rows) {
         std::cout << csv_cell(input);
         for (const json& cell : row) std::cout << ',' << csv_cell(cell);
@@ -56,14 +49,6 @@ class Printer {
   void finish() const { std::cout << (format_ == "json" && has_begun_ ? "\n]\n" : "") << std::flush; }
 
  private:
-  void print_header() const {
-    std::cout << "input";
-    const auto is_plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
-    for (const std::string& name : columns_)
-      std::cout << ',' << (std::ranges::all_of(name, is_plain) ? name : csv_cell(name));
-    std::cout << '\n';
-  }
-
   std::string format_;
   std::size_t width_;
   training::Strings columns_;

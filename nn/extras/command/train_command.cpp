@@ -52,7 +52,7 @@ void start_from(const std::string& path, nn::Layer& model) {
 }
 
 // A pretrained body under a new linear head.
-std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, nn::OnnxModel body, Index classes,
+std::unique_ptr<nn::Layer> with_new_head(const onnx::Classifier& pretrained, nn::OnnxModel body, Index classes,
                                          nn::FitOptions& options) {
   check(!body.parameters().empty(), "the model has only one layer, so nothing of it would be left to fine-tune");
   body.train();  // To `fit`, a part in eval mode is one whose batch norm and dropout are to stay so.
@@ -66,11 +66,11 @@ std::unique_ptr<nn::Layer> with_new_head(const OnnxClassifier& pretrained, nn::O
 
 // Nothing if it is to be measured. What a pretrained model needs is never guessed.
 std::optional<data::Normalization> normalization_for(const TrainFlags& flags,
-                                                     const std::optional<OnnxClassifier>& pretrained,
+                                                     const std::optional<onnx::Classifier>& pretrained,
                                                      const data::Source& source) {
   const bool for_pixels = has_pixels(source, source.train);
   if (!pretrained || flags.normalization.is_given()) return given_normalization(flags.normalization, for_pixels);
-  if (for_pixels) return pretrained->pixel_normalization();
+  if (for_pixels) return pixel_normalization(*pretrained);
   std::optional<data::Normalization> known = pretrained->model.normalization_for(nn::OnnxData::other);
   check(known.has_value(), flags.model,
         ": the file does not say in which units the model wants its inputs; add --normalize none to hand them over as "
@@ -122,7 +122,7 @@ nn::Checkpoint pretrained_for(const TrainFlags& flags) {
   return pretrained;
 }
 
-void begin(const TrainFlags& flags) {
+nn::FitResult begin(const TrainFlags& flags) {
   const auto start = std::chrono::steady_clock::now();
   nn::FitOptions options{
       .seed = 0, .out = flags.out.empty() ? "runs" : flags.out, .resume = flags.resume, .numbered = flags.out.empty()};
@@ -132,7 +132,7 @@ void begin(const TrainFlags& flags) {
             !flags.weights.empty(),
         options.freeze ? "--freeze" : "--frozen-layers",
         " needs a trained model: a hub's folder or an .onnx file as --model, or --weights");
-  std::optional<OnnxClassifier> imported;
+  std::optional<onnx::Classifier> imported;
   std::optional<nn::OnnxModel> body;
   std::optional<nn::Checkpoint> pretrained;
   data::OpenOptions opening{.shape = flags.shape};
@@ -181,7 +181,7 @@ void begin(const TrainFlags& flags) {
           "; give more --minutes");
     *options.minutes -= spent / 60;
   }
-  nn::fit(*model, source, options);
+  return nn::fit(*model, source, options);
 }
 
 bool has_saved_run(const std::string& out) {
@@ -189,7 +189,7 @@ bool has_saved_run(const std::string& out) {
 }
 
 // The data may have moved. Any other flag must agree with the run.
-void resume(const TrainFlags& flags) {
+nn::FitResult resume(const TrainFlags& flags) {
   auto [checkpoint, options] = nn::SavedRun::load(flags.out.empty() ? "runs" : flags.out, flags.out.empty());
   const fs::path file = options.out / "last.safetensors";
   check(options.notes.contains("channels"), file.string(),
@@ -199,7 +199,7 @@ void resume(const TrainFlags& flags) {
         checkpoint.input_shape, ", which cannot change on resuming");
   if (is_onnx(flags.model))
     options.model_onnx =
-        OnnxClassifier(flags.model, checkpoint.input_shape).model.without_head(flags.features).outline();
+        onnx::Classifier(flags.model, checkpoint.input_shape).model.without_head(flags.features).outline();
   else if (is_hub(flags.model))
     options.model_json = nn::with_new_head(pretrained_for(flags), checkpoint.classes).model;
   else if (!flags.model.empty())
@@ -226,12 +226,12 @@ void resume(const TrainFlags& flags) {
       given_normalization(flags.normalization, has_pixels(source, source.train)).value_or(stored);
   check(asked == stored, "the run has mean ", joined(stored.mean), " and std ", joined(stored.std),
         ", which cannot change on resuming");
-  nn::fit(stored_model.model(), source, options);
+  return nn::fit(stored_model.model(), source, options);
 }
 
 }  // namespace
 
-void train(const TrainFlags& flags) {
+nn::FitResult train_once(const TrainFlags& flags) {
   check(flags.resume || !flags.data.empty(), "train needs --data, or --resume");
   check(flags.features.empty() || is_onnx(flags.model), "--features needs an .onnx file as --model");
   check(!flags.width || flags.model.empty(), "--width is for the default model, so it cannot go with --model");
@@ -243,7 +243,7 @@ void train(const TrainFlags& flags) {
   const bool goes_on = flags.resume && has_saved_run(flags.out);
   check(goes_on || !flags.data.empty(), "there is no run to resume in ", flags.out.empty() ? "runs" : flags.out,
         "; name its folder with --out, or give --data to begin one");
-  goes_on ? resume(flags) : begin(flags);
+  return goes_on ? resume(flags) : begin(flags);
 }
 
 }  // namespace tarn::command

@@ -8,7 +8,9 @@ namespace tarn::command {
 
 TrainedModel::TrainedModel(const UseFlags& flags) : flags_(flags) {
   if (is_onnx(flags.checkpoint)) {
-    scores_.emplace(imported_.emplace(flags.checkpoint, flags.shape), flags);
+    nn::OnnxPredictorOptions options{.classes = flags.classes};
+    if (!flags.outputs.empty()) options.gives_probabilities = flags.outputs == "probabilities";
+    scores_.emplace(imported_.emplace(flags.checkpoint, flags.shape), options);
     check(flags.passes == 1 || !scores_->has_probabilities, "--passes is for a model that gives logits");
     predictor_.emplace(*scores_, imported_->about).compiled.emplace(*scores_);
   } else {
@@ -24,6 +26,7 @@ data::Source TrainedModel::open(const std::string& path, bool labelled) const {
   data::OpenOptions options = flags_.reading.applied_to(stored);
   check(options.task == stored.task, flags_.checkpoint, ": the model's task is ", data::name_of(stored.task));
   options.labelled = labelled;
+  if (labelled && options.group.empty()) options.group = group_of_run(flags_.checkpoint, path);
   options.skip_damaged = options.skip_damaged || !labelled;
   data::Source source = data::open(path, options);
   for (const std::string& note : source.left_out) std::cerr << "tarn: left out " << printable(note) << '\n';
@@ -40,27 +43,14 @@ nn::Predictor TrainedModel::for_data(const data::Source& source, const data::Par
     nn::Checkpoint about = imported_->about;
     const bool for_pixels = has_pixels(source, part);
     const std::optional<data::Normalization> given = given_normalization(flags_.normalization, for_pixels);
-    if (given || for_pixels) about.normalization = given ? *given : imported_->pixel_normalization();
+    if (given || for_pixels) about.normalization = given ? *given : pixel_normalization(*imported_);
     if (!std::exchange(has_said_, true)) print_normalization(std::cerr, about.normalization);
     predictor = nn::Predictor(*scores_, about);
-    if (scores_->has_probabilities)
-      predictor.loss = [](const Tensor& y, const Tensor& labels) { return nll_loss(y, labels); };
     predictor.compiled = predictor_->compiled;
   }
   predictor.passes = flags_.passes;
   predictor.batch_size = flags_.batch_size;
   return predictor;
-}
-
-Tensor TrainedModel::values(const Tensor& outputs) const {
-  check(outputs.dim() > 1 && outputs.size(1) == std::ssize(about().classes), flags_.checkpoint, ": the model gives ",
-        outputs.shape(), ", and not a logit for each of its classes");
-  if (!scores_ || !scores_->has_probabilities) return training::Task::of(about())->values(outputs);
-  Tensor probabilities = exp(outputs);
-  const auto greatest = probabilities.max().item<double>();
-  check(greatest < 1.001, flags_.checkpoint, ": the model gives ", greatest,
-        ", which is no probability; try --outputs logits");
-  return probabilities;
 }
 
 nn::Predictor open_model(const std::filesystem::path& run) {

@@ -14,13 +14,12 @@ class TrainedModel {
   /// Data as the model takes it. What is left out goes to stderr, as the results may be for a program.
   data::Source open(const std::string& path, bool labelled) const;
   nn::Predictor for_data(const data::Source& source, const data::Part& part);
-  /// A batch of its outputs as probabilities, or as measurements.
-  Tensor values(const Tensor& outputs) const;
+  Tensor values(const Tensor& outputs) const { return predictor_->values(outputs); }
 
  private:
   const UseFlags& flags_;
-  std::optional<OnnxClassifier> imported_;
-  std::optional<OnnxScores> scores_;
+  std::optional<onnx::Classifier> imported_;
+  std::optional<onnx::Logits> scores_;
   std::optional<nn::Predictor> predictor_;
   bool has_said_ = false;
 };

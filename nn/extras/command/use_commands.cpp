@@ -1,26 +1,32 @@
-// eval and summary.
+// eval, compare and summary.
 #include <iomanip>
 #include <iostream>
 
 #include "../terminal/terminal.hpp"
 #include "../train/progress.hpp"
+#include "../train/results.hpp"
 #include "trained_model.hpp"
 
 namespace tarn::command {
 namespace {
 
-void print_figures(training::Figures table) {
-  table.rows.insert(table.rows.begin(), table.headings);
+void print_figures(const training::Figures& table) {
+  std::vector<training::Strings> rows{table.headings};
+  for (const training::Figures::Line& line : table.rows) {
+    rows.emplace_back();
+    for (std::size_t c = 0; c < line.values.size(); ++c) rows.back().push_back(table.cell(line, c));
+    rows.back().push_back(line.name);
+  }
   std::vector<std::size_t> widths(table.headings.size() - 1);
-  for (const training::Strings& row : table.rows) {
+  for (const training::Strings& row : rows) {
     for (std::size_t c = 0; c < widths.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
   }
-  for (const training::Strings& row : table.rows) {
+  for (const training::Strings& row : rows) {
     for (std::size_t c = 0; c < widths.size(); ++c)
       std::cout << std::setw(static_cast<int>(widths[c])) << row[c] << "  ";
     std::cout << printable(row.back()) << '\n';
   }
-  if (!table.note.empty()) std::cout << table.note << '\n';
+  if (!table.note.empty()) std::cout << printable(table.note) << '\n';
 }
 
 }  // namespace
@@ -38,13 +44,35 @@ void eval(const UseFlags& flags) {
   const nn::Predictor predictor = model.for_data(source, part);
   std::ostream* progress = terminal::is_terminal(std::cerr) ? &std::cerr : nullptr;
   const nn::Scores scores = training::score_with_tally(predictor, part, progress);
+  if (flags.format == "json") {
+    nlohmann::json all = training::scores_as_json(*task, task->metric_name(), scores);
+    const std::string_view name = kind;
+    all["part"] = name.empty() ? "all" : name.substr(0, name.size() - 1);
+    if (!model.about().thresholds.empty()) all["thresholds"] = model.about().thresholds;
+    std::cout << printable(all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) << '\n';
+    return;
+  }
   if (trained_on.examples) {
     const nn::Scores on_learnt = training::score_with_tally(predictor, trained_on, progress);
     std::cout << "training " << headline(on_learnt) << " on the " << trained_on.size()
               << " examples that the run learnt from; it held out these:\n";
   }
   print_figures(task->figures(scores));
+  if (!scores.more.empty()) std::cout << training::more_in_words(scores) << '\n';
+  if (scores.interval)
+    std::cout << "95% interval " << training::interval_in_words(task->metric_name(), *scores.interval) << '\n';
   std::cout << "loss " << training::fixed(scores.loss, 4) << '\n' << kind << headline(scores) << '\n';
+}
+
+void compare(const UseFlags& flags) {
+  const nn::Comparison comparison = nn::compare({flags.inputs.begin(), flags.inputs.end()});
+  std::cout << comparison.table;
+  const std::string page = flags.out.empty() ? "compare.html" : flags.out;
+  const std::string start = comparison.html.substr(0, comparison.html.find("</title>"));
+  check(!std::filesystem::is_regular_file(page) || core::read_file(page, start.size()) == start, page,
+        ": it is there already, and is no such page; give another --out");
+  core::write_file(page, comparison.html);
+  std::cout << "saved " << printable(page) << '\n';
 }
 
 void summary(const UseFlags& flags) {

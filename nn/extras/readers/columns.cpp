@@ -1,4 +1,5 @@
 // Which of a table's columns are the inputs, which is the label, and which are left out.
+#include <numeric>
 #include <sstream>
 
 #include "table.hpp"
@@ -17,6 +18,7 @@ class Chooser {
         is_taken_(table.width) {}
 
   Columns choose() {
+    chosen_.group = group_column(table_, options_);
     if (!options_.columns.empty() && !table_.header.empty()) {
       by_names();
     } else if (!by_places()) {
@@ -181,6 +183,7 @@ class Chooser {
   }
 
   void afresh() {
+    leave_out("as it has the groups", [&](std::size_t c) { return c == chosen_.group; });
     leave_out("to ignore", [&](std::size_t c) { return ignores_column(table_, c, reading_); });
     const bool is_by_place = is_one_of(options_.label, {"first", "last"});
     if (has_labels_ && !is_by_place) take_labels(named_labels(table_, free_columns(), options_));
@@ -289,6 +292,17 @@ std::size_t part_of_row(const Table& table, const CsvRecords& row, std::size_t c
   const std::optional<std::size_t> part = Name(row.cells[column]).part;
   if (!part) fail(table.place(row, column), ": '", row.cells[column], "' is none of train, validation and test");
   return *part;
+}
+
+std::optional<std::size_t> group_column(const Table& table, const OpenOptions& options) {
+  Places all(table.width);
+  std::iota(all.begin(), all.end(), 0);
+  return options.group.empty() ? std::nullopt : named_label(table, all, {.label = options.group, .labelled = false});
+}
+
+const std::string& group_of_row(const Table& table, const CsvRecords& row, std::size_t column) {
+  if (row.cells[column].empty()) fail(table.place(row, column), ": the `group` is empty");
+  return row.cells[column];
 }
 
 bool ignores_column(const Table& table, std::size_t column, Reading& reading) {

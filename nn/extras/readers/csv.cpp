@@ -195,12 +195,14 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
   const bool is_split = columns.part && options.labelled && labels == nullptr;
   std::array<Values, 3> values;
   std::array<Labels, 3> found;
+  std::array<Strings, 3> groups;
   Totals totals;
   const std::size_t repeats = table.each_row([&](const CsvRecords& row) {
     totals.note(row);
     const std::size_t into = is_split ? part_of_row(table, row, *columns.part) : part;
     for (std::size_t i = 0; i < columns.inputs.size(); ++i) values.at(into).add(cells.at(row, i, numbers));
     targets.add(row, numbers, found.at(into));
+    if (columns.group) groups.at(into).push_back(group_of_row(table, row, *columns.group));
   });
   if (is_first) cells.settle_gaps(codings);
   cells.note_surprises(reading.warnings);
@@ -231,6 +233,7 @@ void read_table(const Table& table, std::size_t part, const Table* labels, Readi
     }
     const formats::StoredArray rows = values.at(p).take_rows(table.name, std::ssize(columns.inputs));
     raw = {table.name, needs_encoding ? encoded(rows, codings) : examples_in(rows, options), std::move(found.at(p))};
+    raw.groups = std::move(groups.at(p));
     if (options.shape.empty()) options.shape = raw.inputs->get(0).input.shape();
     if (labels == nullptr) continue;
     reading.used_files.insert(labels->name);

@@ -130,6 +130,8 @@ std::string describe(const Source& source) {
   const RandomScope own({});
   const Example example = first->examples->get(0);
   lines += line("shape", source.conventions.tiled ? tile_in_words(source) : shape_in_words(example.input));
+  if (source.conventions.resizing.keep_aspect)
+    lines += line("", text("each picture keeps its proportions, at the area of ", source.shape.without(0)));
   if (!source.columns.empty()) lines += line("inputs", first_few(source.columns));
   Strings coded;
   for (std::size_t i = 0; i < source.conventions.codings.size(); ++i) {
@@ -146,6 +148,8 @@ std::string describe(const Source& source) {
   } else if (std::ranges::count(source.conventions.roles, 'y') == 1) {
     lines += line("labels", text("column ", place + 1, " of ", source.conventions.roles.size()));
   }
+  if (const std::set groups(first->groups.begin(), first->groups.end()); !groups.empty())
+    lines += line("groups", text(groups.size(), ", of which each stays on one side of any split that tarn makes"));
   if (example.target.defined() && !source.classes.empty()) lines += class_table(source);
   for (const std::string& note : source.left_out) lines += line("left out", note);
   for (const std::string& cause : source.damaged) lines += line("left out", "the damaged " + cause);

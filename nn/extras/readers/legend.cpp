@@ -76,6 +76,7 @@ std::vector<MaskValue> MaskCensus::classes_by_number(const std::string& source, 
   const Index below_white = levels.begin()->first < 255 ? std::prev(levels.lower_bound(255))->first : 0;
   if (below_white > 0 && below_white < 2 * std::ssize(levels) + 32) levels.erase(ignored_pixel);
   std::vector<MaskValue> classes;
+  classes.reserve(levels.size());
   for (const auto& [level, count] : levels) classes.push_back({level, colors[level]});
   return classes;
 }

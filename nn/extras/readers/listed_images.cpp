@@ -96,6 +96,7 @@ class Listing {
     const std::optional<std::size_t> parts = part_column(table_);
     const std::string origin = text(table_.name, " (files named in column ", table_.column_name(*files_), ")");
     reading_.used_files.insert(table_.name);
+    const std::optional<std::size_t> groups = group_column(table_, reading_.options);
     TargetColumns targets(table_, columns, reading_);
     Numbers numbers(table_, targets.measurements(), reading_.options);
     std::unordered_map<std::string, std::string> labels;
@@ -113,6 +114,7 @@ class Listing {
       RawPart& into = reading_.parts.at(number);
       into.origin = origin;
       into.files.push_back(image);
+      if (groups) into.groups.push_back(group_of_row(table_, row, *groups));
       targets.add(row, numbers, into.labels, image);
     });
     return targets;
@@ -147,10 +149,10 @@ class Listing {
   }
 
   Places other_columns() const {
-    const std::optional<std::size_t> parts = part_column(table_);
+    const std::optional<std::size_t> parts = part_column(table_), groups = group_column(table_, reading_.options);
     Places others;
     for (std::size_t c = 0; c < table_.width; ++c) {
-      if (c != files_ && c != parts && !ignores_column(table_, c, reading_)) others.push_back(c);
+      if (c != files_ && c != parts && c != groups && !ignores_column(table_, c, reading_)) others.push_back(c);
     }
     return others;
   }

@@ -57,6 +57,7 @@ void choose_for_sounds(const Files& files, const Strings& paths, OpenOptions& op
   Index& rate = options.conventions.sample_rate;
   if (rate == 0) rate = std::min<Index>(sounds[sounds.size() / 2][0], 48'000);
   std::vector<Index> lengths;
+  lengths.reserve(sounds.size());
   for (const Shape& sound : sounds) lengths.push_back(core::ceil_div(sound[1] * rate, sound[0]));
   std::ranges::sort(lengths);
   const Index length = std::min(lengths[lengths.size() * 49 / 50], 10 * rate);
@@ -127,15 +128,15 @@ Faults faults_of(Index count, const std::function<void(Index)>& read, terminal::
   return faults;
 }
 
-Tensor decode_media(const Files& files, const std::string& path, const OpenOptions& options) {
+Tensor decode_media(const std::string& path, std::string_view bytes, const OpenOptions& options) {
   const Conventions& conventions = options.conventions;
   if (conventions.sample_rate > 0)
-    return formats::decode_sound(path, files.read(path), {options.shape[0], conventions.sample_rate}).samples;
+    return formats::decode_sound(path, bytes, {options.shape[0], conventions.sample_rate}).samples;
   const Shape size = conventions.tiled ? Shape() : options.shape.without(0);
   // A draft has slightly other pixels than those that a hub's model gets in Python.
   const Index least_side = conventions.resizing.crop > 0 ? 0 : formats::draft_side(size);
   return Tensor(formats::decode_image(
-      path, files.read(path),
+      path, bytes,
       {options.shape[0], size, least_side, conventions.keep_depth, conventions.keep_bands, conventions.resizing}));
 }
 
@@ -169,7 +170,7 @@ void read_media(const std::string& source, Reading& reading) {
   for (RawPart& part : reading.parts) {
     if (part.files.empty()) continue;
     const auto decode = [files = reading.files, paths = part.files, options](Index i) {
-      return decode_media(*files, paths.data()[i], options);
+      return decode_media(paths.data()[i], files->read(paths.data()[i]), options);
     };
     const auto media = std::make_shared<MediaFiles>(std::ssize(part.files), decode, budget);
     part.inputs = media;

@@ -37,7 +37,7 @@ class MediaFiles : public Dataset {
 Faults faults_of(Index count, const std::function<void(Index)>& read, terminal::Tally& tally);
 
 /// A picture or a sound with the channels, and unless it is tiled the size, that the options give.
-Tensor decode_media(const Files& files, const std::string& path, const OpenOptions& options);
+Tensor decode_media(const std::string& path, std::string_view bytes, const OpenOptions& options);
 
 /// Makes the parts' masks from their `mask_files`, and settles the classes. Returns the sizes of those without a fault.
 std::vector<Shape> read_masks(const std::string& source, Reading& reading, const std::shared_ptr<ByteBudget>& budget);

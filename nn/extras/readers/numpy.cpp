@@ -15,6 +15,18 @@ std::vector<NamedArray> arrays_in_npz(const std::string& file, const core::Share
 
 void read_arrays(const std::string& source, std::vector<NamedArray> arrays, Reading& reading) {
   std::erase_if(arrays, [&](const NamedArray& array) { return reading.ignores(array.name); });
+  // As `speaker`, or as `speaker_train` and `speaker_test`.
+  std::erase_if(arrays, [&](const NamedArray& array) {
+    const Name name(array.name);
+    if (name.other_words.empty() || name.other_words != Name(reading.options.group).other_words) return false;
+    const formats::StoredArray stored = array.open();
+    const Labels values = labels_in(stored, stored.shape.empty() ? 1 : stored.shape[0]);
+    check(values.faults.empty(), stored.source, ": a `group` is NaN");
+    for (const std::uint32_t place : values.examples)
+      reading.parts.at(name.part.value_or(0)).groups.push_back(values.distinct[place].label);
+    reading.used_files.insert(array.file);
+    return true;
+  });
   Strings names;
   for (const NamedArray& array : arrays) names.push_back(array.name);
   const bool labelled = reading.options.labelled;

@@ -39,9 +39,13 @@ Source open(const fs::path& path, const OpenOptions& options) try {
         ": `tile` is for sounds, and for masks without a `shape`");
   check(options.conventions.sample_rate == 0 || reading.has_sounds || !options.classes.empty(), name,
         ": `sample_rate` is for sounds, but there are none");
+  check(!options.conventions.resizing.keep_aspect || !options.classes.empty() ||
+            (reading.format == "images" && task != Task::segment),
+        name, ": `keep_aspect` is for pictures without masks");
 
   Source source;
   make_parts(name, reading, source);
+  number_groups(name, reading, source);
   source.format = reading.format;
   source.task = task;
   source.shape = reading.options.shape;

@@ -50,6 +50,7 @@ struct RawPart {
   Strings files{};       ///< If the examples are pictures or sounds.
   Strings mask_files{};  ///< For each of those. It is empty for one that has none.
   std::shared_ptr<const Dataset> masks{};
+  Strings groups{};  ///< For each example, if a column or an array gives them.
 };
 
 /// What has been found so far.
@@ -111,5 +112,8 @@ void read_media(const std::string& source, Reading& reading);
 
 /// Settles the classes, and gives the parts their targets. Throws DamagedFiles for the faults that were found.
 void make_parts(const std::string& source, Reading& reading, Source& into);
+
+/// Gives those parts their groups, if the options ask for any.
+void number_groups(const std::string& source, Reading& reading, Source& into);
 
 }  // namespace tarn::data

@@ -57,7 +57,7 @@ class Table {
 /// What a table's columns are for.
 struct Columns {
   Places inputs, labels;
-  std::optional<std::size_t> part;
+  std::optional<std::size_t> part, group;
 };
 
 /// Goes by a trained model's columns if there are any, and else by names and values. Notes what it leaves out.
@@ -69,6 +69,9 @@ Places named_labels(const Table& table, const Places& among, const OpenOptions& 
 /// The column that puts each row in the training, validation or test part, and the part that it gives a row.
 std::optional<std::size_t> part_column(const Table& table);
 std::size_t part_of_row(const Table& table, const CsvRecords& row, std::size_t column);
+/// The column that the option `group` names, and the group that it gives a row.
+std::optional<std::size_t> group_column(const Table& table, const OpenOptions& options);
+const std::string& group_of_row(const Table& table, const CsvRecords& row, std::size_t column);
 /// Whether `ignore` has the column's name or number.
 bool ignores_column(const Table& table, std::size_t column, Reading& reading);
 

@@ -56,8 +56,8 @@ std::optional<float> parse_flag(const std::string& cell) {
   const std::string word = lower_case(cell);
   if (is_one_of(word, {"0", "0.0", "0,0", "false", "no"})) return 0;
   if (is_one_of(word, {"1", "1.0", "1,0", "true", "yes"})) return 1;
-  const std::optional<double> value = parse_number(cell);
-  return value == 0 || value == 1 ? std::optional(static_cast<float>(*value)) : std::nullopt;
+  const double value = parse_number(cell).value_or(-1);
+  return value == 0 || value == 1 ? std::optional(static_cast<float>(value)) : std::nullopt;
 }
 
 TargetColumns::TargetColumns(const Table& table, Places columns, Reading& reading)

@@ -36,6 +36,7 @@ std::vector<Index> drop_faulty(RawPart& part) {
     if (labels.faults.contains(i)) continue;
     kept.push_back(i);
     if (!part.files.empty()) usable.files.push_back(part.files.data()[i]);
+    if (!part.groups.empty()) usable.groups.push_back(part.groups.at(static_cast<std::size_t>(i)));
     if (!labels.examples.empty()) {
       const Labels::Distinct& label = labels.distinct[labels.examples.data()[i]];
       usable.labels.add(label.label, label.first_line);

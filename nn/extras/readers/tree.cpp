@@ -15,7 +15,9 @@ bool holds_only_runs(const Files& files, const fs::path& folder, int depth) {
   for (const fs::path& entry : files.list(folder)) {
     const std::string name = entry.filename().string();
     if (name.starts_with('.')) continue;
-    const bool written = name.ends_with(".safetensors") || name == "metrics.jsonl" || name == "report.html";
+    const bool written =
+        name.ends_with(".safetensors") ||
+        is_one_of(name, {"metrics.jsonl", "report.html", "scores.json", "predictions.csv", "trials.json"});
     if (!written && !(depth < 8 && files.is_folder(entry) && holds_only_runs(files, entry, depth + 1))) return false;
     is_run = true;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "task.hpp"
+#include "decisions.hpp"
 
 namespace tarn::training {
 
@@ -17,15 +17,30 @@ class Classification : public Task {
                        const Tensor& class_weights) const override;
   std::string loss_in_words(double smoothing) const override;
   std::string metric_name() const override { return "accuracy"; }
-  std::vector<double> sums(const Tensor& output, const Tensor& target) const override;
-  double metric(const std::vector<double>& sums) const override { return sums[0] / std::max(sums[1], 1.0); }
+  std::vector<Row> sums(const Tensor& output, const Tensor& target) const override;
+  double metric(const Row& sums) const override { return sums[0] / std::max(sums[1], 1.0); }
   void note(Index first, const Tensor& output, const Tensor& target, nn::Scores& scores) const override;
+  void judge(nn::Scores& scores) const override;
+  std::pair<double, double> interval(const std::vector<Row>& rows) const override;
+  void check_threshold(const nn::FitOptions& options) const override;
+  std::vector<double> thresholds_for(const nn::Scores& validation, const nn::FitOptions& options) const override;
+  json curves(const nn::Scores& scores) const override;
+  Strings each_prediction(const nn::Scores& scores, const std::function<void(const json&)>& visit) const override;
+  Tensor logits(const Tensor& output) const override;
   Figures figures(const nn::Scores& scores) const override;
   std::string sections(const Report& report) const override;
   Tensor values(const Tensor& output) const override;
-  Tensor decide(const Tensor& output) const override { return output.argmax(1); }
+  Tensor decide(const Tensor& output) const override;
   Answer answer(const Tensor& values, Index top) const override;
   Strings answer_columns() const override { return {"rank", "class", "probability"}; }
+
+ private:
+  // The one that has a threshold, or else the second.
+  Index positive() const;
+  Index named_positive(const nn::FitOptions& options) const;
+  Tensor decided(const Tensor& probabilities) const;
+  // Each class against the others, or of two just the positive one; and how sure the model is of its guesses.
+  std::pair<std::vector<Decisions>, Decisions> decisions(const nn::Scores& scores) const;
 };
 
 /// How many of the examples have each class.

@@ -91,7 +91,7 @@ std::string doubtful_labels(const Report& report) {
       "mislabelled, and some only hard.</p><div class=mistakes>";
   for (const Index position : report.doubtful) {
     const TensorList batch = twice(repeatable_example(setup.source.train, position).inputs());
-    const std::vector<Index> best = topk(report.predictor(batch)[0], 2).indices.to_vector<Index>();
+    const std::vector<Index> best = topk(setup.task->logits(report.predictor(batch))[0], 2).indices.to_vector<Index>();
     const auto label = setup.labels.at<Index>({position});
     html += figure(of_training, position,
                    text("labelled <b>", escaped(setup.about.classes.data()[label]), "</b>, perhaps <b>",

@@ -6,6 +6,8 @@
 
 #include "../train/report.hpp"
 #include "../train/wording.hpp"
+#include "decisions.hpp"
+#include "sweep.hpp"
 
 namespace tarn::training {
 namespace {
@@ -14,22 +16,6 @@ namespace {
 constexpr double enough_for_own_threshold = 200;
 
 double f1_of(double right, double given, double present) { return 2 * right / std::max(given + present, 1.0); }
-
-// The threshold at which `gain(right, given)` is greatest, halfway between two of the probabilities.
-template <class Gain>
-double best_threshold(const Tensor& probabilities, const Tensor& truth, Gain gain) {
-  const auto [sorted, order] = sort(probabilities.flatten(), 0, true);
-  const auto falling = sorted.template to_vector<double>();
-  const auto is_right = index_select(truth.flatten(), 0, order).template to_vector<double>();
-  double right = 0, best = gain(0.0, 0.0), threshold = std::max(0.5, (1 + falling[0]) / 2);
-  for (std::size_t i = 0; i < falling.size(); ++i) {
-    right += is_right[i];
-    const double next = i + 1 < falling.size() ? falling[i + 1] : 0;
-    if (const double now = gain(right, static_cast<double>(i + 1)); next < falling[i] && now > best)
-      std::tie(best, threshold) = std::pair(now, (falling[i] + next) / 2);
-  }
-  return threshold;
-}
 
 class Multilabel : public RowTask {
  public:
@@ -62,38 +48,43 @@ class Multilabel : public RowTask {
 
   // Micro-averaged: the counts are of all tags together.
   std::string metric_name() const override { return "f1"; }
-  std::vector<double> sums(const Tensor& output, const Tensor& target) const override {
-    return counts(decide(output), target.reshape(output.shape()) > 0.5);
+  std::vector<Row> sums(const Tensor& output, const Tensor& target) const override {
+    const Tensor given = decide(output), truth = target.reshape(output.shape()) > 0.5;
+    return rows_of({(given & truth).sum(1), given.sum(1), truth.sum(1)});
   }
-  double metric(const std::vector<double>& sums) const override { return f1_of(sums[0], sums[1], sums[2]); }
+  double metric(const Row& sums) const override { return f1_of(sums[0], sums[1], sums[2]); }
+
+  void judge(nn::Scores& scores) const override { add_decision_scores({all_tags(scores)}, all_tags(scores), scores); }
+  json curves(const nn::Scores& scores) const override { return curves_of({all_tags(scores)}, all_tags(scores)); }
+
+  void check_threshold(const nn::FitOptions& options) const override {
+    check(!options.positive, "fit: `positive` is for classes, and not for tags");
+  }
 
   // First one for all tags. A tag's own then raises the F1 of all if over F1 / 2 of the examples that it adds are right
   // (Lipton, Elkan and Naryanaswamy, arXiv 1402.1892).
-  std::vector<double> thresholds_for(const nn::Scores& validation) const override {
-    const Tensor probabilities = values(as_rows(validation.outputs, validation));
-    const Tensor truth = as_rows(validation.targets, validation) > 0.5;
-    const auto present = truth.sum().item<double>();
-    if (present < 20) return {};
-    const double shared =
-        best_threshold(probabilities, truth, [&](double right, double given) { return f1_of(right, given, present); });
+  std::vector<double> thresholds_for(const nn::Scores& validation, const nn::FitOptions& options) const override {
+    const auto [name, probabilities, truth] = all_tags(validation);
+    if (!options.threshold && truth.sum().item<Index>() < 20) return {};
+    const std::string goal = options.threshold.value_or("f1");
+    const double shared = nn::choose_threshold(probabilities, truth, goal);
     const double f1 = metric(counts(probabilities >= shared, truth));
     std::vector<double> thresholds(static_cast<std::size_t>(truth.size(1)), shared);
-    for (Index k = 0; k < truth.size(1); ++k) {
+    for (Index k = 0; goal == "f1" && k < truth.size(1); ++k) {
       if (truth.select(1, k).sum().item<double>() < enough_for_own_threshold) continue;
-      thresholds.data()[k] = best_threshold(probabilities.select(1, k), truth.select(1, k),
-                                            [&](double right, double given) { return right - given * f1 / 2; });
+      const Sweep sweep("threshold", probabilities.select(1, k), truth.select(1, k));
+      thresholds.data()[k] = sweep.best([&](double right, double given) { return right - given * f1 / 2; }).value_or(1);
     }
     return thresholds;
   }
 
   Figures figures(const nn::Scores& scores) const override {
     const Tensor given = decide(as_rows(scores.outputs, scores)), truth = as_rows(scores.targets, scores) > 0.5;
-    const auto share = [](double part, double whole) { return whole > 0 ? fixed(part / whole, 3) : "-"; };
     Figures table{{"f1", "precision", "recall", "threshold", "examples", "tag"}};
     for (Index k = 0; k < truth.size(1); ++k) {
-      const std::vector<double> own = counts(given.select(1, k), truth.select(1, k));
-      table.rows.push_back({share(2 * own[0], own[1] + own[2]), share(own[0], own[1]), share(own[0], own[2]),
-                            fixed(threshold(k), 3), fixed(own[2], 0), name_of(k)});
+      const Row own = counts(given.select(1, k), truth.select(1, k));
+      table.rows.push_back(
+          {name_of(k), {2 * own[0] / (own[1] + own[2]), own[0] / own[1], own[0] / own[2], threshold(k), own[2]}});
     }
     return table;
   }
@@ -145,10 +136,14 @@ class Multilabel : public RowTask {
   }
 
  private:
+  Decisions all_tags(const nn::Scores& scores) const {
+    return {"all tags", values(as_rows(scores.outputs, scores)), as_rows(scores.targets, scores) > 0.5};
+  }
+
   double threshold(Index tag) const { return about_.thresholds.empty() ? 0.5 : about_.thresholds.data()[tag]; }
 
   // Right, given and present.
-  static std::vector<double> counts(const Tensor& given, const Tensor& truth) {
+  static Row counts(const Tensor& given, const Tensor& truth) {
     return {(given & truth).sum().item<double>(), given.sum().item<double>(), truth.sum().item<double>()};
   }
 };

@@ -44,11 +44,18 @@ class Regression : public RowTask {
 
   std::string metric_name() const override { return "rmse"; }
   bool higher_is_better() const override { return false; }
-  std::vector<double> sums(const Tensor& output, const Tensor& target) const override {
+  std::vector<Row> sums(const Tensor& output, const Tensor& target) const override {
     const Tensor errors = errors_of(output.to(float64), target);
-    return {(errors * errors).sum().item<double>(), static_cast<double>(errors.numel())};
+    return rows_of({(errors * errors).sum(1), full({errors.size(0)}, errors.size(1))});
   }
-  double metric(const std::vector<double>& sums) const override { return std::sqrt(sums[0] / sums[1]); }
+  double metric(const Row& sums) const override { return std::sqrt(sums[0] / sums[1]); }
+
+  void judge(nn::Scores& scores) const override {
+    const Tensor truth = as_rows(scores.targets, scores).to(float64);
+    const Tensor errors = as_rows(scores.outputs, scores) - truth, deviations = truth - truth.mean(0, true);
+    scores.more["mean_absolute_error"] = abs(errors).mean().item<double>();
+    scores.more["r2"] = (1 - (errors * errors).sum(0) / (deviations * deviations).sum(0)).mean().item<double>();
+  }
 
   Figures figures(const nn::Scores& scores) const override {
     const Tensor guessed = as_rows(scores.outputs, scores).to(float64),
@@ -56,12 +63,11 @@ class Regression : public RowTask {
     const Tensor means = truth.mean(0, true).expand(truth.shape());
     Figures table{{"rmse", "mean error", "rmse of the mean", "target"}};
     for (Index k = 0; k < truth.size(1); ++k) {
-      const Tensor column = truth.select(1, k), guess = guessed.select(1, k);
-      table.rows.push_back({significant(metric(sums(guess, column))),
-                            significant(abs(guess - column).mean().item<double>()),
-                            significant(metric(sums(means.select(1, k), column))), name_of(k)});
+      const Tensor column = truth.select(1, k), errors = guessed.select(1, k) - column;
+      table.rows.push_back(
+          {name_of(k), {rms(errors), abs(errors).mean().item<double>(), rms(means.select(1, k) - column)}});
     }
-    table.note = "guessing the mean gives rmse " + significant(metric(sums(means, truth)));
+    table.note = "guessing the mean gives rmse " + significant(rms(means - truth));
     return table;
   }
 
@@ -88,7 +94,7 @@ class Regression : public RowTask {
   Answer answer(const Tensor& values, Index) const override {
     Answer answer{.rows = {json::array()}};
     for (Index k = 0; k < outputs(); ++k) {
-      const json value = json::parse(text(std::setprecision(7), values.at<double>({k})));
+      const json value = short_number(values.at<double>({k}));
       answer.words += text("  ", name_of(k), ' ', significant(value));
       answer.fields["values"][name_of(k)] = value;
       answer.rows[0].push_back(value);
@@ -97,6 +103,8 @@ class Regression : public RowTask {
   }
 
  private:
+  static double rms(const Tensor& errors) { return std::sqrt((errors * errors).mean().item<double>()); }
+
   static Tensor errors_of(const Tensor& output, const Tensor& target) {
     return output - target.reshape(output.shape()).to(output.dtype());
   }

@@ -81,19 +81,23 @@ class Segmentation : public Classification {
   std::string metric_name() const override { return "dice"; }
   // For each class, twice the pixels that are rightly given it, and then those that are given it plus those that have
   // it.
-  std::vector<double> sums(const Tensor& output, const Tensor& target) const override {
-    std::vector<double> counts(static_cast<std::size_t>(2 * output.size(1)));
+  std::vector<Row> sums(const Tensor& output, const Tensor& target) const override {
+    const Index classes = output.size(1), pixels = target.numel() / output.size(0);
+    std::vector<Row> rows(static_cast<std::size_t>(output.size(0)), Row(static_cast<std::size_t>(2 * classes)));
     const auto guesses = decide(output).to_vector<Index>(), truths = target.to_vector<Index>();
-    for (std::size_t i = 0; i < truths.size(); ++i) {
-      if (truths[i] < 0 || truths[i] >= output.size(1)) continue;
-      counts.data()[2 * truths[i]] += guesses[i] == truths[i] ? 2 : 0;
-      ++counts.data()[2 * truths[i] + 1];
-      ++counts.data()[2 * guesses[i] + 1];
+    const Index *guess = guesses.data(), *truth = truths.data();
+    for (Row& counts : rows) {
+      for (const Index* end = truth + pixels; truth != end; ++truth, ++guess) {
+        if (*truth < 0 || *truth >= classes) continue;
+        counts.data()[2 * *truth] += *guess == *truth ? 2 : 0;
+        ++counts.data()[2 * *truth + 1];
+        ++counts.data()[2 * *guess + 1];
+      }
     }
-    return counts;
+    return rows;
   }
   // A class that is neither there nor guessed has no score. If none has one, nothing was missed.
-  double metric(const std::vector<double>& sums) const override {
+  double metric(const Row& sums) const override {
     double total = 0, classes = 0;
     for (std::size_t at = 2; at < sums.size(); at += 2) {
       total += sums[at + 1] > 0 ? sums[at] / sums[at + 1] : 0;
@@ -102,15 +106,29 @@ class Segmentation : public Classification {
     return classes > 0 ? total / classes : 1;
   }
 
+  std::pair<double, double> interval(const std::vector<Row>& rows) const override {
+    return Task::interval(rows);
+  }  // NOLINT(bugprone-parent-virtual-call)
+
+  // The masks themselves are for `predict` to write.
+  Strings each_prediction(const nn::Scores& scores, const std::function<void(const json&)>& visit) const override {
+    for (const Row& row : scores.sums) visit(json::array({rounded_probability(metric(row))}));
+    return {"dice"};
+  }
+
+  void check_threshold(const nn::FitOptions& options) const override {
+    Task::check_threshold(options);
+  }  // NOLINT(bugprone-parent-virtual-call)
+
   Figures figures(const nn::Scores& scores) const override {
     Figures table{{"dice", "iou", "pixels", "class"}};
     for (Index label = 0; label < std::ssize(scores.truths); ++label) {
       const std::map<Index, Index>& row = scores.confusion.data()[label];
       const auto right = static_cast<double>(row.contains(label) ? row.at(label) : 0);
       const auto both = static_cast<double>(scores.truths.data()[label] + scores.guesses.data()[label]);
-      table.rows.push_back({both > 0 ? fixed(2 * right / both, 4) : "-",
-                            both > 0 ? fixed(right / (both - right), 4) : "-", text(scores.truths.data()[label]),
-                            name_of(label) + (label == 0 ? " (background)" : "")});
+      table.rows.push_back(
+          {name_of(label) + (label == 0 ? " (background)" : ""),
+           {2 * right / both, right / (both - right), static_cast<double>(scores.truths.data()[label])}});
     }
     return table;
   }
@@ -123,7 +141,7 @@ class Segmentation : public Classification {
       TensorList batch;
       for (const Tensor& input : example.inputs()) batch.push_back(input.unsqueeze(0));
       const Tensor output = report.predictor(batch);
-      const double dice = metric(sums(output, example.target));
+      const double dice = metric(sums(output, example.target)[0]);
       std::string html = "<figure>";
       for (const Tensor& mask : {Tensor(), example.target, decide(output)[0]})
         html += overlay(report, example.input, mask);

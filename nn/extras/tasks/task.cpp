@@ -5,6 +5,7 @@
 
 #include "../readers/labelled.hpp"
 #include "../train/measures.hpp"
+#include "../train/wording.hpp"
 #include "classification.hpp"
 
 namespace tarn::training {
@@ -29,6 +30,43 @@ std::pair<Tensor, double> Task::loss(const Tensor& output, const Tensor& target)
   return {regression_loss(output, target), output.size(0)};
 }
 
+void Task::check_threshold(const nn::FitOptions& options) const {
+  check(!options.threshold && !options.positive,
+        "fit: `threshold` and `positive` need one class, or tags, for each example");
+}
+
+std::vector<Row> Task::rows_of(const std::vector<Tensor>& columns) {
+  std::vector<Row> rows(static_cast<std::size_t>(columns[0].numel()));
+  for (const Tensor& column : columns) {
+    const std::vector<double> values = column.to_vector<double>();
+    for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back(values[i]);
+  }
+  return rows;
+}
+
+std::string Figures::cell(const Line& line, std::size_t column) const {
+  const double value = line.values[column];
+  if (std::isnan(value)) return "-";
+  const std::string& heading = headings[column];
+  if (heading == "examples" || heading == "pixels") return fixed(value, 0);
+  return heading == "accuracy" ? percent(value) : headings.back() == "target" ? significant(value) : fixed(value, 4);
+}
+
+Strings RowTask::each_prediction(const nn::Scores& scores, const std::function<void(const json&)>& visit) const {
+  const std::vector<float> said = values(as_rows(scores.outputs, scores)).to_vector<float>();
+  for (Index i = 0; i < scores.examples; ++i) {
+    json cells = json::array();
+    for (Index at = i * outputs(); at < (i + 1) * outputs(); ++at)
+      cells.insert(cells.end(), {short_number(scores.targets.data()[at]), short_number(said.data()[at])});
+    visit(cells);
+  }
+  Strings columns;
+  for (const std::string& name : about_.classes) columns.insert(columns.end(), {"true " + name, name});
+  return columns;
+}
+
+json short_number(double value) { return json::parse(text(std::setprecision(7), value), nullptr, false); }
+
 nn::Checkpoint about_model_for(const data::Source& source) {
   nn::Checkpoint about;
   about.task = source.task;
@@ -41,7 +79,7 @@ void RowTask::check_suits(const Tensor& output, const Tensor& target) const {
         "; this `task` needs a row of targets, and an output for each");
 }
 
-void RowTask::note(Index, const Tensor& output, const Tensor& target, nn::Scores& scores) const {
+void Task::keep(const Tensor& output, const Tensor& target, nn::Scores& scores) {
   std::ranges::copy(output.to_vector<float>(), std::back_inserter(scores.outputs));
   std::ranges::copy(target.to_vector<float>(), std::back_inserter(scores.targets));
 }
@@ -54,7 +92,7 @@ Tensor RowTask::targets_of(const data::Dataset& examples) {
   return stack(rows).to(float64);
 }
 
-Tensor RowTask::as_rows(const std::vector<float>& values, const nn::Scores& scores) {
+Tensor Task::as_rows(const std::vector<float>& values, const nn::Scores& scores) {
   return from_vector(values, {scores.examples, std::ssize(values) / scores.examples});
 }
 

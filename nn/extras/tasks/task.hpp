@@ -2,6 +2,7 @@
 // the command ask a Task, and know of none in particular.
 #pragma once
 
+#include "../train/chance.hpp"
 #include "../train/recipe.hpp"
 #include "../train/stack.hpp"
 
@@ -11,11 +12,19 @@ using Strings = std::vector<std::string>;
 
 struct Report;
 
-/// Scores for each class, tag or measurement, ready to print. The last column has its name.
+/// Scores for each class, tag or measurement.
 struct Figures {
-  Strings headings;
-  std::vector<Strings> rows{};
+  struct Line {
+    std::string name;
+    std::vector<double> values;  ///< NaN where there is none.
+  };
+
+  Strings headings;  ///< Of the values, and then of the names.
+  std::vector<Line> rows{};
   std::string note{};
+
+  /// A value in a column, ready to print.
+  std::string cell(const Line& line, std::size_t column) const;
 };
 
 /// What a model says of one example, in the three formats of `predict`.
@@ -66,21 +75,41 @@ class Task {
   /// Empty if there is none.
   virtual std::string metric_name() const { return ""; }
   virtual bool higher_is_better() const { return true; }
-  /// Counts or sums of a batch, which add up over batches,
-  virtual std::vector<double> sums(const Tensor& /*output*/, const Tensor& /*target*/) const { return {}; }
-  /// and the metric that they give.
-  virtual double metric(const std::vector<double>& /*sums*/) const { return 0; }
+  /// For each example of a batch, a row of counts or sums,
+  virtual std::vector<Row> sums(const Tensor& /*output*/, const Tensor& /*target*/) const { return {}; }
+  /// and the metric that their total gives.
+  virtual double metric(const Row& /*sums*/) const { return 0; }
   /// Adds a batch, whose first example is `first`, to the details of the scores.
   virtual void note(Index /*first*/, const Tensor& /*output*/, const Tensor& /*target*/, nn::Scores& /*scores*/) const {
   }
-  /// Those that suit the validation part best, if the task has any.
-  virtual std::vector<double> thresholds_for(const nn::Scores& /*validation*/) const { return {}; }
+  /// Adds the further scores, once all examples are noted.
+  virtual void judge(nn::Scores& /*scores*/) const {}
+  /// The metric's 95% interval, from the sums of each example or group.
+  virtual std::pair<double, double> interval(const std::vector<Row>& rows) const {
+    return bootstrap(rows, [&](const Row& total) { return metric(total); });
+  }
+  /// Throws unless thresholds can be chosen as the options ask.
+  virtual void check_threshold(const nn::FitOptions& options) const;
+  /// Those that suit the validation part best, or reach the options' goal there. Most tasks have none.
+  virtual std::vector<double> thresholds_for(const nn::Scores& /*validation*/,
+                                             const nn::FitOptions& /*options*/) const {
+    return {};
+  }
 
   // After training.
 
   virtual Figures figures(const nn::Scores& /*scores*/) const { return {}; }
+  /// As `curves_of` gives them.
+  virtual json curves(const nn::Scores& /*scores*/) const { return json::object(); }
+  /// Gives `visit` the cells of each example: its truth, and what the model said. Returns the cells' names.
+  virtual Strings each_prediction(const nn::Scores& /*scores*/,
+                                  const std::function<void(const json&)>& /*visit*/) const {
+    return {};
+  }
   /// The report's sections, as HTML.
   virtual std::string sections(const Report& /*report*/) const { return ""; }
+  /// A batch of outputs with one for each name, where a lone logit stands for two classes.
+  virtual Tensor logits(const Tensor& output) const { return output; }
   /// A batch of outputs as probabilities, if they are logits.
   virtual Tensor values(const Tensor& output) const { return output; }
   /// The same as what the targets are.
@@ -92,7 +121,13 @@ class Task {
   virtual Strings answer_columns() const { return {}; }
 
  protected:
-  const std::string& name_of(Index output) const { return about_.classes.data()[output]; }
+  /// Keeps a batch in the scores,
+  static void keep(const Tensor& output, const Tensor& target, nn::Scores& scores);
+  /// and gives what was kept as a row for each example.
+  static Tensor as_rows(const std::vector<float>& values, const nn::Scores& scores);
+  /// Vectors with a value for each example, as a row for each.
+  static std::vector<Row> rows_of(const std::vector<Tensor>& columns);
+  std::string name_of(Index output) const { return output < outputs() ? about_.classes.data()[output] : text(output); }
   Index outputs() const { return std::ssize(about_.classes); }
 
   const nn::Checkpoint& about_;
@@ -110,17 +145,20 @@ class RowTask : public Task {
  public:
   using Task::Task;
   void check_suits(const Tensor& output, const Tensor& target) const override;
-  void note(Index first, const Tensor& output, const Tensor& target, nn::Scores& scores) const override;
+  void note(Index, const Tensor& output, const Tensor& target, nn::Scores& scores) const override {
+    keep(output, target, scores);
+  }
+  Strings each_prediction(const nn::Scores& scores, const std::function<void(const json&)>& visit) const override;
 
  protected:
   /// The targets of all examples, as float64 (N, outputs).
   static Tensor targets_of(const data::Dataset& examples);
-  /// What `note` kept, as (N, outputs).
-  static Tensor as_rows(const std::vector<float>& values, const nn::Scores& scores);
   /// A perceptron soon learns a table by heart, so even a small validation part is worth having, and chooses the epoch.
   static void choose_for_rows(nn::FitOptions& options, const DataOutline& data, Index steps);
 };
 
+/// A float32 with no more digits than it has.
+json short_number(double value);
 /// A probability as `predict` gives it.
 double rounded_probability(double probability);
 

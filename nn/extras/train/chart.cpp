@@ -31,6 +31,33 @@ class Axis {
 
 }  // namespace
 
+const char* colour_number(std::size_t number) {
+  constexpr std::array colours{blue,      orange,    "#2a8c3c", "#b02a7a", "#6b4fbb",
+                               "#0b8a8f", "#8a6d00", "#c4302b", "#555555", "#7a4a21"};
+  return colours.at(number % colours.size());
+}
+
+std::string curve_charts(const json& curves, const Strings& names) {
+  constexpr std::array<std::array<const char*, 3>, 3> kinds{
+      {{"roc", "ROC: recall", "false positive rate"},
+       {"precision_recall", "precision", "recall"},
+       {"calibration", "calibration: share that is right", "probability"}}};
+  std::string html;
+  for (const auto& [kind, title, across] : kinds) {
+    if (!curves.contains(kind)) continue;
+    std::vector<Series> lines;
+    for (const auto& [name, curve] : curves[kind].items()) {
+      const auto place = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+      Series& line = lines.emplace_back(Series{escaped(name), colour_number(place < names.size() ? place : 0)});
+      for (std::size_t i = 0; i < curve.at("x").size(); ++i)
+        line.points.emplace_back(curve["x"].at(i), curve.at("y").at(i));
+    }
+    if (kind != kinds[1][0]) lines.push_back({"", "#bbbbbb", {{0, 0}, {1, 1}}});
+    html += chart(title, lines, {.across = across});
+  }
+  return html.empty() ? "" : "<div class=charts>" + html + "</div>";
+}
+
 std::string chart(const std::string& title, const std::vector<Series>& lines, const ChartOptions& options) {
   constexpr double left = 52, right = 380, top = 12, bottom = 200;
   double low = HUGE_VAL, high = -HUGE_VAL;

@@ -76,7 +76,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     metadata["tarn.normalization"] = json{{"mean", normalization.mean}, {"std", normalization.std}}.dump();
     metadata["tarn.batch_size"] = std::to_string(std::max<Index>(batch_size, 0));
     if (mirror) metadata["tarn.mirror"] = "true";
-    if (task != data::Task::automatic) metadata["tarn.task"] = task_as_json(*this).dump();
+    if (task != data::Task::automatic || !thresholds.empty()) metadata["tarn.task"] = task_as_json(*this).dump();
     metadata["tarn.labels"] = json(labels).dump();
     metadata["tarn.conventions"] = data::as_json(conventions).dump();
     if (training) {

@@ -18,6 +18,7 @@ void each_convention(C& conventions, Visit visit) {
   visit("crop", conventions.resizing.crop, false);
   visit("bicubic", conventions.resizing.bicubic, false);
   visit("round_down", conventions.resizing.round_down, false);
+  visit("keep_aspect", conventions.resizing.keep_aspect, false);
   visit("label_columns", conventions.label_columns, false);
   visit("tag_separator", conventions.tag_separator, false);
   visit("codings", conventions.codings, false);

@@ -24,6 +24,9 @@ bool learns_photos(const nn::FitOptions& o, const DataOutline& data) {
 }
 
 void choose_validation(nn::FitOptions& o, const DataOutline& data) {
+  // A threshold rests on the few examples near it.
+  if (o.threshold && data.validation == 0)
+    unless_set(o.validation, std::min(0.2, 10'000 / static_cast<double>(data.training)));
   const bool is_users = data.validation > 0 || o.validation.has_value();
   // Small data is better spent on training. It gives a tenth only so that there is something to measure on.
   const Index least = data.test > 0 ? 10 * enough_to_choose : 100;

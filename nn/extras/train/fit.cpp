@@ -10,7 +10,7 @@
 #include "measures.hpp"
 #include "modes.hpp"
 #include "progress.hpp"
-#include "report.hpp"
+#include "results.hpp"
 #include "run.hpp"
 
 namespace tarn::training {
@@ -24,7 +24,9 @@ class Trainer {
     if (!options_.quiet) describe();
     std::optional<Profile> profile;
     if (options_.profile) profile.emplace();
+    predictor_.scores_in_depth = false;
     train();
+    run_.stop_clock();
     if (profile) std::cout << *profile;
     profile.reset();
     run_.stop_requests.reset();
@@ -95,7 +97,8 @@ class Trainer {
     optimizer_.step();
 
     if (setup_.can_doubt_labels())
-      run_.margins.add(run_.loader.positions(run_.step % run_.loader.size()), outputs[0], batch.target);
+      run_.margins.add(run_.loader.positions(run_.step % run_.loader.size()), setup_.task->logits(outputs[0].detach()),
+                       batch.target);
     record_.curve.add(++run_.step, value, optimizer_.lr());
     record_.loss_sum += value * static_cast<double>(batch.input.size(0));
     record_.seen += batch.input.size(0);
@@ -107,7 +110,8 @@ class Trainer {
   // The metric sees what it would in validation: no auxiliary outputs, and class numbers where mixup has blended them.
   void add_to_metric(TensorList outputs, TensorList targets) {
     if (has_auxiliary_outputs_) outputs.resize(setup_.eval_outputs);
-    if (setup_.task->has_classes() && targets[0].shape() == outputs[0].shape()) targets = targets[0].argmax(1);
+    if (setup_.task->has_classes() && targets[0].shape() == setup_.task->logits(outputs[0].detach()).shape())
+      targets = targets[0].argmax(1);
     run_.metric.add(*setup_.task, outputs, targets);
   }
 
@@ -181,14 +185,27 @@ class Trainer {
     record_.ended_early = event.is_last && epoch < *options_.epochs;
   }
 
+  // The run's last state is saved with its own weights, and not with the best ones.
+  void reach_goal() {
+    nn::Module& model = setup_.model.module();
+    TensorMap last = model.state_dict();
+    for (auto& entry : last) entry.second = entry.second.clone();
+    model.load_state_dict(run_.best_weights);
+    const nn::Scores validation = score(setup_.trained.validation);
+    model.load_state_dict(last);
+    run_.reach_goal(validation);
+  }
+
   // The test data is scored here and nowhere else.
   nn::FitResult conclude() {
+    if (options_.threshold) reach_goal();
     setup_.model.module().load_state_dict(run_.best_weights);
     setup_.model.module().eval();
     run_.setup.about.thresholds = run_.best_thresholds;
     predictor_ = make_predictor(setup_.model, setup_.about);
     const data::Source& source = setup_.source;
     nn::FitResult result{{}, {}, {}, predictor_, run_.folder ? run_.folder->path() : fs::path()};
+    result.metric = setup_.metric_name();
     for (const json& epoch : record_.history) result.history.push_back(metrics_of(epoch));
     std::vector<Evaluation> evaluations;
     const auto evaluate = [&](const char* kind, const data::Part& part) {
@@ -206,16 +223,29 @@ class Trainer {
     }
     const std::vector<Index> doubtful = run_.margins.doubtful(24);
     for (const Index position : doubtful) result.doubtful.push_back(source.train.name_of(position));
-    if (run_.folder)
+    if (run_.folder) {
+      core::write_file(run_.folder->file("predictions.csv"), predictions_csv(*setup_.task, evaluations));
       core::write_file(run_.folder->file("report.html"), report_html(setup_, predictor_, evaluations, doubtful));
+      run_.save_results(results_of(setup_, evaluations));
+    }
     result.predictor.pin_weights();
-    if (options_.quiet) return result;
+    if (!options_.quiet) print(evaluations);
+    return result;
+  }
+
+  void print(const std::vector<Evaluation>& evaluations) const {
     if (run_.folder)
-      std::cout << "saved best.safetensors, last.safetensors, metrics.jsonl and report.html in "
-                << printable(result.folder.string()) << '\n';
+      std::cout << "saved the checkpoints, the scores, predictions.csv and report.html in "
+                << printable(run_.folder->path().string()) << '\n';
+    const Figures figures = setup_.task->figures(evaluations[0].scores);
+    if (options_.threshold && !figures.note.empty()) std::cout << "threshold     " << printable(figures.note) << '\n';
+    for (const auto& [kind, part, scores] : evaluations) {
+      if (scores.interval)
+        std::cout << "95% interval  " << interval_in_words(setup_.metric_name(), *scores.interval) << " on "
+                  << scores.examples << ' ' << kind << " examples\n";
+    }
     for (const Evaluation& each : evaluations)
       std::cout << each.kind << ' ' << setup_.headline(each.scores) << std::endl;
-    return result;
   }
 
   Run& run_;

@@ -38,7 +38,7 @@ void MetricAccumulator::add(const Task& task, const TensorList& outputs, const T
   const NoGrad no_grad;
   std::vector<double> more;
   if (!metric_.measure) {
-    if (!targets.empty()) more = task.sums(outputs[0], targets[0]);
+    if (!targets.empty()) more = total_of(task.sums(outputs[0], targets[0]));
   } else if (metric_.is_mean) {
     TensorList detached;
     for (const Tensor& output : outputs) detached.push_back(output.detach());

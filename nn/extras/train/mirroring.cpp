@@ -12,11 +12,23 @@ namespace {
 // A third of the sample is held out. With fewer than 50 there, chance could hide a difference.
 constexpr Index least_sample = 150;
 
+// Pictures that keep their proportions differ in size.
+data::Example at_one_size(const std::vector<data::Example>& examples, const Shape& size) {
+  std::vector<Tensor> pictures;
+  for (const data::Example& example : examples) {
+    const Tensor picture = example.input.unsqueeze(0);
+    pictures.push_back(example.input.shape().without(0) == size ? picture : interpolate(picture, {.size = size}));
+  }
+  return {cat(pictures), {}};
+}
+
 // Pictures (N, C, H, W) of up to 32x32 pixels, each with mean 0 and deviation 1.
 Tensor thumbnails(const data::Subset& sample, std::ostream* progress) {
   terminal::Tally tally(progress, "trying flips", sample.size(), false);
+  const Shape size = sample.get(0).input.shape().without(0);
+  const auto collate = [&](const std::vector<data::Example>& examples) { return at_one_size(examples, size); };
   std::vector<Tensor> batches;
-  for (const data::Example& batch : data::Loader(sample, {.seed = 0})) {
+  for (const data::Example& batch : data::Loader(sample, {.seed = 0, .collate = collate})) {
     const Tensor x = batch.input.to(float32).detach();
     batches.push_back(
         group_norm(adaptive_avg_pool2d(x, {std::min<Index>(x.size(2), 32), std::min<Index>(x.size(3), 32)}), 1));

@@ -88,7 +88,7 @@ Tensor evidence_map(const Setup& setup, const Tensor& input, Index guess) try {
       hooks.push_back(layer->register_forward_hook(watch));
   }
   const RandomScope own({.seed = 0});
-  const Tensor logits = setup.model(x.clone())[0].select(0, 0);
+  const Tensor logits = setup.task->logits(setup.model(x.clone())[0]).select(0, 0);
   if (!logits.requires_grad()) return {};
   const Tensor slope = grad(logits[guess] - logits.mean(), {features}, {.materialize_grads = true})[0];
   Tensor support = slope * features.detach();

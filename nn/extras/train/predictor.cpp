@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "../onnx/classifier.hpp"
 #include "fingerprint.hpp"
 #include "measures.hpp"
 #include "metric_accumulator.hpp"
@@ -27,7 +28,8 @@ std::shared_ptr<Layer> build_model(const Checkpoint& checkpoint, const std::file
   const Shape batch = checkpoint.input_shape.with(0, 2);
   checkpoint.normalization(zeros(batch));
   const Shape output = model->output_shape(batch);
-  check(checkpoint.classes.empty() || (output.size() > 1 && output[1] == std::ssize(checkpoint.classes)),
+  check(checkpoint.classes.empty() || (output.size() > 1 && output[1] == std::ssize(checkpoint.classes)) ||
+            (output.numel() == 2 && checkpoint.classes.size() == 2),
         "the model gives ", output, " for input ", batch, ", but the checkpoint names ", checkpoint.classes.size(),
         " classes");
   return model;
@@ -106,10 +108,31 @@ double Scores::mean_recall() const {
   return sum / static_cast<double>(std::ssize(truths) - std::count(truths.begin(), truths.end(), 0));
 }
 
-Predictor::Predictor(const std::filesystem::path& run)
-    : about_(is_pretrained(run) ? load_pretrained(run) : Checkpoint::load(checkpoint_in(run))),
-      built_(build_model(about_, checkpoint_in(run))),
-      model_(*built_) {
+Predictor::Stored Predictor::open(const std::filesystem::path& run, const OnnxPredictorOptions& options) {
+  if (!onnx::is_onnx(run)) {
+    check(options.classes.empty() && options.shape.empty() && !options.normalization && !options.gives_probabilities &&
+              !options.resizing,
+          run.string(), ": the options are for an .onnx file; a checkpoint has its own");
+    const Checkpoint about = is_pretrained(run) ? load_pretrained(run) : Checkpoint::load(checkpoint_in(run));
+    return {about, build_model(about, checkpoint_in(run))};
+  }
+  onnx::Classifier classifier(run.string(), options.shape);
+  const auto model = std::make_shared<onnx::Logits>(classifier, options);
+  Checkpoint& about = classifier.about;
+  const auto normalization =
+      options.normalization ? options.normalization : classifier.model.normalization_for(OnnxData::pixels);
+  check(normalization || about.input_shape.size() != 3, run.string(),
+        ": the file does not say how the model wants its pixels; give a `normalization`, or an empty one for none");
+  about.normalization = normalization.value_or(data::Normalization());
+  about.conventions.resizing = options.resizing.value_or(about.conventions.resizing);
+  return {about, model};
+}
+
+Predictor::Predictor(const std::filesystem::path& run, const OnnxPredictorOptions& options)
+    : Predictor(open(run, options)) {}
+
+Predictor::Predictor(Stored stored)
+    : about_(std::move(stored.about)), built_(std::move(stored.model)), model_(*built_) {
   compiled.emplace(model_);
 }
 
@@ -155,7 +178,8 @@ void Predictor::check_shapes(const TensorList& inputs) const {
     check(batch.size() == example.size() + 1, "Predictor: needs a batch of examples such as ", example, ", got shape ",
           batch);
     const bool can_be_tiled = about_.conventions.tiled && batch[1] == example[0] && batch.numel() > 0;
-    check(any_size || can_be_tiled || batch.without(0) == example,
+    const bool keeps_aspect = about_.conventions.resizing.keep_aspect && batch[1] == example[0];
+    check(any_size || can_be_tiled || keeps_aspect || batch.without(0) == example,
           "Predictor: the model was trained on examples of shape ", example, ", but got ", batch.without(0),
           "; resize pictures with load_image's `size` or data::open(path, about().open_options()), or set `any_size` "
           "if the model suits any");
@@ -178,13 +202,14 @@ TensorList Predictor::averaged_passes(const TensorList& normalized) const {
     return outputs;
   };
   if (passes == 1) return one_pass();
-  const bool are_logits = training::Task::of(about_)->has_classes();
+  const std::unique_ptr<training::Task> task = training::Task::of(about_);
+  const bool are_logits = task->has_classes();
   TensorList sums;
   for (Index pass = 0; pass < passes; ++pass) {
     const TensorList outputs = one_pass();
     sums.resize(outputs.size(), zeros({}));
     for (std::size_t i = 0; i < sums.size(); ++i)
-      sums[i] = sums[i] + (are_logits ? softmax(outputs[i], 1) : outputs[i]);
+      sums[i] = sums[i] + (are_logits ? task->values(outputs[i]) : outputs[i]);
   }
   for (Tensor& sum : sums) sum = are_logits ? log(clamp_min(sum / passes, 1e-37)) : sum / passes;
   return sums;
@@ -228,6 +253,20 @@ void Predictor::each_tile(const Tensor& example,
   evaluate([&] { run_tiles(tiling, [&](Index i, const Tensor& output) { consume(tiling.start(i), output); }); });
 }
 
+bool Predictor::has_log_probabilities() const {
+  const auto* imported = dynamic_cast<const onnx::Logits*>(model_.layer());
+  return imported != nullptr && imported->has_probabilities;
+}
+
+Tensor Predictor::values(const Tensor& outputs) const {
+  Tensor each = has_log_probabilities() ? exp(outputs) : training::Task::of(about_)->values(outputs);
+  check(about_.classes.empty() || (each.dim() > 1 && each.size(1) == std::ssize(about_.classes)), "the model gives ",
+        outputs.shape(), ", and not a logit for each of its classes");
+  if (has_log_probabilities() && each.max().item<double>() > 1.001)
+    fail("the model gives ", each.max().item<double>(), ", which is no probability; set `gives_probabilities`");
+  return each;
+}
+
 Tensor Predictor::decide(const TensorList& inputs) const { return training::Task::of(about_)->decide((*this)(inputs)); }
 
 TensorList Predictor::run(const TensorList& inputs) const {
@@ -241,9 +280,10 @@ Tensor Predictor::operator()(const TensorList& inputs) const { return only_outpu
 
 void Predictor::run(const data::Part& part,
                     const std::function<void(Index, const TensorList&, const TensorList&)>& consume) const {
-  data::Loader loader(part.examples, {.batch_size = about_.conventions.tiled ? 1 : examples_at_a_time(),
-                                      .seed = 0,
-                                      .normalization = about_.normalization});
+  const bool sizes_differ = about_.conventions.tiled || about_.conventions.resizing.keep_aspect;
+  data::Loader loader(
+      part.examples,
+      {.batch_size = sizes_differ ? 1 : examples_at_a_time(), .seed = 0, .normalization = about_.normalization});
   evaluate([&] {
     Index first = 0;
     for (const data::Example& batch : loader) {
@@ -274,19 +314,29 @@ Scores Predictor::score(const data::Part& part) const {
   Scores scores{.examples = part.size()};
   training::Mean mean_loss;
   training::MetricAccumulator accumulator(metric, scores.examples);
+  const Measure of_probabilities = [](const Tensor& y, const Tensor& labels) { return nll_loss(y, labels); };
+  const Measure& own_loss = !loss && has_log_probabilities() ? of_probabilities : loss;
   std::unique_ptr<training::Task> task;
   run(part, [&](Index first, const TensorList& outputs, const TensorList& targets) {
-    if (!task) task = training::Task::of(about_, training::is_classification(outputs, targets));
-    add_loss(loss, *task, outputs, targets, mean_loss);
-    accumulator.add(*task, outputs, targets);
-    if (!targets.empty()) task->note(first, outputs[0], targets[0], scores);
+    // Of a model with a lone logit, only `about` shows that it classifies.
+    const bool has_lone_logit = about_.classes.size() == 2 && outputs[0].numel() == outputs[0].size(0);
+    if (!task) task = training::Task::of(about_, has_lone_logit || training::is_classification(outputs, targets));
+    add_loss(own_loss, *task, outputs, targets, mean_loss);
+    if (metric.measure) accumulator.add(*task, outputs, targets);
+    if (targets.empty()) return;
+    if (!metric.measure) std::ranges::move(task->sums(outputs[0], targets[0]), std::back_inserter(scores.sums));
+    task->note(first, outputs[0], targets[0], scores);
   });
   scores.loss = mean_loss.value();
   training::warn_if_nan(scores.loss, "the loss", scores.examples);
-  if (metric.measure || !task->metric_name().empty()) {
+  if (metric.measure) {
     scores.metric = accumulator.value(*task);
     training::warn_if_nan(*scores.metric, text("the metric '", metric.name, "'"), scores.examples);
+  } else if (!scores.sums.empty()) {
+    scores.metric = task->metric(training::total_of(scores.sums));
+    if (scores_in_depth) scores.interval = task->interval(training::by_group(scores.sums, part.groups));
   }
+  if (scores_in_depth) task->judge(scores);
   return scores;
 }
 

@@ -3,6 +3,8 @@
 #include <tarn/optim/methods.hpp>
 #include <tarn/optim/muon.hpp>
 
+#include "../tasks/sweep.hpp"
+
 namespace tarn {
 NLOHMANN_JSON_SERIALIZE_ENUM(PadMode, {{PadMode::zeros, "zeros"},
                                        {PadMode::replicate, "replicate"},
@@ -69,6 +71,9 @@ void validate(const nn::FitOptions& o) {
   within("frozen_layers", o.frozen_layers, 0, 1e9);
   within("minutes", o.minutes, 0.001, 1e6);
   if (o.augmentation) o.augmentation->validate();
+  if (o.threshold) static_cast<void>(Goal(*o.threshold));
+  check(!o.fold || (o.fold->count >= 2 && o.fold->number >= 1 && o.fold->number <= o.fold->count),
+        "fit: a `fold` needs a count of 2 or more, and a number from 1 to that");
   const std::array methods{"adamw", "muon", "adam", "sgd", "rmsprop", "adadelta"};
   check(!o.method || std::count(methods.begin(), methods.end(), *o.method) > 0, "fit: `method` must be one of ",
         joined(methods), "; got ", o.method.value_or(""));
@@ -98,6 +103,9 @@ json recipe_of(const nn::FitOptions& o) {
   if (o.progressive) recipe["progressive"] = *o.progressive;
   if (o.frozen_layers) recipe["frozen_layers"] = *o.frozen_layers;
   if (o.mirror) recipe["mirror"] = *o.mirror;
+  if (o.fold) recipe["fold"] = {o.fold->number, o.fold->count, o.fold->seed};
+  if (o.threshold) recipe["threshold"] = *o.threshold;
+  if (o.positive) recipe["positive"] = *o.positive;
   // Functions cannot be compared, but one that is forgotten on resuming can be noticed.
   json& own = recipe["own parts"] = json::array();
   if (o.loss) own.push_back("loss");
@@ -105,6 +113,7 @@ json recipe_of(const nn::FitOptions& o) {
   if (o.optimizer != nullptr) own.push_back("optimizer");
   if (o.schedule) own.push_back("schedule");
   if (o.transform) own.push_back("transform");
+  if (o.collate) own.push_back("collate");
   return recipe;
 }
 
@@ -116,6 +125,9 @@ void read_recipe(const json& recipe, nn::FitOptions& o) {
   o.progressive = recipe.value("progressive", false);
   if (recipe.contains("frozen_layers")) o.frozen_layers = recipe["frozen_layers"].get<Index>();
   o.mirror = recipe.value("mirror", false);
+  if (recipe.contains("fold")) o.fold = {recipe["fold"].at(0), recipe["fold"].at(1), recipe["fold"].at(2)};
+  if (recipe.contains("threshold")) o.threshold = recipe["threshold"].get<std::string>();
+  if (recipe.contains("positive")) o.positive = recipe["positive"].get<std::string>();
 }
 
 std::unique_ptr<optim::Optimizer> make_optimizer(const nn::FitOptions& o, const std::vector<Tensor>& parameters) {

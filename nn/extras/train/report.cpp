@@ -1,5 +1,6 @@
 #include "report.hpp"
 
+#include "results.hpp"
 #include "wording.hpp"
 
 namespace tarn::training {
@@ -22,14 +23,7 @@ img{width:49%;margin-right:1%;image-rendering:pixelated}svg{width:100%}text{font
 polyline{fill:none;stroke-width:1.6;stroke-linejoin:round}.grid{stroke:#e4e4e4}rect{fill:#f60;shape-rendering:crispEdges})";
 
 Series by_epoch(const json& history, const std::string& part, const std::string& measure, const char* colour) {
-  Series line{part == "train" ? "training" : part, colour};
-  for (const json& epoch : history) {
-    const nn::Metrics metrics = metrics_of(epoch);
-    const auto found = metrics.find(text(part, '_', measure));
-    if (found != metrics.end() && std::isfinite(found->second))
-      line.points.emplace_back(metrics.at("step"), found->second);
-  }
-  return line;
+  return {part == "train" ? "training" : part, colour, by_step(history, text(part, '_', measure))};
 }
 
 std::string curves(const Setup& setup) {
@@ -69,14 +63,30 @@ std::string escaped(const std::string& name, std::string_view kept) {
   return out;
 }
 
+std::vector<std::pair<double, double>> by_step(const json& history, const std::string& key) {
+  std::vector<std::pair<double, double>> points;
+  for (const json& epoch : history) {
+    const nn::Metrics metrics = metrics_of(epoch);
+    if (metrics.contains(key) && std::isfinite(metrics.at(key)))
+      points.emplace_back(metrics.at("step"), metrics.at(key));
+  }
+  return points;
+}
+
+std::string page_start(const char* title, const char* body_class) {
+  return text(
+      "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'><title>",
+      title, "</title><style>", style, "</style><body class=", body_class, '>');
+}
+
 std::string heading_cell(const std::string& name) { return "<th><div>" + escaped(name) + "</div>"; }
 
 std::string table_html(const std::string& title, const Figures& table) {
   std::string html = text("<h2>", title, "</h2><p>", escaped(table.note), "</p><div class=wide><table><tr><th>");
   for (std::size_t c = 0; c + 1 < table.headings.size(); ++c) html += "<th>" + table.headings[c];
-  for (const Strings& row : table.rows) {
-    html += "<tr>" + heading_cell(row.back());
-    for (std::size_t c = 0; c + 1 < row.size(); ++c) html += "<td>" + row[c];
+  for (const Figures::Line& line : table.rows) {
+    html += "<tr>" + heading_cell(line.name);
+    for (std::size_t c = 0; c < line.values.size(); ++c) html += "<td>" + table.cell(line, c);
   }
   return html + "</table></div>";
 }
@@ -110,15 +120,18 @@ std::string report_html(const Setup& setup, const nn::Predictor& predictor, cons
     return escaped(text(setup.headline(of.scores), " on ", of.scores.examples, ' ', of.kind, " examples"));
   };
   const Evaluation& shown = evaluations[0];
-  std::string html =
-      text("<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>",
-           "<title>tarn report</title><style>", style, "</style><body",
-           setup.about.conventions.sample_rate > 0 ? " class=sounds" : "", "><h1>", result(shown), "</h1>");
-  if (evaluations.size() > 1) html += "<p>And " + result(evaluations[1]) + ".</p>";
+  std::string html = text(page_start("tarn report", setup.about.conventions.sample_rate > 0 ? "sounds" : "plain"),
+                          "<h1>", result(shown), "</h1>");
+  for (const Evaluation& each : evaluations) {
+    const auto& interval = each.scores.interval;
+    html += text("<p>", result(each),
+                 interval ? ", with a 95% interval of " + interval_in_words(setup.metric_name(), *interval) : "",
+                 each.scores.more.empty() ? "" : "; ", more_in_words(each.scores), ".</p>");
+  }
   if (shown.kind == std::string("training")) html += "<p>Nothing was held out, so expect worse on new examples.</p>";
   html += curves(setup);
   const Report report{setup, predictor, shown.part, shown.scores, doubtful};
-  html += setup.task->sections(report);
+  html += curve_charts(setup.task->curves(shown.scores), setup.about.classes) + setup.task->sections(report);
   if (setup.about.conventions.sample_rate > 0 && !setup.task->is_dense() && !setup.about.classes.empty())
     html += spectrograms(report);
   html += "<h2>Recipe</h2><table class=words>";

@@ -28,6 +28,11 @@ std::string report_html(const Setup& setup, const nn::Predictor& predictor, cons
 inline constexpr const char* blue = "#1f6fb4";
 inline constexpr const char* orange = "#c25e00";
 
+/// Colours that can be told apart, in turn.
+const char* colour_number(std::size_t number);
+
+/// All before a page's first heading.
+std::string page_start(const char* title, const char* body_class = "plain");
 /// Text as HTML. Of the control characters, those in `kept` stay.
 std::string escaped(const std::string& name, std::string_view kept = "");
 std::string heading_cell(const std::string& name);
@@ -51,6 +56,11 @@ struct ChartOptions {
 
 /// An SVG chart with labelled axes and a legend. The title and the names are HTML.
 std::string chart(const std::string& title, const std::vector<Series>& lines, const ChartOptions& options = {});
+
+/// A metric of each epoch that has it, by the epoch's step.
+std::vector<std::pair<double, double>> by_step(const json& history, const std::string& key);
+/// Charts of what `curves_of` gives. Each line has the colour of its place among the `names`.
+std::string curve_charts(const json& curves, const Strings& names);
 
 /// Where in one example the model found support for a class: a map of its spatial shape, or of its features, from 0 to
 /// 1. Undefined if no gradient reaches back from that class.

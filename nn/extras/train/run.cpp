@@ -68,6 +68,15 @@ void Run::resume(nn::Checkpoint saved) {
   } catch (const Error& error) {
     fail(folder->file("last.safetensors").string(), ": ", error.what());
   }
+  step_at_start_ = step;
+  // Without it only the time is unknown, so a damaged one is written anew.
+  const json results = json::parse(std::ifstream(folder->file("scores.json")), nullptr, false);
+  if (results.is_object() && results.value("timed_steps", json()).is_number() &&
+      results.value("seconds", json()).is_number()) {
+    timed_steps_ = results["timed_steps"];
+    seconds_ = results["seconds"].get<double>() * static_cast<double>(timed_steps_) /
+               static_cast<double>(std::max<Index>(step, 1));
+  }
   set_random_state(saved.training->random);
   if (schedule && step > 0) schedule->seek(step - 1);
   std::string lines;
@@ -140,9 +149,30 @@ double Run::score_of(const json& epoch) const {
   return !name.empty() && higher_is_better ? value.get<double>() : -value.get<double>();
 }
 
+void Run::reach_goal(const nn::Scores& validation) {
+  setup.about.thresholds = best_thresholds = setup.task->thresholds_for(validation, setup.options);
+  best_is_saved_ = false;
+  save();
+}
+
+void Run::stop_clock() {
+  if (step == step_at_start_) return;
+  seconds_ += std::chrono::duration<double>(Clock::now() - start_).count();
+  timed_steps_ += step - std::exchange(step_at_start_, step);
+}
+
+void Run::save_results(json results) const {
+  if (timed_steps_ > 0)
+    results.update({{"seconds", seconds_ * static_cast<double>(step) / static_cast<double>(timed_steps_)},
+                    {"timed_steps", timed_steps_}});
+  core::write_file(folder->file("scores.json"), results.dump(-1, ' ', false, json::error_handler_t::replace) + '\n');
+}
+
 void Run::stop_if_asked() {
   if (!stop_requests || StopRequests::signal() == 0) return;
   save();
+  stop_clock();
+  if (step > 0) save_results(json::object());
   if (step > 0) folder->commit();
   throw nn::Stopped(StopRequests::signal(), folder->path(), !folder->is_replacing());
 }

@@ -24,6 +24,12 @@ class Run {
   void stop_if_asked();
   /// Throws for a NaN or an infinity, and says what is left of the run.
   void check_finite(const Tensor& values) const;
+  /// Chooses the thresholds that the options ask for, and saves the kept weights with them.
+  void reach_goal(const nn::Scores& validation);
+  /// Ends the time that training takes.
+  void stop_clock();
+  /// Writes scores.json, with that time.
+  void save_results(json results) const;
   /// Whether validation decides which epoch is kept.
   bool chooses_epoch() const { return setup.source.validation.examples && *setup.options.keep_best; }
 
@@ -49,6 +55,9 @@ class Run {
   TensorMap checked_weights() const;
 
   double best_score_ = -HUGE_VAL;
+  double seconds_ = 0;  // That so many steps took. Those before a crash are not among them.
+  Index timed_steps_ = 0, step_at_start_ = 0;
+  Clock::time_point start_ = Clock::now();
   bool best_is_saved_ = true;
   Clock::time_point last_saved_ = Clock::now();
 };

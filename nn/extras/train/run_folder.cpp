@@ -8,7 +8,8 @@ namespace tarn::training {
 namespace {
 
 // In the order in which they are replaced. last.safetensors is what decides whose run it is.
-constexpr std::array run_files{"report.html", "metrics.jsonl", "best.safetensors", "last.safetensors"};
+constexpr std::array run_files{"report.html",   "scores.json",      "predictions.csv",
+                               "metrics.jsonl", "best.safetensors", "last.safetensors"};
 
 fs::path numbered(const fs::path& parent, Index number) { return parent / text("run-", number); }
 
@@ -20,17 +21,19 @@ Index latest_number(const fs::path& parent, bool saved_only) {
     const std::string name = entry.path().filename().string();
     int number = 0;
     if (name.starts_with("run-")) std::from_chars(name.data() + 4, name.data() + name.size(), number);
-    if (name == text("run-", number) && (!saved_only || fs::exists(entry.path() / "last.safetensors")))
+    if (name == text("run-", number) &&
+        (!saved_only || fs::exists(entry.path() / "last.safetensors") || fs::exists(entry.path() / trials_file)))
       latest = std::max<Index>(latest, number);
   }
   return latest;
 }
 
+}  // namespace
+
 bool holds_a_run(const fs::path& folder) {
-  return std::any_of(run_files.begin(), run_files.end(), [&](const char* name) { return fs::exists(folder / name); });
+  return std::ranges::any_of(run_files, [&](const char* name) { return fs::exists(folder / name); });
 }
 
-// Returns false if it was there already.
 bool make_folder(const fs::path& folder) {
   std::error_code error;
   const bool made = fs::create_directories(folder, error);
@@ -40,7 +43,22 @@ bool make_folder(const fs::path& folder) {
   return made;
 }
 
-}  // namespace
+void remove_run(const fs::path& folder) {
+  for (const char* name : run_files) fs::remove(folder / name);
+}
+
+// Of several processes that try one number, just one makes the folder.
+fs::path new_numbered_folder(const fs::path& parent) {
+  Index number = latest_number(parent, false) + 1;
+  while (!make_folder(numbered(parent, number))) ++number;
+  return numbered(parent, number);
+}
+
+nlohmann::json read_json(const fs::path& file) {
+  nlohmann::json object = core::parse_json(file.string(), core::read_file(file, std::size_t{1} << 30));
+  check(object.is_object(), file.string(), ": it must hold a JSON object");
+  return object;
+}
 
 fs::path latest_run(const fs::path& parent) {
   const Index number = latest_number(parent, true);
@@ -65,17 +83,14 @@ void RunFolder::claim() {
   lock_ = os::lock_folder(path_);
   check(lock_.granted, path_.string(),
         ": another process is training in this folder; wait for it, or choose another `out`");
+  check(!fs::exists(path_ / trials_file), path_.string(),
+        ": there are several runs here, of `folds` or `seeds`; choose another `out`");
   check(may_hold_a_run_ || !holds_a_run(path_), path_.string(),
         ": there is a run here already; add `resume` or `overwrite`, or choose another `out`");
 }
 
 void RunFolder::create() {
-  if (path_.empty()) {
-    // Of several processes that try one number, just one makes the folder.
-    Index number = latest_number(parent_, false) + 1;
-    while (!make_folder(numbered(parent_, number))) ++number;
-    path_ = numbered(parent_, number);
-  }
+  if (path_.empty()) path_ = new_numbered_folder(parent_);
   make_folder(path_);
   if (!lock_.granted) claim();
   fs::remove_all(staging());

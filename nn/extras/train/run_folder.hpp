@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tarn/core/json.hpp>
 #include <tarn/nn/fit.hpp>
 
 #include "../os/os.hpp"
@@ -7,6 +8,19 @@
 namespace tarn::training {
 
 namespace fs = std::filesystem;
+
+/// In a folder of several runs, it lists them.
+inline constexpr const char* trials_file = "trials.json";
+
+bool holds_a_run(const fs::path& folder);
+/// Removes the files of the run that is there, and no others.
+void remove_run(const fs::path& folder);
+/// Returns false if it was there already.
+bool make_folder(const fs::path& folder);
+/// Makes the next run-N.
+fs::path new_numbered_folder(const fs::path& parent);
+/// A file that holds a JSON object.
+nlohmann::json read_json(const fs::path& file);
 
 /// The run-N with the greatest N in `parent` that can be resumed, or an empty path.
 fs::path latest_run(const fs::path& parent);

@@ -41,21 +41,6 @@ Tensor shrunk(const Tensor& pictures, double scale) {
   return scale == 1 ? pictures : interpolate(pictures, {.size = {side(2), side(3)}, .mode = Interpolation::linear});
 }
 
-data::Part named(const data::Subset& subset, const data::Part& whole) {
-  const auto examples = std::make_shared<const data::Subset>(subset);
-  return {examples, {}, whole.origin, [examples, whole](Index i) { return whole.name_of(examples->position(i)); }};
-}
-
-// Each class keeps an example, so with about as many classes as examples, a stratified split would hold out none.
-std::pair<data::Subset, data::Subset> validation_split(const data::Part& whole, const Record& record, Index classes,
-                                                       const Tensor& labels) {
-  const double share = record.recipe.at("validation");
-  const std::uint64_t seed = record.recipe.at("seed");
-  const bool by_class = record.stratified && labels.defined() && classes > 0 && 2 * classes <= whole.size();
-  return by_class ? data::stratified_split(whole.examples, share, seed, labels)
-                  : data::random_split(whole.examples, share, seed);
-}
-
 Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wanted, const std::filesystem::path& resumed)
     : model(whole),
       source(std::move(given)),
@@ -74,7 +59,7 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
     for (const std::string& doubt : saved ? std::vector<std::string>() : data::doubts_about(source)) warn(doubt);
   }
   const bool is_tiled = source.conventions.tiled;
-  const Survey survey(source, name_, options.batch_size != 1 && !is_tiled, options.quiet);
+  const Survey survey(source, name_, options.quiet);
   about.conventions = source.conventions;
   const data::Example first =
       is_tiled ? repeatable_example(as_trained(named(data::Subset(source.train.examples, {0}), source.train)), 0)
@@ -82,9 +67,10 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   check(options.loss || first.target.defined(), name_, ": ", source.train.name_of(0), " needs an input and a target");
   if (!data::has_rows(about.task)) labels = survey.labels;
   if (!saved && labels.defined()) check_has_two_classes(labels, source.classes, name_);
+  if (options.fold) split_off_fold();
   about.model = options.model_json;
   about.onnx = options.model_onnx;
-  about.input_shape = first.input.shape();
+  about.input_shape = source.conventions.resizing.keep_aspect ? source.shape : first.input.shape();
   for (const Tensor& input : first.more_inputs) about.more_input_shapes.push_back(input.shape());
   about.normalization = options.normalization;
   about.columns = source.columns;
@@ -96,6 +82,9 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   if (!saved) choose_missing_settings(asked, outline);
   about.target_normalization = saved ? saved->target_normalization : task->target_normalization(*source.train.examples);
   split_off_validation();
+  task->check_threshold(options);
+  check(!options.threshold || source.validation.examples,
+        "fit: a `threshold` is chosen on validation data, but this run holds out none");
   if (saved) {
     check_unchanged(survey);
     about.normalization = saved->normalization;
@@ -119,10 +108,7 @@ Setup::Setup(const nn::AnyModel& whole, data::Source given, nn::FitOptions wante
   layers = model.layer() != nullptr && first.more_inputs.empty() && takes_floats
                ? nn::summary(*model.layer(), about.input_shape.with(0, std::min(about.batch_size, record.examples)))
                : text(model.module(), '\n');
-  if (survey.shapes_differ && !is_tiled) {
-    about.input_shape = {};
-    about.more_input_shapes.clear();
-  }
+  if (survey.shapes_differ && !is_tiled) sort_into_buckets(survey);
   trained = {model, as_trained(source.train), source.validation, about};
   if (options.frozen_layers > 0) hold_layers(*options.frozen_layers);
   if (!saved && options.minutes) {
@@ -173,10 +159,10 @@ void Setup::measure_normalization() {
 DataOutline Setup::outline_of(const Survey& survey) {
   const bool has_indices = survey.first.input.dtype() == int64;
   // It looks at the examples before any are split off, whenever it is asked.
-  const auto may_mirror = [this, &survey, has_indices, pictures = source.train.examples] {
-    if (survey.shapes_differ || has_indices || !survey.labels.defined()) return false;
+  const auto may_mirror = [this, has_indices, pictures = source.train.examples, all_labels = labels] {
+    if (has_indices || !all_labels.defined()) return false;
     if (!mirroring_)
-      mirroring_ = try_mirroring(*pictures, survey.labels, about.classes, options.quiet ? nullptr : &std::cout);
+      mirroring_ = try_mirroring(*pictures, all_labels, about.classes, options.quiet ? nullptr : &std::cout);
     return mirroring_->keeps_classes;
   };
   return {.input = about.more_input_shapes.empty() ? about.input_shape : Shape(),
@@ -257,6 +243,9 @@ void Setup::take_stored_recipe(const std::filesystem::path& file) {
   saved = nn::Checkpoint::load(file);
   record = Record::of(*saved, file);
   const json asked = recipe_of(options);
+  for (const char* name : {"threshold", "positive"}) {  // They bear only on the run's end.
+    if (asked.contains(name)) record.recipe[name] = asked[name];
+  }
   for (const auto& [name, value] : asked.items()) {
     const json stored = record.recipe.value(name, json(false));
     check(stored == value, "the run has ", name, " ", stored, ", which cannot change to ", value,
@@ -282,6 +271,11 @@ void Setup::gather_parts() {
           ": the validation or test data has no examples");
   }
   check(source.train.size() > 0, name_, ": there are no examples for training");
+  if (!options.groups.empty()) source.train.groups = options.groups;
+  for (const data::Part* part : {&source.train, &source.validation, &source.test}) {
+    check(part->groups.empty() || std::ssize(part->groups) == part->size(), name_, ": there are ", part->groups.size(),
+          " `groups` for ", part->size(), " examples");
+  }
   const auto name = [](data::Part& part, const char* prefix) {
     if (!part.namer) part.namer = [prefix](Index i) { return prefix + std::to_string(i + 1); };
   };
@@ -296,13 +290,16 @@ void Setup::try_model(const data::Example& first, const Survey& survey) {
   const TensorList outputs = nn::Predictor(model, trial).run(twice(first.inputs()));
   const TensorList targets = twice(first.targets());
   eval_outputs = outputs.size();
-  task = Task::of(about, about.task == data::Task::classify || is_classification(outputs, targets));
+  // With a loss of the user's own, a lone output might be a probability or a count, so the task must say it.
+  const bool is_lone = outputs.size() == 1 && outputs[0].numel() == 2 && outputs[0].dim() <= 2;
+  const bool has_lone_logit = is_lone && labels.defined() && survey.largest_label == 1 && !options.loss;
+  task = Task::of(about, about.task == data::Task::classify || has_lone_logit || is_classification(outputs, targets));
   const bool is_known = !task->metric_name().empty();
   if (is_known || !options.loss) {
     check_default_loss_suits(outputs, targets);
     task->check_suits(outputs[0], targets[0]);
   }
-  if (is_known) return name_classes(outputs[0].size(1), survey);
+  if (is_known) return name_classes(task->logits(outputs[0]).size(1), survey);
   check(options.classes.empty(),
         "fit: `classes` needs a `task`, or targets that are class numbers and a logit for each");
 }
@@ -345,19 +342,39 @@ void Setup::name_classes(Index outputs, const Survey& survey) {
     about.labels.insert(about.labels.end(), about.classes.begin() + std::ssize(about.labels), about.classes.end());
 }
 
+void Setup::split_off_fold() {
+  const auto [rest, held, of_rest] = fold_split(source.train, *options.fold, labels);
+  std::tie(source.train, source.test, labels) = std::tie(rest, held, of_rest);
+}
+
 void Setup::split_off_validation() {
   const double share = *options.validation;
   if (source.validation.examples || share == 0) return;
-  const auto [rest, held] = validation_split(source.train, record, std::ssize(about.classes), labels);
+  const auto [rest, held, of_rest] = validation_split(source.train, record, std::ssize(about.classes), labels);
   check(share < 1 && rest.size() > 0 && held.size() > 0, name_, ": `validation` ", share,
         " leaves one part with no examples");
-  if (labels.defined()) {
-    std::vector<Index> kept;
-    for (Index i = 0; i < rest.size(); ++i) kept.push_back(rest.position(i));
-    labels = index_select(labels, 0, from_vector(kept, {rest.size()}));
+  std::tie(source.train, source.validation, labels) = std::tie(rest, held, of_rest);
+}
+
+// If the model does not take each size, no run is begun.
+void Setup::sort_into_buckets(const Survey& survey) {
+  check(options.balance != nn::Balance::sampling || options.collate || options.batch_size == 1,
+        "fit: examples of several sizes cannot have the `balance` sampling; use weights");
+  about.batch_size = 1;  // Prediction keeps the examples' order.
+  if (!about.conventions.resizing.keep_aspect) {
+    about.input_shape = {};
+    about.more_input_shapes.clear();
   }
-  source.validation = named(held, source.train);
-  source.train = named(rest, source.train);
+  for (const auto& [name, example] : survey.other_sizes) {
+    try {
+      nn::Predictor(model, about).run(twice(example.inputs()));
+    } catch (const Error& error) {
+      fail(name_, ": ", name, " has shape ", example.input.shape(), ", but the first has ", survey.first.input.shape(),
+           ", and the model does not take both: ", error.what());
+    }
+  }
+  if (!options.collate && !options.freeze && options.batch_size != 1)
+    buckets_ = data::buckets_by_size(*source.train.examples);
 }
 
 data::Loader Setup::make_loader() const {
@@ -369,7 +386,8 @@ data::Loader Setup::make_loader() const {
     return changed;
   };
   // Batch norm cannot train on one example.
-  const bool leaves_one = trained.train.size() > 1 && trained.train.size() % *options.batch_size == 1;
+  const bool leaves_one =
+      !buckets_.defined() && trained.train.size() > 1 && trained.train.size() % *options.batch_size == 1;
   return data::Loader(
       trained.train.examples,
       {.batch_size = *options.batch_size,
@@ -378,7 +396,9 @@ data::Loader Setup::make_loader() const {
        .seed = *options.seed,
        .normalization = trained.about.normalization,
        .transform = transform,
-       .weights = options.balance == nn::Balance::sampling ? index_select(class_weights, 0, labels) : Tensor()});
+       .weights = options.balance == nn::Balance::sampling ? index_select(class_weights, 0, labels) : Tensor(),
+       .buckets = buckets_,
+       .collate = options.collate});
 }
 
 TensorList Setup::outputs_of(const nn::AnyModel& network, const data::Example& batch) const {
@@ -395,11 +415,11 @@ Tensor Setup::loss(const TensorList& outputs, const TensorList& targets) const {
 }
 
 void Setup::choose_thresholds(nn::Scores& validation) {
-  about.thresholds = task->thresholds_for(validation);
+  about.thresholds = task->thresholds_for(validation, {});
   if (about.thresholds.empty() || options.metric.measure) return;
   const Shape rows{validation.examples, std::ssize(about.thresholds)};
   validation.metric =
-      task->metric(task->sums(from_vector(validation.outputs, rows), from_vector(validation.targets, rows)));
+      task->metric(total_of(task->sums(from_vector(validation.outputs, rows), from_vector(validation.targets, rows))));
 }
 
 }  // namespace tarn::training

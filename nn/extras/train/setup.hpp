@@ -6,6 +6,7 @@
 #include "duration.hpp"
 #include "mirroring.hpp"
 #include "record.hpp"
+#include "splits.hpp"
 #include "survey.hpp"
 
 namespace tarn::training {
@@ -25,7 +26,7 @@ struct Setup {
   bool can_doubt_labels() const;
   /// What the loss and the metric get of a training batch.
   TensorList outputs_of(const nn::AnyModel& network, const data::Example& batch) const;
-  /// Chooses them on the validation part, if the task has any, and scores that part by them.
+  /// Chooses those that the task has of itself on the validation part, and scores that part by them.
   void choose_thresholds(nn::Scores& validation);
   /// What training makes small.
   Tensor loss(const TensorList& outputs, const TensorList& targets) const;
@@ -65,7 +66,9 @@ struct Setup {
   DataOutline outline_of(const Survey& survey);
   void choose_missing_settings(const nn::FitOptions& asked, const DataOutline& outline);
   Index epochs_in_time(double seconds_left) const;
+  void split_off_fold();
   void split_off_validation();
+  void sort_into_buckets(const Survey& survey);
   void check_unchanged(const Survey& survey) const;
   void try_augmentation(const data::Example& first);
   void try_small_pictures(const Tensor& picture) const;
@@ -73,19 +76,12 @@ struct Setup {
   void freeze();
 
   std::string name_;  // Of the data.
+  Tensor buckets_;    // If the training examples differ in size.
   std::optional<Mirroring> mirroring_;
   std::optional<core::Finally<std::function<void()>>> release_layers_;
 };
 
-/// The examples that a run trains on, and those that it holds out. `labels` are defined if each has one, of so many
-/// `classes`.
-std::pair<data::Subset, data::Subset> validation_split(const data::Part& whole, const Record& record, Index classes,
-                                                       const Tensor& labels);
-
 /// A batch of pictures, with this share of their height and width.
 Tensor shrunk(const Tensor& pictures, double scale);
-
-/// A subset of a part, with the names that its examples have in the whole.
-data::Part named(const data::Subset& subset, const data::Part& whole);
 
 }  // namespace tarn::training

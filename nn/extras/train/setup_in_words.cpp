@@ -55,6 +55,9 @@ std::vector<std::pair<std::string, std::string>> Setup::describe() const {
   if (about.conventions.tiled)
     rows.emplace_back(
         "tiles", text(trained.train.size(), " in each epoch, of shape ", about.input_shape, ", from random places"));
+  if (o.fold)
+    rows.emplace_back(
+        "fold", text("the test examples are fold ", o.fold->number, " of ", o.fold->count, " of the training data"));
   if (o.frozen_layers > 0) rows.emplace_back("frozen", text("the first ", *o.frozen_layers, " layers"));
   if (mirroring_ && *o.augmentation != data::Augmentation())
     rows.emplace_back("flips", (mirroring_->keeps_classes ? "yes: " : "no: ") + mirroring_->reason);

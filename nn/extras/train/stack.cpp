@@ -48,6 +48,7 @@ void Stack::project(Index channels) {
 // With whole factors, the model takes other sizes too.
 void Stack::upsample(const Shape& size, bool is_linear) {
   std::vector<Index> factors;
+  factors.reserve(static_cast<std::size_t>(size.size()));
   for (int axis = 0; axis < size.size(); ++axis)
     factors.push_back(size[axis] % size_[axis] == 0 ? size[axis] / size_[axis] : 0);
   json arguments{{"mode", is_linear ? "linear" : "nearest"}};

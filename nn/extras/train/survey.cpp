@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 #include <limits>
+#include <set>
 
 #include "../readers/labelled.hpp"
 #include "../terminal/terminal.hpp"
@@ -20,15 +21,15 @@ bool has_label(const TensorList& targets) { return targets.size() == 1 && is_lab
 
 struct Finding {
   std::uint64_t hash;
-  Index label;  // 0 if the target is of another kind.
-  bool has_other_shape = false;
+  Index label;          // 0 if the target is of another kind.
+  Shape other_shape{};  // Of an input, if that differs from the first example's.
 };
 
 struct Examiner {
   Finding operator()(const data::Part& part, Index i) const {
     // These files were all read before. Their values depend a little on the decoder, and their bytes do not.
     const auto* known = dynamic_cast<const data::Labelled*>(part.examples.get());
-    if (known != nullptr && part.read_file) {
+    if (known != nullptr && part.read_file && may_skip_files) {
       const Tensor target = known->target(i);
       const Index label = is_label(target) ? target.item<Index>() : 0;
       const std::uint64_t of_target = is_label(target) ? static_cast<std::uint64_t>(label) : hash_of(target);
@@ -44,17 +45,17 @@ struct Examiner {
     Finding found{0, has_label(targets) ? targets[0].item<Index>() : 0};
     for (std::size_t k = 0; k < inputs.size(); ++k) {
       const Tensor &input = inputs[k], &first = first_inputs[k];
-      check(!one_shape || input.shape() == first.shape(), source, ": ", name, " has shape ", input.shape(),
-            ", but those for training ", first.shape());
+      check(input.dim() == first.dim(), source, ": ", name, " has shape ", input.shape(), ", but those for training ",
+            first.shape());
       check_size(input, name);
-      found.has_other_shape |= input.shape() != first.shape();
+      if (input.shape() != first.shape()) found.other_shape = input.shape();
       found.hash = k == 0 ? hash_of(input) : mixed(found.hash, hash_of(input));
     }
     for (std::size_t k = 0; k < targets.size(); ++k) {
       const Tensor &target = targets[k], &first = first_targets[k];
-      check((!one_shape || target.shape() == first.shape()) && is_label(target) == is_label(first), source, ": ", name,
-            " has a target of ", target.dtype(), " and shape ", target.shape(), ", but the first is ", first.dtype(),
-            " of shape ", first.shape());
+      check((!found.other_shape.empty() || target.shape() == first.shape()) && is_label(target) == is_label(first),
+            source, ": ", name, " has a target of ", target.dtype(), " and shape ", target.shape(),
+            ", but the first is ", first.dtype(), " of shape ", first.shape());
       check_size(target, name);
       found.hash = mixed(found.hash, hash_of(target));
     }
@@ -72,7 +73,7 @@ struct Examiner {
 
   const std::string& source;
   TensorList first_inputs, first_targets;
-  bool one_shape;
+  bool may_skip_files;
 };
 
 }  // namespace
@@ -82,10 +83,10 @@ data::Example repeatable_example(const data::Part& part, Index i) {
   return part.examples->get(i);
 }
 
-Survey::Survey(const data::Source& source, const std::string& name, bool one_shape, bool quiet)
+Survey::Survey(const data::Source& source, const std::string& name, bool quiet)
     : first(repeatable_example(source.train, 0)) {
   const bool files = source.train.read_file != nullptr;
-  const Examiner examine{name, first.inputs(), first.targets(), one_shape};
+  const Examiner examine{name, first.inputs(), first.targets(), !source.conventions.resizing.keep_aspect};
   const Index training = source.train.size();
   bool repeats = true;
   for (Index i = 0; i < std::min<Index>(training, files ? 1 : 16); ++i)
@@ -95,6 +96,7 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
                         training + source.validation.size() + source.test.size(), false);
   const Index round = (files ? 8 : 512) * Index{num_threads()};
   std::vector<Index> seen;
+  std::set<std::string> sizes;
   for (const data::Part* part : {&source.train, &source.validation, &source.test}) {
     for (Index start = 0; start < part->size(); start += round) {
       std::vector<Finding> found(static_cast<std::size_t>(std::min(round, part->size() - start)));
@@ -103,8 +105,9 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
       });
       tally.advance(std::ssize(found));
       for (Index i = 0; i < std::ssize(found); ++i) {
-        const auto [hash, label, has_other_shape] = found.data()[i];
-        shapes_differ = shapes_differ || has_other_shape;
+        const auto& [hash, label, other_shape] = found.data()[i];
+        if (!other_shape.empty() && sizes.size() < 32 && sizes.insert(text(other_shape)).second)
+          other_sizes[part->name_of(start + i)] = repeatable_example(*part, start + i);
         if (label > largest_label) std::tie(largest_label, largest_at) = std::tuple(label, part->name_of(start + i));
         if (part == &source.test) continue;
         if (part == &source.train) seen.push_back(label);
@@ -113,6 +116,7 @@ Survey::Survey(const data::Source& source, const std::string& name, bool one_sha
     }
   }
   if (has_label(first.targets())) labels = from_vector(seen, {training});
+  shapes_differ = !sizes.empty();
   if (!repeats) fingerprint.reset();
 }
 

@@ -7,6 +7,7 @@
 #include <tarn/data/loader.hpp>
 
 #include <cmath>
+#include <map>
 
 namespace tarn::data {
 namespace {
@@ -24,9 +25,10 @@ void check_alike(const TensorList& inputs, int channel_axis) {
 }
 
 // The first tensors of all examples stacked, then the second, and so on.
-TensorList stack_each(const std::vector<TensorList>& examples, const char* what) {
-  std::vector<std::vector<Tensor>> columns(examples[0].size());
-  for (const TensorList& example : examples) {
+TensorList stack_each(const std::vector<Example>& examples, TensorList (Example::*list)() const, const char* what) {
+  std::vector<std::vector<Tensor>> columns((examples[0].*list)().size());
+  for (const Example& whole : examples) {
+    const TensorList example = (whole.*list)();
     check(example.size() == columns.size(), "Loader: one example has ", columns.size(), ' ', what, ", and another ",
           example.size());
     for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(example[i]);
@@ -42,7 +44,40 @@ Example with_floating_pixels(const Example& batch) {
   return Example::of(inputs, batch.targets());
 }
 
+// Each example joins its bucket's latest batch, or begins the next. So the batches come in the examples' order.
+std::vector<std::vector<Index>> batches_by_bucket(const Array& order, const LoaderOptions& options) {
+  const std::vector<Index> buckets = options.buckets.to_vector<Index>();
+  std::vector<std::vector<Index>> batches;
+  std::map<Index, std::size_t> latest;
+  for (const Index example : Tensor(order).to_vector<Index>()) {
+    const auto [entry, is_new] = latest.try_emplace(buckets.data()[example], batches.size());
+    if (is_new || std::ssize(batches[entry->second]) == options.batch_size) {
+      entry->second = batches.size();
+      batches.emplace_back();
+    }
+    batches[entry->second].push_back(example);
+  }
+  if (options.drop_last)
+    std::erase_if(batches, [&](const auto& batch) { return std::ssize(batch) < options.batch_size; });
+  return batches;
+}
+
 }  // namespace
+
+Tensor buckets_by_size(const Dataset& dataset) {
+  const RandomScope own({});
+  std::map<std::string, Index> numbers;
+  std::vector<Index> buckets;
+  for (Index i = 0; i < dataset.size(); ++i) {
+    const Example example = dataset.get(i);
+    std::string shapes;
+    for (const TensorList& list : {example.inputs(), example.targets()}) {
+      for (const Tensor& tensor : list) shapes += text(tensor.shape());
+    }
+    buckets.push_back(numbers.try_emplace(shapes, std::ssize(numbers)).first->second);
+  }
+  return from_vector(buckets, {dataset.size()});
+}
 
 Normalization Normalization::of(const Dataset& dataset, Index most) {
   const Index count = std::min(dataset.size(), most);
@@ -103,15 +138,16 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
   check(options_->batch_size > 0, "Loader: batch_size must be positive, got ", options_->batch_size);
   check(options_->crop_padding >= 0 && options_->crop_padding < 1 << 20,
         "Loader: crop_padding must be from 0 to 2^20, got ", options_->crop_padding);
-  if (const Tensor& weights = options_->weights; weights.defined()) {
-    check(weights.shape() == Shape{dataset_->size()}, "Loader: needs a weight for each of the ", dataset_->size(),
-          " examples, got shape ", weights.shape());
+  for (const auto& [name, each] : {std::pair("weight", options_->weights), std::pair("bucket", options_->buckets)}) {
+    if (each.defined() && each.shape() != Shape{dataset_->size()})
+      fail("Loader: needs a ", name, " for each of the ", dataset_->size(), " examples, got shape ", each.shape());
   }
   if (options_->seed == unseeded) place_in_stream_ = core::reserve_random(1).position;
   set_epoch(0);
 }
 
 Index Loader::size() const {
+  if (by_bucket_) return std::ssize(*by_bucket_);
   return options_->drop_last ? order_.numel() / options_->batch_size
                              : core::ceil_div(order_.numel(), options_->batch_size);
 }
@@ -130,6 +166,8 @@ void Loader::set_epoch(Index epoch) {
   } else {
     order_ = options_->shuffle ? core::permutation(count, {epoch_seed_}) : arange(count).array();
   }
+  if (options_->buckets.defined())
+    by_bucket_ = std::make_shared<const std::vector<std::vector<Index>>>(batches_by_bucket(order_, *options_));
 }
 
 Loader::Iterator Loader::begin() {
@@ -140,6 +178,7 @@ Loader::Iterator Loader::begin() {
 
 std::vector<Index> Loader::positions(Index number) const {
   check(number >= 0 && number < size(), "Loader: there is no batch ", number, " among ", size());
+  if (by_bucket_) return by_bucket_->data()[number];
   const Index* order = order_.data<Index>();
   const Index first = number * options_->batch_size;
   return {order + first, order + first + std::min(options_->batch_size, order_.numel() - first)};
@@ -148,19 +187,24 @@ std::vector<Index> Loader::positions(Index number) const {
 Example Loader::stacked(Index number) const {
   const std::vector<Index> positions = this->positions(number);
   const Index first = number * options_->batch_size;
-  if (Example known = dataset_->known_batch(positions); known.input.defined()) return known;
-  std::vector<TensorList> inputs(positions.size()), targets(positions.size());
+  if (Example known = options_->collate ? Example() : dataset_->known_batch(positions); known.input.defined())
+    return known;
+  std::vector<Example> examples(positions.size());
   // An example may be a file to decode, so each is worth a thread.
   core::parallel_for(std::ssize(positions), Index{1} << 20, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       // A dataset may draw random numbers, which must not depend on the thread that gets here.
       const RandomScope own({RandomState{epoch_seed_ + 2, static_cast<std::uint64_t>(first + i)}.next()});
-      const Example example = dataset_->get(positions.data()[i]);
-      inputs.data()[i] = example.inputs();
-      targets.data()[i] = example.targets();
+      examples.data()[i] = dataset_->get(positions.data()[i]);
     }
   });
-  return Example::of(stack_each(inputs, "inputs"), stack_each(targets, "targets"));
+  if (!options_->collate)
+    return Example::of(stack_each(examples, &Example::inputs, "inputs"),
+                       stack_each(examples, &Example::targets, "targets"));
+  const RandomScope own({RandomState{epoch_seed_ + 4, static_cast<std::uint64_t>(number)}.next()});
+  Example batch = options_->collate(examples);
+  check(batch.input.defined(), "Loader: the collate function gave no input");
+  return batch;
 }
 
 Example Loader::batch(Index number) const {

@@ -73,6 +73,14 @@ Tensor real_range(double start, double end, double step, DType dtype);
 
 }  // namespace detail
 
+/// A view of memory that the caller owns, and keeps for as long as the tensor and its views are used. Each side sees
+/// what the other writes. Strides count elements, and by default there are no gaps.
+template <Element T>
+Tensor from_blob(T* data, const Shape& shape, const Shape& strides = {}) {
+  const Shape steps = strides.empty() ? Array::outline(shape, dtype_of<T>).strides() : strides;
+  return Tensor(Array::borrowed(data, shape, steps, dtype_of<T>));
+}
+
 /// A copy of `values` in row-major order. The dtype is T's; integer types that tarn lacks become int64.
 template <class T>
 Tensor from_vector(const std::vector<T>& values, const Shape& shape) {

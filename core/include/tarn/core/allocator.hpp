@@ -33,6 +33,8 @@ class Block {
 
   Block() = default;
   Block(Index count, Index element_size);
+  /// Stands for memory that someone else owns. That has neither the alignment nor the spare bytes.
+  explicit Block(void* borrowed) : data_(borrowed) {}
   Block(Block&& other) noexcept : data_(std::exchange(other.data_, nullptr)), bytes_(other.bytes_) {}
   Block& operator=(Block&& other) noexcept {
     std::swap(data_, other.data_);
@@ -42,6 +44,7 @@ class Block {
   ~Block();
 
   void* data() const { return data_; }
+  bool is_borrowed() const { return data_ != nullptr && bytes_ == 0; }
 
  private:
   void* data_ = nullptr;

@@ -78,6 +78,8 @@ class Array {
   static Array full(const Shape& shape, double value, DType dtype, Layout layout = Layout::planar);
   /// The same in any order of the axes.
   static Array full_in_order(const Shape& shape, double value, DType dtype, const Shape& order);
+  /// A view of memory that someone else owns. No kernel may read it, as those read past the last element.
+  static Array borrowed(void* data, const Shape& shape, const Shape& strides, DType dtype);
   /// A vector of first + i * step, worked out in float64.
   static Array in_steps(Index count, double first, double step, DType dtype);
 
@@ -92,6 +94,8 @@ class Array {
 
   /// False for an array that stands for "none".
   bool defined() const { return storage_ != nullptr; }
+  /// Whether `borrowed` made its storage.
+  bool is_borrowed() const { return storage_ != nullptr && storage_->block.is_borrowed(); }
   /// The type of the elements.
   DType dtype() const { return dtype_; }
   /// The size of each axis.

@@ -33,6 +33,12 @@ Array decode_image(std::string_view source, std::string_view bytes, const Decodi
 /// The bytes of a PNG file, for a uint8 image. With a `palette` (256, 3), its values are places in that.
 std::string encode_png(const Array& image, const Tensor& palette = {});
 
+/// The grey of a colour, by ITU-R BT.601.
+template <class T>
+T luma(T red, T green, T blue) {
+  return (299 * red + 587 * green + 114 * blue) / 1000;
+}
+
 /// Grey to RGB or back, if the image does not have that many channels.
 Array with_channels(const Array& image, Index channels);
 

@@ -73,8 +73,8 @@ Mask decode_mask(const std::string& source, const std::string& bytes) {
 }
 
 Tensor numbers_of(const Tensor& classes, const std::vector<data::MaskValue>& values) {
-  std::vector<Index> numbers;
-  for (const data::MaskValue& value : values) numbers.push_back(value.number);
+  std::vector<Index> numbers(values.size());
+  std::ranges::transform(values, numbers.begin(), &data::MaskValue::number);
   const Tensor table = from_vector(numbers, {std::ssize(numbers)}).to(std::ranges::max(numbers) < 256 ? uint8 : int64);
   return index_select(table, 0, classes.flatten().to(int64)).reshape(classes.shape());
 }

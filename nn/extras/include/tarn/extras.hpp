@@ -7,6 +7,8 @@
 #include <tarn/data/open.hpp>
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/fit.hpp>
+#include <tarn/nn/metrics.hpp>
 #include <tarn/nn/onnx.hpp>
 #include <tarn/nn/predictor.hpp>
 #include <tarn/nn/pretrained.hpp>
+#include <tarn/nn/trials.hpp>

@@ -121,6 +121,13 @@ OnnxModel OnnxModel::for_examples(const Shape& example) const {
   return OnnxModel(onnx::for_examples(with_one_way_through(*interpreter_), example));
 }
 
+OnnxModel OnnxModel::first_output() const {
+  onnx::Model model = interpreter_->model();
+  model.outputs.resize(std::min<std::size_t>(model.outputs.size(), 1));
+  onnx::drop_unused(model);
+  return OnnxModel(std::move(model));
+}
+
 OnnxModel OnnxModel::logits() const { return OnnxModel(onnx::logits(with_one_way_through(*interpreter_))); }
 
 OnnxModel OnnxModel::without_head(const std::string& features) const {

@@ -61,6 +61,7 @@ class Builder {
   Model model;
   std::string layer;  ///< The key of the one whose nodes are being added.
   std::set<std::string> notes;
+  bool any_size = false;  ///< Prefer the forms that hold at any height and width.
 
  private:
   std::map<std::string, Index> uses_;

@@ -40,6 +40,22 @@ void free_sizes(Port& first, const Port& third) {
 
 }  // namespace
 
+void free_sizes_as_in(Model& first, const Model& other) {
+  for (std::size_t n = 0; n < std::min(first.nodes.size(), other.nodes.size()); ++n) {
+    const Node &a = first.nodes[n], &b = other.nodes[n];
+    check(are_alike(a, b) && (a.op != "Constant" || are_equal(value_of(a), value_of(b))), a.name, " depends on them");
+  }
+  check(first.nodes.size() == other.nodes.size(), "the ops depend on them");
+  for (const auto ports : {&Model::inputs, &Model::outputs}) {
+    for (std::size_t i = 0; i < (first.*ports).size(); ++i) {
+      Shape& shape = (first.*ports)[i].shape.value();
+      for (int axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] != (other.*ports)[i].shape.value()[axis]) shape[axis] = -1;
+      }
+    }
+  }
+}
+
 void free_batch(Builder& first, const Model& second, const Model& third) {
   const std::vector<Node> nodes = std::exchange(first.model.nodes, {});
   std::set<std::string> reshapes;

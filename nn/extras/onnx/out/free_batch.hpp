@@ -12,4 +12,8 @@ constexpr std::array<Index, 3> trial_batches{2, 3, 67};
 /// differ only in constants of the form a * batch + b.
 void free_batch(Builder& first, const Model& second, const Model& third);
 
+/// Throws, with the reason, unless a graph for other sizes is the same. The sizes in which their ports differ become
+/// free.
+void free_sizes_as_in(Model& first, const Model& other);
+
 }  // namespace tarn::onnx

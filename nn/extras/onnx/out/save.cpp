@@ -43,6 +43,7 @@ class Translator {
   Translator(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
              const nn::OnnxOptions& options)
       : trace_(trace_of(forward, examples, options.normalization)), wires_(trace_.variables.size()) {
+    graph.any_size = options.any_size;
     for (const auto& [key, tensor] : model.named_tensors())
       stored_.insert({tensor.array().storage().get(), {tensor.array(), printable(key)}});
     for (const Tensor& tensor : model.parameters()) find_stored(tensor.array()).is_parameter = true;
@@ -211,6 +212,35 @@ Builder graph_of(const nn::Module& model, const nn::Forward& forward, const Tens
   }
 }
 
+// Models that halve a picture and double it again take only sizes that differ by some power of two.
+Builder graph_for_any_size(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
+                           nn::OnnxOptions options) {
+  check(examples[0].dim() > 2, "`any_size` needs an input (N, C, spatial...), got shape ", examples[0].shape());
+  std::string reason;
+  for (const Index step : {1, 32}) {
+    try {
+      Builder graph = graph_of(model, forward, examples, options);
+      for (const Index more : step == 1 ? std::vector<Index>{1, 2, 7, 16, 44} : std::vector<Index>{32, 96}) {
+        Tensors larger = examples;
+        Shape shape = examples[0].shape();
+        for (int axis = 2; axis < shape.size(); ++axis) shape[axis] += more + step * (axis - 2);
+        larger[0] = rand(shape).to(examples[0].dtype());
+        free_sizes_as_in(graph.model, graph_of(model, forward, larger, options).model);
+      }
+      if (step > 1)
+        graph.notes.insert(text("the input's sizes may differ from ", examples[0].shape().sub(2, examples[0].dim()),
+                                " by multiples of ", step));
+      return graph;
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+  }
+  options.any_size = false;
+  Builder graph = graph_of(model, forward, examples, options);
+  graph.notes.insert("the input's sizes stay fixed, as the model takes no others or ONNX cannot follow it: " + reason);
+  return graph;
+}
+
 }  // namespace
 }  // namespace tarn::onnx
 
@@ -228,7 +258,8 @@ std::vector<std::string> save_onnx(const std::filesystem::path& path, const Modu
     for (Tensor& x : varied) {
       if (is_floating(x.dtype()) && !x.any().item<bool>()) x = rand_like(x);
     }
-    graph = onnx::graph_of(model, forward, varied, options);
+    graph = options.any_size ? onnx::graph_for_any_size(model, forward, varied, options)
+                             : onnx::graph_of(model, forward, varied, options);
   } catch (const Error& error) {
     fail("save_onnx: ", error.what());
   }

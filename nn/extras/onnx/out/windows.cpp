@@ -1,5 +1,6 @@
 // Convolution, pooling and resampling. Windows that no operator of ONNX has become tables of positions for Gather.
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
 #include <tarn/autograd/ops/convolution.hpp>
 #include <tarn/autograd/ops/indexing.hpp>
 #include <tarn/autograd/ops/pooling.hpp>
@@ -238,7 +239,30 @@ std::vector<Wire> maxima(const TracedOp& op, const Wire& x, const Geometry& g) {
   return {pooled[0], pooled[1].into("Mod", {op.graph.constant(tensor(g.input_pixels()))})};
 }
 
+// Adaptive pooling whose windows are worked out from the input's size. Undefined where other forms will do.
+Wire adaptive_at_any_size(const TracedOp& op, const Geometry& g, const char* reduction) {
+  const bool is_adaptive = op.step.op->name().substr(1).starts_with("daptive");
+  const auto is_small = [](const Axis& axis) { return axis.output <= 32; };
+  if (!op.graph.any_size || !is_adaptive || op.wants_indices() || g.output_pixels() == 1 ||
+      !std::ranges::all_of(g.axes, is_small))
+    return {};
+  Wire x = op.in[0];
+  for (int axis = 2; axis < g.input.size(); ++axis) {
+    const Wire length = x.into("Shape").known_as(int64).slice(0, axis, axis + 1);
+    const auto count = static_cast<double>(g.output[axis]);
+    std::vector<Wire> cells;
+    for (Index o = 0; o < g.output[axis]; ++o) {
+      const Wire start = length * static_cast<double>(o) / length.number(count);
+      const Wire end = (length * static_cast<double>(o + 1) + (count - 1)) / length.number(count);
+      cells.push_back(x.into("Slice", {start, end, op.graph.integers({axis})}).reduce(reduction, {axis}, true));
+    }
+    x = op.graph.add("Concat", cells, {{"axis", axis}}, {x.dtype})[0];
+  }
+  return x;
+}
+
 std::vector<Wire> max_pooled(const TracedOp& op, const ops::MaxPoolOp& pool) {
+  if (Wire y = adaptive_at_any_size(op, pool.geometry, "ReduceMax"); y.defined()) return {y};
   return maxima(op, op.in[0], pool.geometry);
 }
 
@@ -247,6 +271,7 @@ std::vector<Wire> fractionally_pooled(const TracedOp& op, const ops::FractionalM
 }
 
 Wire avg_pooled(const TracedOp& op, const ops::AvgPoolOp& pool) {
+  if (Wire y = adaptive_at_any_size(op, pool.geometry, "ReduceMean"); y.defined()) return y;
   return averaged(op.in[0], pool.geometry, pool.divisor);
 }
 
@@ -268,6 +293,9 @@ Wire lp_pooled(const TracedOp& op, const ops::LPPoolOp& pool) {
   };
   const bool is_single = x.dtype == float32;
   const Wire least = x.number(is_single ? FLT_MIN : DBL_MIN), most = x.number(is_single ? FLT_MAX : DBL_MAX);
+  // Tables of taps would fix the size. Without them, only a small power is safe from overflow.
+  if (op.graph.any_size && power.p > 0 && power.p <= 4 && has_onnx_windows(g))
+    return raised(averaged(raised(x, power.p), g, divisor), 1 / power.p);
   Wire y = x;
   for (std::size_t a = 3 - spatial_axes(g).size(); a < 3; ++a) {
     const GatheredTaps taps = window_taps(y, g, a, divisor);
@@ -312,9 +340,12 @@ Wire as_resize(const TracedOp& op, const core::Resampling& resampling) {
                            how.taps({inputs, outputs, static_cast<double>(outputs) / static_cast<double>(inputs)}));
     };
     if (op.dtype() != float32 || !std::all_of(resampling.passes.begin(), resampling.passes.end(), matches)) continue;
-    return op.in[0].into(
-        "Resize", {{}, {}, op.graph.integers(ints_of(op.shape()))},
-        {{"mode", how.mode}, {"coordinate_transformation_mode", how.coordinates}, {"nearest_mode", how.rounding}});
+    const Attributes attributes{
+        {"mode", how.mode}, {"coordinate_transformation_mode", how.coordinates}, {"nearest_mode", how.rounding}};
+    const Tensor factors = from_vector(ints_of(op.shape()), {4}) / from_vector(ints_of(op.input_shape()), {4});
+    if (op.graph.any_size && (factors == round(factors)).all().item<bool>())
+      return op.in[0].into("Resize", {{}, op.graph.constant(factors)}, attributes);
+    return op.in[0].into("Resize", {{}, {}, op.graph.integers(ints_of(op.shape()))}, attributes);
   }
   return {};
 }

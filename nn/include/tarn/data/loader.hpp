@@ -33,6 +33,13 @@ inline constexpr std::uint64_t unseeded = ~std::uint64_t{0};
 /// Changes a batch, as a `data::Augmentation` does.
 using Transform = std::function<Example(const Example& batch)>;
 
+/// Makes a batch of some examples, as by padding them to one size.
+using Collate = std::function<Example(const std::vector<Example>& examples)>;
+
+/// For `LoaderOptions::buckets`: examples get the same number if their inputs and targets have the same shapes. It
+/// reads them all.
+Tensor buckets_by_size(const Dataset& dataset);
+
 /// For `Loader`.
 struct LoaderOptions {
   Index batch_size = 64;
@@ -44,6 +51,9 @@ struct LoaderOptions {
   bool flip = false;      ///< Reverse the last axis of half the examples. Targets follow both as in `Augmentation`.
   Transform transform{};  ///< Runs on each batch before it is normalised. uint8 and bool inputs come as float32.
   Tensor weights{};  ///< One for each example. An epoch then draws as many examples with these odds, with replacement.
+  /// An integer for each example. A batch then has examples of one bucket only, and each bucket's last may be short.
+  Tensor buckets{};
+  Collate collate{};  ///< In place of stacking the examples.
 };
 
 /// Stacks each input and target of some examples into a batch. uint8 and bool inputs, and all that are normalised,
@@ -96,6 +106,7 @@ class Loader {
   std::uint64_t epoch_seed_ = 0;
   bool epoch_used_ = false;
   Array order_;
+  std::shared_ptr<const std::vector<std::vector<Index>>> by_bucket_;  // The epoch's batches, if there are buckets.
 };
 
 }  // namespace tarn::data

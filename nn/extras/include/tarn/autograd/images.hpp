@@ -16,6 +16,11 @@ struct Resizing {
   double crop = 0;
   bool bicubic = false;     ///< Use a cubic filter, and not a linear one.
   bool round_down = false;  ///< Where the crop starts between two pixels, take the first, and not the even one.
+  /// Take only the area of the size, and keep the picture's own proportions to within 6%, up to 4 to 1.
+  bool keep_aspect = false;
+
+  /// Whether all members are equal.
+  bool operator==(const Resizing&) const = default;
 };
 
 /// For `load_image`.

@@ -46,6 +46,9 @@ struct OpenOptions {
   std::optional<Index> memory{};
   Task task = Task::automatic;
   std::optional<Index> tile{};  ///< The longest side of a tile, in pixels or samples.
+  /// What says which examples belong together, as one speaker's do: a table's column or an array by name, "folder" for
+  /// the name of each file's folder, or a regular expression whose first brackets find it in each file's name.
+  std::string group{};
 };
 
 /// Examples, with the targets of a task.
@@ -64,6 +67,7 @@ struct Part {
   std::function<std::string(Index)> namer{};  ///< By default an example is called by its number.
   /// Gives the bytes of the file with one of those `names`, which may be in an archive.
   std::function<std::string(const std::string&)> read_file{};
+  std::vector<Index> groups{};  ///< If set, a number for each example. No split parts those that share one.
 };
 
 /// What `open` gives. Data that is not split is all in `train`.
@@ -102,6 +106,9 @@ std::string describe(const Source& source);
 /// The source's warnings, and those that its examples call for: inputs that are all alike, and labels that look like
 /// slips or measurements.
 std::vector<std::string> doubts_about(const Source& source);
+
+/// Sentences on examples that have the same input as one in another part, or as another training example. It reads all.
+std::vector<std::string> find_duplicates(const Source& source);
 
 /// An image for `save_png` of up to ten examples from each of the first twenty classes, a row for a class. For
 /// other tasks it has the first forty, under their masks if they have any.

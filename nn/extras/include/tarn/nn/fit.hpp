@@ -23,6 +23,12 @@ struct Epoch {
 /// How rare classes are made to count: not at all, by weights in the loss, or by drawing them more often.
 enum class Balance { none, weights, sampling };
 
+/// One of the parts that cross-validation cuts the training data into.
+struct Fold {
+  Index number, count;     ///< The number counts from 1.
+  std::uint64_t seed = 0;  ///< Of the cut.
+};
+
 /// For `fit`. What is left unset of the recipe is chosen from the data's shape and size, or taken from a resumed run.
 struct FitOptions {
   // The recipe, which a run stores.
@@ -49,7 +55,11 @@ struct FitOptions {
   /// Train for as many epochs as fit in this time, by timing a few steps that are then undone. The run stores the
   /// epochs.
   std::optional<double> minutes{};
-  bool pretrained = false;  ///< The model has learnt already, so choose a short and gentle recipe.
+  bool pretrained = false;     ///< The model has learnt already, so choose a short and gentle recipe.
+  std::optional<Fold> fold{};  ///< Test on this fold of the training data, and not on any test data.
+  /// At the end, choose a threshold on the validation part, for a goal of `choose_threshold`. Resuming may change it.
+  std::optional<std::string> threshold{};
+  std::optional<std::string> positive{};  ///< The class that gets it. Of two, that is by default the second.
 
   // The data. Datasets must outlive the call.
 
@@ -61,6 +71,9 @@ struct FitOptions {
   data::Normalization normalization{};       ///< For all inputs. The checkpoints keep it, and a Predictor applies it.
   bool normalize = false;                    ///< Measure that on the training data.
   data::Transform transform{};               ///< For training batches, after the augmentation.
+  /// Makes a training batch of examples that differ in size. Without it, those of one size share their batches.
+  data::Collate collate{};
+  std::vector<Index> groups{};  ///< For each training example, as in `data::Part`.
 
   // Parts of your own. To resume, give the same again.
 
@@ -77,7 +90,7 @@ struct FitOptions {
 
   // The run.
 
-  std::filesystem::path out{};  ///< The folder for checkpoints, metrics and the report. Without one, nothing is saved.
+  std::filesystem::path out{};  ///< The folder for checkpoints, scores and the report. Without one, nothing is saved.
   bool resume = false;          ///< Go on with the run in `out`, if there is one.
   bool overwrite = false;       ///< Replace it, once the new run has saved an epoch.
   bool numbered = false;        ///< Make a new run-N inside `out`, or resume the latest.
@@ -97,6 +110,7 @@ struct FitResult {
   std::filesystem::path folder;
   /// The names of up to 24 training examples whose label is probably wrong, from the likeliest on.
   std::vector<std::string> doubtful{};
+  std::string metric{};  ///< The name of the scores' metric.
 };
 
 /// What `fit` throws once it has saved a run that Ctrl-C, SIGTERM, SIGHUP or a closed pipe asked to stop.

@@ -17,6 +17,8 @@ struct OnnxOptions {
   Metadata metadata{};
   /// By default they are `input` and `output`, or for several `input_0`, `input_1` and so on.
   std::vector<std::string> input_names{}, output_names{};
+  /// Leave the sizes after the channels of the first input free, if the model allows. A note says if it does not.
+  bool any_size = false;
 };
 
 /// Writes what `forward`, which uses the model's weights, does in eval mode to inputs like the examples, for any batch
@@ -76,8 +78,10 @@ class OnnxModel : public Layer {
   /// True if it ends in a Softmax or a Sigmoid, false if it gives logits, and nothing if the graph leaves that open.
   std::optional<bool> gives_probabilities() const;
 
-  // These three give another graph, which shares the weights.
+  // These four give another graph, which shares the weights.
 
+  /// One that gives only the first output.
+  OnnxModel first_output() const;
   /// One for floating examples with their channels first, where Keras has them last or leaves them out, and of the
   /// given shape if there is one.
   OnnxModel for_examples(const Shape& example = {}) const;

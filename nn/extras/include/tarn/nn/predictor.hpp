@@ -4,6 +4,7 @@
 #include <tarn/nn/borrowed.hpp>
 #include <tarn/nn/checkpoint.hpp>
 #include <tarn/nn/compile.hpp>
+#include <tarn/nn/frame.hpp>
 
 namespace tarn::training {
 class Tiling;
@@ -126,9 +127,24 @@ struct Scores {
   std::optional<double> metric{};  ///< By default the task's: accuracy, rmse, F1 or Dice.
   /// Counts of examples, or of pixels, by true class and then by guess. Empty unless the targets are class numbers.
   std::vector<std::map<Index, Index>> confusion{};
-  std::vector<Index> guesses{}, truths{};   ///< The sums of its columns and of its rows.
-  std::vector<Mistake> mistakes{};          ///< The 24 surest, if each example has one class.
-  std::vector<float> outputs{}, targets{};  ///< For measurements and tags, those of all examples, row after row.
+  std::vector<Index> guesses{}, truths{};  ///< The sums of its columns and of its rows.
+  std::vector<Mistake> mistakes{};         ///< The 24 surest, if each example has one class.
+  /// Those of all examples, row after row, for the functions of metrics.hpp. Masks are not kept.
+  std::vector<float> outputs{}, targets{};
+  std::vector<std::vector<double>> sums{};  ///< What each example adds to the task's metric.
+  /// Where the task's metric would lie on more such data, with 95% confidence.
+  std::optional<std::pair<double, double>> interval{};
+  /// Further scores by name: auc, average_precision, f1 and calibration_error, or mean_absolute_error and r2.
+  std::map<std::string, double> more{};
+};
+
+/// What an .onnx file from elsewhere may not say of itself.
+struct OnnxPredictorOptions {
+  std::vector<std::string> classes{};                  ///< By default they are numbered.
+  Shape shape{};                                       ///< Of one example, if the file leaves sizes free.
+  std::optional<data::Normalization> normalization{};  ///< Of pixels from 0 to 255.
+  std::optional<bool> gives_probabilities{};           ///< Or else logits.
+  std::optional<Resizing> resizing{};
 };
 
 /// Runs a trained model on inputs in the data's own units. The model is in eval mode during each call, and then gets
@@ -137,8 +153,8 @@ struct Scores {
 class Predictor {
  public:
   /// From a checkpoint with a JSON model, from a run's folder, which stands for its best one, or from a folder for
-  /// `load_pretrained`.
-  explicit Predictor(const std::filesystem::path& run);
+  /// `load_pretrained`; or from an .onnx file, which alone takes options.
+  explicit Predictor(const std::filesystem::path& run, const OnnxPredictorOptions& options = {});
   /// The same for a model written in C++, into which it loads the weights. It calls `pin_weights`.
   Predictor(const AnyModel& model, const std::filesystem::path& run);
   /// For a model with whatever weights it has at each call. It takes the normalisation and the classes from `about`.
@@ -151,13 +167,25 @@ class Predictor {
   /// the model gives several. One that was trained on tiles takes any size: masks are joined, and other outputs
   /// averaged.
   Tensor operator()(const TensorList& inputs) const;
-  /// The same as targets: class numbers, values, a bool for each tag by its threshold, or masks.
+  /// A batch of outputs as probabilities, with one for each class or tag. Measurements stay as they are.
+  Tensor values(const Tensor& outputs) const;
+  /// The output for a batch, as targets: class numbers, values, a bool for each tag by its threshold, or masks.
   Tensor decide(const TensorList& inputs) const;
   /// For such a model and one example, gives `consume` each tile's start and its output: a sound's labels over time.
   void each_tile(const Tensor& example,
                  const std::function<void(const Shape& start, const Tensor& output)>& consume) const;
   /// All outputs.
   TensorList run(const TensorList& inputs) const;
+
+  /// The model's answer for a picture in memory: first what is chosen, and then by falling probability.
+  std::vector<NamedValue> predict(const Frame& frame) const;
+  /// The same for the bytes of a picture's or a sound's file.
+  std::vector<NamedValue> predict(std::string_view file) const;
+  /// Makes `batch` the input for one frame, with the pixels that training would have got of it. Once a thread has
+  /// prepared a frame of this size into this tensor, it allocates nothing.
+  void prepare(const Frame& frame, Tensor& batch) const;
+  /// A batch of one, from the bytes of a file.
+  Tensor prepare(std::string_view file) const;
 
   /// Takes a batch's first position, its outputs, and its targets if it has any.
   using Consumer = std::function<void(Index first, const Tensor& outputs, const Tensor& targets)>;
@@ -179,6 +207,7 @@ class Predictor {
   Index batch_size = 0;  ///< 0 is as in training, up to 64.
   Measure loss{};        ///< By default as in `FitOptions`.
   Metric metric{};
+  bool scores_in_depth = true;                     ///< `score` also works out the interval and the further scores.
   std::function<void(Index examples)> on_batch{};  ///< Is told of each batch of a part that is done, to show progress.
   bool any_size = false;  ///< Take inputs of other sizes than in training, which suits a fully convolutional model.
   /// Runs in the model's place. It is set for a model that was built from a checkpoint's JSON; to speed up your own,
@@ -186,6 +215,15 @@ class Predictor {
   std::optional<CompiledModel> compiled{};
 
  private:
+  // What a file holds.
+  struct Stored {
+    Checkpoint about;
+    std::shared_ptr<Layer> model;
+  };
+
+  static Stored open(const std::filesystem::path& run, const OnnxPredictorOptions& options);
+  explicit Predictor(Stored stored);
+  bool has_log_probabilities() const;
   void evaluate(core::Callback<> work) const;
   void check_shapes(const TensorList& inputs) const;
   Index examples_at_a_time() const;
