@@ -140,7 +140,7 @@ trials() {
   local table=(--data table.csv --label kind --group patient --epochs 4)
   tarn train "${table[@]}" --folds 3 --out folds >trained
   tail -n 1 trained | grep -Eq '^cross-validated accuracy (8.|9.|100)\...% \+- [0-9.]+% over 3 runs$'
-  [ "$(cat folds/*/predictions.csv | grep '^test,' | cut -d , -f 2 | sort -u | wc -l)" = 120 ]
+  [ "$(cat folds/*/held-out.csv | grep '^test,' | cut -d , -f 2 | sort -u | wc -l)" = 120 ]
   tarn eval folds/fold-2-seed-0 table.csv >out 2>err
   grep -q "^fold-2-seed-0: $(tail -n 1 out | cut -d ' ' -f 3)" trained
   # A run that never began is made from the stored command, wherever one stands.
@@ -149,6 +149,15 @@ trials() {
   [ "$(tail -n 4 out)" = "$(tail -n 4 trained)" ]
   refuses 'runs here already' train "${table[@]}" --folds 3 --out folds
   refuses 'other --folds' train "${table[@]}" --folds 2 --out folds --resume
+  cp -r folds before
+  refuses 'typo.csv' train --data typo.csv --folds 3 --out folds --overwrite
+  refuses 'cannot change' train "${table[@]}" --folds 3 --epochs 9 --out folds --resume
+  diff -r before folds
+  tarn train "${table[@]}" --seeds 2 --out before --overwrite >out
+  [ "$(ls before | xargs)" = 'seed-0 seed-1 trials.json' ]
+  cp table.csv copy.csv
+  tarn eval folds/fold-2-seed-0 copy.csv >out 2>err
+  tail -n 1 out | grep -q '^partly training'
   refuses '10 groups.*11 --folds' train "${table[@]}" --folds 11
 
   tarn train "${table[@]}" --folds 3 --lr 1e-9 --out '<idle>' >out

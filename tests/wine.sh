@@ -55,7 +55,7 @@ grep -Eq '^test accuracy (9.|100)' out
 
 echo "A run is overwritten, and a path may start with a slash."
 "${windows[@]}" train "${recipe[@]}" --epochs 2 --out whole --overwrite >out
-[ "$(ls -A whole | xargs)" = 'best.safetensors last.safetensors metrics.jsonl predictions.csv report.html scores.json' ]
+[ "$(ls -A whole | xargs)" = 'best.safetensors held-out.csv held-out.json last.safetensors metrics.jsonl report.html' ]
 [ "$(wc -l <whole/metrics.jsonl)" = 2 ]
 "${windows[@]}" eval "$work/whole" --data "$data" >out
 

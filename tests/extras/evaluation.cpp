@@ -74,8 +74,7 @@ TEST_CASE("A lone logit is scored as two would be") {
   CHECK_CLOSE(tensor(got.loss), tensor(expected.loss), 1e-6);
   CHECK_CLOSE(tensor(got.more.at("auc")), tensor(expected.more.at("auc")), 1e-6);
   CHECK(mentions(contents(folder.path / "report.html"), "ROC"));
-  CHECK(
-      contents(folder.path / "predictions.csv").starts_with("part,example,true,predicted,0,1\nvalidation,\"example "));
+  CHECK(contents(folder.path / "held-out.csv").starts_with("part,example,true,predicted,0,1\nvalidation,\"example "));
 }
 
 TEST_CASE("A threshold reaches its goal on the validation part, and is stored") {
@@ -125,12 +124,28 @@ TEST_CASE("Folds hold each example once, share the classes, and part no group") 
   }
 }
 
+TEST_CASE("A validation part of whole groups has the rare class too") {
+  const Tensor labels = (arange(60) < 6).to(int64);
+  const data::Part whole{.examples = std::make_shared<data::TensorDataset>(arange(60), labels),
+                         .names = {},
+                         .groups = (arange(60) / 2).to_vector<Index>()};
+  for (int seed = 0; seed < 10; ++seed) {
+    training::Record record;
+    record.recipe = {{"validation", 0.1}, {"seed", seed}};
+    const training::Sides sides = training::validation_split(whole, record, 2, labels);
+    CHECK(sides.labels.sum().item<int>() == 4);
+    CHECK(sides.held.size() <= 8);
+  }
+}
+
 TEST_CASE("Groups come from a column, an array, a folder or a file's name") {
   const TemporaryFolder table, arrays, files;
   const data::Source rows =
       data::open(table.put("t.csv", "x,who,label\n1,Ann,a\n2,bob,b\n3,ann,b\n"), {.group = "who"});
   CHECK(rows.train.groups == std::vector<Index>{0, 1, 0});
   CHECK(rows.columns == std::vector<std::string>{"x"});
+  CHECK(data::open(table.put("t.csv", "x,who,label\n1,3,a\n2,30,b\n3,3.0,b\n"), {.group = "who"}).train.groups ==
+        std::vector<Index>{0, 1, 0});
   CHECK_ERROR(data::open(table.path, {.label = "label", .group = "whom"}), "no column or array 'whom'");
   for (const char* name : {"x.npy", "y.npy", "who.npy"}) save_npy(arrays.path / name, tensor({{7}, {7}, {2}}));
   CHECK(data::open(arrays.path, {.group = "who"}).train.groups == std::vector<Index>{0, 0, 1});

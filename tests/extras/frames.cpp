@@ -123,6 +123,10 @@ TEST_CASE("ONNX leaves the height and the width free where the model allows") {
   CHECK(exported(nn::Sequential{nn::LPPool2d(2, 2), nn::AdaptiveMaxPool2d({4, 3}), nn::Flatten()}, {3, 2, 21, 14})
             .empty());
   CHECK(exported(nn::Sequential{nn::Conv2d(2, 3, 1), nn::AdaptiveAvgPool2d(2)}, {1, 2, 5, 7}).empty());
+  CHECK(exported(nn::Sequential{nn::Whiten2d(2, 2, 2), nn::ReLU()}, {1, 2, 9, 12}).empty());
+  const nn::Sequential rounding_up(nn::MaxPool2d(2, {.ceil_mode = true}));
+  CHECK(mentions(exported(rounding_up, {1, 2, 64, 32}), "by multiples of 32"));
+  CHECK_THROWS_AS((*nn::load_onnx(folder.path / "m.onnx"))(zeros({1, 2, 33, 32})), Error);
   nn::Sequential level(nn::MaxPool2d(2), nn::Upsample({.scale_factor = 2}));
   CHECK(mentions(exported(nn::Sequential{nn::Residual(level), nn::ReLU()}, {2, 2, 64, 96}), "by multiples of 32"));
   CHECK(mentions(exported(nn::Sequential{nn::Flatten(), nn::Linear(2048, 2)}, {2, 2, 32, 32}), "sizes stay fixed"));

@@ -42,14 +42,14 @@ Split split_for(const data::Source& source, const fs::path& path, const fs::path
   std::error_code no_such_file;
   const bool is_in_the_same_place = equivalent(path, record.notes["data"], no_such_file) && !is_other(path);
   if (record.fingerprint ? record.fingerprint == survey.fingerprint : is_in_the_same_place) {
+    if (whole.groups.empty() && !record.notes["group"].empty()) return {whole, "partly training "};
     nn::FitOptions options;
     training::read_recipe(record.recipe, options);
     if (options.fold) return {training::fold_split(whole, *options.fold, survey.labels).held, "test "};
     if (whole.size() == record.examples) return {whole, "training "};
     const auto [rest, held, labels] =
         training::validation_split(whole, record, std::ssize(saved.classes), survey.labels);
-    if (rest.size() == record.examples && (!whole.groups.empty() || record.notes["group"].empty()))
-      return {held, "validation ", rest};
+    if (rest.size() == record.examples) return {held, "validation ", rest};
   }
   // Data that has changed since cannot be split as it was.
   return {whole, is_in_the_same_place ? "partly training " : ""};

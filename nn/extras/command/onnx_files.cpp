@@ -84,8 +84,15 @@ void export_run(const UseFlags& flags) {
       .metadata = onnx::metadata_for(exported),
       .any_size = flags.any_size || about.conventions.resizing.keep_aspect || about.input_shape.empty()};
   if (decides) options.output_names = {"output", "decision"};
-  for (const std::string& note : nn::save_onnx(path, stored.model(), forward, {example}, options))
-    std::cout << "note: " << printable(note) << '\n';
+  std::vector<std::string> notes = nn::save_onnx(path, stored.model(), forward, {example}, options);
+  const auto limits_sizes = [](const std::string& note) { return note.starts_with("the input's sizes"); };
+  if (about.conventions.resizing.keep_aspect && std::ranges::any_of(notes, limits_sizes)) {
+    exported.conventions.resizing.keep_aspect = false;
+    options.metadata = onnx::metadata_for(exported);
+    nn::save_onnx(path, stored.model(), forward, {example}, options);
+    notes.emplace_back("so its pictures are stretched to one shape, where the run's keep their proportions");
+  }
+  for (const std::string& note : notes) std::cout << "note: " << printable(note) << '\n';
   if (decides) std::cout << "note: a second output, \"decision\", has what the run's thresholds decide\n";
   const Index rate = about.conventions.sample_rate;
   const std::string units = rate > 0 ? text(" of samples from -1 to 1 at ", rate, " Hz") : " in the data's own units";

@@ -100,8 +100,9 @@ std::unique_ptr<nn::Layer> default_model(const TrainFlags& flags, const data::So
   if (!options.model_json.empty()) return nn::from_json(options.model_json, flags.weights);
 
   if (training::is_photo(source.shape) && source.task == data::Task::classify) {
-    // A lone small picture would leave batch norm with one value.
-    options.progressive = options.progressive.value_or(!options.freeze && options.batch_size != 1);
+    // A lone small picture would leave batch norm with one value, and a narrow one the pooling with none.
+    const bool may_shrink = options.batch_size != 1 && !source.conventions.resizing.keep_aspect;
+    options.progressive = options.progressive.value_or(!options.freeze && may_shrink);
     options.mirror = options.mirror.value_or(true);
   }
   const double width = flags.width ? *flags.width : options.minutes ? training::width_for(options, source) : 1;

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "../train/run_folder.hpp"
 #include "../train/wording.hpp"
 
 namespace tarn::command {
@@ -54,6 +55,8 @@ nn::Predictor TrainedModel::for_data(const data::Source& source, const data::Par
 }
 
 nn::Predictor open_model(const std::filesystem::path& run) {
+  check(!exists(run / training::trials_file), run.string(),
+        ": there are several runs here; name one of the folders inside");
   nn::Predictor model(run);
   check(!model.about().classes.empty(), run.string(), ": the checkpoint names no classes");
   return model;

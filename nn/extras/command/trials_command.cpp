@@ -22,9 +22,8 @@ void train_trials(const TrainFlags& flags) {
   nn::run_trials(options, flags.trials, [&](const nn::FitOptions& of_run) {
     TrainFlags once = flags;
     once.out = of_run.out.string();
-    once.settings.emplace_back([&](nn::FitOptions& o) {
-      std::tie(o.seed, o.fold, o.overwrite) = std::tuple(of_run.seed, of_run.fold, false);
-    });
+    once.settings.emplace_back(
+        [&](nn::FitOptions& o) { std::tie(o.seed, o.fold) = std::tie(of_run.seed, of_run.fold); });
     return train_once(once);
   });
 }

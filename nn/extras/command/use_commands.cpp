@@ -17,15 +17,7 @@ void print_figures(const training::Figures& table) {
     for (std::size_t c = 0; c < line.values.size(); ++c) rows.back().push_back(table.cell(line, c));
     rows.back().push_back(line.name);
   }
-  std::vector<std::size_t> widths(table.headings.size() - 1);
-  for (const training::Strings& row : rows) {
-    for (std::size_t c = 0; c < widths.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
-  }
-  for (const training::Strings& row : rows) {
-    for (std::size_t c = 0; c < widths.size(); ++c)
-      std::cout << std::setw(static_cast<int>(widths[c])) << row[c] << "  ";
-    std::cout << printable(row.back()) << '\n';
-  }
+  std::cout << training::in_columns(rows, std::right);
   if (!table.note.empty()) std::cout << printable(table.note) << '\n';
 }
 

@@ -9,6 +9,14 @@
 namespace tarn::data {
 namespace {
 
+// 3.0 is 3, as a table has it once a column had a gap.
+std::string group_key(const std::string& name) {
+  const std::size_t point = name.find('.');
+  const bool ends_in_zeros =
+      parse_number(name) && point != std::string::npos && name.find_first_not_of('0', point + 1) == std::string::npos;
+  return word_key(ends_in_zeros ? name.substr(0, point) : name);
+}
+
 // By the folder that holds it, or by what a pattern finds in its name.
 Strings groups_of_files(const Strings& files, const std::string& rule) try {
   const std::regex pattern(rule == "folder" ? "" : rule);
@@ -44,7 +52,7 @@ void number_groups(const std::string& source, Reading& reading, Source& into) {
           " values of `group` for ", part->size(), " examples");
     for (const std::string& name : names) {
       auto& [number, parts] =
-          known.try_emplace(word_key(name), std::ssize(known), std::set<const Part*>()).first->second;
+          known.try_emplace(group_key(name), std::ssize(known), std::set<const Part*>()).first->second;
       part->groups.push_back(number);
       parts.insert(part);
     }

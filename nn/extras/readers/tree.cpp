@@ -17,7 +17,7 @@ bool holds_only_runs(const Files& files, const fs::path& folder, int depth) {
     if (name.starts_with('.')) continue;
     const bool written =
         name.ends_with(".safetensors") ||
-        is_one_of(name, {"metrics.jsonl", "report.html", "scores.json", "predictions.csv", "trials.json"});
+        is_one_of(name, {"metrics.jsonl", "report.html", "held-out.json", "held-out.csv", "trials.json"});
     if (!written && !(depth < 8 && files.is_folder(entry) && holds_only_runs(files, entry, depth + 1))) return false;
     is_run = true;
   }

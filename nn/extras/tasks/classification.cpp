@@ -54,7 +54,7 @@ Strings Classification::summary(const data::Dataset& examples) const {
 }
 
 void Classification::check_suits(const Tensor& output, const Tensor& target) const {
-  const bool is_lone = output.dim() <= 2 && output.numel() == output.size(0) && target.numel() == output.numel();
+  const bool is_lone = is_lone_logit(output) && target.numel() == output.numel();
   check(is_lone || is_classification(output, target), shapes_in_words(output, target),
         "; this `task` needs class numbers, and a logit for each class, or one for two");
 }
@@ -198,11 +198,8 @@ Strings Classification::each_prediction(const nn::Scores& scores, const std::fun
   return columns;
 }
 
-// A lone logit speaks for the second class, against a 0 for the first.
 Tensor Classification::logits(const Tensor& output) const {
-  if (output.dim() > 2 || output.numel() != output.size(0)) return output;
-  const Tensor lone = output.reshape({-1, 1});
-  return cat({zeros_like(lone), lone}, 1);
+  return is_lone_logit(output) ? two_logits(output) : output;
 }
 
 // The class with a threshold wins if it reaches that, and else the likeliest of the others.

@@ -30,6 +30,13 @@ std::pair<Tensor, double> Task::loss(const Tensor& output, const Tensor& target)
   return {regression_loss(output, target), output.size(0)};
 }
 
+std::pair<double, double> Task::interval(const std::vector<Row>& rows) const {
+  const auto [low, high] = bootstrap(rows, [&](const Row& total) { return metric(total); });
+  // No resample of a perfect score has a mistake, but more data would.
+  const auto count = static_cast<double>(rows.size());
+  return low == 1 && higher_is_better() ? wilson(count, count) : std::pair(low, high);
+}
+
 void Task::check_threshold(const nn::FitOptions& options) const {
   check(!options.threshold && !options.positive,
         "fit: `threshold` and `positive` need one class, or tags, for each example");

@@ -85,9 +85,7 @@ class Task {
   /// Adds the further scores, once all examples are noted.
   virtual void judge(nn::Scores& /*scores*/) const {}
   /// The metric's 95% interval, from the sums of each example or group.
-  virtual std::pair<double, double> interval(const std::vector<Row>& rows) const {
-    return bootstrap(rows, [&](const Row& total) { return metric(total); });
-  }
+  virtual std::pair<double, double> interval(const std::vector<Row>& rows) const;
   /// Throws unless thresholds can be chosen as the options ask.
   virtual void check_threshold(const nn::FitOptions& options) const;
   /// Those that suit the validation part best, or reach the options' goal there. Most tasks have none.

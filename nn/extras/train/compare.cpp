@@ -41,7 +41,7 @@ std::vector<Strings> grid_of(const Candidates& all, const std::string& metric) {
   };
   add("", [](const Candidate& one) { return one.name; });
   add("runs", [](const Candidate& one) { return text(one.runs.size()); });
-  for (const char* part : {"validation", "test"})
+  for (const char* part : {"validation", "test", "cross-validated"})
     add(text(part, ' ', metric), [&](const Candidate& one) { return score_cell(one, part); });
   add("training time", time_cell);
   add("parameters",
@@ -58,20 +58,6 @@ std::vector<Strings> grid_of(const Candidates& all, const std::string& metric) {
     if (std::ranges::count(all, setting(all[0]), setting) < std::ssize(all)) add(name, setting);
   }
   return grid;
-}
-
-std::string grid_as_text(const std::vector<Strings>& grid) {
-  std::vector<std::size_t> widths(grid[0].size());
-  for (const Strings& row : grid) {
-    for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], printable(row[c]).size());
-  }
-  std::string lines;
-  for (const Strings& row : grid) {
-    for (std::size_t c = 0; c + 1 < row.size(); ++c)
-      lines += text(std::left, std::setw(static_cast<int>(widths[c] + 2)), printable(row[c]));
-    lines += printable(row.back()) + '\n';
-  }
-  return lines;
 }
 
 // Of each candidate's first run.
@@ -97,13 +83,18 @@ std::string charts_of(const Candidates& all, const std::string& metric, const st
               curve_charts(curves, names));
 }
 
-// The test parts, if all have one.
+// The first kind of score that all have.
 std::string part_for(const Candidates& all) {
-  for (const char* part : {"test", "validation"}) {
+  for (const char* part : {"cross-validated", "test", "validation"}) {
     if (std::ranges::all_of(all, [&](const Candidate& one) { return one.has(part); })) return part;
   }
-  const auto lacking = std::ranges::find_if(all, [](const Candidate& one) { return !one.has("validation"); });
-  fail(lacking->name, ": the run has no validation score, and not all have a test score, so they cannot be compared");
+  Strings each;
+  for (const Candidate& one : all) {
+    Strings parts;
+    for (const auto& entry : one.runs[0].parts) parts.push_back(entry.first);
+    each.push_back(one.name + " has " + (parts.empty() ? "none" : joined(parts, " and ")));
+  }
+  fail("the runs have no kind of score in common: ", joined(each));
 }
 
 std::string finding_on(const nn::Comparison::Entry& entry, const nn::Comparison::Entry& best,
@@ -149,8 +140,7 @@ tarn::nn::Comparison tarn::nn::compare(const std::vector<std::filesystem::path>&
   const auto best = std::ranges::max_element(result.entries, {}, [&](const Comparison::Entry& entry) {
     return std::isnan(entry.score) ? -HUGE_VAL : sign * entry.score;
   });
-  Strings findings{text(best->name, " has the best ", all[0].folds > 0 && part == "test" ? "cross-validated" : part,
-                        ' ', metric, '.')};
+  Strings findings{text(best->name, " has the best ", part, ' ', metric, '.')};
   for (std::size_t i = 0; i < all.size(); ++i) {
     Comparison::Entry& entry = result.entries[i];
     if (&entry == &*best) continue;
@@ -160,7 +150,7 @@ tarn::nn::Comparison tarn::nn::compare(const std::vector<std::filesystem::path>&
   if (all.size() > 1) std::ranges::copy(caveats_on(all, part), std::back_inserter(findings));
 
   const std::vector<Strings> grid = grid_of(all, metric);
-  result.table = grid_as_text(grid) + '\n';
+  result.table = in_columns(grid, std::left) + '\n';
   result.html = page_start("tarn compare") + "<h1>" + escaped(findings[0]) + "</h1>";
   for (const std::string& finding : findings) {
     result.table += printable(finding) + '\n';
@@ -175,5 +165,5 @@ tarn::nn::Comparison tarn::nn::compare(const std::vector<std::filesystem::path>&
                  charts_of(all, metric, part) + "</html>\n";
   return result;
 } catch (const nlohmann::json::exception&) {
-  fail("compare: a run's scores.json is damaged; resume the run to have it written again");
+  fail("compare: a run's held-out.json is damaged; resume the run to have it written again");
 }

@@ -224,7 +224,7 @@ class Trainer {
     const std::vector<Index> doubtful = run_.margins.doubtful(24);
     for (const Index position : doubtful) result.doubtful.push_back(source.train.name_of(position));
     if (run_.folder) {
-      core::write_file(run_.folder->file("predictions.csv"), predictions_csv(*setup_.task, evaluations));
+      core::write_file(run_.folder->file("held-out.csv"), predictions_csv(*setup_.task, evaluations));
       core::write_file(run_.folder->file("report.html"), report_html(setup_, predictor_, evaluations, doubtful));
       run_.save_results(results_of(setup_, evaluations));
     }
@@ -235,7 +235,7 @@ class Trainer {
 
   void print(const std::vector<Evaluation>& evaluations) const {
     if (run_.folder)
-      std::cout << "saved the checkpoints, the scores, predictions.csv and report.html in "
+      std::cout << "saved the checkpoints, the scores, held-out.csv and report.html in "
                 << printable(run_.folder->path().string()) << '\n';
     const Figures figures = setup_.task->figures(evaluations[0].scores);
     if (options_.threshold && !figures.note.empty()) std::cout << "threshold     " << printable(figures.note) << '\n';

@@ -2,6 +2,7 @@
 
 #include <tarn/autograd/indexing.hpp>
 #include <tarn/autograd/math.hpp>
+#include <tarn/autograd/resize.hpp>
 
 namespace tarn::training {
 namespace {
@@ -17,6 +18,8 @@ bool is_classification(const TensorList& outputs, const TensorList& targets) {
   const Shape& logits = outputs[0].shape();
   return logits.size() > 1 && logits[1] > 1 && logits.without(1) == targets[0].shape();
 }
+
+Tensor two_logits(const Tensor& lone) { return pad(lone.reshape({-1, 1}), {1, 0}); }
 
 void check_default_loss_suits(const TensorList& outputs, const TensorList& targets) {
   check(outputs.size() == 1 && targets.size() == 1,

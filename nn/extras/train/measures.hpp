@@ -9,6 +9,11 @@ namespace tarn::training {
 /// Whether there is just one output (N, C, ...), with the logits of one target (N, ...) of class numbers.
 bool is_classification(const TensorList& outputs, const TensorList& targets);
 
+/// Whether an output has one number for each example, which may be a logit for the second of two classes.
+inline bool is_lone_logit(const Tensor& output) { return output.dim() <= 2 && output.numel() == output.size(0); }
+/// Such an output as two logits, of which the first is 0.
+Tensor two_logits(const Tensor& lone);
+
 /// Throws unless there is one output and one target.
 void check_default_loss_suits(const TensorList& outputs, const TensorList& targets);
 

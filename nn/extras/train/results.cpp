@@ -81,6 +81,20 @@ std::string csv_headings(const Strings& names) {
   return cells;
 }
 
+std::string in_columns(const std::vector<Strings>& rows, std::ios_base& (*alignment)(std::ios_base&)) {
+  std::vector<std::size_t> widths(rows[0].size() - 1);
+  for (const Strings& row : rows) {
+    for (std::size_t c = 0; c < widths.size(); ++c) widths[c] = std::max(widths[c], printable(row[c]).size());
+  }
+  std::string lines;
+  for (const Strings& row : rows) {
+    for (std::size_t c = 0; c < widths.size(); ++c)
+      lines += text(alignment, std::setw(static_cast<int>(widths[c])), printable(row[c]), "  ");
+    lines += printable(row.back()) + '\n';
+  }
+  return lines;
+}
+
 std::string interval_in_words(const std::string& metric, const std::pair<double, double>& interval) {
   return value_in_words(metric, interval.first) + " to " + value_in_words(metric, interval.second);
 }

@@ -70,7 +70,7 @@ void Run::resume(nn::Checkpoint saved) {
   }
   step_at_start_ = step;
   // Without it only the time is unknown, so a damaged one is written anew.
-  const json results = json::parse(std::ifstream(folder->file("scores.json")), nullptr, false);
+  const json results = json::parse(std::ifstream(folder->file("held-out.json")), nullptr, false);
   if (results.is_object() && results.value("timed_steps", json()).is_number() &&
       results.value("seconds", json()).is_number()) {
     timed_steps_ = results["timed_steps"];
@@ -150,7 +150,11 @@ double Run::score_of(const json& epoch) const {
 }
 
 void Run::reach_goal(const nn::Scores& validation) {
-  setup.about.thresholds = best_thresholds = setup.task->thresholds_for(validation, setup.options);
+  try {
+    setup.about.thresholds = best_thresholds = setup.task->thresholds_for(validation, setup.options);
+  } catch (const Error& error) {
+    fail(error.what(), folder ? "; the run is saved, so resume it with another" : "");
+  }
   best_is_saved_ = false;
   save();
 }
@@ -165,7 +169,7 @@ void Run::save_results(json results) const {
   if (timed_steps_ > 0)
     results.update({{"seconds", seconds_ * static_cast<double>(step) / static_cast<double>(timed_steps_)},
                     {"timed_steps", timed_steps_}});
-  core::write_file(folder->file("scores.json"), results.dump(-1, ' ', false, json::error_handler_t::replace) + '\n');
+  core::write_file(folder->file("held-out.json"), results.dump(-1, ' ', false, json::error_handler_t::replace) + '\n');
 }
 
 void Run::stop_if_asked() {

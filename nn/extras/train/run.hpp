@@ -28,7 +28,7 @@ class Run {
   void reach_goal(const nn::Scores& validation);
   /// Ends the time that training takes.
   void stop_clock();
-  /// Writes scores.json, with that time.
+  /// Writes held-out.json, with that time.
   void save_results(json results) const;
   /// Whether validation decides which epoch is kept.
   bool chooses_epoch() const { return setup.source.validation.examples && *setup.options.keep_best; }

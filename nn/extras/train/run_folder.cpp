@@ -8,7 +8,7 @@ namespace tarn::training {
 namespace {
 
 // In the order in which they are replaced. last.safetensors is what decides whose run it is.
-constexpr std::array run_files{"report.html",   "scores.json",      "predictions.csv",
+constexpr std::array run_files{"report.html",   "held-out.json",    "held-out.csv",
                                "metrics.jsonl", "best.safetensors", "last.safetensors"};
 
 fs::path numbered(const fs::path& parent, Index number) { return parent / text("run-", number); }
@@ -45,6 +45,8 @@ bool make_folder(const fs::path& folder) {
 
 void remove_run(const fs::path& folder) {
   for (const char* name : run_files) fs::remove(folder / name);
+  std::error_code has_other_files;
+  fs::remove(folder, has_other_files);
 }
 
 // Of several processes that try one number, just one makes the folder.

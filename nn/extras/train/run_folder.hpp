@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 inline constexpr const char* trials_file = "trials.json";
 
 bool holds_a_run(const fs::path& folder);
-/// Removes the files of the run that is there, and no others.
+/// Removes the files of the run that is there, and the folder if it has no others.
 void remove_run(const fs::path& folder);
 /// Returns false if it was there already.
 bool make_folder(const fs::path& folder);

@@ -68,6 +68,7 @@ struct Setup {
   Index epochs_in_time(double seconds_left) const;
   void split_off_fold();
   void split_off_validation();
+  void check_threshold() const;
   void sort_into_buckets(const Survey& survey);
   void check_unchanged(const Survey& survey) const;
   void try_augmentation(const data::Example& first);

@@ -93,11 +93,13 @@ StoredRun::StoredRun(const fs::path& folder) try {
     bytes += static_cast<double>(weight.numel() * size_of(weight.dtype()));
   about.training.reset();
 
-  const json results = exists(folder / "scores.json") ? read_json(folder / "scores.json") : json::object();
+  const json results = exists(folder / "held-out.json") ? read_json(folder / "held-out.json") : json::object();
   is_finished = results.contains("parameters");
   for (const char* part : {"validation", "test"}) {
     if (results.contains(part)) parts[part] = score_in(results[part]);
   }
+  if (record.recipe.contains("fold") && parts.contains("test"))
+    parts["cross-validated"] = parts.extract("test").mapped();
   if (!is_finished) parts = scores_in_history(record.history);
   higher_is_better = results.value("higher_is_better", Task::of(about)->higher_is_better());
   if (is_finished) parameters = results["parameters"].get<double>();
@@ -110,9 +112,9 @@ StoredRun::StoredRun(const fs::path& folder) try {
   }
   settings["model"] = short_hash(about.model.empty() ? results.value("layers", "") : about.model + about.onnx);
   settings["shape"] = text(about.input_shape);
-  settings.erase("fold");
+  for (const char* implied : {"fold", "keep_best"}) settings.erase(implied);
 } catch (const json::exception&) {
-  fail((folder / "scores.json").string(), ": the file is damaged; resume the run to have it written again");
+  fail((folder / "held-out.json").string(), ": the file is damaged; resume the run to have it written again");
 }
 
 Candidate::Candidate(const fs::path& folder) : name(folder.string()) {

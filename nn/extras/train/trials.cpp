@@ -26,23 +26,51 @@ std::vector<Trial> trials_for(const nn::TrialOptions& wanted, std::uint64_t firs
   return all;
 }
 
-// Makes or finds the folder, and writes the list of its runs there.
-fs::path folder_for_trials(const nn::FitOptions& options, const json& plan) {
-  fs::path folder = options.numbered && options.resume ? latest_run(options.out) : options.out;
-  if (options.numbered && (!options.resume || folder.empty())) folder = new_numbered_folder(options.out);
-  const fs::path file = folder / trials_file;
-  check(!holds_a_run(folder), folder.string(), ": there is a single run here; choose another `out`");
-  if (exists(file) && !options.overwrite) {
-    check(options.resume, folder.string(),
-          ": there are runs here already; add `resume` or `overwrite`, or choose another `out`");
-    const json stored = read_json(file);
-    check(stored.value("folds", json()) == plan["folds"] && stored.value("seed", json()) == plan["seed"],
-          folder.string(), ": its runs have other `folds` or another `seed`, which cannot change on resuming");
+// The folder of some runs, and the list of them. An old list and its runs stay until a new run has been saved.
+class TrialsFolder {
+ public:
+  TrialsFolder(const nn::FitOptions& options, json plan) : plan_(std::move(plan)), overwrites_(options.overwrite) {
+    if (options.out.empty()) return;
+    path = options.numbered && options.resume ? latest_run(options.out) : options.out;
+    if (options.numbered && (!options.resume || path.empty())) path = new_numbered_folder(options.out);
+    check(!holds_a_run(path), path.string(), ": there is a single run here; choose another `out`");
+    make_folder(path);
+    if (exists(path / trials_file)) {
+      const json stored = read_json(path / trials_file);
+      core::read_member((path / trials_file).string(), stored, "runs", old_runs_);
+      if (std::ranges::any_of(old_runs_, [&](const std::string& run) { return holds_a_run(path / run); })) {
+        check_may_follow(stored, options);
+        return;
+      }
+    }
+    commit();
   }
-  make_folder(folder);
-  core::write_file(file, plan.dump(2, ' ', false, json::error_handler_t::replace) + '\n');
-  return folder;
-}
+
+  void commit() {
+    if (path.empty() || std::exchange(is_committed_, true)) return;
+    for (const std::string& run : old_runs_) {
+      if (overwrites_ && run != plan_["runs"][0]) remove_run(path / fs::path(run).filename());
+    }
+    core::write_file(path / trials_file, plan_.dump(2, ' ', false, json::error_handler_t::replace) + '\n');
+  }
+
+  fs::path path;
+
+ private:
+  void check_may_follow(const json& stored, const nn::FitOptions& options) const {
+    if (overwrites_) return;
+    check(options.resume, path.string(),
+          ": there are runs here already; add `resume` or `overwrite`, or choose another `out`");
+    check(stored.value("folds", json()) == plan_["folds"] && stored.value("seed", json()) == plan_["seed"] &&
+              old_runs_.size() <= plan_["runs"].size(),
+          path.string(),
+          ": its runs have other `folds`, another `seed` or more `seeds`, which cannot change on resuming");
+  }
+
+  json plan_;
+  std::vector<std::string> old_runs_;
+  bool overwrites_, is_committed_ = false;
+};
 
 }  // namespace
 }  // namespace tarn::training
@@ -61,13 +89,9 @@ Trials run_trials(const FitOptions& options, const TrialOptions& trials,
   const std::vector<training::Trial> all = training::trials_for(trials, first_seed);
   training::json plan{{"folds", trials.folds}, {"seed", first_seed}, {"notes", options.notes}};
   for (const training::Trial& trial : all) plan["runs"].push_back(trial.name);
+  training::TrialsFolder folder(options, plan);
   Trials result;
-  if (!options.out.empty()) result.folder = training::folder_for_trials(options, plan);
-  // Or resuming would take the old runs that had not been reached for new ones.
-  for (const training::Trial& trial : all) {
-    if (options.overwrite) training::remove_run(result.folder / trial.name);
-  }
-
+  result.folder = folder.path;
   for (const training::Trial& trial : all) {
     if (!options.quiet)
       std::cout << "\n== " << trial.name << ", run " << result.scores.size() + 1 << " of " << all.size() << '\n';
@@ -77,13 +101,15 @@ Trials run_trials(const FitOptions& options, const TrialOptions& trials,
     manual_seed(trial.seed);
     try {
       const FitResult run = train(of_run);
+      folder.commit();
       check(run.test || run.validation, "nothing is held out to score the runs on; give `folds` or `validation`");
       const Scores& scores = run.test ? *run.test : *run.validation;
       result.part = trial.fold ? "cross-validated" : run.test ? "test" : "validation";
       result.metric = scores.metric ? run.metric : "loss";
       result.scores.push_back(scores.metric.value_or(scores.loss));
     } catch (const Stopped& stop) {
-      throw Stopped(stop.signal, result.folder, true);
+      if (stop.saved) folder.commit();
+      throw Stopped(stop.signal, result.folder, stop.saved);
     }
   }
   const training::Spread spread(result.scores);

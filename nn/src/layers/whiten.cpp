@@ -56,8 +56,10 @@ void check_pictures(const Tensor& x, const Tensor& weight) {
         ", H, W), got ", x.shape());
 }
 
+// The padding is the same at any size, so that an exported file can take any.
 Tensor filtered(const Tensor& x, const Tensor& filters, Index stride) {
-  return conv2d(x, filters, {}, {.stride = stride, .padding = same, .padding_mode = PadMode::replicate});
+  const Index before = (filters.size(2) - 1) / 2, after = filters.size(2) / 2;
+  return conv2d(pad(x, {before, after, before, after}, {PadMode::replicate}), filters, {}, {.stride = stride});
 }
 
 }  // namespace

@@ -56,6 +56,26 @@ void free_sizes_as_in(Model& first, const Model& other) {
   }
 }
 
+// The input is reshaped to the nearest smaller size that would do, which fails unless it has that size.
+void refuse_other_sizes(Builder& graph, const Shape& example, Index step) {
+  std::vector<Node> nodes = std::exchange(graph.model.nodes, {});
+  const Port& port = graph.model.inputs[0];
+  Ints steps{1, 1}, rests{0, 0};
+  for (int axis = 2; axis < example.size(); ++axis) {
+    steps.push_back(step);
+    rests.push_back(example[axis] % step);
+  }
+  graph.layer = text("sizes in steps of ", step);
+  const Wire input{&graph, port.name, port.dtype};
+  const Wire sizes = input.into("Shape").known_as(int64);
+  const Wire checked =
+      input.into("Reshape", {sizes - (sizes - graph.integers(rests)).into("Mod", {graph.integers(steps)})});
+  for (Node& node : nodes) {
+    std::ranges::replace(node.inputs, port.name, checked.name);
+    graph.model.nodes.push_back(std::move(node));
+  }
+}
+
 void free_batch(Builder& first, const Model& second, const Model& third) {
   const std::vector<Node> nodes = std::exchange(first.model.nodes, {});
   std::set<std::string> reshapes;

@@ -16,4 +16,7 @@ void free_batch(Builder& first, const Model& second, const Model& third);
 /// free.
 void free_sizes_as_in(Model& first, const Model& other);
 
+/// Makes the graph fail on a first input whose spatial sizes differ from the example's by no multiple of `step`.
+void refuse_other_sizes(Builder& graph, const Shape& example, Index step);
+
 }  // namespace tarn::onnx

@@ -227,9 +227,11 @@ Builder graph_for_any_size(const nn::Module& model, const nn::Forward& forward, 
         larger[0] = rand(shape).to(examples[0].dtype());
         free_sizes_as_in(graph.model, graph_of(model, forward, larger, options).model);
       }
-      if (step > 1)
-        graph.notes.insert(text("the input's sizes may differ from ", examples[0].shape().sub(2, examples[0].dim()),
+      if (step > 1) {
+        refuse_other_sizes(graph, examples[0].shape(), step);
+        graph.notes.insert(text("the input's sizes must differ from ", examples[0].shape().sub(2, examples[0].dim()),
                                 " by multiples of ", step));
+      }
       return graph;
     } catch (const Error& error) {
       reason = error.what();

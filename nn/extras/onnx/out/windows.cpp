@@ -350,6 +350,31 @@ Wire as_resize(const TracedOp& op, const core::Resampling& resampling) {
   return {};
 }
 
+// How many cells come before the input, if these taps only repeat its edges.
+std::optional<Index> edge_padding(const core::Taps& table) {
+  const core::TapList list = table.list();
+  for (Index before = 0; before <= table.outputs() - table.inputs(); ++before) {
+    bool fits = list.starts[table.outputs()] == table.outputs();
+    for (Index o = 0; fits && o < table.outputs(); ++o)
+      fits = list.starts[o] == o && list.taps[o].source == std::clamp<Index>(o - before, 0, table.inputs() - 1);
+    if (fits) return before;
+  }
+  return std::nullopt;
+}
+
+// Unlike a table of positions, this holds at any size.
+Wire as_edge_pad(const TracedOp& op, const core::Resampling& resampling) {
+  const int rank = op.shape().size();
+  Ints amounts(2 * static_cast<std::size_t>(rank));
+  for (const auto& pass : resampling.passes) {
+    const std::optional<Index> before = edge_padding(pass.taps);
+    if (!before || !pass.axis) return {};
+    amounts.data()[*pass.axis] = *before;
+    amounts.data()[rank + *pass.axis] = pass.taps.outputs() - pass.taps.inputs() - *before;
+  }
+  return op.in[0].into("Pad", {op.graph.integers(amounts)}, {{"mode", std::string("edge")}});
+}
+
 Wire resampled(const TracedOp& op, const ops::Resample& resample) {
   const core::Resampling& resampling = resample.passes;
   const std::string_view name = resample.name;
@@ -358,6 +383,9 @@ Wire resampled(const TracedOp& op, const ops::Resample& resample) {
     return x.into("DepthToSpace", {}, {{"blocksize", op.shape()[2] / op.input_shape()[2]}, {"mode", "CRD"}});
   if (name == "interpolate" && op.shape().size() == 4) {
     if (Wire y = as_resize(op, resampling); y.defined()) return y;
+  }
+  if (name == "pad" && op.graph.any_size) {
+    if (Wire y = as_edge_pad(op, resampling); y.defined()) return y;
   }
   const auto& [from, to, passes] = resampling;
   if (std::all_of(passes.begin(), passes.end(), [](const auto& pass) { return pass.axis.has_value(); })) {
