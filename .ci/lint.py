@@ -12,7 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-GCC_ONLY = re.compile(r"-fvect-cost-model|-Wno-maybe-uninitialized|-Werror")
+GCC_ONLY = re.compile(r"-fvect-cost-model|-fno-align-jumps|-Wno-maybe-uninitialized|-Werror")
 
 
 def flags_of(command: str) -> list[str]:

@@ -21,10 +21,15 @@ endif()
 if(TARN_SANITIZED OR NOT TARN_NATIVE_LINUX)
   list(FILTER suites EXCLUDE REGEX "[/_]limits.cpp$")
 endif()
+# These run a C compiler, with sanitizers of their own.
+if(TARN_SANITIZED OR NOT TARN_NATIVE_LINUX)
+  list(FILTER suites EXCLUDE REGEX "/extras/c_[a-z0-9]+.cpp$")
+endif()
 tarn_test_program(tarn_tests support.cpp op_table.cpp ${suites})
 set_target_properties(tarn_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 tarn_flags(tarn_tests $<$<CONFIG:Release>:-O0>)
 target_compile_definitions(tarn_tests PRIVATE TARN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ${TARN_MEDIA_DEFINITIONS}
+                           TARN_C_COMPILER="${CMAKE_CXX_COMPILER}"
                            $<$<BOOL:${Iconv_FOUND}>:TARN_HAS_ICONV>)
 target_link_libraries(tarn_tests PRIVATE Threads::Threads)
 if(Catch2_FETCHED OR Catch2_VERSION VERSION_GREATER_EQUAL 3)

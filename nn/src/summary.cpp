@@ -22,9 +22,7 @@ void print_tree(std::ostream& out, const Module& module, const std::string& inde
 std::string count_elements(const std::vector<Tensor>& tensors) {
   Index count = 0;
   for (const Tensor& tensor : tensors) count += tensor.numel();
-  std::string digits = std::to_string(count);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
+  return with_commas(count);
 }
 
 // The path through a Sequential is known, so its layers need not run. Any other has to be heard calling its own.
@@ -43,6 +41,12 @@ Shape follow(const Layer& layer, Shape shape, const DryRun::Listener& add_row) {
 std::ostream& operator<<(std::ostream& out, const Module& module) {
   print_tree(out, module, "");
   return out;
+}
+
+std::string with_commas(Index count) {
+  std::string digits = std::to_string(count);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
 }
 
 void LayerTable::add(const std::string& layer, const Shape& output, const std::vector<Tensor>& parameters) {

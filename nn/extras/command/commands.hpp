@@ -38,7 +38,7 @@ struct TrainFlags {
 };
 
 struct UseFlags {
-  std::string checkpoint, sheet, outputs, out, format = "table";
+  std::string checkpoint, data, sheet, outputs, out, format = "table";
   std::vector<std::string> inputs, classes;
   DataFlags reading;
   std::vector<Index> shape;
@@ -60,6 +60,8 @@ void inspect(const UseFlags& flags);
 void summary(const UseFlags& flags);
 void summarize_onnx(const UseFlags& flags);
 void export_run(const UseFlags& flags);
+/// The flash, RAM and multiply-adds of its C file, or why it has none.
+void print_costs(const nn::Predictor& stored, const Shape& shape);
 
 /// As a line.
 void print_classes(const nn::Checkpoint& about);

@@ -258,16 +258,19 @@ void add_uses(CLI::App& app, UseFlags& o) {
       ->default_str("");
   comparing->add_option("--out", o.out, "The page with their curves (default: compare.html)");
 
-  CLI::App* summing = add("summary", summary, "Show a model's layers, shapes and parameter counts");
+  CLI::App* summing = add("summary", summary, "Show a model's layers, shapes, parameters, flash and RAM");
   summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, a run's folder, or an .onnx file")
       ->required();
   add_shape(*summing, o.shape);
 
-  CLI::App* exporting = add("export", export_run, "Write a trained model as ONNX");
+  CLI::App* exporting = add("export", export_run, "Write a trained model as ONNX, or as C for firmware and the web");
   exporting->add_option("checkpoint", o.checkpoint, "A checkpoint, or a run's folder")->required();
-  exporting->add_option("file", o.inputs, "The .onnx file to write")->required()->expected(1)->default_str("");
+  exporting->add_option("file", o.inputs, "The .onnx or .c file to write")->required()->expected(1)->default_str("");
   add_shape(*exporting, o.shape);
   exporting->add_flag("--any-size", o.any_size, "Leave the height and the width free, if the model allows");
+  CLI::Option* samples = exporting->add_option("--data", o.data, "For --int8: labelled data, to calibrate on and to score");
+  samples->needs(exporting->add_flag("--int8")->description("Compute in 8-bit integers, for a quarter of the size")->needs(samples));
+  add_data_flags(*exporting, o.reading, false);
 }
 
 // The library writes an option as in `batch_size`, which here is --batch-size.

@@ -1,7 +1,6 @@
-// What the commands do with .onnx files: export, and the classifiers that others have made.
+// What the commands do with .onnx files that others have made.
 #include <iostream>
 
-#include "../tasks/task.hpp"
 #include "commands.hpp"
 
 namespace tarn::command {
@@ -56,52 +55,6 @@ void summarize_onnx(const UseFlags& flags) {
 void print_normalization(std::ostream& out, const data::Normalization& normalization) {
   if (normalization.mean.empty()) return;
   out << "normalising with mean " << joined(normalization.mean) << " and std " << joined(normalization.std) << '\n';
-}
-
-void export_run(const UseFlags& flags) {
-  check(!is_onnx(flags.checkpoint), flags.checkpoint,
-        ": this is ONNX already; name the run first, and then the file to write");
-  const nn::Predictor stored(flags.checkpoint);
-  const nn::Checkpoint& about = stored.about();
-  const Shape shape = flags.shape.empty() ? about.input_shape : Shape(flags.shape);
-  check(!shape.empty(), flags.checkpoint, ": the checkpoint has no input shape; give --shape");
-  const std::string& path = flags.inputs.at(0);
-  check(is_onnx(path), path, ": the name of the file to write must end in .onnx");
-  const std::vector<Tensor> weights = stored.model().parameters();
-  const Tensor example = zeros(shape.with(0, 1), weights.empty() ? float32 : weights[0].dtype());
-  const nn::AnyModel model(stored.model());
-  const bool decides = !about.thresholds.empty();
-  const nn::Forward forward = [&](const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    TensorList outputs = about.mirror ? TensorList(nn::mirror_average(model, x[0])) : model(x);
-    outputs[0] = about.in_target_units(outputs[0]);
-    if (decides) outputs.push_back(training::Task::of(about)->decide(outputs[0]));
-    return outputs;
-  };
-  nn::Checkpoint exported = about;
-  exported.input_shape = shape;
-  nn::OnnxOptions options{
-      .normalization = about.normalization,
-      .metadata = onnx::metadata_for(exported),
-      .any_size = flags.any_size || about.conventions.resizing.keep_aspect || about.input_shape.empty()};
-  if (decides) options.output_names = {"output", "decision"};
-  std::vector<std::string> notes = nn::save_onnx(path, stored.model(), forward, {example}, options);
-  const auto limits_sizes = [](const std::string& note) { return note.starts_with("the input's sizes"); };
-  if (about.conventions.resizing.keep_aspect && std::ranges::any_of(notes, limits_sizes)) {
-    exported.conventions.resizing.keep_aspect = false;
-    options.metadata = onnx::metadata_for(exported);
-    nn::save_onnx(path, stored.model(), forward, {example}, options);
-    notes.emplace_back("so its pictures are stretched to one shape, where the run's keep their proportions");
-  }
-  for (const std::string& note : notes) std::cout << "note: " << printable(note) << '\n';
-  if (decides) std::cout << "note: a second output, \"decision\", has what the run's thresholds decide\n";
-  const Index rate = about.conventions.sample_rate;
-  const std::string units = rate > 0 ? text(" of samples from -1 to 1 at ", rate, " Hz") : " in the data's own units";
-  std::cout << printable(text("wrote ", path, "; it takes batches of ", example.dtype(), " ", shape, units,
-                              ", and gives ", training::Task::of(about)->outputs_in_words()))
-            << '\n';
-  const auto is_coded = [](const data::ColumnCoding& coding) { return !coding.words.empty() || coding.marks_gaps; };
-  if (std::ranges::any_of(about.conventions.codings, is_coded))
-    std::cout << "note: words and empty cells go in as the features that \"codings\" in its metadata lists\n";
 }
 
 }  // namespace tarn::command

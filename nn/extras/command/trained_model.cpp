@@ -22,12 +22,12 @@ TrainedModel::TrainedModel(const UseFlags& flags) : flags_(flags) {
   }
 }
 
-data::Source TrainedModel::open(const std::string& path, bool labelled) const {
-  const data::OpenOptions stored = about().open_options();
-  data::OpenOptions options = flags_.reading.applied_to(stored);
-  check(options.task == stored.task, flags_.checkpoint, ": the model's task is ", data::name_of(stored.task));
+data::Source open_for(const nn::Checkpoint& about, const UseFlags& flags, const std::string& path, bool labelled) {
+  const data::OpenOptions stored = about.open_options();
+  data::OpenOptions options = flags.reading.applied_to(stored);
+  check(options.task == stored.task, flags.checkpoint, ": the model's task is ", data::name_of(stored.task));
   options.labelled = labelled;
-  if (labelled && options.group.empty()) options.group = group_of_run(flags_.checkpoint, path);
+  if (labelled && options.group.empty()) options.group = group_of_run(flags.checkpoint, path);
   options.skip_damaged = options.skip_damaged || !labelled;
   data::Source source = data::open(path, options);
   for (const std::string& note : source.left_out) std::cerr << "tarn: left out " << printable(note) << '\n';

@@ -76,12 +76,14 @@ void summary(const UseFlags& flags) {
     std::cout << (flags.shape.empty()
                       ? text(*model, "\nGive --shape, such as 1,28,28, for output shapes and parameter counts.\n")
                       : nn::summary(*model, Shape(flags.shape).with(0, 1)));
+    if (!flags.shape.empty()) print_costs({*model, nn::Checkpoint()}, flags.shape);
     return;
   }
   const nn::Predictor stored(flags.checkpoint);
   const Shape shape = flags.shape.empty() ? stored.about().input_shape : Shape(flags.shape);
   std::cout << nn::summary(stored.model(), shape.with(0, 1));
   print_classes(stored.about());
+  print_costs(stored, shape);
 }
 
 void print_classes(const nn::Checkpoint& about) {

@@ -32,6 +32,7 @@ struct Node {
   std::vector<std::string> inputs{}, outputs{};  ///< An empty name is one that is left out.
   Attributes attributes{};
   std::string name{};
+  Strings layers{};  ///< In a traced model, the keys of those that it stands for.
 };
 
 /// For messages. A node need not have a name.
@@ -58,6 +59,7 @@ struct Initializer {
   std::string name;
   Tensor value;
   std::string location{};  ///< If there is one, the writer puts it in place of the values.
+  Index narrowed_to = 0;   ///< If it is not 0, the code of the integer type in which the writer stores int64 values.
 };
 
 struct Model {
@@ -102,6 +104,7 @@ inline Ints gate_order(Index gates) { return gates == 4 ? Ints{0, 3, 1, 2} : gat
 
 /// ONNX's number for an element type, and what such a number stands for, if tarn can read that type.
 Index code_of(DType dtype);
+constexpr Index int8_code = 3, int32_code = 6;
 std::optional<core::StoredType> stored_type(Index code);
 DType widened(core::StoredType type);
 

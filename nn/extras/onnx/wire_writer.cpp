@@ -28,11 +28,17 @@ void add_tensor(Writer& parent, std::uint32_t tag, const Initializer& tensor) {
   namespace f = field::tensor;
   Writer out(parent, tag);
   for (const Index size : tensor.value.shape()) out.add_int64(f::dims, size);
-  out.add_int64(f::type, code_of(tensor.value.dtype()));
+  out.add_int64(f::type, tensor.narrowed_to != 0 ? tensor.narrowed_to : code_of(tensor.value.dtype()));
   out.add_string(f::name, tensor.name);
   if (!tensor.location.empty()) return add_entry(out, f::external, "location", tensor.location);
   const Array values = tensor.value.array().contiguous();
-  const std::string_view bytes = core::bytes_of(values);
+  std::string_view bytes = core::bytes_of(values);
+  std::string low_bytes;
+  if (const auto narrow = stored_type(tensor.narrowed_to)) {
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(Index))
+      low_bytes += bytes.substr(at, static_cast<std::size_t>(narrow->size));
+    bytes = low_bytes;
+  }
   out.add_bytes(f::raw, bytes.empty() ? "" : bytes.data(), bytes.size());
 }
 
@@ -109,7 +115,7 @@ std::string write_model(const Model& model) {
     check(size <= largest_file, model.source, ": the model takes ", size, " bytes, but an ONNX file can have 2 GiB");
   };
   std::size_t weights = 0;
-  for (const auto& [name, value, location] : model.initializers)
+  for (const auto& [name, value, location, narrowed_to] : model.initializers)
     weights += location.empty() ? static_cast<std::size_t>(value.numel() * size_of(value.dtype())) : 0;
   check_size(weights);
 

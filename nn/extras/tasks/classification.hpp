@@ -19,7 +19,7 @@ class Classification : public Task {
   std::string metric_name() const override { return "accuracy"; }
   std::vector<Row> sums(const Tensor& output, const Tensor& target) const override;
   double metric(const Row& sums) const override { return sums[0] / std::max(sums[1], 1.0); }
-  void note(Index first, const Tensor& output, const Tensor& target, nn::Scores& scores) const override;
+  void note(Index first, const Tensor& given, const Tensor& labels, nn::Scores& scores) const override;
   void judge(nn::Scores& scores) const override;
   std::pair<double, double> interval(const std::vector<Row>& rows) const override;
   void check_threshold(const nn::FitOptions& options) const override;

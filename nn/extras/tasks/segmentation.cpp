@@ -107,8 +107,8 @@ class Segmentation : public Classification {
   }
 
   std::pair<double, double> interval(const std::vector<Row>& rows) const override {
-    return Task::interval(rows);
-  }  // NOLINT(bugprone-parent-virtual-call)
+    return Task::interval(rows);  // NOLINT(bugprone-parent-virtual-call)
+  }
 
   // The masks themselves are for `predict` to write.
   Strings each_prediction(const nn::Scores& scores, const std::function<void(const json&)>& visit) const override {
@@ -117,8 +117,8 @@ class Segmentation : public Classification {
   }
 
   void check_threshold(const nn::FitOptions& options) const override {
-    Task::check_threshold(options);
-  }  // NOLINT(bugprone-parent-virtual-call)
+    Task::check_threshold(options);  // NOLINT(bugprone-parent-virtual-call)
+  }
 
   Figures figures(const nn::Scores& scores) const override {
     Figures table{{"dice", "iou", "pixels", "class"}};

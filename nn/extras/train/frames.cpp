@@ -36,19 +36,19 @@ std::vector<NamedValue> named_values(const Predictor& predictor, const Tensor& b
 
 }  // namespace
 
-void Predictor::prepare(const Frame& given, Tensor& batch) const {
+void Predictor::prepare(const Frame& frame, Tensor& batch) const {
   const Shape& shape = about_.input_shape;
   check(shape.size() == 3 && (shape[0] == 1 || shape[0] == 3),
         "Predictor: a frame needs a model of grey or colour pictures, but this one takes ", shape);
   check(
-      given.pixels != nullptr && given.width > 0 && given.height > 0 && given.height <= (Index{1} << 28) / given.width,
-      "Predictor: a frame needs from 1 to 2^28 pixels, got ", given.width, 'x', given.height,
-      given.pixels == nullptr ? " at a null pointer" : "");
-  const Index row_bytes = given.width * bytes_per_pixel(given.format);
-  Frame frame = given;
-  if (frame.row_stride == 0) frame.row_stride = row_bytes;
-  check(frame.row_stride >= row_bytes, "Predictor: a row of ", frame.width, " pixels has ", row_bytes,
-        " bytes, but the frame's row_stride is ", frame.row_stride);
+      frame.pixels != nullptr && frame.width > 0 && frame.height > 0 && frame.height <= (Index{1} << 28) / frame.width,
+      "Predictor: a frame needs from 1 to 2^28 pixels, got ", frame.width, 'x', frame.height,
+      frame.pixels == nullptr ? " at a null pointer" : "");
+  const Index row_bytes = frame.width * bytes_per_pixel(frame.format);
+  Frame strided = frame;
+  if (strided.row_stride == 0) strided.row_stride = row_bytes;
+  check(strided.row_stride >= row_bytes, "Predictor: a row of ", frame.width, " pixels has ", row_bytes,
+        " bytes, but the frame's row_stride is ", strided.row_stride);
 
   const Shape size{frame.height, frame.width};
   const Shape wanted = about_.conventions.tiled ? size.with(0, shape[0]) : shape;
@@ -58,7 +58,7 @@ void Predictor::prepare(const Frame& given, Tensor& batch) const {
   const Shape needed = resizer->shape().with(0, 1);
   if (!batch.defined() || batch.shape() != needed || batch.dtype() != uint8 || !batch.is_contiguous())
     batch = zeros(needed, uint8);
-  (*resizer)(frame, batch.array().writable<std::uint8_t>());
+  (*resizer)(strided, batch.array().writable<std::uint8_t>());
 }
 
 Tensor Predictor::prepare(std::string_view file) const {

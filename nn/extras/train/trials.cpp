@@ -49,7 +49,7 @@ class TrialsFolder {
   void commit() {
     if (path.empty() || std::exchange(is_committed_, true)) return;
     for (const std::string& run : old_runs_) {
-      if (overwrites_ && run != plan_["runs"][0]) remove_run(path / fs::path(run).filename());
+      if (overwrites_ && run != plan_["runs"][0].get<std::string>()) remove_run(path / fs::path(run).filename());
     }
     core::write_file(path / trials_file, plan_.dump(2, ' ', false, json::error_handler_t::replace) + '\n');
   }

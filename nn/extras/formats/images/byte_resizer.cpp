@@ -35,7 +35,7 @@ void split_colors(const std::uint8_t* row, Index width, PixelFormat format, std:
 
 // Into the first of the lines.
 void mix_to_grey(std::int16_t* lines, Index width, Index pitch) {
-  for (Index x = 0; x < width; ++x)
+  for (Index x = 0; x < width; ++x)  // NOLINTNEXTLINE(bugprone-incorrect-roundings): none is negative.
     lines[x] = static_cast<std::int16_t>(luma<float>(lines[x], lines[pitch + x], lines[2 * pitch + x]) + 0.5F);
 }
 

@@ -42,6 +42,31 @@ Kernel folded(Function f, bool averages = false) {
   };
 }
 
+// A scale or a zero point is one number, or a list along an axis.
+Tensor lined_up(const Tensor& values, const Tensor& x, Index axis) {
+  if (!values.defined() || values.numel() == 1) return values.defined() ? values.reshape({}) : zeros({}, uint8);
+  const int position = axis_of(x, axis);
+  check(values.shape() == Shape{x.size(position)}, "needs one scale, or ", x.size(position), " for axis ", axis,
+        "; got shape ", values.shape());
+  return values.reshape(Shape::filled(x.dim() - 1 - position, 1).with(0, -1));
+}
+
+Kernel quantize_linear(Settings& settings) {
+  settings.accept({"saturate"});
+  return [axis = settings.integer("axis", 1)](const Args& in) {
+    const Tensor zero = lined_up(in[2], in[0], axis);
+    check(zero.dtype() == uint8, "tarn quantises only to uint8");
+    return clamp(round(in[0] / lined_up(in[1], in[0], axis)) + zero, 0, UINT8_MAX).to(uint8);
+  };
+}
+
+Kernel dequantize_linear(Settings& settings) {
+  return [axis = settings.integer("axis", 1)](const Args& in) {
+    const DType dtype = in[1].dtype();
+    return (in[0].to(dtype) - lined_up(in[2], in[0], axis).to(dtype)) * lined_up(in[1], in[0], axis);
+  };
+}
+
 Tensor truncated(const Tensor& x) { return sign(x) * floor(abs(x)); }
 
 // It rounds toward zero. float64 would lose the last digits of large integers, so what it leaves is divided again.
@@ -224,6 +249,8 @@ Operators elementwise_operators() {
       {"PRelu", {"xw", parametric_relu}},
       {"Dropout", {"x|ss", drop, 2}},
       {"Cast", {"x", cast}},
+      {"QuantizeLinear", {"xs|s", quantize_linear}},
+      {"DequantizeLinear", {"xs|s", dequantize_linear}},
       {"CastLike",
        {"xs",
         [](Settings& s) -> Kernel {

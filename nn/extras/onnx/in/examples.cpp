@@ -26,7 +26,7 @@ bool takes_bare_planes(const Model& model) {
   const auto first =
       std::find_if(model.nodes.begin(), model.nodes.end(), [&](const Node& node) { return flow.is_layer(node); });
   if (first == model.nodes.end()) return false;
-  for (const auto& [name, weight, location] : model.initializers) {
+  for (const auto& [name, weight, location, narrowed_to] : model.initializers) {
     if (name != first->inputs[1]) continue;
     if (first->op == "Conv")
       return weight.dim() == 4 && weight.size(1) == 1 && attribute_of(*first, "group", Index{1}) == 1;

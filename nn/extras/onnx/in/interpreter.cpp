@@ -78,7 +78,7 @@ Interpreter::Interpreter(Model given) : model_(std::move(given)) {
 void Interpreter::make_steps() {
   const auto id_of = [&](const std::string& name) { return ids_.emplace(name, ids_.size()).first->second; };
   for (const Port& input : model_.inputs) id_of(input.name);
-  for (const auto& [name, value, location] : model_.initializers) {
+  for (const auto& [name, value, location, narrowed_to] : model_.initializers) {
     const Id id = id_of(name);
     if (!weights_.contains(name)) steps_.push_back({nullptr, constant_kernel(value), {}, {id}});
   }
@@ -120,7 +120,7 @@ Kernel Interpreter::conditional(const Node& node) {
 }
 
 void Interpreter::bind(const std::map<std::string, Tensor>& by_key) {
-  for (auto& [name, value, location] : model_.initializers) {
+  for (auto& [name, value, location, narrowed_to] : model_.initializers) {
     if (!weights_.contains(name)) continue;
     weights_.at(name).value = value = by_key.at(weights_.at(name).key);
     given_[ids_.at(name)] = {{value}};

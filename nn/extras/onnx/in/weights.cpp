@@ -131,7 +131,7 @@ Names masks_and_blank_states(const Model& model) {
     if (!is_one_of(*node, {"RNN", "GRU", "LSTM"})) continue;
     for (std::size_t i = first_state; i < node->inputs.size(); ++i) states.insert(node->inputs[i]);
   }
-  for (const auto& [name, value, location] : model.initializers) {
+  for (const auto& [name, value, location, narrowed_to] : model.initializers) {
     if (!is_floating(value.dtype()) || value.numel() == 0 || model.stored_weights.contains(name)) continue;
     if (value.min().item<double>() < hiding || (states.contains(name) && !value.any().item<bool>())) found.insert(name);
   }
@@ -175,7 +175,7 @@ std::map<std::string, Weight> find_weights(Model& model) {
   fixed.merge(masks_and_blank_states(model));
   Keys keys;
   std::map<std::string, Weight> weights;
-  for (const auto& [name, value, location] : model.initializers) {
+  for (const auto& [name, value, location, narrowed_to] : model.initializers) {
     // A lone number is far more often part of a formula, as in GELU.
     const bool is_learned = is_explicit(model) || of_layers.contains(name) ||
                             (reached.contains(name) && value.numel() > 1 && !fixed.contains(name));

@@ -1,6 +1,7 @@
 #include "builder.hpp"
 
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
 
 namespace tarn::onnx {
 
@@ -57,6 +58,13 @@ Wire choose(const Wire& condition, const Wire& yes, const Wire& no) {
   return condition.into("Where", {yes, no}).known_as(yes.dtype);
 }
 
+Tensor without_repeats(Tensor values) {
+  for (int axis = 0; axis < values.dim(); ++axis) {
+    if (values.size(axis) > 1 && (values == values.slice(axis, 0, 1)).all().item<bool>()) values = values.slice(axis, 0, 1);
+  }
+  return values;
+}
+
 std::string Builder::new_name(const std::string& wanted) {
   const Index earlier = uses_[wanted]++;
   return earlier == 0 ? wanted : new_name(text(wanted, '_', earlier));
@@ -64,7 +72,7 @@ std::string Builder::new_name(const std::string& wanted) {
 
 std::vector<Wire> Builder::add(const std::string& op, const std::vector<Wire>& inputs, const Attributes& attributes,
                                const std::vector<DType>& outputs) {
-  Node node{.op = op, .attributes = attributes, .name = new_name(layer.empty() ? op : layer + '/' + op)};
+  Node node{.op = op, .attributes = attributes, .name = new_name(layer.empty() ? op : layer + '/' + op), .layers = {layer}};
   for (const Wire& input : inputs) node.inputs.push_back(input.name);
   std::vector<Wire> wires;
   for (const DType dtype : outputs) {

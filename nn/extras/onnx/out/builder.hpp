@@ -45,6 +45,9 @@ Wire operator*(const Wire& x, double y);
 Wire power_of(const Wire& x, double exponent);
 Wire choose(const Wire& condition, const Wire& yes, const Wire& no);
 
+/// Cuts each axis along which all is the same to size 1.
+Tensor without_repeats(Tensor values);
+
 class Builder {
  public:
   Builder() { model.opset = written_opset; }
@@ -62,6 +65,7 @@ class Builder {
   std::string layer;  ///< The key of the one whose nodes are being added.
   std::set<std::string> notes;
   bool any_size = false;  ///< Prefer the forms that hold at any height and width.
+  bool is_for_c = false;  ///< Prefer tables of positions to Resize.
 
  private:
   std::map<std::string, Index> uses_;

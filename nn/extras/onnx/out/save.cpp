@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "free_batch.hpp"
+#include "rewriting.hpp"
 
 namespace tarn::onnx {
 namespace {
@@ -41,9 +42,10 @@ graph::Graph trace_of(const nn::Forward& forward, const Tensors& examples, const
 class Translator {
  public:
   Translator(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
-             const nn::OnnxOptions& options)
+             const nn::OnnxOptions& options, bool is_for_c = false)
       : trace_(trace_of(forward, examples, options.normalization)), wires_(trace_.variables.size()) {
     graph.any_size = options.any_size;
+    graph.is_for_c = is_for_c;
     for (const auto& [key, tensor] : model.named_tensors())
       stored_.insert({tensor.array().storage().get(), {tensor.array(), printable(key)}});
     for (const Tensor& tensor : model.parameters()) find_stored(tensor.array()).is_parameter = true;
@@ -89,11 +91,7 @@ class Translator {
 
   // What repeats along an axis is stored once. Its size there is then a plain number, which can follow the batch.
   Wire constant(const Tensor& value) {
-    Tensor distinct = value;
-    for (int axis = 0; axis < value.dim(); ++axis) {
-      if (value.size(axis) > 1 && (distinct == distinct.slice(axis, 0, 1)).all().item<bool>())
-        distinct = distinct.slice(axis, 0, 1);
-    }
+    const Tensor distinct = without_repeats(value);
     return distinct.shape() == value.shape() ? graph.constant(value) : graph.constant(distinct).expand(value.shape());
   }
 
@@ -163,7 +161,7 @@ class Translator {
     for (const Node& node : model.nodes) {
       if (node.op == missing) refused.push_back(std::get<std::string>(node.attributes.at("what")));
     }
-    check(refused.empty(), "ONNX has no form for ", joined(refused, "; "), ". An op of your own needs a `formula`");
+    check(refused.empty(), graph.is_for_c ? "C" : "ONNX", " has no form for ", joined(refused, "; "), ". An op of your own needs a `formula`");
     // The node before a single output can give it itself.
     const std::size_t count = model.nodes.size();
     if (model.outputs.size() == 1 && count > 1 && model.nodes[count - 2].outputs[0] == model.nodes.back().inputs[0]) {
@@ -243,7 +241,45 @@ Builder graph_for_any_size(const nn::Module& model, const nn::Forward& forward, 
   return graph;
 }
 
+// The formulas of users' ops are checked on the examples, and zeros would hide most slips.
+Tensors varied(Tensors examples) {
+  check(!examples.empty(), "needs an example of each input");
+  for (Tensor& x : examples) {
+    if (is_floating(x.dtype()) && !x.any().item<bool>()) x = rand_like(x);
+  }
+  return examples;
+}
+
 }  // namespace
+
+Builder graph_for_onnx(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
+                       const nn::OnnxOptions& options) {
+  const NoGrad no_grad;
+  const RandomScope own_stream(RandomState{});
+  Builder graph = options.any_size ? graph_for_any_size(model, forward, varied(examples), options)
+                                   : graph_of(model, forward, varied(examples), options);
+  if (!options.int8_data.empty()) {
+    fold(graph);
+    quantize(graph, options.int8_data);
+  }
+  graph.model.producer = "tarn";
+  graph.model.doc = printable(joined(graph.notes, "\n"), "\n");
+  graph.model.metadata = options.metadata;
+  return graph;
+}
+
+Builder graph_for_c(const nn::Module& model, const nn::Forward& forward, const Tensors& examples,
+                    const nn::OnnxOptions& options) {
+  const NoGrad no_grad;
+  const RandomScope own_stream(RandomState{});
+  Builder graph = Translator(model, forward, varied(examples), options, true).graph;
+  if (examples[0].dim() > 0 && examples[0].size(0) > 1)
+    graph.notes.insert(text("a call takes a whole input of shape ", examples[0].shape(), "; for one sample, give an example whose first size is 1"));
+  fold(graph);
+  if (!options.int8_data.empty()) quantize(graph, options.int8_data);
+  return graph;
+}
+
 }  // namespace tarn::onnx
 
 namespace tarn::nn {
@@ -252,23 +288,11 @@ std::vector<std::string> save_onnx(const std::filesystem::path& path, const Modu
                                    const std::vector<Tensor>& examples, const OnnxOptions& options) {
   onnx::Builder graph;
   try {
-    const NoGrad no_grad;
-    check(!examples.empty(), "needs an example of each input");
-    // The formulas of users' ops are checked on the examples, and zeros would hide most slips.
-    const RandomScope own_stream(RandomState{});
-    std::vector<Tensor> varied = examples;
-    for (Tensor& x : varied) {
-      if (is_floating(x.dtype()) && !x.any().item<bool>()) x = rand_like(x);
-    }
-    graph = options.any_size ? onnx::graph_for_any_size(model, forward, varied, options)
-                             : onnx::graph_of(model, forward, varied, options);
+    graph = onnx::graph_for_onnx(model, forward, examples, options);
   } catch (const Error& error) {
     fail("save_onnx: ", error.what());
   }
   graph.model.source = path.string();
-  graph.model.producer = "tarn";
-  graph.model.doc = printable(joined(graph.notes, "\n"), "\n");
-  graph.model.metadata = options.metadata;
   core::write_file(path, onnx::write_model(graph.model));
   return {graph.notes.begin(), graph.notes.end()};
 }

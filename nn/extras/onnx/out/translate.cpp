@@ -199,7 +199,6 @@ Wire layer_norm_of(const TracedOp& op, const ops::LayerNorm& norm) {
 // ONNX has the gates in another order, and an axis for the directions, of which the op is one.
 Wire recurred(const TracedOp& op, const ops::Recurrence& recurrence) {
   using In = ops::Recurrence::Input;
-  constexpr Index int32_code = 6;
   const ops::Cell cell = recurrence.cell;
   const Index size = op.shape()[2];
   const auto one_direction = [&](const Wire& x) {

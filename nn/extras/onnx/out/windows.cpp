@@ -381,7 +381,7 @@ Wire resampled(const TracedOp& op, const ops::Resample& resample) {
   Wire x = op.in[0];
   if (name == "pixel_shuffle" && op.shape().numel() > 0)
     return x.into("DepthToSpace", {}, {{"blocksize", op.shape()[2] / op.input_shape()[2]}, {"mode", "CRD"}});
-  if (name == "interpolate" && op.shape().size() == 4) {
+  if (name == "interpolate" && op.shape().size() == 4 && !op.graph.is_for_c) {
     if (Wire y = as_resize(op, resampling); y.defined()) return y;
   }
   if (name == "pad" && op.graph.any_size) {

@@ -30,6 +30,9 @@ class DryRun {
   RandomScope stream_{RandomState{}};
 };
 
+/// A count as tables have it, such as 12,345.
+std::string with_commas(Index count);
+
 /// The table that `summary` prints.
 class LayerTable {
  public:

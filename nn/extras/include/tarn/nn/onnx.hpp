@@ -19,6 +19,8 @@ struct OnnxOptions {
   std::vector<std::string> input_names{}, output_names{};
   /// Leave the sizes after the channels of the first input free, if the model allows. A note says if it does not.
   bool any_size = false;
+  /// Some hundred typical samples of each input, before normalisation. With them the file is quantised to 8 bits.
+  std::vector<Tensor> int8_data{};
 };
 
 /// Writes what `forward`, which uses the model's weights, does in eval mode to inputs like the examples, for any batch
