@@ -8,7 +8,7 @@ endfunction()
 # Sets `can_build` for a program with this text: without the extras, it must use none of these names.
 function(tarn_can_build text)
   set(can_build ON PARENT_SCOPE)
-  if(NOT TARN_EXTRAS AND text MATCHES "nn::fit(_trials)?\\(|data::open\\(|load_image\\(|_onnx\\(|\"fashion.hpp\"")
+  if(NOT TARN_EXTRAS AND text MATCHES "nn::fit(_trials)?\\(|data::open\\(|load_image\\(|_onnx\\(|save_c\\(|\"fashion.hpp\"")
     set(can_build OFF PARENT_SCOPE)
   endif()
 endfunction()

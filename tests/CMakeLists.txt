@@ -90,7 +90,7 @@ if(TARN_BUILD_EXAMPLES AND TARN_EXTRAS)
     add_executable(${program} ${program}.cpp)
     tarn_configure(${program})
   endforeach()
-  set(parts training tables trials folders changes old_run bad_data onnx)
+  set(parts training tables trials folders changes old_run bad_data onnx c_files)
   if(NOT TARN_SANITIZED) # The first two take minutes there, for code that the other tests reach too.
     list(APPEND parts examples resuming memory)
   endif()

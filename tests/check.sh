@@ -70,6 +70,13 @@ check_no_avx() {
   "${old_cpu[@]}" build/bin/tarn_tests --filenames-as-tags '[#kernels],[#convolution],[#ops],[#pooling_fixtures],[#pooling_cases],[#modules],[#optimizers],[#formats]'
 }
 
+check_devices() {
+  install_packages gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm clang-19 lld-19 wasi-libc \
+    libclang-rt-19-dev-wasm32 chromium chromium-driver python3-selenium
+  build_release
+  CLANG=clang-19 /usr/bin/python3 -B tests/devices.py build/bin/tarn
+}
+
 check_subdirectory() { bash tests/consumer.sh subdirectory . -DBUILD_SHARED_LIBS=ON; }
 check_fetched() { bash tests/consumer.sh fetched . -DCMAKE_BUILD_TYPE=Debug; }
 
@@ -113,7 +120,7 @@ check_debug() {
 check_asan() { under_sanitizer asan; }
 check_tsan() { under_sanitizer tsan; }
 
-all=(gcc framework packages large no_avx subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
+all=(gcc framework packages large no_avx devices subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
 (($# > 0)) || set -- "${all[@]}"
 for part in "$@"; do
   [[ " ${all[*]} " == *" $part "* ]] || { echo "check: there is no part '$part'; choose from ${all[*]}" >&2 && exit 2; }

@@ -341,6 +341,35 @@ onnx() {
   imported
 }
 
+c_files() {
+  tarn summary "$models/lenet.json" --shape 1,28,28 >planned
+  tarn train --data data --model "$models/lenet.json" --epochs 2 --out run >out
+  tarn export run model.c >out
+  grep -Eq '^ *246,824 .* 416,520  total$' out
+  grep -Eq '^ *246,824 .* 416,520  total$' planned
+  grep -q '#define MODEL_INPUT_SIZE 784' model.h
+  for file in small.c small.onnx; do
+    tarn export run $file --int8 --data data >out
+    tail -n 1 out | grep -Eq '^test accuracy (9.|100)\...% in floats, and (9.|100)\...% in int8$'
+  done
+  [ "$(wc -c <small.onnx)" -lt 80000 ]
+  tarn eval small.onnx data | tail -n 1 | grep -Eq '^test accuracy (9.|100)\.'
+  refuses 'requires --data' export run never.c --int8
+  refuses 'requires --int8' export run never.c --data data
+  refuses 'is for ONNX' export run never.c --any-size
+  refuses 'nowhere' export run never.c --int8 --data nowhere
+  (ulimit -f 8 && refuses 'never.c: cannot write' export run never.c)
+  [ -z "$(find . -name '*never*')" ]
+
+  printf 'size,colour,kind\n' >table.csv
+  for i in $(seq 20); do printf '%s,red,a\n,blue,b\n' "$i.5"; done >>table.csv
+  tarn train --data table.csv --label kind --epochs 1 --threshold f1 --out table >out 2>err
+  tarn export table table.c >out
+  grep -q 'input\[1\]: 1 if size is empty' table.h
+  grep -q 'input\[3\]: 1 if colour is red' table.h
+  grep -q 'TABLE_OUTPUT_1_START 2 /. decision' table.h
+}
+
 source "$source_dir/tests/runs.sh"
 source "$source_dir/tests/photos.sh"
 source "$source_dir/tests/tasks.sh"

@@ -2,7 +2,15 @@
 
 TEST_CASE("two models link together, from C and from C++, and their names stay text") {
   const CPrograms programs;
-  const std::vector<std::string> classes{"a \"cat\"", "*/ #error", "back\\", "?" "?/", "two\nlines", "caf\xC3\xA9" "1", "@_run $0 %s"};
+  const std::vector<std::string> classes{"a \"cat\"",
+                                         "*/ #error",
+                                         "back\\",
+                                         "?"
+                                         "?/",
+                                         "two\nlines",
+                                         "caf\xC3\xA9"
+                                         "1",
+                                         "@_run $0 %s"};
   struct Odd : nn::Layer {
     Tensor forward(const Tensor& x) const override { return inner(x); }
     std::string describe() const override { return "*/\n#error odd\n/* \\"; }
@@ -32,7 +40,9 @@ int main(void) {
 
 TEST_CASE("several inputs and outputs lie one after another") {
   struct Twins : nn::Module {
-    std::vector<Tensor> forward(const Tensor& x, const Tensor& positions) const { return {index_select(x, 1, positions[0]), x.argmax(1)}; }
+    std::vector<Tensor> forward(const Tensor& x, const Tensor& positions) const {
+      return {index_select(x, 1, positions[0]), x.argmax(1)};
+    }
   };
   CPrograms programs;
   const Tensor runs = tensor({5.0F, 7.0F, 6.0F, 2.0F, 0.0F, 1.0F, 2.0F, 3.0F, 1e30F, -4.0F}).reshape({2, 5});
@@ -46,13 +56,17 @@ TEST_CASE("several inputs and outputs lie one after another") {
 
 TEST_CASE("what cannot go out as C is named with its layer, and leaves no file") {
   const TemporaryFolder folder;
-  const auto save = [&](const nn::Layer& model, const char* name = "m.c") { return nn::save_c(folder.path / name, model, rand({1, 3})); };
+  const auto save = [&](const nn::Layer& model, const char* name = "m.c") {
+    return nn::save_c(folder.path / name, model, rand({1, 3}));
+  };
   const auto huber = [](const Tensor& x) { return smooth_l1_loss(x, x * x, {.reduction = Reduction::none}); };
   CHECK_ERROR(save(nn::Sequential(nn::ReLU(), huber)), "save_c", "C has no form for smooth_l1 in layer 1");
-  CHECK_ERROR(save(nn::Sequential(nn::ReLU(), [](const Tensor& x) { return x + randn_like(x); })), "random numbers in layer 1");
+  CHECK_ERROR(save(nn::Sequential(nn::ReLU(), [](const Tensor& x) { return x + randn_like(x); })),
+              "random numbers in layer 1");
   CHECK_ERROR(save(nn::ReLU(), "m.h"), "must end in .c");
   CHECK_ERROR(save(nn::ReLU(), "a\"b.c"), "English letters");
-  CHECK_ERROR(nn::save_c(folder.path / "m.c", nn::ReLU(), rand({1, 3}), {.classes = {std::string(5000, 'a')}}), "5000 bytes");
+  CHECK_ERROR(nn::save_c(folder.path / "m.c", nn::ReLU(), rand({1, 3}), {.classes = {std::string(5000, 'a')}}),
+              "5000 bytes");
   CHECK(std::filesystem::is_empty(folder.path));
 
   folder.put("mine.h", "int mine;\n");

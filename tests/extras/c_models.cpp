@@ -34,9 +34,9 @@ std::unique_ptr<nn::Layer> default_model_for(data::Task task, const Shape& sampl
 
 TEST_CASE("the benchmark's networks match in C, in an arena near their peak") {
   const std::map<std::string, Shape> networks{
-      {"lenet", {1, 28, 28}},     {"vgg", {1, 28, 28}},          {"resnet8", {3, 32, 32}},   {"dscnn", {1, 49, 10}},
-      {"signal1d", {1, 8000}},    {"volume3d", {1, 24, 24, 24}}, {"mobilenet", {3, 96, 96}}, {"mixer", {3, 32, 32}},
-      {"resnet20", {3, 32, 32}},  {"poolnet", {1, 28, 28}},      {"convgru", {40, 30}},      {"vit", {3, 32, 32}}};
+      {"lenet", {1, 28, 28}},    {"vgg", {1, 28, 28}},          {"resnet8", {3, 32, 32}},   {"dscnn", {1, 49, 10}},
+      {"signal1d", {1, 8000}},   {"volume3d", {1, 24, 24, 24}}, {"mobilenet", {3, 96, 96}}, {"mixer", {3, 32, 32}},
+      {"resnet20", {3, 32, 32}}, {"poolnet", {1, 28, 28}},      {"convgru", {40, 30}},      {"vit", {3, 32, 32}}};
   CPrograms programs;
   std::map<std::string, nn::CReport> reports;
   for (const auto& [name, sample] : networks) {
@@ -47,8 +47,11 @@ TEST_CASE("the benchmark's networks match in C, in an arena near their peak") {
   }
   programs.run("-O0");
 
-  // A block's output replaces its input, so two maps are enough.
-  CHECK(reports["resnet8"].arena_bytes == 2 * 16 * 32 * 32 * 4);
+  // A block's output overlaps its input, so two maps and a bit are enough, and for a chain one and a bit.
+  CHECK(reports["resnet8"].peak_bytes == 3 * 16 * 32 * 32 * 4);
+  CHECK(reports["resnet8"].arena_bytes < 17 * 2 * 32 * 32 * 4);
+  CHECK(reports["dscnn"].peak_bytes == 2 * 64 * 25 * 5 * 4);
+  CHECK(reports["dscnn"].arena_bytes < 64 * 25 * 7 * 4);
   CHECK(reports["dscnn"].multiply_adds == 25 * 5 * 64 * (40 + 4 * (9 + 64)) + 64 * 12);
   CHECK(reports["dscnn"].flash_bytes == 4 * (64 * (41 + 4 * (10 + 65)) + 65 * 12));
 }
@@ -64,7 +67,8 @@ TEST_CASE("each task's default model matches in C") {
   add_model(programs, "count", *default_model_for(Task::regress, {1, 40, 36}), {1, 40, 36});
   add_model(programs, "mask", *default_model_for(Task::segment, {3, 22, 16}), {3, 22, 16});
   add_model(programs, "mask of a sound", *default_model_for(Task::segment, {1, 2000}, 8000), {1, 2000});
-  const nn::CReport sound = add_model(programs, "sound", *default_model_for(Task::classify, {1, 8000}, 8000), {1, 8000});
+  const nn::CReport sound =
+      add_model(programs, "sound", *default_model_for(Task::classify, {1, 8000}, 8000), {1, 8000});
   programs.run("-O0");
   // The front end has neither the 258 filters of 256 taps in flash, nor the spectra of all frames in RAM.
   CHECK(sound.layers.at(0).flash_bytes < 4096);

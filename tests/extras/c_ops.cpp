@@ -62,12 +62,15 @@ TEST_CASE("random networks match in C") {
     for (int layer = 0; layer < 4; ++layer) {
       const Index groups = dice.one_in(3) ? channels : 1, kernel = dice.between(1, 3);
       const Index before = std::exchange(channels, groups * dice.between(1, groups > 1 ? 2 : 20));
-      model.push_back(nn::Conv2d(before, channels, kernel,
-                                 {.stride = dice.between(1, 2), .padding = dice.between(kernel / 2, 2), .groups = groups}));
+      model.push_back(
+          nn::Conv2d(before, channels, kernel,
+                     {.stride = dice.between(1, 2), .padding = dice.between(kernel / 2, 2), .groups = groups}));
       const Index choice = dice.between(0, 7);
       if (choice == 0) model.push_back(nn::MaxPool2d(2, {.padding = 1, .ceil_mode = dice.one_in(2)}));
-      if (choice == 1) model.push_back(nn::AvgPool2d(3, {.stride = 2, .padding = 1, .count_include_pad = dice.one_in(2)}));
-      if (choice == 2) model.push_back(nn::Residual(nn::Sequential(nn::ReLU(), nn::Conv2d(channels, channels, 3, {.padding = 1}))));
+      if (choice == 1)
+        model.push_back(nn::AvgPool2d(3, {.stride = 2, .padding = 1, .count_include_pad = dice.one_in(2)}));
+      if (choice == 2)
+        model.push_back(nn::Residual(nn::Sequential(nn::ReLU(), nn::Conv2d(channels, channels, 3, {.padding = 1}))));
       if (choice == 3) model.push_back(nn::ConvTranspose2d(channels, channels, 3, {.stride = 2, .padding = 1}));
       if (choice == 4) model.push_back([](const Tensor& x) { return x + flip(x, {1, 3}); });
       if (choice == 5) model.push_back([](const Tensor& x) { return cat({x, tanh(x)}, 2).transpose(2, 3); });

@@ -26,7 +26,8 @@ class CPrograms {
   /// For one input, and an output that is known.
   nn::CReport add(const std::string& name, const nn::Layer& model, const Tensor& x, const Tensor& y, double tolerance) {
     const Tensor flat = y.reshape({1, y.numel()}).to(float32);
-    return add(name, model, {x}, x.reshape({1, x.numel()}), [=](const Tensor& got) { CHECK_CLOSE(got, flat, tolerance, 1); });
+    return add(name, model, {x}, x.reshape({1, x.numel()}),
+               [=](const Tensor& got) { CHECK_CLOSE(got, flat, tolerance, 1); });
   }
 
   /// Runs the compiler in the folder, and fails on a warning.

@@ -1,5 +1,5 @@
-// Finds places in the arena. That is a hard problem in general, but a few rounds of first fit nearly always reach the
-// least size that is possible: the most bytes that are in use at one time.
+// Finds places in the arena. Buffers that are not alive at the same time can share bytes. So can a function's result
+// and an input that dies there, if the result starts early enough for the writing to stay behind the reading.
 #include <numeric>
 
 #include "schedule.hpp"
@@ -7,46 +7,44 @@
 namespace tarn::codegen {
 namespace {
 
-// Memory for a buffer, and for those that replace it element by element.
 struct Lifetime {
+  // Another that is alive at some time with this one, which must not start between `before` and `after` bytes from it.
+  struct Rival {
+    std::size_t index;
+    Index before, after;
+  };
+
+  Buffer* buffer;
   Index bytes;
   std::size_t first, last;  // Functions.
-  std::vector<Buffer*> buffers{};
-  std::vector<std::size_t> rivals{};  // The others that are alive at some time with it.
+  std::vector<Rival> rivals{};
   Index start = 0;
 };
 
 // They are in the order of their first functions.
 std::vector<Lifetime> lifetimes_in(const Schedule& schedule) {
   Index alignment = 4;
-  std::map<const Buffer*, std::size_t> last_use, lifetime_of;
-  for (std::size_t f = 0; f < schedule.functions.size(); ++f) {
-    for (const Buffer* buffer : schedule.functions[f].buffers) {
-      last_use[buffer] = f;
-      if (buffer->place == Buffer::arena) alignment = std::max(alignment, bytes_in(buffer->type));
-    }
-  }
   std::vector<Lifetime> all;
+  std::map<const Buffer*, std::size_t> known;
   for (std::size_t f = 0; f < schedule.functions.size(); ++f) {
-    const Function& function = schedule.functions[f];
-    for (Buffer* buffer : function.buffers) {
-      if (buffer->place != Buffer::arena || lifetime_of.contains(buffer)) continue;
-      const auto can_be_replaced = [&](const Buffer* old) {
-        return buffer == function.result && lifetime_of.contains(old) && function.replaceable.contains(old) &&
-               last_use.at(old) == f && old->type == buffer->type && old->count == buffer->count;
-      };
-      const auto old = std::ranges::find_if(function.buffers, can_be_replaced);
-      if (old == function.buffers.end()) all.push_back({core::ceil_div(buffer->bytes(), alignment) * alignment, f, f});
-      const std::size_t index = old == function.buffers.end() ? all.size() - 1 : lifetime_of.at(*old);
-      lifetime_of[buffer] = index;
-      all[index].buffers.push_back(buffer);
-      all[index].last = last_use.at(buffer);
+    for (Buffer* buffer : schedule.functions[f].buffers) {
+      if (buffer->place != Buffer::arena) continue;
+      if (known.try_emplace(buffer, all.size()).second) all.push_back({buffer, buffer->bytes(), f, f});
+      all[known[buffer]].last = f;
+      alignment = std::max(alignment, bytes_in(buffer->type));
     }
   }
-  for (std::size_t a = 0; a < all.size(); ++a) {
-    for (std::size_t b = a + 1; b < all.size() && all[b].first <= all[a].last; ++b) {
-      all[a].rivals.push_back(b);
-      all[b].rivals.push_back(a);
+  const auto aligned = [&](Index bytes) { return core::ceil_div(bytes, alignment) * alignment; };
+  for (Lifetime& each : all) each.bytes = aligned(each.bytes);
+  for (std::size_t old = 0; old < all.size(); ++old) {
+    for (std::size_t next = old + 1; next < all.size() && all[next].first <= all[old].last; ++next) {
+      const Function& maker = schedule.functions[all[next].first];
+      const bool may_overlap = all[next].buffer == maker.result && all[old].last == all[next].first &&
+                               !all[old].buffer->is_scratch && maker.leads.contains(all[old].buffer);
+      const Index lead =
+          may_overlap ? std::min(aligned(maker.leads.at(all[old].buffer)), all[next].bytes) : all[next].bytes;
+      all[next].rivals.push_back({old, lead, all[old].bytes});
+      all[old].rivals.push_back({next, all[old].bytes, lead});
     }
   }
   return all;
@@ -58,14 +56,14 @@ Index fit_in_order(std::vector<Lifetime>& all, const std::vector<std::size_t>& o
   Index size = 0;
   for (const std::size_t index : order) {
     Lifetime& next = all[index];
-    std::vector<std::pair<Index, Index>> taken;
-    for (const std::size_t rival : next.rivals) {
-      if (is_placed[rival]) taken.emplace_back(all[rival].start, all[rival].start + all[rival].bytes);
+    std::vector<std::pair<Index, Index>> barred;
+    for (const auto& [rival, before, after] : next.rivals) {
+      if (is_placed[rival]) barred.emplace_back(all[rival].start - before, all[rival].start + after);
     }
-    std::ranges::sort(taken);
+    std::ranges::sort(barred);
     next.start = 0;
-    for (const auto& [start, end] : taken) {
-      if (start < next.start + next.bytes) next.start = std::max(next.start, end);
+    for (const auto& [low, high] : barred) {
+      if (low < next.start) next.start = std::max(next.start, high);
     }
     is_placed[index] = true;
     size = std::max(size, next.start + next.bytes);
@@ -73,29 +71,50 @@ Index fit_in_order(std::vector<Lifetime>& all, const std::vector<std::size_t>& o
   return size;
 }
 
+// The best order is hard to find. Here those that end highest go first in the next round.
+void improve(std::vector<Lifetime>& all, std::vector<std::size_t> order, Schedule& schedule) {
+  for (int round = 0; round < 32; ++round) {
+    const Index size = fit_in_order(all, order);
+    if (size < schedule.arena_bytes) {
+      schedule.arena_bytes = size;
+      for (const Lifetime& each : all) each.buffer->start = each.start;
+    }
+    std::ranges::stable_partition(order,
+                                  [&](std::size_t i) { return all[i].start + all[i].bytes >= schedule.arena_bytes; });
+  }
+}
+
+Index bytes_covered(std::vector<const Buffer*> buffers) {
+  std::ranges::sort(buffers, {}, &Buffer::start);
+  Index covered = 0, end = 0;
+  for (const Buffer* buffer : buffers) {
+    const Index from = std::max(end, buffer->start);
+    end = std::max(end, buffer->start + buffer->bytes());
+    covered += end - from;
+  }
+  return covered;
+}
+
 }  // namespace
 
 void plan_arena(Schedule& schedule) {
   std::vector<Lifetime> all = lifetimes_in(schedule);
-  Index peak = 0;
-  for (const Lifetime& each : all) {
-    for (std::size_t f = each.first; f <= each.last; ++f) peak = std::max(peak, schedule.functions[f].live_bytes += each.bytes);
-  }
   std::vector<std::size_t> order(all.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return all[index].bytes; });
+  std::iota(order.rbegin(), order.rend(), 0);
   schedule.arena_bytes = INT64_MAX;
-  for (int round = 0; round < 64 && schedule.arena_bytes > peak; ++round) {
-    const Index size = fit_in_order(all, order);
-    if (size < schedule.arena_bytes) {
-      schedule.arena_bytes = size;
-      for (const Lifetime& each : all) {
-        for (Buffer* buffer : each.buffers) buffer->start = each.start;
-      }
+  improve(all, order, schedule);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return all[i].bytes; });
+  improve(all, order, schedule);
+
+  std::vector<std::vector<const Buffer*>> alive(schedule.functions.size());
+  std::vector<Index> sums(alive.size());
+  for (const Lifetime& each : all) {
+    for (std::size_t f = each.first; f <= each.last; ++f) {
+      alive[f].push_back(each.buffer);
+      schedule.peak_bytes = std::max(schedule.peak_bytes, sums[f] += each.bytes);
     }
-    // Those that stuck out choose first in the next round.
-    std::ranges::stable_partition(order, [&](std::size_t index) { return all[index].start + all[index].bytes > peak; });
   }
+  for (std::size_t f = 0; f < alive.size(); ++f) schedule.functions[f].live_bytes = bytes_covered(alive[f]);
 }
 
 }  // namespace tarn::codegen

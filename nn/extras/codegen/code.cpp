@@ -33,7 +33,8 @@ std::string literal(double value, Type type) {
 
 Index Offset::least() const {
   Index sum = constant;
-  for (const auto& [number, part] : parts) sum += part.second * (part.second > 0 ? part.first->least : part.first->most);
+  for (const auto& [number, part] : parts)
+    sum += part.second * (part.second > 0 ? part.first->least : part.first->most);
   return sum;
 }
 
@@ -94,14 +95,17 @@ Term* Code::term(const Offset& offset) {
     sum += sum.empty() ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + ");
     sum += what;
   };
-  int argument = 0;
-  for (const auto& [number, part] : offset.parts) {
-    const Index factor = std::abs(part.second);
-    append(part.second, text('$', argument++, factor == 1 ? "" : text(" * ", factor)));
+  std::vector<std::pair<Term*, Index>> parts;
+  for (const auto& [number, part] : offset.parts) parts.push_back(part);
+  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return std::abs(part.second); });
+  Terms arguments;
+  for (const auto& [part, factor] : parts) {
+    append(factor, text('$', arguments.size(), std::abs(factor) == 1 ? "" : text(" * ", std::abs(factor))));
+    arguments.push_back(part);
   }
-  if (sum == "$0" && offset.constant == 0) return offset.terms()[0];
+  if (sum == "$0" && offset.constant == 0) return arguments[0];
   if (sum.empty() || offset.constant != 0) append(offset.constant, text(std::abs(offset.constant)));
-  Term* const made = term(Type::i32, sum, offset.terms());
+  Term* const made = term(Type::i32, sum, arguments);
   made->is_read = true;  // A compiler takes such sums out of loops by itself.
   return made;
 }
@@ -159,7 +163,8 @@ Offset Code::loop(Scope*& scope, Index count) { return count == 1 ? Offset() : l
 
 Offset Code::loop(Scope*& scope, Index count, const Offset& first, const Offset& end) {
   const std::string name = text('i', scope->depth);
-  scope = enter(scope, count, text("for (int ", name, " = $0; ", name, " < $1; ++", name, ')'), {term(first), term(end)});
+  scope =
+      enter(scope, count, text("for (int ", name, " = $0; ", name, " < $1; ++", name, ')'), {term(first), term(end)});
   return counter(scope, name, count);
 }
 

@@ -1,7 +1,7 @@
 // The C of one step, before it is text: loops, and terms that each lie in the outermost loop where they are known.
 //
-// One axis of a loop nest is cut into short blocks. A term that depends on the place in a block, its lane, is worked out
-// for the whole block in a loop of fixed length, which a compiler turns into vectors or keeps in registers.
+// One axis of a loop nest is cut into short blocks. A term that depends on the place in a block, its lane, is worked
+// out for the whole block in a loop of fixed length, which a compiler turns into vectors or keeps in registers.
 #pragma once
 
 #include <tarn/core/dtype.hpp>
@@ -50,6 +50,9 @@ struct Term {
   std::size_t number = 0;     ///< In the order of their making.
 };
 
+/// The pattern of the fold that has most of a model's work.
+constexpr const char* multiply_add = "~ += $0 * $1";
+
 /// A position along an axis or in memory: a sum of terms, each times a whole number.
 struct Offset {
   Offset(Index value = 0) : constant(value) {}
@@ -60,7 +63,9 @@ struct Offset {
   bool has_lanes() const;
   Terms terms() const;
   bool operator==(const Offset&) const = default;
-  bool operator<(const Offset& other) const { return std::tie(constant, parts) < std::tie(other.constant, other.parts); }
+  bool operator<(const Offset& other) const {
+    return std::tie(constant, parts) < std::tie(other.constant, other.parts);
+  }
 
   Index constant = 0;
   std::map<std::size_t, std::pair<Term*, Index>> parts;  ///< Terms and their factors, by the terms' numbers.

@@ -1,4 +1,5 @@
-// The text of a program's two files. Until the end, `@` stands for the prefix of its names, and `@@` for that in capitals.
+// The text of a program's two files. Until the end, `@` stands for the prefix of its names, and `@@` for that in
+// capitals.
 #include <tarn/core/file.hpp>
 
 #include <iomanip>
@@ -57,18 +58,20 @@ std::string macros_for(const std::string& kind, const std::vector<onnx::Port>& p
   Index size = 0;
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const Shape shape = ports[i].shape.value_or(Shape());
-    if (ports.size() > 1) lines += text("#define @@_", kind, '_', i, "_START ", size, ' ', comment(text(ports[i].name, ' ', shape)), '\n');
+    if (ports.size() > 1)
+      lines += text("#define @@_", kind, '_', i, "_START ", size, ' ', comment(text(ports[i].name, ' ', shape)), '\n');
     size += shape.numel();
   }
-  const std::string shape = ports.size() == 1 ? ' ' + comment(text(ports[0].shape.value_or(Shape()))) : "";
-  return text("#define @@_", kind, "_SIZE ", size, shape, '\n', lines);
+  if (ports.size() == 1) lines = text("#define @@_", kind, "_SHAPE {", joined(ports[0].shape.value_or(Shape())), "}\n");
+  return text("#define @@_", kind, "_SIZE ", size, '\n', lines);
 }
 
 std::string definition_of(const Buffer& constant) {
   constexpr std::size_t line_length = 104;
   const Symbol& symbol = *constant.symbol;
-  std::string lines = text('\n', comment(text(symbol.name, symbol.name.empty() ? "" : " ", symbol.shape)), "\nstatic const ",
-                           name_in_c(constant.type), ' ', constant.name, '[', constant.count, "] = {");
+  std::string lines =
+      text('\n', comment(text(symbol.name, symbol.name.empty() ? "" : " ", symbol.shape)), "\nstatic const ",
+           name_in_c(constant.type), ' ', constant.name, '[', constant.count, "] = {");
   std::size_t line_start = 0;
   const auto append = [&](const std::string& number) {
     if (line_start == 0 || lines.size() - line_start > line_length) {
@@ -93,7 +96,8 @@ std::string address_of(const Buffer& buffer) {
 
 std::vector<const Buffer*> arguments_of(const Function& function) {
   std::vector<const Buffer*> arguments;
-  std::ranges::copy_if(function.buffers, std::back_inserter(arguments), [](const Buffer* buffer) { return buffer->place != Buffer::flash; });
+  std::ranges::copy_if(function.buffers, std::back_inserter(arguments),
+                       [](const Buffer* buffer) { return buffer->place != Buffer::flash; });
   return arguments;
 }
 
@@ -154,17 +158,35 @@ std::string Program::source(const std::string& header_name, const std::vector<st
 #include <stdint.h>
 #include <string.h>
 
-/* Channels are worked on a few at a time, which a compiler turns into vectors or keeps in registers. */
-#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__OPTIMIZE_SIZE__)
+/* Channels are worked on a few at a time, each in a lane, so that their sums can stay in registers. */
+#define @@_LANES(count) for (int lane = 0; lane < (count); ++lane)
+#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)
 #define @@_UNROLLED _Pragma("GCC unroll 16")
 #else
 #define @@_UNROLLED
 #endif
-#define @@_LANES(count) for (int lane = 0; lane < (count); ++lane)
+
+/* sums[lane] += a * b in each lane: in vectors of four where the compiler and the processor have them. */
+#if defined(__GNUC__) && (defined(__SSE2__) || defined(__ARM_NEON) || defined(__wasm_simd128__))
+typedef float @_vector __attribute__((vector_size(16), aligned(4), may_alias));
+#define @@_AT(place, x) __extension__({ const int lane = place; (void)lane; x; })
+#define @@_FOUR(at, x) {@@_AT(at, x), @@_AT(at + 1, x), @@_AT(at + 2, x), @@_AT(at + 3, x)}
+#define @@_ADD_FOUR(at, count, sums, a, b) \
+  if (at < count) { \
+    const @_vector first = @@_FOUR(at, a), second = @@_FOUR(at, b); \
+    *(@_vector*)&sums[at % count] += first * second; \
+  }
+#define @@_MULTIPLY_ADD(count, sums, a, b) \
+  @@_ADD_FOUR(0, count, sums, a, b) @@_ADD_FOUR(4, count, sums, a, b) \
+  @@_ADD_FOUR(8, count, sums, a, b) @@_ADD_FOUR(12, count, sums, a, b) (void)0
+#else
+#define @@_MULTIPLY_ADD(count, sums, a, b) @@_UNROLLED @@_LANES(count) sums[lane] += (a) * (b)
+#endif
 
 const char* const @_class_names[@@_CLASS_COUNT + 1] = {)";
   for (const std::string& name : classes) {
-    check(name.size() <= longest_string, "a class name has ", name.size(), " bytes, but a string of C may have ", longest_string);
+    check(name.size() <= longest_string, "a class name has ", name.size(), " bytes, but a string of C may have ",
+          longest_string);
     file += '"' + escaped(name) + "\", ";
   }
   file += "NULL};\n";
@@ -178,28 +200,34 @@ const char* const @_class_names[@@_CLASS_COUNT + 1] = {)";
     const std::string name = text("@_step", ++number);
     definitions += definition(function, name, helpers);
     std::vector<std::string> addresses;
-    std::ranges::transform(arguments_of(function), std::back_inserter(addresses), [](const Buffer* buffer) { return address_of(*buffer); });
+    std::ranges::transform(arguments_of(function), std::back_inserter(addresses),
+                           [](const Buffer* buffer) { return address_of(*buffer); });
     calls += text("  ", name, '(', joined(addresses), ");\n");
   }
   file += helpers.definitions() + definitions;
   file += "\nvoid @_run(const float* input, float* output, void* arena) {\n";
-  file += calls.find("memory") != std::string::npos ? "  unsigned char* const memory = (unsigned char*)arena;\n" : "  (void)arena;\n";
+  file += calls.find("memory") != std::string::npos ? "  unsigned char* const memory = (unsigned char*)arena;\n"
+                                                    : "  (void)arena;\n";
   return file + (calls.find("input") == std::string::npos ? "  (void)input;\n" : "") + calls + "}\n";
 }
 
 void check_c_path(const fs::path& path) {
-  const auto is_usual = [](char c) { return is_letter_or_digit(c) || std::string_view("_-. ").find(c) != std::string_view::npos; };
+  const auto is_usual = [](char c) {
+    return is_letter_or_digit(c) || std::string_view("_-. ").find(c) != std::string_view::npos;
+  };
   check(path.extension() == ".c" && std::ranges::all_of(path.stem().string(), is_usual), path.string(),
-        ": the name must end in .c, and have only English letters, digits, spaces, '_', '-' and '.', as C's names are made of it");
+        ": the name must end in .c, and have only English letters, digits, spaces, '_', '-' and '.', as C's names are "
+        "made of it");
   for (const fs::path& file : {path, fs::path(path).replace_extension(".h")}) {
     std::error_code no_such_file;
     const bool is_empty = !is_regular_file(file, no_such_file) || fs::is_empty(file);
-    check(!is_directory(file, no_such_file) && (is_empty || core::read_file(file, banner.size()) == banner), file.string(),
-          ": it is there already, and tarn did not write it; choose another name, or remove it");
+    check(!is_directory(file, no_such_file) && (is_empty || core::read_file(file, banner.size()) == banner),
+          file.string(), ": it is there already, and tarn did not write it; choose another name, or remove it");
   }
 }
 
-void Program::save(const fs::path& path, const std::vector<std::string>& classes, const std::vector<std::string>& remarks) {
+void Program::save(const fs::path& path, const std::vector<std::string>& classes,
+                   const std::vector<std::string>& remarks) {
   const fs::path header_path = fs::path(path).replace_extension(".h");
   const std::string code = with_prefix(source(header_path.filename().string(), classes), prefix_for(path));
   // The header is replaced only once the source is written, so that a full disk leaves the old pair.

@@ -50,7 +50,8 @@ static void @(const $* x, const int64_t* positions, const $* values, $* y, int l
   }
 }
 )"},
-    {"sort", R"(/* The positions of x in order, by Shell sort. Equal values keep their order, and NaN counts as the largest. */
+    {"sort",
+     R"(/* The positions of x in order, by Shell sort. Equal values keep their order, and NaN counts as the largest. */
 static void @(const $* x, int32_t* order, int count, int largest_first) {
   int gap = 1;
   for (int i = 0; i < count; ++i) order[i] = i;
@@ -69,7 +70,8 @@ static void @(const $* x, int32_t* order, int count, int largest_first) {
   }
 }
 )"},
-    {"fft", R"(/* Stockham's fast Fourier transform, for any n. `turns` has the cosine and the sine of each nth of a turn. The first
+    {"fft",
+     R"(/* Stockham's fast Fourier transform, for any n. `turns` has the cosine and the sine of each nth of a turn. The first
    2n values of y become the sums of x times cosines and sines, in pairs, and the next 2n are scratch. */
 static void @(const $* x, const $* turns, $* y, int n) {
   $ *from = y, *to = y + 2 * n;
@@ -101,7 +103,8 @@ static void @(const $* x, const $* turns, $* y, int n) {
   if (from != y) memcpy(y, from, 2 * (size_t)n * sizeof *y);
 }
 )"},
-    {"recur", R"(/* A recurrent layer, with 1 gate, 3 (GRU: update, reset, new) or 4 (LSTM: input, output, forget, cell). `weights` has a
+    {"recur",
+     R"(/* A recurrent layer, with 1 gate, 3 (GRU: update, reset, new) or 4 (LSTM: input, output, forget, cell). `weights` has a
    row for each input, each unit and the two biases. y gets the outputs and the last h and c, and then has scratch. */
 static void @(const $* x, const $* weights, const int64_t* lengths, const $* first_state, $* y,
     int steps, int batch, int inputs, int size, int gates, int backwards, int has_relu) {

@@ -143,7 +143,8 @@ std::optional<Operand> clipped(const onnx::Node& node, const Operands& in) {
     if (in[i].symbol == nullptr) continue;
     const auto limit = in[i].constant.item<double>();
     if (std::abs(limit) / y.scale.min().item<double>() > most_steps && (i == 1) == (limit > 0)) return {};
-    y.symbol = map(i == 1 ? "@max($0, $1)" : "@min($0, $1)", {y.symbol, integers(y, clamp(limit / y.scale, -2 * most_steps + 1, 2 * most_steps - 1))});
+    y.symbol = map(i == 1 ? "@max($0, $1)" : "@min($0, $1)",
+                   {y.symbol, integers(y, clamp(limit / y.scale, -2 * most_steps + 1, 2 * most_steps - 1))});
     y.bound = (i == 1) == (limit > 0) ? std::max(y.bound, std::abs(limit)) : y.bound;
   }
   return y;
@@ -183,8 +184,11 @@ std::optional<Operand> moved(const onnx::Node& node, const Operands& in) {
   const bool compares = pools || is_one_of(node, {"ReduceMax", "ReduceMin"});
   if (!compares && !onnx::only_moves(node)) return {};
   if (!y.is_scaled() || (compares && y.table.defined())) return {};
-  const auto is_alike = [&](const Operand& x) { return is_bytes(x) && is_linear(x) && x.zero == y.zero && x.scale.item<double>() == y.scale.item<double>(); };
-  if (node.op == "Concat" ? !std::ranges::all_of(in, is_alike) : std::ranges::count_if(in, &Operand::is_scaled) > 1) return {};
+  const auto is_alike = [&](const Operand& x) {
+    return is_bytes(x) && is_linear(x) && x.zero == y.zero && x.scale.item<double>() == y.scale.item<double>();
+  };
+  if (node.op == "Concat" ? !std::ranges::all_of(in, is_alike) : std::ranges::count_if(in, &Operand::is_scaled) > 1)
+    return {};
   const bool is_by_channel = y.scale.dim() == y.symbol->rank() - 1 && y.scale.numel() == y.scale.size(0);
   if (y.scale.numel() == 1) {
     y.scale = y.scale.reshape({});

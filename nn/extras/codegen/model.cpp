@@ -9,7 +9,8 @@ std::vector<Shape> translate(const onnx::Model& model, SymbolTable& table) {
   for (const onnx::Port& port : model.inputs) {
     const Shape shape = port.shape.value_or(Shape());
     Symbol* const floats = add_symbol(table, {.kind = Symbol::input, .shape = shape, .type = Type::f32, .port_at = at});
-    operands[port.name] = {port.dtype == boolean ? map("$0 != 0", {floats}, Type::u8) : cast(floats, type_for(port.dtype))};
+    operands[port.name] = {port.dtype == boolean ? map("$0 != 0", {floats}, Type::u8)
+                                                 : cast(floats, type_for(port.dtype))};
     at += shape.numel();
   }
   std::map<std::string, Tensor> constants;
@@ -38,6 +39,7 @@ std::vector<Shape> translate(const onnx::Model& model, SymbolTable& table) {
         call.constants.push_back(x.constant);
       }
       const Symbols outputs = translate(call);
+      outputs[0]->is_raw = node.layers == onnx::Strings{onnx::normalization_key};
       for (std::size_t i = 0; i < node.outputs.size(); ++i) operands[node.outputs[i]] = {outputs.at(i)};
     } catch (const Error& error) {
       fail(error.what(), node.layers.empty() || node.layers[0].empty() ? "" : " in layer " + node.layers[0]);

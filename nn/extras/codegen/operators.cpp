@@ -41,8 +41,12 @@ const std::map<std::string, std::string> arithmetic{{"Add", "$0 + $1"},
                                                     {"Elu", "$0 > 0 ? $0 : $1 * expm1#($0)"},
                                                     {"HardSigmoid", "@min(@max($0 * $1 + $2, 0), 1)"},
                                                     {"HardSwish", "$0 * @min(@max($0 + 3, 0), 6) / 6"}},
-    logic{{"Equal", "@equal($0, $1)"}, {"Less", "@less($0, $1)"}, {"LessOrEqual", "@at_most($0, $1)"},
-          {"Greater", "@less($1, $0)"}, {"Not", "!$0"},           {"And", "$0 && $1"},
+    logic{{"Equal", "@equal($0, $1)"},
+          {"Less", "@less($0, $1)"},
+          {"LessOrEqual", "@at_most($0, $1)"},
+          {"Greater", "@less($1, $0)"},
+          {"Not", "!$0"},
+          {"And", "$0 && $1"},
           {"Or", "$0 || $1"}},
     on_integers{{"Abs", "@max($0, -$0)"}, {"Sign", "@min(@max($0, 0), 1) - @less($0, 0)"}, {"Pow", "@power($0, $1)"}};
 
@@ -85,9 +89,12 @@ Symbol* reshaped(const Call& in) {
 Symbol* sliced(const Call& in) {
   const int axis = core::wrap_axis("slice", in.ints(3).at(0), in[0]->shape);
   const Index length = in[0]->shape[axis], step = in.ints(4).at(0), before = step < 0 ? 1 : 0;
-  const auto bound = [&](Index given) { return std::clamp(given < 0 ? given + length : given, -before, length - before); };
+  const auto bound = [&](Index given) {
+    return std::clamp(given < 0 ? given + length : given, -before, length - before);
+  };
   const Index start = bound(in.ints(1).at(0)), distance = bound(in.ints(2).at(0)) - start;
-  return slice(in[0], axis, start, std::max<Index>(core::ceil_div(step < 0 ? -distance : distance, std::abs(step)), 0), step);
+  return slice(in[0], axis, start, std::max<Index>(core::ceil_div(step < 0 ? -distance : distance, std::abs(step)), 0),
+               step);
 }
 
 Symbol* padded(const Call& in) {
@@ -115,11 +122,15 @@ Symbol* sampled(const Call& in) {
   Symbol *const x = pixels(0, image[3]), *const y = pixels(1, image[2]), *sum = nullptr;
   Symbol* const planes = reshape(in[0], {image[0], image[1], image[2] * image[3]});
   for (int corner = 0; corner < 4; ++corner) {
-    Symbol *const column = map(text("floor#($0) + ", corner % 2), {x}), *const row = map(text("floor#($0) + ", corner / 2), {y});
-    Symbol* const inside = map(text("$0 >= 0 && $0 < ", image[3], " && $1 >= 0 && $1 < ", image[2]), {column, row}, Type::u8);
-    Symbol* const place = map(text("$0 ? (int64_t)$2 * ", image[3], " + (int64_t)$1 : 0"), {inside, column, row}, Type::i64);
+    Symbol *const column = map(text("floor#($0) + ", corner % 2), {x}), *const row =
+                                                                            map(text("floor#($0) + ", corner / 2), {y});
+    Symbol* const inside =
+        map(text("$0 >= 0 && $0 < ", image[3], " && $1 >= 0 && $1 < ", image[2]), {column, row}, Type::u8);
+    Symbol* const place =
+        map(text("$0 ? (int64_t)$2 * ", image[3], " + (int64_t)$1 : 0"), {inside, column, row}, Type::i64);
     Symbol* const values = gather(planes, 2, expand(place, {image[0], image[1], grid[1] * grid[2]}));
-    Symbol* const share = map("$1 ? $0 * (1 - fabs#($2 - $3)) * (1 - fabs#($4 - $5)) : 0", {values, inside, x, column, y, row});
+    Symbol* const share =
+        map("$1 ? $0 * (1 - fabs#($2 - $3)) * (1 - fabs#($4 - $5)) : 0", {values, inside, x, column, y, row});
     sum = sum == nullptr ? share : map("$0 + $1", {sum, share});
   }
   return reshape(sum, {image[0], image[1], grid[1], grid[2]});
@@ -157,7 +168,8 @@ Symbols top_k(const Call& in) {
 Symbol* running_sums(const Call& in) {
   const int axis = core::wrap_axis("cumsum", in.values(1).item<Index>(), in[0]->shape);
   Symbol* const x = swap_with_last(in[0], axis);
-  return swap_with_last(procedure("cumsum", {x}, x->shape, x->type, 1, {x->shape[-1], in.get("reverse", Index{0})}), axis);
+  return swap_with_last(procedure("cumsum", {x}, x->shape, x->type, 1, {x->shape[-1], in.get("reverse", Index{0})}),
+                        axis);
 }
 
 Symbol* place_of_extreme(const Call& in) {
@@ -221,18 +233,24 @@ Symbol* normalized(const Call& in) {
     const auto table = [&](const Tensor& values) { return constant(*x->table, values.reshape(by_channel), x->type); };
     return map("$0 * $1 + $2", {x, table(scale), table(shift)});
   }
-  return map("($0 - $3) / sqrt#($4 + $5) * $1 + $2", {x, channels(1), channels(2), channels(3), channels(4), number(x, epsilon)});
+  return map("($0 - $3) / sqrt#($4 + $5) * $1 + $2",
+             {x, channels(1), channels(2), channels(3), channels(4), number(x, epsilon)});
 }
 
 // Layers
 
 // For a transposed convolution, those of the one that it undoes.
 WindowAxes windows_of(const Call& in) {
-  const Ints kernel = in.get("kernel_shape", Ints()), strides = in.get("strides", Ints()), pads = in.get("pads", Ints());
+  const Ints kernel = in.get("kernel_shape", Ints()), strides = in.get("strides", Ints()),
+             pads = in.get("pads", Ints());
   const Ints dilations = in.get("dilations", Ints(kernel.size(), 1)), more = in.get("output_padding", Ints());
   WindowAxes axes;
   for (std::size_t a = 0; a < kernel.size(); ++a) {
-    core::Axis axis{.kernel = kernel[a], .stride = strides[a], .dilation = dilations[a], .before = pads[a], .after = pads[kernel.size() + a]};
+    core::Axis axis{.kernel = kernel[a],
+                    .stride = strides[a],
+                    .dilation = dilations[a],
+                    .before = pads[a],
+                    .after = pads[kernel.size() + a]};
     const Index length = in[0]->shape[static_cast<Index>(a) + 2], overhang = axis.span() - axis.before - axis.after;
     axis.input = more.empty() ? length : (length - 1) * axis.stride + overhang + more[a];
     axis.output = more.empty() ? (length - overhang) / axis.stride + 1 : length;
@@ -242,7 +260,8 @@ WindowAxes windows_of(const Call& in) {
 }
 
 Symbol* convolution(const Call& in) {
-  if (in.node.op == "ConvTranspose") return convolve_transposed(in[0], in[1], windows_of(in), in.get("group", Index{1}));
+  if (in.node.op == "ConvTranspose")
+    return convolve_transposed(in[0], in[1], windows_of(in), in.get("group", Index{1}));
   if (const Tensor window = onnx::fourier_window(in.node, in.constants[1]); window.defined())
     return short_time_fourier(in[0], window, windows_of(in)[0]);
   return convolve(in[0], in[1], in[2], windows_of(in), in.get("group", Index{1}));
@@ -275,7 +294,9 @@ Symbols recurred(const Call& in) {
   Symbol* const all = procedure("recur", {x, weights, lengths, state}, {(steps + 2) * plane + 2 * width}, x->type, 1,
                                 {steps, batch, features, size, width / size, backwards, has_relu});
   all->multiply_adds = steps * batch * (features + size) * width;
-  const auto part = [&](Index first, const Shape& shape) { return reshape(slice(all, 0, first * plane, shape.numel()), shape); };
+  const auto part = [&](Index first, const Shape& shape) {
+    return reshape(slice(all, 0, first * plane, shape.numel()), shape);
+  };
   return {part(0, {steps, 1, batch, size}), part(steps, {1, batch, size}), part(steps + 1, {1, batch, size})};
 }
 
@@ -330,7 +351,8 @@ Sums sums_for(const Call& in) {
   for (const core::Axis& axis : windows_of(in)) {
     onnx::Floats taps;
     for (Index o = 0; o < axis.output; ++o)
-      taps.push_back(static_cast<double>(in.get("count_include_pad", Index{0}) == 1 ? axis.kernel : axis.window(o).count));
+      taps.push_back(
+          static_cast<double>(in.get("count_include_pad", Index{0}) == 1 ? axis.kernel : axis.window(o).count));
     counts = counts.unsqueeze(-1) * from_vector(taps, {axis.output});
   }
   return {pool(in[0], Reduction::sum, windows_of(in)), 1 / counts};

@@ -76,7 +76,8 @@ class Printer {
     const std::string name = text(term.initial != nullptr ? "total" : "v", ++variables_);
     std::vector<std::string>& lines = term.scope->lines;
     if (term.lanes == 0) {
-      lines.push_back(text(term.initial != nullptr ? "" : "const ", name_in_c(term.type), ' ', name, " = ", value, ';'));
+      lines.push_back(
+          text(term.initial != nullptr ? "" : "const ", name_in_c(term.type), ' ', name, " = ", value, ';'));
       return name;
     }
     lines.push_back(text(name_in_c(term.type), ' ', name, '[', term.lanes, "];"));
@@ -85,10 +86,18 @@ class Printer {
   }
 
   std::string print_loops(const Term& term) {
-    std::string statement = filled(term.pattern, term.arguments, term.type);
+    const bool suits_vectors =
+        term.pattern == multiply_add && term.type == Type::f32 && term.lanes > 0 && term.lanes % 4 == 0;
+    std::string statement = filled(suits_vectors ? "($0, $1)" : term.pattern, term.arguments, term.type);
     std::string total = term.initial != nullptr ? declare(term, print(term.initial)) : "";
     for (std::size_t at = 0; (at = statement.find('~', at)) != std::string::npos;) statement.replace(at, 1, total);
-    if (!statement.empty()) term.body->lines.push_back((term.lanes > 0 && !total.empty() ? "@@_UNROLLED " : "") + in_each_lane(term.lanes, statement + ';'));
+    if (suits_vectors) {
+      term.body->lines.push_back(
+          text("@@_MULTIPLY_ADD(", term.lanes, ", ", total.substr(0, total.find('[')), ", ", statement.substr(1), ';'));
+    } else if (!statement.empty()) {
+      const bool unrolls = term.lanes > 0 && term.initial != nullptr;
+      term.body->lines.push_back((unrolls ? "@@_UNROLLED " : "") + in_each_lane(term.lanes, statement + ';'));
+    }
     for (Scope* loop = term.body; loop != term.scope; loop = loop->parent) {
       const bool has_braces = !loop->header.empty();
       const std::string header = filled(loop->header, loop->arguments, Type::i32);

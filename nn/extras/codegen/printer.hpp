@@ -19,7 +19,8 @@ class Helpers {
   std::set<std::pair<std::string, Type>> used_;
 };
 
-/// The body of a function that runs the statement. `@` stands for the file's prefix there, and `@@` for that in capitals.
+/// The body of a function that runs the statement. `@` stands for the file's prefix there, and `@@` for that in
+/// capitals.
 std::vector<std::string> lines_of(Term* statement, Helpers& helpers);
 
 }  // namespace tarn::codegen

@@ -19,13 +19,15 @@ struct WindowLoops {
       const Offset start = at[a + 2] * axis.stride - axis.before;
       // How many taps lie less than so many cells from the window's start.
       const auto taps_before = [&](const Offset& cells) {
-        const std::string rounded_up = axis.dilation == 1 ? "$0" : text("($0 + ", axis.dilation - 1, ") / ", axis.dilation);
+        const std::string rounded_up =
+            axis.dilation == 1 ? "$0" : text("($0 + ", axis.dilation - 1, ") / ", axis.dilation);
         return step.bounded(text("@within(", rounded_up, ", ", axis.kernel, ')'), {step.term(cells)}, 0, axis.kernel);
       };
       const bool starts_inside = start.least() >= 0, ends_inside = start.most() + axis.span() <= axis.input;
       const Offset first = starts_inside ? Offset() : taps_before(start * -1);
       const Offset end = ends_inside ? axis.kernel : taps_before(Offset(axis.input) - start);
-      tap[a + 2] = starts_inside && ends_inside ? step.loop(body, axis.kernel) : step.loop(body, axis.kernel, first, end);
+      tap[a + 2] =
+          starts_inside && ends_inside ? step.loop(body, axis.kernel) : step.loop(body, axis.kernel, first, end);
       pixel[a + 2] = start + tap[a + 2] * axis.dilation;
     }
   }
@@ -46,7 +48,7 @@ Symbol* windowed(Symbol* x, Index channels, const WindowAxes& axes, decltype(Sym
 }
 
 Term* sum_of_products(Step& step, const Position& at, Term* bias, Scope* body, Term* x, Term* weight) {
-  return step.fold(at, bias != nullptr ? bias : step.term(x->type, "0"), body, "~ += $0 * $1", {x, weight});
+  return step.fold(at, bias != nullptr ? bias : step.term(x->type, "0"), body, multiply_add, {x, weight});
 }
 
 }  // namespace
@@ -77,7 +79,8 @@ Symbol* convolve_transposed(Symbol* x, Symbol* weight, const WindowAxes& axes, I
       const core::Axis& axis = axes[a];
       tap[a + 2] = step.loop(body, axis.kernel);
       Term* const start = step.term(at[a + 2] + axis.before - tap[a + 2] * axis.dilation);
-      pixel[a + 2] = step.bounded(text("@within($0 / ", axis.stride, ", ", axis.output - 1, ')'), {start}, 0, axis.output - 1);
+      pixel[a + 2] =
+          step.bounded(text("@within($0 / ", axis.stride, ", ", axis.output - 1, ')'), {start}, 0, axis.output - 1);
       step.condition(body, "$0 == $1", {step.term(pixel[a + 2] * axis.stride), start});
     }
     const Index per_group = weight->shape[0] / groups;

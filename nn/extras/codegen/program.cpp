@@ -2,8 +2,6 @@
 
 #include <tarn/nn/inspect.hpp>
 
-#include <iomanip>
-
 #include "../onnx/out/rewriting.hpp"
 #include "../train/results.hpp"
 #include "operators.hpp"
@@ -11,7 +9,7 @@
 namespace tarn::codegen {
 
 Program::Program(const nn::Module& model, const onnx::Builder& graph)
-    : descriptions_{{"", printable(model.describe())}, {"normalization", "the data's mean and deviation"}},
+    : descriptions_{{"", printable(model.describe())}, {onnx::normalization_key, "the data's mean and deviation"}},
       inputs_(graph.model.inputs),
       outputs_(graph.model.outputs),
       notes_(graph.notes.begin(), graph.notes.end()),
@@ -29,7 +27,10 @@ std::string Program::describe(const std::string& layer) const {
 }
 
 nn::CReport Program::report() const {
-  nn::CReport report{.notes = notes_, .arena_bytes = schedule_.arena_bytes, .is_quantized = is_quantized_};
+  nn::CReport report{.notes = notes_,
+                     .arena_bytes = schedule_.arena_bytes,
+                     .peak_bytes = schedule_.peak_bytes,
+                     .is_quantized = is_quantized_};
   std::map<std::string, std::size_t> rows;
   std::set<const Symbol*> counted;
   const auto row_of = [&](const std::string& layer) -> nn::CLayerCost& {
@@ -41,7 +42,6 @@ nn::CReport Program::report() const {
     for (const std::string& layer : symbol.layers) row_of(layer);
   }
   for (const Function& function : schedule_.functions) {
-    report.peak_bytes = std::max(report.peak_bytes, function.live_bytes);
     for (const Symbol* symbol : function.symbols) {
       for (const std::string& layer : symbol->layers) {
         nn::CLayerCost& row = row_of(layer);
@@ -68,9 +68,11 @@ namespace tarn::nn {
 std::string CReport::table() const {
   std::vector<training::Strings> rows{{"flash", "RAM", "multiply-adds", "in", "layer"}};
   const auto add = [&](const CLayerCost& cost, const char* numbers) {
-    rows.push_back({with_commas(cost.flash_bytes), with_commas(cost.ram_bytes), with_commas(cost.multiply_adds), numbers, cost.layer});
+    rows.push_back({with_commas(cost.flash_bytes), with_commas(cost.ram_bytes), with_commas(cost.multiply_adds),
+                    numbers, cost.layer});
   };
-  for (const CLayerCost& cost : layers) add(cost, cost.uses_floats ? "floats" : cost.ram_bytes > 0 && is_quantized ? "integers" : "");
+  for (const CLayerCost& cost : layers)
+    add(cost, cost.uses_floats ? "floats" : cost.ram_bytes > 0 && is_quantized ? "integers" : "");
   add({"total", flash_bytes, arena_bytes, multiply_adds}, "");
   for (training::Strings& row : rows) {
     if (!is_quantized) row.erase(row.begin() + 3);
@@ -82,7 +84,9 @@ CReport save_c(const std::filesystem::path& path, const Module& model, const For
                const std::vector<Tensor>& examples, const COptions& options) {
   try {
     codegen::check_c_path(path);
-    codegen::Program program(model, onnx::graph_for_c(model, forward, examples, {.normalization = options.normalization, .int8_data = options.int8_data}));
+    codegen::Program program(
+        model, onnx::graph_for_c(model, forward, examples,
+                                 {.normalization = options.normalization, .int8_data = options.int8_data}));
     program.save(path, options.classes);
     return program.report();
   } catch (const Error& error) {

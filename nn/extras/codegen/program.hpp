@@ -16,7 +16,8 @@ class Program {
 
   nn::CReport report() const;
   /// Writes the source at `path`, and the header beside it, which has the remarks as comments.
-  void save(const std::filesystem::path& path, const std::vector<std::string>& classes, const std::vector<std::string>& remarks = {});
+  void save(const std::filesystem::path& path, const std::vector<std::string>& classes,
+            const std::vector<std::string>& remarks = {});
 
  private:
   std::string header(std::size_t class_count, const std::vector<std::string>& remarks) const;

@@ -1,5 +1,5 @@
-// It goes from the outputs back to the input, so that when a symbol's turn comes, all requests for it are known. One rule
-// then does all fusing: a symbol is computed where it is needed, unless that would compute an element twice.
+// It goes from the outputs back to the input, so that when a symbol's turn comes, all requests for it are known. One
+// rule then does all fusing: a symbol is computed where it is needed, unless that would compute an element twice.
 #include "schedule.hpp"
 
 #include <tarn/core/stored.hpp>
@@ -9,6 +9,8 @@ namespace {
 
 // A longer chain would make an unreadable line, and deep recursion.
 constexpr int longest_chain = 64;
+// Frames of a sound overlap, and to normalise a sample again for each is cheaper than to keep a copy of them all.
+constexpr double most_normalizations = 8;
 
 // The part of a symbol that is in memory at one time: all of it, or what one trip of a loop needs.
 struct Region {
@@ -38,7 +40,8 @@ bool needs_memory(const Symbol& symbol) {
     if (request.is_repeated || (symbol.needs_lanes && !has_right_lanes(symbol, request))) return true;
     computed += request.term->scope->trips * static_cast<double>(std::max<Index>(request.term->lanes, 1));
   }
-  return symbol.kind > Symbol::formula || computed > static_cast<double>(symbol.shape.numel());
+  const double allowed = symbol.is_raw ? most_normalizations : 1;
+  return symbol.kind > Symbol::formula || computed > allowed * static_cast<double>(symbol.shape.numel());
 }
 
 // The least that can be kept without computing anything twice, such as the spectrum of one frame.
@@ -75,9 +78,11 @@ Shape order_in_memory(const Symbol& symbol) {
   const Shape row_major = core::order_of(Layout::planar, symbol.rank());
   if (symbol.kind == Symbol::input || symbol.kind == Symbol::copy || symbol.kind == Symbol::procedure) return row_major;
   if (symbol.kind != Symbol::constant)
-    return symbol.inner_axis < 0 ? row_major : row_major.without(symbol.inner_axis).with(symbol.rank() - 1, symbol.inner_axis);
+    return symbol.inner_axis < 0 ? row_major
+                                 : row_major.without(symbol.inner_axis).with(symbol.rank() - 1, symbol.inner_axis);
   // Weights lie in the order in which the loops read them.
-  if (std::ranges::any_of(symbol.requests, [](const Request& request) { return request.whole_axes > 0; })) return row_major;
+  if (std::ranges::any_of(symbol.requests, [](const Request& request) { return request.whole_axes > 0; }))
+    return row_major;
   const Request& first = symbol.requests[0];
   Shape order = row_major;
   std::ranges::stable_sort(order, {}, [&](Index axis) {
@@ -122,9 +127,6 @@ class Scheduler {
     for (Function& function : schedule_.functions) {
       std::ranges::reverse(function.symbols);
       std::ranges::reverse(function.buffers);
-      for (const Buffer* buffer : function.buffers) {
-        if (!read_elsewhere_.contains({&function, buffer})) function.replaceable.insert(buffer);
-      }
     }
   }
 
@@ -186,7 +188,9 @@ class Scheduler {
       if (writer != nullptr) request.term->after = {writer};
       Function* const function = functions_.at(request.step);
       note(function->buffers, &buffer);
-      if (request.whole_axes > 0 || !written_.contains({function, offset})) read_elsewhere_.insert({function, &buffer});
+      if (!function->written) continue;
+      const Offset ahead = *function->written * bytes_in(function->result->type) - offset * bytes_in(buffer.type);
+      function->leads[&buffer] = std::max(function->leads[&buffer], ahead.most());
     }
   }
 
@@ -218,7 +222,11 @@ class Scheduler {
           addresses.back()->is_read = true;
           return step.statement(scope, body, value->pattern, addresses);
         }
-        if (request == nullptr) written_.insert({functions_.at(&step), offset_in(symbol, region, at)});
+        if (request == nullptr && symbol.kind <= Symbol::formula) {
+          Position pixel_end = at;
+          if (symbol.inner_axis >= 0) pixel_end.data()[symbol.inner_axis] = symbol.shape[symbol.inner_axis] - 1;
+          functions_.at(&step)->written = offset_in(symbol, region, pixel_end) + 1;
+        }
         return step.statement(scope, body, buffer.name + "[$0] = $1", {target(at), value});
       });
     }
@@ -239,7 +247,8 @@ class Scheduler {
 
   // Loops over a region, with the inner axis in blocks of lanes. `statement` is given the innermost loop.
   static Term* each_element(Step& step, const Symbol& symbol, const Region& region,
-                            const std::function<Term*(Scope*, Scope*, const Position&)>& statement, bool is_read = false) {
+                            const std::function<Term*(Scope*, Scope*, const Position&)>& statement,
+                            bool is_read = false) {
     Position at = region.at;
     Scope* const outside = step.scope_of(at);
     Scope* inside = outside;
@@ -266,8 +275,6 @@ class Scheduler {
   Schedule& schedule_;
   std::map<const Step*, Function*> functions_;
   std::map<std::tuple<Type, DType, std::string_view>, Buffer*> constants_;
-  std::set<std::pair<const Function*, Offset>> written_;
-  std::set<std::pair<const Function*, const Buffer*>> read_elsewhere_;
 };
 
 }  // namespace

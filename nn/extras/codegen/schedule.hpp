@@ -1,8 +1,6 @@
 // Decides which symbols are kept in memory, and where.
 #pragma once
 
-#include <set>
-
 #include "symbols.hpp"
 
 namespace tarn::codegen {
@@ -17,8 +15,8 @@ struct Buffer {
   Type type;
   Index count;
   const Symbol* symbol;
-  Index start = 0;  ///< In bytes from the start of its place.
-  Tensor values{};  ///< In flash, in the order of memory.
+  Index start = 0;          ///< In bytes from the start of its place.
+  Tensor values{};          ///< In flash, in the order of memory.
   bool is_scratch = false;  ///< One function fills it anew in each trip of a loop.
 };
 
@@ -31,8 +29,11 @@ struct Function {
   Buffer* result = nullptr;
   std::vector<const Symbol*> symbols;  ///< Those that it computes, in order.
   std::vector<Buffer*> buffers;        ///< Those that it reads or writes.
-  /// Those of which it reads an element only to make the one at the same place in its result, which may replace it.
-  std::set<const Buffer*> replaceable;
+  /// If it fills its result from front to back: how far, in elements, it has come at most while its loops are at a
+  /// pixel.
+  std::optional<Offset> written;
+  /// For each buffer that it reads, how many bytes before that one the result must start to never overtake the reading.
+  std::map<const Buffer*, Index> leads;
   Index live_bytes = 0;  ///< Those of the arena that are in use while it runs.
 };
 
@@ -40,11 +41,12 @@ struct Schedule {
   std::deque<Function> functions;  ///< In the order in which they run.
   std::deque<Buffer> buffers;
   Index arena_bytes = 0;
+  Index peak_bytes = 0;  ///< The most that the arena's buffers which are alive at one time add up to.
 };
 
 /// The buffers in the arena have no places yet.
 void schedule(SymbolTable& table, Schedule& result);
-/// Gives them places, such that two share bytes only if no function needs both.
+/// Gives them places, such that no byte is overwritten before its last use.
 void plan_arena(Schedule& schedule);
 
 }  // namespace tarn::codegen

@@ -1,6 +1,7 @@
 #include "symbols.hpp"
 
 #include <tarn/autograd/create.hpp>
+#include <tarn/autograd/math.hpp>
 
 #include <cmath>
 
@@ -33,7 +34,9 @@ std::string as_straight_runs(const std::vector<Index>& table) {
     const Index slope = values[start + 1] - values[start];
     Index end = start + 1;
     while (end < std::ssize(table) && values[end] - values[end - 1] == slope) ++end;
-    const std::string line = text(values[start] - slope * start, " + $0 * ", slope);
+    if (std::abs(slope) > 2) return "";  // The products might leave an int.
+    const std::string line = text(values[start] - slope * start, slope < 0 ? " - $0" : " + $0",
+                                  std::abs(slope) == 1 ? "" : text(" * ", std::abs(slope)));
     if (end == std::ssize(table)) return pattern + line;
     pattern += text("$0 < ", end, " ? ", line, " : ");
     start = end;
@@ -60,7 +63,8 @@ Symbol* reduce_axis(Symbol* x, Reduction reduction, int axis) {
     return step.fold(at, initial, body, pattern, {step.read(x, from)});
   };
   Symbol result{.kind = Symbol::formula, .shape = shape, .type = type, .element = element};
-  if (x->inner_axis != axis) std::tie(result.inner_axis, result.follows_lanes) = std::pair(x->inner_axis, x->follows_lanes);
+  if (x->inner_axis != axis)
+    std::tie(result.inner_axis, result.follows_lanes) = std::pair(x->inner_axis, x->follows_lanes);
   return cast(add_symbol(*x->table, result), x->type);
 }
 
@@ -106,14 +110,13 @@ Symbol* add_symbol(SymbolTable& table, Symbol symbol) {
 
 Symbol* constant(SymbolTable& table, const Tensor& values, Type type, const std::string& name) {
   const Tensor distinct = onnx::without_repeats(values);
-  const bool is_long_list = !is_real(type) && distinct.dim() == 1 && distinct.numel() > 64;
+  const bool is_long_list = !is_real(type) && distinct.dim() == 1 && distinct.numel() > 64 &&
+                            abs(distinct.to(float64)).max().item<double>() <= static_cast<double>(2 * distinct.numel());
   const std::string runs = is_long_list ? as_straight_runs(distinct.to_vector<Index>()) : "";
   Symbol symbol{.kind = Symbol::constant, .shape = distinct.shape(), .type = type, .values = distinct, .name = name};
   if (!runs.empty()) {
     symbol.kind = Symbol::view;
-    symbol.element = [=](Step& step, const Position& at) {
-      return step.term(type, runs, {step.term(type, text('(', name_in_c(type), ")$0"), {step.term(at[0])})});
-    };
+    symbol.element = [=](Step& step, const Position& at) { return step.term(type, runs, {step.term(at[0])}); };
   }
   return expand(add_symbol(table, symbol), values.shape());
 }
@@ -181,7 +184,8 @@ Symbol* reshape(Symbol* x, const Shape& shape) {
   return view(x, shape, inner_axis, [=](Step& step, const Position& at) {
     Position from(static_cast<std::size_t>(x->rank()));
     Offset rest = offset_of(at, strides);
-    const int first = static_cast<int>(std::ranges::find_if(x->shape, [](Index size) { return size > 1; }) - x->shape.begin());
+    const int first =
+        static_cast<int>(std::ranges::find_if(x->shape, [](Index size) { return size > 1; }) - x->shape.begin());
     for (int axis = x->rank() - 1; axis > first; --axis)
       std::tie(rest, from.data()[axis]) = step.quotient_and_remainder(rest, std::max<Index>(x->shape[axis], 1));
     if (first < x->rank()) from.data()[first] = rest;
@@ -258,12 +262,13 @@ Symbol* gather_slices(Symbol* x, int axis, Symbol* positions) {
   Shape shape = x->shape.without(axis);
   for (int i = 0; i < positions->rank(); ++i) shape = shape.with(axis + i, positions->shape[i]);
   const int inner_axis = x->inner_axis > axis ? x->inner_axis + positions->rank() - 1 : x->inner_axis;
-  return view(x, shape, x->inner_axis == axis && positions->rank() == 0 ? -1 : inner_axis, [=](Step& step, Position at) {
-    const auto first = at.begin() + axis, end = first + positions->rank();
-    const Offset place = position_from(step, positions, {first, end}, x->shape[axis]);
-    at.insert(at.erase(first, end), place);
-    return at;
-  });
+  return view(x, shape, x->inner_axis == axis && positions->rank() == 0 ? -1 : inner_axis,
+              [=](Step& step, Position at) {
+                const auto first = at.begin() + axis, end = first + positions->rank();
+                const Offset place = position_from(step, positions, {first, end}, x->shape[axis]);
+                at.insert(at.erase(first, end), place);
+                return at;
+              });
 }
 
 Symbol* gather(Symbol* x, int axis, Symbol* positions) {
@@ -301,13 +306,15 @@ Symbol* procedure(const std::string& name, const Symbols& inputs, const Shape& s
     Terms addresses;
     for (Symbol* x : stored) {
       Position start(static_cast<std::size_t>(x->rank()));
-      for (int axis = 0; axis < outer_axes; ++axis) start.data()[axis] = x->shape[axis] == 1 ? Offset() : at.data()[axis];
+      for (int axis = 0; axis < outer_axes; ++axis)
+        start.data()[axis] = x->shape[axis] == 1 ? Offset() : at.data()[axis];
       addresses.push_back(step.read(x, start, false, x->rank() - outer_axes));
     }
     return step.term(type, call, addresses);
   };
-  return add_symbol(*inputs[0]->table,
-                    {.kind = Symbol::procedure, .shape = shape, .type = type, .element = element, .whole_axes = whole_axes});
+  return add_symbol(
+      *inputs[0]->table,
+      {.kind = Symbol::procedure, .shape = shape, .type = type, .element = element, .whole_axes = whole_axes});
 }
 
 void add_output(Symbol* x, Index at) { copy_of(cast(x, Type::f32))->port_at = at; }

@@ -48,9 +48,10 @@ struct Symbol {
   Shape shape;
   Type type;
   std::function<Term*(Step& step, const Position& at)> element{};
-  int inner_axis = -1;       ///< The one that is best cut into lanes, and innermost in memory.
-  bool needs_lanes = false;  ///< Its loops are slow or wrong unless the lanes lie along that axis.
+  int inner_axis = -1;         ///< The one that is best cut into lanes, and innermost in memory.
+  bool needs_lanes = false;    ///< Its loops are slow or wrong unless the lanes lie along that axis.
   bool follows_lanes = false;  ///< It, or a symbol that it reads, needs them.
+  bool is_raw = false;         ///< It only normalises the program's input, which takes no room in the arena.
   int whole_axes = 0;          ///< Of a procedure.
   Symbols parts{};             ///< Of one that is joined, along `axis`.
   int axis = 0;

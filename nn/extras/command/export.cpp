@@ -33,7 +33,8 @@ struct Exported {
   }
 
   nn::OnnxOptions options(const std::vector<Tensor>& int8_data) const {
-    const std::vector<std::string> names = decides() ? std::vector<std::string>{"output", "decision"} : std::vector<std::string>();
+    const std::vector<std::string> names =
+        decides() ? std::vector<std::string>{"output", "decision"} : std::vector<std::string>();
     return {.normalization = about.normalization, .output_names = names, .int8_data = int8_data};
   }
 
@@ -62,7 +63,9 @@ class Calibration {
 
   // Evenly spread over the training examples, and cut into tiles if the model takes those.
   Tensor samples() const {
-    const data::Part& part = split_.trained_on.examples ? split_.trained_on : source_.train.examples ? source_.train : split_.scored;
+    const data::Part& part = split_.trained_on.examples ? split_.trained_on
+                             : source_.train.examples   ? source_.train
+                                                        : split_.scored;
     std::vector<Tensor> seen;
     nn::Lambda watcher([&](const Tensor& x) {
       seen.push_back(x.to(exported_.example.dtype()).clone());
@@ -133,8 +136,9 @@ std::vector<std::string> features_in_words(const nn::Checkpoint& about) {
 
 std::string ports_in_words(const Exported& exported) {
   const Index rate = exported.about.conventions.sample_rate;
-  return text(exported.about.input_shape, rate > 0 ? text(" of samples from -1 to 1 at ", rate, " Hz") : " in the data's own units",
-              ", and gives ", training::Task::of(exported.about)->outputs_in_words());
+  return text(exported.about.input_shape,
+              rate > 0 ? text(" of samples from -1 to 1 at ", rate, " Hz") : " in the data's own units", ", and gives ",
+              training::Task::of(exported.about)->outputs_in_words());
 }
 
 }  // namespace
@@ -159,7 +163,8 @@ void export_run(const UseFlags& flags) {
   if (!flags.data.empty()) int8_data = {calibration.emplace(flags, at_one_size).samples()};
   const bool any_size = flags.any_size || had_aspect || stored.about().input_shape.empty();
   onnx::Builder graph = is_c ? c_graph(exported, int8_data) : onnx_graph(exported, any_size, int8_data);
-  if (is_c && had_aspect) graph.notes.insert("the file takes one shape, where the run's pictures keep their proportions");
+  if (is_c && had_aspect)
+    graph.notes.insert("the file takes one shape, where the run's pictures keep their proportions");
   if (exported.decides()) graph.notes.insert("a second output, \"decision\", has what the run's thresholds decide");
   graph.model.source = path;
   const std::string scores = calibration ? calibration->scores(graph.model) : "";
@@ -174,11 +179,13 @@ void export_run(const UseFlags& flags) {
     core::write_file(path, onnx::write_model(graph.model));
   }
   for (const std::string& note : graph.notes) std::cout << "note: " << printable(note) << '\n';
-  const std::string what = is_c ? " and its header; it takes floats " : text("; it takes batches of ", exported.example.dtype(), ' ');
+  const std::string what =
+      is_c ? " and its header; it takes floats " : text("; it takes batches of ", exported.example.dtype(), ' ');
   std::cout << printable("wrote " + path + what + ports_in_words(exported)) << '\n';
   const auto is_coded = [](const data::ColumnCoding& coding) { return !coding.words.empty() || coding.marks_gaps; };
   if (std::ranges::any_of(exported.about.conventions.codings, is_coded))
-    std::cout << "note: words and empty cells go in as the features that " << (is_c ? "the header" : "\"codings\" in its metadata") << " lists\n";
+    std::cout << "note: words and empty cells go in as the features that "
+              << (is_c ? "the header" : "\"codings\" in its metadata") << " lists\n";
   std::cout << scores;
 }
 

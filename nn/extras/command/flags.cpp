@@ -268,8 +268,11 @@ void add_uses(CLI::App& app, UseFlags& o) {
   exporting->add_option("file", o.inputs, "The .onnx or .c file to write")->required()->expected(1)->default_str("");
   add_shape(*exporting, o.shape);
   exporting->add_flag("--any-size", o.any_size, "Leave the height and the width free, if the model allows");
-  CLI::Option* samples = exporting->add_option("--data", o.data, "For --int8: labelled data, to calibrate on and to score");
-  samples->needs(exporting->add_flag("--int8")->description("Compute in 8-bit integers, for a quarter of the size")->needs(samples));
+  CLI::Option* samples =
+      exporting->add_option("--data", o.data, "For --int8: labelled data, to calibrate on and to score");
+  samples->needs(exporting->add_flag("--int8")
+                     ->description("Compute in 8-bit integers, for a quarter of the size")
+                     ->needs(samples));
   add_data_flags(*exporting, o.reading, false);
 }
 

@@ -19,6 +19,9 @@ using Port = nn::OnnxPort;
 /// In the shape of a port that is written: a free size that is the batch's.
 constexpr Index batch_size = -2;
 
+/// The layer that the nodes of the data's normalisation belong to.
+constexpr const char* normalization_key = "normalization";
+
 struct Model;
 /// A branch of an If. Its inputs are what it takes from outside. The node lists those too, after its condition.
 using Branch = std::shared_ptr<const Model>;

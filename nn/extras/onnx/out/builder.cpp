@@ -60,7 +60,8 @@ Wire choose(const Wire& condition, const Wire& yes, const Wire& no) {
 
 Tensor without_repeats(Tensor values) {
   for (int axis = 0; axis < values.dim(); ++axis) {
-    if (values.size(axis) > 1 && (values == values.slice(axis, 0, 1)).all().item<bool>()) values = values.slice(axis, 0, 1);
+    if (values.size(axis) > 1 && (values == values.slice(axis, 0, 1)).all().item<bool>())
+      values = values.slice(axis, 0, 1);
   }
   return values;
 }
@@ -72,7 +73,8 @@ std::string Builder::new_name(const std::string& wanted) {
 
 std::vector<Wire> Builder::add(const std::string& op, const std::vector<Wire>& inputs, const Attributes& attributes,
                                const std::vector<DType>& outputs) {
-  Node node{.op = op, .attributes = attributes, .name = new_name(layer.empty() ? op : layer + '/' + op), .layers = {layer}};
+  Node node{
+      .op = op, .attributes = attributes, .name = new_name(layer.empty() ? op : layer + '/' + op), .layers = {layer}};
   for (const Wire& input : inputs) node.inputs.push_back(input.name);
   std::vector<Wire> wires;
   for (const DType dtype : outputs) {

@@ -44,7 +44,6 @@ bool fold_norm(Builder& graph, const Uses& uses, Node& norm) {
   const std::string name = layer->inputs[1];
   layer->inputs = {layer->inputs[0], graph.weight(name + "_folded", scaled.to(weight.dtype())).name,
                    graph.weight(norm.inputs[2] + "_folded", (bias * factors + shifts).to(weight.dtype())).name};
-  layer->layers.insert(layer->layers.end(), norm.layers.begin(), norm.layers.end());
   return true;
 }
 
@@ -52,7 +51,9 @@ void fold_norms(Builder& graph) {
   const Uses uses(graph.model);
   for (Node& node : graph.model.nodes) {
     if (node.op != "BatchNormalization" || !fold_norm(graph, uses, node)) continue;
-    graph.model.nodes[uses.makers.at(node.inputs[0])].outputs = std::exchange(node.outputs, {});
+    Node& before = graph.model.nodes[uses.makers.at(node.inputs[0])];
+    before.outputs = std::exchange(node.outputs, {});
+    before.layers.insert(before.layers.end(), node.layers.begin(), node.layers.end());
   }
 }
 

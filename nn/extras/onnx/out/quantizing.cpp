@@ -1,5 +1,6 @@
-// Quantisation after training, as in Jacob and others (arXiv 1712.05877). A layer's weights become int8, with a scale for
-// each output channel. The tensors between layers become bytes, which span the values that some typical data gives them.
+// Quantisation after training, as in Jacob and others (arXiv 1712.05877). A layer's weights become int8, with a scale
+// for each output channel. The tensors between layers become bytes, which span the values that some typical data gives
+// them.
 #include <tarn/autograd/tape.hpp>
 
 #include <cmath>
@@ -38,7 +39,9 @@ struct Choice {
     for (const Node& node : model.nodes) choose_tensors(node);
     // Bytes are cheaper to rearrange than the sums that they come from.
     for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-      if (is_one_of(*node, {"Reshape", "Transpose"}) && tensors.contains(node->outputs[0])) tensors.insert(node->inputs[0]);
+      if (is_one_of(*node, {"Reshape", "Transpose", "Gather"}) && tensors.contains(node->outputs[0]) &&
+          !uses.constants.contains(node->inputs[0]))
+        tensors.insert(node->inputs[0]);
     }
     std::erase_if(tensors, [&](const std::string& name) { return !before_layers.contains(name); });
   }
@@ -52,7 +55,8 @@ struct Choice {
     Names spectra;
     for (const Node& node : model.nodes) {
       const bool is_fourier = node.op == "Conv" && fourier_window(node, uses.constant(node.inputs[1])).defined();
-      if (is_fourier || (node.op != "Log" && any_in(flow.data_of(node), spectra) && !is_one_of(node, {"Conv", "Gemm"}))) {
+      if (is_fourier ||
+          (node.op != "Log" && any_in(flow.data_of(node), spectra) && !is_one_of(node, {"Conv", "Gemm"}))) {
         spectra.insert(node.outputs.begin(), node.outputs.end());
       } else if (flow.is_layer(node) && channel_axis(node, uses) >= 0) {
         layers.insert(node.name);
@@ -66,12 +70,14 @@ struct Choice {
   // have had their turn.
   void choose_tensors(const Node& node) {
     const Strings data = flow.data_of(node);
-    const bool adds_up = is_one_of(node, {"AveragePool", "GlobalAveragePool", "Concat"}) || (node.op == "Add" && data.size() == 2);
-    if (layers.contains(node.name) || (adds_up && any_in(data, after_layers))) {
-      tensors.insert(data.begin(), data.end());
-    } else if (is_one_of(node, {"Relu", "Clip", "MaxPool", "BatchNormalization", "Add", "Mul"}) && data.size() == 1 &&
-               node.outputs.size() == 1 && tensors.contains(data[0]) && uses.counts.at(data[0]) == 1) {
+    const bool adds_up = is_one_of(node, {"AveragePool", "GlobalAveragePool", "Concat", "BatchNormalization"}) ||
+                         (node.op == "Add" && data.size() == 2);
+    const bool can_go_on = is_one_of(node, {"Relu", "Clip", "MaxPool", "BatchNormalization", "Add", "Mul"}) &&
+                           data.size() == 1 && node.outputs.size() == 1;
+    if (can_go_on && tensors.contains(data[0]) && uses.counts.at(data[0]) == 1) {
       tensors.erase(data[0]);
+    } else if (layers.contains(node.name) || (adds_up && any_in(data, after_layers))) {
+      tensors.insert(data.begin(), data.end());
     } else {
       return;
     }
@@ -93,11 +99,16 @@ struct Range {
 
 // Tensors that hold no finite floats are left out.
 std::map<std::string, Range> measure(Model model, const Names& tensors, const std::vector<Tensor>& data) {
-  check(data.size() == model.inputs.size(), "`int8_data` needs a tensor for each of the ", model.inputs.size(), " inputs, got ", data.size());
+  check(data.size() == model.inputs.size(), "`int8_data` needs a tensor for each of the ", model.inputs.size(),
+        " inputs, got ", data.size());
   const Index declared = model.inputs[0].shape.value_or(Shape{1})[0], batch = declared > 0 ? declared : 4;
-  for (const Tensor& x : data) {
-    check(x.dim() > 0 && x.size(0) >= std::max<Index>(declared, 1) && x.size(0) == data[0].size(0),
-          "`int8_data` needs as many samples of each input, and at least a batch; got shape ", x.shape());
+  for (std::size_t i = 0; i < data.size(); ++i) {
+    const Tensor& x = data[i];
+    const Shape wanted = model.inputs[i].shape.value_or(Shape());
+    const auto fits = [](Index size, Index wanted_size) { return size == wanted_size || wanted_size < 0; };
+    check(x.dim() > 0 && x.size(0) >= std::max<Index>(declared, 1) && x.size(0) == data[0].size(0) &&
+              x.dim() == wanted.size() && std::ranges::equal(x.shape().without(0), wanted.without(0), fits),
+          "`int8_data` needs samples like the example's, and as many of each input; got shape ", x.shape());
     check(isfinite(x).all().item<bool>(), "`int8_data` has NaN or an infinity");
   }
   model.source = "`int8_data`";
@@ -110,13 +121,15 @@ std::map<std::string, Range> measure(Model model, const Names& tensors, const st
   const Interpreter interpreter(model);
   for (Index first = 0; first + std::max<Index>(declared, 1) <= data[0].size(0); first += batch) {
     std::vector<Tensor> inputs(data.size());
-    for (std::size_t i = 0; i < data.size(); ++i) inputs[i] = data[i].slice(0, first, first + batch).to(model.inputs[i].dtype);
+    for (std::size_t i = 0; i < data.size(); ++i)
+      inputs[i] = data[i].slice(0, first, first + batch).to(model.inputs[i].dtype);
     const std::vector<Tensor> outputs = interpreter.run(inputs, false);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const auto range = ranges.find(model.outputs[i].name);
       if (range == ranges.end()) continue;
       const bool has_floats = outputs[i].dtype() == float32 && outputs[i].numel() > 0;
-      const double least = has_floats ? outputs[i].min().item<double>() : NAN, most = has_floats ? outputs[i].max().item<double>() : NAN;
+      const double least = has_floats ? outputs[i].min().item<double>() : NAN,
+                   most = has_floats ? outputs[i].max().item<double>() : NAN;
       range->second = {std::min(range->second.least, least), std::max(range->second.most, most)};
       if (!std::isfinite(most - least)) ranges.erase(range);
     }
@@ -133,7 +146,8 @@ Wire integers(Builder& graph, const std::string& name, const Tensor& values, Ind
 void quantize_weights(Builder& graph, Node& layer, const Uses& uses, double input_scale) {
   const Tensor weight = uses.constant(layer.inputs[1]).to(float64);
   const Tensor bias = layer.inputs.size() > 2 ? uses.constant(layer.inputs[2]).to(float64) : zeros({}, float64);
-  check(isfinite(weight).all().item<bool>() && isfinite(bias).all().item<bool>(), layer.inputs[1], " has NaN or an infinity");
+  check(isfinite(weight).all().item<bool>() && isfinite(bias).all().item<bool>(), layer.inputs[1],
+        " has NaN or an infinity");
   const int axis = channel_axis(layer, uses);
   // A channel whose weights are all but zero still has to hold its bias.
   const Tensor for_weights = abs(weight).transpose(0, axis).flatten(1).amax(1) / INT8_MAX;
@@ -142,10 +156,25 @@ void quantize_weights(Builder& graph, Node& layer, const Uses& uses, double inpu
     const std::string& name = layer.inputs[i];
     const Wire zero = integers(graph, name + "_zero", zeros_like(sizes), code);
     const Wire stored = integers(graph, name + "_steps", steps, code);
-    layer.inputs[i] = stored.into("DequantizeLinear", {graph.weight(name + "_scale", sizes), zero}, {{"axis", along}}).name;
+    layer.inputs[i] =
+        stored.into("DequantizeLinear", {graph.weight(name + "_scale", sizes), zero}, {{"axis", along}}).name;
   };
   add(1, weight / scales.reshape(Shape::filled(weight.dim() - 1 - axis, 1).with(0, -1)), int8_code, scales, axis);
   if (layer.inputs.size() > 2) add(2, bias / scales / input_scale, int32_code, scales * input_scale, 0);
+}
+
+// A model may use the same layer twice, as for a picture and its mirror image.
+void merge_equal_weights(Model& model) {
+  std::map<std::tuple<Ints, DType, Index, std::string>, std::string> first_names;
+  std::map<std::string, std::string> merged;
+  for (const auto& [name, value, location, narrowed_to] : model.initializers) {
+    const std::string bytes(core::bytes_of(value.array().contiguous()));
+    merged[name] =
+        first_names.try_emplace({ints_of(value.shape()), value.dtype(), narrowed_to, bytes}, name).first->second;
+  }
+  for (Node& node : model.nodes) {
+    for (std::string& name : node.inputs) name = merged.contains(name) ? merged[name] : name;
+  }
 }
 
 }  // namespace
@@ -158,7 +187,8 @@ void quantize(Builder& graph, const std::vector<Tensor>& data) {
   // Parts that share the scale of the whole are joined by copying.
   for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
     for (const std::string& part : node->inputs) {
-      if (node->op == "Concat" && ranges.contains(part) && ranges.contains(node->outputs[0])) ranges[part] = ranges[node->outputs[0]];
+      if (node->op == "Concat" && ranges.contains(part) && ranges.contains(node->outputs[0]))
+        ranges[part] = ranges[node->outputs[0]];
     }
   }
   std::map<std::string, std::string> rounded;
@@ -166,9 +196,10 @@ void quantize(Builder& graph, const std::vector<Tensor>& data) {
     if (!ranges.contains(name)) return;
     const Wire scale = graph.weight(name + "_scale", full({}, ranges[name].scale(), float32));
     const Wire zero = graph.weight(name + "_zero", full({}, ranges[name].zero(), uint8));
-    rounded[name] = Wire{&graph, name}.into("QuantizeLinear", {scale, zero}).into("DequantizeLinear", {scale, zero}).name;
+    rounded[name] =
+        Wire{&graph, name}.into("QuantizeLinear", {scale, zero}).into("DequantizeLinear", {scale, zero}).name;
   };
-  graph.layer = "normalization";
+  graph.layer = normalization_key;
   std::vector<Node> nodes = std::exchange(model.nodes, {});
   for (const Port& input : model.inputs) round_to_bytes(input.name);
   for (Node& node : nodes) {
@@ -181,6 +212,8 @@ void quantize(Builder& graph, const std::vector<Tensor>& data) {
     model.nodes.push_back(node);
     std::ranges::for_each(node.outputs, round_to_bytes);
   }
+  drop_unused(model);
+  merge_equal_weights(model);
   drop_unused(model);
 }
 

@@ -25,8 +25,8 @@ graph::Graph trace_of(const nn::Forward& forward, const Tensors& examples, const
   const nn::DryRun as_in_eval([](const nn::Layer& layer, const Shape&) {
     check(!layer.has_hooks(), "the model cannot be traced: there is a forward hook on ", layer.describe());
   });
-  const auto root = std::make_shared<graph::Scope>();
-  const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, "normalization"});
+  static const auto root = std::make_shared<graph::Scope>();  // A key is known only while its root lives.
+  const auto first_layer = std::make_shared<graph::Scope>(graph::Scope{root, normalization_key});
   const auto whole = [&](Tensors inputs) {
     if (!normalization.empty()) {
       const graph::InLayer in_layer(first_layer);
@@ -161,7 +161,8 @@ class Translator {
     for (const Node& node : model.nodes) {
       if (node.op == missing) refused.push_back(std::get<std::string>(node.attributes.at("what")));
     }
-    check(refused.empty(), graph.is_for_c ? "C" : "ONNX", " has no form for ", joined(refused, "; "), ". An op of your own needs a `formula`");
+    check(refused.empty(), graph.is_for_c ? "C" : "ONNX", " has no form for ", joined(refused, "; "),
+          ". An op of your own needs a `formula`");
     // The node before a single output can give it itself.
     const std::size_t count = model.nodes.size();
     if (model.outputs.size() == 1 && count > 1 && model.nodes[count - 2].outputs[0] == model.nodes.back().inputs[0]) {
@@ -274,7 +275,8 @@ Builder graph_for_c(const nn::Module& model, const nn::Forward& forward, const T
   const RandomScope own_stream(RandomState{});
   Builder graph = Translator(model, forward, varied(examples), options, true).graph;
   if (examples[0].dim() > 0 && examples[0].size(0) > 1)
-    graph.notes.insert(text("a call takes a whole input of shape ", examples[0].shape(), "; for one sample, give an example whose first size is 1"));
+    graph.notes.insert(text("a call takes a whole input of shape ", examples[0].shape(),
+                            "; for one sample, give an example whose first size is 1"));
   fold(graph);
   if (!options.int8_data.empty()) quantize(graph, options.int8_data);
   return graph;

@@ -31,12 +31,13 @@ struct CReport {
   std::vector<std::string> notes{};  ///< Where the file differs from the model, as for fractional pooling.
   std::vector<CLayerCost> layers{};
   Index flash_bytes = 0, arena_bytes = 0, multiply_adds = 0;
-  Index peak_bytes = 0;  ///< The most that are in use at one time. No arena could be smaller.
+  Index peak_bytes = 0;  ///< Of the tensors that are alive at one time. The arena may be smaller, as they can overlap.
   bool is_quantized = false;
 };
 
 /// Writes what `forward` does in eval mode to inputs of exactly the examples' shapes, as `path` and a header beside it.
-/// The path ends in .c, and its stem starts the names in C. Throws, naming the op and its layer, if one cannot be written.
+/// The path ends in .c, and its stem starts the names in C. Throws, naming the op and its layer, if one cannot be
+/// written.
 CReport save_c(const std::filesystem::path& path, const Module& model, const Forward& forward,
                const std::vector<Tensor>& examples, const COptions& options = {});
 /// The same for the model's own `forward`.
