@@ -10,6 +10,7 @@ table() {
       if (file ~ /^nn\/extras\/(formats|include\/tarn\/autograd)\//) return "formats"
       if (file ~ /^nn\/extras\/(readers|include\/tarn\/data)\//) return "readers"
       if (file ~ /^nn\/extras\/.*onnx(\/|\.hpp)/) return "onnx"
+      if (file ~ /^nn\/extras\/(codegen\/|.*c_export)/) return "c"
       if (file ~ /^nn\/extras\//) return "training"
       if (file ~ /^core\/src\/fast\//) return "fast"
       if (file ~ /^autograd\/src\/graph\//) return "graph"
@@ -39,6 +40,7 @@ table() {
       row("File formats: archives, NumPy, IDX, images and sounds", n["formats"])
       row("The readers of data sets", n["readers"])
       row("ONNX, in and out", n["onnx"])
+      row("The C writer", n["c"])
       row("The trainer and the command", n["training"])
       row("The extras", whole - framework, "**")
       row("All of tarn", whole, "**")

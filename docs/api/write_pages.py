@@ -35,7 +35,7 @@ PAGES = {
     "data": ("Data", "data/dataset data/loader data/augment data/open data/conventions"),
     "training": ("Training", "nn/fit nn/trials nn/metrics nn/predictor nn/frame nn/pretrained command"),
     "files": ("Files", "autograd/safetensors autograd/files autograd/images autograd/sounds nn/checkpoint"),
-    "onnx": ("ONNX", "nn/onnx"),
+    "onnx": ("ONNX and C", "nn/onnx nn/c_export"),
     "runtime": (
         "Runtime",
         "core/error core/arguments core/random core/parallel core/simd core/allocator autograd/profile",
