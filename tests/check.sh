@@ -77,6 +77,13 @@ check_devices() {
   CLANG=clang-19 /usr/bin/python3 -B tests/devices.py build/bin/tarn
 }
 
+check_course() {
+  install_packages chromium chromium-driver python3-selenium dataset-fashion-mnist
+  build_release
+  for name in fashion race; do TARN_ANSWERS=$root/examples/course/solutions ./run exercise $name; done
+  /usr/bin/python3 -B tests/teaching.py build/bin/tarn
+}
+
 check_subdirectory() { bash tests/consumer.sh subdirectory . -DBUILD_SHARED_LIBS=ON; }
 check_fetched() { bash tests/consumer.sh fetched . -DCMAKE_BUILD_TYPE=Debug; }
 
@@ -120,7 +127,7 @@ check_debug() {
 check_asan() { under_sanitizer asan; }
 check_tsan() { under_sanitizer tsan; }
 
-all=(gcc framework packages large no_avx devices subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
+all=(gcc framework packages large no_avx devices course subdirectory fetched clang gcc_newest clang_newest xsimd14 libcxx arm arm32 windows macos debug asan tsan)
 (($# > 0)) || set -- "${all[@]}"
 for part in "$@"; do
   [[ " ${all[*]} " == *" $part "* ]] || { echo "check: there is no part '$part'; choose from ${all[*]}" >&2 && exit 2; }

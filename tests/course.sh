@@ -45,13 +45,25 @@ exercises() {
   done
 }
 
+steps() {
+  for name in "$@"; do
+    pond_solved "$name"
+    status=0
+    "pond_without_$name" "$name" >out || status=$?
+    [ "$status" = 1 ]
+    grep -q 'is not written yet' out
+    grep -q "run exercise $name\`" "$root"/docs/course/[0-9]*.md
+  done
+  [ "$(cat "$root"/examples/course/{pond/*.hpp,solutions/*.cpp} | wc -l)" -lt 1500 ]
+}
+
 # The curves of training and the noise of pictures differ a little between processors, so only their labels are compared.
 figures() {
   course_figures .
   for file in "$root"/docs/course/figures/*.svg; do
     name=$(basename "$file")
     filter=''
-    [[ $name != rates.svg && $name != shapes.svg ]] || filter='s/<[^>]*>//g; /^$/d'
+    [[ ! $name =~ ^(rates|shapes|receptive_fields|initialization|normalization|residual|dropout|attention).svg ]] || filter='s/<[^>]*>//g; /^$/d'
     diff <(sed "$filter" "$file") <(sed "$filter" "$name")
     grep -q "figures/$name" "$root"/docs/course/*.md
   done

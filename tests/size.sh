@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the README's table of lines. With --check, it fails unless the README has that table.
+# Prints the table of lines. With --check, it fails unless docs/architecture.md has that table.
 # It counts every line, comments and blank ones too, of each .cpp and .hpp file in core/, autograd/ and nn/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -17,7 +17,7 @@ table() {
       if (file ~ /^core\/.*\/os(\/|\.hpp)/) return "system"
       return substr(file, 1, index(file, "/") - 1)
     }
-    # To the nearest hundred, so that a small change leaves the README as it is.
+    # To the nearest hundred, so that a small change leaves the page as it is.
     function row(name, count, style,   figure) {
       count = int(count / 100 + 0.5) * 100
       figure = count < 1000 ? count : sprintf("%d,%03d", count / 1000, count % 1000)
@@ -49,7 +49,7 @@ table() {
 
 if [[ ${1:-} != --check ]]; then
   table
-elif ! diff <(sed -n '/^| Part, with its headers/,/^$/p' README.md | sed '/^$/d') <(table); then
-  echo "The README's table of lines is out of date; ./run size prints the new one." >&2
+elif ! diff <(sed -n '/^| Part, with its headers/,/^$/p' docs/architecture.md | sed '/^$/d') <(table); then
+  echo "The table of lines in docs/architecture.md is out of date; ./run size prints the new one." >&2
   exit 1
 fi

@@ -2,7 +2,7 @@
 #include <iostream>
 
 #include "../svg.hpp"
-#include "shapes.hpp"
+#include "figures_of_runs.hpp"
 
 namespace {
 
@@ -223,40 +223,6 @@ Picture examples() {
   return p;
 }
 
-Picture rates() {
-  Picture p(760, 330);
-  const auto place = [](double step, double loss) {
-    return std::pair(60 + 2.5 * step, 280 - 160 * std::min(loss, 1.6));
-  };
-  p.curve({place(0, 1.6), place(0, 0), place(200, 0)});
-  for (const double loss : {0.0, 0.5, 1.0, 1.5}) p.label(52, place(0, loss).second + 4, text(loss), "end");
-  for (const double step : {0, 50, 100, 150, 200}) p.label(place(step, 0).first, 298, text(step), "middle");
-  p.label(310, 320, "step", "middle");
-  p.label(20, 16, "training loss, as a mean of ten steps");
-  std::size_t number = 0;
-  for (const double rate : {0.0001, 0.01, 1.0}) {
-    tarn::manual_seed(0);
-    const nn::Sequential model(nn::Conv2d(1, 16, 3), nn::ReLU(), nn::Conv2d(16, 16, 3), nn::ReLU(),
-                               nn::AdaptiveMaxPool2d(1), nn::Flatten(), nn::Linear(16, 4));
-    tarn::optim::Adam optimizer(model.parameters(), {.lr = rate});
-    std::vector<std::pair<double, double>> points;
-    double sum = 0;
-    for (int step = 1; step <= 200; ++step) {
-      const auto [images, labels] = shapes(32);
-      optimizer.zero_grad();
-      const Tensor loss = tarn::cross_entropy(model(images), labels);
-      loss.backward();
-      optimizer.step();
-      sum += loss.item<double>();
-      if (step % 10 == 0) points.push_back(place(step, std::exchange(sum, 0) / 10));
-    }
-    p.curve(points, colours[number]);
-    p.label(572, points.back().second + (number == 0 ? 14 : -2), text("rate ", rate), "start", colours[number]);
-    ++number;
-  }
-  return p;
-}
-
 Picture soft_maximum() {
   const Tensor x = tarn::tensor({1.0, 2.0, 4.0, 3.0}).requires_grad_();
   Picture p(860, 200);
@@ -293,11 +259,25 @@ Picture vectors() {
 
 int main(int argc, char** argv) try {
   tarn::check(argc == 2, "usage: course_figures FOLDER");
-  const std::map<std::string, Picture (*)()> figures{
-      {"strides", strides},         {"layouts", layouts}, {"chain_rule", chain_rule}, {"valley", valley},
-      {"convolution", convolution}, {"sliding", sliding}, {"adaptive", adaptive},     {"fractional", fractional},
-      {"unpooling", unpooling},     {"shapes", examples}, {"rates", rates},           {"soft_maximum", soft_maximum},
-      {"vectors", vectors}};
+  const std::map<std::string, Picture (*)()> figures{{"strides", strides},
+                                                     {"layouts", layouts},
+                                                     {"chain_rule", chain_rule},
+                                                     {"valley", valley},
+                                                     {"convolution", convolution},
+                                                     {"sliding", sliding},
+                                                     {"adaptive", adaptive},
+                                                     {"fractional", fractional},
+                                                     {"unpooling", unpooling},
+                                                     {"shapes", examples},
+                                                     {"rates", runs::rates},
+                                                     {"soft_maximum", soft_maximum},
+                                                     {"vectors", vectors},
+                                                     {"receptive_fields", runs::receptive_fields},
+                                                     {"initialization", runs::initialization},
+                                                     {"normalization", runs::normalization},
+                                                     {"residual", runs::residual},
+                                                     {"dropout", runs::dropout},
+                                                     {"attention", runs::attention}};
   for (const auto& [name, draw] : figures) {
     tarn::manual_seed(0);
     draw().save(std::filesystem::path(tarn::utf8_arguments(argc, argv)[1]) / (name + ".svg"));

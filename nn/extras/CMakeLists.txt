@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/*.cpp readers/*.cpp terminal/*.cpp train/*.cpp tasks/*.cpp hub/*.cpp onnx/*.cpp
-     codegen/*.cpp)
+     codegen/*.cpp explore/*.cpp)
 if(WIN32)
   tarn_layer(extras ${sources} os/windows.cpp)
 else()
@@ -10,7 +10,7 @@ target_link_libraries(tarn_extras PUBLIC tarn_framework)
 # What is in no group is compiled alone, so the macros of the system and of stb reach no other file.
 set_target_properties(tarn_extras PROPERTIES UNITY_BUILD_MODE GROUP)
 tarn_unity_groups(formats formats/images readers train tasks onnx onnx/in onnx/out codegen)
-file(GLOB beside_train terminal/*.cpp hub/*.cpp)
+file(GLOB beside_train terminal/*.cpp hub/*.cpp explore/*.cpp)
 set_source_files_properties(${beside_train} PROPERTIES UNITY_GROUP train)
 set_source_files_properties(formats/images/byte_resizer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize;-fvect-cost-model=dynamic>")

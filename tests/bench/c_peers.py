@@ -50,7 +50,9 @@ int main(void) {
 
 def run(folder: Path, *command: object, ram: int = 0) -> str:
     words = [str(word) for word in command]
-    result = subprocess.run(words, cwd=folder, env={**os.environ, "RAM_BYTES": str(ram)}, capture_output=True, text=True)
+    result = subprocess.run(
+        words, cwd=folder, env={**os.environ, "RAM_BYTES": str(ram)}, capture_output=True, text=True
+    )
     if result.returncode:
         sys.exit(f"{' '.join(words)}\n{result.stderr}")
     return result.stdout
@@ -77,7 +79,9 @@ def write_programs(folder: Path, name: str, flags: argparse.Namespace) -> list[s
     pictures = np.random.default_rng(0).uniform(0, 255, (8 * classes, *shape)).astype(np.float32)
     np.savez(folder / "data.npz", x=pictures, y=np.arange(8 * classes) % classes)
     model = ROOT / "examples/models" / f"{name}.json"
-    run(folder, flags.tarn, "train", "--data", "data.npz", "--model", model, "--epochs", 2, "--shift", 0, "--out", "run")
+    run(
+        folder, flags.tarn, "train", "--data", "data.npz", "--model", model, "--epochs", 2, "--shift", 0, "--out", "run"
+    )
     run(folder, flags.tarn, "export", "run", "model.onnx")
     simplify(folder)
     peer = {"tarn": "", "tarn int8": "", "emx-onnx-cgen": "model"} | ({"onnx2c": "entry"} if flags.onnx2c else {})

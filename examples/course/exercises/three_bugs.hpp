@@ -1,5 +1,5 @@
 // This compiles and runs, and learns next to nothing. It has three bugs: find them with nn::summary, and with
-// chapter 6's table of what you see and what to suspect. The images have pixels from 0 to 255.
+// chapter 7's table of what you see and what to suspect. The images have pixels from 0 to 255.
 #pragma once
 
 #include <tarn/tarn.hpp>

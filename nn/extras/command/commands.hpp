@@ -57,6 +57,7 @@ void compare(const UseFlags& flags);
 void eval(const UseFlags& flags);
 void predict(const UseFlags& flags);
 void inspect(const UseFlags& flags);
+void explore(const UseFlags& flags);
 void summary(const UseFlags& flags);
 void summarize_onnx(const UseFlags& flags);
 void export_run(const UseFlags& flags);

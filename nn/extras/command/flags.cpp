@@ -23,6 +23,7 @@ constexpr const char* usage = R"(Examples:
   tarn train --data photos --folds 5 --out folds
   tarn eval run --data more-photos
   tarn compare run other-run
+  tarn explore run cat.jpg
   tarn predict run cat.jpg new-photos --top 2 --json
   tarn export run model.onnx
   tarn summary model.json --shape 1,28,28)";
@@ -258,6 +259,15 @@ void add_uses(CLI::App& app, UseFlags& o) {
       ->default_str("");
   comparing->add_option("--out", o.out, "The page with their curves (default: compare.html)");
 
+  CLI::App* exploring =
+      add("explore", explore, "Write a page that shows each layer at work on a picture, and a pooling playground");
+  exploring->add_option("checkpoint", o.checkpoint,
+                        "A checkpoint, or a run's or a hub's folder; without one, only the playground");
+  exploring->add_option("picture", o.inputs, "A picture, or data of which the first example is taken")
+      ->expected(1)
+      ->default_str("");
+  exploring->add_option("--out", o.out, "The page (default: explore.html)");
+
   CLI::App* summing = add("summary", summary, "Show a model's layers, shapes, parameters, flash and RAM");
   summing->add_option("model", o.checkpoint, "A JSON model, a checkpoint, a run's folder, or an .onnx file")
       ->required();
@@ -340,7 +350,7 @@ int tarn::run_command(int argc, const char* const* argv) {
     for (const std::string& argument : arguments) words.push_back(argument.c_str());
     app.parse(static_cast<int>(words.size()), words.data());
     check(!app.get_subcommands().empty(),
-          "needs a command: train, eval, predict, compare, inspect, summary or export; see tarn --help");
+          "needs a command: train, eval, predict, compare, inspect, explore, summary or export; see tarn --help");
     check(static_cast<bool>(std::cout.flush()), "cannot write the output");
     return 0;
   } catch (const CLI::Success& request) {

@@ -1,10 +1,12 @@
-// eval, compare and summary.
+// eval, compare, explore and summary.
 #include <iomanip>
 #include <iostream>
 
+#include "../explore/explore.hpp"
 #include "../terminal/terminal.hpp"
 #include "../train/progress.hpp"
 #include "../train/results.hpp"
+#include "../train/tiles.hpp"
 #include "trained_model.hpp"
 
 namespace tarn::command {
@@ -19,6 +21,35 @@ void print_figures(const training::Figures& table) {
   }
   std::cout << training::in_columns(rows, std::right);
   if (!table.note.empty()) std::cout << printable(table.note) << '\n';
+}
+
+// It replaces only a page with the same title.
+void save_page(const std::string& path, const std::string& html) {
+  const std::string start = html.substr(0, html.find("</title>"));
+  check(!std::filesystem::is_regular_file(path) || core::read_file(path, start.size()) == start, path,
+        ": it is there already, and is no such page; give another --out");
+  core::write_file(path, html);
+  std::cout << "saved " << printable(path) << '\n';
+}
+
+// Of a picture that is larger than the model's tiles, it takes the first.
+nlohmann::json model_to_explore(const UseFlags& flags) {
+  check(!flags.inputs.empty(), "explore: name a picture after the run, or nothing at all for the pooling playground");
+  check(!is_onnx(flags.checkpoint), flags.checkpoint,
+        ": explore needs the layers of a run, a checkpoint or a hub's folder");
+  const nn::Predictor predictor = open_model(flags.checkpoint);
+  const nn::Checkpoint& about = predictor.about();
+  const data::Source source = open_for(about, flags, flags.inputs[0], false);
+  if (!source.damaged.empty()) throw data::DamagedFiles(source.damaged);
+  const data::Part part = split_for(source).scored;
+  Tensor picture = part.examples->get(0).input;
+  if (about.conventions.tiled) picture = training::Tiling(picture, about.input_shape, 0, false).cut(0, 1)[0];
+  const nlohmann::json layers = explore::look_inside(predictor.model(), picture, about.normalization);
+  const Tensor values = predictor.values(predictor(picture.unsqueeze(0)))[0];
+  const std::string answer = training::Task::of(about)->answer(values, flags.top).words;
+  return {{"title", printable(part.name_of(0) + " in " + flags.checkpoint)},
+          {"answer", "The model says:" + printable(answer)},
+          {"layers", layers}};
 }
 
 }  // namespace
@@ -59,12 +90,12 @@ void eval(const UseFlags& flags) {
 void compare(const UseFlags& flags) {
   const nn::Comparison comparison = nn::compare({flags.inputs.begin(), flags.inputs.end()});
   std::cout << comparison.table;
-  const std::string page = flags.out.empty() ? "compare.html" : flags.out;
-  const std::string start = comparison.html.substr(0, comparison.html.find("</title>"));
-  check(!std::filesystem::is_regular_file(page) || core::read_file(page, start.size()) == start, page,
-        ": it is there already, and is no such page; give another --out");
-  core::write_file(page, comparison.html);
-  std::cout << "saved " << printable(page) << '\n';
+  save_page(flags.out.empty() ? "compare.html" : flags.out, comparison.html);
+}
+
+void explore(const UseFlags& flags) {
+  const nlohmann::json model = flags.checkpoint.empty() ? nlohmann::json() : model_to_explore(flags);
+  save_page(flags.out.empty() ? "explore.html" : flags.out, explore::page_for(model));
 }
 
 void summary(const UseFlags& flags) {

@@ -16,18 +16,6 @@ constexpr bool has_png = true;
 constexpr bool has_png = false;
 #endif
 
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string out;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    unsigned group = 0;
-    for (std::size_t i = at; i < at + 3; ++i)
-      group = group << 8U | (i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0U);
-    for (unsigned i = 0; i < 4; ++i) out += at + i <= bytes.size() ? digits[group >> (18 - 6 * i) & 63U] : '=';
-  }
-  return out;
-}
-
 // From 0 at the least value to 1 at the greatest.
 Tensor stretched(const Tensor& values) {
   const Tensor above_least = values.to(float64) - values.min().to(float64);
@@ -116,6 +104,18 @@ std::string picture(Tensor input, Tensor evidence) {
   if (has_png && input.dim() == 3) return image_pair(input, evidence);
   return line_plot(input.dim() > 1 ? input[0].flatten() : input.flatten(),
                    evidence.defined() ? evidence.flatten() : evidence);
+}
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string out;
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    unsigned group = 0;
+    for (std::size_t i = at; i < at + 3; ++i)
+      group = group << 8U | (i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0U);
+    for (unsigned i = 0; i < 4; ++i) out += at + i <= bytes.size() ? digits[group >> (18 - 6 * i) & 63U] : '=';
+  }
+  return out;
 }
 
 }  // namespace tarn::training

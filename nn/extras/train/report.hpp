@@ -72,4 +72,7 @@ std::string picture(Tensor input, Tensor evidence);
 /// HTML for any input or a sound's spectrogram, under a mask if there is one.
 std::string overlay(const Report& report, const Tensor& input, const Tensor& mask);
 
+/// Bytes as text for a page.
+std::string base64(std::string_view bytes);
+
 }  // namespace tarn::training
