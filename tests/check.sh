@@ -74,14 +74,14 @@ check_devices() {
   install_packages gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm clang-19 lld-19 wasi-libc \
     libclang-rt-19-dev-wasm32 chromium chromium-driver python3-selenium
   build_release
-  CLANG=clang-19 /usr/bin/python3 -B tests/devices.py build/bin/tarn
+  CLANG=clang-19 /usr/bin/python3 -B tests/end_to_end/devices.py build/bin/tarn
 }
 
 check_course() {
   install_packages chromium chromium-driver python3-selenium dataset-fashion-mnist
   build_release
   for name in fashion race; do TARN_ANSWERS=$root/examples/course/solutions ./run exercise $name; done
-  /usr/bin/python3 -B tests/teaching.py build/bin/tarn
+  /usr/bin/python3 -B tests/end_to_end/teaching.py build/bin/tarn
 }
 
 check_subdirectory() { bash tests/consumer.sh subdirectory . -DBUILD_SHARED_LIBS=ON; }

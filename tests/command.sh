@@ -356,6 +356,7 @@ c_files() {
   tarn eval small.onnx data | tail -n 1 | grep -Eq '^test accuracy (9.|100)\.'
   refuses 'requires --data' export run never.c --int8
   refuses 'requires --int8' export run never.c --data data
+  refuses 'data: it is empty' export run never.c --int8 --data ''
   refuses 'is for ONNX' export run never.c --any-size
   refuses 'nowhere' export run never.c --int8 --data nowhere
   (ulimit -f 8 && refuses 'never.c: cannot write' export run never.c)

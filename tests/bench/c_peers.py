@@ -12,9 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np  # type: ignore[import-not-found]
-import onnx  # type: ignore[import-not-found]
-import onnxruntime  # type: ignore[import-not-found]
+import numpy as np
+import onnx
+import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 NETWORKS = {"resnet8": ((3, 32, 32), 10), "dscnn": ((1, 49, 10), 12), "mobilenet": ((3, 96, 96), 2)}

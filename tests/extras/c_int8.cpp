@@ -103,3 +103,30 @@ TEST_CASE("quantisation gives the values of its formula") {
   CHECK_ERROR(save(layer, data / 0), "int8_data", "NaN");
   CHECK_ERROR(save(nn::ReLU(), data), "no convolution or linear layer");
 }
+
+TEST_CASE("int8 keeps small values beside huge ones") {
+  const Tensor sizes = tensor({3e6F, 0.05F, 1.0F, 1.0F}), mask = tensor({0.0F, 0.0F, 0.0F, -1e9F});
+  const nn::Linear first(6, 4);
+  const nn::Sequential scaled(first, [&](const Tensor& y) { return y * sizes + sizes; });
+  const nn::Sequential masked(
+      first, [&](const Tensor& y) { return softmax(y + mask, 1) * 4 + y; }, nn::Linear(4, 4));
+  const Tensor data = randn({64, 6});
+  CPrograms programs;
+  for (const nn::Sequential* model : {&scaled, &masked}) {
+    const auto expect = [y = (*model)(data)](const Tensor& got) {
+      for (Index column = 0; column < 4; ++column)
+        CHECK(relative_error(got.select(1, column), y.select(1, column)) < 0.05);
+    };
+    programs.add(text(*model), *model, {data.slice(0, 0, 1)}, data, expect, {.int8_data = {data}});
+  }
+  programs.run("-O0");
+}
+
+TEST_CASE("int8 does not make an unrolled cell larger") {
+  const TemporaryFolder folder;
+  const nn::Sequential model(nn::LSTM(16, 32, {.batch_first = true, .proj_size = 16}), nn::Flatten(),
+                             nn::Linear(20 * 16, 4));
+  const Tensor data = randn({8, 20, 16}), x = data.slice(0, 0, 1);
+  CHECK(nn::save_c(folder.path / "m.c", model, x, {.int8_data = {data}}).flash_bytes <
+        nn::save_c(folder.path / "m.c", model, x).flash_bytes);
+}

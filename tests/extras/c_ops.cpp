@@ -82,3 +82,18 @@ TEST_CASE("random networks match in C") {
   }
   programs.run("-O0");
 }
+
+TEST_CASE("integers keep their rules in C, and a chain of choices does not double the code with each") {
+  CPrograms programs;
+  const nn::Lambda negated([](const Tensor& x) { return (-x.to(uint8)).to(float32); });
+  programs.add("bytes", negated, tensor({{94.0F, 0.0F}}), tensor({162, 0}), 0);
+  const nn::Lambda ordered([](const Tensor& x) { return sort(x.to(int64) + (Index{1} << 60), 1).indices; });
+  programs.add("large integers", ordered, tensor({{2.0F, 0.0F, 1.0F}}), tensor({1, 2, 0}), 0);
+  const Tensor keeps = rand({1, 64}) < 0.5, order = randperm(64), x = randn({1, 64});
+  const nn::Lambda shuffled([&](Tensor y) {
+    for (int i = 0; i < 40; ++i) y = where(keeps, y, index_select(y, 1, order));
+    return y;
+  });
+  programs.add("choices", shuffled, x, shuffled(x), 0);
+  programs.run("-O0");
+}

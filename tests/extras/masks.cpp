@@ -34,6 +34,9 @@ TEST_CASE("Arrays of masks settle the task and the channels, at each rank") {
   const Tensor stray = 255 * (rand({5, 20, 20}) < 0.3);
   stray[0][0][0].copy_(1);
   CHECK(open_arrays(zeros({5, 20, 20}), stray).classes == Strings{"0", "255"});
+  const Tensor rare = 255 * (rand({5, 50, 50}) < 0.3);
+  rare.slice(1, 0, 2).slice(2, 0, 2).copy_(1);
+  CHECK(open_arrays(zeros({5, 50, 50}), rare).classes == Strings{"0", "1"});
   CHECK_ERROR(open_arrays(zeros({5, 6, 7}), rand({5, 6, 7})), "y.npy", "whole numbers");
 }
 

@@ -103,6 +103,8 @@ void plan_arena(Schedule& schedule) {
   std::iota(order.rbegin(), order.rend(), 0);
   schedule.arena_bytes = INT64_MAX;
   improve(all, order, schedule);
+  std::ranges::reverse(order);
+  improve(all, order, schedule);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return all[i].bytes; });
   improve(all, order, schedule);
 

@@ -60,8 +60,8 @@ static void @(const $* x, int32_t* order, int count, int largest_first) {
     for (int i = gap; i < count; ++i) {
       for (int j = i; j >= gap; j -= gap) {
         const int32_t first = order[j - gap], second = order[j];
-        const double a = (double)x[first], b = (double)x[second];
-        const int sign = (a > b) - (a < b) + (a != a) - (b != b);
+        const $ a = x[first], b = x[second];
+        const int sign = (a > b) - (a < b) + !!isnan((double)a) - !!isnan((double)b);
         if (sign == 0 ? first < second : (sign > 0) == largest_first) break;
         order[j - gap] = second;
         order[j] = first;

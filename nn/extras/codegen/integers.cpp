@@ -63,7 +63,8 @@ Operand fine_steps_up_to(double bound) {
 
 std::optional<Operand> affine(const Operand& x, const Tensor& factors, const Tensor& shifts) {
   Operand y = fine_steps_up_to(x.bound * largest(factors) + largest(shifts));
-  if (!std::isfinite(y.bound)) return {};
+  // Beside a huge shift, as a mask has, the steps would be too coarse for x.
+  if (!std::isfinite(y.bound) || largest(shifts) > 1024 * x.bound * largest(factors)) return {};
   y.symbol = rescaled(x, factors.to(float64), y.scale.item<double>());
   if (largest(shifts) > 0) y.symbol = map("$0 + $1", {y.symbol, integers(x, shifts.to(float64) / y.scale)});
   return y;
@@ -124,16 +125,13 @@ Operand layer(const onnx::Node& node, const Operands& in) {
   return {sums, scale, 0, static_cast<double>(taps) * in[0].bound * in[1].bound + (in.size() > 2 ? in[2].bound : 0)};
 }
 
-Operand summed(const onnx::Node& node, const Operands& in) {
-  Operand x = in[0];
-  const auto most_terms = static_cast<double>(x.symbol->shape.numel());
-  if (!is_bytes(x) || most_terms * UINT8_MAX > most_steps) {
-    x = fine_steps_up_to(x.bound * most_terms);
-    x.symbol = rescaled(in[0], ones({}, float64), x.scale.item<double>());
-  }
+std::optional<Operand> summed(const onnx::Node& node, const Operands& in) {
+  const Operand& x = in[0];
+  const auto elements = static_cast<double>(x.symbol->shape.numel());
+  if (!is_bytes(x) || elements * UINT8_MAX > most_steps) return {};
   const auto [sums, factors] = sums_for(call_on(node, in, steps_of(x)));
-  const double terms = node.op == "ReduceSum" ? most_terms / static_cast<double>(sums->shape.numel()) : 1;
-  return {sums, onnx::without_repeats(x.scale * factors), 0, in[0].bound * terms};
+  const double terms = node.op == "ReduceSum" ? elements / static_cast<double>(sums->shape.numel()) : 1;
+  return Operand{sums, onnx::without_repeats(x.scale * factors), 0, x.bound * terms};
 }
 
 std::optional<Operand> clipped(const onnx::Node& node, const Operands& in) {
@@ -190,11 +188,8 @@ std::optional<Operand> moved(const onnx::Node& node, const Operands& in) {
   if (node.op == "Concat" ? !std::ranges::all_of(in, is_alike) : std::ranges::count_if(in, &Operand::is_scaled) > 1)
     return {};
   const bool is_by_channel = y.scale.dim() == y.symbol->rank() - 1 && y.scale.numel() == y.scale.size(0);
-  if (y.scale.numel() == 1) {
-    y.scale = y.scale.reshape({});
-  } else if (node.op != "Identity" && !(pools && is_by_channel)) {
-    y = affine(y, ones({}, float64), zeros({}, float64)).value_or(y);
-  }
+  if (y.scale.numel() > 1 && !(pools && is_by_channel)) return {};
+  if (y.scale.numel() == 1) y.scale = y.scale.reshape({});
   y.symbol = translate(call_on(node, in, y.symbol))[0];
   return y;
 }
@@ -207,16 +202,16 @@ Symbol* values_of(const Operand& x) {
   return as_view(map("(float)$0 * $1", {steps_of(x), constant(*x.symbol->table, x.scale, Type::f32)}, Type::f32));
 }
 
-std::optional<Operand> in_integers(const onnx::Node& node, const Operands& in) {
+std::optional<Operand> in_integers(const onnx::Node& node, const Operands& in, bool becomes_bytes) {
   if (node.op == "QuantizeLinear") return Operand{quantized(node, in)};
   if (node.op == "DequantizeLinear") return dequantized(in);
-  if (std::ranges::none_of(in, &Operand::is_scaled)) return {};
+  if (in.size() > 1 && in[1].is_weight) return layer(node, in);
+  if (!becomes_bytes || std::ranges::none_of(in, &Operand::is_scaled)) return {};
   if (is_elementwise(node)) {
     std::optional<Operand> y = tabulated(node, in);
     return y ? y : arithmetic_on(node, in);
   }
   if (!is_linear(in[0])) return moved(node, in);
-  if (in.size() > 1 && in[1].is_weight) return layer(node, in);
   if (is_one_of(node, {"ReduceSum", "ReduceMean", "GlobalAveragePool", "AveragePool"})) return summed(node, in);
   if (node.op != "BatchNormalization") return moved(node, in);
   const auto [factors, shifts] = onnx::as_affine(node, call_on(node, in, in[0].symbol).constants);

@@ -21,7 +21,8 @@ struct Operand {
 /// The values themselves.
 Symbol* values_of(const Operand& x);
 
-/// A node's output, or nothing if it has to be worked out from the values.
-std::optional<Operand> in_integers(const onnx::Node& node, const std::vector<Operand>& inputs);
+/// A node's output, or nothing if it has to be worked out from the values. Unless it `becomes_bytes` later, only a
+/// layer is worth its rounding: the model's outputs are floats, and one may be far smaller than another.
+std::optional<Operand> in_integers(const onnx::Node& node, const std::vector<Operand>& inputs, bool becomes_bytes);
 
 }  // namespace tarn::codegen

@@ -23,13 +23,18 @@ std::vector<Shape> translate(const onnx::Model& model, SymbolTable& table) {
     }
     return operands.at(name);
   };
+  std::set<std::string> quantized_later;
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    if (node->op == "QuantizeLinear" || quantized_later.contains(node->outputs[0]))
+      quantized_later.insert(node->inputs.begin(), node->inputs.end());
+  }
   for (const onnx::Node& node : model.nodes) {
     table.layers = node.layers;
     try {
       std::vector<Operand> inputs;
       inputs.reserve(node.inputs.size());
       for (const std::string& name : node.inputs) inputs.push_back(operand_for(name));
-      if (const std::optional<Operand> output = in_integers(node, inputs)) {
+      if (const std::optional<Operand> output = in_integers(node, inputs, quantized_later.contains(node.outputs[0]))) {
         operands[node.outputs[0]] = *output;
         continue;
       }

@@ -55,7 +55,8 @@ Symbol* elementwise(const Call& in) {
   Symbol* x = in[0];
   if (op == "Where") {
     Symbol* const chosen = map("$0 ? $1 : $2", in.inputs, in[1]->type);
-    return in.constants[0].defined() ? as_view(chosen) : chosen;  // It is then padding, or a mask.
+    const bool is_padding = in.constants[0].defined() && (in.constants[1].defined() || in.constants[2].defined());
+    return is_padding ? as_view(chosen) : chosen;
   }
   if (op == "Cast") {
     const DType dtype = onnx::widened(onnx::stored_type(in.get("to", Index{1})).value());

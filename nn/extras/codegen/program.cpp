@@ -9,7 +9,7 @@
 namespace tarn::codegen {
 
 Program::Program(const nn::Module& model, const onnx::Builder& graph)
-    : descriptions_{{"", printable(model.describe())}, {onnx::normalization_key, "the data's mean and deviation"}},
+    : descriptions_{{"", printable(model.describe())}, {onnx::normalization_key, "preparing the input"}},
       inputs_(graph.model.inputs),
       outputs_(graph.model.outputs),
       notes_(graph.notes.begin(), graph.notes.end()),

@@ -9,6 +9,7 @@ namespace {
 
 // A longer chain would make an unreadable line, and deep recursion.
 constexpr int longest_chain = 64;
+constexpr std::size_t most_copies = 256;
 // Frames of a sound overlap, and to normalise a sample again for each is cheaper than to keep a copy of them all.
 constexpr double most_normalizations = 8;
 
@@ -33,6 +34,8 @@ bool has_right_lanes(const Symbol& symbol, const Request& request) {
 }
 
 bool needs_memory(const Symbol& symbol) {
+  // Views that each read the one before twice would double the code with each.
+  if (symbol.kind == Symbol::view && symbol.requests.size() > most_copies) return true;
   double computed = 0;
   for (const Request& request : symbol.requests) {
     if (request.depth > longest_chain) return true;

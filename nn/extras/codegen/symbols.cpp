@@ -11,7 +11,7 @@ namespace tarn::codegen {
 namespace {
 
 // Rounding errors grow with the length of a sum.
-constexpr Index longest_float_sum = 4096;
+constexpr Index longest_float_sum = 1024;
 
 int last_long_axis(const Shape& shape) {
   int axis = shape.size() - 1;
@@ -134,7 +134,8 @@ Symbol* map(const std::string& pattern, const Symbols& inputs, std::optional<Typ
     for (Symbol* x : inputs) arguments.push_back(step.read_broadcast(x, at));
     Term* const value = step.term(type, pattern, arguments);
     // C computes with bytes as ints.
-    return type == Type::u8 && pattern.find(' ') < pattern.find('(') ? step.term(type, "(uint8_t)$0", {value}) : value;
+    const bool may_overflow = type == Type::u8 && pattern.find_first_of("+-*") < pattern.find('(');
+    return may_overflow ? step.term(type, "(uint8_t)$0", {value}) : value;
   };
   const Symbol* leader = *std::ranges::max_element(
       inputs, {}, [](const Symbol* x) { return std::pair(x->shape.numel(), x->follows_lanes); });

@@ -5,6 +5,7 @@
 #include "../onnx/out/rewriting.hpp"
 #include "../terminal/terminal.hpp"
 #include "../train/progress.hpp"
+#include "../train/tiles.hpp"
 #include "../train/wording.hpp"
 #include "trained_model.hpp"
 
@@ -61,25 +62,25 @@ class Calibration {
     list_skipped(source_.damaged);
   }
 
-  // Evenly spread over the training examples, and cut into tiles if the model takes those.
+  // Evenly spread over the training examples, with one tile of each if the model takes tiles.
   Tensor samples() const {
     const data::Part& part = split_.trained_on.examples ? split_.trained_on
                              : source_.train.examples   ? source_.train
                                                         : split_.scored;
-    std::vector<Tensor> seen;
-    nn::Lambda watcher([&](const Tensor& x) {
-      seen.push_back(x.to(exported_.example.dtype()).clone());
-      return in_floats(x);
-    });
-    const nn::Predictor predictor = exported_.predictor_for(watcher);
+    const nn::Checkpoint& about = exported_.about;
     const Index count = std::min(part.size(), calibration_examples);
-    for (Index i = 0; i < count; ++i) predictor(part.examples->get(i * part.size() / count).input.unsqueeze(0));
-    const Tensor all = cat(seen);
-    return all.slice(0, 0, all.size(0), core::ceil_div(all.size(0), calibration_examples));
+    std::vector<Tensor> chosen;
+    for (Index i = 0; i < count; ++i) {
+      chosen.push_back(part.examples->get(i * part.size() / count).input);
+      if (!about.conventions.tiled) continue;
+      const training::Tiling tiling(chosen.back(), about.input_shape, 0, about.conventions.sample_rate > 0);
+      chosen.back() = tiling.cut(i % tiling.count(), i % tiling.count() + 1)[0].clone();
+    }
+    return stack(chosen);
   }
 
   std::string scores(const onnx::Model& quantized) const {
-    nn::Lambda before([&](const Tensor& x) { return in_floats(x); });
+    nn::Lambda before([&](const Tensor& x) { return exported_({exported_.about.normalization.for_model(x)})[0]; });
     const nn::OnnxModel file = nn::OnnxModel::parse(onnx::write_model(quantized));
     nn::Lambda after([&](const Tensor& x) { return file.run({x.to(exported_.example.dtype())})[0]; });
     const std::string metric = training::Task::of(exported_.about)->metric_name();
@@ -94,8 +95,6 @@ class Calibration {
   }
 
  private:
-  Tensor in_floats(const Tensor& x) const { return exported_({exported_.about.normalization.for_model(x)})[0]; }
-
   const Exported& exported_;
   data::Source source_;
   Split split_;

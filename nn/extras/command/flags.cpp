@@ -283,6 +283,7 @@ void add_uses(CLI::App& app, UseFlags& o) {
   samples->needs(exporting->add_flag("--int8")
                      ->description("Compute in 8-bit integers, for a quarter of the size")
                      ->needs(samples));
+  samples->check([](const std::string& path) { return std::string(path.empty() ? "it is empty" : ""); });
   add_data_flags(*exporting, o.reading, false);
 }
 

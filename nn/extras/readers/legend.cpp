@@ -30,7 +30,9 @@ bool is_blurred(const std::map<Index, Index>& levels) {
   }
   if (levels.size() > 2 && levels.contains(0) && levels.contains(255)) {
     const Index black = levels.at(0), white = levels.at(255);
-    if (black > white && 100 * (all - black - white) < white) return true;
+    // Class numbers that are rare beside an area to ignore look much the same, but have more than a few pixels.
+    const bool could_be_classes = std::prev(levels.find(255))->first < 32 && all - black - white > 8;
+    if (!could_be_classes && black > white && 100 * (all - black - white) < white) return true;
   }
   const auto nearly_white = std::distance(levels.lower_bound(200), levels.lower_bound(255));
   return levels.size() > 8 && nearly_white >= 3 && levels.rbegin()->first <= 255 && 10 * at_ends > 8 * all;

@@ -16,6 +16,8 @@ using Names = std::set<std::string>;
 // So many products of bytes, and such a bias, together fit an int32.
 constexpr Index most_taps = 1 << 15, largest_bias = 1 << 29;
 
+constexpr int most_uses = 4;  // Of one weight, as for twins and their mirror images.
+
 // That of the output channels, or -1 if the node is no layer that can be quantised.
 int channel_axis(const Node& node, const Uses& uses) {
   if (!is_one_of(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"})) return -1;
@@ -50,16 +52,25 @@ struct Choice {
     return std::ranges::any_of(names, [&](const std::string& name) { return set.contains(name); });
   }
 
-  // A spectrum spans far more than a byte can, until its logarithm is taken.
+  // A spectrum spans far more than a byte can, until its logarithm is taken. And a cell that is unrolled over time
+  // would need scales and tables for each step.
   void choose_layers(const Model& model) {
-    Names spectra;
+    const auto memory_of = [&](const Node& layer) { return uses.constant(layer.inputs[1]).array().storage().get(); };
+    std::map<const core::Storage*, int> users;
+    for (const Node& node : model.nodes) {
+      if (channel_axis(node, uses) >= 0) ++users[memory_of(node)];
+    }
+    Names spectra, unrolled;
     for (const Node& node : model.nodes) {
       const bool is_fourier = node.op == "Conv" && fourier_window(node, uses.constant(node.inputs[1])).defined();
-      if (is_fourier ||
-          (node.op != "Log" && any_in(flow.data_of(node), spectra) && !is_one_of(node, {"Conv", "Gemm"}))) {
+      const bool is_layer = flow.is_layer(node) && channel_axis(node, uses) >= 0;
+      if (is_fourier || (!is_one_of(node, {"Log", "Conv", "Gemm"}) && any_in(flow.data_of(node), spectra))) {
         spectra.insert(node.outputs.begin(), node.outputs.end());
-      } else if (flow.is_layer(node) && channel_axis(node, uses) >= 0) {
+      } else if (is_layer && users.at(memory_of(node)) <= most_uses) {
         layers.insert(node.name);
+      } else if (is_layer || any_in(flow.data_of(node), unrolled)) {
+        unrolled.insert(node.outputs.begin(), node.outputs.end());
+        continue;
       }
       if (layers.contains(node.name) || any_in(flow.data_of(node), after_layers))
         after_layers.insert(node.outputs.begin(), node.outputs.end());
@@ -76,7 +87,7 @@ struct Choice {
                            data.size() == 1 && node.outputs.size() == 1;
     if (can_go_on && tensors.contains(data[0]) && uses.counts.at(data[0]) == 1) {
       tensors.erase(data[0]);
-    } else if (layers.contains(node.name) || (adds_up && any_in(data, after_layers))) {
+    } else if (layers.contains(node.name) || (adds_up && after_layers.contains(node.outputs[0]))) {
       tensors.insert(data.begin(), data.end());
     } else {
       return;

@@ -14,9 +14,9 @@ import wave
 from pathlib import Path
 
 from browser import opened, write_png
-from selenium.webdriver import ActionChains  # type: ignore[import-not-found]
+from selenium.webdriver import ActionChains
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 TARN = Path(sys.argv[1]).resolve()
 DROP = """
 const files = new DataTransfer();

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from selenium import webdriver  # type: ignore[import-not-found]
-from selenium.webdriver.chrome.service import Service  # type: ignore[import-not-found]
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 
 @contextlib.contextmanager

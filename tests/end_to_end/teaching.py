@@ -1,4 +1,4 @@
-"""Uses the pages of `tarn explore` in a browser, and the course's commands as a lecturer would. Usage: teaching.py TARN"""
+"""Uses the pages of `tarn explore` in a browser, and the lecturer's commands. Usage: teaching.py TARN"""
 
 import csv
 import io
@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from browser import opened, write_png
-from selenium.webdriver import ActionChains, Keys  # type: ignore[import-not-found]
+from selenium.webdriver import ActionChains, Keys
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 COURSE = ROOT / "examples/course"
 TARN = Path(sys.argv[1]).resolve()
 
