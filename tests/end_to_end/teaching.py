@@ -77,7 +77,9 @@ def check_playground(folder: Path) -> None:
         press(page, Keys.TAB * 5, Keys.SPACE, Keys.TAB, Keys.RIGHT * 3)  # Ceil mode, and the last output.
         assert said(page, "verdict") == "The output is 4 x 4. Output (0, 3) takes rows 0, 1, 2 and columns 6, 7."
         page.find_element("name", "padding").send_keys(Keys.END)
+        page.find_element("name", "kernel").send_keys(Keys.HOME)
         assert "tarn refuses this" in said(page, "verdict") and "padding" in said(page, "verdict")
+        page.find_element("name", "kernel").send_keys(Keys.RIGHT * 2)
         page.find_element("name", "kind").send_keys(Keys.DOWN)  # Adaptive, from 8 to 3.
         assert said(page, "verdict").endswith("takes rows 0, 1, 2 and columns 5, 6, 7.")
         page.find_element("name", "kind").send_keys(Keys.DOWN)

@@ -19,7 +19,7 @@ namespace {
 using nlohmann::json;
 using Places = std::vector<Index>;
 
-// They keep a page to about 20 MB, and its making to seconds.
+// They keep a page to about 25 MB. Each row and each column takes a run of the model.
 constexpr Index most_values = 3'000'000, longest_side = 512, most_gradient_maps = 25;
 
 struct Call {
