@@ -5,10 +5,11 @@ function(tarn_program target)
   target_link_libraries(${target} PRIVATE tarn::tarn)
 endfunction()
 
-# Sets `can_build` for a program with this text: without the extras, it must use none of these names.
+# Sets `can_build` for a program with this text: without the extras, it must use none of these names. Under a sanitizer
+# these programs would take minutes, for code that the tests reach too.
 function(tarn_can_build text)
   set(can_build ON PARENT_SCOPE)
-  if(NOT TARN_EXTRAS AND text MATCHES "nn::fit(_trials)?\\(|data::open\\(|load_image\\(|_onnx\\(|save_c\\(|\"fashion.hpp\"")
+  if(TARN_SANITIZED OR (NOT TARN_EXTRAS AND text MATCHES "nn::fit(_trials)?\\(|data::open\\(|load_image\\(|_onnx\\(|save_c\\(|\"fashion.hpp\""))
     set(can_build OFF PARENT_SCOPE)
   endif()
 endfunction()
