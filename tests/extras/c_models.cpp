@@ -24,7 +24,9 @@ nn::CReport add_model(CPrograms& programs, const std::string& name, nn::Layer& m
 }
 
 std::unique_ptr<nn::Layer> default_model_for(data::Task task, const Shape& sample, Index sample_rate = 0) {
-  data::Source source{.classes = {"a", "b", "c"}, .shape = sample};
+  data::Source source;
+  source.classes = {"a", "b", "c"};
+  source.shape = sample;
   source.task = task;
   source.conventions.sample_rate = sample_rate;
   return nn::from_json(nn::default_model(source));

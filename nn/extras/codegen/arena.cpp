@@ -102,11 +102,14 @@ void plan_arena(Schedule& schedule) {
   std::vector<std::size_t> order(all.size());
   std::iota(order.rbegin(), order.rend(), 0);
   schedule.arena_bytes = INT64_MAX;
-  improve(all, order, schedule);
-  std::ranges::reverse(order);
-  improve(all, order, schedule);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return all[i].bytes; });
-  improve(all, order, schedule);
+  // No one order is best for all graphs: try the last first, and the first first, each also with the largest first.
+  for (int direction = 0; direction < 2; ++direction) {
+    std::vector<std::size_t> by_size = order;
+    std::ranges::stable_sort(by_size, std::greater(), [&](std::size_t i) { return all[i].bytes; });
+    improve(all, order, schedule);
+    improve(all, by_size, schedule);
+    std::ranges::reverse(order);
+  }
 
   std::vector<std::vector<const Buffer*>> alive(schedule.functions.size());
   std::vector<Index> sums(alive.size());
