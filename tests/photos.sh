@@ -37,6 +37,7 @@ photos() {
   tarn train --data photos --shape 1,16,16 --keep-aspect --epochs 6 --out kept >trained
   tail -n 1 trained | grep -q 'accuracy 100'
   tarn export kept kept.onnx >out
+  grep -q "other heights and widths" out
   tarn summary kept.onnx | grep -q "^input 'input': float32 (-1, 1, -1, -1)"
   tarn predict kept photos >expected
   tarn predict kept.onnx photos >out

@@ -110,6 +110,7 @@ onnx::Builder onnx_graph(Exported& exported, bool any_size, const std::vector<Te
     about.conventions.resizing.keep_aspect = false;
     graph.notes.insert("the pictures are so stretched to one shape, where the run's keep their proportions");
   }
+  if (about.conventions.resizing.keep_aspect) graph.notes.insert("the file also takes other heights and widths");
   graph.model.metadata = onnx::metadata_for(about);
   return graph;
 }
