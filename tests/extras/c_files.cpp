@@ -2,15 +2,8 @@
 
 TEST_CASE("two models link together, from C and from C++, and their names stay text") {
   const CPrograms programs;
-  const std::vector<std::string> classes{"a \"cat\"",
-                                         "*/ #error",
-                                         "back\\",
-                                         "?"
-                                         "?/",
-                                         "two\nlines",
-                                         "caf\xC3\xA9"
-                                         "1",
-                                         "@_run $0 %s"};
+  const std::vector<std::string> classes{"a \"cat\"",  "*/ #error",    "back\\",     "?\?/",
+                                         "two\nlines", "caf\303\2511", "@_run $0 %s"};
   struct Odd : nn::Layer {
     Tensor forward(const Tensor& x) const override { return inner(x); }
     std::string describe() const override { return "*/\n#error odd\n/* \\"; }

@@ -79,8 +79,8 @@ void improve(std::vector<Lifetime>& all, std::vector<std::size_t> order, Schedul
       schedule.arena_bytes = size;
       for (const Lifetime& each : all) each.buffer->start = each.start;
     }
-    std::ranges::stable_partition(order,
-                                  [&](std::size_t i) { return all[i].start + all[i].bytes >= schedule.arena_bytes; });
+    const auto ends_high = [&](std::size_t i) { return all[i].start + all[i].bytes >= schedule.arena_bytes; };
+    std::stable_partition(order.begin(), order.end(), ends_high);
   }
 }
 

@@ -34,7 +34,7 @@ struct Sums {
   Symbol* sums = nullptr;  ///< Null for any other operator.
   Tensor factors{};
 };
-Sums sums_for(const Call& call);
+Sums sums_for(const Call& in);
 
 /// Adds the symbols of a model. Its inputs and its outputs each lie one after another. Gives the outputs' shapes.
 std::vector<Shape> translate(const onnx::Model& model, SymbolTable& table);

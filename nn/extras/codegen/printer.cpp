@@ -73,7 +73,7 @@ class Printer {
   }
 
   std::string declare(const Term& term, const std::string& value) {
-    const std::string name = text(term.initial != nullptr ? "total" : "v", ++variables_);
+    std::string name = text(term.initial != nullptr ? "total" : "v", ++variables_);
     std::vector<std::string>& lines = term.scope->lines;
     if (term.lanes == 0) {
       lines.push_back(
