@@ -27,7 +27,7 @@ if(TARN_SANITIZED OR NOT TARN_NATIVE_LINUX)
 endif()
 tarn_test_program(tarn_tests support.cpp op_table.cpp ${suites})
 set_target_properties(tarn_tests PROPERTIES UNITY_BUILD_MODE GROUP)
-tarn_flags(tarn_tests $<$<CONFIG:Release>:-O0>)
+tarn_flags(tarn_tests $<$<OR:$<CONFIG:Release>,$<BOOL:${TARN_SANITIZED}>>:-O0>)
 target_compile_definitions(tarn_tests PRIVATE TARN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ${TARN_MEDIA_DEFINITIONS}
                            TARN_C_COMPILER="${CMAKE_CXX_COMPILER}"
                            $<$<BOOL:${Iconv_FOUND}>:TARN_HAS_ICONV>)
@@ -39,7 +39,7 @@ else()
   target_link_libraries(tarn_tests PRIVATE Catch2::Catch2)
 endif()
 
-# One ctest entry for each file. `./run check` runs the large one.
+# One ctest entry for each file. `./run check` runs the large one. A [slow] case would take minutes under a sanitizer.
 foreach(path ${suites})
   cmake_path(GET path STEM suite)
   cmake_path(GET path PARENT_PATH folder)
@@ -47,7 +47,8 @@ foreach(path ${suites})
   string(REPLACE extras nn layer ${layer}) # They use the same templates, which are then compiled once.
   set_source_files_properties(${path} PROPERTIES UNITY_GROUP ${layer})
   if(NOT suite STREQUAL "large")
-    add_test(NAME ${suite} COMMAND tarn_tests --filenames-as-tags --warn NoAssertions "[#${suite}]")
+    add_test(NAME ${suite} COMMAND tarn_tests --filenames-as-tags --warn NoAssertions
+                                   "[#${suite}]$<$<BOOL:${TARN_SANITIZED}>:~[slow]>")
   endif()
 endforeach()
 # xtl's headers do not compile after `using namespace tarn`.
@@ -95,7 +96,10 @@ if(TARN_BUILD_EXAMPLES AND TARN_EXTRAS)
     list(APPEND parts examples resuming memory)
   endif()
   if(TARN_HAS_PNG IN_LIST TARN_MEDIA_DEFINITIONS AND TARN_HAS_JPEG IN_LIST TARN_MEDIA_DEFINITIONS)
-    list(APPEND parts pictures photos pretrained)
+    list(APPEND parts photos pretrained)
+    if(NOT TARN_SANITIZED) # It runs examples, which are not built there.
+      list(APPEND parts pictures)
+    endif()
   endif()
   if(TARN_HAS_PNG IN_LIST TARN_MEDIA_DEFINITIONS AND TARN_HAS_STB IN_LIST TARN_MEDIA_DEFINITIONS)
     list(APPEND parts regress multilabel segment)

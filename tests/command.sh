@@ -41,6 +41,12 @@ examples() {
   grep -Eq '^test accuracy (9.|100)' out
   [ -s siamese.onnx ]
   [ -s auxiliary_head.onnx ]
+  sed 's/"in_channels": 3/"in_channels": 1/; s/128/16/g; s/256/32/' "$models/vit.json" >vit.json
+  sed 's/^\[/[{"type": "Flatten", "end_dim": 2},/; s/"in_channels": 40/"in_channels": 28/' "$models/convgru.json" >convgru.json
+  for model in vit convgru; do
+    tarn train --data data --model $model.json --epochs 8 --out $model >out
+    tail -n 1 out | grep -Eq '^test accuracy (9.|100)\.'
+  done
   for port in unet dcgan mobilenet_v3 convnext grad_cam; do
     $port "$source_dir/tests/reference/ports/$port.safetensors" >out
   done
@@ -59,12 +65,6 @@ training() {
   grep -Eq '^data:4 +3 ' out
   tarn summary run >out
   grep -q '70,954' out
-  sed 's/"in_channels": 3/"in_channels": 1/; s/128/16/g; s/256/32/' "$models/vit.json" >vit.json
-  sed 's/^\[/[{"type": "Flatten", "end_dim": 2},/; s/"in_channels": 40/"in_channels": 28/' "$models/convgru.json" >convgru.json
-  for model in vit convgru; do
-    tarn train --data data --model $model.json --epochs 8 --out $model >out
-    tail -n 1 out | grep -Eq '^test accuracy (9.|100)\.'
-  done
   tarn summary "$models/lenet.json" --shape 1,28,28 >out
   grep -q '61,706' out
   tarn train --data data --model "$models/poolnet.json" --weights run/last.safetensors --epochs 1 >out

@@ -12,6 +12,10 @@ const std::filesystem::path sounds = sample_files / "sounds";
 
 #ifdef TARN_HAS_SNDFILE
 
+// libsndfile 1.2 keeps 6 KB of libvorbis's when it refuses an Ogg header, and gives no handle with which to free them.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libvorbis.so"; }
+
 TEST_CASE("A tone reads the same in each format and depth") {
   const Tensor tone = sin(arange(800, float32) * (2 * std::numbers::pi * 440 / 8000));
   for (const auto& [name, tolerance] : {std::pair("tone-8.wav", 1e-2), std::pair("tone-16.wav", 1e-4),

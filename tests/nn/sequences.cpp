@@ -63,7 +63,7 @@ TEST_CASE("sequence layers have PyTorch's keys and shapes, in its order") {
   }
 }
 
-TEST_CASE("sequence layers and functions pass gradcheck, to second order") {
+TEST_CASE("sequence layers and functions pass gradcheck, to second order", "[slow]") {
   for (const SequenceCase& each : sequence_cases(float64)) {
     if (!isfinite(SequenceCase::flat(each.outputs)).all().item<bool>()) continue;
     INFO(each.spec);
