@@ -15,7 +15,7 @@ endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS core/*.cpp autograd/*.cpp nn/*.cpp extras/*.cpp)
 if(NOT TARN_EXTRAS)
-  list(FILTER suites EXCLUDE REGEX "/tests/extras/[a-z_]+.cpp$")
+  list(FILTER suites EXCLUDE REGEX "/tests/extras/[^/]+$")
 endif()
 # A cap on memory suits neither sanitizers nor emulators, and only Linux keeps to it.
 if(TARN_SANITIZED OR NOT TARN_NATIVE_LINUX)
