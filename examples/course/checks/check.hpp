@@ -20,14 +20,16 @@ inline int failures = 0;
   }                                                                  \
   void name::run_check()
 
-inline void expect(bool ok, const std::string& claim) {
+inline void expect(bool ok, const std::string& claim, const std::string& hint = "") {
   std::cout << (ok ? "ok      " : "not yet ") << claim << '\n';
+  if (!ok && !hint.empty()) std::cout << "Hint: " << hint << '\n';
   failures += ok ? 0 : 1;
 }
 
-inline void expect_close(const Tensor& got, const Tensor& wanted, const std::string& claim) {
+inline void expect_close(const Tensor& got, const Tensor& wanted, const std::string& claim,
+                         const std::string& hint = "") {
   const bool ok = got.defined() && got.shape() == wanted.shape() && tarn::allclose(got, wanted, 1e-4, 1e-5);
-  expect(ok, claim);
+  expect(ok, claim, hint);
   if (ok) return;
   std::cout << "it gives\n" << got << "\nbut should give\n" << wanted << '\n';
   if (got.defined() && got.shape() != wanted.shape())

@@ -12,7 +12,9 @@ TARN_EXERCISE(initialize) {
       const auto size = tarn::sqrt((y * y).mean()).item<double>();
       expect(std::abs(size - 1) < 0.05,
              tarn::text("a weight of shape ", shape, " and a slope of ", slope, " keep a size of 1: it becomes ", size,
-                        ", and after 20 such layers ", std::pow(size, 20)));
+                        ", and after 20 such layers ", std::pow(size, 20)),
+             "An output sums inputs * height * width products. Half of the values are multiplied by the slope, and so "
+             "their squares by its square.");
     }
   }
 }

@@ -9,17 +9,22 @@
 TARN_EXERCISE(project) {
   const Tensor x = tarn::randn({2, 3, 4, 6});
   const MyPool pool;
+  // A layer may start out as max or average pooling, and learn to be something else.
+  for (const Tensor& parameter : pool.parameters()) parameter.detach() += 0.1 * tarn::rand_like(parameter) + 0.1;
   const Tensor y = pool(x);
   expect(y.shape() == tarn::Shape{2, 3, 2, 3}, tarn::text("it makes (2, 3, 2, 3) of (2, 3, 4, 6): ", y.shape()));
   if (failures > 0) return;
   expect(!tarn::allclose(y, tarn::max_pool2d(x, 2)) && !tarn::allclose(y, tarn::avg_pool2d(x, 2)),
-         "it is neither max nor average pooling");
+         "it differs from max pooling and from average pooling");
   const tarn::GradcheckReport report = tarn::gradcheck(pool, x);
   expect(report.ok, tarn::text("its gradient is right; ", report));
   for (const double value : {0, 100}) {
     const Tensor flat = tarn::full({1, 3, 2, 2}, value, tarn::float32).requires_grad_();
-    expect(tarn::isfinite(pool(flat).sum() + tarn::grad(pool(flat).sum(), {flat})[0]).all().item<bool>(),
-           tarn::text("its value and its gradient are finite on a window that is all ", value));
+    const auto is_finite = [](const Tensor& t) { return tarn::isfinite(t).all().item<bool>(); };
+    expect(is_finite(pool(flat)), tarn::text("its value is finite on a window that is all ", value),
+           "exp(100) overflows, which softmax avoids. Add a small number to a divisor that can be 0.");
+    expect(is_finite(tarn::grad(pool(flat).sum(), {flat})[0]), "and so is its gradient",
+           "The slope of a square root is infinite at 0. Add a small number inside it.");
   }
   expect(seeds >= 5, "it is judged on five seeds or more");
   if (failures > 0) return;

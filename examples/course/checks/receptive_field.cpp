@@ -17,11 +17,13 @@ TARN_EXERCISE(receptive_field) {
     for (const Layer& layer : layers)
       stack += tarn::text(" {", layer.kernel, ", ", layer.stride, ", ", layer.dilation, '}');
     expect_close(tarn::tensor(width_of_field(layers)), (seen_by(layers) * tarn::arange(500)).max() + 1,
-                 "the width for" + stack);
+                 "the width for {kernel, stride, dilation} =" + stack,
+                 "A layer widens the field in steps of the distance from before its own stride.");
   }
   const std::vector<Layer> wide = wide_stack();
   const auto is_allowed = [](const Layer& layer) { return layer.kernel == 3 && layer.stride == 1; };
   const auto count = seen_by(wide).sum().item<Index>();
   expect(wide.size() <= 5 && std::ranges::all_of(wide, is_allowed) && count >= 63,
-         tarn::text("five such layers see 63 different pixels: yours see ", count));
+         tarn::text("five such layers see 63 different pixels: yours see ", count),
+         "Let the dilation grow, but leave no pixel out.");
 }

@@ -5,7 +5,8 @@
 
 TARN_EXERCISE(residual) {
   const Tensor x = tarn::randn({1, 8, 1, 2});
-  expect_close(Block()(x).flatten(), x.flatten(), "a new block changes nothing");
+  expect_close(Block()(x).flatten(), x.flatten(), "a new block changes nothing",
+               "Return x, plus the branch times a factor that starts at 0.");
   if (failures > 0) return;
 
   nn::Sequential blocks;
@@ -24,5 +25,6 @@ TARN_EXERCISE(residual) {
   }
   const auto [images, labels] = shapes(500, 0.1);
   const auto accuracy = (model(images).argmax(1) == labels).sum().item<int>() / 5;
-  expect(accuracy >= 80, tarn::text("a stack of 12 blocks gets 80% right or more: ", accuracy, '%'));
+  expect(accuracy >= 80, tarn::text("a stack of 12 blocks gets 80% right or more; yours gets ", accuracy, '%'),
+         "The factor learns only if it is made by `parameter`.");
 }

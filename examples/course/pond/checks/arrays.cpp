@@ -65,7 +65,7 @@ void tensor() {
         trying(text("slice(x, axis ", axis, ", start ", start, ", count ", count, ", step ", step, ')'), {{"x", x}});
         const pond::Array own = to_pond(x), view = pond::slice(own, axis, start, count, step);
         expect_close("view", view, x.slice(axis, start, start + count * step, step),
-                     "Move `data` by `start` of the old strides.");
+                     "Move `data` by `start` times the axis's stride. Then multiply that stride by `step`.");
         expect_view(view, own);
       }
     }
@@ -76,7 +76,8 @@ void tensor() {
         trying("add_into(to, from)", {{"to", to}, {"from", from}});
         const pond::Array own = to_pond(to);
         pond::add_into(own, to_pond(from));
-        expect_close("`to` afterwards", own, to + from, "Each of the two arrays steps by its own strides.");
+        expect_close("`to` afterwards", own, to + from,
+                     "Add with +=. Each of the two arrays steps by its own strides.");
       }
     });
   });
@@ -151,10 +152,10 @@ void broadcasting() {
   part("plain_matmul", [] {
     for (const auto& [rows, depth, columns] : {std::array<Index, 3>{1, 1, 1}, {1, 2, 1}, {2, 1, 3}, {2, 3, 4}}) {
       for (const Tensor& a : layouts_of(numbers({rows, depth}))) {
-        for (const Tensor& b : layouts_of(numbers({depth, columns}, 3))) {
+        for (const Tensor& b : layouts_of(numbers({depth, columns}, 3) / 4)) {
           trying("plain_matmul(a, b)", {{"a", a}, {"b", b}});
           expect_close("product", pond::plain_matmul(to_pond(a), to_pond(b)), matmul(a, b),
-                       "a[i][k] is a.data[i * a.strides[0] + k * a.strides[1]].");
+                       "a[i][k] is a.data[i * a.strides[0] + k * a.strides[1]]. Sum in a float.");
         }
       }
     }

@@ -15,13 +15,18 @@ std::string current_part, current_case;
   std::_Exit(1);
 }
 
-// Printing is not safe after a crash in general, but there is nothing left to lose.
-void on_crash(int /*signal*/) {
+// Printing is not safe after a signal in general, but there is nothing left to lose.
+void on_signal(int signal) {
+  if (signal == SIGINT || signal == SIGTERM) give_up("It was stopped here. If it hung, look for an endless loop.");
   give_up(
-      "Your code crashed on this. Look for an index outside an array, an empty shape, or an Array that is not there.");
+      "Your code crashed on this. Look for an index outside an array, an empty shape, an Array that is not there, or a "
+      "backward function that captures with [&].");
 }
 
-std::string shown(const Tensor& x) { return text("shape ", x.shape(), x.dim() > 1 ? "\n" : "  ", x, '\n'); }
+std::string shown(const Tensor& x) {
+  if (x.numel() > 250) return text("shape ", x.shape(), ", which starts with ", x.flatten().slice(0, 0, 8), '\n');
+  return text("shape ", x.shape(), x.dim() > 1 ? "\n" : "  ", x, '\n');
+}
 
 }  // namespace
 
@@ -52,10 +57,13 @@ void expect_equal(const std::string& what, const std::string& yours, const std::
 }
 
 void expect_close(const std::string& what, const pond::Array& yours, const Tensor& right, const std::string& hint) {
-  const bool is_there = yours.data != nullptr;
-  if (is_there && yours.shape == to_pond(right.shape()) && allclose(to_tarn(yours), right, 1e-3, 1e-4)) return;
-  give_up(text("Your ", what, ": ", is_there ? shown(to_tarn(yours)) : "not there\n", "tarn's: ", shown(right),
-               "Hint: ", hint));
+  expect(yours.data != nullptr, text("Your ", what, ": not there\ntarn's: ", shown(right), "Hint: ", hint));
+  const Tensor own = to_tarn(yours);
+  if (own.shape() == right.shape() && allclose(own, right, 1e-3, 1e-4)) return;
+  const bool has_nan = isnan(own).any().item<bool>();
+  give_up(
+      text("Your ", what, ": ", shown(own), "tarn's: ", shown(right), "Hint: ", hint,
+           has_nan ? "\nA nan may come from the gaps between a view's elements, which the check fills with it." : ""));
 }
 
 void expect_op(const std::string& call, const Inputs& inputs,
@@ -75,7 +83,9 @@ void expect_op(const std::string& call, const Inputs& inputs,
     }
     trying(call, given);
     const Tensor expected = right(leaves);
-    const pond::Tensor y = yours(own);
+    std::vector<pond::Tensor> arguments = own;
+    const pond::Tensor y = yours(arguments);
+    std::ranges::fill(arguments, nullptr);  // As in a model, they are gone before the backward pass.
     expect(y != nullptr, "It returned a null Tensor.");
     expect_close("result", y->value, expected.detach(), layout == 0 ? value_hint : view_hint);
 
@@ -90,7 +100,23 @@ void expect_op(const std::string& call, const Inputs& inputs,
       expect_close(inputs[i].first + " afterwards", own[i]->value, inputs[i].second,
                    "An op must not change its inputs.");
     }
+    given.pop_back();
+    trying(call, given);  // For what the caller checks next.
   }
+}
+
+void expect_three_products(const std::function<pond::Tensor()>& op) {
+  static int calls = 0;
+  calls = 0;
+  pond::matmul_kernel = [](const pond::Array& a, const pond::Array& b) {
+    ++calls;
+    return plain_matmul(a, b);
+  };
+  trying("one forward and one backward pass");
+  const pond::Tensor y = op();
+  pond::backward(y, y->value);
+  expect_equal("number of calls of matmul_kernel", text(calls), "3",
+               "Use it for the result and for both gradients. Then step 10 will speed up this op too.");
 }
 
 void expect_random(const pond::Tensor& weight, const tarn::Shape& shape, double inputs) {
@@ -99,7 +125,8 @@ void expect_random(const pond::Tensor& weight, const tarn::Shape& shape, double 
   const double deviation = to_tarn(weight->value).std().item<double>(), right = std::sqrt(2 / inputs);
   expect(std::abs(deviation / right - 1) < 0.1,
          text("Your weights' standard deviation: ", deviation, "\nThe right one: about ", right,
-              "\nHint: it is sqrt(2.0 / ", inputs, "). Mind the division of integers."));
+              "\nHint: each output sums ", inputs, " inputs, so it is sqrt(2.0 / ", inputs,
+              "). Mind the division of integers."));
 }
 
 Tensor numbers(const tarn::Shape& shape, Index first) {
@@ -168,7 +195,7 @@ int main(int argc, char** argv) {
     std::cerr << "name one step\n";
     return 2;
   }
-  for (const int signal : {SIGSEGV, SIGABRT, SIGFPE, SIGILL}) std::signal(signal, on_crash);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGFPE, SIGILL, SIGINT, SIGTERM}) std::signal(signal, on_signal);
   steps.at(argv[1])();
   std::cout << "Solved.\n";
 }

@@ -27,6 +27,8 @@ void expect_op(const std::string& call, const Inputs& inputs,
                const std::function<pond::Tensor(const std::vector<pond::Tensor>&)>& yours,
                const std::function<Tensor(const Tensors&)>& right, const std::string& value_hint,
                const std::string& gradient_hint);
+/// That an op on two parameters gets its result and their gradients from matmul_kernel.
+void expect_three_products(const std::function<pond::Tensor()>& op);
 /// That a new parameter has the shape, and random values of He's standard deviation for so many inputs.
 void expect_random(const pond::Tensor& weight, const tarn::Shape& shape, double inputs);
 

@@ -41,7 +41,8 @@ void convolution() {
         trying("unfold(x) with " + each.in_words(), {{"x", x}});
         expect_close(
             "result", pond::unfold(to_pond(x), each.how), unfolded(x, each.how),
-            "The axes are (channel, tap's row, tap's column, sample, output row, output column). x may be a view.");
+            "The axes are (channel, tap's row, tap's column, sample, output row, output column). The input's row is "
+            "output row * stride + tap's row - padding, and outside of x the value is 0. x may be a view.");
       }
     }
   });
@@ -66,6 +67,8 @@ void convolution() {
           "The product has the output channels before the samples. Reshape it to four axes first, and then permute.",
           "Permute the gradient back before you reshape it to a matrix. Then use matmul's two gradients, and `fold`.");
     }
+    const pond::Array pixel = to_pond(numbers({1, 1, 1, 1}));
+    expect_three_products([&] { return conv2d(pond::parameter(pixel), pond::parameter(pixel), {.kernel = 1}); });
   });
   part("Conv2d", [] {
     trying("Conv2d(20, 30, {.kernel = 3})");
@@ -118,10 +121,10 @@ void pooling() {
 }
 
 void batch_norm() {
-  const std::vector<tarn::Shape> shapes{{1, 1, 1, 3}, {3, 1, 1, 1}, {1, 2, 1, 3}, {2, 3, 2, 2}};
+  const Tensors batches{numbers({1, 1, 1, 3}), numbers({3, 1, 1, 1}), numbers({1, 2, 1, 3}), numbers({2, 3, 2, 2}),
+                        numbers({1, 1, 1, 3}) / 1000};
   part("channel_mean", [&] {
-    for (const tarn::Shape& shape : shapes) {
-      const Tensor x = numbers(shape);
+    for (const Tensor& x : batches) {
       trying("channel_mean(x)", {{"x", x}});
       expect_close("mean", pond::channel_mean(to_pond(x)), x.mean({0, 2, 3}, true)[0],
                    "Each channel has N * H * W values.");
@@ -140,8 +143,8 @@ void batch_norm() {
   });
   for (const bool training : {true, false}) {
     part(training ? "BatchNorm2d in training" : "BatchNorm2d in prediction", [&] {
-      for (const tarn::Shape& shape : shapes) {
-        const tarn::Shape each{shape[1], 1, 1};
+      for (const Tensor& batch : batches) {
+        const tarn::Shape shape = batch.shape(), each{shape[1], 1, 1};
         pond::BatchNorm2d norm(shape[1]);
         Tensor mean, variance;
         const auto yours = [&](const std::vector<pond::Tensor>& x) {
@@ -157,13 +160,14 @@ void batch_norm() {
         };
         expect_op(
             text("forward(x, ", training ? "true" : "false", ") with a running mean of 1 and a running variance of 4"),
-            {{"x", numbers(shape)}, {"weight", numbers(each, 2)}, {"bias", numbers(each, 5)}}, yours, right,
-            training ? "Use the batch's mean, and its variance as the plain mean of the squared differences."
+            {{"x", batch}, {"weight", numbers(each, 2)}, {"bias", numbers(each, 5)}}, yours, right,
+            training ? "Use the batch's mean, and its variance as the plain mean of the squared differences. Add 1e-5 "
+                       "inside the square root."
                      : "Use the running mean and variance.",
             training ? "The mean and the variance depend on x too, which gives the two further terms of chapter 6."
                      : "Here the mean and the variance are constants.");
         const std::string hint = training ? "Keep 0.9 of the old value, and add 0.1 of the batch's. Multiply the "
-                                            "variance by M / (M - 1) for this."
+                                            "variance by M / (M - 1) for this, in floats."
                                           : "Only training changes it.";
         expect_close("running mean", norm.running_mean, mean.reshape(each), hint);
         expect_close("running variance", norm.running_variance, variance.reshape(each), hint);

@@ -6,9 +6,10 @@ namespace {
 
 using Own = std::vector<pond::Tensor>;
 
-// Three steps, in the second of which one parameter has no gradient if `skips`.
+// Three steps, in the second of which one parameter has no gradient if `skips`. `scale` is the gradients' size.
 template <class Yours, class Theirs>
-void compare_steps(const std::string& name, const Theirs& make_theirs, bool skips, const std::string& hint) {
+void compare_steps(const std::string& name, const Theirs& make_theirs, bool skips, double scale,
+                   const std::string& hint) {
   for (const tarn::Shape& shape : {tarn::Shape{1}, {2, 3}}) {
     const Tensors weights{numbers(shape).requires_grad_(), numbers({2}, 4).requires_grad_()};
     const Own own{pond::parameter(to_pond(weights[0])), pond::parameter(to_pond(weights[1]))};
@@ -19,7 +20,7 @@ void compare_steps(const std::string& name, const Theirs& make_theirs, bool skip
       Inputs shown;
       for (std::size_t i = 0; i < own.size(); ++i) {
         const Tensor grad =
-            layouts_of(numbers(weights[i].shape(), step + 2 * static_cast<Index>(i)))[step == 3 ? 1 : 0];
+            layouts_of(scale * numbers(weights[i].shape(), step + 2 * static_cast<Index>(i)))[step == 3 ? 1 : 0];
         own[i]->grad = skips && i == 1 && step == 2 ? pond::Array() : to_pond(grad);
         shown.emplace_back(text("Parameter ", i, own[i]->grad.data == nullptr ? ", which gets no gradient," : ""),
                            weights[i].detach().clone());
@@ -63,7 +64,8 @@ void tape() {
         "Input i gets element i of what `backward` returns.");
     expect_op(
         "add(add(x, x), x)", {{"x", numbers({2})}}, [](const Own& x) { return add(add(x[0], x[0]), x[0]); },
-        [](const Tensors& x) { return 3 * x[0]; }, "", "Shares along different paths add.");
+        [](const Tensors& x) { return 3 * x[0]; }, "",
+        "Shares along different paths add, and each node is listed once.");
 
     trying("y = f(x), z = add(y, add(y, y)), and backward(z, 1) twice");
     int calls = 0;
@@ -81,12 +83,11 @@ void tape() {
     expect_close("gradient of x", x->grad, tarn::full({}, 6, tarn::float32),
                  "A leaf adds to the `grad` that it has. Any other node starts from nothing in each call.");
 
-    trying("backward(f(a, b), 1) twice, where f hands the same array to both inputs");
+    trying("backward(f(f(a, b), a), 1) twice, where f hands the same array to both inputs");
     const pond::Tensor a = pond::parameter(two), b = pond::parameter(two);
-    const pond::Tensor both = pond::record(two, {a, b}, [](const pond::Array& grad) {
-      return std::vector{grad, grad};
-    });
-    for (int call = 0; call < 2; ++call) pond::backward(both, to_pond(tarn::ones({})));
+    const pond::Backward hand_to_both = [](const pond::Array& grad) { return std::vector{grad, grad}; };
+    const pond::Tensor result = pond::record(two, {pond::record(two, {a, b}, hand_to_both), a}, hand_to_both);
+    for (int call = 0; call < 2; ++call) pond::backward(result, to_pond(tarn::ones({})));
     expect_close("gradient of b", b->grad, tarn::full({}, 2, tarn::float32),
                  "Add with +, and not with add_into: a share may be someone else's memory.");
   });
@@ -105,6 +106,8 @@ void tape() {
           [](const Own& x) { return matmul(x[0], x[1]); }, [](const Tensors& x) { return matmul(x[0], x[1]); },
           "Call matmul_kernel.", "a gets grad times b's transpose, and b gets a's transpose times grad.");
     }
+    const pond::Array square = to_pond(numbers({2, 2}));
+    expect_three_products([&] { return matmul(pond::parameter(square), pond::parameter(square)); });
   });
   part("relu and reshape", [] {
     for (const Tensor& input : {numbers({2}), tarn::zeros({1}), numbers({2, 3})}) {
@@ -171,7 +174,8 @@ void modules() {
            "It must list the four parameters, in order.");
   });
   part("cross_entropy", [] {
-    for (const Tensor& logits : {numbers({1, 2}) / 2, numbers({2, 3}) / 2, numbers({1, 2}) * 100}) {
+    for (const Tensor& logits :
+         {numbers({1, 2}) / 2, numbers({2, 3}) / 2, numbers({1, 2}) * 100, numbers({1, 2}) - 200}) {
       const std::vector<Index> labels = logits.size(0) == 1 ? std::vector<Index>{1} : std::vector<Index>{2, 0};
       expect_op(
           "cross_entropy(logits, " + in_words(labels) + ')', {{"logits", logits}},
@@ -198,14 +202,17 @@ void optimizer() {
   });
   part("SGD", [] {
     compare_steps<pond::SGD>(
-        "SGD", [](const Tensors& weights) { return tarn::optim::SGD(weights, {.lr = 0.1, .momentum = 0.9}); }, true,
+        "SGD", [](const Tensors& weights) { return tarn::optim::SGD(weights, {.lr = 0.1, .momentum = 0.9}); }, true, 1,
         "Each parameter keeps its own velocity from step to step. Without a gradient, neither changes.");
   });
   part("Adam", [] {
+    const auto adam = [](const Tensors& weights) { return tarn::optim::Adam(weights, {.lr = 0.1}); };
     compare_steps<pond::Adam>(
-        "Adam", [](const Tensors& weights) { return tarn::optim::Adam(weights, {.lr = 0.1}); }, false,
+        "Adam", adam, false, 1,
         "The first step moves each weight by the rate. Divide by 1 - 0.9^steps and 1 - 0.999^steps only for the step, "
-        "and keep the averages as they are.");
+        "and keep the averages as they are. Each average needs memory of its own.");
+    compare_steps<pond::Adam>("Adam", adam, false, 1e-8,
+                              "For such tiny gradients, the 1e-8 counts. Add it after the square root.");
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iomanip>
 #include <iostream>
+#include <thread>
 
 #include "compare.hpp"
 
@@ -24,6 +25,16 @@ struct Watched : pond::Linear {
   bool was_training = false, was_predicting = false;
 };
 
+// It changes nothing, and shows that training goes on.
+struct Progress : pond::Module {
+  pond::Tensor forward(const pond::Tensor& x, bool training) override {
+    if (training && ++batches % 200 == 0) std::cout << batches << " batches" << std::endl;
+    return x;
+  }
+
+  int batches = 0;
+};
+
 double seconds_for(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
@@ -33,7 +44,8 @@ double seconds_for(const std::function<void()>& work) {
 void check_train() {
   trying("train(model, data, 2), where the inputs are the numbers from 0 to 199, and all labels are 0");
   Watched model(1, 2);
-  model.weight->value = to_pond(tarn::zeros({1, 2}));
+  // This is so wrong that the gradient hardly changes, and each step of Adam is about as long as its rate.
+  model.weight->value = to_pond(tarn::tensor({{-1.0F, 1.0F}}));
   pond::train(model, {to_pond(tarn::arange(200, tarn::float32).reshape({200, 1})), std::vector<Index>(200)}, 2);
   pond::Shape sizes;
   for (const Tensor& batch : model.batches) sizes.push_back(batch.size(0));
@@ -43,11 +55,14 @@ void check_train() {
   expect((sort(epochs, 1).values == in_order).all().item<bool>(), "Each epoch must have each example once.");
   expect((epochs[0] != in_order).any().item<bool>() && (epochs[0] != epochs[1]).any().item<bool>(),
          "Each epoch needs a new random order.");
-  const auto first_move = abs(model.weights[1]).max().item<double>();
-  const auto last_move = abs(to_tarn(model.weight->value) - model.weights.back()).max().item<double>();
-  expect(first_move > 0 && last_move < first_move / 3,
-         text("The first step moved a weight by ", first_move, ", and the last by ", last_move,
-              ".\nHint: lower optimizer.rate before each step, towards 0 at the end of the last epoch."));
+  model.weights.push_back(to_tarn(model.weight->value));
+  const auto move_in = [&](std::size_t step) {
+    return (model.weights[step] - model.weights[step - 1])[0][0].item<double>();
+  };
+  const double first = move_in(1), middle = move_in(5), last = move_in(8);
+  expect(middle > first / 4 && middle < first * 3 / 4 && std::abs(last) < first / 4,
+         text("Steps 1, 5 and 8 moved a weight by ", first, ", ", middle, " and ", last,
+              ".\nHint: lower optimizer.rate before each step, in one straight line over all epochs, towards 0."));
 }
 
 }  // namespace
@@ -88,7 +103,9 @@ void training() {
     std::vector<Index> wanted(150);
     std::fill_n(wanted.rbegin(), 30, 1);
     const double share = pond::accuracy(model, {to_pond(tarn::ones({150, 1})), wanted});
-    expect_equal("accuracy", text(share), "0.2", "Count the last, smaller batch too. All logits may be below 0.");
+    expect_equal(
+        "accuracy", text(share), "0.2",
+        "Compare each batch with its own labels, and count the last, smaller one too. All logits may be below 0.");
     expect(!model.was_training, "Call `forward` with training = false.");
   });
   part("make_model", [] {
@@ -97,11 +114,15 @@ void training() {
     pond::Tensor x = pond::constant(to_pond(tarn::randn({2, 1, 28, 28})));
     for (const auto& layer : model.layers) {
       if (const auto* linear = dynamic_cast<const pond::Linear*>(layer.get()))
-        expect_equal("Linear layer's input shape", in_words({2, linear->weight->value.shape[0]}),
-                     in_words(x->value.shape), "Each pooling halves the maps. Flatten them.");
+        expect(x->value.shape == pond::Shape{2, linear->weight->value.shape[0]},
+               text("A Linear layer with ", linear->weight->value.shape[0], " inputs gets the shape ",
+                    in_words(x->value.shape),
+                    ".\nHint: flatten the maps. Each pooling should halve them, for which it needs .stride = 2."));
       x = layer->forward(x, true);
     }
     expect_equal("output's shape", in_words(x->value.shape), "(2, 10)", "End with a logit for each class.");
+    expect(dynamic_cast<const pond::Linear*>(model.layers.back().get()) != nullptr,
+           "The last layer must be a Linear one, as logits can be below 0.");
   });
 }
 
@@ -115,6 +136,17 @@ void kernel() {
         expect_equal(text("number of calls with ", i), text(calls.data()[i]), i < count ? "1" : "0",
                      "`i = next++` takes a number and counts on in one step. Join the threads.");
     }
+  });
+  part("parallel_for's threads", [] {
+    trying("parallel_for(64, work), where `work` waits a while for a second thread to call it");
+    std::atomic<bool> is_shared = std::thread::hardware_concurrency() < 2;
+    std::atomic<int> running = 0;
+    pond::parallel_for(64, [&](Index /*i*/) {
+      if (++running > 1) is_shared = true;
+      for (int nap = 0; nap < 30 && !is_shared; ++nap) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      --running;
+    });
+    expect(is_shared, "No two calls ran at the same time.\nHint: start all threads before you join any.");
   });
   part("pack", [] {
     for (const tarn::Shape& shape : {tarn::Shape{1, 3}, {1, 1}, {2, 2}}) {
@@ -170,7 +202,9 @@ void fashion() {
     const pond::Dataset pictures = load(tarn::data::Split::train), test = load(tarn::data::Split::test);
     pond::matmul_kernel = pond::fast_matmul;
     pond::Sequential model = pond::make_model();
-    std::cout << "Training your model for two epochs, with your own kernel. That takes about a minute." << std::endl;
+    model.push_back(Progress());
+    std::cout << "Training your model for two epochs of 938 batches, with your own kernel. That takes about a minute."
+              << std::endl;
     const double seconds = seconds_for([&] { pond::train(model, pictures, 2); });
     const double share = pond::accuracy(model, test);
     std::cout << "test accuracy " << 100 * share << "% after " << std::lround(seconds) << " s\n";
