@@ -67,7 +67,7 @@ check_no_avx() {
   build_release
   local old_cpu=(qemu-x86_64 -cpu qemu64)
   "${old_cpu[@]}" build/bin/readme_1
-  "${old_cpu[@]}" build/bin/tarn_tests --filenames-as-tags '[#kernels],[#convolution],[#ops],[#pooling_fixtures],[#pooling_cases],[#modules],[#optimizers],[#formats]'
+  "${old_cpu[@]}" build/bin/tarn_tests --filenames-as-tags '[#kernels],[#convolution],[#ops][live],[#pooling_fixtures],[#pooling_cases],[#modules],[#optimizers],[#formats]'
 }
 
 check_devices() {
