@@ -7,26 +7,19 @@ import math
 import random
 import re
 import struct
-import subprocess
-import sys
-import tempfile
 import wave
 from pathlib import Path
 
 from browser import opened, write_png
+from harness import ROOT, TARN, run, run_checks
 from selenium.webdriver import ActionChains
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-TARN = Path(sys.argv[1]).resolve()
+EXAMPLES = ROOT / "examples"
 DROP = """
 const files = new DataTransfer();
 files.items.add(new File([Uint8Array.from(atob(arguments[0]), (c) => c.charCodeAt(0))], arguments[1]));
 document.body.dispatchEvent(new DragEvent("drop", {dataTransfer: files, bubbles: true}));
 """
-
-
-def run(folder: Path, *command: object) -> str:
-    return subprocess.check_output([str(word) for word in command], cwd=folder, text=True)
 
 
 def predicted(folder: Path, model: str, file: Path) -> tuple[str, float]:
@@ -101,8 +94,5 @@ def check_page(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for check in (check_firmware, check_page):
-        random.seed(0)
-        with tempfile.TemporaryDirectory() as temporary:
-            check(Path(temporary))
+    run_checks(check_firmware, check_page)
     print("The firmware and the page give tarn's answers.")

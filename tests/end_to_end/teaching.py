@@ -5,22 +5,14 @@ import io
 import json
 import random
 import shutil
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from browser import opened, write_png
+from harness import ROOT, TARN, run, run_checks
 from selenium.webdriver import ActionChains, Keys
 
-ROOT = Path(__file__).resolve().parents[2]
 COURSE = ROOT / "examples/course"
-TARN = Path(sys.argv[1]).resolve()
-
-
-def run(folder: Path, *command: object) -> str:
-    return subprocess.check_output([str(word) for word in command], cwd=folder, text=True)
 
 
 def said(page: Any, name: str) -> str:
@@ -121,8 +113,5 @@ def check_lecturing(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for check in (check_layers, check_playground, check_lecturing):
-        random.seed(0)
-        with tempfile.TemporaryDirectory() as temporary:
-            check(Path(temporary))
+    run_checks(check_layers, check_playground, check_lecturing)
     print("The pages and the lecturer's commands work.")

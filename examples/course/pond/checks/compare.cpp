@@ -57,7 +57,7 @@ void expect_equal(const std::string& what, const std::string& yours, const std::
 }
 
 void expect_close(const std::string& what, const pond::Array& yours, const Tensor& right, const std::string& hint) {
-  expect(yours.data != nullptr, text("Your ", what, ": not there\ntarn's: ", shown(right), "Hint: ", hint));
+  if (yours.data == nullptr) give_up(text("Your ", what, ": not there\ntarn's: ", shown(right), "Hint: ", hint));
   const Tensor own = to_tarn(yours);
   if (own.shape() == right.shape() && allclose(own, right, 1e-3, 1e-4)) return;
   const bool has_nan = isnan(own).any().item<bool>();
